@@ -1,0 +1,1 @@
+//! Plans Carina pull requests and applies them on merge.

@@ -1,0 +1,1 @@
+//! The Cloud Control provider and the S3 backend.

@@ -1,0 +1,1 @@
+//! State, planning and applying.

@@ -1,0 +1,1 @@
+//! Evaluates a directory of .crn files into a checked resource graph.

@@ -1,0 +1,1 @@
+//! A simulated Cloud Control, driven by the resource schemas.

@@ -1,0 +1,1 @@
+//! Resource types, derived from CloudFormation schemas.

@@ -1,0 +1,1 @@
+//! Parses .crn text into a lossless tree.
