@@ -1,1 +1,29 @@
 //! Resource types, derived from CloudFormation schemas.
+//!
+//! A [`Catalog`] hands out [`ResourceType`]s. Everything public here speaks the user's language:
+//! snake_case fields, tags as a map, enums as API values. Only the conversions to and from Cloud
+//! Control's JSON know AWS's spellings.
+
+mod catalog;
+mod data;
+mod enums;
+mod kinds;
+mod names;
+mod paths;
+mod regions;
+mod resource;
+mod scalar;
+mod shape;
+
+pub use catalog::{Catalog, Lookup};
+pub use data::{Attributes, Data, deserialize_attributes};
+pub use enums::{EnumMiss, EnumShape, EnumValue, Openness, Resolved, Written};
+pub use kinds::{Fit, StringKind};
+pub use names::{ProviderKind, TypeName, TypeNameError, nearest, singular, snake};
+pub use paths::{PathCursor, PathPattern, PathSet, PathStep};
+pub use regions::{DEFAULT_REGION, REGIONS, partition_of, region_enum};
+pub use resource::{Handler, Handlers, ReadInputs, ResourceType, Unserved};
+pub use scalar::{Bounds, FloatShape, Format, IntShape, Pattern, StringShape, Violation};
+pub use shape::{
+    DocumentShape, Field, FieldSpelling, ListShape, MapShape, Shape, Struct, StructId,
+};

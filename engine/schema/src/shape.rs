@@ -1,0 +1,146 @@
+//! What a value must look like.
+
+use crate::{Bounds, Data, EnumShape, FloatShape, IntShape, StringShape};
+
+#[derive(Clone, Debug)]
+pub enum Shape {
+    String(StringShape),
+    Enum(EnumShape),
+    Int(IntShape),
+    /// Takes an integer too.
+    Float(FloatShape),
+    Bool,
+    List(ListShape),
+    Map(MapShape),
+    /// See [`crate::ResourceType::structure`].
+    Struct(StructId),
+    /// One element or an unordered list of them; `x` equals `[x]`.
+    OneOrMany(Box<Shape>),
+    /// Any of these, the first that fits being preferred. Never nested in another union.
+    Union(Vec<Shape>),
+    /// Any value, with its keys untouched.
+    Json,
+    /// A JSON document, which may be written as a structure or as JSON in a string.
+    Document(DocumentShape),
+}
+
+#[derive(Clone, Debug)]
+pub struct ListShape {
+    pub element: Box<Shape>,
+    pub ordered: bool,
+    pub unique: bool,
+    pub count: Bounds<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct MapShape {
+    pub value: Box<Shape>,
+    /// The rules for each key.
+    pub key: StringShape,
+    pub count: Bounds<usize>,
+    /// AWS holds this map as a list of `Key`/`Value` pairs, as it does most tags. A written list of
+    /// `key`/`value` maps means the same map.
+    pub pairs: bool,
+}
+
+/// Two values are equal if they are after [`crate::ResourceType::parse_document`] has turned each
+/// string into a `content`.
+#[derive(Clone, Debug)]
+pub struct DocumentShape {
+    /// [`Shape::Json`], or the [`Shape::Struct`] of an IAM policy.
+    pub content: Box<Shape>,
+    /// AWS takes the document as a string, not as an object.
+    pub sent_as_text: bool,
+}
+
+/// A struct's place in its type's arena, which is how a definition can contain itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StructId(pub(crate) usize);
+
+#[derive(Clone, Debug, Default)]
+pub struct Struct {
+    /// The definition's name, for messages: `VersioningConfiguration`.
+    pub name: String,
+    /// Sorted by name.
+    pub fields: Vec<Field>,
+    /// Groups of field names, of each of which exactly one must be written.
+    pub exactly_one_of: Vec<Vec<String>>,
+    /// Part of an IAM policy, where AWS's own spellings (`Statement`) may be written too.
+    pub is_policy: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: String,
+    pub cloud_name: String,
+    pub shape: Shape,
+    /// It must be written. Never true with a default, or for a top-level read-only attribute.
+    pub required: bool,
+    /// What AWS uses if it is not written. It is for display, and is not sent.
+    pub default: Option<Data>,
+    /// For a list of structs, the singular under which its elements may be written as blocks.
+    pub block_name: Option<String>,
+    /// Only in schemas fetched by `schema update`.
+    pub description: Option<String>,
+}
+
+/// Which of its names a field was written under.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FieldSpelling {
+    Name,
+    Block,
+    /// AWS's spelling, inside a policy. It is as good as the name.
+    Cloud,
+}
+
+impl Struct {
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        let position = self
+            .fields
+            .binary_search_by(|field| field.name.as_str().cmp(name));
+        position.ok().map(|position| &self.fields[position])
+    }
+
+    pub fn field_by_cloud_name(&self, cloud_name: &str) -> Option<&Field> {
+        self.fields
+            .iter()
+            .find(|field| field.cloud_name == cloud_name)
+    }
+
+    /// Finds a field under any name that a user may write for it.
+    pub fn lookup(&self, written: &str) -> Option<(&Field, FieldSpelling)> {
+        if let Some(field) = self.field(written) {
+            return Some((field, FieldSpelling::Name));
+        }
+        self.fields.iter().find_map(|field| {
+            if field.block_name.as_deref() == Some(written) {
+                Some((field, FieldSpelling::Block))
+            } else {
+                (self.is_policy && field.cloud_name == written)
+                    .then_some((field, FieldSpelling::Cloud))
+            }
+        })
+    }
+}
+
+impl Field {
+    /// An optional field.
+    pub fn new(name: &str, cloud_name: &str, shape: Shape) -> Field {
+        Field {
+            name: name.to_owned(),
+            cloud_name: cloud_name.to_owned(),
+            shape,
+            required: false,
+            default: None,
+            block_name: None,
+            description: None,
+        }
+    }
+}
+
+impl Shape {
+    /// Any string.
+    pub fn string() -> Shape {
+        Shape::String(StringShape::default())
+    }
+}
