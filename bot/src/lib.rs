@@ -1,1 +1,3 @@
 //! Plans Carina pull requests and applies them on merge.
+
+pub mod cli;

@@ -1,0 +1,97 @@
+//! What an apply tells its caller, while it runs and when it ends.
+
+use std::time::Duration;
+
+use carina_lang::Address;
+use carina_schema::Attributes;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::Object;
+use crate::provider::Identifier;
+use crate::state::LockInfo;
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    WaitingForLock(LockInfo),
+    /// An earlier run left this request open, and it is being brought to an end.
+    Settling(Task),
+    /// The approved plan has this many tasks.
+    Applying {
+        tasks: usize,
+    },
+    Started(Task),
+    Finished(TaskResult),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Task {
+    /// For a wait, that of its target.
+    pub address: Address,
+    pub operation: Operation,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operation {
+    Create,
+    Update,
+    Delete,
+    Read,
+    Wait,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TaskResult {
+    pub task: Task,
+    pub outcome: Outcome,
+    pub identifier: Option<Identifier>,
+    /// The resource afterwards, which has the values that its Unknowns took.
+    pub attributes: Option<Object>,
+    pub elapsed: Duration,
+}
+
+/// Secrets are already masked in every text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Outcome {
+    Done,
+    /// It exists and is recorded, but not everything could be confirmed.
+    Partial {
+        detail: String,
+    },
+    Failed {
+        error: String,
+        help: Option<String>,
+    },
+    /// The cloud may still be working on it. The next apply takes it up.
+    Unsettled {
+        detail: String,
+    },
+    /// Not begun, because `after` did not succeed or, with none, because the run was stopping.
+    Skipped {
+        after: Option<Address>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ApplyReport {
+    pub status: Status,
+    /// In the order in which they ended.
+    pub results: Vec<TaskResult>,
+    /// As saved.
+    pub exports: Attributes,
+    /// What went wrong outside any task, such as an export with no value or a lost lock.
+    pub problems: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Applied,
+    /// Nothing failed, and something could not be confirmed.
+    Partial,
+    /// The approver refused the plan, or what was left of it once a loop's size was known.
+    Declined,
+    Failed,
+    Interrupted,
+}

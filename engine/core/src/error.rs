@@ -1,0 +1,40 @@
+//! Why a command could not go ahead.
+
+use carina_lang::{Diagnostic, Diagnostics};
+
+use crate::backend::{BackendError, StateLocation};
+use crate::provider::CloudError;
+use crate::state::LockInfo;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The configuration cannot be planned as it stands.
+    #[error(transparent)]
+    Config(#[from] Diagnostics),
+    #[error("cannot {doing}")]
+    Cloud {
+        doing: String,
+        #[source]
+        source: CloudError,
+    },
+    #[error("cannot {doing} {location}")]
+    Backend {
+        doing: &'static str,
+        location: StateLocation,
+        #[source]
+        source: BackendError,
+    },
+    #[error("{location} is locked by {holder}. Wait for it to end or, if that run is dead, run `carina-bot force-unlock {}`", holder.id)]
+    Locked { location: StateLocation, holder: Box<LockInfo> },
+    /// The state, its lock or its journal is not as it must be. The text has the way out.
+    #[error("{location}: {problem}")]
+    State { location: StateLocation, problem: String },
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Config(diagnostic.into())
+    }
+}

@@ -1,0 +1,205 @@
+//! Whether a fresh plan does only what was reviewed.
+
+use std::collections::HashMap;
+
+use carina_lang::{Address, AttrPath, Part, Step, Unknown};
+use serde::{Deserialize, Serialize};
+
+use super::model::{Action, AttrDiff, Change, DeleteReason, Import, Plan, ReplaceOrder};
+use super::planned::{Object, Planned};
+
+/// Something in a fresh plan that no reviewed plan has.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Uncovered {
+    /// Nobody reviewed this action on this object.
+    Action {
+        address: Address,
+    },
+    Attribute {
+        address: Address,
+        path: AttrPath,
+    },
+    Directive {
+        address: Address,
+        path: AttrPath,
+    },
+    Export {
+        name: String,
+    },
+}
+
+/// What `fresh` would do beyond `reviewed`. An Unknown may have become known and a change may have
+/// shrunk or vanished; nothing else may differ. Reviews of another state, account or region count for nothing.
+pub fn uncovered(fresh: &Plan, reviewed: &[&Plan]) -> Vec<Uncovered> {
+    let reviewed: Vec<&Plan> = reviewed.iter().copied().filter(|plan| plan.location == fresh.location).collect();
+    let mut by_address: HashMap<&Address, Vec<&Change>> = HashMap::new();
+    let mut templates = Vec::new();
+    for change in reviewed.iter().flat_map(|plan| &plan.changes) {
+        by_address.entry(&change.address).or_default().push(change);
+        if let Some(name) = &change.template_of {
+            templates.push((name, change));
+        }
+    }
+
+    let mut found = Vec::new();
+    for change in &fresh.changes {
+        let same_name = by_address.get(&change.address).into_iter().flatten().copied();
+        let same_loop = templates.iter().filter(|(name, template)| {
+            template.address.ty == change.address.ty && is_instance_of(&change.address.name, name)
+        });
+        let seen: Vec<&Change> = same_name
+            .chain(same_loop.map(|(_, template)| *template))
+            .filter(|seen| seen.target == change.target)
+            .collect();
+        found.extend(uncovered_in(change, &seen));
+    }
+    for (name, export) in fresh.changed_exports() {
+        let mut seen = reviewed.iter().filter_map(|plan| plan.exports.get(name));
+        if !seen.any(|seen| fits_option(seen.after.as_ref(), export.after.as_ref())) {
+            found.push(Uncovered::Export { name: name.clone() });
+        }
+    }
+    found
+}
+
+/// Whether `name` is an instance of the loop `owner`, or lies inside one.
+pub(crate) fn is_instance_of(name: &str, owner: &str) -> bool {
+    name.strip_prefix(owner).is_some_and(|rest| rest.starts_with(['[', '.']))
+}
+
+fn uncovered_in(change: &Change, seen: &[&Change]) -> Vec<Uncovered> {
+    let address = || change.address.clone();
+    let allowing: Vec<&Change> = seen.iter().copied().filter(|seen| allows_action(seen, change)).collect();
+    if allowing.is_empty() {
+        return vec![Uncovered::Action { address: address() }];
+    }
+    let mut paths = match change.action {
+        // A new object is reviewed whole: one attribute fewer can be the dangerous difference.
+        Action::Create { .. } | Action::Replace { .. } => {
+            let misfits = allowing.iter().map(|seen| misfits(seen.after.as_ref(), change.after.as_ref()));
+            misfits.min_by_key(Vec::len).unwrap_or_default()
+        }
+        Action::Update => {
+            let unseen =
+                change.diffs.iter().filter(|diff| !allowing.iter().any(|seen| allows_diff(seen, change, diff)));
+            unseen.map(|diff| diff.path.clone()).collect()
+        }
+        Action::Delete { .. } | Action::Forget | Action::Read | Action::Record => Vec::new(),
+    };
+    paths.dedup();
+    let directives = change.directives.iter().filter(|diff| {
+        !seen.iter().flat_map(|seen| &seen.directives).any(|seen| seen.path == diff.path && seen.after == diff.after)
+    });
+    let attributes = paths.into_iter().map(|path| Uncovered::Attribute { address: address(), path });
+    attributes
+        .chain(directives.map(|diff| Uncovered::Directive { address: address(), path: diff.path.clone() }))
+        .collect()
+}
+
+fn allows_action(seen: &Change, fresh: &Change) -> bool {
+    let same_object = seen.identifier == fresh.identifier;
+    if fresh.imported == Some(Import::StateBucket) && matches!(seen.action, Action::Create { .. }) {
+        return matches!(fresh.action, Action::Update | Action::Record);
+    }
+    if fresh.imported.is_some() && !(seen.imported.is_some() && same_object)
+        || fresh.moved_from.is_some() && seen.moved_from != fresh.moved_from
+    {
+        return false;
+    }
+    match (&seen.action, &fresh.action) {
+        (Action::Create { .. }, Action::Create { .. }) | (Action::Read, Action::Read) | (_, Action::Record) => true,
+        (Action::Create { .. }, Action::Update) => seen.template_of.is_some(),
+        (Action::Update, Action::Update) | (Action::Forget, Action::Forget) => same_object,
+        (Action::Delete { .. }, Action::Delete { .. }) => same_object,
+        (Action::Replace { order: seen_order, .. }, Action::Replace { order, .. }) => {
+            same_object && (order == seen_order || *order == ReplaceOrder::CreateFirst { temporary_name: None })
+        }
+        // What is left of a replacement that was begun.
+        (Action::Replace { .. }, Action::Create { .. } | Action::Update) => true,
+        (Action::Replace { .. }, Action::Delete { reason: DeleteReason::Deposed }) => same_object,
+        _ => false,
+    }
+}
+
+fn allows_diff(seen: &Change, fresh: &Change, diff: &AttrDiff) -> bool {
+    let path = &diff.path.0;
+    if seen.action != Action::Update {
+        return fits_below(written(seen, path), &path[1..], written(fresh, path));
+    }
+    seen.diffs.iter().any(|seen| {
+        let Some(rest) = path.strip_prefix(seen.path.0.as_slice()) else { return false };
+        let before = seen.before.as_ref().and_then(|before| before.at(rest));
+        before == diff.before.as_ref() && fits_at(seen.after.as_ref(), rest, diff.after.as_ref())
+    })
+}
+
+/// The top-level attribute in which `path` lies.
+fn written<'a>(change: &'a Change, path: &[Step]) -> Option<&'a Planned> {
+    let Some(Step::Key(name)) = path.first() else { return None };
+    change.after.as_ref()?.get(name)
+}
+
+/// Compares what two attributes hold at `path`.
+fn fits_below(seen: Option<&Planned>, path: &[Step], fresh: Option<&Planned>) -> bool {
+    fits_at(seen, path, fresh.and_then(|fresh| fresh.at(path)))
+}
+
+fn fits_at(seen: Option<&Planned>, path: &[Step], fresh: Option<&Planned>) -> bool {
+    match (seen, path.split_first()) {
+        (Some(Planned::Unknown(_)), Some(_)) => true,
+        (_, Some((step, rest))) => fits_at(seen.and_then(|seen| seen.at(std::slice::from_ref(step))), rest, fresh),
+        (_, None) => fits_option(seen, fresh),
+    }
+}
+
+fn misfits(seen: Option<&Object>, fresh: Option<&Object>) -> Vec<AttrPath> {
+    let mut names: Vec<&String> = seen.into_iter().chain(fresh).flat_map(Object::keys).collect();
+    names.sort();
+    let differs = |name: &&String| !fits_option(seen.and_then(|o| o.get(*name)), fresh.and_then(|o| o.get(*name)));
+    names.into_iter().filter(differs).map(|name| AttrPath(vec![Step::Key(name.clone())])).collect()
+}
+
+fn fits_option(seen: Option<&Planned>, fresh: Option<&Planned>) -> bool {
+    match (seen, fresh) {
+        (Some(seen), Some(fresh)) => fits(seen, fresh),
+        (None, None) => true,
+        _ => false,
+    }
+}
+
+/// Whether `fresh` is `seen` with none, some or all of its Unknowns filled in.
+pub fn fits(seen: &Planned, fresh: &Planned) -> bool {
+    match (seen, fresh) {
+        (Planned::Unknown(unknown), _) => fills(unknown, fresh),
+        (Planned::List(seen), Planned::List(fresh)) => {
+            seen.len() == fresh.len() && seen.iter().zip(fresh).all(|(seen, fresh)| fits(seen, fresh))
+        }
+        (Planned::Map(seen), Planned::Map(fresh)) => misfits(Some(seen), Some(fresh)).is_empty(),
+        _ => seen == fresh,
+    }
+}
+
+/// The known parts of a string were reviewed, so they must still be there.
+fn fills(unknown: &Unknown, fresh: &Planned) -> bool {
+    /// Stands for a hole in the fresh string: only a reviewed hole can match it.
+    const HOLE: &str = "\0";
+    let text = match fresh {
+        _ if unknown.parts().iter().all(|part| matches!(part, Part::Hole(_))) => return true,
+        Planned::String(text) => text.clone(),
+        Planned::Unknown(fresh) => {
+            fresh.parts().iter().map(|part| if let Part::Text(text) = part { text } else { HOLE }).collect()
+        }
+        _ => return false,
+    };
+    let mut known = vec![String::new()];
+    for part in unknown.parts() {
+        match (part, known.last_mut()) {
+            (Part::Text(text), Some(last)) => last.push_str(text),
+            _ => known.push(String::new()),
+        }
+    }
+    let [first, middle @ .., last] = known.as_slice() else { return false };
+    let inner = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    inner.and_then(|inner| middle.iter().try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1))).is_some()
+}

@@ -1,0 +1,61 @@
+//! Decides what to do. Nothing here does I/O.
+
+mod coverage;
+mod model;
+mod planned;
+mod public;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use carina_lang::{Config, Diagnostics, Fields};
+
+pub use coverage::{Uncovered, fits, uncovered};
+pub use model::*;
+pub use planned::{Object, Planned, object};
+pub use public::{Cause, JsonChange, JsonPlan, Plain};
+
+use crate::backend::StateLocation;
+use crate::provider::Identifier;
+
+#[derive(Clone, Default)]
+pub struct PlanOptions {
+    pub refresh: Refresh,
+    pub goal: Goal,
+    pub replace: Vec<ReplaceRequest>,
+    /// Exports to use in place of what those stacks have saved: their planned ones.
+    pub upstream_exports: BTreeMap<StateLocation, Fields>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Refresh {
+    /// Read every resource.
+    #[default]
+    Live,
+    /// Trust state for resources, and read only data sources and imports. What this plan lacks is drift.
+    Stored,
+    /// Ask the cloud nothing.
+    Off,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Goal {
+    #[default]
+    Converge,
+    Destroy,
+    /// Destroy despite `prevent_destroy`.
+    ForceDestroy,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct ReplaceRequest {
+    /// A name (`web`), or a type and a name (`awscc.ec2.Instance web`).
+    pub address: String,
+    /// If set, only this object is replaced, so that repeating an apply does not replace its successor.
+    pub identifier: Option<Identifier>,
+}
+
+/// Plans `head` as if `base` had been applied, with nothing read from state or the cloud.
+pub fn preview(_base: Option<&Arc<Config>>, _head: &Arc<Config>) -> Result<Plan, Diagnostics> {
+    todo!()
+}

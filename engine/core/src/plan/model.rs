@@ -1,0 +1,258 @@
+//! A plan, as data. It holds no secret in clear, so it can be shown, stored and compared.
+
+use std::collections::BTreeMap;
+
+use carina_lang::{Address, AttrPath, Fields, Location, Unknown, Value};
+use serde::{Deserialize, Serialize};
+
+use super::planned::{Object, Planned};
+use crate::backend::StateLocation;
+use crate::provider::{AccountId, Identifier};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub location: StateLocation,
+    /// The state that was planned against, if there was one.
+    pub state: Option<StateStamp>,
+    /// Declared resources in dependency order, then what is deleted or forgotten.
+    pub changes: Vec<Change>,
+    pub loops: Vec<PendingLoop>,
+    pub waits: Vec<PlannedWait>,
+    /// Every export, changed or not, but none that is secret.
+    pub exports: BTreeMap<String, PlannedExport>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StateStamp {
+    pub lineage: String,
+    pub serial: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Change {
+    /// As state will know it.
+    pub address: Address,
+    pub action: Action,
+    pub target: Target,
+    /// The existing object that this acts on.
+    pub identifier: Option<Identifier>,
+    /// The name that its row had until now.
+    pub moved_from: Option<String>,
+    pub imported: Option<Import>,
+    /// The loop of unknown size for whose instances this stands. It is left out of the counts.
+    pub template_of: Option<String>,
+    /// Everything that the cloud holds now.
+    pub before: Option<Object>,
+    /// What the configuration says.
+    pub after: Option<Object>,
+    /// What differs, for an update or a replacement. A list differs as a whole.
+    pub diffs: Vec<AttrDiff>,
+    /// Directives that state will record differently.
+    pub directives: Vec<AttrDiff>,
+    pub location: Option<Location>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Action {
+    Create {
+        /// State has it, and the cloud no longer does.
+        vanished: bool,
+    },
+    Update,
+    Replace {
+        reason: ReplaceReason,
+        order: ReplaceOrder,
+        /// The replaced resources whose new values lead to this.
+        follows: Vec<Address>,
+    },
+    Delete {
+        reason: DeleteReason,
+    },
+    /// Dropped from state and left in the cloud.
+    Forget,
+    /// A data source that can only be read during the apply.
+    Read,
+    /// Only state changes: a move, an import or a directive.
+    Record,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReplaceReason {
+    /// See the diffs with [`Effect::ForcesReplacement`].
+    Attributes,
+    /// The type cannot be updated at all.
+    Immutable,
+    /// It uses a resource that has to be deleted before its successor is made.
+    Dependency,
+    /// `--replace`.
+    Requested,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum ReplaceOrder {
+    DeleteFirst,
+    CreateFirst { temporary_name: Option<TemporaryName> },
+}
+
+/// The old object still holds the name, so the new one gets a random ending.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TemporaryName {
+    pub attribute: String,
+    pub renamed_back: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DeleteReason {
+    /// Nothing declares it any more.
+    Orphan,
+    /// An earlier replacement left it behind.
+    Deposed,
+    Destroy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Import {
+    Block,
+    /// The configuration declares the bucket that was made to hold its own state.
+    StateBucket,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AttrDiff {
+    pub path: AttrPath,
+    pub before: Option<Planned>,
+    pub after: Option<Planned>,
+    pub effect: Effect,
+    pub location: Option<Location>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    InPlace,
+    /// AWS updates it in some cases and refuses in others.
+    MayNeedReplacing,
+    ForcesReplacement,
+}
+
+/// Where a resource lives. The account is unknown to a plan that asks the cloud nothing.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Target {
+    pub account: Option<AccountId>,
+    pub region: String,
+}
+
+/// A loop whose size is not known yet.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PendingLoop {
+    pub name: String,
+    /// As written.
+    pub collection: String,
+    pub unknown: Unknown,
+    /// Its instances in state, which are left alone until it is known.
+    pub existing: Vec<Address>,
+    pub location: Location,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlannedWait {
+    pub name: String,
+    pub target: Address,
+    pub path: AttrPath,
+    pub expected: Planned,
+    pub timeout_seconds: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlannedExport {
+    pub before: Option<Planned>,
+    pub after: Option<Planned>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Warning {
+    pub message: String,
+    pub help: Option<String>,
+    pub location: Option<Location>,
+}
+
+/// A resource that is moved or imported, and also changed, counts under both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summary {
+    pub create: usize,
+    pub update: usize,
+    pub replace: usize,
+    pub delete: usize,
+    pub import: usize,
+    #[serde(rename = "move")]
+    pub moved: usize,
+    pub forget: usize,
+}
+
+impl Plan {
+    pub fn summary(&self) -> Summary {
+        let mut summary = Summary::default();
+        for change in self.changes.iter().filter(|change| change.template_of.is_none()) {
+            match change.action {
+                Action::Create { .. } => summary.create += 1,
+                Action::Update => summary.update += 1,
+                Action::Replace { .. } => summary.replace += 1,
+                Action::Delete { .. } => summary.delete += 1,
+                Action::Forget => summary.forget += 1,
+                Action::Read | Action::Record => {}
+            }
+            summary.import += usize::from(change.imported.is_some());
+            summary.moved += usize::from(change.moved_from.is_some());
+        }
+        summary
+    }
+
+    pub fn has_changes(&self) -> bool {
+        !self.changes.is_empty() || !self.loops.is_empty() || self.changed_exports().next().is_some()
+    }
+
+    pub fn changed_exports(&self) -> impl Iterator<Item = (&String, &PlannedExport)> {
+        self.exports.iter().filter(|(_, export)| export.before != export.after)
+    }
+
+    /// What a downstream stack will read once this plan is applied.
+    pub fn planned_exports(&self) -> Fields {
+        let value = |export: &PlannedExport| export.after.as_ref().and_then(Planned::to_value);
+        self.exports
+            .iter()
+            .filter_map(|(name, export)| Some((name.clone(), value(export)?)))
+            .collect::<BTreeMap<_, Value>>()
+    }
+}
+
+impl Change {
+    /// Each Unknown in `after`, with its place.
+    pub fn unknowns(&self) -> Vec<(AttrPath, &Unknown)> {
+        self.after.as_ref().map(super::planned::unknowns).unwrap_or_default()
+    }
+}
+
+impl From<&carina_lang::Diagnostic> for Warning {
+    fn from(diagnostic: &carina_lang::Diagnostic) -> Self {
+        Self {
+            message: diagnostic.message.clone(),
+            help: diagnostic.help.clone(),
+            location: diagnostic.span.as_ref().map(carina_lang::Span::location),
+        }
+    }
+}
+
+impl std::fmt::Display for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.account {
+            Some(account) => write!(f, "{} in account {account}", self.region),
+            None => f.write_str(&self.region),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! The cloud, as the engine sees it. Each method is one attempt: retries, polling and pacing are the engine's.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use carina_lang::{BackendConfig, ProviderSettings};
+use carina_schema::{Attributes, ResourceType};
+use serde::{Deserialize, Serialize};
+
+use crate::backend::{BackendError, StateSite};
+
+/// Opens providers and backends: AWS's, or the sandbox's.
+#[async_trait]
+pub trait Connector: Send + Sync {
+    /// Makes no call. The engine checks the account guards.
+    async fn provider(&self, settings: &ProviderSettings) -> Result<Arc<dyn Provider>, CloudError>;
+
+    /// Makes no call and creates nothing.
+    async fn backend(&self, config: &BackendConfig) -> Result<StateSite, BackendError>;
+
+    /// Decrypts with KMS, under the ambient credentials and region.
+    async fn decrypt(&self, ciphertext: &[u8], key: Option<&str>) -> Result<Vec<u8>, CloudError>;
+}
+
+/// One account and region. Attributes are in the user's shape, with secrets in clear.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    async fn account(&self) -> Result<AccountId, CloudError>;
+
+    /// `None` only when the cloud says that the resource does not exist. An identifier that cannot be
+    /// understood is an error. `known` is what state holds, for a type whose identifier alone does not
+    /// say where to look.
+    async fn read(
+        &self,
+        ty: &ResourceType,
+        identifier: &Identifier,
+        known: &Attributes,
+    ) -> Result<Option<Attributes>, CloudError>;
+
+    /// Reads a data source. Finding nothing is an error.
+    async fn query(&self, ty: &ResourceType, inputs: &Attributes) -> Result<Attributes, CloudError>;
+
+    /// The same token and request always name the same operation.
+    async fn submit(&self, ty: &ResourceType, request: &Request, token: &ClientToken) -> Result<Progress, CloudError>;
+
+    async fn poll(&self, ty: &ResourceType, handle: &RequestHandle) -> Result<Progress, CloudError>;
+}
+
+/// It has no `Debug`, because it holds secrets in clear.
+#[derive(Clone)]
+pub enum Request {
+    Create {
+        attributes: Attributes,
+    },
+    /// `before` is as read, so it lacks write-only values. `after` is `before` with the change laid over
+    /// it, and has them.
+    Update {
+        identifier: Identifier,
+        before: Attributes,
+        after: Attributes,
+    },
+    /// With `force`, what the resource holds is deleted first.
+    Delete {
+        identifier: Identifier,
+        before: Attributes,
+        force: bool,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum Progress {
+    /// The handle may differ from one answer to the next; the newest is the one to poll.
+    Running {
+        handle: RequestHandle,
+        identifier: Option<Identifier>,
+        retry_after: Option<Duration>,
+    },
+    /// A create always has an identifier.
+    Succeeded {
+        identifier: Option<Identifier>,
+    },
+    Failed {
+        identifier: Option<Identifier>,
+        error: CloudError,
+    },
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{code}: {message}")]
+pub struct CloudError {
+    pub kind: ErrorKind,
+    /// The service's own name for it.
+    pub code: String,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    Throttled,
+    /// A timeout, a broken connection or a server error: the call may or may not have taken effect.
+    Transient,
+    /// Another operation holds the resource.
+    Busy,
+    /// Something still uses the resource, so it cannot be deleted yet.
+    InUse,
+    NotFound,
+    AlreadyExists,
+    NotUpdatable,
+    AccessDenied,
+    /// The handle is too old, or was never issued.
+    UnknownRequest,
+    /// The client token was used for another request.
+    TokenConflict,
+    /// Refused for any other reason that trying again will not change.
+    Rejected,
+}
+
+impl CloudError {
+    pub fn new(kind: ErrorKind, code: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { kind, code: code.into(), message: message.into() }
+    }
+}
+
+macro_rules! text_newtype {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(pub String);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    };
+}
+
+text_newtype!(AccountId);
+text_newtype!(
+    /// The cloud's name for a resource, exactly as state holds it.
+    Identifier
+);
+text_newtype!(
+    /// A UUID, so that a provider can derive further tokens by adding to it.
+    ClientToken
+);
+text_newtype!(
+    /// What a provider needs to follow an operation. It is stored, so it holds no secret.
+    RequestHandle
+);

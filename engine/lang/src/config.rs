@@ -1,0 +1,269 @@
+//! A loaded configuration: the resource graph and what surrounds it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use carina_schema::{ProviderKind, ResourceType, TypeName};
+use serde::{Deserialize, Serialize};
+
+use crate::{AttrPath, Diagnostic, Diagnostics, Expr, Facts, Fields, Loader, Span, Step, Value};
+
+pub struct Config {
+    pub loader: Loader,
+    pub dir: PathBuf,
+    pub backend: BackendConfig,
+    pub providers: Vec<ProviderConfig>,
+    pub upstreams: Vec<Upstream>,
+    pub resources: Vec<Resource>,
+    pub waits: Vec<Wait>,
+    pub loops: Vec<DeferredLoop>,
+    /// Every node, after all that it depends on. The same files always give the same order.
+    pub order: Vec<Node>,
+    pub exports: Vec<Export>,
+    pub imports: Vec<Import>,
+    pub moves: Vec<Moved>,
+    pub removals: Vec<Removed>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Config {
+    /// Evaluates again with the collections of some deferred loops, by loop name, on top of those given
+    /// before. Their instances become ordinary resources that depend on what the loop depended on. A
+    /// collection's own shape is known; its elements may hold Unknowns.
+    pub fn expand(&self, _collections: BTreeMap<String, Value>) -> Result<Config, Diagnostics> {
+        todo!()
+    }
+
+    /// The same providers, upstreams and backend with nothing declared: the plan for a deleted stack.
+    pub fn emptied(&self) -> Config {
+        todo!()
+    }
+}
+
+/// What a directory is and what it reads.
+#[derive(Clone, Debug, Default)]
+pub struct Outline {
+    /// It has a `provider` or `backend` block.
+    pub is_stack: bool,
+    /// `None` if it could not be evaluated.
+    pub backend: Option<BackendConfig>,
+    /// The directories of the modules that it uses, at any depth.
+    pub modules: Vec<PathBuf>,
+    /// The directories of the stacks whose exports it reads.
+    pub upstreams: Vec<PathBuf>,
+}
+
+/// Positions in the lists of one [`Config`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ResourceId(pub usize);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WaitId(pub usize);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LoopId(pub usize);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ProviderId(pub usize);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct UpstreamId(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Node {
+    Resource(ResourceId),
+    Wait(WaitId),
+    Loop(LoopId),
+}
+
+/// What state knows a resource by.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Address {
+    #[serde(rename = "type")]
+    pub ty: TypeName,
+    pub name: String,
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.ty, self.name)
+    }
+}
+
+pub struct Resource {
+    /// Today's type name, and the name that a new row gets: `web`, `s[0].vpc`, `awscc_ec2_vpc_c0b8d6b9`.
+    pub address: Address,
+    pub naming: Naming,
+    /// Other names that its row may have, which it then keeps. One keyed by value (`s.dev`) comes first
+    /// and wins over `address.name`; an older spelling (`billing_group`) is tried after it.
+    pub aliases: Vec<Alias>,
+    /// The module instances around it, outermost first. `address.name` starts with the last one's name and a dot.
+    pub modules: Vec<ModuleInstance>,
+    pub mode: Mode,
+    pub schema: Arc<ResourceType>,
+    pub provider: ProviderId,
+    /// What the user wrote, with blocks gathered and default tags merged, without prefixes and directives.
+    pub attributes: BTreeMap<String, Attribute>,
+    /// Attribute to prefix, from `<attribute>_prefix`.
+    pub prefixes: BTreeMap<String, String>,
+    pub directives: Directives,
+    /// From references at any depth, `depends_on` and loop collections. No repeats. A reference through a
+    /// wait depends on the wait, and one into a deferred loop on the loop.
+    pub depends_on: Vec<Node>,
+    /// Set on the stand-in (`s[*]`) for the instances of a deferred loop, on which it depends.
+    pub template_of: Option<LoopId>,
+    pub span: Span,
+}
+
+impl Resource {
+    /// Finishes the attributes, puts them in the schema's shape, and checks what has become known.
+    pub fn resolve(&self, _facts: &dyn Facts) -> Result<Fields, Diagnostics> {
+        todo!()
+    }
+}
+
+pub struct Attribute {
+    pub value: Expr,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Naming {
+    /// By `let`, a loop or an `if`.
+    Bound,
+    /// By a hash of its values.
+    Anonymous,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Alias {
+    ByValue(String),
+    Older(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ModuleInstance {
+    /// In full: `outer.inner`. An anonymous one ends in `_` and the 16 hex digits of its SimHash.
+    pub name: String,
+    pub naming: Naming,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Managed,
+    Read,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Directives {
+    pub prevent_destroy: bool,
+    pub create_before_destroy: bool,
+    pub force_delete: bool,
+    /// The names as state records them. The edges are in [`Resource::depends_on`].
+    pub depends_on: Vec<String>,
+    pub ignore_changes: Vec<AttrPath>,
+}
+
+pub struct Wait {
+    pub name: String,
+    pub target: ResourceId,
+    pub path: Vec<Step>,
+    pub expected: Value,
+    pub timeout: Duration,
+    /// Includes the target.
+    pub depends_on: Vec<Node>,
+    pub span: Span,
+}
+
+/// A loop whose collection is not known at load time.
+pub struct DeferredLoop {
+    /// In full. Its instances' names start with it and go on with `[` or `.`.
+    pub name: String,
+    pub collection: Expr,
+    /// As written: `cert.options`.
+    pub collection_text: String,
+    pub depends_on: Vec<Node>,
+    pub span: Span,
+}
+
+pub struct Export {
+    pub name: String,
+    pub value: Expr,
+    pub span: Span,
+}
+
+pub struct Import {
+    pub to: Address,
+    /// May read upstream exports, and no resource.
+    pub identifier: Expr,
+    pub span: Span,
+}
+
+pub struct Moved {
+    pub from: Address,
+    pub to: Address,
+    pub span: Span,
+}
+
+pub struct Removed {
+    pub from: Address,
+    pub span: Span,
+}
+
+pub struct Upstream {
+    pub binding: String,
+    pub dir: PathBuf,
+    pub backend: BackendConfig,
+    /// The exports that the upstream's source declares.
+    pub declared: Vec<String>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum BackendConfig {
+    /// `path` is already joined to the configuration's directory.
+    Local {
+        path: PathBuf,
+    },
+    S3(S3Config),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct S3Config {
+    pub bucket: String,
+    pub key: String,
+    pub region: Option<String>,
+    pub encrypt: bool,
+    pub auto_create: bool,
+}
+
+pub struct ProviderConfig {
+    pub kind: ProviderKind,
+    /// `None` for the kind's default instance.
+    pub instance: Option<String>,
+    pub span: Span,
+}
+
+impl ProviderConfig {
+    /// Its attributes may read upstream exports, and no resource. One that is Unknown is an error.
+    pub fn resolve(&self, _facts: &dyn Facts) -> Result<ProviderSettings, Diagnostics> {
+        todo!()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ProviderSettings {
+    pub kind: ProviderKind,
+    /// As the API spells it: `eu-west-1`.
+    pub region: String,
+    pub allowed_account_ids: Vec<String>,
+    pub forbidden_account_ids: Vec<String>,
+    pub assume_role: Option<AssumeRole>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct AssumeRole {
+    pub role_arn: String,
+    pub session_name: Option<String>,
+    pub external_id: Option<String>,
+    pub duration: Option<Duration>,
+}

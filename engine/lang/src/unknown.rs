@@ -1,0 +1,67 @@
+//! A value that is not known yet.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// Equals nothing, itself included. A string that is partly known keeps its known parts; any other
+/// Unknown is a single hole.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Unknown {
+    parts: Arc<[Part]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    Text(String),
+    Hole(Reason),
+}
+
+/// Who fills a value in, and when. Only the display reads it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(tag = "reason", rename_all = "snake_case")]
+pub enum Reason {
+    /// This apply invents the random end of a name.
+    GeneratedName,
+    /// This apply creates or reads the thing that `reference` (`vpc.vpc_id`) names.
+    AfterApply { reference: String },
+    /// The key, index or element of the loop `name`, whose `collection` is not known yet.
+    LoopElement { name: String, collection: String },
+    /// Applying the stack that `binding` reads. `reference` is as written: `net.vpc_id`, or `net`.
+    UpstreamRef { binding: String, reference: String },
+    /// The create worked and the read after it did not. A later read fills it in.
+    PostCreateReadIncomplete { reference: String, detail: String },
+    /// This run may not look at `source`, such as `env('TOKEN')`.
+    Withheld { source: String },
+}
+
+impl Unknown {
+    pub fn new(reason: Reason) -> Self {
+        Self { parts: Arc::new([Part::Hole(reason)]) }
+    }
+
+    /// A string with a known start.
+    pub fn after(text: &str, reason: Reason) -> Self {
+        Self { parts: Arc::new([Part::Text(text.to_owned()), Part::Hole(reason)]) }
+    }
+
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
+    /// Never empty.
+    pub fn reasons(&self) -> impl Iterator<Item = &Reason> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Hole(reason) => Some(reason),
+            Part::Text(_) => None,
+        })
+    }
+}
+
+impl PartialEq for Unknown {
+    fn eq(&self, _: &Self) -> bool {
+        false
+    }
+}
