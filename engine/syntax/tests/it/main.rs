@@ -1,0 +1,4 @@
+mod errors;
+mod properties;
+mod shapes;
+mod strings;
