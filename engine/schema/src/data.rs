@@ -35,10 +35,7 @@ impl Data {
             Data::Float(value) => Json::from(*value),
             Data::String(value) => Json::from(value.as_str()),
             Data::List(items) => items.iter().map(Data::to_json).collect(),
-            Data::Map(map) => map
-                .iter()
-                .map(|(key, value)| (key.clone(), value.to_json()))
-                .collect(),
+            Data::Map(map) => map.iter().map(|(key, value)| (key.clone(), value.to_json())).collect(),
         }
     }
 
@@ -145,9 +142,7 @@ impl<'de> Visitor<'de> for NullableVisitor {
     }
 
     fn visit_u64<E>(self, value: u64) -> Result<Self::Value, E> {
-        Ok(Some(
-            i64::try_from(value).map_or(Data::Float(value as f64), Data::Int),
-        ))
+        Ok(Some(i64::try_from(value).map_or(Data::Float(value as f64), Data::Int)))
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Self::Value, E> {

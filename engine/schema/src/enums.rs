@@ -2,7 +2,7 @@
 
 use crate::names::{nearest, snake};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct EnumShape {
     /// The full name: `aws.s3.Bucket.VersioningConfiguration.Status`.
     pub name: String,
@@ -57,22 +57,10 @@ pub enum EnumMiss {
 }
 
 impl EnumShape {
-    pub fn new<'a>(
-        name: &str,
-        values: impl IntoIterator<Item = &'a str>,
-        openness: Openness,
-    ) -> EnumShape {
+    pub fn new<'a>(name: &str, values: impl IntoIterator<Item = &'a str>, openness: Openness) -> EnumShape {
         let short_name = last_segment(name);
-        let values = values.into_iter().map(|api| EnumValue {
-            api: api.to_owned(),
-            word: word_for(short_name, api),
-        });
-        EnumShape {
-            name: name.to_owned(),
-            other_names: Vec::new(),
-            values: values.collect(),
-            openness,
-        }
+        let values = values.into_iter().map(|api| EnumValue { api: api.to_owned(), word: word_for(short_name, api) });
+        EnumShape { name: name.to_owned(), other_names: Vec::new(), values: values.collect(), openness }
     }
 
     /// `Status`
@@ -91,21 +79,15 @@ impl EnumShape {
     /// The API value for a string from state or from AWS, which may be an alias, a dotted name or
     /// in another case. One that this enum lacks is returned as it is.
     pub fn api_value(&self, stored: &str) -> String {
-        self.resolve_text(stored)
-            .map_or_else(|_| stored.to_owned(), |resolved| resolved.api)
+        self.resolve_text(stored).map_or_else(|_| stored.to_owned(), |resolved| resolved.api)
     }
 
     /// The shortest source text for an API value: a word, else a qualified word, else a string.
     pub fn source_for(&self, api: &str) -> String {
-        let word = self
-            .values
-            .iter()
-            .find(|value| value.api == api)
-            .map(|value| value.word.as_str());
+        let word = self.values.iter().find(|value| value.api == api).map(|value| value.word.as_str());
         let spellable = |word: &&str| {
-            word.split('.').all(|part| {
-                !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-            }) && !word.starts_with('_')
+            word.split('.').all(|part| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+                && !word.starts_with('_')
                 && self.find(word).is_some_and(|value| value.api == api)
         };
         match word.filter(spellable) {
@@ -119,23 +101,13 @@ impl EnumShape {
         if let Some(value) = self.find(text) {
             let modern = Some(self.source_for(&value.api))
                 .filter(|source| self.openness == Openness::Closed && !source.starts_with('\''));
-            return Ok(Resolved {
-                api: value.api.clone(),
-                modern,
-            });
+            return Ok(Resolved { api: value.api.clone(), modern });
         }
-        let dotted = (text.starts_with("aws.") || text.starts_with("awscc."))
-            .then(|| self.resolve_word(text));
+        let dotted = (text.starts_with("aws.") || text.starts_with("awscc.")).then(|| self.resolve_word(text));
         match dotted {
-            Some(Ok(Resolved { api, .. })) => Ok(Resolved {
-                modern: Some(self.source_for(&api)),
-                api,
-            }),
+            Some(Ok(Resolved { api, .. })) => Ok(Resolved { modern: Some(self.source_for(&api)), api }),
             _ if self.openness == Openness::Closed => Err(self.unknown(text)),
-            _ => Ok(Resolved {
-                api: text.to_owned(),
-                modern: None,
-            }),
+            _ => Ok(Resolved { api: text.to_owned(), modern: None }),
         }
     }
 
@@ -144,9 +116,7 @@ impl EnumShape {
             return Ok(Resolved { api, modern: None });
         }
         // A value may hold dots itself (`Type.ipsec.1`), so each dot is tried as the divide.
-        let divides = written
-            .match_indices('.')
-            .map(|(dot, _)| (&written[..dot], &written[dot + 1..]));
+        let divides = written.match_indices('.').map(|(dot, _)| (&written[..dot], &written[dot + 1..]));
         let mut miss = self.unknown(last_segment(written));
         for (qualifier, word) in divides {
             let Some(api) = self.value_of_word(word) else {
@@ -156,71 +126,50 @@ impl EnumShape {
                 let modern = self.is_older(qualifier).then(|| self.full_source_for(&api));
                 return Ok(Resolved { api, modern });
             }
-            miss = EnumMiss::OtherEnum {
-                qualifier: qualifier.to_owned(),
-            };
+            miss = EnumMiss::OtherEnum { qualifier: qualifier.to_owned() };
         }
         Err(miss)
     }
 
     fn full_source_for(&self, api: &str) -> String {
-        let word = self
-            .find(api)
-            .map_or_else(|| api.replace('-', "_"), |value| value.word.clone());
+        let word = self.find(api).map_or_else(|| api.replace('-', "_"), |value| value.word.clone());
         format!("{}.{word}", self.name)
     }
 
     fn value_of_word(&self, word: &str) -> Option<String> {
         let listed = self.find(word).map(|value| value.api.clone());
-        listed.or_else(|| {
-            (self.openness == Openness::Place && is_place(word)).then(|| word.replace('_', "-"))
-        })
+        listed.or_else(|| (self.openness == Openness::Place && is_place(word)).then(|| word.replace('_', "-")))
     }
 
     /// An exact match wins, since a few enums have values that differ only in case.
     fn find(&self, text: &str) -> Option<&EnumValue> {
+        // EC2 takes these protocols by number, and returns them by name.
+        const PROTOCOLS: [(&str, &str); 4] = [("1", "icmp"), ("6", "tcp"), ("17", "udp"), ("58", "icmpv6")];
+        let protocol = PROTOCOLS.iter().find(|(number, _)| *number == text && self.short_name() == "IpProtocol");
+        let text = protocol.map_or(text, |(_, name)| name);
         let values = || self.values.iter();
-        values()
-            .find(|value| value.api == text)
-            .or_else(|| values().find(|value| value.word == text))
-            .or_else(|| {
-                values().find(|value| {
-                    value.word.eq_ignore_ascii_case(text) || value.api.eq_ignore_ascii_case(text)
-                })
-            })
+        values().find(|value| value.api == text).or_else(|| values().find(|value| value.word == text)).or_else(|| {
+            values().find(|value| value.word.eq_ignore_ascii_case(text) || value.api.eq_ignore_ascii_case(text))
+        })
     }
 
     /// Older names put the struct's name in front (`VersioningConfigurationStatus`).
     fn is_named(&self, qualifier: &str) -> bool {
         let written = last_segment(qualifier).to_ascii_lowercase();
-        let known = self
-            .other_names
-            .iter()
-            .map(String::as_str)
-            .chain([self.short_name()]);
-        known
-            .map(str::to_ascii_lowercase)
-            .any(|name| written.ends_with(&name))
+        let known = self.other_names.iter().map(String::as_str).chain([self.short_name()]);
+        known.map(str::to_ascii_lowercase).any(|name| written.ends_with(&name))
     }
 
     fn is_older(&self, qualifier: &str) -> bool {
         let segments: Vec<&str> = qualifier.split('.').collect();
-        let lower_case_resource =
-            segments.len() > 3 && segments[2].starts_with(|c: char| c.is_ascii_lowercase());
+        let lower_case_resource = segments.len() > 3 && segments[2].starts_with(|c: char| c.is_ascii_lowercase());
         segments[0] == "awscc" || lower_case_resource
     }
 
     fn unknown(&self, written: &str) -> EnumMiss {
-        let word = nearest(
-            written,
-            self.values
-                .iter()
-                .flat_map(|value| [value.word.as_str(), value.api.as_str()]),
-        );
+        let word = nearest(written, self.values.iter().flat_map(|value| [value.word.as_str(), value.api.as_str()]));
         let value = word.and_then(|word| self.find(word));
-        EnumMiss::UnknownValue {
-            suggestion: value.map(|value| self.source_for(&value.api)),
-        }
+        EnumMiss::UnknownValue { suggestion: value.map(|value| self.source_for(&value.api)) }
     }
 }
 
@@ -230,37 +179,19 @@ fn last_segment(name: &str) -> &str {
 
 /// Words that start an expression of their own cannot stand for a value.
 fn is_bare_word(word: &str) -> bool {
-    const KEYWORDS: [&str; 11] = [
-        "true",
-        "false",
-        "if",
-        "else",
-        "for",
-        "let",
-        "read",
-        "wait",
-        "use",
-        "provider",
-        "upstream_state",
-    ];
-    word.starts_with(|c: char| c.is_ascii_alphabetic())
-        && !word.contains('.')
-        && !KEYWORDS.contains(&word)
+    const KEYWORDS: [&str; 11] =
+        ["true", "false", "if", "else", "for", "let", "read", "wait", "use", "provider", "upstream_state"];
+    word.starts_with(|c: char| c.is_ascii_alphabetic()) && !word.contains('.') && !KEYWORDS.contains(&word)
 }
 
 /// `eu_west_1`, `eu_west_1a` or `us_west_2_lax_1a`.
 fn is_place(word: &str) -> bool {
     let parts: Vec<&str> = word.split('_').collect();
     parts.len() >= 3
-        && parts.iter().all(|part| {
-            !part.is_empty()
-                && part
-                    .chars()
-                    .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
-        })
-        && parts[2..]
+        && parts
             .iter()
-            .any(|part| part.starts_with(|c: char| c.is_ascii_digit()))
+            .all(|part| !part.is_empty() && part.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit()))
+        && parts[2..].iter().any(|part| part.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 /// Carina's spelling of an API value.
@@ -273,15 +204,11 @@ fn word_for(enum_name: &str, api: &str) -> String {
         api.to_ascii_lowercase().replace('.', "_")
     } else if api.chars().all(|c| c.is_ascii_digit() || c == '.') {
         api.to_owned()
-    } else if api
-        .chars()
-        .all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
-    {
+    } else if api.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_') {
         api.to_ascii_lowercase()
     } else if !api.contains(|c: char| c.is_ascii_uppercase()) {
         api.replace(['-', '.', ':', '/'], "_")
-    } else if after_capitals.starts_with(|c: char| c.is_ascii_lowercase())
-        && after_capitals.chars().all(lower_or_digit)
+    } else if after_capitals.starts_with(|c: char| c.is_ascii_lowercase()) && after_capitals.chars().all(lower_or_digit)
     {
         api.to_ascii_lowercase()
     } else {

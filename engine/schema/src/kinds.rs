@@ -34,10 +34,7 @@ enum Rule {
 }
 
 const fn other(expectation: &'static str, accepts: fn(&str) -> bool) -> Rule {
-    Rule::Other {
-        expectation,
-        accepts,
-    }
+    Rule::Other { expectation, accepts }
 }
 
 const fn arn(service: &'static str, resource: &'static str) -> Rule {
@@ -56,6 +53,7 @@ static KINDS: &[(&str, Rule)] = &[
     ("RedirectPort", other("a port from 1 to 65535, or #{port}", |text| text == "#{port}" || text.parse::<u16>().is_ok_and(|port| port > 0))),
     ("RedirectProtocol", other("HTTP, HTTPS or #{protocol}", |text| ["HTTP", "HTTPS", "#{protocol}"].contains(&text))),
     ("RedirectQuery", other("a query of at most 128 characters with no leading ?", |text| !text.starts_with('?') && text.len() <= 128)),
+    ("aws.Cidr", other("an IPv4 or IPv6 CIDR block such as 10.0.0.0/16", |text| is_ipv4_cidr(text) || is_ipv6_cidr(text))),
     ("aws.AccountId", other("an account ID of 12 digits", |text| text.len() == 12 && text.bytes().all(|b| b.is_ascii_digit()))),
     ("aws.Arn", arn("", "")),
     ("aws.iam.Role.Arn", arn("iam", "role/")),
@@ -115,25 +113,17 @@ impl StringKind {
     pub fn check(self, text: &str) -> Result<(), Violation> {
         let accepted = match self.0.1 {
             Rule::Id(prefixes) => text.rsplit_once('-').is_some_and(|(prefix, digits)| {
-                prefixes.contains(&prefix)
-                    && digits.len() >= 8
-                    && digits.bytes().all(|b| b.is_ascii_hexdigit())
+                prefixes.contains(&prefix) && digits.len() >= 8 && digits.bytes().all(|b| b.is_ascii_hexdigit())
             }),
             Rule::Arn { service, resource } => match text.splitn(6, ':').collect::<Vec<_>>()[..] {
                 ["arn", partition, found, _, _, rest] => {
-                    !partition.is_empty()
-                        && (service.is_empty() || service == found)
-                        && rest.starts_with(resource)
+                    !partition.is_empty() && (service.is_empty() || service == found) && rest.starts_with(resource)
                 }
                 _ => false,
             },
             Rule::Other { accepts, .. } => accepts(text),
         };
-        if accepted {
-            Ok(())
-        } else {
-            Err(Violation::Kind(self))
-        }
+        if accepted { Ok(()) } else { Err(Violation::Kind(self)) }
     }
 
     /// Whether an attribute of kind `source` (`None` for a plain string) may be given for this kind.
@@ -148,10 +138,7 @@ impl StringKind {
     /// What a value must be, in words.
     pub fn expectation(self) -> String {
         match self.0.1 {
-            Rule::Id(prefixes) => format!(
-                "an ID of the form {}- and 8 or more hex digits",
-                prefixes.join("- or ")
-            ),
+            Rule::Id(prefixes) => format!("an ID of the form {}- and 8 or more hex digits", prefixes.join("- or ")),
             Rule::Arn { service: "", .. } => {
                 "an ARN, of the form arn:PARTITION:SERVICE:REGION:ACCOUNT:RESOURCE".to_owned()
             }
@@ -182,7 +169,7 @@ impl StringKind {
         match (self.0.1, other.0.1) {
             (Rule::Id(wide), Rule::Id(narrow)) => narrow.iter().all(|prefix| wide.contains(prefix)),
             (Rule::Arn { service: "", .. }, Rule::Arn { .. }) => true,
-            _ => self == other,
+            _ => self == other || self.name() == "aws.Cidr" && other.name().ends_with("Cidr"),
         }
     }
 }

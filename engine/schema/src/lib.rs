@@ -4,26 +4,39 @@
 //! snake_case fields, tags as a map, enums as API values. Only the conversions to and from Cloud
 //! Control's JSON know AWS's spellings.
 
+mod aws;
+mod bundle;
+mod cache;
 mod catalog;
 mod data;
 mod enums;
 mod kinds;
+mod lower;
 mod names;
+mod patch;
 mod paths;
+mod pattern;
 mod regions;
 mod resource;
 mod scalar;
 mod shape;
+mod source;
+mod wire;
 
+pub use aws::{DataSource, IdentifierError, Translation};
+pub use bundle::{BundleFiles, build_bundle, bundle_origin};
+pub use cache::SchemaCache;
 pub use catalog::{Catalog, Lookup};
 pub use data::{Attributes, Data, deserialize_attributes};
 pub use enums::{EnumMiss, EnumShape, EnumValue, Openness, Resolved, Written};
 pub use kinds::{Fit, StringKind};
 pub use names::{ProviderKind, TypeName, TypeNameError, nearest, singular, snake};
+pub use patch::PatchOperation;
 pub use paths::{PathCursor, PathPattern, PathSet, PathStep};
+pub use pattern::Pattern;
 pub use regions::{DEFAULT_REGION, REGIONS, partition_of, region_enum};
 pub use resource::{Handler, Handlers, ReadInputs, ResourceType, Unserved};
-pub use scalar::{Bounds, FloatShape, Format, IntShape, Pattern, StringShape, Violation};
-pub use shape::{
-    DocumentShape, Field, FieldSpelling, ListShape, MapShape, Shape, Struct, StructId,
-};
+pub use scalar::{Bounds, FloatShape, Format, IntShape, ReadBack, StringShape, Violation};
+pub use shape::{DocumentShape, Field, FieldSpelling, ListShape, MapShape, Shape, Struct, StructId};
+pub use source::Source;
+pub use wire::remove_covered;

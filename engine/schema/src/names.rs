@@ -18,9 +18,7 @@ impl ProviderKind {
     pub const ALL: [ProviderKind; 2] = [ProviderKind::Awscc, ProviderKind::Aws];
 
     pub fn from_name(name: &str) -> Option<ProviderKind> {
-        ProviderKind::ALL
-            .into_iter()
-            .find(|kind| kind.as_str() == name)
+        ProviderKind::ALL.into_iter().find(|kind| kind.as_str() == name)
     }
 
     pub fn as_str(self) -> &'static str {
@@ -51,20 +49,13 @@ pub struct TypeNameError(String);
 impl TypeName {
     /// `path` is the part after the provider: `ec2.Vpc`.
     pub fn new(provider: ProviderKind, path: &str) -> TypeName {
-        TypeName {
-            provider,
-            path: path.into(),
-        }
+        TypeName { provider, path: path.into() }
     }
 
     /// The `awscc` type for `AWS::EC2::VPC`.
     pub fn from_cloud_name(cloud_name: &str) -> Option<TypeName> {
         let (service, resource) = cloud_name.strip_prefix("AWS::")?.split_once("::")?;
-        let path = format!(
-            "{}.{}",
-            service.to_lowercase(),
-            resource.to_upper_camel_case()
-        );
+        let path = format!("{}.{}", service.to_lowercase(), resource.to_upper_camel_case());
         Some(TypeName::new(ProviderKind::Awscc, &path))
     }
 
@@ -84,9 +75,7 @@ impl TypeName {
 
     /// `Vpc`
     pub fn resource(&self) -> &str {
-        self.path
-            .split_once('.')
-            .map_or(&self.path, |(_, resource)| resource)
+        self.path.split_once('.').map_or(&self.path, |(_, resource)| resource)
     }
 }
 
@@ -96,9 +85,7 @@ impl FromStr for TypeName {
     fn from_str(text: &str) -> Result<TypeName, TypeNameError> {
         text.split_once('.')
             .filter(|(_, path)| !path.is_empty())
-            .and_then(|(provider, path)| {
-                Some(TypeName::new(ProviderKind::from_name(provider)?, path))
-            })
+            .and_then(|(provider, path)| Some(TypeName::new(ProviderKind::from_name(provider)?, path)))
             .ok_or_else(|| TypeNameError(text.to_owned()))
     }
 }
@@ -123,9 +110,7 @@ impl Serialize for TypeName {
 
 impl<'de> Deserialize<'de> for TypeName {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<TypeName, D::Error> {
-        String::deserialize(from)?
-            .parse()
-            .map_err(serde::de::Error::custom)
+        String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
     }
 }
 
@@ -137,15 +122,8 @@ pub fn snake(cloud_name: &str) -> String {
 /// The block name for a list attribute. These are Carina's rules, accidents included
 /// (`custom_error_respons`), since existing files depend on them.
 pub fn singular(name: &str) -> String {
-    const ENDINGS: [(&str, &str); 7] = [
-        ("ies", "y"),
-        ("sses", "ss"),
-        ("xes", "x"),
-        ("ses", "s"),
-        ("ss", "ss"),
-        ("us", "us"),
-        ("s", ""),
-    ];
+    const ENDINGS: [(&str, &str); 7] =
+        [("ies", "y"), ("sses", "ss"), ("xes", "x"), ("ses", "s"), ("ss", "ss"), ("us", "us"), ("s", "")];
     ENDINGS
         .iter()
         .find_map(|(plural, one)| Some(format!("{}{one}", name.strip_suffix(plural)?)))
@@ -153,21 +131,13 @@ pub fn singular(name: &str) -> String {
 }
 
 /// The candidate that `written` is most likely a typo of, if any is close.
-pub fn nearest<'a>(
-    written: &str,
-    candidates: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
+pub fn nearest<'a>(written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let written = written.to_lowercase();
     let allowed = (written.len() / 3).clamp(1, 6);
     candidates
         .into_iter()
         .filter(|candidate| candidate.len().abs_diff(written.len()) <= allowed)
-        .map(|candidate| {
-            (
-                strsim::osa_distance(&written, &candidate.to_lowercase()),
-                candidate,
-            )
-        })
+        .map(|candidate| (strsim::osa_distance(&written, &candidate.to_lowercase()), candidate))
         .filter(|(distance, _)| *distance <= allowed)
         .min()
         .map(|(_, candidate)| candidate)

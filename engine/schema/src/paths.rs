@@ -52,10 +52,7 @@ pub struct PathSet {
 
 impl PathSet {
     pub fn cursor(&self) -> PathCursor<'_> {
-        PathCursor {
-            node: Some(self),
-            inside: false,
-        }
+        PathCursor { node: Some(self), inside: false }
     }
 
     /// Whether this top-level attribute is in the set as a whole.
@@ -82,10 +79,7 @@ impl PathSet {
             found.push(PathPattern(path.clone()));
             return;
         }
-        let fields = self
-            .fields
-            .iter()
-            .map(|(name, node)| (PathStep::Field(name.clone()), node));
+        let fields = self.fields.iter().map(|(name, node)| (PathStep::Field(name.clone()), node));
         for (step, node) in fields.chain(self.each.as_deref().map(|node| (PathStep::Each, node))) {
             path.push(step);
             node.collect(path, found);
@@ -97,9 +91,7 @@ impl PathSet {
 impl FromIterator<PathPattern> for PathSet {
     fn from_iter<I: IntoIterator<Item = PathPattern>>(patterns: I) -> PathSet {
         let mut set = PathSet::default();
-        patterns
-            .into_iter()
-            .for_each(|pattern| set.insert(&pattern));
+        patterns.into_iter().for_each(|pattern| set.insert(&pattern));
         set
     }
 }
@@ -133,9 +125,6 @@ impl<'a> PathCursor<'a> {
     }
 
     fn step(self, next: impl FnOnce(&'a PathSet) -> Option<&'a PathSet>) -> PathCursor<'a> {
-        PathCursor {
-            node: self.node.and_then(next),
-            inside: self.is_covered(),
-        }
+        PathCursor { node: self.node.and_then(next), inside: self.is_covered() }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    Data, DocumentShape, Field, PathPattern, PathSet, Struct, StructId, TypeName, Violation,
+    Attributes, DataSource, Field, PathPattern, PathSet, PathStep, Shape, Struct, StructId, Translation, TypeName,
 };
 
 #[derive(Clone, Debug)]
@@ -43,6 +43,10 @@ pub struct ResourceType {
     pub docs_url: String,
     /// Only in schemas fetched by `schema update`.
     pub description: Option<String>,
+    /// Set for a managed type of the `aws` provider.
+    pub translation: Option<Translation>,
+    /// Set for a type that is not `managed`.
+    pub data_source: Option<DataSource>,
     pub(crate) structs: Vec<Struct>,
 }
 
@@ -80,10 +84,7 @@ pub struct Handler {
 
 impl Default for Handler {
     fn default() -> Handler {
-        Handler {
-            timeout: Duration::from_secs(120 * 60),
-            permissions: Vec::new(),
-        }
+        Handler { timeout: Duration::from_secs(120 * 60), permissions: Vec::new() }
     }
 }
 
@@ -102,11 +103,58 @@ impl ResourceType {
         self.root().field(name)
     }
 
-    /// Reads a document that was given as JSON in a string, into the shape `document.content`.
-    pub fn parse_document(&self, _document: &DocumentShape, text: &str) -> Result<Data, Violation> {
-        serde_json::from_str(text).map_err(|error| Violation::NotJson {
-            line: error.line(),
-            column: error.column(),
-        })
+    /// Cloud Control's identifier for a resource with these attributes, if all its parts are there.
+    pub fn identifier_of(&self, attributes: &Attributes) -> Option<String> {
+        let part = |pattern: &PathPattern| {
+            let mut names = pattern.0.iter().map(|step| match step {
+                PathStep::Field(name) => Some(name),
+                PathStep::Each => None,
+            });
+            let top = attributes.get(names.next()??)?;
+            names.try_fold(top, |value, name| value.as_map()?.get(name?))?.scalar_text()
+        };
+        Some(self.primary_identifier.iter().map(part).collect::<Option<Vec<_>>>()?.join("|"))
+    }
+
+    /// A type with no attributes, that can be neither declared nor read.
+    pub(crate) fn empty(name: &TypeName) -> ResourceType {
+        ResourceType {
+            name: name.clone(),
+            cloud_name: String::new(),
+            managed: false,
+            read: None,
+            read_only: PathSet::default(),
+            create_only: PathSet::default(),
+            conditional_create_only: PathSet::default(),
+            write_only: PathSet::default(),
+            primary_identifier: Vec::new(),
+            unique_name: None,
+            can_coexist: false,
+            immutable: false,
+            tags: None,
+            identifying: Vec::new(),
+            late_attributes: Vec::new(),
+            unserved: Vec::new(),
+            handlers: Handlers::default(),
+            docs_url: String::new(),
+            description: None,
+            translation: None,
+            data_source: None,
+            structs: vec![Struct { name: name.resource().to_owned(), ..Struct::default() }],
+        }
+    }
+
+    /// Adds an optional attribute that Cloud Control does not know under this name.
+    pub(crate) fn add_attribute(&mut self, name: &str, shape: Shape) -> &mut Field {
+        let fields = &mut self.structs[0].fields;
+        fields.retain(|field| field.name != name);
+        let position = fields.partition_point(|field| field.name.as_str() < name);
+        fields.insert(position, Field::new(name, "", shape));
+        &mut fields[position]
+    }
+
+    pub(crate) fn add_output(&mut self, name: &str, shape: Shape) {
+        self.add_attribute(name, shape);
+        self.read_only.insert(&PathPattern::attribute(name));
     }
 }

@@ -1,11 +1,8 @@
 //! The rules for one string or number, and their checks.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
 
-use fancy_regex::{Regex, RegexBuilder};
-
-use crate::StringKind;
+use crate::{Pattern, StringKind};
 
 /// A broken rule. It never holds the value, which may be a secret. It prints as the end of a
 /// sentence about the value: "must be at most 64 characters long".
@@ -52,40 +49,63 @@ impl<T: PartialOrd + Copy> Bounds<T> {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct StringShape {
     /// In characters.
     pub length: Bounds<usize>,
     pub pattern: Option<Pattern>,
     pub format: Option<Format>,
     pub kind: Option<StringKind>,
-    /// A DNS name, which means the same with a final dot and in any case.
-    pub dns_name: bool,
+    pub read_back: ReadBack,
+}
+
+/// How what AWS returns may differ from what it was given, and still mean the same.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ReadBack {
+    #[default]
+    Exact,
+    AnyCase,
+    /// In any case, with or without a final dot.
+    DnsName,
+    /// One is an ARN, and the other its last part.
+    NameOrArn,
+    /// `8.0` comes back as `8.0.35`.
+    FullerVersion,
+    Trimmed,
 }
 
 impl StringShape {
+    /// Whether `read` is what AWS would return for `written`.
+    pub fn same(&self, written: &str, read: &str) -> bool {
+        let ends_arn = |arn: &str, name: &str| {
+            arn.starts_with("arn:") && arn.strip_suffix(name).is_some_and(|head| head.ends_with(['/', ':']))
+        };
+        written == read
+            || match self.read_back {
+                ReadBack::Exact => false,
+                ReadBack::AnyCase => written.eq_ignore_ascii_case(read),
+                ReadBack::DnsName => {
+                    // Route 53 returns a wildcard as an octal escape.
+                    let plain = |name: &str| name.trim_end_matches('.').replace(r"\052", "*");
+                    plain(written).eq_ignore_ascii_case(&plain(read))
+                }
+                ReadBack::NameOrArn => ends_arn(read, written) || ends_arn(written, read),
+                ReadBack::FullerVersion => read.strip_prefix(written).is_some_and(|rest| rest.starts_with('.')),
+                ReadBack::Trimmed => written.trim_end() == read.trim_end(),
+            }
+    }
+
     /// Every rule that `text` breaks.
     pub fn check(&self, text: &str) -> Vec<Violation> {
         let length = text.chars().count();
         let wrong_kind = self.kind.and_then(|kind| kind.check(text).err());
         // A kind says in words what its pattern would say in symbols.
-        let pattern = self
-            .pattern
-            .as_ref()
-            .filter(|pattern| wrong_kind.is_none() && pattern.refuses(text));
+        let pattern = self.pattern.as_ref().filter(|pattern| wrong_kind.is_none() && pattern.refuses(text));
         [
-            self.length
-                .under(length)
-                .map(|min| Violation::TooShort { min }),
-            self.length
-                .over(length)
-                .map(|max| Violation::TooLong { max }),
-            self.format
-                .filter(|format| !format.accepts(text))
-                .map(Violation::Format),
-            pattern.map(|pattern| Violation::Pattern {
-                pattern: pattern.source().to_owned(),
-            }),
+            self.length.under(length).map(|min| Violation::TooShort { min }),
+            self.length.over(length).map(|max| Violation::TooLong { max }),
+            self.format.filter(|format| !format.accepts(text)).map(Violation::Format),
+            pattern.map(|pattern| Violation::Pattern { pattern: pattern.source().to_owned() }),
             wrong_kind,
         ]
         .into_iter()
@@ -94,7 +114,7 @@ impl StringShape {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct IntShape {
     pub range: Bounds<i64>,
     pub multiple_of: Option<i64>,
@@ -105,21 +125,13 @@ pub struct IntShape {
 impl IntShape {
     pub fn check(&self, value: i64) -> Vec<Violation> {
         if !self.allowed.is_empty() && !self.allowed.contains(&value) {
-            return vec![Violation::NotListed {
-                allowed: self.allowed.clone(),
-            }];
+            return vec![Violation::NotListed { allowed: self.allowed.clone() }];
         }
         let off_step = |step: &i64| value.checked_rem(*step).is_some_and(|rest| rest != 0);
         [
-            self.range
-                .under(value)
-                .map(|min| Violation::TooSmall { min: min as f64 }),
-            self.range
-                .over(value)
-                .map(|max| Violation::TooLarge { max: max as f64 }),
-            self.multiple_of
-                .filter(off_step)
-                .map(|step| Violation::NotMultiple { step }),
+            self.range.under(value).map(|min| Violation::TooSmall { min: min as f64 }),
+            self.range.over(value).map(|max| Violation::TooLarge { max: max as f64 }),
+            self.multiple_of.filter(off_step).map(|step| Violation::NotMultiple { step }),
         ]
         .into_iter()
         .flatten()
@@ -127,60 +139,15 @@ impl IntShape {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct FloatShape {
     pub range: Bounds<f64>,
 }
 
 impl FloatShape {
     pub fn check(&self, value: f64) -> Vec<Violation> {
-        let under = self
-            .range
-            .under(value)
-            .map(|min| Violation::TooSmall { min });
-        under
-            .into_iter()
-            .chain(
-                self.range
-                    .over(value)
-                    .map(|max| Violation::TooLarge { max }),
-            )
-            .collect()
-    }
-}
-
-/// A schema's regular expression, compiled on first use.
-#[derive(Clone)]
-pub struct Pattern(Arc<(String, OnceLock<Option<Regex>>)>);
-
-impl Pattern {
-    pub fn new(source: &str) -> Pattern {
-        Pattern(Arc::new((source.to_owned(), OnceLock::new())))
-    }
-
-    pub fn source(&self) -> &str {
-        &self.0.0
-    }
-
-    /// True only for a definite mismatch. Schemas mix regex dialects, so a pattern that does not
-    /// compile, or gives up backtracking, leaves the verdict to AWS.
-    pub fn refuses(&self, text: &str) -> bool {
-        let compile = || {
-            RegexBuilder::new(self.source())
-                .backtrack_limit(200_000)
-                .build()
-                .ok()
-        };
-        let regex = self.0.1.get_or_init(compile);
-        regex
-            .as_ref()
-            .is_some_and(|regex| matches!(regex.is_match(text), Ok(false)))
-    }
-}
-
-impl fmt::Debug for Pattern {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "/{}/", self.source())
+        let under = self.range.under(value).map(|min| Violation::TooSmall { min });
+        under.into_iter().chain(self.range.over(value).map(|max| Violation::TooLarge { max })).collect()
     }
 }
 
@@ -196,9 +163,7 @@ impl Format {
             Format::DateTime => text.parse::<jiff::Timestamp>().is_ok(),
             Format::Uri => text.split_once(':').is_some_and(|(scheme, rest)| {
                 scheme.starts_with(|first: char| first.is_ascii_alphabetic())
-                    && scheme
-                        .chars()
-                        .all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+                    && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
                     && !rest.contains(char::is_whitespace)
             }),
         }

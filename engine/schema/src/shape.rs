@@ -1,8 +1,8 @@
 //! What a value must look like.
 
-use crate::{Bounds, Data, EnumShape, FloatShape, IntShape, StringShape};
+use crate::{Bounds, Data, EnumShape, FloatShape, IntShape, StringKind, StringShape};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Shape {
     String(StringShape),
     Enum(EnumShape),
@@ -24,7 +24,7 @@ pub enum Shape {
     Document(DocumentShape),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ListShape {
     pub element: Box<Shape>,
     pub ordered: bool,
@@ -32,7 +32,7 @@ pub struct ListShape {
     pub count: Bounds<usize>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct MapShape {
     pub value: Box<Shape>,
     /// The rules for each key.
@@ -45,7 +45,7 @@ pub struct MapShape {
 
 /// Two values are equal if they are after [`crate::ResourceType::parse_document`] has turned each
 /// string into a `content`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct DocumentShape {
     /// [`Shape::Json`], or the [`Shape::Struct`] of an IAM policy.
     pub content: Box<Shape>,
@@ -78,7 +78,9 @@ pub struct Field {
     pub required: bool,
     /// What AWS uses if it is not written. It is for display, and is not sent.
     pub default: Option<Data>,
-    /// For a list of structs, the singular under which its elements may be written as blocks.
+    /// The exception: AWS requires the property, so its default is sent for it.
+    pub default_is_sent: bool,
+    /// For a list of structs or of tags, the singular under which its elements may be written as blocks.
     pub block_name: Option<String>,
     /// Only in schemas fetched by `schema update`.
     pub description: Option<String>,
@@ -95,16 +97,16 @@ pub enum FieldSpelling {
 
 impl Struct {
     pub fn field(&self, name: &str) -> Option<&Field> {
-        let position = self
-            .fields
-            .binary_search_by(|field| field.name.as_str().cmp(name));
+        let position = self.fields.binary_search_by(|field| field.name.as_str().cmp(name));
         position.ok().map(|position| &self.fields[position])
     }
 
+    pub(crate) fn field_mut(&mut self, name: &str) -> Option<&mut Field> {
+        self.fields.iter_mut().find(|field| field.name == name)
+    }
+
     pub fn field_by_cloud_name(&self, cloud_name: &str) -> Option<&Field> {
-        self.fields
-            .iter()
-            .find(|field| field.cloud_name == cloud_name)
+        self.fields.iter().find(|field| field.cloud_name == cloud_name)
     }
 
     /// Finds a field under any name that a user may write for it.
@@ -116,8 +118,7 @@ impl Struct {
             if field.block_name.as_deref() == Some(written) {
                 Some((field, FieldSpelling::Block))
             } else {
-                (self.is_policy && field.cloud_name == written)
-                    .then_some((field, FieldSpelling::Cloud))
+                (self.is_policy && field.cloud_name == written).then_some((field, FieldSpelling::Cloud))
             }
         })
     }
@@ -132,6 +133,7 @@ impl Field {
             shape,
             required: false,
             default: None,
+            default_is_sent: false,
             block_name: None,
             description: None,
         }
@@ -142,5 +144,9 @@ impl Shape {
     /// Any string.
     pub fn string() -> Shape {
         Shape::String(StringShape::default())
+    }
+
+    pub(crate) fn of_kind(kind: Option<StringKind>) -> Shape {
+        Shape::String(StringShape { kind, ..StringShape::default() })
     }
 }

@@ -1,0 +1,176 @@
+//! Carina's `aws` provider, served through Cloud Control: each type is an `awscc` type with some
+//! attributes moved.
+
+mod data_sources;
+mod identifier;
+mod table;
+
+use std::sync::Arc;
+
+pub use data_sources::DataSource;
+use heck::ToUpperCamelCase;
+pub use identifier::IdentifierError;
+use table::{Conversion, Moved, ROWS, Row};
+
+use crate::{
+    Attributes, Data, EnumShape, Field, IntShape, Openness, PathPattern, PathSet, PathStep, ResourceType, Shape,
+    StringKind, TypeName, Unserved,
+};
+
+/// How an `aws` type maps to the `awscc` type that serves it.
+#[derive(Clone, Debug)]
+pub struct Translation {
+    pub base: Arc<ResourceType>,
+    row: &'static Row,
+}
+
+pub(crate) fn paths() -> impl Iterator<Item = &'static str> {
+    ROWS.iter().map(|row| row.path).chain(data_sources::DATA_SOURCES.map(|(path, _)| path))
+}
+
+/// The attribute of `awscc.s3.Bucket` that replaces a type such as `aws.s3.BucketVersioning`.
+pub(crate) fn bucket_setting(folded_path: &str) -> Option<&'static str> {
+    let setting = folded_path.strip_prefix("s3bucket")?;
+    table::BUCKET_SETTINGS.iter().find(|(word, _)| setting.contains(word)).map(|(_, attribute)| *attribute)
+}
+
+pub(crate) fn build(name: &TypeName, awscc: impl FnOnce(&str) -> Option<Arc<ResourceType>>) -> Option<ResourceType> {
+    if let Some((_, source)) = data_sources::DATA_SOURCES.iter().find(|(path, _)| *path == name.path()) {
+        return Some(data_sources::build(name, *source));
+    }
+    let row = ROWS.iter().find(|row| row.path == name.path())?;
+    let base = awscc(row.base)?;
+    let mut ty = ResourceType { name: name.clone(), ..ResourceType::clone(&base) };
+    for moved in row.attributes {
+        move_attribute(&mut ty, &base, moved);
+    }
+    for output in row.outputs {
+        ty.add_output(output, Shape::string());
+    }
+    if row.path == "ec2.InternetGateway" {
+        // Cloud Control has the attachment as a resource of its own; the provider drives both.
+        ty.add_attribute("vpc_id", Shape::of_kind(StringKind::by_name("aws.ec2.Vpc.Id")));
+        ty.create_only.insert(&PathPattern::attribute("vpc_id"));
+        ty.can_coexist = false;
+    }
+    ty.unserved = row.unserved.iter().map(|(attribute, instead)| unserved(&base, attribute, instead)).collect();
+    ty.translation = Some(Translation { base, row });
+    Some(ty)
+}
+
+fn unserved(base: &ResourceType, attribute: &str, instead: &str) -> Unserved {
+    let advice = match instead {
+        "" => format!("Cloud Control has no such property; `{}` is the equivalent type", base.name),
+        other if other.contains('.') => format!("declare an `{other}` for it"),
+        other => format!("use `{other}`, as `{}` does", base.name),
+    };
+    Unserved { attribute: attribute.to_owned(), advice }
+}
+
+/// Does nothing if a fetched schema no longer has the property.
+fn move_attribute(ty: &mut ResourceType, base: &ResourceType, moved: &Moved) {
+    let Some(source) = field_at(base, moved.base_path) else { return };
+    let old = moved.base_attribute();
+    let enum_name = moved.name.to_upper_camel_case();
+    let shape = match (&moved.conversion, &source.shape) {
+        (Conversion::Digits, _) => Shape::Int(IntShape::default()),
+        (Conversion::Values(pairs), _) => {
+            let values = pairs.iter().map(|(ours, _)| *ours);
+            Shape::Enum(EnumShape::new(&format!("{}.{enum_name}", ty.name), values, Openness::Closed))
+        }
+        (Conversion::None, Shape::Enum(values)) => {
+            Shape::Enum(EnumShape { name: format!("{}.{enum_name}", ty.name), ..values.clone() })
+        }
+        (Conversion::None, shape) => shape.clone(),
+    };
+    let required = base.attribute(old).is_some_and(|field| field.required);
+    ty.structs[0].fields.retain(|field| field.name != old);
+    let field = ty.add_attribute(moved.name, shape);
+    field.required = required;
+    field.description.clone_from(&source.description);
+
+    let rename_text = |name: &mut String| {
+        if name == old {
+            moved.name.clone_into(name);
+        }
+    };
+    let rename = |mut pattern: PathPattern| {
+        if let Some(PathStep::Field(name)) = pattern.0.first_mut() {
+            rename_text(name);
+        }
+        pattern
+    };
+    for set in [&mut ty.read_only, &mut ty.create_only, &mut ty.conditional_create_only, &mut ty.write_only] {
+        *set = set.patterns().into_iter().map(rename).collect::<PathSet>();
+    }
+    ty.primary_identifier = ty.primary_identifier.drain(..).map(rename).collect();
+    ty.unique_name.iter_mut().chain(ty.read.iter_mut().flat_map(|read| &mut read.required)).for_each(rename_text);
+}
+
+fn field_at<'a>(base: &'a ResourceType, path: &str) -> Option<&'a Field> {
+    let mut segments = path.split('.').filter(|segment| *segment != "0");
+    let first = base.attribute(segments.next()?)?;
+    segments.try_fold(first, |field, segment| {
+        let holder = if let Shape::List(list) = &field.shape { &list.element } else { &field.shape };
+        let Shape::Struct(id) = holder else { return None };
+        base.structure(*id).field(segment)
+    })
+}
+
+impl Translation {
+    /// The same attributes as the `awscc` type has them.
+    pub fn to_base(&self, attributes: &Attributes) -> Attributes {
+        let mut translated = attributes.clone();
+        for moved in self.row.attributes {
+            let Some(value) = translated.remove(moved.name) else { continue };
+            let value = match (&moved.conversion, value) {
+                (Conversion::Digits, Data::Int(number)) => Data::from(number.to_string()),
+                (Conversion::Values(pairs), Data::String(text)) => pairs
+                    .iter()
+                    .find(|(ours, _)| *ours == text)
+                    .map_or(Data::String(text), |(_, theirs)| Data::from(*theirs)),
+                (_, value) => value,
+            };
+            let inner = moved.base_path.rsplit('.').take(moved.base_path.matches('.').count());
+            let wrapped = inner.fold(value, |value, segment| match segment {
+                "0" => Data::List(vec![value]),
+                name => Data::Map([(name.to_owned(), value)].into()),
+            });
+            translated.insert(moved.base_attribute().to_owned(), wrapped);
+        }
+        translated.retain(|name, _| self.base.attribute(name).is_some());
+        translated
+    }
+
+    /// The reverse of [`Translation::to_base`].
+    pub fn to_own(&self, mut attributes: Attributes) -> Attributes {
+        for moved in self.row.attributes {
+            let Some(outer) = attributes.remove(moved.base_attribute()) else { continue };
+            let value = moved.base_path.split('.').skip(1).try_fold(&outer, |value, segment| match value {
+                Data::List(items) => items.first(),
+                other => other.as_map()?.get(segment),
+            });
+            let Some(value) = value else { continue };
+            let converted = match (&moved.conversion, value.as_str()) {
+                (Conversion::Digits, Some(digits)) => digits.parse().ok().map(Data::Int),
+                (Conversion::Values(pairs), Some(text)) => {
+                    pairs.iter().find(|(_, theirs)| *theirs == text).map(|(ours, _)| Data::from(*ours))
+                }
+                _ => None,
+            };
+            attributes.insert(moved.name.to_owned(), converted.unwrap_or_else(|| value.clone()));
+        }
+        attributes
+    }
+
+    /// Each attribute that differs, with its path in the `awscc` type.
+    pub fn moved_attributes(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        self.row.attributes.iter().map(|moved| (moved.name, moved.base_path))
+    }
+}
+
+impl Moved {
+    fn base_attribute(&self) -> &'static str {
+        self.base_path.split('.').next().unwrap_or(self.base_path)
+    }
+}

@@ -1,0 +1,182 @@
+//! Turns a CloudFormation schema into a [`ResourceType`].
+
+mod known_enums;
+mod known_kinds;
+mod policy;
+mod replacement;
+mod scalars;
+mod shapes;
+
+use std::time::Duration;
+
+use crate::source::{Source, SourceHandler};
+use crate::{
+    Data, Field, Handler, Handlers, PathPattern, PathSet, PathStep, ReadBack, ReadInputs, ResourceType, Shape,
+    StringKind, Struct, StructId, TypeName,
+};
+
+pub(crate) fn lower(name: &TypeName, source: &Source) -> ResourceType {
+    let mut structs = shapes::lower_structs(name, source);
+    let set = |pointers: &[String]| -> PathSet {
+        pointers.iter().filter_map(|pointer| locate(&structs, pointer)).map(|found| found.pattern).collect()
+    };
+    let (read_only, create_only) = (set(&source.read_only_properties), set(&source.create_only_properties));
+    let (write_only, conditional) =
+        (set(&source.write_only_properties), set(&source.conditional_create_only_properties));
+    let identifier = source.primary_identifier.iter().filter_map(|pointer| locate(&structs, pointer));
+    let primary_identifier: Vec<PathPattern> = identifier.map(|found| found.pattern).collect();
+
+    for pointer in &source.read_only_properties {
+        edit_field(&mut structs, pointer, |field| field.required = false);
+    }
+    for (pointer, transform) in &source.property_transform {
+        edit_field(&mut structs, pointer, |field| note_transform(&mut field.shape, transform));
+    }
+    structs[0].exactly_one_of.retain(|group| !group.iter().any(|name| read_only.has_attribute(name)));
+
+    let handler = |operation: &str| source.handlers.get(operation).map(lower_handler);
+    let mut ty = ResourceType {
+        name: name.clone(),
+        cloud_name: source.type_name.clone(),
+        managed: true,
+        read: Some(read_inputs(&primary_identifier)),
+        read_only,
+        create_only,
+        conditional_create_only: conditional,
+        write_only,
+        primary_identifier,
+        immutable: !source.handlers.contains_key("update"),
+        tags: tags_attribute(&structs[0], source),
+        handlers: Handlers {
+            create: handler("create").unwrap_or_default(),
+            read: handler("read").unwrap_or_default(),
+            update: handler("update"),
+            delete: handler("delete").unwrap_or_default(),
+            list: handler("list"),
+        },
+        docs_url: docs_url(&source.type_name),
+        description: source.root.description.clone(),
+        structs,
+        ..ResourceType::empty(name)
+    };
+    ty.tags.take_if(|tags| ty.read_only.has_attribute(tags));
+    ty.unique_name = replacement::unique_name(&ty);
+    ty.can_coexist = replacement::can_coexist(&ty, source.replacement_strategy.as_deref());
+    add_special_cases(&mut ty);
+    ty
+}
+
+struct Located {
+    pattern: PathPattern,
+    owner: StructId,
+    field: String,
+}
+
+/// Follows a pointer such as `/properties/Rules/*/Id`. Schemas often leave the `*` out, and some
+/// name properties that they do not have.
+fn locate(structs: &[Struct], pointer: &str) -> Option<Located> {
+    let mut steps = Vec::new();
+    let mut last = None;
+    let root = Shape::Struct(StructId(0));
+    let mut shape = &root;
+    for segment in pointer.strip_prefix("/properties/")?.split('/').filter(|segment| *segment != "*") {
+        loop {
+            shape = match shape {
+                Shape::List(list) => &list.element,
+                Shape::Map(map) if !map.pairs => &map.value,
+                _ => break,
+            };
+            steps.push(PathStep::Each);
+        }
+        let Shape::Struct(owner) = shape else { return None };
+        let field = structs[owner.0].field_by_cloud_name(segment)?;
+        steps.push(PathStep::Field(field.name.clone()));
+        last = Some((*owner, field.name.clone()));
+        shape = &field.shape;
+    }
+    last.map(|(owner, field)| Located { pattern: PathPattern(steps), owner, field })
+}
+
+fn edit_field(structs: &mut [Struct], pointer: &str, edit: impl FnOnce(&mut Field)) {
+    if let Some(field) = locate(structs, pointer).and_then(|found| structs[found.owner.0].field_mut(&found.field)) {
+        edit(field);
+    }
+}
+
+/// A schema's `propertyTransform` is a JSONata program. A few idioms make up nearly all of them.
+fn note_transform(shape: &mut Shape, transform: &str) {
+    let has = |idiom: &str| transform.contains(idiom);
+    let read_back = if has(r#", "."])"#) || has(r"/(.*)\.$/") {
+        ReadBack::DnsName
+    } else if has("$join") && has("arn:") || has("$substringAfter") || has("$split") {
+        ReadBack::NameOrArn
+    } else if has(r#", ".*"])"#) {
+        ReadBack::FullerVersion
+    } else if has("$lowercase") || has("$uppercase") || has(r#""prefix", "Prefix""#) {
+        ReadBack::AnyCase
+    } else if has(r"/\s+$/") {
+        ReadBack::Trimmed
+    } else {
+        return;
+    };
+    match shape {
+        Shape::String(string) => string.read_back = read_back,
+        Shape::List(list) => note_transform(&mut list.element, transform),
+        _ => {}
+    }
+}
+
+fn lower_handler(source: &SourceHandler) -> Handler {
+    let timeout = source.timeout_in_minutes.map(|minutes| Duration::from_secs(u64::from(minutes) * 60));
+    Handler { timeout: timeout.unwrap_or(Handler::default().timeout), permissions: source.permissions.clone() }
+}
+
+fn read_inputs(primary_identifier: &[PathPattern]) -> ReadInputs {
+    let mut required: Vec<String> = primary_identifier
+        .iter()
+        .filter_map(|pattern| match pattern.0.first()? {
+            PathStep::Field(name) => Some(name.clone()),
+            PathStep::Each => None,
+        })
+        .collect();
+    required.dedup();
+    ReadInputs { required, ..ReadInputs::default() }
+}
+
+fn tags_attribute(root: &Struct, source: &Source) -> Option<String> {
+    [shapes::tag_property(source), Some("Tags")]
+        .into_iter()
+        .filter_map(|cloud_name| root.field_by_cloud_name(cloud_name?))
+        .find(|field| matches!(field.shape, Shape::Map(_)))
+        .map(|field| field.name.clone())
+}
+
+fn docs_url(cloud_name: &str) -> String {
+    let page = cloud_name.trim_start_matches("AWS::").replace("::", "-").to_lowercase();
+    format!("https://docs.aws.amazon.com/AWSCloudFormation/latest/TemplateReference/aws-resource-{page}.html")
+}
+
+/// What Carina knows of a few types beyond their schemas.
+fn add_special_cases(ty: &mut ResourceType) {
+    let names = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect::<Vec<_>>();
+    match ty.name.path() {
+        "ec2.Vpc" => ty.structs[0].exactly_one_of.push(names(&["cidr_block", "ipv4_ipam_pool_id"])),
+        "ec2.VpcGatewayAttachment" => {
+            ty.structs[0].exactly_one_of.push(names(&["internet_gateway_id", "vpn_gateway_id"]))
+        }
+        "ec2.Eip" => {
+            if let Some(domain) = ty.structs[0].field_mut("domain") {
+                domain.default = Some(Data::from("vpc"));
+                domain.default_is_sent = true;
+            }
+        }
+        "cloudfront.Distribution" => {
+            if ty.attribute("arn").is_none() {
+                ty.add_output("arn", Shape::of_kind(StringKind::by_name("aws.Arn")));
+            }
+            ty.late_attributes = names(&["domain_name"]);
+        }
+        "route53.RecordSet" => ty.identifying = names(&["name", "type", "set_identifier"]),
+        _ => {}
+    }
+}

@@ -1,0 +1,129 @@
+use carina_schema::{Shape, Violation};
+use serde_json::{Value as Json, json};
+
+use crate::{attributes, shape, ty};
+
+/// Checks the conversion in both directions.
+fn converts(type_name: &str, user: Json, cloud: Json) {
+    let ty = ty(type_name);
+    assert_eq!(ty.desired_state(&attributes(user.clone())), cloud);
+    assert_eq!(ty.attributes_from(&cloud), attributes(user));
+}
+
+fn patch(type_name: &str, before: Json, after: Json) -> Json {
+    serde_json::to_value(ty(type_name).patch(&attributes(before), &attributes(after))).unwrap()
+}
+
+#[test]
+fn a_policy_and_tags_convert_both_ways() {
+    converts(
+        "awscc.iam.Role",
+        json!({"tags": {"Team": "web"}, "assume_role_policy_document": {"version": "2012-10-17", "statement": [{
+            "effect": "Allow", "action": ["sts:AssumeRole"], "principal": {"aws": "111122223333"}, "Novel": 1,
+            "condition": {"for_any_value_string_like_if_exists": {"aws:TagKeys": "a*"}}}]}}),
+        json!({"Tags": [{"Key": "Team", "Value": "web"}], "AssumeRolePolicyDocument": {"Version": "2012-10-17", "Statement": [{
+            "Effect": "Allow", "Action": ["sts:AssumeRole"], "Principal": {"AWS": "111122223333"}, "Novel": 1,
+            "Condition": {"ForAnyValue:StringLikeIfExists": {"aws:TagKeys": "a*"}}}]}}),
+    );
+}
+
+#[test]
+fn documents_go_as_text_or_as_objects_as_aws_wants() {
+    converts(
+        "awscc.logs.ResourcePolicy",
+        json!({"policy_document": {"statement": [{"effect": "Deny", "principal": "*"}]}}),
+        json!({"PolicyDocument": r#"{"Statement":[{"Effect":"Deny","Principal":"*"}]}"#}),
+    );
+    converts(
+        "awscc.sqs.Queue",
+        json!({"redrive_policy": {"maxReceiveCount": 3}}),
+        json!({"RedrivePolicy": {"maxReceiveCount": 3}}),
+    );
+    let written_as_text = attributes(json!({"redrive_policy": r#"{"maxReceiveCount": 3}"#}));
+    assert_eq!(ty("awscc.sqs.Queue").desired_state(&written_as_text), json!({"RedrivePolicy": {"maxReceiveCount": 3}}));
+}
+
+#[test]
+fn only_text_that_is_meant_as_json_must_parse() {
+    let parse = |type_name: &str, path: &str, text: &str| {
+        let Shape::Document(document) = shape(type_name, path) else { panic!("{path} is no document") };
+        ty(type_name).parse_document(&document, text)
+    };
+    assert_eq!(parse("awscc.ssm.Document", "content", "schemaVersion: '2.2'"), Ok("schemaVersion: '2.2'".into()));
+    assert_eq!(parse("awscc.ssm.Document", "content", "{\n,}"), Err(Violation::NotJson { line: 2, column: 1 }));
+    assert!(parse("awscc.iam.RolePolicy", "policy_document", "allow all").is_err());
+}
+
+#[test]
+fn loosely_typed_reads_are_put_right() {
+    let read = json!({"FromPort": "443", "IpProtocol": 6, "Description": null, "Unheard": 1});
+    assert_eq!(
+        ty("awscc.ec2.SecurityGroupEgress").attributes_from(&read),
+        attributes(json!({"from_port": 443, "ip_protocol": "tcp"}))
+    );
+    let read = json!({"PolicyDocument": {"Statement": {"Condition": {"Bool": {"aws:SecureTransport": false}}}}});
+    let policy = json!({"policy_document": {"statement": [{"condition": {"bool": {"aws:SecureTransport": "false"}}}]}});
+    assert_eq!(ty("awscc.s3.BucketPolicy").attributes_from(&read), attributes(policy));
+    assert_eq!(
+        ty("awscc.route53.HostedZone").attributes_from(&json!({"Name": "a.test."})),
+        attributes(json!({"name": "a.test"}))
+    );
+}
+
+#[test]
+fn a_create_omits_read_only_values_and_names_an_addresss_domain() {
+    assert_eq!(
+        ty("awscc.ec2.Eip").desired_state(&attributes(json!({"public_ip": "192.0.2.1"}))),
+        json!({"Domain": "vpc"})
+    );
+}
+
+#[test]
+fn a_patch_has_only_what_changed_at_its_deepest_path() {
+    let before = json!({"arn": "a", "bucket_name": "b", "tags": {"A": "1"}, "versioning_configuration": {"status": "Enabled"},
+        "public_access_block_configuration": {"block_public_acls": true, "ignore_public_acls": true}});
+    let after = json!({"arn": "x", "bucket_name": "y", "tags": {}, "versioning_configuration": {"status": "enabled"},
+        "public_access_block_configuration": {"block_public_acls": false}, "logging_configuration": {"log_file_prefix": "p"}});
+    assert_eq!(
+        patch("awscc.s3.Bucket", before, after),
+        json!([
+            {"op": "add", "path": "/LoggingConfiguration", "value": {"LogFilePrefix": "p"}},
+            {"op": "add", "path": "/PublicAccessBlockConfiguration/BlockPublicAcls", "value": false},
+            {"op": "remove", "path": "/PublicAccessBlockConfiguration/IgnorePublicAcls"},
+            {"op": "remove", "path": "/Tags"},
+        ])
+    );
+}
+
+#[test]
+fn a_patch_ignores_what_only_looks_different() {
+    let before =
+        json!({"managed_policy_arns": ["a", "b"], "assume_role_policy_document": {"statement": [{"action": ["x"]}]}});
+    let after = json!({"managed_policy_arns": ["b", "a"], "policies": [], "assume_role_policy_document": r#"{"Statement": {"Action": "x"}}"#});
+    assert_eq!(patch("awscc.iam.Role", before, after), json!([]));
+}
+
+#[test]
+fn write_only_values_are_sent_again_unless_they_are_create_only() {
+    let subnet = json!({"enable_lni_at_device_index": 1, "ipv4_netmask_length": 24});
+    assert_eq!(
+        patch("awscc.ec2.Subnet", subnet.clone(), subnet),
+        json!([{"op": "add", "path": "/EnableLniAtDeviceIndex", "value": 1}])
+    );
+    let code = json!({"code": {"s3_key": "k"}});
+    assert_eq!(
+        patch("awscc.lambda.Function", json!({"code": {}}), code.clone()),
+        json!([{"op": "add", "path": "/Code/S3Key", "value": "k"}])
+    );
+    assert_eq!(
+        patch("awscc.lambda.Function", json!({}), code),
+        json!([{"op": "add", "path": "/Code", "value": {"S3Key": "k"}}])
+    );
+}
+
+#[test]
+fn map_keys_are_escaped_in_paths() {
+    let changed =
+        patch("awscc.ssm.Parameter", json!({"tags": {"kept": "1"}}), json!({"tags": {"kept": "1", "a/b~c": "2"}}));
+    assert_eq!(changed, json!([{"op": "add", "path": "/Tags/a~1b~0c", "value": "2"}]));
+}
