@@ -2,7 +2,7 @@
 
 use carina_lang::{Diagnostic, Diagnostics};
 
-use crate::backend::{BackendError, StateLocation};
+use crate::backend::{BackendError, StateLocation, StateSite};
 use crate::provider::CloudError;
 use crate::state::LockInfo;
 
@@ -37,4 +37,20 @@ impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Self {
         Self::Config(diagnostic.into())
     }
+}
+
+impl StateSite {
+    pub(crate) fn failed(&self, doing: &'static str, source: BackendError) -> Error {
+        Error::Backend { doing, location: self.location.clone(), source }
+    }
+
+    pub(crate) fn problem(&self, problem: impl ToString) -> Error {
+        Error::State { location: self.location.clone(), problem: problem.to_string() }
+    }
+}
+
+/// An error with its causes, for where only text can go.
+pub(crate) fn chain(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(Some(error), |error| error.source());
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

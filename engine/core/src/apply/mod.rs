@@ -1,6 +1,14 @@
 //! Carries a plan out, under the lock.
 
+mod bookkeeping;
+mod conclusion;
+mod courier;
+mod executor;
+mod jobs;
 mod report;
+mod rounds;
+mod schedule;
+mod settle;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,14 +19,25 @@ use carina_lang::Config;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use bookkeeping::exports as recompute_exports;
 pub use report::*;
 
+use self::courier::Stop;
+use self::rounds::Rounds;
+use crate::backend::{BackendError, StateSite, get_patiently};
 use crate::error::Error;
-use crate::plan::{Plan, PlanOptions};
+use crate::plan::{Goal, Plan, PlanOptions};
 use crate::provider::Connector;
+pub use crate::session::Locking;
+use crate::session::Session;
+use crate::stack::{Stack, open_site};
+
+/// How long running requests get to end after an interruption. A cancelled job is killed after ten seconds.
+const GRACE: Duration = Duration::from_secs(3);
 
 /// Decides whether a plan may be carried out. It is asked under the lock, about a fresh plan, even an
 /// empty one. It is asked again if a later round needs something that the first plan does not cover.
+/// Only when the state's bucket has yet to be made is it asked before there is a lock.
 #[async_trait]
 pub trait Approver: Send + Sync {
     async fn approve(&self, plan: &Plan) -> bool;
@@ -40,16 +59,6 @@ pub struct ApplyOptions {
     pub rescue_dir: PathBuf,
 }
 
-#[derive(Clone, Debug)]
-pub enum Locking {
-    Off,
-    /// `who` is shown to those who find the lock taken.
-    On {
-        who: String,
-        wait: Duration,
-    },
-}
-
 impl ApplyOptions {
     pub const DEFAULT_PARALLELISM: usize = 64;
 
@@ -63,15 +72,69 @@ impl ApplyOptions {
             rescue_dir: std::env::temp_dir(),
         }
     }
+
+    fn tell(&self, event: Event) {
+        // Nobody has to listen.
+        let _ = self.events.as_ref().map(|events| events.send(event));
+    }
 }
 
 /// Locks, settles what an earlier run left open, plans, asks `approver`, applies, saves and unlocks.
 /// An `Err` means that no part of the plan was begun.
 pub async fn apply(
-    _connector: Arc<dyn Connector>,
-    _config: Arc<Config>,
-    _options: &ApplyOptions,
-    _approver: &dyn Approver,
+    connector: Arc<dyn Connector>,
+    config: Arc<Config>,
+    options: &ApplyOptions,
+    approver: &dyn Approver,
 ) -> Result<ApplyReport, Error> {
-    todo!()
+    let stop = Stop { starting: options.interrupt.clone(), waiting: CancellationToken::new() };
+    let rounds = Rounds { config: &config, options, approver, stop: &stop, approved: Vec::new() };
+    let abandon_after_grace = async {
+        stop.starting.cancelled().await;
+        tokio::time::sleep(GRACE).await;
+        stop.waiting.cancel();
+        std::future::pending().await
+    };
+    tokio::select! {
+        report = Box::pin(under_lock(connector, rounds)) => report,
+        never = abandon_after_grace => never,
+    }
+}
+
+async fn under_lock(connector: Arc<dyn Connector>, mut rounds: Rounds<'_>) -> Result<ApplyReport, Error> {
+    let Rounds { config, options, .. } = rounds;
+    let site = open_site(&*connector, &config.backend).await?;
+    if let Some(status) = make_bucket(&connector, &site, &mut rounds).await? {
+        return Ok(ApplyReport::empty(status));
+    }
+    let operation = if options.plan.goal == Goal::Converge { "apply" } else { "destroy" };
+    let on_wait = |holder: &crate::state::LockInfo| options.tell(Event::WaitingForLock(holder.clone()));
+    let session = Session::begin(site, operation, &options.locking, &options.interrupt, &on_wait).await?;
+    let report = match session.open(connector, &config.loader.catalog).await {
+        Ok((mut stack, ledger)) => rounds.run(&mut stack, &ledger).await,
+        Err(error) => Err(error),
+    };
+    session.end(report).await
+}
+
+/// Makes a missing bucket, but only for a plan that is approved. Gives a status if the apply ends here.
+async fn make_bucket(
+    connector: &Arc<dyn Connector>,
+    site: &StateSite,
+    rounds: &mut Rounds<'_>,
+) -> Result<Option<Status>, Error> {
+    if !site.auto_create
+        || !matches!(get_patiently(&*site.backend, &site.lock_key).await, Err(BackendError::NoBucket(_)))
+    {
+        return Ok(None);
+    }
+    let mut stack = Stack::at(Arc::clone(connector), site.clone(), &rounds.config.loader.catalog).await?;
+    let (prepared, _) = rounds.prepare(&mut stack, &rounds.plan_options()).await?;
+    if !rounds.approve(&prepared.plan).await? {
+        return Ok(Some(Status::Declined));
+    }
+    if !prepared.plan.has_changes() {
+        return Ok(Some(Status::Applied));
+    }
+    site.backend.create().await.map(|()| None).map_err(|error| site.failed("create the bucket of", error))
 }

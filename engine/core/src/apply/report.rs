@@ -95,3 +95,18 @@ pub enum Status {
     Failed,
     Interrupted,
 }
+
+impl ApplyReport {
+    pub(super) fn empty(status: Status) -> Self {
+        Self { status, results: Vec::new(), exports: Attributes::new(), problems: Vec::new() }
+    }
+
+    pub(super) fn worsen(&mut self, status: Status) {
+        self.status = self.status.max(status);
+    }
+
+    pub(super) fn fail(&mut self, problem: String) {
+        self.worsen(Status::Failed);
+        self.problems.push(problem);
+    }
+}

@@ -56,17 +56,27 @@ impl Backend for LocalBackend {
     }
 
     async fn put(&self, key: &str, body: Vec<u8>, condition: Condition) -> Result<Version, BackendError> {
-        self.on_disk(key, move |path| write(path, &body, &condition)).await
+        let root = self.root.clone();
+        self.on_disk(key, move |path| {
+            let _exclusive = hold(&root)?;
+            write(path, &body, &condition)
+        })
+        .await
     }
 
     async fn delete(&self, key: &str, version: Option<&Version>) -> Result<(), BackendError> {
-        let version = version.cloned();
+        let (root, version) = (self.root.clone(), version.cloned());
         self.on_disk(key, move |path| {
-            let _exclusive = hold_directory(path)?;
+            let _exclusive = hold(&root)?;
             if let Some(version) = &version {
                 expect_version(path, version)?;
             }
-            unless_missing(fs::remove_file(path)).map(drop)
+            unless_missing(fs::remove_file(path))?;
+            if parent(path) != root {
+                // It fails unless that was the folder's last object.
+                let _ = fs::remove_dir(parent(path));
+            }
+            Ok(())
         })
         .await
     }
@@ -93,7 +103,7 @@ fn read(path: &Path) -> io::Result<Option<Object>> {
 }
 
 fn write(path: &Path, body: &[u8], condition: &Condition) -> io::Result<Version> {
-    let directory = hold_directory(path)?;
+    let directory = open_directory(parent(path))?;
     if let Condition::Matches(version) = condition {
         expect_version(path, version)?;
     }
@@ -125,15 +135,20 @@ fn expect_version(path: &Path, version: &Version) -> io::Result<()> {
     }
 }
 
-fn hold_directory(path: &Path) -> io::Result<File> {
+/// Excludes every other writer until the result is dropped.
+fn hold(root: &Path) -> io::Result<File> {
+    let directory = open_directory(root)?;
+    directory.lock()?;
+    Ok(directory)
+}
+
+fn open_directory(path: &Path) -> io::Result<File> {
     // A file in the directory's place must not read as a failed condition.
-    fs::create_dir_all(parent(path)).map_err(|error| match error.kind() {
+    fs::create_dir_all(path).map_err(|error| match error.kind() {
         io::ErrorKind::AlreadyExists => io::ErrorKind::NotADirectory.into(),
         _ => error,
     })?;
-    let directory = File::open(parent(path))?;
-    directory.lock()?;
-    Ok(directory)
+    File::open(path)
 }
 
 fn collect_keys(directory: &Path, folder: &str, start: &str, keys: &mut Vec<String>) -> io::Result<()> {

@@ -156,15 +156,15 @@ fn json_unknowns(unknowns: Vec<(AttrPath, &Unknown)>) -> Vec<JsonUnknown<'_>> {
     let mut listed = Vec::new();
     for (path, unknown) in unknowns {
         for reason in unknown.reasons() {
-            let (reason, waits_for) = match reason {
-                Reason::GeneratedName => ("generated_name", None),
-                Reason::AfterApply { reference } => ("after_apply", Some(reference)),
-                Reason::LoopElement { collection, .. } => ("loop_element", Some(collection)),
-                Reason::UpstreamRef { reference, .. } => ("upstream_ref", Some(reference)),
-                Reason::PostCreateReadIncomplete { reference, .. } => ("post_create_read_incomplete", Some(reference)),
-                Reason::Withheld { source } => ("withheld", Some(source)),
+            let name = match reason {
+                Reason::GeneratedName => "generated_name",
+                Reason::AfterApply { .. } => "after_apply",
+                Reason::LoopElement { .. } => "loop_element",
+                Reason::UpstreamRef { .. } => "upstream_ref",
+                Reason::PostCreateReadIncomplete { .. } => "post_create_read_incomplete",
+                Reason::Withheld { .. } => "withheld",
             };
-            listed.push(JsonUnknown { path: path.to_string(), reason, waits_for: waits_for.map(String::as_str) });
+            listed.push(JsonUnknown { path: path.to_string(), reason: name, waits_for: super::waits_for(reason) });
         }
     }
     listed

@@ -1,13 +1,51 @@
-//! What is stored about a stack.
+//! What is stored about a stack: its state, its lock and its journal.
+
+mod explicit;
+pub(crate) mod format;
+pub(crate) mod journal;
+mod later;
+pub(crate) mod ledger;
+pub(crate) mod lock;
+mod row;
+pub(crate) mod snapshot;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use carina_lang::Address;
+use carina_schema::Attributes;
+use serde_json::value::RawValue;
+
+pub use explicit::Explicit;
+pub use journal::{Intent, Intents, Purpose};
+pub use lock::{LockInfo, force_unlock};
+pub use row::{Deposed, NameOverride, PartialRead, Row, StoredDirectives};
+pub use snapshot::{Snapshot, Stored, read_exports};
 
 #[derive(Clone, Debug)]
-pub struct LockInfo {
-    pub id: String,
-    pub who: String,
+pub struct State {
+    pub serial: u64,
+    pub lineage: String,
+    pub rows: BTreeMap<Address, Arc<Row>>,
+    pub foreign: Vec<ForeignRow>,
+    pub exports: Attributes,
 }
 
-impl std::fmt::Display for LockInfo {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.who)
+/// A row of a provider or type that is unknown here. It is written back as it was read.
+#[derive(Clone, Debug)]
+pub struct ForeignRow {
+    pub label: String,
+    raw: Box<RawValue>,
+}
+
+impl State {
+    pub(crate) fn new() -> Self {
+        Self {
+            serial: 0,
+            lineage: uuid::Uuid::new_v4().to_string(),
+            rows: BTreeMap::new(),
+            foreign: Vec::new(),
+            exports: Attributes::new(),
+        }
     }
 }

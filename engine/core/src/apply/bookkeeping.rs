@@ -1,0 +1,119 @@
+//! What an apply changes in state without calling the cloud.
+
+use std::sync::Arc;
+
+use carina_lang::{Facts, Fields, Reason, ResourceId, Step, Unknown, UpstreamId, Value};
+use carina_schema::Attributes;
+
+use super::conclusion::expose;
+use crate::diff::omitted;
+use crate::plan::wanted::Wanted;
+use crate::plan::{Decision, Existing, Prepared, Verdict};
+use crate::secrets::{Agreement, Digests, Sealer, mark};
+use crate::state::journal::Entry;
+use crate::state::{Row, State};
+
+/// Moves, imports, forgotten and vanished rows, and fresh readings of what stays as it is.
+pub(super) fn opening_entries(prepared: &Prepared, stored: &State, digests: &Digests) -> Vec<Entry> {
+    let matching = &prepared.matching;
+    let mut rows = matching.state.rows.clone();
+    rows.retain(|address, _| !matching.forgotten.contains(address));
+    for address in &prepared.vanished {
+        if let Some(row) = rows.get_mut(address) {
+            *row = row.identifier.as_ref().map_or_else(|| Arc::clone(row), |gone| Arc::new(row.without(gone)));
+        }
+    }
+    for (index, decision) in prepared.decisions.iter().enumerate() {
+        let Some(existing) = &decision.existing else { continue };
+        let address = &matching.addresses[index];
+        let sealer = digests.for_row(address);
+        let row = match decision.verdict {
+            Verdict::Keep => unchanged_row(prepared, ResourceId(index), &decision.written, existing, sealer),
+            // An import that is about to change: it is ours from here on, whatever becomes of the change.
+            _ if existing.row.attributes.is_empty() => Row {
+                attributes: sealer.seal_all(&mark(
+                    &existing.current,
+                    &decision.written,
+                    &Attributes::new(),
+                    Agreement::Unsure,
+                )),
+                directives: prepared.row(ResourceId(index), &Wanted::default()).directives,
+                ..(*existing.row).clone()
+            },
+            _ => (*existing.row).clone(),
+        };
+        let deposed = rows.get(address).map(|row| row.deposed.clone()).unwrap_or_default();
+        rows.insert(address.clone(), Arc::new(Row { deposed, ..row }));
+    }
+    let dropped = stored.rows.keys().filter(|address| !rows.contains_key(*address));
+    let mut entries: Vec<Entry> =
+        dropped.map(|address| Entry::Row { address: address.clone(), row: Arc::default() }).collect();
+    let changed = rows.into_iter().filter(|(address, row)| stored.rows.get(address) != Some(row));
+    entries.extend(changed.map(|(address, row)| Entry::Row { address, row }));
+    entries
+}
+
+/// The row of a resource that already is what `written` says.
+pub(super) fn unchanged_row(
+    prepared: &Prepared,
+    id: ResourceId,
+    written: &Fields,
+    existing: &Existing,
+    sealer: Sealer,
+) -> Row {
+    let Existing { row, observed, current } = existing;
+    let mut name_overrides = row.name_overrides.clone();
+    name_overrides.retain(
+        |attribute, name| matches!(written.get(attribute), Some(Value::String(now)) if now == name.temporary()),
+    );
+    let gaps =
+        |observed: &Arc<Attributes>| omitted(&prepared.config.resources[id.0].schema, &expose(written), observed);
+    Row {
+        identifier: row.identifier.clone(),
+        attributes: sealer.seal_all(&mark(current, written, &row.attributes, Agreement::InSync)),
+        protected: row.protected,
+        partial_read: row.partial_read.clone().filter(|_| observed.is_none()),
+        unreported: observed.iter().flat_map(gaps).map(|(path, _)| path).collect(),
+        ..prepared.row(id, &Wanted { written: written.clone(), name_overrides })
+    }
+}
+
+/// The exports as things now stand, and the names of those that have no value and keep their old one.
+pub(crate) fn exports(
+    prepared: &Prepared,
+    actual: &dyn Fn(ResourceId) -> Option<Arc<Decision>>,
+    saved: &Attributes,
+) -> (Attributes, Vec<String>) {
+    let (mut exports, mut unresolved) = (Attributes::new(), Vec::new());
+    for export in &prepared.config.exports {
+        let value = export.value.resolve(&Accomplished { prepared, actual }).ok();
+        if value.as_ref().is_some_and(Value::holds_secret) {
+            continue;
+        }
+        let known = value.and_then(|value| value.expose().ok());
+        unresolved.extend(known.is_none().then(|| export.name.clone()));
+        exports.extend(known.or_else(|| saved.get(&export.name).cloned()).map(|data| (export.name.clone(), data)));
+    }
+    (exports, unresolved)
+}
+
+/// Other stacks must not be told of a value that was only planned.
+struct Accomplished<'a> {
+    prepared: &'a Prepared,
+    actual: &'a dyn Fn(ResourceId) -> Option<Arc<Decision>>,
+}
+
+impl Facts for Accomplished<'_> {
+    fn attribute(&self, resource: ResourceId, path: &[Step]) -> Option<Value> {
+        let name = &self.prepared.config.resources[resource.0].address.name;
+        match ((self.actual)(resource), &self.prepared.decisions[resource.0]) {
+            (Some(actual), _) => actual.lookup(name, path),
+            (None, planned) if !planned.verdict.acts() => planned.lookup(name, path),
+            (None, _) => Some(Value::Unknown(Unknown::new(Reason::AfterApply { reference: name.clone() }))),
+        }
+    }
+
+    fn exports(&self, upstream: UpstreamId) -> Option<&Fields> {
+        self.prepared.around.exports(upstream)
+    }
+}

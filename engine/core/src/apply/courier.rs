@@ -1,0 +1,169 @@
+//! Sees one request through to its end. The intent is durable before anything is sent.
+
+use std::time::Duration;
+
+use carina_schema::{Attributes, ResourceType};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use crate::backoff::Backoff;
+use crate::cloud::Cloud;
+use crate::provider::{ClientToken, CloudError, ErrorKind, Identifier, Progress, Request};
+use crate::state::journal::Entry;
+use crate::state::ledger::Ledger;
+use crate::state::{Intent, Purpose};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy)]
+pub(super) struct Courier<'a> {
+    pub ledger: &'a Ledger,
+    pub cloud: &'a Cloud,
+    pub ty: &'a ResourceType,
+    pub stop: &'a Stop,
+}
+
+/// The two stages of an interruption.
+pub(crate) struct Stop {
+    /// Nothing new starts.
+    pub starting: CancellationToken,
+    /// What is running is left to the next apply.
+    pub waiting: CancellationToken,
+}
+
+pub(super) enum End {
+    Succeeded(Option<Identifier>),
+    /// The identifier is of an object that the request may have made.
+    Failed(Option<Identifier>, CloudError),
+    /// The intent must stay open.
+    Unsettled(Doubt),
+    NotSent,
+}
+
+pub(super) enum Doubt {
+    Abandoned,
+    TimedOut,
+    NoAnswer(CloudError),
+}
+
+impl std::fmt::Display for Doubt {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Abandoned => f.write_str("it was still running when this run stopped"),
+            Self::TimedOut => f.write_str("it is still running, past its handler's time limit"),
+            Self::NoAnswer(error) => write!(f, "AWS did not say how it ended ({error})"),
+        }
+    }
+}
+
+impl Courier<'_> {
+    /// The caller closes the token, together with the row that results.
+    pub async fn deliver(&self, intent: Intent, request: &Request) -> (ClientToken, End) {
+        let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30), 5);
+        loop {
+            let token = ClientToken(uuid::Uuid::new_v4().to_string());
+            let opened = Intent { opened: jiff::Timestamp::now(), ..intent.clone() };
+            self.ledger.record([Entry::Opened { token: token.clone(), intent: opened }]);
+            if self.ledger.flush().await.is_err() || self.ledger.trouble().is_some() {
+                return (token, End::NotSent);
+            }
+            let end = self.send(intent.purpose, request, &token).await;
+            if !self.is_worth_repeating(intent.purpose, &end).await
+                || self.stop.starting.run_until_cancelled(backoff.wait()).await != Some(true)
+            {
+                return (token, end);
+            }
+            // A failed request is over, and its token would only give the same failure.
+            self.ledger.record([Entry::Closed { token }]);
+        }
+    }
+
+    pub async fn send(&self, purpose: Purpose, request: &Request, token: &ClientToken) -> End {
+        let submitted = self.stop.waiting.run_until_cancelled(self.cloud.submit(self.ty, request, token)).await;
+        match submitted {
+            None => End::Unsettled(Doubt::Abandoned),
+            Some(Ok(progress)) => self.follow(purpose, progress, token).await,
+            Some(Err(refusal)) if refusal.in_doubt || refusal.error.kind == ErrorKind::TokenConflict => {
+                End::Unsettled(Doubt::NoAnswer(refusal.error))
+            }
+            Some(Err(refusal)) => End::Failed(None, refusal.error),
+        }
+    }
+
+    pub async fn follow(&self, purpose: Purpose, progress: Progress, token: &ClientToken) -> End {
+        let following = self.poll_to_end(purpose, progress, token);
+        self.stop.waiting.run_until_cancelled(following).await.unwrap_or(End::Unsettled(Doubt::Abandoned))
+    }
+
+    async fn poll_to_end(&self, purpose: Purpose, mut progress: Progress, token: &ClientToken) -> End {
+        let handlers = &self.ty.handlers;
+        let handler = match purpose {
+            Purpose::Create => &handlers.create,
+            Purpose::Update => handlers.update.as_ref().unwrap_or(&handlers.create),
+            Purpose::Delete => &handlers.delete,
+        };
+        let started = Instant::now();
+        let (mut recorded, mut known) = (None, None);
+        for polls in 0u32.. {
+            let (handle, retry_after) = match progress {
+                Progress::Succeeded { identifier } => return End::Succeeded(identifier.or(known)),
+                Progress::Failed { identifier, error } => return End::Failed(identifier.or(known), error),
+                Progress::Running { handle, identifier, retry_after } => {
+                    known = identifier.or(known);
+                    (handle, retry_after)
+                }
+            };
+            let now = Some((handle.clone(), known.clone()));
+            if recorded != now {
+                self.ledger.record([Entry::Accepted {
+                    token: token.clone(),
+                    handle: handle.clone(),
+                    identifier: known.clone(),
+                }]);
+                recorded = now;
+            }
+            if started.elapsed() > handler.timeout + LONGEST_PAUSE {
+                break;
+            }
+            sleep(pause(retry_after, polls, started.elapsed())).await;
+            progress = match self.cloud.poll(self.ty, &handle).await {
+                Ok(progress) => progress,
+                Err(error) => return End::Unsettled(Doubt::NoAnswer(error)),
+            };
+        }
+        End::Unsettled(Doubt::TimedOut)
+    }
+
+    async fn is_worth_repeating(&self, purpose: Purpose, end: &End) -> bool {
+        let End::Failed(identifier, error) = end else { return false };
+        match (error.kind, purpose, identifier) {
+            (ErrorKind::Throttled | ErrorKind::Transient | ErrorKind::Busy, Purpose::Create, Some(identifier)) => {
+                matches!(self.read(identifier, &Attributes::new()).await, Some(Ok(None)))
+            }
+            (ErrorKind::Throttled | ErrorKind::Transient | ErrorKind::Busy, ..) => true,
+            // What used it may have only just been deleted.
+            (ErrorKind::InUse, Purpose::Delete, _) => true,
+            _ => false,
+        }
+    }
+
+    /// `None` if the run stopped first.
+    pub async fn read(
+        &self,
+        identifier: &Identifier,
+        known: &Attributes,
+    ) -> Option<Result<Option<Attributes>, CloudError>> {
+        self.stop.waiting.run_until_cancelled(self.cloud.read(self.ty, identifier, known)).await
+    }
+}
+
+/// AWS's own advice is followed. Without any, a request is polled about ten times for each doubling of its age.
+fn pause(retry_after: Option<Duration>, polls: u32, elapsed: Duration) -> Duration {
+    let by_age = (elapsed / 10).min(Duration::from_secs(10));
+    match retry_after {
+        Some(advice) if polls == 0 => advice.min(LONGEST_PAUSE),
+        Some(advice) if !advice.is_zero() => advice.clamp(Duration::from_millis(10), LONGEST_PAUSE),
+        Some(_) => by_age.max(Duration::from_millis(10)),
+        None => by_age.max(Duration::from_millis(500)).mul_f64(0.8 + fastrand::f64() * 0.4),
+    }
+}

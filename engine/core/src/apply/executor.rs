@@ -1,0 +1,185 @@
+//! Runs a schedule: each job as soon as those before it are done. A failure stops only what depends on it.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use carina_lang::{Address, Node};
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use petgraph::Direction;
+use petgraph::graph::NodeIndex;
+use petgraph::visit::EdgeRef;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::jobs::Jobs;
+use super::schedule::{Job, Schedule, schedule};
+use super::{ApplyOptions, Event, Operation, Outcome, Task, TaskResult};
+use crate::plan::{Verdict, object};
+
+const JOURNAL_EVERY: Duration = Duration::from_millis(250);
+
+/// Why a job is not run. A later variant outranks an earlier one.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Obstacle {
+    /// It waits for a loop whose size the next round will know.
+    Postponed,
+    Stopped,
+    Failure(Address),
+}
+
+pub(super) async fn execute(jobs: &Jobs<'_>, options: &ApplyOptions) -> Vec<TaskResult> {
+    let graph = schedule(jobs.prepared);
+    let tasks = graph.node_weights().filter_map(|job| task_of(jobs, job)).count();
+    options.tell(Event::Applying { tasks });
+    let done = CancellationToken::new();
+    let running = async {
+        let results = Run::new(&graph, jobs, options).finish().await;
+        done.cancel();
+        results
+    };
+    // Writes are never dropped half way, so this is joined and not raced.
+    let journalling = async {
+        while done.run_until_cancelled(sleep(JOURNAL_EVERY)).await.is_some() && jobs.ledger.flush().await.is_ok() {}
+    };
+    tokio::join!(running, journalling).0
+}
+
+struct Run<'a> {
+    graph: &'a Schedule,
+    jobs: &'a Jobs<'a>,
+    options: &'a ApplyOptions,
+    waiting_on: Vec<usize>,
+    obstacles: Vec<Option<Obstacle>>,
+    ready: VecDeque<NodeIndex>,
+    results: Vec<TaskResult>,
+}
+
+impl<'a> Run<'a> {
+    fn new(graph: &'a Schedule, jobs: &'a Jobs<'a>, options: &'a ApplyOptions) -> Self {
+        let waiting_on: Vec<usize> =
+            graph.node_indices().map(|job| graph.edges_directed(job, Direction::Incoming).count()).collect();
+        let ready = graph.node_indices().filter(|job| waiting_on[job.index()] == 0).collect();
+        Self { graph, jobs, options, waiting_on, obstacles: vec![None; graph.node_count()], ready, results: Vec::new() }
+    }
+
+    async fn finish(mut self) -> Vec<TaskResult> {
+        let mut running = FuturesUnordered::new();
+        let mut queued: VecDeque<(NodeIndex, Task)> = VecDeque::new();
+        // A wait only polls, and must not keep out the very job that would end it.
+        let mut working = 0;
+        loop {
+            while let Some(job) = self.ready.pop_front() {
+                match (task_of(self.jobs, &self.graph[job]), self.obstacles[job.index()].take()) {
+                    (Some(task), None) if task.operation == Operation::Wait => queued.push_front((job, task)),
+                    (Some(task), None) => queued.push_back((job, task)),
+                    (None, None) if matches!(self.graph[job], Job::Node(Node::Loop(_))) => {
+                        self.pass(job, Some(&Obstacle::Postponed))
+                    }
+                    (task, obstacle) => self.skip(job, task, obstacle),
+                }
+            }
+            let is_stopping = self.jobs.stop.starting.is_cancelled() || self.jobs.ledger.trouble().is_some();
+            let may_start = |(_, task): &mut (_, Task)| {
+                is_stopping || working < self.options.parallelism.max(1) || task.operation == Operation::Wait
+            };
+            if let Some((job, task)) = queued.pop_front_if(may_start) {
+                if is_stopping {
+                    self.skip(job, Some(task), Some(Obstacle::Stopped));
+                } else {
+                    working += usize::from(task.operation != Operation::Wait);
+                    self.options.tell(Event::Started(task.clone()));
+                    running.push(perform(self.jobs, job, &self.graph[job], task));
+                }
+                continue;
+            }
+            let Some((job, result)) = running.next().await else { return self.results };
+            working -= usize::from(result.task.operation != Operation::Wait);
+            let obstacle = match result.outcome {
+                Outcome::Done | Outcome::Partial { .. } => None,
+                Outcome::Skipped { .. } => Some(Obstacle::Stopped),
+                Outcome::Failed { .. } | Outcome::Unsettled { .. } => {
+                    Some(Obstacle::Failure(result.task.address.clone()))
+                }
+            };
+            self.report(result);
+            self.pass(job, obstacle.as_ref());
+        }
+    }
+
+    fn skip(&mut self, job: NodeIndex, task: Option<Task>, obstacle: Option<Obstacle>) {
+        if let Some(task) = task.filter(|_| obstacle != Some(Obstacle::Postponed)) {
+            let after = if let Some(Obstacle::Failure(address)) = &obstacle { Some(address.clone()) } else { None };
+            self.report(TaskResult {
+                task,
+                outcome: Outcome::Skipped { after },
+                identifier: None,
+                attributes: None,
+                elapsed: Duration::ZERO,
+            });
+        }
+        self.pass(job, obstacle.as_ref());
+    }
+
+    fn pass(&mut self, job: NodeIndex, obstacle: Option<&Obstacle>) {
+        for edge in self.graph.edges(job) {
+            let next = edge.target().index();
+            if edge.weight().carries_failure() && obstacle > self.obstacles[next].as_ref() {
+                self.obstacles[next] = obstacle.cloned();
+            }
+            self.waiting_on[next] -= 1;
+            if self.waiting_on[next] == 0 {
+                self.ready.push_back(edge.target());
+            }
+        }
+    }
+
+    fn report(&mut self, result: TaskResult) {
+        self.options.tell(Event::Finished(TaskResult { attributes: None, ..result.clone() }));
+        self.results.push(result);
+    }
+}
+
+async fn perform(jobs: &Jobs<'_>, index: NodeIndex, job: &Job, task: Task) -> (NodeIndex, TaskResult) {
+    let started = Instant::now();
+    let concluded = match job {
+        Job::Node(Node::Resource(id)) => jobs.resource(*id).await,
+        Job::Node(Node::Wait(id)) => jobs.wait(*id).await,
+        Job::Delete { doomed, successor } => jobs.delete(doomed, *successor).await,
+        Job::Node(Node::Loop(_)) | Job::Junction => Outcome::Done.into(),
+    };
+    let is_written = matches!(task.operation, Operation::Create | Operation::Update) && concluded.identifier.is_some();
+    let attributes = jobs.ledger.row(&task.address).filter(|_| is_written).map(|row| object(&row.attributes));
+    (
+        index,
+        TaskResult {
+            task,
+            outcome: concluded.outcome,
+            identifier: concluded.identifier,
+            attributes,
+            elapsed: started.elapsed(),
+        },
+    )
+}
+
+/// `None` for a job that only keeps the order.
+fn task_of(jobs: &Jobs, job: &Job) -> Option<Task> {
+    let prepared = jobs.prepared;
+    let (address, operation) = match job {
+        Job::Node(Node::Resource(id)) if prepared.config.resources[id.0].template_of.is_none() => {
+            let operation = match prepared.decisions[id.0].verdict {
+                Verdict::Create | Verdict::Replace(_) => Operation::Create,
+                Verdict::Update(_) => Operation::Update,
+                Verdict::ReadDuringApply => Operation::Read,
+                Verdict::Keep | Verdict::Answered(_) | Verdict::Unread => return None,
+            };
+            (&prepared.matching.addresses[id.0], operation)
+        }
+        Job::Node(Node::Wait(id)) if prepared.waits.contains(id) => {
+            (&prepared.matching.addresses[prepared.config.waits[id.0].target.0], Operation::Wait)
+        }
+        Job::Delete { doomed, .. } => (&doomed.address, Operation::Delete),
+        Job::Node(_) | Job::Junction => return None,
+    };
+    Some(Task { address: address.clone(), operation })
+}

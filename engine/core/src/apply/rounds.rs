@@ -1,0 +1,204 @@
+//! An apply from start to end. Most need one round. Another follows when the first has made a loop's
+//! size known, or has freed a name that a replacement is to take back.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use carina_lang::{Code, Config, Diagnostic, Diagnostics, Reason};
+
+use super::bookkeeping::{exports, opening_entries};
+use super::courier::Stop;
+use super::executor::execute;
+use super::jobs::Jobs;
+use super::settle::settle;
+use super::{ApplyOptions, ApplyReport, Approver, Outcome, Status};
+use crate::error::{Error, chain};
+use crate::plan::{Action, Goal, Plan, PlanOptions, Prepared, Refresh, ReplaceOrder, uncovered, waits_for};
+use crate::stack::{Connected, Stack};
+use crate::state::journal::Entry;
+use crate::state::ledger::Ledger;
+use crate::state::{State, format};
+
+pub(super) struct Rounds<'a> {
+    pub config: &'a Arc<Config>,
+    pub options: &'a ApplyOptions,
+    pub approver: &'a dyn Approver,
+    pub stop: &'a Stop,
+    pub approved: Vec<Plan>,
+}
+
+impl Rounds<'_> {
+    pub async fn run(&mut self, stack: &mut Stack, ledger: &Ledger) -> Result<ApplyReport, Error> {
+        let mut report = ApplyReport::empty(Status::Applied);
+        let outcome = self.converge(stack, ledger, &mut report).await;
+        let is_begun = !report.results.is_empty();
+        match (outcome, ledger.save().await) {
+            (Err(error), _) if !is_begun => return Err(error),
+            (outcome, saved) => {
+                match outcome {
+                    Err(Error::Interrupted) => report.worsen(Status::Interrupted),
+                    Err(error) => report.fail(chain(&error)),
+                    Ok(()) => {}
+                }
+                if let Err(error) = saved {
+                    report.fail(format!("{}. {}", chain(&error), self.rescue(ledger.state())));
+                }
+            }
+        }
+        report.exports = ledger.state().exports;
+        self.approver.concluded(&report).await;
+        Ok(report)
+    }
+
+    async fn converge(&mut self, stack: &mut Stack, ledger: &Ledger, report: &mut ApplyReport) -> Result<(), Error> {
+        settle(stack, ledger, self.config, self.options, self.stop).await?;
+        let mut plan_options = self.plan_options();
+        let mut was_pending = None;
+        loop {
+            stack.snapshot.state = ledger.state();
+            stack.snapshot.intents = ledger.intents();
+            stack.observations.0.clear();
+            let (prepared, connected) = self.prepare(stack, &plan_options).await?;
+            let pending = what_is_pending(&prepared.plan);
+            if !pending.is_empty() && was_pending.as_ref() == Some(&pending) {
+                report.fail(format!("{} could not be finished in this apply", pending.join(", ")));
+                return Ok(());
+            }
+            if !self.approve(&prepared.plan).await? {
+                report.worsen(Status::Declined);
+                return Ok(());
+            }
+            self.carry_out(&prepared, &connected, stack, ledger, report).await?;
+            if pending.is_empty() || report.status > Status::Partial {
+                return Ok(());
+            }
+            was_pending = Some(pending);
+            plan_options.replace.clear();
+        }
+    }
+
+    pub fn plan_options(&self) -> PlanOptions {
+        PlanOptions { refresh: Refresh::Live, ..self.options.plan.clone() }
+    }
+
+    pub async fn prepare(&self, stack: &mut Stack, options: &PlanOptions) -> Result<(Prepared, Connected), Error> {
+        let preparing = self.stop.starting.run_until_cancelled(stack.prepare(self.config, options));
+        let (prepared, connected) = preparing.await.ok_or(Error::Interrupted)??;
+        check_fillable(&prepared)?;
+        Ok((prepared, connected))
+    }
+
+    pub async fn approve(&mut self, plan: &Plan) -> Result<bool, Error> {
+        if !self.approved.is_empty() && uncovered(plan, &self.approved.iter().collect::<Vec<_>>()).is_empty() {
+            return Ok(true);
+        }
+        let is_approved =
+            self.stop.starting.run_until_cancelled(self.approver.approve(plan)).await.ok_or(Error::Interrupted)?;
+        self.approved.extend(is_approved.then(|| plan.clone()));
+        Ok(is_approved)
+    }
+
+    async fn carry_out(
+        &self,
+        prepared: &Prepared,
+        connected: &Connected,
+        stack: &Stack,
+        ledger: &Ledger,
+        report: &mut ApplyReport,
+    ) -> Result<(), Error> {
+        if let Some(trouble) = ledger.trouble() {
+            return Err(stack.site.problem(trouble));
+        }
+        ledger.record(opening_entries(prepared, &stack.snapshot.state, &stack.digests));
+        if !prepared.plan.changes.is_empty() {
+            ledger.claim().await?;
+        }
+        let jobs = Jobs::new(prepared, &connected.clouds, ledger, &stack.digests, self.stop);
+        let results = execute(&jobs, self.options).await;
+        for result in &results {
+            report.worsen(match result.outcome {
+                Outcome::Done => Status::Applied,
+                Outcome::Partial { .. } => Status::Partial,
+                _ if self.stop.starting.is_cancelled() => Status::Interrupted,
+                _ => Status::Failed,
+            });
+        }
+        report.results.extend(results);
+        ledger.trouble().into_iter().for_each(|trouble| report.fail(trouble));
+
+        let saved = ledger.state().exports;
+        let is_complete = report.status <= Status::Partial && prepared.plan.loops.is_empty();
+        let (exports, unresolved) = match prepared.goal {
+            Goal::Converge => exports(prepared, &|id| jobs.actual(id), &saved),
+            _ if is_complete => Default::default(),
+            _ => return Ok(()),
+        };
+        ledger.record((exports != saved).then_some(Entry::Exports { exports }));
+        if is_complete && !unresolved.is_empty() {
+            report.fail(format!("these exports have no value yet, and keep their old ones: {}", unresolved.join(", ")));
+        }
+        Ok(())
+    }
+
+    /// Keeps a state that could not be saved, and says how to put it back.
+    fn rescue(&self, mut state: State) -> String {
+        state.serial = state.serial.saturating_add(1);
+        let path: PathBuf = self.options.rescue_dir.join(format!("carina.unsaved-{}.state.json", crate::random_hex(8)));
+        let journal = "Each request was journalled before it was sent, so the next apply finds what was done";
+        match std::fs::create_dir_all(&self.options.rescue_dir)
+            .and_then(|()| std::fs::write(&path, format::encode(&state)))
+        {
+            Ok(()) => format!(
+                "{journal}. The result is also in {0}: to save it now, run `carina-bot state push {0} {1}`",
+                path.display(),
+                self.config.dir.display()
+            ),
+            Err(error) => format!("Keeping it in {} failed too: {error}. {journal}", path.display()),
+        }
+    }
+}
+
+/// What needs another round.
+fn what_is_pending(plan: &Plan) -> Vec<String> {
+    let renames = plan.changes.iter().filter(|change| {
+        matches!(&change.action, Action::Replace { order: ReplaceOrder::CreateFirst { temporary_name: Some(name) }, .. } if name.renamed_back)
+    });
+    let loops = plan.loops.iter().map(|pending| format!("the loop {} over {}", pending.name, pending.collection));
+    loops.chain(renames.map(|change| format!("renaming {}", change.address))).collect()
+}
+
+/// Refuses a plan with Unknowns that somebody else has to fill in first.
+fn check_fillable(prepared: &Prepared) -> Result<(), Diagnostics> {
+    let plan = &prepared.plan;
+    let in_changes = plan.changes.iter().flat_map(|change| change.unknowns());
+    let in_exports =
+        plan.exports.values().filter_map(|export| export.after.as_ref()).flat_map(|after| after.unknowns());
+    let unknowns = in_changes
+        .chain(in_exports)
+        .map(|(_, unknown)| unknown)
+        .chain(plan.loops.iter().map(|pending| &pending.unknown));
+    let reasons: std::collections::BTreeSet<&Reason> = unknowns.flat_map(|unknown| unknown.reasons()).collect();
+    let refusal = |reason: &Reason| {
+        let error = Diagnostic::error(
+            Code("not-known"),
+            format!("{} is not known, so this cannot be applied", waits_for(reason)?),
+        );
+        match reason {
+            Reason::UpstreamRef { binding, .. } => {
+                let span = prepared
+                    .config
+                    .upstreams
+                    .iter()
+                    .find(|upstream| upstream.binding == *binding)
+                    .map(|upstream| upstream.span.clone());
+                let mut error = error.help("apply that stack first");
+                error.span = span;
+                Some(error)
+            }
+            Reason::Withheld { .. } => Some(error.help("this run has no way to read it")),
+            _ => None,
+        }
+    };
+    let errors: Vec<Diagnostic> = reasons.into_iter().filter_map(refusal).collect();
+    if errors.is_empty() { Ok(()) } else { Err(Diagnostics(errors)) }
+}

@@ -1,0 +1,215 @@
+//! The order of an apply, as a graph.
+//!
+//! Creates and updates follow the configuration. Deletes follow what state remembers, backwards: each
+//! name has a "released" point that everything which used it passes first. The two orders can
+//! contradict each other, so every edge has a strength, and the weakest in a cycle give way.
+
+use std::collections::HashMap;
+
+use carina_lang::{Node, ResourceId};
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use crate::plan::planner::depends_on;
+use crate::plan::{Doomed, Goal, Prepared, ReplaceOrder, Verdict, is_instance_of};
+
+pub(super) type Schedule = DiGraph<Job, Edge>;
+
+pub(super) enum Job {
+    Node(Node),
+    Delete {
+        doomed: Box<Doomed>,
+        successor: Option<ResourceId>,
+    },
+    /// Only joins edges, which keeps their number linear.
+    Junction,
+}
+
+/// Weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Edge {
+    /// Nothing is deleted for a successor that could not then be created.
+    SuccessorIsPossible,
+    /// A delete may free a name or a range that a create needs.
+    MakesRoom,
+    /// What stays must stop using what goes.
+    LetsGo,
+    /// What goes must go before what it uses.
+    GoesFirst,
+    Needs,
+}
+
+impl Edge {
+    /// Whether a failure at its start stops what is at its end.
+    pub fn carries_failure(self) -> bool {
+        self != Self::MakesRoom
+    }
+}
+
+pub(super) fn schedule(prepared: &Prepared) -> Schedule {
+    let mut builder = Builder {
+        prepared,
+        graph: Schedule::new(),
+        nodes: HashMap::new(),
+        released: HashMap::new(),
+        room: HashMap::new(),
+    };
+    if prepared.goal == Goal::Converge {
+        builder.add_configuration();
+    }
+    for doomed in &prepared.doomed {
+        let delete = builder.add_delete(doomed.clone(), None, Edge::GoesFirst);
+        builder.make_room(delete, doomed);
+    }
+    builder.add_replacements();
+    builder.add_what_stays();
+    break_cycles(builder.graph)
+}
+
+struct Builder<'a> {
+    prepared: &'a Prepared,
+    graph: Schedule,
+    nodes: HashMap<Node, NodeIndex>,
+    /// By name: nothing uses its old objects any more.
+    released: HashMap<String, NodeIndex>,
+    /// By type: what could be in a new object's way is gone.
+    room: HashMap<String, NodeIndex>,
+}
+
+impl Builder<'_> {
+    fn add_configuration(&mut self) {
+        let config = &self.prepared.config;
+        for node in &config.order {
+            let job = self.graph.add_node(Job::Node(*node));
+            self.nodes.insert(*node, job);
+            for dependency in depends_on(config, *node) {
+                self.graph.add_edge(self.nodes[dependency], job, Edge::Needs);
+            }
+        }
+    }
+
+    fn add_replacements(&mut self) {
+        let Prepared { config, matching, decisions, .. } = self.prepared;
+        for (index, decision) in decisions.iter().enumerate() {
+            let (Verdict::Replace(order), Some(existing)) = (&decision.verdict, &decision.existing) else { continue };
+            let Some(identifier) = existing.row.identifier.clone() else { continue };
+            let (id, resource) = (ResourceId(index), &config.resources[index]);
+            let doomed = Doomed {
+                address: matching.addresses[index].clone(),
+                schema: resource.schema.clone(),
+                provider: resource.provider,
+                identifier,
+                attributes: existing.current.clone(),
+                dependencies: self.uses(id),
+                force: resource.directives.force_delete,
+            };
+            let create = self.nodes[&Node::Resource(id)];
+            if *order == ReplaceOrder::DeleteFirst {
+                let delete = self.add_delete(doomed.clone(), Some(id), Edge::GoesFirst);
+                self.make_room(delete, &doomed);
+                self.graph.add_edge(delete, create, Edge::Needs);
+                for dependency in &resource.depends_on {
+                    self.graph.add_edge(self.nodes[dependency], delete, Edge::SuccessorIsPossible);
+                }
+            } else {
+                let delete = self.add_delete(doomed, None, Edge::LetsGo);
+                self.graph.add_edge(create, delete, Edge::Needs);
+            }
+        }
+    }
+
+    fn add_what_stays(&mut self) {
+        let Prepared { config, matching, decisions, .. } = self.prepared;
+        if self.released.is_empty() {
+            return;
+        }
+        for (index, decision) in decisions.iter().enumerate() {
+            let id = ResourceId(index);
+            let job = self.nodes[&Node::Resource(id)];
+            if let (Verdict::Update(_), uses) = (&decision.verdict, self.uses(id)) {
+                uses.iter().for_each(|name| self.releases(job, name, Edge::LetsGo));
+            }
+            let room = self.room.get(config.resources[index].address.ty.path()).filter(|_| decision.verdict.is_new());
+            room.into_iter().for_each(|room| _ = self.graph.add_edge(*room, job, Edge::MakesRoom));
+        }
+        for (position, pending) in config.loops.iter().enumerate() {
+            let Some(&job) = self.nodes.get(&Node::Loop(carina_lang::LoopId(position))) else { continue };
+            for address in matching.held.iter().filter(|address| is_instance_of(&address.name, &pending.name)) {
+                matching.state.rows[address]
+                    .dependency_bindings
+                    .iter()
+                    .for_each(|name| self.releases(job, name, Edge::LetsGo));
+            }
+        }
+        // A value can be passed on: what uses a resource may hold what that resource refers to.
+        for (address, row) in &matching.state.rows {
+            let user = self.released_point(&address.name);
+            row.dependency_bindings.iter().for_each(|name| self.releases(user, name, Edge::GoesFirst));
+            if let Some(binding) = row.binding.as_ref().filter(|binding| **binding != address.name) {
+                let by_binding = self.released_point(binding);
+                self.graph.add_edge(by_binding, user, Edge::GoesFirst);
+            }
+        }
+    }
+
+    /// The names that a resource's existing object may use. Only our own rows are sure to list them all.
+    fn uses(&self, id: ResourceId) -> Vec<String> {
+        let Some(existing) = &self.prepared.decisions[id.0].existing else { return Vec::new() };
+        let mut names = existing.row.dependency_bindings.clone();
+        if existing.row.account.is_none() {
+            names.extend(self.prepared.dependency_names(id));
+        }
+        names
+    }
+
+    fn add_delete(&mut self, doomed: Doomed, successor: Option<ResourceId>, strength: Edge) -> NodeIndex {
+        let released = self.released_point(&doomed.address.name);
+        let uses = doomed.dependencies.clone();
+        let delete = self.graph.add_node(Job::Delete { doomed: Box::new(doomed), successor });
+        self.graph.add_edge(released, delete, Edge::Needs);
+        uses.iter().for_each(|name| self.releases(delete, name, strength));
+        delete
+    }
+
+    fn make_room(&mut self, delete: NodeIndex, doomed: &Doomed) {
+        let graph = &mut self.graph;
+        let room =
+            *self.room.entry(doomed.address.ty.path().to_owned()).or_insert_with(|| graph.add_node(Job::Junction));
+        graph.add_edge(delete, room, Edge::MakesRoom);
+    }
+
+    fn releases(&mut self, job: NodeIndex, name: &str, strength: Edge) {
+        let released = self.released_point(name);
+        self.graph.add_edge(job, released, strength);
+    }
+
+    fn released_point(&mut self, name: &str) -> NodeIndex {
+        let graph = &mut self.graph;
+        *self.released.entry(name.to_owned()).or_insert_with(|| graph.add_node(Job::Junction))
+    }
+}
+
+/// `Needs` edges alone never form a cycle: the configuration has none, and a delete has no such edge
+/// both to and from a create.
+fn break_cycles(mut graph: Schedule) -> Schedule {
+    for weakest in [Edge::SuccessorIsPossible, Edge::MakesRoom, Edge::LetsGo, Edge::GoesFirst] {
+        let mut component = vec![0; graph.node_count()];
+        for (number, members) in kosaraju_scc(&graph).into_iter().enumerate() {
+            members.into_iter().for_each(|member| component[member.index()] = number);
+        }
+        let in_cycle = |edge| {
+            graph
+                .edge_endpoints(edge)
+                .is_some_and(|(a, b): (NodeIndex, NodeIndex)| component[a.index()] == component[b.index()])
+        };
+        let kept: Vec<_> = graph
+            .edge_indices()
+            .filter(|&edge| graph[edge] != weakest || !in_cycle(edge))
+            .filter_map(|edge| Some((graph.edge_endpoints(edge)?, graph[edge])))
+            .collect();
+        // Removing edges one by one costs as much as their ends have edges.
+        graph.clear_edges();
+        kept.into_iter().for_each(|((from, to), edge)| _ = graph.add_edge(from, to, edge));
+    }
+    graph
+}

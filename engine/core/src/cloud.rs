@@ -1,0 +1,158 @@
+//! Calls a provider as fast as it allows, and repeats what fails in passing.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use carina_lang::{Code, Diagnostic, ProviderSettings, Span};
+use carina_schema::{Attributes, ResourceType};
+use tokio::sync::Semaphore;
+
+use crate::backoff::Backoff;
+use crate::error::Error;
+use crate::provider::{
+    AccountId, ClientToken, CloudError, Connector, ErrorKind, Identifier, Progress, Provider, Request, RequestHandle,
+};
+
+const FIRST_WINDOW: usize = 24;
+const WIDEST_WINDOW: usize = 128;
+
+/// One account and region.
+pub(crate) struct Cloud {
+    provider: Arc<dyn Provider>,
+    pub account: AccountId,
+    pacer: Pacer,
+}
+
+/// A call that failed for good.
+pub(crate) struct Refusal {
+    pub error: CloudError,
+    /// Some attempt got no clear answer, so it may have taken effect all the same.
+    pub in_doubt: bool,
+}
+
+impl Cloud {
+    /// `span` is the provider's block.
+    pub async fn connect(connector: &dyn Connector, settings: &ProviderSettings, span: &Span) -> Result<Self, Error> {
+        let failed =
+            |source| Error::Cloud { doing: format!("find out the AWS account for {}", settings.region), source };
+        let provider = connector.provider(settings).await.map_err(failed)?;
+        let pacer = Pacer::new();
+        let account = pacer.call(|| provider.account()).await.map_err(|refusal| failed(refusal.error))?;
+        let refusal = |why: &str| {
+            let error = Diagnostic::error(
+                Code("wrong-account"),
+                format!("these credentials are for account {account}, which {why}"),
+            );
+            Err(error.at(span).help("check which credentials are in use").into())
+        };
+        if settings.forbidden_account_ids.contains(&account.0) {
+            return refusal("is in forbidden_account_ids");
+        }
+        if !settings.allowed_account_ids.is_empty() && !settings.allowed_account_ids.contains(&account.0) {
+            return refusal("is not in allowed_account_ids");
+        }
+        Ok(Self { provider, account, pacer })
+    }
+
+    pub async fn read(
+        &self,
+        ty: &ResourceType,
+        identifier: &Identifier,
+        known: &Attributes,
+    ) -> Result<Option<Attributes>, CloudError> {
+        self.pacer.call(|| self.provider.read(ty, identifier, known)).await.map_err(|refusal| refusal.error)
+    }
+
+    pub async fn query(&self, ty: &ResourceType, inputs: &Attributes) -> Result<Attributes, CloudError> {
+        self.pacer.call(|| self.provider.query(ty, inputs)).await.map_err(|refusal| refusal.error)
+    }
+
+    pub async fn submit(&self, ty: &ResourceType, request: &Request, token: &ClientToken) -> Result<Progress, Refusal> {
+        self.pacer.call(|| self.provider.submit(ty, request, token)).await
+    }
+
+    pub async fn poll(&self, ty: &ResourceType, handle: &RequestHandle) -> Result<Progress, CloudError> {
+        self.pacer.call(|| self.provider.poll(ty, handle)).await.map_err(|refusal| refusal.error)
+    }
+}
+
+/// Bounds the calls in flight. The bound grows slowly while calls succeed and shrinks at once when
+/// they are throttled, as TCP's window does, because AWS publishes no rate.
+struct Pacer {
+    slots: Semaphore,
+    window: Mutex<Window>,
+}
+
+struct Window {
+    size: usize,
+    /// Slots that are in use and will not be handed out again.
+    owed: usize,
+    successes: usize,
+    /// Counts the shrinkings, so that one burst of refusals shrinks it once.
+    generation: u64,
+}
+
+impl Pacer {
+    fn new() -> Self {
+        let window = Window { size: FIRST_WINDOW, owed: 0, successes: 0, generation: 0 };
+        Self { slots: Semaphore::new(FIRST_WINDOW), window: Mutex::new(window) }
+    }
+
+    async fn call<T, F>(&self, mut attempt: impl FnMut() -> F) -> Result<T, Refusal>
+    where
+        F: Future<Output = Result<T, CloudError>>,
+    {
+        let mut throttled = Backoff::new(Duration::from_millis(200), Duration::from_secs(20), 20);
+        let mut busy = Backoff::new(Duration::from_secs(1), Duration::from_secs(30), 20);
+        let mut broken = Backoff::new(Duration::from_millis(250), Duration::from_secs(5), 5);
+        let mut in_doubt = false;
+        loop {
+            let error = match self.in_turn(attempt()).await {
+                Ok(answer) => return Ok(answer),
+                Err(error) => error,
+            };
+            in_doubt |= error.kind == ErrorKind::Transient;
+            let again = match error.kind {
+                ErrorKind::Throttled => throttled.wait().await,
+                ErrorKind::Busy => busy.wait().await,
+                ErrorKind::Transient => broken.wait().await,
+                _ => false,
+            };
+            if !again {
+                return Err(Refusal { error, in_doubt });
+            }
+        }
+    }
+
+    async fn in_turn<T>(&self, call: impl Future<Output = Result<T, CloudError>>) -> Result<T, CloudError> {
+        let slot = self.slots.acquire().await.ok();
+        let generation = self.window().generation;
+        let answer = call.await;
+        let mut window = self.window();
+        match &answer {
+            Err(error) if error.kind == ErrorKind::Throttled && window.generation == generation => {
+                let cut = window.size.div_ceil(4).min(window.size - 1);
+                window.size -= cut;
+                window.owed += cut - self.slots.forget_permits(cut);
+                window.generation += 1;
+                window.successes = 0;
+            }
+            Ok(_) if window.successes >= window.size && window.size < WIDEST_WINDOW => {
+                window.size += 1;
+                window.successes = 0;
+                self.slots.add_permits(1);
+            }
+            Ok(_) => window.successes += 1,
+            Err(_) => {}
+        }
+        if let (Some(slot), 1..) = (slot, window.owed) {
+            window.owed -= 1;
+            slot.forget();
+        }
+        answer
+    }
+
+    fn window(&self) -> MutexGuard<'_, Window> {
+        self.window.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,157 @@
+//! Turns a comparison into the differences that a plan shows, each with what it leads to.
+
+use carina_lang::{AttrPath, Fields, Step, Unknown, Value};
+use carina_schema::{Data, PathCursor, ResourceType, Shape};
+
+use super::pairing::text;
+use super::{Comparison, KeyPath, comparable, holds_unknown};
+use crate::plan::{AttrDiff, Effect};
+use crate::secrets::Sealer;
+use crate::state::Explicit;
+
+/// `current` has its secrets marked, and `explicit` is what was written last time.
+pub(crate) fn describe(
+    ty: &ResourceType,
+    comparison: &Comparison,
+    written: &Fields,
+    current: &Fields,
+    explicit: &Explicit,
+    sealer: Sealer,
+) -> Vec<AttrDiff> {
+    let mut diffs: Vec<AttrDiff> = Vec::new();
+    for changed in &comparison.changed {
+        let effect = effect_of(ty, changed, written, current, explicit);
+        // The keys inside a secret are secret too.
+        let depth = (1..changed.len())
+            .find(|&n| [written, current].iter().any(|side| matches!(at(side, &changed[..n]), Some(Value::Secret(_)))));
+        let keys = &changed[..depth.unwrap_or(changed.len())];
+        let path = AttrPath(keys.iter().cloned().map(Step::Key).collect());
+        if let Some(same) = depth.and_then(|_| diffs.iter_mut().find(|diff| diff.path == path)) {
+            same.effect = same.effect.max(effect);
+            continue;
+        }
+        let after = at(written, keys);
+        let before = at(current, keys).map(|before| as_written(ty, keys, before, after, explicit));
+        diffs.push(AttrDiff {
+            path,
+            before: before.map(|value| sealer.show(&keys[0], &value)),
+            after: after.map(|value| sealer.show(&keys[0], value)),
+            effect,
+            location: None,
+        });
+    }
+    diffs.sort_by(|a, b| a.path.cmp(&b.path));
+    diffs
+}
+
+fn effect_of(ty: &ResourceType, path: &KeyPath, written: &Fields, current: &Fields, explicit: &Explicit) -> Effect {
+    let after = exposed_at(written, path);
+    let before = exposed_at(current, path).map(|before| comparable(&as_written(ty, path, before, after, explicit)));
+    let after = after.map(comparable);
+    let touches = |cursor: PathCursor| {
+        let cursor = path.iter().fold(cursor, |cursor, key| cursor.field(key));
+        cursor.is_covered()
+            || covered_values(before.as_ref(), cursor)
+                .is_none_or(|before| Some(before) != covered_values(after.as_ref(), cursor))
+    };
+    if touches(ty.create_only.cursor()) {
+        Effect::ForcesReplacement
+    } else if touches(ty.conditional_create_only.cursor()) {
+        Effect::MayNeedReplacing
+    } else {
+        Effect::InPlace
+    }
+}
+
+/// Every leaf that the cursor's set covers, with its path and in no order. `None` if one is not known.
+fn covered_values(data: Option<&Data>, cursor: PathCursor) -> Option<Vec<String>> {
+    let mut found = Vec::new();
+    let mut pending: Vec<_> = data.map(|data| (String::new(), data, cursor)).into_iter().collect();
+    while let Some((path, data, cursor)) = pending.pop() {
+        match data {
+            _ if !cursor.is_touched() => {}
+            Data::Map(fields) => {
+                pending.extend(fields.iter().map(|(key, field)| (format!("{path}.{key}"), field, cursor.field(key))))
+            }
+            Data::List(items) => pending.extend(items.iter().map(|item| (path.clone(), item, cursor.element()))),
+            _ if holds_unknown(data) => return None,
+            _ if cursor.is_covered() => {
+                found.push(format!("{path}={}", data.scalar_text().unwrap_or_else(|| text(data))))
+            }
+            _ => {}
+        }
+    }
+    found.sort();
+    Some(found)
+}
+
+/// A changed list without the fields that only the cloud has ever set, which would read as removals.
+fn as_written(ty: &ResourceType, path: &[String], before: &Value, after: Option<&Value>, explicit: &Explicit) -> Value {
+    let in_document = (1..=path.len()).any(|n| matches!(shape_at(ty, &path[..n]), Some(Shape::Document(_)) | None));
+    let (Value::List(_), Some(after), false) = (before, after, in_document) else { return before.clone() };
+    let past = path.iter().try_fold(explicit, |node, key| node.child(key));
+    prune(before, &past.unwrap_or(&Explicit::Unrecorded).union(&Explicit::of(after)))
+}
+
+fn prune(value: &Value, keep: &Explicit) -> Value {
+    match (value, keep.children()) {
+        (Value::List(items), _) => {
+            let keep = keep.any_element();
+            Value::List(items.iter().map(|item| prune(item, &keep)).collect())
+        }
+        (Value::Map(fields), Some(children)) => Value::Map(
+            fields.iter().filter_map(|(key, field)| Some((key.clone(), prune(field, children.get(key)?)))).collect(),
+        ),
+        _ => value.clone(),
+    }
+}
+
+fn shape_at<'a>(ty: &'a ResourceType, path: &[String]) -> Option<&'a Shape> {
+    let (first, rest) = path.split_first()?;
+    rest.iter().try_fold(&ty.attribute(first)?.shape, |shape, key| match shape {
+        Shape::Struct(id) => Some(&ty.structure(*id).field(key)?.shape),
+        Shape::Map(map) => Some(&*map.value),
+        _ => None,
+    })
+}
+
+fn at<'a>(fields: &'a Fields, path: &[String]) -> Option<&'a Value> {
+    let (first, rest) = path.split_first()?;
+    rest.iter()
+        .try_fold(fields.get(first)?, |value, key| if let Value::Map(fields) = value { fields.get(key) } else { None })
+}
+
+fn exposed_at<'a>(fields: &'a Fields, path: &[String]) -> Option<&'a Value> {
+    let expose = |value: &'a Value| if let Value::Secret(secret) = value { secret.expose() } else { value };
+    let (first, rest) = path.split_first()?;
+    rest.iter().try_fold(expose(fields.get(first)?), |value, key| match value {
+        Value::Map(fields) => fields.get(key).map(expose),
+        _ => None,
+    })
+}
+
+/// Whether some whole field is an Unknown that `wanted` accepts. A mention in a tag, a document or
+/// the middle of a string does not keep a resource in use, so those do not count.
+pub(crate) fn holds_reference(ty: &ResourceType, written: &Fields, wanted: &dyn Fn(&Unknown) -> bool) -> bool {
+    let mut pending: Vec<(&Shape, &Value)> =
+        written.iter().filter_map(|(name, value)| Some((&ty.attribute(name)?.shape, value))).collect();
+    while let Some((shape, value)) = pending.pop() {
+        match (shape, value) {
+            (Shape::Map(_) | Shape::Json | Shape::Document(_), _) => {}
+            (_, Value::Unknown(unknown)) if unknown.parts().len() == 1 && wanted(unknown) => return true,
+            (_, Value::Secret(secret)) => pending.push((shape, secret.expose())),
+            (Shape::Union(members), _) => pending.extend(members.iter().map(|member| (member, value))),
+            (Shape::List(list), Value::List(items)) => pending.extend(items.iter().map(|item| (&*list.element, item))),
+            (Shape::OneOrMany(element), Value::List(items)) => {
+                pending.extend(items.iter().map(|item| (&**element, item)))
+            }
+            (Shape::Struct(id), Value::Map(fields)) => {
+                pending.extend(
+                    fields.iter().filter_map(|(key, field)| Some((&ty.structure(*id).field(key)?.shape, field))),
+                );
+            }
+            _ => {}
+        }
+    }
+    false
+}

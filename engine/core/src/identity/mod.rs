@@ -1,0 +1,259 @@
+//! Decides which row in state belongs to which resource in the configuration.
+
+mod assignment;
+mod by_value;
+mod modules;
+mod profile;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use carina_lang::{Address, Alias, Code, Config, Diagnostic, Diagnostics, Mode, Naming, ProviderId, Resource};
+
+use crate::backend::StateLocation;
+use crate::plan::{Surroundings, is_instance_of};
+use crate::state::{Row, State};
+
+const STATE_BLOCK: Code = Code("state-block");
+
+pub(crate) struct Matching {
+    /// With every move made.
+    pub state: State,
+    /// What state calls each resource, by its position in the configuration.
+    pub addresses: Vec<Address>,
+    /// From the new address to the old.
+    pub moves: BTreeMap<Address, Address>,
+    pub forgotten: BTreeSet<Address>,
+    /// Rows that may belong to a loop whose size is not known yet.
+    pub held: BTreeSet<Address>,
+    /// Rows that nothing declares, other than the bucket that holds the state.
+    pub orphans: Vec<Address>,
+    /// The provider through which each row that is not forgotten is reached.
+    pub routes: HashMap<Address, ProviderId>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+pub(crate) fn match_rows(config: &Config, state: &State, around: &Surroundings) -> Result<Matching, Diagnostics> {
+    let mut matcher = Matcher {
+        config,
+        around,
+        matching: Matching {
+            state: state.clone(),
+            addresses: config.resources.iter().map(|resource| resource.address.clone()).collect(),
+            moves: BTreeMap::new(),
+            forgotten: BTreeSet::new(),
+            held: BTreeSet::new(),
+            orphans: Vec::new(),
+            routes: HashMap::new(),
+            warnings: Vec::new(),
+        },
+        taken: HashSet::new(),
+        settled: config.resources.iter().map(|resource| !has_row(resource)).collect(),
+        errors: Vec::new(),
+    };
+    matcher.follow_state_blocks();
+    matcher.route_rows();
+    matcher.stop_at_errors()?;
+    matcher.match_module_instances();
+    matcher.match_names();
+    matcher.match_values();
+    matcher.stop_at_errors()?;
+    Ok(matcher.finish())
+}
+
+/// Data sources and the stand-ins for loops have none.
+pub(crate) fn has_row(resource: &Resource) -> bool {
+    resource.mode == Mode::Managed && resource.template_of.is_none()
+}
+
+pub(crate) fn holds_state(address: &Address, row: &Row, location: &StateLocation) -> bool {
+    let StateLocation::S3 { bucket, .. } = location else { return false };
+    address.ty.path() == "s3.Bucket" && row.identifier.as_ref().is_some_and(|identifier| identifier.0 == *bucket)
+}
+
+struct Matcher<'a> {
+    config: &'a Config,
+    around: &'a Surroundings,
+    matching: Matching,
+    /// Rows that belong to a resource.
+    taken: HashSet<Address>,
+    /// By resource: nothing more is looked for.
+    settled: Vec<bool>,
+    errors: Vec<Diagnostic>,
+}
+
+impl Matcher<'_> {
+    fn follow_state_blocks(&mut self) {
+        let config = self.config;
+        if config.moves.is_empty() && config.removals.is_empty() {
+            return;
+        }
+        let bound = config.resources.iter().filter(|resource| has_row(resource) && resource.naming == Naming::Bound);
+        let declared: HashMap<&Address, &Resource> = bound.map(|resource| (&resource.address, resource)).collect();
+        let still_declared = |from: &Address| {
+            Diagnostic::error(STATE_BLOCK, format!("{from} is still declared"))
+                .help("remove its declaration, or this block")
+        };
+        for moved in &config.moves {
+            let rows = &self.matching.state.rows;
+            // A loop's instance may go from its index to its value, and be the same resource throughout.
+            let by_value = Alias::ByValue(moved.to.name.clone());
+            let is_declared = declared.get(&moved.from).is_some_and(|resource| !resource.aliases.contains(&by_value));
+            match (rows.contains_key(&moved.from), rows.contains_key(&moved.to) || self.is_known_as(&moved.to)) {
+                _ if is_declared => self.errors.push(still_declared(&moved.from).at(&moved.span)),
+                (true, true) => self.errors.push(
+                    Diagnostic::error(STATE_BLOCK, format!("state has both {} and {}", moved.from, moved.to))
+                        .at(&moved.span)
+                        .help("a move would lose one of them: remove this block, or forget one with `removed` first"),
+                ),
+                (true, false) => self.rename(&moved.from, moved.to.clone()),
+                (false, true) => {}
+                (false, false) => self.matching.warnings.push(
+                    Diagnostic::warning(STATE_BLOCK, format!("nothing is moved: state has no {}", moved.from))
+                        .at(&moved.span)
+                        .help("`carina-bot state list` gives the names"),
+                ),
+            }
+        }
+        for removed in &config.removals {
+            if declared.contains_key(&removed.from) {
+                self.errors.push(still_declared(&removed.from).at(&removed.span));
+            } else if self.matching.state.rows.contains_key(&removed.from) {
+                self.matching.forgotten.insert(removed.from.clone());
+            }
+        }
+    }
+
+    fn is_known_as(&self, declared: &Address) -> bool {
+        let mut rows = self.matching.state.rows.iter();
+        rows.any(|(address, row)| address.ty == declared.ty && row.declared_as.as_ref() == Some(&declared.name))
+    }
+
+    fn route_rows(&mut self) {
+        let Matching { state, forgotten, held, routes, .. } = &mut self.matching;
+        for (address, row) in state.rows.iter().filter(|(address, _)| !forgotten.contains(*address)) {
+            let name = row.declared_as.as_ref().unwrap_or(&address.name);
+            if self.config.loops.iter().any(|pending| is_instance_of(name, &pending.name)) {
+                held.insert(address.clone());
+            }
+            match self.around.route(self.config, address, row) {
+                Ok(provider) => drop(routes.insert(address.clone(), provider)),
+                Err(_) if holds_state(address, row, &self.around.location) => {}
+                Err(error) => self.errors.push(error),
+            }
+        }
+    }
+
+    /// A name keyed by value wins over the index, and an older spelling comes last.
+    fn match_names(&mut self) {
+        for round in 0..3 {
+            for (index, resource) in self.config.resources.iter().enumerate() {
+                if self.settled[index] || resource.naming == Naming::Anonymous {
+                    continue;
+                }
+                let own = &self.matching.addresses[index];
+                let aliases = resource.aliases.iter().filter_map(|alias| match (round, alias) {
+                    (0, Alias::ByValue(name)) | (2, Alias::Older(name)) => Some(name),
+                    _ => None,
+                });
+                let mut names = aliases.chain((round == 1).then_some(&own.name));
+                let found = names.find_map(|name| {
+                    Some(Address { ty: own.ty.clone(), name: name.clone() }).filter(|a| self.is_free(a))
+                });
+                found.into_iter().for_each(|address| self.claim(index, address));
+            }
+        }
+        // What a block is about to import, or has just moved into place, is not looked for elsewhere.
+        let imported: HashSet<&Address> = self.config.imports.iter().map(|import| &import.to).collect();
+        for (index, resource) in self.config.resources.iter().enumerate() {
+            let address = &resource.address;
+            if !self.settled[index] && (imported.contains(address) || self.matching.moves.contains_key(address)) {
+                self.claim(index, address.clone());
+            }
+        }
+    }
+
+    fn is_free(&self, address: &Address) -> bool {
+        self.matching.state.rows.contains_key(address)
+            && !self.taken.contains(address)
+            && !self.matching.forgotten.contains(address)
+    }
+
+    fn claim(&mut self, resource: usize, address: Address) {
+        self.settled[resource] = true;
+        self.taken.insert(address.clone());
+        self.matching.addresses[resource] = address;
+    }
+
+    /// `wanted`, or the next name like it if a row has that one.
+    fn unused(&self, mut wanted: Address) -> Address {
+        while self.matching.state.rows.contains_key(&wanted) || self.taken.contains(&wanted) {
+            wanted.name = modules::next_name(&wanted.name);
+        }
+        wanted
+    }
+
+    fn rename(&mut self, from: &Address, to: Address) {
+        let Matching { state, moves, routes, .. } = &mut self.matching;
+        let Some(mut row) = state.rows.remove(from) else { return };
+        Arc::make_mut(&mut row).declared_as = None;
+        state.rows.insert(to.clone(), row);
+        if let Some(provider) = routes.remove(from) {
+            routes.insert(to.clone(), provider);
+        }
+        let origin = moves.remove(from).unwrap_or_else(|| from.clone());
+        moves.insert(to, origin);
+    }
+
+    fn stop_at_errors(&mut self) -> Result<(), Diagnostics> {
+        if self.errors.is_empty() { Ok(()) } else { Err(Diagnostics(std::mem::take(&mut self.errors))) }
+    }
+
+    fn finish(mut self) -> Matching {
+        for (index, resource) in self.config.resources.iter().enumerate() {
+            if !self.settled[index] && resource.naming == Naming::Anonymous {
+                let address = self.unused(self.matching.addresses[index].clone());
+                self.claim(index, address);
+            }
+        }
+        self.rename_dependencies();
+        let rows = self.matching.state.rows.iter();
+        let (kept, orphans): (Vec<_>, Vec<_>) = rows
+            .filter(|(address, _)| self.is_free(address) && !self.matching.held.contains(*address))
+            .partition(|(address, row)| holds_state(address, row, &self.around.location));
+        for (address, _) in kept {
+            let message = format!("{address} is no longer declared, and is kept because it holds this state");
+            self.matching.warnings.push(Diagnostic::warning(STATE_BLOCK, message).help("a `removed` block forgets it"));
+        }
+        self.matching.orphans = orphans.into_iter().map(|(address, _)| address.clone()).collect();
+        self.matching
+    }
+
+    /// Deletes are ordered by these names, so they must follow a move.
+    fn rename_dependencies(&mut self) {
+        let Matching { state, moves, .. } = &mut self.matching;
+        let renamed: HashMap<&String, &String> = moves.iter().map(|(to, from)| (&from.name, &to.name)).collect();
+        let mentions = |names: &[String]| names.iter().any(|name| renamed.contains_key(name));
+        for (address, row) in &mut state.rows {
+            if moves.contains_key(address) && row.binding.is_some() {
+                Arc::make_mut(row).binding = Some(address.name.clone());
+            }
+            if mentions(&row.dependency_bindings) || row.deposed.iter().any(|old| mentions(&old.dependency_bindings)) {
+                let row = Arc::make_mut(row);
+                let deposed = row.deposed.iter_mut().flat_map(|old| &mut old.dependency_bindings);
+                for name in deposed.chain(&mut row.dependency_bindings) {
+                    *name = renamed.get(name).map_or_else(|| name.clone(), |new| (*new).clone());
+                }
+            }
+        }
+    }
+}
+
+fn moved_block(from: &Address, to: &Address) -> String {
+    format!("moved {{ from = {}  to = {} }}", quoted(from), quoted(to))
+}
+
+/// As a state block writes it.
+pub(crate) fn quoted(address: &Address) -> String {
+    format!("{} '{}'", address.ty, address.name.replace('\\', "\\\\").replace('\'', "\\'"))
+}

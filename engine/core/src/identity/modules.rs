@@ -1,0 +1,119 @@
+//! Keeps the name of a module call that has no `let` when its arguments change.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use carina_lang::{Address, Code, Diagnostic, Naming};
+
+use super::assignment::assign;
+use super::{Matcher, moved_block};
+
+/// Unrelated SimHashes differ in about 32 of their 64 bits.
+const NEAREST_STRANGER: u32 = 20;
+const HASH_DIGITS: usize = 16;
+
+/// The instances of one module in one parent.
+#[derive(Default)]
+struct Family {
+    /// By the hash in the configuration: the resources inside.
+    calls: BTreeMap<u64, Vec<usize>>,
+    /// By the hash in state: the hash that it was last declared under, and one of its rows.
+    stored: BTreeMap<u64, (u64, Address)>,
+}
+
+impl Matcher<'_> {
+    pub(super) fn match_module_instances(&mut self) {
+        let deepest = self.config.resources.iter().map(|resource| resource.modules.len()).max().unwrap_or_default();
+        for depth in 0..deepest {
+            for (stem, family) in self.families(depth) {
+                self.match_family(&stem, &family);
+            }
+        }
+    }
+
+    /// By what comes before the hash. A hash has a fixed length, so renaming an outer instance moves nothing.
+    fn families(&self, depth: usize) -> BTreeMap<String, Family> {
+        let mut families: BTreeMap<String, Family> = BTreeMap::new();
+        for (index, resource) in self.config.resources.iter().enumerate() {
+            let Some(instance) = resource.modules.get(depth).filter(|module| module.naming == Naming::Anonymous) else {
+                continue;
+            };
+            let name = &self.matching.addresses[index].name;
+            let start = instance.name.len().saturating_sub(HASH_DIGITS);
+            if let Some(hash) = hash_at(name, start) {
+                families.entry(name[..start].to_owned()).or_default().calls.entry(hash).or_default().push(index);
+            }
+        }
+        for (address, row) in self.matching.state.rows.iter().filter(|(address, _)| self.is_free(address)) {
+            for start in address.name.match_indices('.').filter_map(|(dot, _)| dot.checked_sub(HASH_DIGITS)) {
+                let (Some(hash), Some(stem)) = (hash_at(&address.name, start), address.name.get(..start)) else {
+                    continue;
+                };
+                if let Some(family) = families.get_mut(stem) {
+                    let declared = row.declared_as.as_ref().and_then(|name| hash_at(name, start));
+                    family.stored.entry(hash).or_insert_with(|| (declared.unwrap_or(hash), address.clone()));
+                }
+            }
+        }
+        families
+    }
+
+    fn match_family(&mut self, stem: &str, family: &Family) {
+        let last_declared: BTreeMap<u64, u64> =
+            family.stored.iter().map(|(hash, (declared, _))| (*declared, *hash)).collect();
+        let mut kept: BTreeMap<u64, u64> =
+            family.calls.keys().filter_map(|call| Some((*call, *last_declared.get(call)?))).collect();
+        let in_use: BTreeSet<u64> = kept.values().copied().collect();
+        let calls: Vec<u64> = family.calls.keys().copied().filter(|call| !kept.contains_key(call)).collect();
+        let stored: Vec<u64> = family.stored.keys().copied().filter(|hash| !in_use.contains(hash)).collect();
+
+        let mut candidates = Vec::new();
+        for (left, call) in calls.iter().enumerate() {
+            for (right, hash) in stored.iter().enumerate() {
+                // Beyond the threshold the distance says nothing, so the last two left match and any more tie.
+                let distance = (call ^ family.stored[hash].0).count_ones().min(NEAREST_STRANGER);
+                candidates.push((Reverse(distance), left, right));
+            }
+        }
+        let assignment = assign(candidates);
+        kept.extend(assignment.pairs.iter().map(|&(left, right)| (calls[left], stored[right])));
+        for (left, rights) in &assignment.ties {
+            let resource = &self.config.resources[family.calls[&calls[*left]][0]];
+            let example = &family.stored[&stored[rights[0]]].1;
+            let to = Address { ty: example.ty.clone(), name: with_hash(&example.name, stem.len(), calls[*left]) };
+            let message = format!("cannot tell which instance in state the module call {stem}{:016x} is", calls[*left]);
+            let help = format!(
+                "change one call at a time, or move each of its resources, as in `{}`",
+                moved_block(example, &to)
+            );
+            self.errors.push(Diagnostic::error(Code("ambiguous-identity"), message).at(&resource.span).help(help));
+        }
+
+        for (call, resources) in &family.calls {
+            let unused = || (0..).map(|step| call.wrapping_add(step)).find(|hash| !family.stored.contains_key(hash));
+            let hash = kept.get(call).copied().or_else(unused).unwrap_or(*call);
+            for &index in resources {
+                let name = &mut self.matching.addresses[index].name;
+                *name = with_hash(name, stem.len(), hash);
+            }
+        }
+    }
+}
+
+fn hash_at(name: &str, start: usize) -> Option<u64> {
+    let digits = name.get(start..start + HASH_DIGITS).filter(|digits| digits.bytes().all(|b| b.is_ascii_hexdigit()))?;
+    u64::from_str_radix(digits, 16).ok()
+}
+
+fn with_hash(name: &str, start: usize, hash: u64) -> String {
+    format!("{}{hash:016x}{}", &name[..start], &name[start + HASH_DIGITS..])
+}
+
+/// An anonymous name with its hash counted up by one.
+pub(super) fn next_name(name: &str) -> String {
+    let (stem, digits) = name.rsplit_once('_').unwrap_or((name, ""));
+    match u64::from_str_radix(digits, 16) {
+        Ok(hash) => format!("{stem}_{:0width$x}", hash.wrapping_add(1), width = digits.len()),
+        Err(_) => format!("{name}_00000000"),
+    }
+}

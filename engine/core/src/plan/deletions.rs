@@ -1,0 +1,137 @@
+//! Plans what is deleted without a successor, and what is forgotten.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use carina_lang::{Address, Diagnostic, Fields, ProviderId, Resource};
+use carina_schema::{Attributes, ResourceType};
+
+use super::planner::Planner;
+use super::replacement::PROTECTED;
+use super::{Action, Change, DeleteReason, Goal, Target, object};
+use crate::identity::{has_row, holds_state};
+use crate::provider::Identifier;
+use crate::secrets::{Agreement, mark};
+use crate::state::Row;
+
+/// An object to delete.
+#[derive(Clone)]
+pub(crate) struct Doomed {
+    pub address: Address,
+    pub schema: Arc<ResourceType>,
+    pub provider: ProviderId,
+    pub identifier: Identifier,
+    pub attributes: Attributes,
+    /// The names of what it uses, which must outlive it.
+    pub dependencies: Vec<String>,
+    pub force: bool,
+}
+
+impl Planner<'_> {
+    pub(super) fn plan_deletions(&mut self) {
+        let inputs = self.inputs;
+        let matching = inputs.matching;
+        let resources = inputs.config.resources.iter().zip(&matching.addresses);
+        let declared: HashMap<&Address, &Resource> =
+            resources.filter(|(r, _)| has_row(r)).map(|(r, address)| (address, r)).collect();
+        let is_orphan = |address| matching.orphans.binary_search(address).is_ok();
+        for (address, row) in &matching.state.rows {
+            if matching.forgotten.contains(address) {
+                self.forget(address, row);
+                continue;
+            }
+            let (Some(&provider), Some(schema)) =
+                (matching.routes.get(address), inputs.config.loader.catalog.get(&address.ty))
+            else {
+                continue;
+            };
+            let resource = declared.get(address).copied();
+            let force = resource.map_or(row.directives.force_delete, |resource| resource.directives.force_delete);
+            let doomed = |identifier: &Identifier, attributes: Attributes, dependencies: &[String]| Doomed {
+                address: address.clone(),
+                schema: Arc::clone(&schema),
+                provider,
+                identifier: identifier.clone(),
+                attributes,
+                dependencies: dependencies.to_vec(),
+                force,
+            };
+            for old in &row.deposed {
+                let doomed = doomed(&old.identifier, old.attributes.clone(), &old.dependency_bindings);
+                self.delete(doomed, &old.attributes, DeleteReason::Deposed);
+            }
+            let reason = match inputs.options.goal {
+                Goal::Converge if is_orphan(address) => DeleteReason::Orphan,
+                Goal::Destroy | Goal::ForceDestroy if !holds_state(address, row, &inputs.around.location) => {
+                    DeleteReason::Destroy
+                }
+                _ => continue,
+            };
+            let Some(identifier) = &row.identifier else { continue };
+            match self.read_row(address, &schema, provider, Arc::clone(row)) {
+                Ok(Some(existing)) => {
+                    self.errors.extend(protection(address, row, resource, inputs.options.goal));
+                    self.delete(
+                        doomed(identifier, existing.current, &row.dependency_bindings),
+                        &row.attributes,
+                        reason,
+                    );
+                }
+                Ok(None) => {}
+                Err(error) => self.errors.push(error),
+            }
+        }
+    }
+
+    fn delete(&mut self, doomed: Doomed, stored: &Attributes, reason: DeleteReason) {
+        let inputs = self.inputs;
+        let before = mark(&doomed.attributes, &Fields::new(), stored, Agreement::Unsure);
+        let before = inputs.digests.for_row(&doomed.address).show_all(&before);
+        let target = inputs.around.targets[doomed.provider.0].clone();
+        let change = undeclared(&doomed.address, Action::Delete { reason }, target);
+        self.changes.push(Change { identifier: Some(doomed.identifier.clone()), before: Some(before), ..change });
+        self.doomed.push(doomed);
+    }
+
+    fn forget(&mut self, address: &Address, row: &Row) {
+        let target = Target { account: row.account.clone(), region: row.region.clone().unwrap_or_default() };
+        let block = self.inputs.config.removals.iter().find(|removed| removed.from == *address);
+        self.changes.push(Change {
+            identifier: row.identifier.clone(),
+            before: Some(object(&row.attributes)),
+            location: block.map(|removed| removed.span.location()),
+            ..undeclared(address, Action::Forget, target)
+        });
+    }
+}
+
+/// A declaration has the last word. Without one, what state recorded holds.
+fn protection(address: &Address, row: &Row, declared: Option<&Resource>, goal: Goal) -> Option<Diagnostic> {
+    let is_protected = declared.map_or(row.directives.prevent_destroy, |resource| resource.directives.prevent_destroy);
+    let help = match goal {
+        Goal::Converge => "declare it again and apply without the directive first, or keep it with a `removed` block",
+        Goal::Destroy => "remove the directive, or pass --force",
+        Goal::ForceDestroy => return None,
+    };
+    let mut error =
+        Diagnostic::error(PROTECTED, format!("{address} would be deleted, but it has prevent_destroy")).help(help);
+    error.span = declared.map(|resource| resource.span.clone());
+    is_protected.then_some(error)
+}
+
+fn undeclared(address: &Address, action: Action, target: Target) -> Change {
+    Change {
+        address: address.clone(),
+        action,
+        target,
+        identifier: None,
+        moved_from: None,
+        imported: None,
+        template_of: None,
+        before: None,
+        after: None,
+        diffs: Vec::new(),
+        directives: Vec::new(),
+        location: None,
+    }
+}

@@ -1,0 +1,251 @@
+//! Finds what a resource is now: its row and its reading, an import, or a data source's answer.
+
+use std::sync::Arc;
+
+use carina_lang::{Address, Code, Diagnostic, Diagnostics, Fields, Node, ProviderId, Resource, ResourceId, Value};
+use carina_schema::{Attributes, Data, ResourceType};
+
+use super::decision::{Decision, Existing, Verdict};
+use super::planner::Planner;
+use super::surroundings::{Answer, Given, Need, Question, Subject, WRONG_TARGET};
+use super::{Action, Import, Refresh};
+use crate::backend::StateLocation;
+use crate::diff::restore;
+use crate::provider::Identifier;
+use crate::secrets::{Agreement, holds_digest, mark};
+use crate::state::{Explicit, Row};
+
+pub(super) enum Presence {
+    Absent,
+    /// State has it, and the cloud does not.
+    Vanished,
+    Present(Existing, Option<Import>),
+    /// To be imported, and not read.
+    Unread(Identifier),
+}
+
+impl Planner<'_> {
+    pub(super) fn presence(&mut self, id: ResourceId, written: &Fields) -> Result<Presence, Diagnostics> {
+        let inputs = self.inputs;
+        let resource = &inputs.config.resources[id.0];
+        let address = &inputs.matching.addresses[id.0];
+        if resource.template_of.is_some() {
+            return Ok(Presence::Absent);
+        }
+        let Some(row) =
+            inputs.matching.state.rows.get(address).filter(|_| !inputs.matching.forgotten.contains(address))
+        else {
+            return self.import(resource, address, written);
+        };
+        if row.identifier.is_none() {
+            return self.import(resource, address, written);
+        }
+        let wanted = &inputs.around.targets[resource.provider.0];
+        let actual = inputs.matching.routes.get(address).map(|provider| &inputs.around.targets[provider.0]);
+        if let Some(actual) = actual.filter(|actual| *actual != wanted) {
+            let error =
+                Diagnostic::error(WRONG_TARGET, format!("{address} is in {actual}, but is now declared in {wanted}"));
+            return Err(error
+                .at(&resource.span)
+                .help("AWS cannot move it. Give it another name to create a new one there")
+                .into());
+        }
+        let row = self.resealed(address, row, written);
+        Ok(match self.read_row(address, &resource.schema, resource.provider, row)? {
+            Some(mut existing) => {
+                assume_unread(&mut existing, written);
+                Presence::Present(existing, None)
+            }
+            None => Presence::Vanished,
+        })
+    }
+
+    /// `None` if it has vanished.
+    pub(super) fn read_row(
+        &mut self,
+        address: &Address,
+        schema: &ResourceType,
+        provider: ProviderId,
+        mut row: Arc<Row>,
+    ) -> Result<Option<Existing>, Diagnostic> {
+        let inputs = self.inputs;
+        let target = &inputs.around.targets[provider.0];
+        let question = row.identifier.clone().map(|identifier| Question {
+            target: target.clone(),
+            ty: address.ty.clone(),
+            about: Subject::Object(identifier),
+        });
+        let answer =
+            question.filter(|_| inputs.options.refresh == Refresh::Live).and_then(|q| inputs.observations.0.get(&q));
+        match answer {
+            Some(Answer::Found(observed)) => {
+                let current = restore(schema, observed, &row);
+                return Ok(Some(Existing { current, observed: Some(Arc::clone(observed)), row }));
+            }
+            Some(Answer::Gone) => {
+                self.doubt_vanishing(address, &row, target)?;
+                self.vanished.push(address.clone());
+                return Ok(None);
+            }
+            Some(Answer::Unreadable(detail)) => {
+                Arc::make_mut(&mut row).partial_read.iter_mut().for_each(|partial| partial.detail.clone_from(detail));
+                let warning = Diagnostic::warning(
+                    Code("unreadable"),
+                    format!("{address} exists and still cannot be read: {detail}"),
+                );
+                self.warnings.push(warning.help("it is assumed to be as it was created"));
+            }
+            None => {}
+        }
+        Ok(Some(Existing { current: row.attributes.clone(), observed: None, row }))
+    }
+
+    /// Carina's rows do not say where they are, but an ARN in one may.
+    fn doubt_vanishing(&mut self, address: &Address, row: &Row, target: &super::Target) -> Result<(), Diagnostic> {
+        if row.account.is_some() {
+            return Ok(());
+        }
+        let arn = row.attributes.get("arn").and_then(Data::as_str).unwrap_or_default();
+        if let ["arn", _, _, region, account, ..] = arn.split(':').collect::<Vec<_>>()[..] {
+            let other_account = !account.is_empty() && target.account.as_ref().is_some_and(|now| now.0 != account);
+            if other_account || !region.is_empty() && region != target.region {
+                let error =
+                    Diagnostic::error(WRONG_TARGET, format!("{address} is {arn}, but its provider points at {target}"));
+                return Err(error.help("check the region and the credentials"));
+            }
+        }
+        let warning = Diagnostic::warning(
+            WRONG_TARGET,
+            format!("{address} was not found in {target}, and state does not say where it was"),
+        );
+        self.warnings.push(warning.help("if it was not deleted, check the region and the credentials"));
+        Ok(())
+    }
+
+    /// A digest is salted with its row's name, so a move must make it anew.
+    fn resealed(&self, address: &Address, row: &Arc<Row>, written: &Fields) -> Arc<Row> {
+        let origin = self.inputs.matching.moves.get(address).filter(|_| row.attributes.values().any(holds_digest));
+        let Some(origin) = origin else { return Arc::clone(row) };
+        let clear = self.inputs.digests.for_row(origin).unseal(&row.attributes, written);
+        Arc::new(Row { attributes: self.inputs.digests.for_row(address).seal_all(&clear), ..(**row).clone() })
+    }
+
+    fn import(&mut self, resource: &Resource, address: &Address, written: &Fields) -> Result<Presence, Diagnostics> {
+        const IMPORT: Code = Code("import");
+        let inputs = self.inputs;
+        let block = self.imports.get(&resource.address).copied();
+        let (identifier, why) = match (block, &inputs.around.location) {
+            (Some(block), _) => match block.identifier.resolve(inputs.around)? {
+                Value::String(identifier) => (Identifier(identifier), Import::Block),
+                _ if inputs.imagined => return Ok(Presence::Unread(Identifier("(not known here)".to_owned()))),
+                _ => {
+                    let error = Diagnostic::error(
+                        IMPORT,
+                        format!("the id to import as {address} is not a known, plain string"),
+                    );
+                    return Err(error
+                        .at(&block.span)
+                        .help("if it comes from another stack, apply that one first")
+                        .into());
+                }
+            },
+            (None, StateLocation::S3 { bucket, .. }) if names_bucket(resource, written, bucket) => {
+                (Identifier(bucket.clone()), Import::StateBucket)
+            }
+            (None, _) => return Ok(Presence::Absent),
+        };
+        let span = block.map_or(&resource.span, |block| &block.span);
+        let target = &inputs.around.targets[resource.provider.0];
+        let owner = inputs.matching.routes.iter().find(|(other, provider)| {
+            other.ty.path() == address.ty.path()
+                && inputs.around.targets[provider.0] == *target
+                && inputs.matching.state.rows[*other].holds(&identifier)
+        });
+        let rival = self.changes.iter().find(|change| {
+            change.imported.is_some()
+                && change.address.ty == address.ty
+                && change.target == *target
+                && change.identifier.as_ref() == Some(&identifier)
+        });
+        if let Some(other) = owner.map(|(other, _)| other).or(rival.map(|change| &change.address)) {
+            let error =
+                Diagnostic::error(IMPORT, format!("{identifier} cannot also be {address}: it is managed as {other}"));
+            return Err(error.at(span).help("to rename it, use a `moved` block").into());
+        }
+        let row =
+            Arc::new(Row { identifier: Some(identifier.clone()), explicit: Explicit::Unrecorded, ..Row::default() });
+        let answer = self.ask(resource, address, Subject::Object(identifier.clone()), Given::Row(Arc::clone(&row)));
+        match (answer, why) {
+            (Some(Answer::Found(observed)), _) => {
+                let existing = Existing { row, current: (*observed).clone(), observed: Some(observed) };
+                Ok(Presence::Present(existing, Some(why)))
+            }
+            (_, Import::StateBucket) => Ok(Presence::Absent),
+            (None, Import::Block) => Ok(Presence::Unread(identifier)),
+            (Some(_), Import::Block) => {
+                let error = Diagnostic::error(IMPORT, format!("there is no {} {identifier} in {target}", address.ty));
+                Err(error.at(span).help("check the id, or remove the block to create a new one").into())
+            }
+        }
+    }
+
+    pub(super) fn decide_read(&mut self, id: ResourceId, written: Fields) -> Decision {
+        let inputs = self.inputs;
+        let resource = &inputs.config.resources[id.0];
+        let is_still_to_come = |node: &Node| match node {
+            Node::Resource(id) => self.decisions[id.0].as_ref().is_some_and(|decision| decision.verdict.is_new()),
+            Node::Wait(id) => self.unsatisfied.contains(id),
+            Node::Loop(_) => true,
+        };
+        let known = Value::Map(written.clone()).expose().ok();
+        let verdict = match known {
+            _ if resource.depends_on.iter().any(is_still_to_come) => Verdict::ReadDuringApply,
+            None if inputs.options.refresh == Refresh::Off => Verdict::Unread,
+            None => Verdict::ReadDuringApply,
+            Some(known) => {
+                let about = Subject::Query(known.to_json().to_string());
+                match self.ask(resource, &resource.address, about, Given::Inputs(written.clone())) {
+                    Some(Answer::Found(answer)) => {
+                        Verdict::Answered(mark(&answer, &written, &Attributes::new(), Agreement::Unsure))
+                    }
+                    _ => Verdict::Unread,
+                }
+            }
+        };
+        if let Verdict::ReadDuringApply = verdict {
+            let change = self.change(id, Action::Read, &written);
+            self.changes.push(change);
+        }
+        Decision { written, existing: None, verdict }
+    }
+
+    /// `None` if this plan may not ask, or has not asked yet.
+    fn ask(&mut self, resource: &Resource, address: &Address, about: Subject, given: Given) -> Option<Answer> {
+        let inputs = self.inputs;
+        if inputs.options.refresh == Refresh::Off {
+            return None;
+        }
+        let question =
+            Question { target: inputs.around.targets[resource.provider.0].clone(), ty: address.ty.clone(), about };
+        let answer = inputs.observations.0.get(&question).cloned();
+        if answer.is_none() {
+            let (provider, schema) = (resource.provider, Arc::clone(&resource.schema));
+            self.needs.push(Need { question, provider, schema, address: address.clone(), given });
+        }
+        answer
+    }
+}
+
+fn names_bucket(resource: &Resource, written: &Fields, bucket: &str) -> bool {
+    let name = || written.get(resource.schema.primary_identifier.first()?.as_attribute()?);
+    resource.address.ty.path() == "s3.Bucket" && matches!(name(), Some(Value::String(name)) if name == bucket)
+}
+
+/// What could never be read is taken to be as it is written: not knowing is no reason to replace.
+fn assume_unread(existing: &mut Existing, written: &Fields) {
+    for name in existing.row.partial_read.iter().flat_map(|partial| &partial.missing_attributes) {
+        if let (false, Some(Ok(data))) = (existing.current.contains_key(name), written.get(name).map(Value::expose)) {
+            existing.current.insert(name.clone(), data);
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Decides one managed resource: create it, keep it, update it or replace it.
+
+use carina_lang::{AttrPath, Code, Diagnostic, Diagnostics, Fields, Resource, ResourceId, Step, Value};
+
+use super::decision::{Decision, Existing, Verdict};
+use super::existing::Presence;
+use super::planner::Planner;
+use super::prepared::stored_directives;
+use super::wanted::{Wanted, name_later};
+use super::{Action, AttrDiff, Change, Effect, Import, Planned, preview};
+use crate::diff::{compare, describe};
+use crate::secrets::{Agreement, mark};
+use crate::state::StoredDirectives;
+
+impl Planner<'_> {
+    pub(super) fn decide_managed(&mut self, id: ResourceId, resolved: Fields) -> Result<Decision, Diagnostics> {
+        let resource = &self.inputs.config.resources[id.0];
+        let is_requested = self.is_replacement_requested(id);
+        let (vanished, unread) = match self.presence(id, &resolved)? {
+            Presence::Present(existing, imported) => {
+                return self.decide_existing(id, resolved, existing, imported, is_requested);
+            }
+            Presence::Absent => (false, None),
+            Presence::Vanished => (true, None),
+            Presence::Unread(identifier) => (false, Some(identifier)),
+        };
+        let written = Wanted::fresh(resource, resolved, None, name_later).written;
+        let mut change = self.change(id, Action::Create { vanished }, &written);
+        let verdict = if unread.is_some() {
+            change = Change { action: Action::Record, identifier: unread, imported: Some(Import::Block), ..change };
+            Verdict::Unread
+        } else {
+            check_identifier(resource, &written)?;
+            Verdict::Create
+        };
+        self.changes.push(change);
+        Ok(Decision { written, existing: None, verdict })
+    }
+
+    fn decide_existing(
+        &mut self,
+        id: ResourceId,
+        resolved: Fields,
+        mut existing: Existing,
+        imported: Option<Import>,
+        is_requested: bool,
+    ) -> Result<Decision, Diagnostics> {
+        let inputs = self.inputs;
+        let resource = &inputs.config.resources[id.0];
+        let address = &inputs.matching.addresses[id.0];
+        let sealer = inputs.digests.for_row(address);
+        let mut written = Wanted::in_place(resource, resolved.clone(), &existing, name_later).written;
+        let symbolic = inputs.imagined.then(|| preview::symbolic_fields(&written, preview::Spell::Settled));
+        let compared = symbolic.as_ref().unwrap_or(&written);
+        let comparison = compare(&resource.schema, compared, &existing.current, &existing.row, sealer);
+        for path in &comparison.stuck {
+            let message = format!("{address} keeps its {}: AWS cannot take it away", path.join("."));
+            self.warnings.push(Diagnostic::warning(Code("unremovable"), message).at(&resource.span));
+        }
+
+        let recorded = Some(&existing.row.directives).filter(|_| imported.is_none());
+        let directives = recorded
+            .map(|recorded| directive_diffs(recorded, &stored_directives(inputs.config, resource)))
+            .unwrap_or_default();
+        let is_recorded = imported.is_none() && directives.is_empty() && !inputs.matching.moves.contains_key(address);
+        if comparison.changed.is_empty() && !is_requested && is_recorded {
+            existing.current = comparison.merged;
+            return Ok(Decision { written, existing: Some(existing), verdict: Verdict::Keep });
+        }
+
+        let current = mark(&existing.current, &written, &existing.row.attributes, Agreement::Unsure);
+        let mut diffs = describe(&resource.schema, &comparison, compared, &current, &existing.row.explicit, sealer);
+        for diff in &mut diffs {
+            let attribute =
+                if let Some(Step::Key(name)) = diff.path.0.first() { resource.attributes.get(name) } else { None };
+            diff.location = attribute.map(|attribute| attribute.span.location());
+        }
+        let (action, verdict) = match self.replacement(id, &resolved, &existing, &diffs, is_requested)? {
+            Some((action, order)) => {
+                // The plan shows the name that was asked for, and dependents learn that it will be another.
+                written = Wanted::fresh(resource, resolved.clone(), None, name_later).written;
+                check_identifier(resource, &written)?;
+                (action, Verdict::Replace(order))
+            }
+            None if diffs.is_empty() => {
+                existing.current = comparison.merged;
+                (Action::Record, Verdict::Keep)
+            }
+            None => (Action::Update, Verdict::Update(comparison.changed)),
+        };
+        let change = self.change(id, action, &written);
+        let (identifier, before) = (existing.row.identifier.clone(), Some(sealer.show_all(&current)));
+        self.changes.push(Change { identifier, imported, before, diffs, directives, ..change });
+        if let Verdict::Replace(order) = &verdict {
+            written = Wanted::fresh(resource, resolved, Some(order), name_later).written;
+        }
+        Ok(Decision { written, existing: Some(existing), verdict })
+    }
+
+    /// The parts that every change to a declared resource has.
+    pub(super) fn change(&self, id: ResourceId, action: Action, written: &Fields) -> Change {
+        let inputs = self.inputs;
+        let resource = &inputs.config.resources[id.0];
+        let address = &inputs.matching.addresses[id.0];
+        Change {
+            address: address.clone(),
+            action,
+            target: inputs.around.targets[resource.provider.0].clone(),
+            identifier: None,
+            moved_from: inputs.matching.moves.get(address).map(|from| from.name.clone()),
+            imported: None,
+            template_of: resource.template_of.map(|owner| inputs.config.loops[owner.0].name.clone()),
+            before: None,
+            after: Some(inputs.digests.for_row(address).show_all(written)),
+            diffs: Vec::new(),
+            directives: Vec::new(),
+            location: Some(resource.span.location()),
+        }
+    }
+
+    fn is_replacement_requested(&mut self, id: ResourceId) -> bool {
+        let inputs = self.inputs;
+        let address = &inputs.matching.addresses[id.0];
+        let declared = &inputs.config.resources[id.0].address;
+        let mut is_requested = false;
+        for (position, request) in inputs.options.replace.iter().enumerate() {
+            if super::is_called(address, &request.address) || super::is_called(declared, &request.address) {
+                self.requests_met.insert(position);
+                let row = inputs.matching.state.rows.get(address);
+                is_requested |=
+                    request.identifier.is_none() || row.is_some_and(|row| row.identifier == request.identifier);
+            }
+        }
+        is_requested
+    }
+}
+
+/// State, logs and AWS's own listings all show identifiers.
+fn check_identifier(resource: &Resource, written: &Fields) -> Result<(), Diagnostic> {
+    let mut parts = resource.schema.primary_identifier.iter().filter_map(|part| part.as_attribute());
+    let Some(name) = parts.find(|name| written.get(*name).is_some_and(Value::holds_secret)) else { return Ok(()) };
+    let message = format!("{name} is secret, but it identifies the resource, so it cannot be kept hidden");
+    let span = resource.attributes.get(name).map_or(&resource.span, |attribute| &attribute.span);
+    Err(Diagnostic::error(Code("secret-identifier"), message).at(span).help("give it a value that is not secret"))
+}
+
+fn directive_diffs(before: &StoredDirectives, after: &StoredDirectives) -> Vec<AttrDiff> {
+    let shown = |directives: &StoredDirectives| {
+        let mut depends_on = directives.depends_on.clone();
+        depends_on.sort();
+        [
+            ("create_before_destroy", Planned::Bool(directives.create_before_destroy)),
+            ("depends_on", Planned::List(depends_on.into_iter().map(Planned::String).collect())),
+            ("force_delete", Planned::Bool(directives.force_delete)),
+            ("prevent_destroy", Planned::Bool(directives.prevent_destroy)),
+            (
+                "provider",
+                Planned::String(directives.provider_instance.clone().unwrap_or_else(|| "(default)".to_owned())),
+            ),
+        ]
+    };
+    if before == after {
+        return Vec::new();
+    }
+    let differing = shown(before).into_iter().zip(shown(after)).filter(|(before, after)| before.1 != after.1);
+    let diff = |((name, before), (_, after)): ((&str, _), _)| AttrDiff {
+        path: AttrPath(vec![Step::Key(name.to_owned())]),
+        before: Some(before),
+        after: Some(after),
+        effect: Effect::InPlace,
+        location: None,
+    };
+    differing.map(diff).collect()
+}

@@ -1,0 +1,101 @@
+//! Which parts of a resource the user wrote. It tells a removed field from one that was never set.
+
+use std::collections::BTreeMap;
+
+use carina_lang::{Fields, Value};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Explicit {
+    /// Written, with nothing known about its parts.
+    #[default]
+    Leaf,
+    Struct {
+        #[serde(default)]
+        children: BTreeMap<String, Explicit>,
+    },
+    /// One node for each element of the stored list.
+    ListElements {
+        elements: Vec<Explicit>,
+    },
+    /// What any element had.
+    List {
+        element: Box<Explicit>,
+    },
+    Unrecorded,
+}
+
+impl Explicit {
+    pub(crate) fn of_resource(written: &Fields) -> Self {
+        if written.is_empty() { Self::Unrecorded } else { Self::of_fields(written) }
+    }
+
+    pub(crate) fn of(value: &Value) -> Self {
+        match value {
+            Value::Map(fields) => Self::of_fields(fields),
+            Value::List(items) if items.iter().any(|item| matches!(item, Value::Map(_) | Value::List(_))) => {
+                Self::ListElements { elements: items.iter().map(Self::of).collect() }
+            }
+            _ => Self::Leaf,
+        }
+    }
+
+    fn of_fields(fields: &Fields) -> Self {
+        Self::Struct { children: fields.iter().map(|(key, field)| (key.clone(), Self::of(field))).collect() }
+    }
+
+    pub(crate) fn children(&self) -> Option<&BTreeMap<String, Explicit>> {
+        if let Self::Struct { children } = self { Some(children) } else { None }
+    }
+
+    pub(crate) fn child(&self, key: &str) -> Option<&Explicit> {
+        self.children()?.get(key)
+    }
+
+    /// The node of the stored list's element at `index`.
+    pub(crate) fn element(&self, index: Option<usize>) -> Option<&Explicit> {
+        match self {
+            Self::ListElements { elements } => elements.get(index?),
+            Self::List { element } => Some(element),
+            _ => None,
+        }
+    }
+
+    /// Everything that either has written.
+    pub(crate) fn union(&self, other: &Self) -> Self {
+        match (self, other) {
+            _ if self == other => self.clone(),
+            (Self::Struct { children }, Self::Struct { children: others }) => {
+                let mut children = children.clone();
+                for (key, other) in others {
+                    let both = children.get(key).map_or_else(|| other.clone(), |child| child.union(other));
+                    children.insert(key.clone(), both);
+                }
+                Self::Struct { children }
+            }
+            (Self::Leaf | Self::Unrecorded, _) => other.clone(),
+            (_, Self::Leaf | Self::Unrecorded) => self.clone(),
+            _ => Self::List { element: Box::new(self.any_element().union(&other.any_element())) },
+        }
+    }
+
+    /// For when the stored lists may no longer be in the order that this was made for.
+    pub(crate) fn without_positions(&self) -> Self {
+        match self {
+            Self::Struct { children } => Self::Struct {
+                children: children.iter().map(|(key, child)| (key.clone(), child.without_positions())).collect(),
+            },
+            Self::ListElements { .. } => Self::List { element: Box::new(self.any_element().without_positions()) },
+            other => other.clone(),
+        }
+    }
+
+    pub(crate) fn any_element(&self) -> Self {
+        match self {
+            Self::ListElements { elements } => elements.iter().fold(Self::Unrecorded, |all, one| all.union(one)),
+            Self::List { element } => (**element).clone(),
+            single => single.clone(),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Reads a state together with its journal.
+
+use carina_schema::{Attributes, Catalog};
+use futures::{StreamExt, TryStreamExt};
+
+use super::State;
+use super::format::{self, WRITTEN_VERSION};
+use super::journal::{Intents, JOURNAL_VERSION, Segment, SegmentId};
+use crate::backend::{BackendError, Object, StateSite, Version, get_patiently, patiently};
+use crate::error::Error;
+
+#[derive(Clone)]
+pub struct Snapshot {
+    /// With the journal's finished work in it.
+    pub state: State,
+    pub intents: Intents,
+    pub stored: Stored,
+    pub(crate) segments: Vec<SegmentId>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Stored {
+    NoBucket,
+    Absent,
+    Present { version: Version, format: u32 },
+}
+
+impl Snapshot {
+    pub async fn read(site: &StateSite, catalog: &Catalog) -> Result<Self, Error> {
+        let empty = |stored| Self { state: State::new(), intents: Intents::new(), stored, segments: Vec::new() };
+        let object = match get_patiently(&*site.backend, &site.state_key).await {
+            Err(BackendError::NoBucket(_)) if site.auto_create => return Ok(empty(Stored::NoBucket)),
+            read => read.map_err(|error| site.failed("read", error))?,
+        };
+        let prefix = SegmentId::prefix(&site.state_key);
+        let keys = patiently(|| site.backend.list(&prefix))
+            .await
+            .map_err(|error| site.failed("list the journal of", error))?;
+        let mut segments: Vec<SegmentId> = keys.iter().filter_map(|key| SegmentId::parse(key)).collect();
+        segments.sort();
+        // A first apply may have begun between the two reads.
+        let object = match object {
+            None if !segments.is_empty() => read_object(site, &site.state_key).await?,
+            object => object,
+        };
+        let Some(object) = object else {
+            return if segments.is_empty() { Ok(empty(Stored::Absent)) } else { Err(stray_journal(site)) };
+        };
+        let decoded = format::decode(&object.body, catalog).map_err(|error| site.problem(error))?;
+        let stored = Stored::Present { version: object.version, format: decoded.version };
+        let mut snapshot = Self { state: decoded.state, intents: Intents::new(), stored, segments };
+
+        let serial = snapshot.state.serial;
+        let relevant = |id: &SegmentId| id.serial == serial || id.serial < serial && !decoded.written_by_us;
+        let wanted: Vec<SegmentId> = snapshot.segments.iter().copied().filter(relevant).collect();
+        let read = |id: SegmentId| async move { Ok::<_, Error>((id, read_segment(site, id).await?)) };
+        let mut reading = futures::stream::iter(wanted).map(read).buffered(16);
+        // A segment is missing only if a running apply has just written a newer state.
+        while let Some((id, Some(segment))) = reading.try_next().await? {
+            if segment.lineage != snapshot.state.lineage {
+                return Err(stray_journal(site));
+            }
+            for entry in segment.entries {
+                if id.serial == serial {
+                    entry.apply(&mut snapshot.state, &mut snapshot.intents);
+                } else {
+                    entry.salvage(&mut snapshot.state, &mut snapshot.intents);
+                }
+            }
+        }
+        Ok(snapshot)
+    }
+
+    pub fn exists(&self) -> bool {
+        matches!(self.stored, Stored::Present { .. })
+    }
+
+    /// The stored format's version, if it is one that is read and never written over.
+    pub fn later_format(&self) -> Option<u32> {
+        match self.stored {
+            Stored::Present { format, .. } if format > WRITTEN_VERSION => Some(format),
+            _ => None,
+        }
+    }
+}
+
+/// `None` if there is no state yet.
+pub async fn read_exports(site: &StateSite) -> Result<Option<Attributes>, Error> {
+    let object = match get_patiently(&*site.backend, &site.state_key).await {
+        Err(BackendError::NoBucket(_)) if site.auto_create => None,
+        read => read.map_err(|error| site.failed("read", error))?,
+    };
+    object.map(|object| format::decode_exports(&object.body).map_err(|error| site.problem(error))).transpose()
+}
+
+pub(crate) async fn read_object(site: &StateSite, key: &str) -> Result<Option<Object>, Error> {
+    get_patiently(&*site.backend, key).await.map_err(|error| site.failed("read", error))
+}
+
+async fn read_segment(site: &StateSite, id: SegmentId) -> Result<Option<Segment>, Error> {
+    #[derive(serde::Deserialize)]
+    struct Header {
+        format_version: u32,
+    }
+    let key = id.key(&site.state_key);
+    let Some(object) = read_object(site, &key).await? else { return Ok(None) };
+    let damaged =
+        |error| site.problem(format!("the journal entry {key} is damaged: {error}. Restore an earlier version of it"));
+    match serde_json::from_slice::<Header>(&object.body).map_err(damaged)?.format_version {
+        JOURNAL_VERSION => serde_json::from_slice(&object.body).map(Some).map_err(damaged),
+        later => Err(site.problem(format!("its journal has version {later}. Use a later carina-bot"))),
+    }
+}
+
+fn stray_journal(site: &StateSite) -> Error {
+    site.problem(format!(
+        "{} holds the journal of a state that is no longer there. Restore that state or, if it was given up on \
+         purpose, delete the journal",
+        SegmentId::prefix(&site.state_key)
+    ))
+}
