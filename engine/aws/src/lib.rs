@@ -1,1 +1,19 @@
 //! The Cloud Control provider and the S3 backend.
+
+mod backend;
+mod buckets;
+mod cloud_control;
+mod connector;
+mod data_sources;
+mod errors;
+mod gateway;
+mod provider;
+mod query_api;
+mod registry;
+mod simulation;
+mod transport;
+mod xml;
+
+pub use connector::AwsConnector;
+pub use registry::Registry;
+pub use transport::Transport;

@@ -46,6 +46,26 @@ pub trait Provider: Send + Sync {
     async fn submit(&self, ty: &ResourceType, request: &Request, token: &ClientToken) -> Result<Progress, CloudError>;
 
     async fn poll(&self, ty: &ResourceType, handle: &RequestHandle) -> Result<Progress, CloudError>;
+
+    /// Those of `actions` that IAM's simulator denies to the principal, by default the caller. With no
+    /// `resources` they are tried on `*`.
+    async fn denied_actions(
+        &self,
+        _principal_arn: Option<&str>,
+        _actions: &[String],
+        _resources: &[String],
+    ) -> Result<Vec<Denial>, CloudError> {
+        Err(CloudError::new(ErrorKind::Rejected, "Unsupported", "this provider cannot simulate permissions"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Denial {
+    pub action: String,
+    /// A policy forbids it, as opposed to none allowing it.
+    pub explicit: bool,
+    /// A condition needs a value that the simulation lacked, so the real call may be allowed.
+    pub missing_context: bool,
 }
 
 /// It has no `Debug`, because it holds secrets in clear.

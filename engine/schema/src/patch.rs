@@ -27,7 +27,7 @@ impl ResourceType {
         remove_covered(&mut before, self.read_only.cursor());
         remove_covered(&mut after, self.read_only.cursor());
         let mut patcher = Patcher { ty: self, operations: Vec::new() };
-        patcher.value(&Shape::Struct(StructId(0)), Some(&before), Some(&after), "", self.create_only.cursor());
+        patcher.value(&Shape::Struct(StructId::ROOT), Some(&before), Some(&after), "", self.create_only.cursor());
         patcher.operations
     }
 

@@ -57,6 +57,11 @@ pub struct DocumentShape {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StructId(pub(crate) usize);
 
+impl StructId {
+    /// The struct of the top-level attributes.
+    pub const ROOT: StructId = StructId(0);
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Struct {
     /// The definition's name, for messages: `VersioningConfiguration`.

@@ -11,12 +11,12 @@ impl ResourceType {
     pub fn desired_state(&self, attributes: &Attributes) -> Json {
         let mut attributes = Data::Map(attributes.clone());
         remove_covered(&mut attributes, self.read_only.cursor());
-        self.to_cloud(&Shape::Struct(StructId(0)), &attributes)
+        self.to_cloud(&Shape::Struct(StructId::ROOT), &attributes)
     }
 
     /// The attributes of a resource as read. Properties that the schema lacks are dropped.
     pub fn attributes_from(&self, properties: &Json) -> Attributes {
-        match self.to_user(&Shape::Struct(StructId(0)), properties) {
+        match self.to_user(&Shape::Struct(StructId::ROOT), properties) {
             Some(Data::Map(attributes)) => attributes,
             _ => Attributes::new(),
         }
@@ -149,7 +149,8 @@ pub(crate) fn decode(structs: &[Struct], shape: &Shape, json: &Json) -> Option<D
             text.strip_suffix('.').filter(|name| !name.is_empty()).map(Data::from)
         }
         (Shape::Enum(values), Json::String(text)) => Some(Data::from(values.api_value(text))),
-        (Shape::String(_) | Shape::Enum(_), Json::Bool(_) | Json::Number(_)) => Some(Data::from(json.to_string())),
+        (Shape::Enum(values), Json::Bool(_) | Json::Number(_)) => Some(Data::from(values.api_value(&json.to_string()))),
+        (Shape::String(_), Json::Bool(_) | Json::Number(_)) => Some(Data::from(json.to_string())),
         (Shape::Int(_), Json::String(text)) => text.parse().ok().map(Data::Int),
         (Shape::Int(_), Json::Number(number)) if number.is_f64() => number
             .as_f64()

@@ -77,7 +77,7 @@ struct Located {
 fn locate(structs: &[Struct], pointer: &str) -> Option<Located> {
     let mut steps = Vec::new();
     let mut last = None;
-    let root = Shape::Struct(StructId(0));
+    let root = Shape::Struct(StructId::ROOT);
     let mut shape = &root;
     for segment in pointer.strip_prefix("/properties/")?.split('/').filter(|segment| *segment != "*") {
         loop {

@@ -6,14 +6,32 @@ use crate::{
 };
 
 /// Types whose `PolicyDocument` is in a language other than IAM's.
-const OTHER_LANGUAGES: [&str; 2] = ["logs.AccountPolicy", "networkmanager.CoreNetwork"];
+const OTHER_LANGUAGES: [&str; 4] =
+    ["logs.AccountPolicy", "networkmanager.CoreNetwork", "ec2.VerifiedAccessEndpoint", "ec2.VerifiedAccessGroup"];
+
+/// Services, by the start of their name, whose `Policy` is an IAM policy.
+const PLAIN_POLICY_SERVICES: [&str; 12] = [
+    "s3",
+    "apigateway",
+    "events",
+    "fsx",
+    "lex",
+    "mediapackagev2",
+    "mediatailor",
+    "msk",
+    "oam",
+    "osis",
+    "ssm",
+    "vpclattice",
+];
 
 /// Whether this property holds an IAM policy, given that it is free-form.
 pub(super) fn is_policy(ty: &TypeName, property: &str) -> bool {
     const NAMES: [&str; 6] =
         ["KeyPolicy", "RepositoryPolicyText", "InlinePolicy", "FileSystemPolicy", "AccessPolicies", "ResourcePolicy"];
     let named = property.ends_with("PolicyDocument") || NAMES.contains(&property);
-    named && !OTHER_LANGUAGES.contains(&ty.path()) || property == "Policy" && ty.service().starts_with("s3")
+    named && !OTHER_LANGUAGES.contains(&ty.path())
+        || property == "Policy" && PLAIN_POLICY_SERVICES.iter().any(|start| ty.service().starts_with(start))
 }
 
 /// Adds the structs to `structs`, and returns the document's.

@@ -333,5 +333,5 @@ fn is_document_text(site: &Site) -> bool {
     NAMES.contains(&site.property)
         || ["PolicyDocument", "Json", "JSON"].iter().any(|ending| site.property.ends_with(ending))
         || site.property == "Policy"
-            && ["opensearchserverless", "bedrockagentcore", "mediapackagev2"].contains(&site.ty.service())
+            && ["opensearchserverless", "bedrockagentcore", "eks", "transfer"].contains(&site.ty.service())
 }

@@ -30,7 +30,7 @@ fn a_policy_and_tags_convert_both_ways() {
 #[test]
 fn documents_go_as_text_or_as_objects_as_aws_wants() {
     converts(
-        "awscc.logs.ResourcePolicy",
+        "awscc.xray.ResourcePolicy",
         json!({"policy_document": {"statement": [{"effect": "Deny", "principal": "*"}]}}),
         json!({"PolicyDocument": r#"{"Statement":[{"Effect":"Deny","Principal":"*"}]}"#}),
     );

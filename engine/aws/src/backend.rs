@@ -1,0 +1,172 @@
+//! A bucket as a backend.
+
+use std::error::Error;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use aws_config::SdkConfig;
+use aws_sdk_s3::Client;
+use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_s3::types::{
+    BucketVersioningStatus, CreateBucketConfiguration, PublicAccessBlockConfiguration, ServerSideEncryption,
+    ServerSideEncryptionByDefault, ServerSideEncryptionConfiguration, ServerSideEncryptionRule,
+    VersioningConfiguration,
+};
+use carina_core::backend::{Backend, BackendError, Condition, Object, Version};
+use carina_core::provider::ErrorKind;
+
+use crate::buckets;
+use crate::connector::without_retries;
+use crate::errors::{from_sdk, from_transport};
+
+/// The SDK's own timeout ends when the headers arrive.
+const BODY_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub(crate) struct S3Backend {
+    /// A conditional write that the SDK repeated would be refused because of its own first attempt.
+    client: Client,
+    config: SdkConfig,
+    bucket: String,
+    encrypt: bool,
+}
+
+impl S3Backend {
+    pub fn new(config: &SdkConfig, bucket: &str, encrypt: bool) -> S3Backend {
+        S3Backend {
+            client: buckets::client(&without_retries(config)),
+            config: config.clone(),
+            bucket: bucket.to_owned(),
+            encrypt,
+        }
+    }
+
+    fn failure<E: ProvideErrorMetadata + Error + 'static>(&self, key: &str, error: SdkError<E>) -> BackendError {
+        let response = error.raw_response();
+        let status = response.map(|response| response.status().as_u16());
+        let home = response.and_then(|response| response.headers().get("x-amz-bucket-region")).map(str::to_owned);
+        let error = from_sdk(error);
+        let described = format!("s3://{}/{key}: {error}", self.bucket);
+        match (status, error.kind) {
+            _ if error.code == "NoSuchBucket" => BackendError::NoBucket(self.bucket.clone()),
+            (Some(412), _) => BackendError::ConditionFailed,
+            (Some(409), _) | (_, ErrorKind::Transient | ErrorKind::Throttled) => BackendError::Transient(described),
+            (_, ErrorKind::AccessDenied) => BackendError::Denied(described),
+            _ => match home.filter(|home| self.config.region().is_some_and(|region| region.as_ref() != home)) {
+                Some(home) => BackendError::Failed(format!(
+                    "the bucket {} is in {home}; set the backend's `region` to that",
+                    self.bucket
+                )),
+                None => BackendError::Failed(described),
+            },
+        }
+    }
+
+    fn version(&self, key: &str, etag: Option<String>) -> Result<Version, BackendError> {
+        let missing = || {
+            BackendError::Failed(format!(
+                "s3://{}/{key}: the store gave no ETag, so writes cannot be conditional",
+                self.bucket
+            ))
+        };
+        etag.map(Version).ok_or_else(missing)
+    }
+}
+
+/// Only S3's own word for it counts: a bare 404 may come from a proxy or a wrong endpoint.
+fn is_missing_key<E: ProvideErrorMetadata>(error: &SdkError<E>) -> bool {
+    error.code() == Some("NoSuchKey")
+}
+
+#[async_trait]
+impl Backend for S3Backend {
+    async fn get(&self, key: &str) -> Result<Option<Object>, BackendError> {
+        let object = match self.client.get_object().bucket(&self.bucket).key(key).send().await {
+            Err(error) if is_missing_key(&error) => return Ok(None),
+            Err(error) if error.code() == Some("AccessDenied") => {
+                let hint = "S3 also answers so for an object that does not exist, if the caller lacks s3:ListBucket";
+                return Err(BackendError::Denied(format!("s3://{}/{key}: {}. {hint}", self.bucket, from_sdk(error))));
+            }
+            answer => answer.map_err(|error| self.failure(key, error))?,
+        };
+        let broken = |cause: &(dyn Error + 'static)| {
+            BackendError::Transient(format!("s3://{}/{key}: {}", self.bucket, from_transport(cause)))
+        };
+        let body = tokio::time::timeout(BODY_TIMEOUT, object.body.collect()).await.map_err(|error| broken(&error))?;
+        Ok(Some(Object {
+            body: body.map_err(|error| broken(&error))?.to_vec(),
+            version: self.version(key, object.e_tag)?,
+        }))
+    }
+
+    async fn put(&self, key: &str, body: Vec<u8>, condition: Condition) -> Result<Version, BackendError> {
+        let request =
+            self.client.put_object().bucket(&self.bucket).key(key).body(body.into()).content_type("application/json");
+        let request = request.set_server_side_encryption(self.encrypt.then_some(ServerSideEncryption::Aes256));
+        let request = match condition {
+            Condition::Absent => request.if_none_match("*"),
+            Condition::Matches(version) => request.if_match(version.0),
+        };
+        match request.send().await {
+            Ok(answer) => self.version(key, answer.e_tag),
+            Err(error) if is_missing_key(&error) => Err(BackendError::ConditionFailed),
+            Err(error) => Err(self.failure(key, error)),
+        }
+    }
+
+    async fn delete(&self, key: &str, version: Option<&Version>) -> Result<(), BackendError> {
+        let request = self
+            .client
+            .delete_object()
+            .bucket(&self.bucket)
+            .key(key)
+            .set_if_match(version.map(|version| version.0.clone()));
+        match request.send().await {
+            Err(error) if is_missing_key(&error) => version.map_or(Ok(()), |_| Err(BackendError::ConditionFailed)),
+            answer => answer.map(drop).map_err(|error| self.failure(key, error)),
+        }
+    }
+
+    async fn list(&self, prefix: &str) -> Result<Vec<String>, BackendError> {
+        let mut pages = self.client.list_objects_v2().bucket(&self.bucket).prefix(prefix).into_paginator().send();
+        let mut keys = Vec::new();
+        while let Some(page) = pages.try_next().await.map_err(|error| self.failure(prefix, error))? {
+            keys.extend(page.contents.into_iter().flatten().filter_map(|object| object.key));
+        }
+        keys.sort();
+        Ok(keys)
+    }
+
+    async fn create(&self) -> Result<(), BackendError> {
+        // Each of these calls can safely be repeated.
+        let (client, bucket) = (buckets::client(&self.config), &self.bucket);
+        // The original region is named by naming none.
+        let region = self.config.region().map(AsRef::as_ref).filter(|region| *region != "us-east-1");
+        let location =
+            region.map(|region: &str| CreateBucketConfiguration::builder().location_constraint(region.into()).build());
+        match client.create_bucket().bucket(bucket).set_create_bucket_configuration(location).send().await {
+            Err(error) if error.code() == Some("BucketAlreadyExists") => {
+                return Err(BackendError::Failed(format!(
+                    "the bucket name {bucket} belongs to another account; choose another"
+                )));
+            }
+            Err(error) if error.code() != Some("BucketAlreadyOwnedByYou") => return Err(self.failure("", error)),
+            _ => {}
+        }
+
+        let private = PublicAccessBlockConfiguration::builder().block_public_acls(true).ignore_public_acls(true);
+        let private = private.block_public_policy(true).restrict_public_buckets(true).build();
+        let request = client.put_public_access_block().bucket(bucket).public_access_block_configuration(private);
+        request.send().await.map_err(|error| self.failure("", error))?;
+
+        let versioned = VersioningConfiguration::builder().status(BucketVersioningStatus::Enabled).build();
+        let request = client.put_bucket_versioning().bucket(bucket).versioning_configuration(versioned);
+        request.send().await.map_err(|error| self.failure("", error))?;
+
+        let by_default =
+            ServerSideEncryptionByDefault::builder().sse_algorithm(ServerSideEncryption::Aes256).build().ok();
+        let rule = ServerSideEncryptionRule::builder().set_apply_server_side_encryption_by_default(by_default).build();
+        let encrypted = ServerSideEncryptionConfiguration::builder().rules(rule).build().ok();
+        let request = client.put_bucket_encryption().bucket(bucket).set_server_side_encryption_configuration(encrypted);
+        request.send().await.map(drop).map_err(|error| self.failure("", error))
+    }
+}

@@ -1,0 +1,183 @@
+//! What a create, update or delete does when its time comes.
+
+use carina_schema::{Catalog, Data, PathStep, ResourceType};
+use serde_json::Value as Json;
+
+use crate::invent::Inventor;
+use crate::links::Links;
+use crate::store::{Accepted, Failure, Outcome, Request, Store, Stored};
+use crate::{Action, Effect, Resource, model, validate};
+
+/// How often a create draws new random values after they collide with another resource's.
+const DRAWS: usize = 4;
+
+/// Finishes every operation that is due. Nothing runs in the background: each call does this first.
+pub(crate) fn settle(store: Store, catalog: &Catalog, now: i64) -> rusqlite::Result<()> {
+    for operation in store.due(now)? {
+        store.finish(&operation.token, &run(store, catalog, &operation.accepted)?)?;
+    }
+    Ok(())
+}
+
+fn run(store: Store, catalog: &Catalog, accepted: &Accepted) -> rusqlite::Result<Outcome> {
+    let request = &accepted.request;
+    let injected = |code: &str| Some(Failure::new(code, "The sandbox was told to fail this operation"));
+    let failed = |failure| Outcome { identifier: request.identifier.clone(), failure };
+    let Some(ty) = catalog.by_cloud_name(&request.type_name) else {
+        return Ok(failed(Some(Failure::new("InternalFailure", "The type is no longer known"))));
+    };
+    if let Some(Effect::Fail(code)) = &accepted.fault {
+        return Ok(failed(injected(code)));
+    }
+    let mut outcome = match &request.identifier {
+        None => create(store, &ty, request)?,
+        Some(identifier) => failed(match store.resource(&request.place, &request.type_name, identifier)? {
+            None => Some(Failure::new("NotFound", not_found(&request.type_name, identifier))),
+            Some(stored) if request.action == Action::Update => update(store, &ty, &stored, &request.document)?,
+            Some(stored) => delete(store, &stored)?,
+        }),
+    };
+    if let Some(Effect::FailAfterwards(code)) = &accepted.fault {
+        outcome.failure = outcome.failure.or(injected(code));
+    }
+    Ok(outcome)
+}
+
+pub(crate) fn not_found(type_name: &str, identifier: &str) -> String {
+    format!("Resource of type '{type_name}' with identifier '{identifier}' was not found.")
+}
+
+pub(crate) fn create(store: Store, ty: &ResourceType, request: &Request) -> rusqlite::Result<Outcome> {
+    let mut taken = None;
+    for _ in 0..DRAWS {
+        let mut properties = request.document.clone();
+        model::add_defaults(ty, &mut properties);
+        Inventor::new(ty, &request.place).complete(&mut properties);
+        let attributes = ty.attributes_from(&properties);
+        let identifier = identifier_of(ty, &Data::Map(attributes.clone()));
+        let links = Links::of(ty, &request.place, &attributes);
+        if let Some(failure) = missing_target(store, links.uses.iter())? {
+            return Ok(Outcome { identifier: None, failure: Some(failure) });
+        }
+        let holder = store.resource(&request.place, &request.type_name, &identifier)?;
+        taken = holder.map_or_else(|| rival(store, &links, None), |holder| Ok(Some(holder)))?;
+        if taken.is_none() {
+            let (place, type_name) = (request.place.clone(), request.type_name.clone());
+            store.insert(&Resource { place, type_name, identifier: identifier.clone(), properties }, &links)?;
+            return Ok(Outcome { identifier: Some(identifier), failure: None });
+        }
+    }
+    Ok(Outcome {
+        failure: taken.as_ref().map(already_exists),
+        identifier: taken.map(|holder| holder.resource.identifier),
+    })
+}
+
+/// A part that is absent is empty.
+fn identifier_of(ty: &ResourceType, attributes: &Data) -> String {
+    let part = |steps: &[PathStep]| {
+        let value = steps.iter().try_fold(attributes, |value, step| match step {
+            PathStep::Field(name) => value.as_map()?.get(name),
+            PathStep::Each => value.as_list()?.first(),
+        })?;
+        Some(value.scalar_text().unwrap_or_else(|| value.to_json().to_string()))
+    };
+    ty.primary_identifier.iter().map(|pattern| part(&pattern.0).unwrap_or_default()).collect::<Vec<_>>().join("|")
+}
+
+/// The properties after a patch. As in AWS, it applies to what a read returns, so write-only values
+/// that it does not send again are lost.
+pub(crate) fn patched(ty: &ResourceType, stored: &Resource, patch: &Json) -> Result<Json, Failure> {
+    let invalid = |message: String| Failure::new("ValidationException", message);
+    let patch: json_patch::Patch =
+        serde_json::from_value(patch.clone()).map_err(|error| invalid(format!("Invalid patch: {error}")))?;
+    let before = model::as_read(ty, &stored.properties);
+    let mut after = before.clone();
+    json_patch::patch(&mut after, &patch).map_err(|error| invalid(format!("Invalid patch: {error}")))?;
+    validate::patched_model(ty, &before, &after)
+        .map_err(|fault| invalid(format!("Model validation failed ({fault})")))?;
+
+    let changed = |field: &&carina_schema::Field| before.get(&field.cloud_name) != after.get(&field.cloud_name);
+    if let Some(field) = ty.root().fields.iter().filter(changed).find(|field| ty.read_only.has_attribute(&field.name)) {
+        return Err(invalid(format!(
+            "Invalid patch update: readOnlyProperties [/properties/{}] cannot be updated",
+            field.cloud_name
+        )));
+    }
+    let [mut before_in_full, mut after_in_full] = [before, after];
+    model::add_defaults(ty, &mut before_in_full);
+    model::add_defaults(ty, &mut after_in_full);
+    Inventor::new(ty, &stored.place).complete_nested(&mut after_in_full);
+    if let Some(path) = model::first_difference(ty, &ty.create_only, &before_in_full, &after_in_full) {
+        return Err(Failure::new(
+            "NotUpdatableException",
+            format!("Invalid patch update: createOnlyProperties [{path}] cannot be updated"),
+        ));
+    }
+    for field in ty
+        .root()
+        .fields
+        .iter()
+        .filter(|field| ty.create_only.has_attribute(&field.name) || ty.read_only.has_attribute(&field.name))
+    {
+        if let Some(kept) = stored.properties.get(&field.cloud_name) {
+            after_in_full[&field.cloud_name] = kept.clone();
+        }
+    }
+    Ok(after_in_full)
+}
+
+fn update(store: Store, ty: &ResourceType, stored: &Stored, patch: &Json) -> rusqlite::Result<Option<Failure>> {
+    let properties = match patched(ty, &stored.resource, patch) {
+        Ok(properties) => properties,
+        Err(refusal) => return Ok(Some(Failure::new("InvalidRequest", refusal.message))),
+    };
+    let [old, new] = [&stored.resource.properties, &properties]
+        .map(|model| Links::of(ty, &stored.resource.place, &ty.attributes_from(model)));
+    let taken = rival(store, &new, Some(stored.id))?;
+    let failure = missing_target(store, new.uses.difference(&old.uses))?.or(taken.as_ref().map(already_exists));
+    if failure.is_none() {
+        store.replace(stored.id, &properties, &new)?;
+    }
+    Ok(failure)
+}
+
+fn delete(store: Store, stored: &Stored) -> rusqlite::Result<Option<Failure>> {
+    let Resource { type_name, identifier, .. } = &stored.resource;
+    if let Some(Stored { resource: user, .. }) = store.user_of(stored.id)? {
+        let message = format!(
+            "'{identifier}' has dependencies and cannot be deleted: {} '{}' uses it",
+            user.type_name, user.identifier
+        );
+        return Ok(Some(Failure::new("InvalidRequest", message)));
+    }
+    if type_name == "AWS::S3::Bucket" && !store.objects(identifier, 1)?.is_empty() {
+        return Ok(Some(Failure::new("GeneralServiceException", "The bucket you tried to delete is not empty")));
+    }
+    store.remove(stored.id).map(|()| None)
+}
+
+/// Another resource that already holds one of these claims.
+fn rival(store: Store, links: &Links, own_id: Option<i64>) -> rusqlite::Result<Option<Stored>> {
+    let holders: Vec<Option<Stored>> =
+        links.claims.iter().map(|claim| store.claimant(claim)).collect::<Result<_, _>>()?;
+    Ok(holders.into_iter().flatten().find(|holder| Some(holder.id) != own_id))
+}
+
+/// An ID that the sandbox never issued is taken on trust, as something that exists outside it.
+fn missing_target<'a>(store: Store, uses: impl Iterator<Item = &'a String>) -> rusqlite::Result<Option<Failure>> {
+    for handle in uses {
+        if store.is_deleted(handle)? {
+            return Ok(Some(Failure::new("InvalidRequest", format!("The ID '{handle}' does not exist"))));
+        }
+    }
+    Ok(None)
+}
+
+fn already_exists(holder: &Stored) -> Failure {
+    let Resource { type_name, identifier, .. } = &holder.resource;
+    Failure::new(
+        "AlreadyExists",
+        format!("Resource of type '{type_name}' with identifier '{identifier}' already exists."),
+    )
+}

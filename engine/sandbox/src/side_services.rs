@@ -1,0 +1,106 @@
+//! The little of STS, IAM, KMS and S3 that planning and applying need beside Cloud Control.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use http::{Method, Request};
+use serde_json::{Value as Json, json};
+
+use crate::cloud_control::Session;
+use crate::protocol::ASSUMED_KEY_PREFIX;
+use crate::store::Failure;
+
+const OBJECTS_PER_PAGE: u32 = 1_000;
+
+/// STS and IAM, which share the query protocol.
+pub(crate) fn query(session: &Session, body: &[u8]) -> Result<String, Failure> {
+    let form: BTreeMap<String, String> = form_urlencoded::parse(body).into_owned().collect();
+    let action = form.get("Action").map_or("", String::as_str);
+    let result = match action {
+        "GetCallerIdentity" => {
+            let caller = session.caller;
+            format!(
+                "<Account>{}</Account><Arn>{}</Arn><UserId>AIDASANDBOX</UserId>",
+                escape(&caller.account),
+                escape(&caller.user_arn())
+            )
+        }
+        "AssumeRole" => assume_role(session, &form)?,
+        "SimulatePrincipalPolicy" => {
+            let results = form.iter().filter(|(key, _)| key.starts_with("ActionNames.")).map(|(_, action)| {
+                let decision =
+                    if session.conditions.denied_actions.contains(action) { "implicitDeny" } else { "allowed" };
+                format!(
+                    "<member><EvalActionName>{}</EvalActionName><EvalDecision>{decision}</EvalDecision></member>",
+                    escape(action)
+                )
+            });
+            format!(
+                "<EvaluationResults>{}</EvaluationResults><IsTruncated>false</IsTruncated>",
+                results.collect::<String>()
+            )
+        }
+        _ => return Err(Failure::new("InvalidAction", format!("The sandbox does not simulate the action '{action}'"))),
+    };
+    Ok(format!("<{action}Response><{action}Result>{result}</{action}Result></{action}Response>"))
+}
+
+/// Any role can be assumed, and leads to the account in its ARN.
+fn assume_role(session: &Session, form: &BTreeMap<String, String>) -> Result<String, Failure> {
+    let account = form.get("RoleArn").and_then(|arn| arn.split(':').nth(4));
+    let account = account.filter(|account| account.len() == 12 && account.bytes().all(|b| b.is_ascii_digit()));
+    let account = account.ok_or_else(|| Failure::new("ValidationError", "The role's ARN is not valid"))?;
+    let life =
+        Duration::from_secs(form.get("DurationSeconds").and_then(|seconds| seconds.parse().ok()).unwrap_or(3_600));
+    let expiry = jiff::Timestamp::from_millisecond(session.now).and_then(|now| now.checked_add(life));
+    let expiry = expiry.map_err(|_| Failure::new("ValidationError", "The duration is too long"))?;
+    Ok(format!(
+        "<Credentials><AccessKeyId>{ASSUMED_KEY_PREFIX}{account}</AccessKeyId><SecretAccessKey>sandbox</SecretAccessKey>\
+         <SessionToken>sandbox</SessionToken><Expiration>{expiry}</Expiration></Credentials>"
+    ))
+}
+
+/// The sandbox has no keys. Text "decrypts" to itself, and a real ciphertext to a stand-in that is always the same for it.
+pub(crate) fn decrypt(body: &[u8]) -> Result<Json, Failure> {
+    let request: Json = serde_json::from_slice(body).unwrap_or_default();
+    let blob = request["CiphertextBlob"].as_str().and_then(|blob| STANDARD.decode(blob).ok());
+    let blob = blob.ok_or_else(|| Failure::new("InvalidCiphertextException", "The ciphertext is not base64"))?;
+    let plain = String::from_utf8(blob).unwrap_or_else(|binary| {
+        let ending = binary.as_bytes().iter().rev().take(8);
+        ending.fold("sandbox-".to_owned(), |text, byte| format!("{text}{byte:02x}"))
+    });
+    Ok(json!({"Plaintext": STANDARD.encode(plain)}))
+}
+
+/// What it takes to empty a bucket: `ListObjectVersions` and `DeleteObjects`, by path.
+pub(crate) fn s3(session: &Session, request: &Request<Vec<u8>>) -> rusqlite::Result<Result<String, Failure>> {
+    let bucket = request.uri().path().trim_matches('/');
+    let asks_for = |name: &str| {
+        form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).any(|(key, _)| key == name)
+    };
+    if request.method() == Method::GET && asks_for("versions") {
+        let keys = session.store.objects(bucket, OBJECTS_PER_PAGE)?;
+        let versions: String = keys
+            .iter()
+            .map(|key| format!("<Version><Key>{}</Key><VersionId>null</VersionId></Version>", escape(key)))
+            .collect();
+        return Ok(Ok(format!("<ListVersionsResult>{versions}</ListVersionsResult>")));
+    }
+    if request.method() == Method::POST && asks_for("delete") {
+        let body = String::from_utf8_lossy(request.body());
+        for (key, _) in body.split("<Key>").skip(1).filter_map(|rest| rest.split_once("</Key>")) {
+            let key = ESCAPES.iter().rev().fold(key.to_owned(), |key, (plain, escaped)| key.replace(escaped, plain));
+            session.store.delete_object(bucket, &key)?;
+        }
+        return Ok(Ok("<DeleteResult></DeleteResult>".to_owned()));
+    }
+    Ok(Err(Failure::new("NotImplemented", "The sandbox does not simulate this S3 operation")))
+}
+
+const ESCAPES: [(&str, &str); 5] = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("'", "&apos;")];
+
+pub(crate) fn escape(text: &str) -> String {
+    ESCAPES.iter().fold(text.to_owned(), |text, (plain, escaped)| text.replace(plain, escaped))
+}
