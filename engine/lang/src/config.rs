@@ -215,7 +215,17 @@ pub struct Upstream {
     pub backend: BackendConfig,
     /// The exports that the upstream's source declares.
     pub declared: Vec<String>,
+    pub exposes: Exposes,
     pub span: Span,
+}
+
+/// What [`Facts::exports`] gives for an upstream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exposes {
+    Exports,
+    /// The older `remote_state`: a map from each row's name to its attributes. It names a state and no
+    /// source, so `dir` is the directory of the configuration that reads it.
+    Resources,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

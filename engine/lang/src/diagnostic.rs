@@ -1,6 +1,13 @@
 //! One description of a mistake, for the terminal, the pull request and the editor.
 
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
 use crate::Span;
+
+/// How much of a line is shown on each side of the start of a mistake.
+const CONTEXT_BYTES: usize = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
@@ -20,11 +27,19 @@ pub struct Diagnostic {
     pub span: Option<Span>,
     /// The way out.
     pub help: Option<String>,
+    pub fix: Option<Box<Fix>>,
+}
+
+/// An edit that mends the mistake.
+#[derive(Clone, Debug)]
+pub struct Fix {
+    pub span: Span,
+    pub replacement: String,
 }
 
 impl Diagnostic {
     pub fn error(code: Code, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, code, message: message.into(), span: None, help: None }
+        Self { severity: Severity::Error, code, message: message.into(), span: None, help: None, fix: None }
     }
 
     pub fn warning(code: Code, message: impl Into<String>) -> Self {
@@ -43,10 +58,79 @@ impl Diagnostic {
         self
     }
 
-    /// The message with `file:line:column` and the source line, in which secrets are masked.
-    pub fn render(&self, _colour: Colour) -> String {
-        todo!()
+    #[must_use]
+    pub fn fix(mut self, span: &Span, replacement: impl Into<String>) -> Self {
+        self.fix = Some(Box::new(Fix { span: span.clone(), replacement: replacement.into() }));
+        self
     }
+
+    /// The message with `file:line:column` and the source line, in which secrets are masked.
+    pub fn render(&self, colour: Colour) -> String {
+        let level = match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+        };
+        let mut group = Group::with_title(level.primary_title(inert(&self.message)).id(self.code.0));
+        if let Some(span) = &self.span {
+            let location = span.location();
+            let path = inert(&location.path.display().to_string());
+            group = match excerpt(span) {
+                Some((line, marked)) => {
+                    let snippet = Snippet::source(line).line_start(location.line as usize).path(path);
+                    group.element(snippet.annotation(AnnotationKind::Primary.span(marked)))
+                }
+                None => {
+                    group.element(Origin::path(path).line(location.line as usize).char_column(location.column as usize))
+                }
+            };
+        }
+        if let Some(help) = &self.help {
+            group = group.element(Level::HELP.message(inert(help)));
+        }
+        let renderer = match colour {
+            Colour::Plain => Renderer::plain(),
+            Colour::Ansi => Renderer::styled(),
+        };
+        renderer.render(&[group])
+    }
+}
+
+/// The first line of a span with its secrets masked, and the span's part of it. Each masked character
+/// becomes one `*`, so that columns stay true. A mistake far along a line gets no excerpt.
+fn excerpt(span: &Span) -> Option<(String, Range<usize>)> {
+    let (_, line) = span.file.line_at(span.range.start);
+    if span.range.start > line.start + CONTEXT_BYTES {
+        return None;
+    }
+    let secrets = span.file.secrets();
+    let is_secret = |offset: usize| {
+        let next = secrets.partition_point(|secret| secret.end <= offset);
+        secrets.get(next).is_some_and(|secret| secret.contains(&offset))
+    };
+    let (mut shown, mut marked) = (String::new(), 0..0);
+    for (offset, character) in span.file.text[line.clone()].char_indices() {
+        let offset = line.start + offset;
+        if offset > span.range.start + CONTEXT_BYTES {
+            break;
+        }
+        shown.push(if is_secret(offset) { '*' } else { visible(character) });
+        if offset < span.range.start {
+            marked.start = shown.len();
+        }
+        if offset < span.range.end {
+            marked.end = shown.len();
+        }
+    }
+    Some((shown, marked))
+}
+
+/// Text from a file must not be able to move the cursor.
+fn inert(text: &str) -> String {
+    text.chars().map(visible).collect()
+}
+
+fn visible(character: char) -> char {
+    if character.is_control() && character != '\t' { char::REPLACEMENT_CHARACTER } else { character }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

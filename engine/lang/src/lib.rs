@@ -6,6 +6,8 @@
 mod config;
 mod diagnostic;
 mod expr;
+mod files;
+mod masking;
 mod source;
 mod unknown;
 mod value;
@@ -18,6 +20,7 @@ use carina_schema::Catalog;
 pub use config::*;
 pub use diagnostic::*;
 pub use expr::*;
+pub use files::*;
 pub use source::*;
 pub use unknown::*;
 pub use value::*;
@@ -38,5 +41,16 @@ pub fn load(_loader: &Loader, _dir: &Path) -> Result<Config, Diagnostics> {
 /// Finds out what `dir` is and what it reads, without checking resources. It never fails, so that a
 /// broken stack is still known to be affected by a change.
 pub fn outline(_loader: &Loader, _dir: &Path) -> Outline {
+    todo!()
+}
+
+pub struct Validated {
+    /// Data sources included. A loop of unknown size counts as one.
+    pub resources: usize,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// Like [`load`], but also takes a module's directory, and warns of what is unused.
+pub fn validate(_loader: &Loader, _dir: &Path) -> Result<Validated, Diagnostics> {
     todo!()
 }

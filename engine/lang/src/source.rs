@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A tree of files: the disk, or one commit of a repository.
 pub trait Files: Send + Sync {
@@ -36,6 +36,30 @@ pub struct SourceFile {
     /// As it is shown to the user.
     pub path: PathBuf,
     pub text: String,
+    line_starts: OnceLock<Vec<usize>>,
+    secrets: OnceLock<Vec<Range<usize>>>,
+}
+
+impl SourceFile {
+    pub fn new(path: PathBuf, text: String) -> Self {
+        Self { path, text, line_starts: OnceLock::new(), secrets: OnceLock::new() }
+    }
+
+    /// The number, from 0, of the line that holds a byte, and that line's bytes without its line break.
+    pub fn line_at(&self, offset: usize) -> (usize, Range<usize>) {
+        let starts = self.line_starts.get_or_init(|| {
+            let first = if self.text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
+            std::iter::once(first).chain(self.text.match_indices('\n').map(|(end, _)| end + 1)).collect()
+        });
+        let number = starts.partition_point(|start| *start <= offset).saturating_sub(1);
+        let line = &self.text[starts[number]..starts.get(number + 1).copied().unwrap_or(self.text.len())];
+        (number, starts[number]..starts[number] + line.trim_end_matches(['\r', '\n']).len())
+    }
+
+    /// The literals that must not be shown, in the order of the text.
+    pub(crate) fn secrets(&self) -> &[Range<usize>] {
+        self.secrets.get_or_init(|| crate::masking::secret_literals(&self.text))
+    }
 }
 
 /// A range of bytes in a file.
@@ -47,7 +71,9 @@ pub struct Span {
 
 impl Span {
     pub fn location(&self) -> Location {
-        todo!()
+        let (number, line) = self.file.line_at(self.range.start);
+        let before = self.file.text.get(line.start..self.range.start).unwrap_or_default();
+        Location { path: self.file.path.clone(), line: number as u32 + 1, column: before.chars().count() as u32 + 1 }
     }
 }
 

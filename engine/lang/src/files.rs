@@ -1,0 +1,118 @@
+//! The usual implementations of [`Files`] and [`Host`].
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, ErrorKind, Read};
+use std::path::{Component, Path, PathBuf};
+
+use crate::{Answer, Files, Host};
+
+pub struct DiskFiles;
+
+impl Files for DiskFiles {
+    fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
+        let mut names = Vec::new();
+        for entry in fs::read_dir(dir)? {
+            let entry = entry?;
+            // A name that is not UTF-8 is kept, so that reading it fails rather than its resources vanish.
+            if !entry.path().is_dir() {
+                names.push(entry.file_name().to_string_lossy().into_owned());
+            }
+        }
+        Ok(names)
+    }
+
+    fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+        // Opening a pipe would wait for ever.
+        let metadata = fs::metadata(path)?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let mut bytes = Vec::new();
+        if metadata.len() <= limit as u64 {
+            fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+        }
+        if metadata.len() > limit as u64 || bytes.len() > limit {
+            return Err(ErrorKind::FileTooLarge.into());
+        }
+        Ok(bytes)
+    }
+
+    /// The real path, made relative where it is under the working directory, since it is shown.
+    fn locate(&self, from: &Path, source: &str) -> io::Result<PathBuf> {
+        let real = from.join(source).canonicalize()?;
+        if !real.is_dir() {
+            return Err(ErrorKind::NotADirectory.into());
+        }
+        let here = std::env::current_dir().and_then(|here| here.canonicalize());
+        Ok(match here.ok().and_then(|here| real.strip_prefix(here).ok()) {
+            Some(inside) if inside.as_os_str().is_empty() => PathBuf::from("."),
+            Some(inside) => inside.to_owned(),
+            None => real,
+        })
+    }
+}
+
+/// Files by their paths. A directory exists if there is a file somewhere under it.
+#[derive(Clone, Debug, Default)]
+pub struct MemoryFiles(BTreeMap<PathBuf, Vec<u8>>);
+
+impl<P: AsRef<Path>, T: Into<Vec<u8>>> FromIterator<(P, T)> for MemoryFiles {
+    fn from_iter<I: IntoIterator<Item = (P, T)>>(files: I) -> Self {
+        Self(files.into_iter().map(|(path, text)| (normalised(path.as_ref()), text.into())).collect())
+    }
+}
+
+impl Files for MemoryFiles {
+    fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
+        let dir = self.locate(dir, ".")?;
+        let inside = self.0.keys().filter(|path| path.parent() == Some(&dir));
+        Ok(inside.filter_map(|path| path.file_name()).map(|name| name.to_string_lossy().into_owned()).collect())
+    }
+
+    fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+        let bytes = self.0.get(&normalised(path)).ok_or(ErrorKind::NotFound)?;
+        if bytes.len() > limit { Err(ErrorKind::FileTooLarge.into()) } else { Ok(bytes.clone()) }
+    }
+
+    fn locate(&self, from: &Path, source: &str) -> io::Result<PathBuf> {
+        let dir = normalised(&from.join(source));
+        if self.0.contains_key(&dir) {
+            return Err(ErrorKind::NotADirectory.into());
+        }
+        if self.0.keys().any(|path| path.starts_with(&dir)) { Ok(dir) } else { Err(ErrorKind::NotFound.into()) }
+    }
+}
+
+/// The path without `.`, and without `..` where a name stands before it.
+pub(crate) fn normalised(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if plain.file_name().is_some() => drop(plain.pop()),
+            other => plain.push(other),
+        }
+    }
+    plain
+}
+
+/// Answers from two tables, and refuses anything else.
+#[derive(Clone, Default)]
+pub struct FixedHost {
+    pub variables: BTreeMap<String, String>,
+    /// By ciphertext.
+    pub plaintexts: BTreeMap<Vec<u8>, String>,
+}
+
+impl Host for FixedHost {
+    fn env(&self, name: &str) -> Answer {
+        let unset = || Answer::Refused("the variable is not set".to_owned());
+        self.variables.get(name).cloned().map_or_else(unset, Answer::Plain)
+    }
+
+    fn decrypt(&self, ciphertext: &[u8], _: Option<&str>) -> Answer {
+        let foreign = || Answer::Refused("no key decrypts it".to_owned());
+        self.plaintexts.get(ciphertext).cloned().map_or_else(foreign, Answer::Secret)
+    }
+}
