@@ -2,3 +2,10 @@
 
 pub mod cli;
 pub mod cloud;
+pub mod forge;
+pub mod github;
+pub mod records;
+pub mod render;
+pub mod repo;
+pub mod review;
+pub mod workflow;

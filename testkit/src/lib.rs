@@ -1,1 +1,4 @@
 //! Stand-ins that the tests run against.
+
+pub mod aws;
+pub mod github;

@@ -1,0 +1,64 @@
+//! What the workflow needs from the place where pull requests live. GitHub provides it, and so does the
+//! in-memory forge that the demo runs on.
+
+mod model;
+
+use async_trait::async_trait;
+
+pub use model::*;
+
+use crate::repo::{ObjectId, Remote};
+
+/// One repository.
+#[async_trait]
+pub trait Forge: Send + Sync {
+    async fn remote(&self) -> Result<Remote, ForgeError>;
+
+    /// The page of the repository, from which links to files are made.
+    fn web_url(&self) -> Option<String>;
+
+    async fn pull_request(&self, number: PullNumber) -> Result<PullRequest, ForgeError>;
+
+    async fn open_pull_requests(&self) -> Result<Vec<PullNumber>, ForgeError>;
+
+    /// The merged pull requests that put `commit` on the default branch.
+    async fn pull_requests_that_merged(&self, commit: &ObjectId) -> Result<Vec<PullNumber>, ForgeError>;
+
+    /// Oldest first.
+    async fn verdicts(&self, number: PullNumber) -> Result<Vec<Verdict>, ForgeError>;
+
+    /// Asked anew each time.
+    async fn may_write(&self, login: &Login) -> Result<bool, ForgeError>;
+
+    async fn is_member(&self, team: &Team, login: &Login) -> Result<bool, ForgeError>;
+
+    /// Oldest first.
+    async fn comments(&self, number: PullNumber) -> Result<Vec<Comment>, ForgeError>;
+
+    /// Posts at most once. The first line of `body` must tell it from our other comments.
+    async fn post_comment(&self, number: PullNumber, body: &str) -> Result<Comment, ForgeError>;
+
+    async fn edit_comment(&self, id: CommentId, body: &str) -> Result<Comment, ForgeError>;
+
+    async fn delete_comment(&self, id: CommentId) -> Result<(), ForgeError>;
+
+    /// Shows that a comment has been seen.
+    async fn acknowledge(&self, id: CommentId) -> Result<(), ForgeError>;
+
+    async fn start_check(&self, check: &Check) -> Result<CheckId, ForgeError>;
+
+    async fn finish_check(&self, id: CheckId, report: &CheckReport) -> Result<(), ForgeError>;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ForgeError {
+    #[error("GitHub refused {0}")]
+    Forbidden(String),
+    #[error("GitHub did not find {0}")]
+    NotFound(String),
+    /// Trying again later may work.
+    #[error("GitHub is not answering {0}")]
+    Unavailable(String),
+    #[error("GitHub rejected {0}")]
+    Rejected(String),
+}

@@ -1,0 +1,212 @@
+//! Pull requests, comments and checks, with only what the workflow reads.
+
+use std::cmp::Ordering;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::repo::ObjectId;
+
+macro_rules! number_newtype {
+    ($($name:ident),*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(pub u64);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    )*};
+}
+
+number_newtype!(PullNumber, CommentId, VerdictId, CheckId, InstallationId);
+
+/// A user's name. As on GitHub, case does not tell two apart.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Login(String);
+
+impl Login {
+    pub fn new(name: &str) -> Self {
+        Self(name.to_owned())
+    }
+
+    /// What GitHub shows for a deleted account.
+    pub fn ghost() -> Self {
+        Self::new("ghost")
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Ord for Login {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.to_ascii_lowercase().cmp(&other.0.to_ascii_lowercase())
+    }
+}
+
+impl PartialOrd for Login {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Login {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Login {}
+
+impl fmt::Display for Login {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Team {
+    pub org: String,
+    pub slug: String,
+}
+
+/// `OWNER/REPO`, safe as part of a path, a URL or a key.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct RepoName(String);
+
+impl RepoName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for RepoName {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let is_name = |part: &str| {
+            !matches!(part, "" | "." | "..") && part.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_.".contains(&c))
+        };
+        match text.split_once('/') {
+            Some((owner, name)) if is_name(owner) && is_name(name) => Ok(Self(text)),
+            _ => Err(format!("{text:?} is not OWNER/REPO")),
+        }
+    }
+}
+
+impl fmt::Display for RepoName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct PullRequest {
+    pub number: PullNumber,
+    pub author: Login,
+    pub state: PullState,
+    pub draft: bool,
+    pub from_fork: bool,
+    pub head: ObjectId,
+    pub base_branch: String,
+    /// Where the base was when the pull request last changed. It may have moved on since.
+    pub base: ObjectId,
+    pub updated_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PullState {
+    Open,
+    Closed,
+    Merged(Merge),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Merge {
+    pub by: Login,
+    pub at: Option<Timestamp>,
+    pub commit: Option<ObjectId>,
+}
+
+/// A submitted review that takes a side.
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    pub id: VerdictId,
+    pub by: Login,
+    pub stance: Stance,
+    pub commit: Option<ObjectId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stance {
+    Approves,
+    RequestsChanges,
+    Dismissed,
+}
+
+#[derive(Clone, Debug)]
+pub struct Comment {
+    pub id: CommentId,
+    /// Whether this very App or token posted it.
+    pub is_ours: bool,
+    pub body: String,
+    pub url: Option<String>,
+    pub updated_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Check {
+    pub name: &'static str,
+    pub commit: ObjectId,
+    /// Comes back when someone re-runs the check or clicks its button.
+    pub external_id: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct CheckReport {
+    pub conclusion: Conclusion,
+    pub title: String,
+    pub summary: String,
+    pub details: Option<String>,
+    pub annotations: Vec<Annotation>,
+    pub button: Option<Button>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Conclusion {
+    Success,
+    Failure,
+    ActionRequired,
+    Cancelled,
+}
+
+#[derive(Clone, Debug)]
+pub struct Annotation {
+    pub path: String,
+    pub line: u32,
+    pub level: AnnotationLevel,
+    pub title: String,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AnnotationLevel {
+    Failure,
+    Warning,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Button {
+    pub identifier: &'static str,
+    pub label: &'static str,
+    pub description: &'static str,
+}

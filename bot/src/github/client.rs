@@ -1,0 +1,202 @@
+//! Retries, rate limits and paging, for every request that we send.
+
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use http::{Method, StatusCode};
+use jiff::Timestamp;
+use secrecy::SecretString;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::transport::Response;
+use super::{App, Credentials, Transport};
+use crate::forge::ForgeError;
+
+const ATTEMPTS: u32 = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// A job that would have to wait longer fails, and frees its worker until it is tried again.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+const MOST_PAGES: usize = 1000;
+
+pub(super) struct Client<'a> {
+    transport: &'a Transport,
+    identity: Identity<'a>,
+}
+
+enum Identity<'a> {
+    App(&'a App),
+    Holder(&'a Credentials),
+}
+
+/// What to do after a failure that may or may not have taken effect.
+pub(super) enum Repeat<'a, T> {
+    Harmless,
+    /// Look for the effect first, and send again only if it is not there.
+    Unless(&'a (dyn Fn() -> BoxFuture<'a, Result<Option<T>, ForgeError>> + Sync)),
+}
+
+enum Setback {
+    /// GitHub did nothing, and says when to come back.
+    RateLimited(Duration),
+    TokenRefused,
+    Uncertain,
+}
+
+impl<'a> Client<'a> {
+    pub fn new(transport: &'a Transport, credentials: &'a Credentials) -> Self {
+        Self { transport, identity: Identity::Holder(credentials) }
+    }
+
+    pub fn as_app(transport: &'a Transport, app: &'a App) -> Self {
+        Self { transport, identity: Identity::App(app) }
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ForgeError> {
+        self.exchange(&Method::GET, path, None, Repeat::Harmless, |response| decode(path, response)).await
+    }
+
+    /// Every page of a list. `path` has no query.
+    pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, ForgeError> {
+        let mut items = Vec::new();
+        let mut query = "per_page=100".to_owned();
+        for _ in 0..MOST_PAGES {
+            let read = |response: &Response| Ok((decode::<Vec<T>>(path, response)?, next_query(response)));
+            let (page, next) =
+                self.exchange(&Method::GET, &format!("{path}?{query}"), None, Repeat::Harmless, read).await?;
+            items.extend(page);
+            match next {
+                Some(next) => query = next,
+                None => return Ok(items),
+            }
+        }
+        Err(ForgeError::Rejected(format!("GET {path}: the list has more than {MOST_PAGES} pages")))
+    }
+
+    pub async fn send<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: &impl Serialize,
+        repeat: Repeat<'_, T>,
+    ) -> Result<T, ForgeError> {
+        let body = serde_json::to_string(body).map_err(|error| ForgeError::Rejected(format!("{path}: {error}")))?;
+        self.exchange(&method, path, Some(&body), repeat, |response| decode(path, response)).await
+    }
+
+    pub async fn delete(&self, path: &str) -> Result<(), ForgeError> {
+        match self.exchange(&Method::DELETE, path, None, Repeat::Harmless, |_| Ok(())).await {
+            Err(ForgeError::NotFound(_)) => Ok(()),
+            other => other,
+        }
+    }
+
+    async fn exchange<T>(
+        &self,
+        method: &Method,
+        path: &str,
+        body: Option<&str>,
+        repeat: Repeat<'_, T>,
+        read: impl Fn(&Response) -> Result<T, ForgeError>,
+    ) -> Result<T, ForgeError> {
+        let mut problem = String::new();
+        for attempt in 0..ATTEMPTS {
+            let (setback, cause) = match self.transport.send(method, path, &self.token().await?, body).await {
+                Err(error) => (Setback::Uncertain, format!("{error:#}")),
+                Ok(response) if response.status.is_success() => return read(&response),
+                Ok(response) => match setback(&response) {
+                    Some(setback) => (setback, explain(&response)),
+                    None => return Err(refusal(response.status, format!("{method} {path}: {}", explain(&response)))),
+                },
+            };
+            problem = format!("{method} {path}: {cause}");
+            tracing::warn!(attempt, "{problem}");
+            match setback {
+                Setback::RateLimited(wait) if wait > LONGEST_WAIT => break,
+                Setback::RateLimited(wait) => tokio::time::sleep(wait).await,
+                Setback::TokenRefused if self.renew_token().await => {}
+                Setback::TokenRefused => return Err(ForgeError::Rejected(problem)),
+                Setback::Uncertain => {
+                    tokio::time::sleep(FIRST_PAUSE.mul_f64(f64::from(1 << attempt) * (1.0 + fastrand::f64() / 2.0)))
+                        .await;
+                    if let Repeat::Unless(find) = repeat
+                        && let Some(done) = find().await?
+                    {
+                        return Ok(done);
+                    }
+                }
+            }
+        }
+        Err(ForgeError::Unavailable(problem))
+    }
+
+    async fn token(&self) -> Result<SecretString, ForgeError> {
+        match self.identity {
+            Identity::App(app) => app.jwt(),
+            Identity::Holder(credentials) => self.holder_token(credentials).await,
+        }
+    }
+
+    /// Boxed, because minting a token is a request in its turn.
+    fn holder_token(&self, credentials: &'a Credentials) -> BoxFuture<'a, Result<SecretString, ForgeError>> {
+        Box::pin(credentials.token(self.transport))
+    }
+
+    async fn renew_token(&self) -> bool {
+        match self.identity {
+            Identity::App(_) => false,
+            Identity::Holder(credentials) => credentials.forget_token().await,
+        }
+    }
+}
+
+/// `None` for an answer that trying again would not change.
+fn setback(response: &Response) -> Option<Setback> {
+    let seconds = |name| response.header(name)?.parse::<u64>().ok();
+    match response.status {
+        StatusCode::UNAUTHORIZED => Some(Setback::TokenRefused),
+        StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS => {
+            let until_reset = || {
+                let reset = seconds("x-ratelimit-reset").filter(|_| seconds("x-ratelimit-remaining") == Some(0))?;
+                Some(reset.saturating_sub(Timestamp::now().as_second().unsigned_abs()).max(1))
+            };
+            let unstated =
+                || (response.status != StatusCode::FORBIDDEN || response.body.contains("rate limit")).then_some(60);
+            let wait = seconds("retry-after").or_else(until_reset).or_else(unstated)?;
+            Some(Setback::RateLimited(Duration::from_secs(wait)))
+        }
+        status if status.is_server_error() => Some(Setback::Uncertain),
+        _ => None,
+    }
+}
+
+fn refusal(status: StatusCode, problem: String) -> ForgeError {
+    match status {
+        StatusCode::FORBIDDEN => ForgeError::Forbidden(problem),
+        StatusCode::NOT_FOUND | StatusCode::GONE => ForgeError::NotFound(problem),
+        _ => ForgeError::Rejected(problem),
+    }
+}
+
+fn explain(response: &Response) -> String {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Problem {
+        message: String,
+        errors: Vec<serde_json::Value>,
+    }
+    let problem: Problem = serde_json::from_str(&response.body).unwrap_or_default();
+    let details = problem.errors.iter().map(|error| format!("; {}", error.get("message").unwrap_or(error)));
+    format!("{} {}{}", response.status.as_u16(), problem.message, details.collect::<String>())
+}
+
+fn decode<T: DeserializeOwned>(path: &str, response: &Response) -> Result<T, ForgeError> {
+    serde_json::from_str(&response.body)
+        .map_err(|error| ForgeError::Unavailable(format!("{path} in a way that we understand: {error}")))
+}
+
+/// Only the query of the `next` link is used, so that the token goes to no other host.
+fn next_query(response: &Response) -> Option<String> {
+    let link = response.header("link")?.split(',').find(|link| link.contains("rel=\"next\""))?;
+    Some(link.split_once('?')?.1.split_once('>')?.0.to_owned())
+}

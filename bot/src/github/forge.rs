@@ -1,0 +1,188 @@
+//! The endpoints of one repository.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::FutureExt;
+use http::Method;
+use serde::de::IgnoredAny;
+
+use super::client::{Client, Repeat};
+use super::{Credentials, Transport, wire};
+use crate::forge::{
+    Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, Login, PullNumber, PullRequest, RepoName, Team,
+    Verdict,
+};
+use crate::repo::{ObjectId, Remote};
+
+pub struct GitHub {
+    pub transport: Arc<Transport>,
+    pub credentials: Credentials,
+    /// Where the pages are, and where git fetches: `https://github.com`.
+    pub server_url: String,
+    pub repo: RepoName,
+}
+
+impl GitHub {
+    pub async fn default_branch(&self) -> Result<String, ForgeError> {
+        #[derive(serde::Deserialize)]
+        struct Repository {
+            default_branch: String,
+        }
+        Ok(self.client().get::<Repository>(&format!("/repos/{}", self.repo)).await?.default_branch)
+    }
+
+    fn client(&self) -> Client<'_> {
+        Client::new(&self.transport, &self.credentials)
+    }
+
+    fn path(&self, rest: &str) -> String {
+        format!("/repos/{}/{rest}", self.repo)
+    }
+
+    fn repo_url(&self) -> String {
+        format!("{}/{}", self.server_url.trim_end_matches('/'), self.repo)
+    }
+
+    async fn wire_comments(&self, number: PullNumber) -> Result<Vec<(wire::Comment, bool)>, ForgeError> {
+        let mut comments = Vec::new();
+        for comment in self.client().list(&self.path(&format!("issues/{number}/comments"))).await? {
+            let is_ours = self.credentials.wrote(&self.transport, &comment).await?;
+            comments.push((comment, is_ours));
+        }
+        Ok(comments)
+    }
+}
+
+#[async_trait]
+impl Forge for GitHub {
+    async fn remote(&self) -> Result<Remote, ForgeError> {
+        Ok(Remote {
+            url: format!("{}.git", self.repo_url()),
+            token: Some(self.credentials.token(&self.transport).await?),
+        })
+    }
+
+    fn web_url(&self) -> Option<String> {
+        Some(self.repo_url())
+    }
+
+    async fn pull_request(&self, number: PullNumber) -> Result<PullRequest, ForgeError> {
+        Ok(self.client().get::<wire::PullRequest>(&self.path(&format!("pulls/{number}"))).await?.into())
+    }
+
+    async fn open_pull_requests(&self) -> Result<Vec<PullNumber>, ForgeError> {
+        let pulls: Vec<wire::PullSummary> = self.client().list(&self.path("pulls")).await?;
+        Ok(pulls.into_iter().map(|pull| pull.number).collect())
+    }
+
+    async fn pull_requests_that_merged(&self, commit: &ObjectId) -> Result<Vec<PullNumber>, ForgeError> {
+        let path = self.path(&format!("commits/{commit}/pulls"));
+        let pulls: Vec<wire::PullSummary> = absent_as_none(self.client().list(&path).await)?.unwrap_or_default();
+        Ok(pulls.into_iter().filter(|pull| pull.merged_at.is_some()).map(|pull| pull.number).collect())
+    }
+
+    async fn verdicts(&self, number: PullNumber) -> Result<Vec<Verdict>, ForgeError> {
+        let reviews = self.client().list(&self.path(&format!("pulls/{number}/reviews"))).await?;
+        Ok(reviews.into_iter().filter_map(wire::Review::verdict).collect())
+    }
+
+    async fn may_write(&self, login: &Login) -> Result<bool, ForgeError> {
+        let path = self.path(&format!("collaborators/{}/permission", segment(login.as_str())));
+        let answer: Option<wire::Permission> = absent_as_none(self.client().get(&path).await)?;
+        Ok(answer.is_some_and(|answer| matches!(answer.permission.as_str(), "admin" | "maintain" | "write")))
+    }
+
+    async fn is_member(&self, team: &Team, login: &Login) -> Result<bool, ForgeError> {
+        let (org, slug, login) = (segment(&team.org), segment(&team.slug), segment(login.as_str()));
+        match self.client().get::<wire::Membership>(&format!("/orgs/{org}/teams/{slug}/memberships/{login}")).await {
+            Ok(membership) => Ok(membership.state == "active"),
+            // A token that may not see teams vouches for nobody.
+            Err(ForgeError::NotFound(_) | ForgeError::Forbidden(_)) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn comments(&self, number: PullNumber) -> Result<Vec<Comment>, ForgeError> {
+        let comments = self.wire_comments(number).await?;
+        Ok(comments.into_iter().map(|(comment, is_ours)| comment.into_model(is_ours)).collect())
+    }
+
+    async fn post_comment(&self, number: PullNumber, body: &str) -> Result<Comment, ForgeError> {
+        let is_it = |comment: &wire::Comment| {
+            comment.body.as_deref().and_then(|text| text.lines().next()) == body.lines().next()
+        };
+        let find = || {
+            async move {
+                let ours = self.wire_comments(number).await?.into_iter().filter(|(_, is_ours)| *is_ours);
+                Ok(ours.map(|(comment, _)| comment).find(is_it))
+            }
+            .boxed()
+        };
+        let path = self.path(&format!("issues/{number}/comments"));
+        let posted =
+            self.client().send(Method::POST, &path, &wire::CommentBody { body }, Repeat::Unless(&find)).await?;
+        Ok(posted.into_model(true))
+    }
+
+    async fn edit_comment(&self, id: CommentId, body: &str) -> Result<Comment, ForgeError> {
+        let path = self.path(&format!("issues/comments/{id}"));
+        let edited: wire::Comment =
+            self.client().send(Method::PATCH, &path, &wire::CommentBody { body }, Repeat::Harmless).await?;
+        Ok(edited.into_model(true))
+    }
+
+    async fn delete_comment(&self, id: CommentId) -> Result<(), ForgeError> {
+        self.client().delete(&self.path(&format!("issues/comments/{id}"))).await
+    }
+
+    async fn acknowledge(&self, id: CommentId) -> Result<(), ForgeError> {
+        let path = self.path(&format!("issues/comments/{id}/reactions"));
+        let body = serde_json::json!({ "content": "eyes" });
+        self.client().send::<IgnoredAny>(Method::POST, &path, &body, Repeat::Harmless).await.map(drop)
+    }
+
+    async fn start_check(&self, check: &Check) -> Result<CheckId, ForgeError> {
+        let find = || {
+            async move {
+                let path =
+                    self.path(&format!("commits/{}/check-runs?check_name={}", check.commit, segment(check.name)));
+                let runs = self.client().get::<wire::CheckRuns>(&path).await?.check_runs;
+                Ok(runs.into_iter().find(|run| {
+                    run.status.as_deref() == Some("in_progress") && run.external_id.as_ref() == Some(&check.external_id)
+                }))
+            }
+            .boxed()
+        };
+        let Check { name, commit: head_sha, external_id } = check;
+        let body = wire::NewCheckRun { name, head_sha, external_id, status: "in_progress" };
+        let path = self.path("check-runs");
+        Ok(self.client().send(Method::POST, &path, &body, Repeat::Unless(&find)).await?.id)
+    }
+
+    async fn finish_check(&self, id: CheckId, report: &CheckReport) -> Result<(), ForgeError> {
+        let path = &self.path(&format!("check-runs/{id}"));
+        // An update appends its annotations, so sending it twice would show them twice.
+        let find = || {
+            async move {
+                let run: wire::CheckRun = self.client().get(path).await?;
+                Ok((run.status.as_deref() == Some("completed")).then_some(run))
+            }
+            .boxed()
+        };
+        let body = wire::FinishedCheckRun::from(report);
+        self.client().send(Method::PATCH, path, &body, Repeat::Unless(&find)).await.map(drop)
+    }
+}
+
+fn absent_as_none<T>(answer: Result<T, ForgeError>) -> Result<Option<T>, ForgeError> {
+    match answer {
+        Err(ForgeError::NotFound(_)) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Text as one segment of a path or query.
+fn segment(text: &str) -> String {
+    percent_encoding::utf8_percent_encode(text, crate::render::NOT_IN_URL_SEGMENT).to_string()
+}

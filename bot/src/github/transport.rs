@@ -1,0 +1,77 @@
+//! One attempt at one request. Octocrab carries it; deciding to try again is the client's job.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use octocrab::Octocrab;
+use octocrab::service::middleware::retry::RetryConfig;
+use secrecy::{ExposeSecret, SecretString};
+
+/// Later versions drop `merge_commit_sha`.
+const API_VERSION: &str = "2022-11-28";
+const DEADLINE: Duration = Duration::from_secs(30);
+
+pub struct Transport {
+    octocrab: Octocrab,
+    api_url: String,
+}
+
+pub(super) struct Response {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: String,
+}
+
+impl Response {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+}
+
+impl Transport {
+    /// `api_url` may carry a path, as Enterprise Server's `/api/v3` does.
+    pub fn new(api_url: &str) -> anyhow::Result<Self> {
+        let uri = api_url.parse::<http::Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
+        uri.with_context(|| format!("GitHub's API URL must start with https://, and {api_url:?} does not"))?;
+        // Octocrab's own retries would post a comment again after a lost response.
+        let octocrab = Octocrab::builder().add_retry_config(RetryConfig::None).build();
+        Ok(Self {
+            octocrab: octocrab.context("cannot set up HTTPS")?,
+            api_url: api_url.trim_end_matches('/').to_owned(),
+        })
+    }
+
+    /// An error means that the request may or may not have taken effect.
+    pub(super) async fn send(
+        &self,
+        method: &Method,
+        path: &str,
+        token: &SecretString,
+        body: Option<&str>,
+    ) -> anyhow::Result<Response> {
+        let mut authorization = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
+            .context("the token holds characters that no token has")?;
+        authorization.set_sensitive(true);
+        let mut request = http::Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.api_url))
+            .header(header::AUTHORIZATION, authorization)
+            .header(header::ACCEPT, "application/vnd.github+json")
+            .header("x-github-api-version", API_VERSION);
+        if let Some(body) = body {
+            request =
+                request.header(header::CONTENT_TYPE, "application/json").header(header::CONTENT_LENGTH, body.len());
+        }
+        let request = request.body(body.unwrap_or_default().to_owned())?;
+        let exchange = async {
+            let response = self.octocrab.execute(request).await?;
+            let (status, headers) = (response.status(), response.headers().clone());
+            let body = self.octocrab.body_to_string(response).await?;
+            Ok::<_, octocrab::Error>(Response { status, headers, body })
+        };
+        let answered = tokio::time::timeout(DEADLINE, exchange).await.context("no answer in 30 seconds")?;
+        // Octocrab's own message is one word and a backtrace; the cause is at the end of the chain.
+        answered.map_err(|error| anyhow::anyhow!("{}", anyhow::Error::from(error).root_cause()))
+    }
+}

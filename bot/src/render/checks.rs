@@ -1,0 +1,69 @@
+//! The plan as a check, with annotations at source lines.
+
+use askama::Template;
+use carina_core::plan::{Action, Effect};
+use carina_lang::Location;
+
+use super::plan::{Part, PlanPage};
+use super::section::problem_text;
+use super::text::{Code, Few, Named};
+use crate::forge::{Annotation, AnnotationLevel, CheckReport, Conclusion};
+use crate::repo::SETTINGS_FILE;
+
+#[derive(Template)]
+#[template(path = "plan/replacement.md")]
+struct Replacement {
+    what: Named,
+    attributes: Few<Code>,
+    holds_data: bool,
+}
+
+pub fn plan_check(page: &PlanPage<'_>) -> CheckReport {
+    CheckReport {
+        conclusion: if page.has_failed() { Conclusion::Failure } else { Conclusion::Success },
+        title: page.title().to_string(),
+        summary: page.part(Part::Overview),
+        details: Some(page.part(Part::Details)).filter(|details| !details.is_empty()),
+        annotations: annotations(page),
+        button: None,
+    }
+}
+
+/// Errors first, since only the first few are sent.
+fn annotations(page: &PlanPage<'_>) -> Vec<Annotation> {
+    let mut found: Vec<_> = Vec::new();
+    if let Some(error) = &page.settings_error {
+        let (path, message) = (SETTINGS_FILE.to_owned(), error.message.clone());
+        found.push(Annotation {
+            title: path.clone(),
+            path,
+            line: error.line,
+            level: AnnotationLevel::Failure,
+            message,
+        });
+    }
+    for stack in &page.review.stacks {
+        let at = |location: &Location, level, message| Annotation {
+            path: location.path.to_string_lossy().into_owned(),
+            line: location.line.max(1),
+            level,
+            title: stack.target.path.to_string(),
+            message,
+        };
+        for problem in stack.outcome.as_ref().err().into_iter().flatten() {
+            found.extend(
+                problem.location().map(|location| at(location, AnnotationLevel::Failure, problem_text(problem))),
+            );
+        }
+        let changes = stack.outcome.iter().flat_map(|explained| explained.changes());
+        for (change, note) in changes.filter(|(change, _)| matches!(change.action, Action::Replace { .. })) {
+            let forcing = || change.diffs.iter().filter(|diff| diff.effect == Effect::ForcesReplacement);
+            let attributes = Few::codes(forcing().map(|diff| &diff.path), 6);
+            let message = Replacement { what: Named::new(&change.address), attributes, holds_data: note.loses_data };
+            let location = forcing().find_map(|diff| diff.location.as_ref()).or(change.location.as_ref());
+            found.extend(location.map(|location| at(location, AnnotationLevel::Warning, message.to_string())));
+        }
+    }
+    found.sort_by_key(|annotation| annotation.level);
+    found
+}

@@ -1,0 +1,221 @@
+//! A stack's changes as one `diff` block, with like changes grouped.
+
+use std::collections::HashMap;
+
+use askama::Template;
+use carina_core::plan::{Action, Cause, Change, DeleteReason, Effect, Plan, ReplaceOrder};
+
+use super::budget::Detail;
+use super::text::{Few, count, one_line};
+use super::value::{Line, change_lines, difference_lines, inline_value};
+use crate::review::{Note, destroys};
+
+const SMALLEST_GROUP: usize = 3;
+const WIDEST_ALIGNED_PATH: usize = 40;
+const NAMES_PER_LINE: usize = 6;
+
+/// Every line starts with a sign or `#`, so none can close the fence.
+#[derive(Template)]
+#[template(path = "plan/diff.md")]
+pub(super) struct DiffBlock {
+    groups: Vec<Group>,
+    left_out: usize,
+    loops: Few<PendingLoop>,
+    waits: Few<String>,
+    exports: Few<Row>,
+}
+
+/// One resource, or several with the same change.
+struct Group {
+    shape: Shape,
+    size: usize,
+    name: String,
+    /// A group's members, a few to a line.
+    name_lines: Vec<String>,
+    unnamed: usize,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Shape {
+    sign: &'static str,
+    ty: String,
+    kind: Kind,
+    origin: Origin,
+    moved_from: Option<String>,
+    imported: Option<String>,
+    rows: Vec<Row>,
+    hidden_rows: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Kind {
+    Plain,
+    Vanished,
+    ReplaceDeleteFirst,
+    ReplaceCreateFirst,
+    ReplaceUnderTemporaryName,
+    Orphan,
+    Deposed,
+    Forget,
+    Read,
+    LoopTemplate,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Origin {
+    Unremarkable,
+    Base,
+    Drift,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Row {
+    text: String,
+    remark: Remark,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Remark {
+    Nothing,
+    Forces,
+    MayForce,
+    Base,
+    Drift,
+}
+
+struct PendingLoop {
+    name: String,
+    collection: String,
+}
+
+impl DiffBlock {
+    pub fn new(plan: &Plan, notes: &[Note], detail: &Detail) -> Self {
+        let unexplained = Note::default();
+        let mut by_shape: HashMap<Shape, Vec<usize>> = HashMap::new();
+        for (position, change) in plan.changes.iter().enumerate() {
+            let shape = Shape::new(change, notes.get(position).unwrap_or(&unexplained), detail);
+            by_shape.entry(shape).or_default().push(position);
+        }
+        let mut grouped: Vec<(Shape, Vec<usize>)> = Vec::new();
+        for (shape, members) in by_shape {
+            if members.len() >= SMALLEST_GROUP {
+                grouped.push((shape, members));
+            } else {
+                grouped.extend(members.into_iter().map(|member| (shape.clone(), vec![member])));
+            }
+        }
+        grouped.sort_by_key(|(_, members)| (rank(&plan.changes[members[0]]), members[0]));
+
+        let name = |text: &str| one_line(text, detail.line_width);
+        let (mut severe_left, mut mild_left, mut left_out) = (detail.severe_rows, detail.mild_rows, 0);
+        let mut groups = Vec::new();
+        for (shape, members) in grouped {
+            let severe = destroys(&plan.changes[members[0]]);
+            let (left, most) =
+                if severe { (&mut severe_left, detail.severe_rows) } else { (&mut mild_left, detail.mild_rows) };
+            if *left == 0 {
+                left_out += members.len();
+                continue;
+            }
+            *left -= 1;
+            let names = Few::of(&members, most).map(|member| name(&plan.changes[*member].address.name));
+            let name_lines = names.items.chunks(NAMES_PER_LINE).map(|line| line.join(", ")).collect();
+            groups.push(Group {
+                shape,
+                size: members.len(),
+                name: names.items[0].clone(),
+                name_lines,
+                unnamed: names.more,
+            });
+        }
+
+        let exports = plan
+            .changed_exports()
+            .flat_map(|(name, export)| difference_lines(name, export.before.as_ref(), export.after.as_ref()));
+        let exports = Few::of(exports, detail.mild_rows);
+        let width = path_width(&exports.items);
+        Self {
+            groups,
+            left_out,
+            loops: Few::of(&plan.loops, detail.mild_rows)
+                .map(|pending| PendingLoop { name: name(&pending.name), collection: name(&pending.collection) }),
+            waits: Few::of(&plan.waits, detail.mild_rows)
+                .map(|wait| name(&format!("{}.{} == {}", wait.target.name, wait.path, inline_value(&wait.expected)))),
+            exports: exports.map(|line| Row { text: row_text(&line, width, detail), remark: Remark::Nothing }),
+        }
+    }
+}
+
+/// The worst comes first.
+fn rank(change: &Change) -> u8 {
+    match change.action {
+        Action::Delete { .. } => 0,
+        Action::Replace { .. } => 1,
+        Action::Update => 2,
+        Action::Create { .. } => 3,
+        Action::Forget | Action::Read | Action::Record => 4,
+    }
+}
+
+impl Shape {
+    fn new(change: &Change, note: &Note, detail: &Detail) -> Self {
+        let (sign, kind) = match &change.action {
+            Action::Create { .. } if change.template_of.is_some() => ("+", Kind::LoopTemplate),
+            Action::Create { vanished: true } => ("+", Kind::Vanished),
+            Action::Create { .. } => ("+", Kind::Plain),
+            Action::Update | Action::Record => ("!", Kind::Plain),
+            Action::Replace { order: ReplaceOrder::DeleteFirst, .. } => ("-/+", Kind::ReplaceDeleteFirst),
+            Action::Replace { order: ReplaceOrder::CreateFirst { temporary_name: None }, .. } => {
+                ("-/+", Kind::ReplaceCreateFirst)
+            }
+            Action::Replace { .. } => ("-/+", Kind::ReplaceUnderTemporaryName),
+            Action::Delete { reason: DeleteReason::Orphan } => ("-", Kind::Orphan),
+            Action::Delete { reason: DeleteReason::Deposed } => ("-", Kind::Deposed),
+            Action::Delete { .. } => ("-", Kind::Plain),
+            Action::Forget => ("!", Kind::Forget),
+            Action::Read => ("#", Kind::Read),
+        };
+        let most = if change.diffs.is_empty() { detail.create_lines } else { detail.update_lines };
+        let mut lines = if most == 0 { Vec::new() } else { change_lines(change) };
+        lines.sort_by_key(|line| remark(change, note, line) != Remark::Forces);
+        let lines = Few::of(lines, most);
+        let width = path_width(&lines.items);
+        let rows = lines.map(|line| Row { text: row_text(&line, width, detail), remark: remark(change, note, &line) });
+        let text = |text: &str| one_line(text, detail.line_width);
+        Self {
+            sign,
+            ty: text(&change.address.ty.to_string()),
+            kind,
+            origin: match note.cause {
+                Some(Cause::Base) => Origin::Base,
+                Some(Cause::Drift) => Origin::Drift,
+                Some(Cause::PullRequest) | None => Origin::Unremarkable,
+            },
+            moved_from: change.moved_from.as_deref().map(text),
+            imported: change.imported.and(change.identifier.as_ref()).map(|identifier| text(&identifier.0)),
+            rows: rows.items,
+            hidden_rows: rows.more,
+        }
+    }
+}
+
+fn remark(change: &Change, note: &Note, line: &Line) -> Remark {
+    let Some(position) = line.diff else { return Remark::Nothing };
+    let own_cause = note.diff_causes.get(position).filter(|cause| Some(**cause) != note.cause);
+    match (change.diffs[position].effect, own_cause) {
+        (Effect::ForcesReplacement, _) => Remark::Forces,
+        (Effect::MayNeedReplacing, _) => Remark::MayForce,
+        (_, Some(Cause::Base)) => Remark::Base,
+        (_, Some(Cause::Drift)) => Remark::Drift,
+        _ => Remark::Nothing,
+    }
+}
+
+fn path_width(lines: &[Line]) -> usize {
+    lines.iter().map(|line| line.path.chars().count()).filter(|width| *width <= WIDEST_ALIGNED_PATH).max().unwrap_or(0)
+}
+
+fn row_text(Line { sign, path, value, .. }: &Line, width: usize, detail: &Detail) -> String {
+    let (path, value) = (one_line(path, detail.line_width), one_line(value, detail.line_width));
+    format!("{sign}     {path:width$} = {value}")
+}

@@ -1,0 +1,41 @@
+//! Turns reviews and results into markdown, through the files in `templates/`.
+//!
+//! Text from a repository, a person or AWS reaches a page only through one of the types in [`text`], which
+//! show it as code. So it can start no link, mention, command or HTML.
+
+mod budget;
+mod checks;
+mod diff;
+mod html;
+mod marker;
+mod plan;
+mod reply;
+mod result;
+mod risks;
+mod section;
+mod text;
+mod value;
+
+pub use budget::Size;
+pub use checks::plan_check;
+pub use html::html_page;
+pub use marker::{CommentKey, PlanStamp, is_final};
+pub use plan::{PlanPage, Prospect, Revisions, SinceLastPush, Standing, plan_markdown};
+pub use reply::{Notice, Refusal, Retry};
+pub use result::{Activity, ResultPage, progress, still_live};
+pub use section::problem_text;
+pub use text::NOT_IN_URL_SEGMENT;
+pub use value::{change_lines, inline_text, inline_value};
+
+/// Renders a template, leaving at most one blank line in a row.
+fn markdown(template: &impl askama::Template) -> String {
+    let text = template.render().expect("writing plain values to a string does not fail");
+    let mut tidy = String::with_capacity(text.len());
+    for line in text.trim().lines().map(str::trim_end) {
+        if !(line.is_empty() && tidy.ends_with("\n\n")) {
+            tidy.push_str(line);
+            tidy.push('\n');
+        }
+    }
+    tidy
+}

@@ -1,0 +1,342 @@
+//! The plan comment.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use askama::Template;
+use carina_core::plan::{Plan, Summary, Uncovered};
+use carina_lang::Location;
+
+use super::budget::{Detail, Size, fit};
+use super::marker::{CommentKey, PlanStamp};
+use super::risks::{Risk, risks};
+use super::section::{Section, is_destructive};
+use super::text::{Code, Few, Place, count, one_line};
+use crate::records::Hold;
+use crate::repo::{ObjectId, PlannedBecause, Settings, SettingsError, StackPath, Target};
+use crate::review::{Basis, Explained, PlanDelta, Review, StackReview};
+
+/// A comment with more changes than this starts with its harmless stacks folded.
+const MOST_CHANGES_UNFOLDED: usize = 30;
+const LARGEST_GRAPH: usize = 12;
+
+pub struct PlanPage<'a> {
+    pub review: &'a Review,
+    pub revisions: Option<Revisions>,
+    pub prospect: Prospect,
+    pub standings: BTreeMap<StackPath, Standing>,
+    pub since_last_push: Option<SinceLastPush>,
+    pub settings_error: Option<SettingsError>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Revisions {
+    pub head: ObjectId,
+    pub base: ObjectId,
+    pub base_branch: String,
+    pub repo_url: Option<String>,
+}
+
+/// What will become of the plan.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Prospect {
+    MergeApplies,
+    PlanOnly,
+    OtherBase {
+        default_branch: String,
+    },
+    Preview,
+    /// A merge queue's commit, or one stack on the command line.
+    Unstated,
+}
+
+/// What the records say about a stack.
+#[derive(Clone, Debug, Default)]
+pub struct Standing {
+    /// By another pull request.
+    pub held_by: Option<Hold>,
+    /// What an automatic plan has added to the accepted one.
+    pub unconfirmed: Vec<Uncovered>,
+    /// Why the plan could not be recorded.
+    pub unrecorded: Option<String>,
+    pub approvals_required: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct SinceLastPush {
+    pub head: ObjectId,
+    /// Only the stacks whose plan differs.
+    pub deltas: Vec<(StackPath, PlanDelta)>,
+}
+
+/// One stack's plan, whole, as the comment would show it.
+pub fn plan_markdown(plan: &Plan, dir: &str) -> String {
+    let stack = StackReview {
+        target: Target::alone(StackPath::new(dir.as_ref()), plan.location.clone()),
+        basis: Basis::Cloud,
+        outcome: Ok(Explained::new(plan.clone(), Vec::new(), &Settings::default())),
+    };
+    PlanPage::new(&Review { stacks: vec![stack], ..Review::default() }, None, Prospect::Unstated).body(Size::Whole)
+}
+
+impl<'a> PlanPage<'a> {
+    pub fn new(review: &'a Review, revisions: Option<Revisions>, prospect: Prospect) -> Self {
+        Self { review, revisions, prospect, standings: BTreeMap::new(), since_last_push: None, settings_error: None }
+    }
+
+    pub fn comment(&self, size: Size) -> String {
+        let stamp = self.revisions.as_ref().map(|revisions| PlanStamp {
+            head: revisions.head.clone(),
+            review_id: (self.prospect != Prospect::Preview).then(|| self.review.id()),
+        });
+        let header = stamp.map(|stamp| format!("{}\n{stamp}\n", CommentKey::Plan)).unwrap_or_default();
+        header + &self.body(size)
+    }
+
+    pub fn body(&self, size: Size) -> String {
+        fit(size, |detail| super::markdown(&self.view(detail, Part::Whole)))
+    }
+
+    /// For a check, which has room for the overview and the stacks' details apart.
+    pub(super) fn part(&self, part: Part) -> String {
+        fit(Size::Comment, |detail| super::markdown(&self.view(detail, part)))
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.review.failures() > 0 || self.settings_error.is_some()
+    }
+
+    pub(super) fn title(&self) -> Title {
+        Title {
+            totals: Totals { summary: self.review.totals(), has_changes: self.review.has_changes() },
+            stacks: self.review.stacks.len(),
+            failures: self.review.failures(),
+            has_bad_settings: self.settings_error.is_some(),
+        }
+    }
+
+    pub(super) fn repo_url(&self) -> Option<&str> {
+        self.revisions.as_ref()?.repo_url.as_deref()
+    }
+
+    pub(super) fn place(&self, location: &Location) -> Place {
+        if self.review.unchanged_files.contains(&location.path) {
+            return self.place_in_base(location);
+        }
+        Place::new(location, self.repo_url().zip(self.revisions.as_ref().map(|revisions| &revisions.head)))
+    }
+
+    pub(super) fn place_in_base(&self, location: &Location) -> Place {
+        Place::new(location, self.repo_url().zip(self.revisions.as_ref().map(|revisions| &revisions.base)))
+    }
+
+    fn view(&self, detail: &Detail, part: Part) -> PlanView<'_> {
+        let (dangers, warnings) = risks(self, detail);
+        let stacks = &self.review.stacks;
+        let changes: usize = self.review.planned().map(|(_, explained)| explained.shown.changes.len()).sum();
+        let notable = |stack: &&StackReview| {
+            stack.basis == Basis::FilesLocalState
+                || stack.outcome.as_ref().map_or(true, |e| e.shown.has_changes() || !e.shown.warnings.is_empty())
+        };
+        let unrecorded =
+            self.standings.iter().filter_map(|(path, standing)| Some((path, standing.unrecorded.as_ref()?)));
+        PlanView {
+            part,
+            title: self.title(),
+            prospect: &self.prospect,
+            settings_error: self.settings_error.as_ref().map(Code::long),
+            dangers,
+            warnings,
+            rows: worst_first(stacks.iter().filter(|stack| !stack.target.because.is_empty()), detail.table_rows)
+                .map(|stack| row(stack, detail)),
+            graph: graph(stacks).filter(|_| detail.stack_sections >= LARGEST_GRAPH),
+            since: self.since_last_push.as_ref().map(|since| Since {
+                head: Code::new(since.head.short()),
+                deltas: Few::of(&since.deltas, detail.in_sentence).map(|(path, delta)| {
+                    let names = |names| Few::codes(names, detail.in_sentence);
+                    Delta {
+                        stack: Code::new(path),
+                        added: names(&delta.added),
+                        altered: names(&delta.altered),
+                        dropped: names(&delta.dropped),
+                    }
+                }),
+            }),
+            sections: worst_first(stacks.iter().filter(notable), detail.stack_sections).map(|stack| {
+                let open = stack.outcome.is_err() || changes <= MOST_CHANGES_UNFOLDED;
+                Section::new(self, stack, open, detail)
+            }),
+            is_cut: detail.is_cut,
+            footer: self.revisions.as_ref().map(|revisions| Footer {
+                head: Code::new(revisions.head.short()),
+                base: Code::new(revisions.base.short()),
+                base_branch: Code::new(&revisions.base_branch),
+                whole_command: Code::new(format_args!(
+                    "carina-bot review --base {} --head {} --full",
+                    revisions.base.short(),
+                    revisions.head.short()
+                )),
+                applies_something: self
+                    .review
+                    .planned()
+                    .any(|(stack, e)| stack.basis == Basis::Cloud && e.shown.has_changes()),
+                needs_allow_destroy: self.review.planned().any(|(stack, explained)| {
+                    stack.basis == Basis::Cloud
+                        && explained.changes().any(|(change, note)| {
+                            note.loses_data || (stack.target.deleted && crate::review::destroys(change))
+                        })
+                }),
+                approvals: self.standings.values().map(|standing| standing.approvals_required).max().unwrap_or(0),
+                unrecorded: Few::codes(unrecorded.clone().map(|(path, _)| path), detail.in_sentence),
+                unrecorded_because: unrecorded.clone().next().map(|(_, reason)| Code::long(reason)),
+            }),
+        }
+    }
+}
+
+/// Keeps the order of applying, and drops the least alarming stacks if not all fit.
+fn worst_first<'a>(stacks: impl Iterator<Item = &'a StackReview>, most: usize) -> Few<&'a StackReview> {
+    let mut ranked: Vec<_> = stacks.enumerate().collect();
+    ranked.sort_by_key(|(_, stack)| match &stack.outcome {
+        Ok(explained) if is_destructive(&explained.shown.summary()) => 0,
+        Err(_) => 1,
+        Ok(explained) if explained.shown.has_changes() => 2,
+        Ok(_) => 3,
+    });
+    let mut kept = Few::of(ranked, most);
+    kept.items.sort_by_key(|(position, _)| *position);
+    kept.map(|(_, stack)| stack)
+}
+
+fn row(stack: &StackReview, detail: &Detail) -> Row {
+    let cell = |path: &StackPath| Code::new(path).cell();
+    let because = Few::of(&stack.target.because, detail.in_sentence).map(|reason| match reason {
+        PlannedBecause::Added => Because::Added,
+        PlannedBecause::Deleted => Because::Deleted,
+        PlannedBecause::MovedFrom(path) => Because::MovedFrom(cell(path)),
+        PlannedBecause::FilesChanged => Because::FilesChanged,
+        PlannedBecause::ModuleChanged(path) => Because::ModuleChanged(cell(path)),
+        PlannedBecause::Reads(path) => Because::Reads(cell(path)),
+        PlannedBecause::Requested => Because::Requested,
+    });
+    let counts = stack.outcome.as_ref().ok().map(|explained| explained.shown.summary());
+    Row {
+        wave: stack.target.wave,
+        path: cell(&stack.target.path),
+        counts: counts.map(|summary| [summary.create, summary.update, summary.replace, summary.delete]),
+        because,
+    }
+}
+
+/// Mermaid's lines, if the order is more than the table's numbers can say and small enough to take in.
+fn graph(stacks: &[StackReview]) -> Option<String> {
+    let node = |path: &StackPath| stacks.iter().position(|stack| stack.target.path == *path);
+    let is_chain = stacks.iter().enumerate().all(|(position, stack)| stack.target.wave == position + 1);
+    if stacks.len() > LARGEST_GRAPH || is_chain || stacks.iter().all(|stack| stack.target.after.is_empty()) {
+        return None;
+    }
+    let mut lines = String::new();
+    for (position, stack) in stacks.iter().enumerate() {
+        // Mermaid has its own markup, and draws links in labels.
+        let plain = |c: char| if c.is_alphanumeric() || "/._-".contains(c) { c } else { '_' };
+        let label: String = one_line(stack.target.path.as_str(), 60).chars().map(plain).collect();
+        let _ = writeln!(lines, "  s{position}[\"{label}\"]");
+        for first in stack.target.after.iter().filter_map(node) {
+            let _ = writeln!(lines, "  s{first} --> s{position}");
+        }
+    }
+    Some(lines.trim_end().to_owned())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Part {
+    Whole,
+    Overview,
+    Details,
+}
+
+#[derive(Template)]
+#[template(path = "plan/comment.md")]
+struct PlanView<'a> {
+    part: Part,
+    title: Title,
+    prospect: &'a Prospect,
+    settings_error: Option<Code>,
+    dangers: Few<Risk>,
+    warnings: Few<Risk>,
+    rows: Few<Row>,
+    graph: Option<String>,
+    since: Option<Since>,
+    sections: Few<Section>,
+    is_cut: bool,
+    footer: Option<Footer>,
+}
+
+#[derive(Template)]
+#[template(path = "plan/title.md")]
+pub(super) struct Title {
+    totals: Totals,
+    stacks: usize,
+    failures: usize,
+    has_bad_settings: bool,
+}
+
+#[derive(Template)]
+#[template(path = "plan/totals.md")]
+pub(super) struct Totals {
+    pub summary: Summary,
+    pub has_changes: bool,
+}
+
+impl Totals {
+    /// The counts that are not zero, each with its word.
+    fn counts(&self, words: &[&'static str; 7]) -> Vec<(usize, &'static str)> {
+        let Summary { create, update, replace, delete, import, moved, forget } = self.summary;
+        [create, update, replace, delete, import, moved, forget]
+            .into_iter()
+            .zip(*words)
+            .filter(|(n, _)| *n > 0)
+            .collect()
+    }
+}
+
+struct Row {
+    wave: usize,
+    path: Code,
+    counts: Option<[usize; 4]>,
+    because: Few<Because>,
+}
+
+enum Because {
+    Added,
+    Deleted,
+    MovedFrom(Code),
+    FilesChanged,
+    ModuleChanged(Code),
+    Reads(Code),
+    Requested,
+}
+
+struct Since {
+    head: Code,
+    deltas: Few<Delta>,
+}
+
+struct Delta {
+    stack: Code,
+    added: Few<Code>,
+    altered: Few<Code>,
+    dropped: Few<Code>,
+}
+
+struct Footer {
+    head: Code,
+    base: Code,
+    base_branch: Code,
+    whole_command: Code,
+    applies_something: bool,
+    needs_allow_destroy: bool,
+    approvals: usize,
+    unrecorded: Few<Code>,
+    unrecorded_because: Option<Code>,
+}

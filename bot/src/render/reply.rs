@@ -1,0 +1,136 @@
+//! The short comments: answers to commands, refusals and trouble.
+
+use askama::Template;
+
+use super::marker::{CommentKey, PENDING, PlanStamp};
+use super::risks::PullLink;
+use super::text::{Code, Fenced, Few, count};
+use crate::forge::{CheckReport, Conclusion, Login};
+use crate::records::Hold;
+use crate::repo::{Applier, ObjectId, SettingsError, StackPath};
+use crate::workflow::Mistake;
+
+const MOST_LISTED: usize = 12;
+
+#[derive(Debug, Template)]
+#[template(path = "reply/notice.md")]
+pub enum Notice {
+    #[template(block = "help")]
+    Help,
+    #[template(block = "mistake")]
+    Mistake { mistake: Mistake },
+    #[template(block = "refused")]
+    Refused { reasons: Vec<Refusal> },
+    /// `url` is GitHub's own for the plan comment.
+    #[template(block = "planned")]
+    Planned { head: ObjectId, url: Option<String> },
+    #[template(block = "no_stack")]
+    NoStackAffected,
+    #[template(block = "unlocked")]
+    Unlocked { stacks: Vec<StackPath> },
+    #[template(block = "conflict")]
+    Conflict { base_branch: String, files: Vec<String> },
+    #[template(block = "superseded")]
+    Superseded,
+    #[template(block = "trouble")]
+    Trouble { error: String, retry: Retry },
+}
+
+/// What follows a job that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retry {
+    Automatic,
+    ByHand,
+}
+
+#[derive(Debug, Template)]
+#[template(path = "reply/refusal.md")]
+pub enum Refusal {
+    #[template(block = "no_write_access")]
+    NoWriteAccess { who: Login },
+    #[template(block = "not_an_applier")]
+    NotAnApplier { stack: StackPath, appliers: Vec<Applier> },
+    #[template(block = "unknown_stack")]
+    UnknownStack { name: String, known: Vec<StackPath> },
+    #[template(block = "replace_needs_one_stack")]
+    ReplaceNeedsOneStack,
+    #[template(block = "closed")]
+    Closed,
+    #[template(block = "merged")]
+    Merged,
+    #[template(block = "draft")]
+    Draft,
+    #[template(block = "fork")]
+    Fork,
+    #[template(block = "conflict")]
+    Conflict,
+    #[template(block = "other_base")]
+    OtherBase { default_branch: String },
+    #[template(block = "plan_only")]
+    PlanOnly,
+    #[template(block = "only_after_merge")]
+    OnlyAfterMerge,
+    #[template(block = "bad_settings")]
+    BadSettings { error: SettingsError },
+    #[template(block = "pushed_since")]
+    PushedSince,
+    #[template(block = "not_planned")]
+    NotPlanned { stack: StackPath },
+    #[template(block = "plan_is_newer")]
+    PlanIsNewer { stack: StackPath },
+    #[template(block = "local_state")]
+    LocalState { stack: StackPath },
+    #[template(block = "changes_requested")]
+    ChangesRequested { by: Login },
+    #[template(block = "needs_approvals")]
+    NeedsApprovals { stack: StackPath, missing: usize, outdated: bool },
+    #[template(block = "needs_allow_destroy")]
+    NeedsAllowDestroy { stack: StackPath },
+    #[template(block = "held")]
+    Held { stack: StackPath, hold: Hold, repo_url: Option<String> },
+    #[template(block = "nothing_to_apply")]
+    NothingToApply,
+    #[template(block = "nothing_held")]
+    NothingHeld,
+}
+
+impl Notice {
+    pub fn body(&self) -> String {
+        super::markdown(self)
+    }
+
+    pub fn comment(&self, key: &CommentKey) -> String {
+        match self {
+            // A later try replaces it.
+            Self::Trouble { .. } => format!("{key}\n{PENDING}\n{}", self.body()),
+            _ => format!("{key}\n{}", self.body()),
+        }
+    }
+
+    /// In place of the plan of `head`.
+    pub fn plan_comment(&self, head: &ObjectId) -> String {
+        format!("{}\n{}\n{}", CommentKey::Plan, PlanStamp { head: head.clone(), review_id: None }, self.body())
+    }
+
+    pub fn check(&self, conclusion: Conclusion) -> CheckReport {
+        let summary = self.body();
+        CheckReport {
+            conclusion,
+            title: heading(&summary),
+            summary,
+            details: None,
+            annotations: Vec::new(),
+            button: None,
+        }
+    }
+}
+
+/// A page's first line without `### Carina ...: `, as the title of a check.
+pub(super) fn heading(page: &str) -> String {
+    let line = page.lines().next().unwrap_or_default();
+    line.split_once(": ").map_or(line, |(_, title)| title).to_owned()
+}
+
+fn listed<T: std::fmt::Display>(items: &[T]) -> Few<Code> {
+    Few::codes(items, MOST_LISTED)
+}

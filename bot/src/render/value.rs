@@ -1,0 +1,198 @@
+//! Values and their differences, as lines of text.
+
+use std::collections::HashMap;
+
+use carina_core::plan::{Action, AttrDiff, Change, Object, Planned};
+use carina_lang::{AttrPath, Part, Reason, Step, is_plain_key};
+
+use super::text::one_line;
+
+/// Longer values are taken apart, so that what changes in them can be found.
+const SHORT_VALUE: usize = 72;
+const CONTEXT_CHARS: usize = 24;
+
+/// One line below a resource.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Line {
+    /// `+`, `-` or `!`.
+    pub sign: char,
+    pub path: String,
+    pub value: String,
+    /// The position of the diff that it comes from.
+    pub diff: Option<usize>,
+}
+
+/// What a change sets or alters. Nothing invisible is left in the lines.
+pub fn change_lines(change: &Change) -> Vec<Line> {
+    let mut lines = Lines { lines: Vec::new(), diff: None };
+    if let (Action::Create { .. } | Action::Read, Some(after)) = (&change.action, &change.after) {
+        lines.object('+', &AttrPath::default(), after);
+    }
+    for (position, diff) in change.diffs.iter().enumerate() {
+        lines.diff = Some(position);
+        lines.difference(&diff.path, diff.before.as_ref(), diff.after.as_ref());
+    }
+    lines.diff = None;
+    for AttrDiff { path, before, after, .. } in &change.directives {
+        let path = AttrPath([&[Step::Key("directives".to_owned())], path.0.as_slice()].concat());
+        lines.difference(&path, before.as_ref(), after.as_ref());
+    }
+    lines.lines
+}
+
+pub(super) fn difference_lines(name: &str, before: Option<&Planned>, after: Option<&Planned>) -> Vec<Line> {
+    let mut lines = Lines { lines: Vec::new(), diff: None };
+    lines.difference(&AttrPath(vec![Step::Key(name.to_owned())]), before, after);
+    lines.lines
+}
+
+struct Lines {
+    lines: Vec<Line>,
+    diff: Option<usize>,
+}
+
+impl Lines {
+    fn push(&mut self, sign: char, path: &AttrPath, value: &str) {
+        let (path, value) = (one_line(&path.to_string(), usize::MAX), one_line(value, usize::MAX));
+        self.lines.push(Line { sign, path, value, diff: self.diff });
+    }
+
+    fn object(&mut self, sign: char, path: &AttrPath, fields: &Object) {
+        for (key, value) in fields {
+            self.value(sign, &below(path, Step::Key(key.clone())), value);
+        }
+    }
+
+    fn value(&mut self, sign: char, path: &AttrPath, value: &Planned) {
+        let text = inline_value(value);
+        match value {
+            Planned::Map(fields) if text.len() > SHORT_VALUE => self.object(sign, path, fields),
+            Planned::List(items) if text.len() > SHORT_VALUE => {
+                for (index, item) in items.iter().enumerate() {
+                    self.value(sign, &below(path, Step::Index(index)), item);
+                }
+            }
+            _ => self.push(sign, path, &text),
+        }
+    }
+
+    fn difference(&mut self, path: &AttrPath, before: Option<&Planned>, after: Option<&Planned>) {
+        let (before, after) = match (before, after) {
+            (Some(before), Some(after)) => (before, after),
+            (Some(before), None) => return self.value('-', path, before),
+            (None, Some(after)) => return self.value('+', path, after),
+            (None, None) => return,
+        };
+        let (old, new) = (inline_value(before), inline_value(after));
+        let count = self.lines.len();
+        match (before, after) {
+            _ if old.len() + new.len() <= SHORT_VALUE => {}
+            (Planned::List(before), Planned::List(after)) => self.lists(path, before, after),
+            (Planned::Map(before), Planned::Map(after)) => {
+                let keys: std::collections::BTreeSet<_> = before.keys().chain(after.keys()).collect();
+                for key in keys.into_iter().filter(|key| before.get(*key) != after.get(*key)) {
+                    self.difference(&below(path, Step::Key(key.clone())), before.get(key), after.get(key));
+                }
+            }
+            (Planned::String(_), Planned::String(_)) if old.len().max(new.len()) > 2 * SHORT_VALUE => {
+                let (old, new) = without_shared_ends(&old, &new);
+                self.push('-', path, &old);
+                self.push('+', path, &new);
+            }
+            _ => {}
+        }
+        if self.lines.len() == count {
+            self.push('!', path, &format!("{old} -> {new}"));
+        }
+    }
+
+    /// Shows the elements that only one side has. If there is one on each, it is taken to have been edited.
+    fn lists(&mut self, path: &AttrPath, before: &[Planned], after: &[Planned]) {
+        let (removed, added) = (only_in(before, after), only_in(after, before));
+        if let ([old], [new]) = (removed.as_slice(), added.as_slice()) {
+            return self.difference(&below(path, Step::Index(*new)), before.get(*old), after.get(*new));
+        }
+        for (sign, positions, items) in [('-', removed, before), ('+', added, after)] {
+            for index in positions {
+                self.value(sign, &below(path, Step::Index(index)), &items[index]);
+            }
+        }
+    }
+}
+
+fn below(path: &AttrPath, step: Step) -> AttrPath {
+    AttrPath(path.0.iter().cloned().chain([step]).collect())
+}
+
+/// The positions of the items that `other` lacks. Secrets are told apart by their digests.
+fn only_in(items: &[Planned], other: &[Planned]) -> Vec<usize> {
+    let key = |item| serde_json::to_string::<Planned>(item).unwrap_or_default();
+    let mut unmatched: HashMap<String, usize> = HashMap::new();
+    for item in other {
+        *unmatched.entry(key(item)).or_default() += 1;
+    }
+    let mut is_matched =
+        |item| unmatched.get_mut(&key(item)).filter(|left| **left > 0).map(|left| *left -= 1).is_some();
+    (0..items.len()).filter(|index| !is_matched(&items[*index])).collect()
+}
+
+fn without_shared_ends(old: &str, new: &str) -> (String, String) {
+    let (old, new): (Vec<char>, Vec<char>) = (old.chars().collect(), new.chars().collect());
+    let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+    let end = old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let (start, end) = (start.saturating_sub(CONTEXT_CHARS), end.saturating_sub(CONTEXT_CHARS));
+    let middle = |chars: &[char]| {
+        let dots = |cut| if cut > 0 { "…" } else { "" };
+        format!("{}{}{}", dots(start), String::from_iter(&chars[start..chars.len() - end]), dots(end))
+    };
+    (middle(&old), middle(&new))
+}
+
+/// A value much as it would be written.
+pub fn inline_value(value: &Planned) -> String {
+    match value {
+        Planned::String(text) => quoted(text),
+        Planned::Unknown(unknown) if unknown.parts().len() > 1 => quoted(&inline_text(value)),
+        _ => inline_text(value),
+    }
+}
+
+/// As [`inline_value`], but a string has no quotes.
+pub fn inline_text(value: &Planned) -> String {
+    match value {
+        Planned::Bool(value) => value.to_string(),
+        Planned::Int(value) => value.to_string(),
+        Planned::Float(value) => value.to_string(),
+        Planned::String(text) => text.clone(),
+        Planned::Secret(_) => "(secret)".to_owned(),
+        Planned::List(items) => format!("[{}]", items.iter().map(inline_value).collect::<Vec<_>>().join(", ")),
+        Planned::Map(fields) if fields.is_empty() => "{}".to_owned(),
+        Planned::Map(fields) => {
+            let key = |key: &String| if is_plain_key(key) { key.clone() } else { quoted(key) };
+            let fields = fields.iter().map(|(name, value)| format!("{} = {}", key(name), inline_value(value)));
+            format!("{{ {} }}", fields.collect::<Vec<_>>().join(", "))
+        }
+        Planned::Unknown(unknown) => {
+            let part = |part: &Part| match part {
+                Part::Text(text) => text.clone(),
+                Part::Hole(reason) => hole(reason),
+            };
+            unknown.parts().iter().map(part).collect()
+        }
+    }
+}
+
+fn hole(reason: &Reason) -> String {
+    match reason {
+        Reason::GeneratedName => "(generated)".to_owned(),
+        Reason::AfterApply { reference } => format!("(known after apply: {reference})"),
+        Reason::LoopElement { collection, .. } => format!("(known with {collection})"),
+        Reason::UpstreamRef { reference, .. } => format!("(known after upstream apply: {reference})"),
+        Reason::PostCreateReadIncomplete { reference, .. } => format!("(known after the next read: {reference})"),
+        Reason::Withheld { source } => format!("(not read: {source})"),
+    }
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}

@@ -1,0 +1,69 @@
+//! Reads file contents through one long-lived `git cat-file --batch`.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::PathBuf;
+use std::process::{Child, ChildStdin, ChildStdout, Stdio};
+use std::sync::{Mutex, PoisonError};
+
+use super::ObjectId;
+use super::git::git;
+
+pub(super) struct Blobs {
+    git_dir: PathBuf,
+    batch: Mutex<Option<Batch>>,
+}
+
+struct Batch {
+    child: Child,
+    requests: ChildStdin,
+    answers: BufReader<ChildStdout>,
+}
+
+impl Blobs {
+    pub fn new(git_dir: PathBuf) -> Self {
+        Self { git_dir, batch: Mutex::default() }
+    }
+
+    pub fn read(&self, id: &ObjectId, limit: usize) -> io::Result<Vec<u8>> {
+        let mut slot = self.batch.lock().unwrap_or_else(PoisonError::into_inner);
+        // A process that has failed or stopped in mid-answer is not put back.
+        let running = slot.take().and_then(|mut batch| matches!(batch.child.try_wait(), Ok(None)).then_some(batch));
+        let mut batch = running.map_or_else(|| self.spawn(), Ok)?;
+        let content = batch.read(id, limit)?;
+        *slot = Some(batch);
+        Ok(content)
+    }
+
+    fn spawn(&self) -> io::Result<Batch> {
+        let mut command = git(&self.git_dir);
+        command.args(["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = command.spawn()?;
+        let (requests, answers) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        Ok(Batch { child, requests, answers: BufReader::new(answers) })
+    }
+}
+
+impl Batch {
+    fn read(&mut self, id: &ObjectId, limit: usize) -> io::Result<Vec<u8>> {
+        self.requests.write_all(format!("{id}\n").as_bytes())?;
+        let mut header = String::new();
+        self.answers.read_line(&mut header)?;
+        let size = header.trim_end().split_once(" blob ").and_then(|(_, size)| size.parse::<usize>().ok());
+        let size = size.ok_or_else(|| io::Error::other(format!("git cannot read the object {id}")))?;
+        if size > limit {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let mut content = vec![0; size + 1];
+        self.answers.read_exact(&mut content)?;
+        content.pop();
+        Ok(content)
+    }
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        // Both fail only if the process is gone already.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,213 @@
+//! Runs git on a bare cache or on the user's own repository.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::process::{Output, Stdio};
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tokio::process::Command;
+
+use super::Tree;
+use super::blobs::Blobs;
+
+/// The full name of a git object. Being hexadecimal, it can never be taken for an option.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ObjectId(String);
+
+impl ObjectId {
+    pub fn short(&self) -> &str {
+        &self.0[..7]
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// GitHub's way of saying "no commit", for a branch that was just created or deleted.
+    pub fn is_null(&self) -> bool {
+        self.0.bytes().all(|digit| digit == b'0')
+    }
+}
+
+impl TryFrom<String> for ObjectId {
+    type Error = GitError;
+
+    fn try_from(text: String) -> Result<Self, GitError> {
+        if matches!(text.len(), 40 | 64) && text.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+            Ok(Self(text.to_ascii_lowercase()))
+        } else {
+            Err(GitError::NotAnId(text))
+        }
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("cannot run git; install git 2.38 or later")]
+    CannotRun(#[source] std::io::Error),
+    #[error("cannot create {}", .0.display())]
+    CannotCreate(PathBuf, #[source] std::io::Error),
+    #[error("git {command} failed: {message}")]
+    Failed { command: String, message: String },
+    #[error("{0:?} is not the name of a git object")]
+    NotAnId(String),
+}
+
+/// Where to fetch from.
+pub struct Remote {
+    pub url: String,
+    pub token: Option<SecretString>,
+}
+
+pub enum Merged {
+    Clean(ObjectId),
+    /// The paths in conflict. There are none when the histories are unrelated.
+    Conflict(Vec<String>),
+}
+
+pub struct Repository {
+    git_dir: PathBuf,
+    blobs: Arc<Blobs>,
+    /// Two fetches at once would fight over references.
+    fetching: tokio::sync::Mutex<()>,
+}
+
+impl Repository {
+    /// The repository that holds `dir`.
+    pub async fn containing(dir: &Path) -> Result<Self, GitError> {
+        let args = ["rev-parse", "--absolute-git-dir"];
+        let output = finish(Command::new("git").current_dir(dir).args(args)).await?;
+        Ok(Self::at(text(checked(&args, output)?).into()))
+    }
+
+    /// The bare repository in `dir`, created if absent.
+    pub async fn bare(dir: &Path) -> Result<Self, GitError> {
+        std::fs::create_dir_all(dir).map_err(|error| GitError::CannotCreate(dir.to_owned(), error))?;
+        let repository = Self::at(dir.to_owned());
+        repository.run(&["init", "--quiet", "--bare", "--template="]).await?;
+        Ok(repository)
+    }
+
+    fn at(git_dir: PathBuf) -> Self {
+        Self { blobs: Arc::new(Blobs::new(git_dir.clone())), git_dir, fetching: tokio::sync::Mutex::default() }
+    }
+
+    /// Fetches `reference` with its history, and those of `commits` that are missing. Returns the commit
+    /// that `reference` names.
+    pub async fn fetch(&self, remote: &Remote, reference: &str, commits: &[&ObjectId]) -> Result<ObjectId, GitError> {
+        // A hashed name cannot clash with a deleted branch whose name is a prefix of this one's.
+        let local = format!("refs/fetched/{}", hex::encode(&Sha256::digest(reference)[..16]));
+        let mut refspecs = vec![format!("+{reference}:{local}")];
+        refspecs.extend(commits.iter().map(ToString::to_string));
+        let _fetching = self.fetching.lock().await;
+        let mut command = Command::from(git(&self.git_dir));
+        command.args(["-c", "credential.helper=", "-c", "http.lowSpeedLimit=1000", "-c", "http.lowSpeedTime=60"]);
+        command.args(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]);
+        command.args(["--", &remote.url]).args(&refspecs).env("GIT_TERMINAL_PROMPT", "0");
+        if let Some(token) = &remote.token {
+            // Only this process's environment holds the token: no argument and no file does.
+            let basic = BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
+            command.env("GIT_CONFIG_COUNT", "1");
+            command.env("GIT_CONFIG_KEY_0", format!("http.{}.extraHeader", remote.url));
+            command.env("GIT_CONFIG_VALUE_0", format!("Authorization: Basic {basic}"));
+        }
+        checked(&["fetch"], finish(&mut command).await?)?;
+        self.resolve(&local).await
+    }
+
+    /// The commit that a revision such as `main` or `HEAD~2` names.
+    pub async fn resolve(&self, revision: &str) -> Result<ObjectId, GitError> {
+        let commit = format!("{revision}^{{commit}}");
+        text(self.run(&["rev-parse", "--verify", "--end-of-options", &commit]).await?).try_into()
+    }
+
+    /// Whether `descendant` is `ancestor` or comes after it. A commit that is not here is no ancestor.
+    pub async fn contains(&self, descendant: &ObjectId, ancestor: &ObjectId) -> Result<bool, GitError> {
+        if descendant == ancestor {
+            return Ok(true);
+        }
+        let output = self.output(&["merge-base", "--is-ancestor", ancestor.as_str(), descendant.as_str()]).await?;
+        Ok(output.status.success())
+    }
+
+    pub async fn branch_point(&self, base: &ObjectId, head: &ObjectId) -> Result<Option<ObjectId>, GitError> {
+        let args = ["merge-base", base.as_str(), head.as_str()];
+        match self.output(&args).await? {
+            output if output.status.code() == Some(1) => Ok(None),
+            output => text(checked(&args, output)?).try_into().map(Some),
+        }
+    }
+
+    /// The commits that the branch itself went through after `from`, newest first, and at most `limit`.
+    pub async fn line(&self, from: &ObjectId, to: &ObjectId, limit: usize) -> Result<Vec<ObjectId>, GitError> {
+        let (range, limit) = (format!("{from}..{to}"), format!("--max-count={limit}"));
+        let commits = text(self.run(&["rev-list", "--first-parent", &limit, &range]).await?);
+        commits.lines().map(|line| line.to_owned().try_into()).collect()
+    }
+
+    /// The tree that merging `head` into `base` would give.
+    pub async fn merge(&self, base: &ObjectId, head: &ObjectId) -> Result<Merged, GitError> {
+        let args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base.as_str(), head.as_str()];
+        let output = self.output(&args).await?;
+        let listing = String::from_utf8_lossy(&output.stdout).into_owned();
+        let mut fields = listing.split_terminator('\0').map(str::to_owned);
+        match (output.status.code(), fields.next()) {
+            (Some(0), Some(tree)) => Ok(Merged::Clean(tree.try_into()?)),
+            (Some(1), Some(_)) => Ok(Merged::Conflict(fields.collect())),
+            _ if self.branch_point(base, head).await?.is_none() => Ok(Merged::Conflict(Vec::new())),
+            _ => Err(failure(&args, &output)),
+        }
+    }
+
+    /// The files of a commit or tree.
+    pub async fn tree(&self, id: &ObjectId) -> Result<Arc<Tree>, GitError> {
+        let listing = self.run(&["ls-tree", "-r", "-t", "-z", "--full-tree", id.as_str()]).await?;
+        Ok(Arc::new(Tree::parse(&listing, self.blobs.clone())?))
+    }
+
+    async fn run(&self, args: &[&str]) -> Result<Vec<u8>, GitError> {
+        checked(args, self.output(args).await?)
+    }
+
+    async fn output(&self, args: &[&str]) -> Result<Output, GitError> {
+        finish(Command::from(git(&self.git_dir)).args(args)).await
+    }
+}
+
+pub(super) fn git(git_dir: &Path) -> std::process::Command {
+    let mut command = std::process::Command::new("git");
+    command.arg("--git-dir").arg(git_dir).args(["--no-replace-objects", "-c", "core.hooksPath=/dev/null"]);
+    for inherited in ["GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"] {
+        command.env_remove(inherited);
+    }
+    command
+}
+
+async fn finish(command: &mut Command) -> Result<Output, GitError> {
+    command.stdin(Stdio::null()).output().await.map_err(GitError::CannotRun)
+}
+
+fn checked(args: &[&str], output: Output) -> Result<Vec<u8>, GitError> {
+    if output.status.success() { Ok(output.stdout) } else { Err(failure(args, &output)) }
+}
+
+fn failure(args: &[&str], output: &Output) -> GitError {
+    let message = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+    GitError::Failed { command: args[0].to_owned(), message }
+}
+
+fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8_lossy(&bytes).trim_end_matches('\n').to_owned()
+}

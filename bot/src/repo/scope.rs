@@ -1,0 +1,235 @@
+//! Which stacks a change affects, and in which order they apply.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use carina_core::backend::StateLocation;
+use carina_lang::BackendConfig;
+use petgraph::algo::tarjan_scc;
+use petgraph::graph::DiGraph;
+
+use super::{StackPath, Survey};
+
+/// One affected stack.
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// In the head, or in the base if the change deletes it.
+    pub path: StackPath,
+    /// `None` if its backend cannot be evaluated.
+    pub location: Option<StateLocation>,
+    /// Where the base has this stack, if it does.
+    pub base_path: Option<StackPath>,
+    pub deleted: bool,
+    pub because: Vec<PlannedBecause>,
+    /// The affected stacks that must be applied before it.
+    pub after: Vec<StackPath>,
+    /// From 1. Stacks of one wave are independent of each other.
+    pub wave: usize,
+    pub conflict: Option<Conflict>,
+}
+
+impl Target {
+    /// A stack on its own, outside any change.
+    pub fn alone(path: StackPath, location: StateLocation) -> Self {
+        let (location, because, after) = (Some(location), Vec::new(), Vec::new());
+        Self { path, location, base_path: None, deleted: false, because, after, wave: 1, conflict: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PlannedBecause {
+    Added,
+    Deleted,
+    MovedFrom(StackPath),
+    FilesChanged,
+    ModuleChanged(StackPath),
+    Reads(StackPath),
+    Requested,
+}
+
+/// A change that could orphan a whole state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Conflict {
+    SharedState {
+        with: StackPath,
+    },
+    /// Harmless once the state has been migrated.
+    LocationChanged {
+        from: BackendConfig,
+    },
+    /// The directory keeps `.crn` files, and no longer has a provider or backend.
+    NoLongerAStack,
+}
+
+/// The stacks that differ between two surveys, those named in `requested`, and all that read them, in the
+/// order in which they apply.
+pub fn affected(base: &Survey, head: &Survey, requested: &BTreeSet<StackPath>) -> Vec<Target> {
+    let (in_base, in_head) = (base.by_location(), head.by_location());
+    let mut stacks: BTreeMap<StackPath, Target> = BTreeMap::new();
+    for path in head.stacks.keys() {
+        let mut target = surviving(base, head, path, &in_base, &in_head);
+        if target.because.is_empty() && requested.contains(path) {
+            target.because.push(PlannedBecause::Requested);
+        }
+        stacks.insert(path.clone(), target);
+    }
+    let survivors: BTreeSet<_> = stacks.values().filter_map(|target| target.base_path.clone()).collect();
+    let deleted: Vec<_> = base
+        .stacks
+        .keys()
+        .filter(|path| !survivors.contains(path))
+        .filter_map(|path| gone(base, head, path, &in_head))
+        .collect();
+    for target in deleted {
+        match stacks.get_mut(&target.path) {
+            // Another stack has taken the directory over, and nothing is left to name the old state.
+            Some(heir) => heir.conflict = location_changed(base, &target.path),
+            None => drop(stacks.insert(target.path.clone(), target)),
+        }
+    }
+    add_readers(head, &mut stacks);
+    stacks.retain(|_, target| !target.because.is_empty());
+    in_order(base, stacks)
+}
+
+type Locations<'a> = BTreeMap<StateLocation, Vec<&'a StackPath>>;
+
+fn surviving(base: &Survey, head: &Survey, path: &StackPath, in_base: &Locations, in_head: &Locations) -> Target {
+    let location = head.location(path);
+    let same_state = location.as_ref().and_then(|location| in_base.get(location));
+    let mut conflict = None;
+    let base_path = match same_state {
+        Some(paths) => Some(if paths.contains(&path) { path } else { paths[0] }),
+        None => match base.location(path) {
+            Some(old) if in_head.contains_key(&old) => None,
+            Some(_) => {
+                conflict = location.as_ref().and(location_changed(base, path));
+                Some(path)
+            }
+            None => base.stacks.contains_key(path).then_some(path),
+        },
+    };
+    let sharing = location.iter().flat_map(|location| &in_head[location]).find(|other| **other != path);
+    if let Some(other) = sharing {
+        conflict = Some(Conflict::SharedState { with: (*other).clone() });
+    }
+    Target {
+        path: path.clone(),
+        location,
+        because: base_path.map_or(vec![PlannedBecause::Added], |old| differences(base, old, head, path)),
+        base_path: base_path.cloned(),
+        deleted: false,
+        after: Vec::new(),
+        wave: 0,
+        conflict,
+    }
+}
+
+fn location_changed(base: &Survey, path: &StackPath) -> Option<Conflict> {
+    base.stacks[path].backend.clone().map(|from| Conflict::LocationChanged { from })
+}
+
+fn differences(base: &Survey, old: &StackPath, head: &Survey, new: &StackPath) -> Vec<PlannedBecause> {
+    let (before, after) = (&base.stacks[old], &head.stacks[new]);
+    let mut because = Vec::new();
+    if old != new {
+        because.push(PlannedBecause::MovedFrom(old.clone()));
+    }
+    if base.tree.fingerprint(old.dir()) != head.tree.fingerprint(new.dir()) {
+        because.push(PlannedBecause::FilesChanged);
+    }
+    let own_files_same = because.is_empty();
+    for module in before.modules.iter().chain(&after.modules).collect::<BTreeSet<_>>() {
+        let edited = base.tree.fingerprint(module) != head.tree.fingerprint(module);
+        let (was_used, is_used) = (before.modules.contains(module), after.modules.contains(module));
+        // With the stack's own files unchanged, a module comes or goes through a link or another module.
+        if (edited && was_used && is_used) || (own_files_same && was_used != is_used) {
+            because.push(PlannedBecause::ModuleChanged(StackPath::new(module)));
+        }
+    }
+    if own_files_same {
+        let lost = before.upstreams.iter().filter(|dir| !after.upstreams.contains(dir) || !head.tree.has_sources(dir));
+        because.extend(lost.map(|dir| PlannedBecause::Reads(StackPath::new(dir))));
+    }
+    because
+}
+
+fn gone(base: &Survey, head: &Survey, path: &StackPath, in_head: &Locations) -> Option<Target> {
+    // With no known location there is no state to empty, and a state that another stack keeps is not gone.
+    let location = base.location(path).filter(|location| !in_head.contains_key(location))?;
+    let is_module = head.stacks.values().any(|stack| stack.modules.iter().any(|module| module == path.dir()));
+    Some(Target {
+        path: path.clone(),
+        location: Some(location),
+        base_path: Some(path.clone()),
+        deleted: true,
+        because: vec![PlannedBecause::Deleted],
+        after: Vec::new(),
+        wave: 0,
+        conflict: (head.tree.has_sources(path.dir()) && !is_module).then_some(Conflict::NoLongerAStack),
+    })
+}
+
+fn add_readers(head: &Survey, stacks: &mut BTreeMap<StackPath, Target>) {
+    let mut readers: BTreeMap<StackPath, BTreeSet<&StackPath>> = BTreeMap::new();
+    for (path, outline) in &head.stacks {
+        for upstream in &outline.upstreams {
+            readers.entry(StackPath::new(upstream)).or_default().insert(path);
+        }
+    }
+    let mut pending: Vec<_> = stacks.values().filter(|t| !t.because.is_empty()).map(|t| t.path.clone()).collect();
+    while let Some(upstream) = pending.pop() {
+        let is_deleted = stacks[&upstream].deleted;
+        for path in readers.remove(&upstream).unwrap_or_default() {
+            let Some(reader) = stacks.get_mut(path) else { continue };
+            let reason = PlannedBecause::Reads(upstream.clone());
+            if !reader.because.contains(&reason) {
+                reader.because.push(reason);
+            }
+            if !is_deleted {
+                reader.after.push(upstream.clone());
+            }
+            pending.push(path.clone());
+        }
+    }
+}
+
+fn in_order(base: &Survey, mut stacks: BTreeMap<StackPath, Target>) -> Vec<Target> {
+    // A deleted stack goes only after everything that used to read it has let go.
+    let former_reads: Vec<_> = stacks
+        .values()
+        .flat_map(|reader| {
+            let upstreams = reader.base_path.iter().flat_map(|path| &base.stacks[path].upstreams);
+            upstreams.map(|dir| (reader.path.clone(), StackPath::new(dir)))
+        })
+        .collect();
+    for (reader, upstream) in former_reads {
+        if let Some(target) = stacks.get_mut(&upstream).filter(|target| target.deleted) {
+            target.after.push(reader);
+        }
+    }
+
+    let mut graph = DiGraph::<&StackPath, ()>::new();
+    let nodes: BTreeMap<_, _> = stacks.keys().map(|path| (path, graph.add_node(path))).collect();
+    for target in stacks.values() {
+        for first in &target.after {
+            graph.add_edge(nodes[&target.path], nodes[first], ());
+        }
+    }
+    // Each component comes after those that it points to. The edges within a cycle are dropped here, and
+    // loading its stacks reports it.
+    let mut placed: BTreeMap<StackPath, Target> = BTreeMap::new();
+    for component in tarjan_scc(&graph) {
+        let members: Vec<_> = component.iter().map(|node| graph[*node]).collect();
+        for path in &members {
+            let mut target = stacks[*path].clone();
+            target.after.retain(|first| !members.contains(&first));
+            target.after.sort();
+            target.after.dedup();
+            target.wave = 1 + target.after.iter().map(|first| placed[first].wave).max().unwrap_or(0);
+            placed.insert((*path).clone(), target);
+        }
+    }
+    let mut ordered: Vec<_> = placed.into_values().collect();
+    ordered.sort_by_key(|target| target.wave);
+    ordered
+}

@@ -1,0 +1,214 @@
+//! A repository's `carina-bot.toml`.
+
+use std::fmt;
+use std::io;
+use std::path::Path;
+
+use carina_core::backend::StateLocation;
+use carina_lang::Files;
+use carina_schema::TypeName;
+use globset::{GlobBuilder, GlobMatcher};
+use serde::Deserialize;
+
+use crate::forge::{Login, Team};
+
+pub const SETTINGS_FILE: &str = "carina-bot.toml";
+const LARGEST_FILE: usize = 256 * 1024;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    exclude: Vec<Pattern>,
+    trusted_authors: Vec<Login>,
+    pub plan_only: bool,
+    pub apply_before_merge: bool,
+    data_types: DataTypes,
+    #[serde(rename = "rule")]
+    rules: Vec<ApplyRule>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            exclude: Vec::new(),
+            trusted_authors: Vec::new(),
+            plan_only: false,
+            apply_before_merge: true,
+            data_types: DataTypes::default(),
+            rules: Vec::new(),
+        }
+    }
+}
+
+/// Changes to the built-in list of types that hold data.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct DataTypes {
+    add: Vec<Pattern>,
+    remove: Vec<Pattern>,
+}
+
+/// Who may apply, and with how many approvals. Every rule that matches a stack must be met.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ApplyRule {
+    /// Matches the state's location and not the directory, so that moving a stack escapes no rule.
+    state: Option<StatePattern>,
+    pub appliers: Option<Vec<Applier>>,
+    #[serde(default)]
+    pub approvals: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, serde::Serialize)]
+#[serde(from = "String", into = "String")]
+pub enum Applier {
+    User(Login),
+    Team(Team),
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{SETTINGS_FILE}:{line}: {message}")]
+pub struct SettingsError {
+    pub line: u32,
+    pub message: String,
+}
+
+impl Settings {
+    /// The defaults if there is no file.
+    pub fn read(files: &dyn Files) -> Result<Self, SettingsError> {
+        let unreadable = |message| SettingsError { line: 1, message };
+        match files.read(Path::new(SETTINGS_FILE), LARGEST_FILE) {
+            Ok(bytes) => Self::parse(str::from_utf8(&bytes).map_err(|_| unreadable("save it as UTF-8".to_owned()))?),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => Err(unreadable(format!("cannot read it: {error}"))),
+        }
+    }
+
+    pub fn parse(text: &str) -> Result<Self, SettingsError> {
+        toml::from_str(text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            let line = u32::try_from(before.matches('\n').count() + 1).unwrap_or(u32::MAX);
+            SettingsError { line, message: error.message().to_owned() }
+        })
+    }
+
+    /// A pattern excludes the directories that it matches and all below them.
+    pub fn excludes(&self, dir: &Path) -> bool {
+        dir.ancestors().any(|dir| {
+            // `examples/**` is meant to cover `examples` itself.
+            self.exclude.iter().any(|pattern| pattern.0.is_match(dir) || pattern.0.is_match(dir.join("")))
+        })
+    }
+
+    pub fn trusts(&self, author: &Login) -> bool {
+        self.trusted_authors.contains(author)
+    }
+
+    /// Whether destroying a resource of this type needs leave, given the built-in answer.
+    pub fn holds_data(&self, ty: &TypeName, built_in: bool) -> bool {
+        // A name without its provider, such as `sqs.Queue`, stands for both providers' types.
+        let matches = |pattern: &Pattern| pattern.0.is_match(ty.to_string()) || pattern.0.is_match(ty.path());
+        let listed = |patterns: &[Pattern]| patterns.iter().any(matches);
+        listed(&self.data_types.add) || (built_in && !listed(&self.data_types.remove))
+    }
+
+    pub fn rules_for(&self, location: &StateLocation) -> impl Iterator<Item = &ApplyRule> {
+        let location = location.to_string();
+        self.rules.iter().filter(move |rule| rule.state.as_ref().is_none_or(|state| state.0.is_match(&location)))
+    }
+}
+
+/// A glob in which `*` stops at `/`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Pattern(GlobMatcher);
+
+impl TryFrom<String> for Pattern {
+    type Error = globset::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let text = text.trim_start_matches("./").trim_matches('/');
+        Ok(Self(GlobBuilder::new(text).literal_separator(true).build()?.compile_matcher()))
+    }
+}
+
+/// A glob in which `*` crosses `/`, as in an IAM policy: a rule that matched too little would fail open.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct StatePattern(GlobMatcher);
+
+impl TryFrom<String> for StatePattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if !text.strip_prefix("s3://").is_some_and(|rest| rest.contains(['/', '*'])) {
+            return Err("`state` matches where a state lives, such as \"s3://my-bucket/prod/*\"".to_owned());
+        }
+        GlobBuilder::new(&text).build().map(|glob| Self(glob.compile_matcher())).map_err(|error| error.to_string())
+    }
+}
+
+impl From<String> for Applier {
+    fn from(text: String) -> Self {
+        let name = text.trim_start_matches('@');
+        match name.split_once('/') {
+            Some((org, slug)) => Self::Team(Team { org: org.to_owned(), slug: slug.to_owned() }),
+            None => Self::User(Login::new(name)),
+        }
+    }
+}
+
+impl From<Applier> for String {
+    fn from(applier: Applier) -> Self {
+        applier.to_string()
+    }
+}
+
+impl fmt::Display for Applier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::User(login) => login.fmt(f),
+            Self::Team(team) => write!(f, "{}/{}", team.org, team.slug),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn error(text: &str) -> String {
+        Settings::parse(text).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_mistake_is_reported_with_its_line() {
+        assert!(error("plan_only = true\n\nexclud = []").starts_with("carina-bot.toml:3: unknown field `exclud`"));
+        assert!(error("\nexclude = ['a[']").starts_with("carina-bot.toml:2: error parsing glob"));
+        assert!(error("[[rule]]\napprovals = -1").starts_with("carina-bot.toml:2:"));
+        assert!(error("[[rule]]\nstate = 'stacks/prod'").starts_with("carina-bot.toml:2: `state` matches where"));
+    }
+
+    #[test]
+    fn a_pattern_excludes_a_directory_and_all_below_it() {
+        let settings = Settings::parse("exclude = ['examples/**', './old/', 'stacks/*/tests']").unwrap();
+        for dir in ["examples", "examples/a/b", "old", "old/a", "stacks/app/tests/one"] {
+            assert!(settings.excludes(Path::new(dir)), "{dir}");
+        }
+        for dir in ["", "older", "stacks/app", "stacks/a/b/tests", "stacks/examples"] {
+            assert!(!settings.excludes(Path::new(dir)), "{dir}");
+        }
+    }
+
+    #[test]
+    fn rules_attach_to_the_state() {
+        let settings =
+            Settings::parse("[[rule]]\napprovals = 1\n[[rule]]\nstate = 's3://b/prod/*'\napprovals = 2").unwrap();
+        let approvals = |key: &str| {
+            let location = StateLocation::S3 { bucket: "b".to_owned(), key: key.to_owned() };
+            settings.rules_for(&location).map(|rule| rule.approvals).collect::<Vec<_>>()
+        };
+        assert_eq!(approvals("prod/eu/app.json"), [1, 2]);
+        assert_eq!(approvals("dev/app.json"), [1]);
+    }
+}

@@ -1,0 +1,167 @@
+//! The files of one commit. Symbolic links are followed, and no path leaves the repository.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use carina_lang::Files;
+use sha2::{Digest, Sha256};
+
+use super::blobs::Blobs;
+use super::{GitError, ObjectId};
+
+const MOST_LINKS: usize = 40;
+const LONGEST_LINK: usize = 4096;
+
+pub struct Tree {
+    /// The root is the empty path.
+    dirs: HashMap<PathBuf, BTreeMap<String, Entry>>,
+    blobs: Arc<Blobs>,
+}
+
+enum Entry {
+    Dir,
+    File(ObjectId),
+    Link(ObjectId),
+    Submodule,
+    /// Kept, because skipping a file would plan its resources as deletions.
+    NameNotUtf8,
+}
+
+/// Changes whenever the `.crn` files of a directory do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Fingerprint([u8; 32]);
+
+impl Tree {
+    /// From the output of `git ls-tree -r -t -z`.
+    pub(super) fn parse(listing: &[u8], blobs: Arc<Blobs>) -> Result<Self, GitError> {
+        let mut dirs: HashMap<PathBuf, BTreeMap<String, Entry>> = HashMap::from([Default::default()]);
+        for record in listing.split(|byte| *byte == 0) {
+            let line = String::from_utf8_lossy(record);
+            let Some((meta, path)) = line.split_once('\t') else { continue };
+            let id = || meta.rsplit(' ').next().unwrap_or_default().to_owned().try_into();
+            let entry = match meta.split(' ').next() {
+                Some("040000") => Entry::Dir,
+                _ if str::from_utf8(record).is_err() => Entry::NameNotUtf8,
+                Some("120000") => Entry::Link(id()?),
+                Some("160000") => Entry::Submodule,
+                _ => Entry::File(id()?),
+            };
+            if matches!(entry, Entry::Dir) {
+                dirs.entry(path.into()).or_default();
+            }
+            let (dir, name) = path.rsplit_once('/').unwrap_or(("", path));
+            dirs.entry(dir.into()).or_default().insert(name.to_owned(), entry);
+        }
+        Ok(Self { dirs, blobs })
+    }
+
+    /// Every directory that directly holds a `.crn` file.
+    pub(super) fn source_dirs(&self) -> impl Iterator<Item = &Path> {
+        self.dirs.keys().map(PathBuf::as_path).filter(|dir| self.sources(dir).next().is_some())
+    }
+
+    fn sources(&self, dir: &Path) -> impl Iterator<Item = &String> {
+        let entries = self.dirs.get(dir).into_iter().flatten();
+        entries.filter(|(name, entry)| name.ends_with(".crn") && !matches!(entry, Entry::Dir)).map(|(name, _)| name)
+    }
+
+    pub(super) fn has_sources(&self, dir: &Path) -> bool {
+        self.sources(dir).next().is_some()
+    }
+
+    pub(super) fn fingerprint(&self, dir: &Path) -> Fingerprint {
+        let mut hash = Sha256::new();
+        for name in self.sources(dir) {
+            hash.update(name);
+            hash.update(b"\0");
+            if let Ok((_, Entry::File(id))) = self.resolve(&dir.join(name)) {
+                hash.update(id.as_str());
+            }
+            hash.update(b"\0");
+        }
+        Fingerprint(hash.finalize().into())
+    }
+
+    /// Whether both trees hold the same file at `path`.
+    pub fn shares(&self, other: &Tree, path: &Path) -> bool {
+        matches!((self.resolve(path), other.resolve(path)), (Ok((_, Entry::File(ours))), Ok((_, Entry::File(theirs)))) if ours == theirs)
+    }
+
+    /// The real path of what `path` names, and what is there.
+    fn resolve(&self, path: &Path) -> io::Result<(PathBuf, &Entry)> {
+        let mut pending = steps(path)?;
+        let (mut real, mut found, mut links) = (PathBuf::new(), &Entry::Dir, 0);
+        while let Some(step) = pending.pop() {
+            if !matches!(found, Entry::Dir) {
+                return Err(io::ErrorKind::NotADirectory.into());
+            }
+            if step == ".." {
+                if !real.pop() {
+                    return Err(outside());
+                }
+                continue;
+            }
+            match self.dirs.get(&real).and_then(|entries| entries.get(&step)).ok_or(io::ErrorKind::NotFound)? {
+                Entry::Link(_) if links == MOST_LINKS => {
+                    return Err(io::Error::other("its symbolic links form a loop"));
+                }
+                Entry::Link(id) => {
+                    links += 1;
+                    let target = self.blobs.read(id, LONGEST_LINK)?;
+                    pending.extend(steps(Path::new(&*String::from_utf8_lossy(&target)))?);
+                }
+                Entry::Submodule => {
+                    return Err(io::Error::other("it is in a submodule, and submodules are not fetched"));
+                }
+                Entry::NameNotUtf8 => return Err(io::Error::other("its name is not UTF-8; rename it")),
+                entry => {
+                    real.push(step);
+                    found = entry;
+                }
+            }
+        }
+        Ok((real, found))
+    }
+
+    fn resolve_dir(&self, path: &Path) -> io::Result<PathBuf> {
+        match self.resolve(path)? {
+            (real, Entry::Dir) => Ok(real),
+            _ => Err(io::ErrorKind::NotADirectory.into()),
+        }
+    }
+}
+
+/// The steps of a relative path, last first.
+fn steps(path: &Path) -> io::Result<Vec<String>> {
+    let steps = path.components().rev().filter(|step| *step != Component::CurDir);
+    steps
+        .map(|step| match step {
+            Component::RootDir | Component::Prefix(_) => Err(outside()),
+            _ => Ok(step.as_os_str().to_string_lossy().into_owned()),
+        })
+        .collect()
+}
+
+fn outside() -> io::Error {
+    io::Error::new(io::ErrorKind::PermissionDenied, "it is outside the repository")
+}
+
+impl Files for Tree {
+    fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
+        let entries = self.dirs.get(&self.resolve_dir(dir)?).into_iter().flatten();
+        Ok(entries.filter(|(_, entry)| !matches!(entry, Entry::Dir)).map(|(name, _)| name.clone()).collect())
+    }
+
+    fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+        match self.resolve(path)? {
+            (_, Entry::File(id)) => self.blobs.read(id, limit),
+            _ => Err(io::ErrorKind::IsADirectory.into()),
+        }
+    }
+
+    fn locate(&self, from: &Path, source: &str) -> io::Result<PathBuf> {
+        self.resolve_dir(&from.join(source))
+    }
+}

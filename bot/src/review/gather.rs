@@ -1,0 +1,176 @@
+//! Plans each affected stack: the head, and the base too, against one reading of the cloud.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use carina_core::Stack;
+use carina_core::backend::StateLocation;
+use carina_core::plan::{Action, Cause, Plan, PlanOptions, Refresh, ReplaceRequest, preview};
+use carina_lang::{BackendConfig, Config, Fields};
+use futures::FutureExt;
+
+use super::engine::blocking;
+use super::{
+    Access, Basis, Engine, Explained, Problem, Review, StackReview, causes, in_dependency_order, load, lookalikes,
+};
+use crate::repo::{Conflict, Settings, StackPath, Survey, Target};
+
+/// A change to review: the base, and the head merged into it.
+pub struct Comparison<'a> {
+    pub engine: &'a Engine,
+    pub settings: &'a Settings,
+    pub access: Access,
+    pub base: &'a Survey,
+    pub head: &'a Survey,
+    pub replace: &'a BTreeMap<StackPath, Vec<ReplaceRequest>>,
+}
+
+type ExportsByState = BTreeMap<StateLocation, Fields>;
+
+/// What a stack will export in each of the three worlds that are planned.
+#[derive(Default)]
+struct Exports {
+    head: ExportsByState,
+    base: ExportsByState,
+    base_without_drift: ExportsByState,
+}
+
+struct Gathered {
+    review: StackReview,
+    exports: Exports,
+}
+
+impl Comparison<'_> {
+    pub async fn review(&self, targets: &[Target]) -> Review {
+        let gathered = in_dependency_order(targets, |target, upstreams| self.gather(target, upstreams).boxed()).await;
+        let mut review = Review { stacks: gathered.into_iter().map(|one| one.review).collect(), ..Review::default() };
+        lookalikes::find(&mut review, &self.engine.catalog);
+        let places = review.planned().flat_map(|(_, explained)| &explained.shown.changes).flat_map(|c| &c.location);
+        let files: std::collections::BTreeSet<_> = places.map(|place| place.path.clone()).collect();
+        review.unchanged_files =
+            files.into_iter().filter(|file| self.head.tree.shares(&self.base.tree, file)).collect();
+        review
+    }
+
+    async fn gather(&self, target: &Target, upstreams: Vec<Arc<Gathered>>) -> Gathered {
+        let mut inputs = Exports::default();
+        for upstream in &upstreams {
+            inputs.head.extend(upstream.exports.head.clone());
+            inputs.base.extend(upstream.exports.base.clone());
+            inputs.base_without_drift.extend(upstream.exports.base_without_drift.clone());
+        }
+        let basis = match (self.access, &target.location) {
+            (Access::Offline, _) => Basis::FilesOffline,
+            (Access::Full, Some(StateLocation::Local { .. })) => Basis::FilesLocalState,
+            (Access::Full, _) => Basis::Cloud,
+        };
+        let mut exports = Exports::default();
+        let outcome = self.explain(target, basis, inputs, &mut exports).await;
+        Gathered { review: StackReview { target: target.clone(), basis, outcome }, exports }
+    }
+
+    async fn explain(
+        &self,
+        target: &Target,
+        basis: Basis,
+        inputs: Exports,
+        exports: &mut Exports,
+    ) -> Result<Explained, Vec<Problem>> {
+        self.check_conflict(target).await?;
+        let (base, head) = self.configs(target).await?;
+        let (plan, notes) = if basis == Basis::Cloud {
+            self.plan_live(target, base.as_ref(), &head, inputs, exports).await.map_err(Problem::from_engine)?
+        } else {
+            let (base, head) = (base.clone(), head.clone());
+            let plan =
+                blocking(move || preview(base.as_ref(), &head)).await.map_err(|e| Problem::from_diagnostics(&e))?;
+            let notes = causes::attribute(&plan, None, None);
+            (plan, notes)
+        };
+        let mut explained = Explained::new(plan, notes, self.settings);
+        explained.upstreams = head.upstreams.iter().map(|up| (up.binding.clone(), StackPath::new(&up.dir))).collect();
+        let declared: BTreeMap<_, _> =
+            base.iter().flat_map(|base| &base.resources).map(|r| (&r.address, &r.span)).collect();
+        for (change, note) in explained.exact.changes.iter().zip(&mut explained.notes) {
+            if matches!(change.action, Action::Delete { .. }) && note.cause == Some(Cause::PullRequest) {
+                note.declared_at = declared.get(&change.address).map(|span| span.location());
+            }
+        }
+        Ok(explained)
+    }
+
+    async fn check_conflict(&self, target: &Target) -> Result<(), Vec<Problem>> {
+        let problem = match &target.conflict {
+            None => return Ok(()),
+            Some(Conflict::SharedState { with }) => Problem::SharedState { with: with.clone() },
+            Some(Conflict::NoLongerAStack) => Problem::NoLongerAStack,
+            Some(Conflict::LocationChanged { from }) => {
+                let to = self.head.stacks[&target.path].backend.as_ref();
+                if let (Access::Full, Some(to)) = (self.access, to)
+                    && !awaits_migration(self.engine, from, to).await.map_err(Problem::from_engine)?
+                {
+                    return Ok(());
+                }
+                Problem::NotMigrated { from: from.into() }
+            }
+        };
+        Err(vec![problem])
+    }
+
+    /// A base that does not load is no obstacle: the change may be what mends it.
+    async fn configs(&self, target: &Target) -> Result<(Option<Arc<Config>>, Arc<Config>), Vec<Problem>> {
+        let problems = |diagnostics| Problem::from_diagnostics(&diagnostics);
+        if target.deleted {
+            let base = load(self.base, target.path.dir()).await.map_err(problems)?;
+            let head = Arc::new(base.emptied());
+            return Ok((Some(base), head));
+        }
+        let base = async { load(self.base, target.base_path.as_ref()?.dir()).await.ok() };
+        let (base, head) = tokio::join!(base, load(self.head, target.path.dir()));
+        Ok((base, head.map_err(problems)?))
+    }
+
+    async fn plan_live(
+        &self,
+        target: &Target,
+        base: Option<&Arc<Config>>,
+        head: &Arc<Config>,
+        inputs: Exports,
+        exports: &mut Exports,
+    ) -> Result<(Plan, Vec<super::Note>), carina_core::Error> {
+        let options = |refresh, upstream_exports| PlanOptions { refresh, upstream_exports, ..PlanOptions::default() };
+        let exported = |plan: &Plan| ExportsByState::from([(plan.location.clone(), plan.planned_exports())]);
+        let mut stack = Stack::open(self.engine.connector.clone(), &head.backend, &self.engine.catalog).await?;
+        let replace = self.replace.get(&target.path).cloned().unwrap_or_default();
+        let plan = stack.plan(head, &PlanOptions { replace, ..options(Refresh::Live, inputs.head) }).await?;
+        exports.head = exported(&plan);
+
+        let (mut pending, mut without_drift) = (None, None);
+        if let Some(base) = base {
+            pending = stack.plan(base, &options(Refresh::Live, inputs.base)).await.ok();
+            if pending.as_ref().is_some_and(Plan::has_changes) {
+                without_drift = stack.plan(base, &options(Refresh::Stored, inputs.base_without_drift)).await.ok();
+            }
+        }
+        exports.base = pending.as_ref().map(exported).unwrap_or_default();
+        exports.base_without_drift = without_drift.as_ref().map(exported).unwrap_or_default();
+        let notes = causes::attribute(&plan, pending.as_ref(), without_drift.as_ref());
+        Ok((plan, notes))
+    }
+}
+
+/// Whether a state may be left at `from` while there is none at `to`.
+pub async fn awaits_migration(
+    engine: &Engine,
+    from: &BackendConfig,
+    to: &BackendConfig,
+) -> Result<bool, carina_core::Error> {
+    let exists = async |backend: &BackendConfig| match backend {
+        // Only its owner has a local file, so we cannot tell.
+        BackendConfig::Local { .. } => Ok(None),
+        BackendConfig::S3(_) => {
+            Stack::open(engine.connector.clone(), backend, &engine.catalog).await.map(|s| Some(s.exists()))
+        }
+    };
+    Ok(exists(to).await? != Some(true) && exists(from).await? != Some(false))
+}

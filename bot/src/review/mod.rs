@@ -1,0 +1,24 @@
+//! Base, head, state and cloud in; a [`Review`] out, as data.
+
+mod causes;
+mod engine;
+mod exposure;
+mod gather;
+mod json;
+mod lookalikes;
+mod mask;
+mod model;
+mod order;
+mod policies;
+mod risk;
+mod sameness;
+
+pub use engine::{Access, Engine, Environment, load};
+pub use exposure::Exposure;
+pub use gather::{Comparison, awaits_migration};
+pub use mask::{mask, mask_value};
+pub use model::*;
+pub use order::in_dependency_order;
+pub use policies::{Effect as PolicyEffect, Names, PolicyChange};
+pub use risk::{destroys, needs_leave};
+pub use sameness::{PlanDelta, same_plan};

@@ -1,0 +1,147 @@
+//! IAM changes, statement by statement.
+
+use std::collections::BTreeSet;
+
+use carina_core::plan::{Action, Change, Object, Planned};
+use carina_schema::Data;
+
+use crate::render::inline_text;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PolicyChange {
+    pub added: bool,
+    pub statement: Statement,
+}
+
+/// A statement without its spelling: one value equals a list of one, and order does not count.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Statement {
+    pub effect: Effect,
+    pub actions: Names,
+    pub resources: Names,
+    pub principals: Names,
+    pub conditions: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    #[default]
+    Allow,
+    Deny,
+    /// Whatever the managed policy in `resources` says.
+    Attach,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Names {
+    /// From `NotAction`, `NotResource` or `NotPrincipal`.
+    pub all_except: bool,
+    pub names: BTreeSet<String>,
+}
+
+impl Statement {
+    pub fn is_public(&self) -> bool {
+        let everyone = self.principals.all_except || self.principals.names.contains("*");
+        self.effect == Effect::Allow && everyone && self.conditions.is_empty()
+    }
+}
+
+pub(super) fn changes(change: &Change) -> Vec<PolicyChange> {
+    let (mut before, mut after) = (BTreeSet::new(), BTreeSet::new());
+    for (_, old, new) in changed_attributes(change) {
+        before.extend(old.into_iter().flat_map(|(name, value)| statements(name, value)));
+        after.extend(new.into_iter().flat_map(|(name, value)| statements(name, value)));
+    }
+    let listed = |added, statement: &Statement| PolicyChange { added, statement: statement.clone() };
+    let added = after.difference(&before).map(|statement| listed(true, statement));
+    added.chain(before.difference(&after).map(|statement| listed(false, statement))).collect()
+}
+
+type Field<'a> = Option<(&'a String, &'a Planned)>;
+
+/// The top-level attributes that a change touches, before and after.
+fn changed_attributes(change: &Change) -> Vec<(&String, Field<'_>, Field<'_>)> {
+    let (before, after) = (change.before.as_ref(), change.after.as_ref());
+    let names: BTreeSet<&String> = match change.action {
+        Action::Create { .. } | Action::Delete { .. } => {
+            before.into_iter().chain(after).flat_map(Object::keys).collect()
+        }
+        _ => change
+            .diffs
+            .iter()
+            .filter_map(|diff| match diff.path.0.first()? {
+                carina_lang::Step::Key(name) => Some(name),
+                carina_lang::Step::Index(_) => None,
+            })
+            .collect(),
+    };
+    names
+        .into_iter()
+        .map(|name| (name, before.and_then(|o| o.get_key_value(name)), after.and_then(|o| o.get_key_value(name))))
+        .collect()
+}
+
+/// The statements at any depth of an attribute, in either spelling, also inside a string of JSON.
+fn statements(name: &str, value: &Planned) -> Vec<Statement> {
+    match value {
+        _ if name == "managed_policy_arns" => {
+            let attach = |arn| Statement {
+                effect: Effect::Attach,
+                resources: Names { all_except: false, names: [arn].into() },
+                ..Statement::default()
+            };
+            leaves(value).into_iter().map(attach).collect()
+        }
+        Planned::Map(fields) if name.eq_ignore_ascii_case("statement") => statement(fields).into_iter().collect(),
+        Planned::Map(fields) => fields.iter().flat_map(|(name, value)| statements(name, value)).collect(),
+        Planned::List(items) => items.iter().flat_map(|item| statements(name, item)).collect(),
+        Planned::String(text) if text.contains("\"Statement\"") => serde_json::from_str::<Data>(text)
+            .map(|document| statements("", &Planned::from(&document)))
+            .unwrap_or_default(),
+        _ => Vec::new(),
+    }
+}
+
+fn statement(fields: &Object) -> Option<Statement> {
+    let field = |wanted: &str| fields.iter().find(|(name, _)| plain(name) == wanted).map(|(_, value)| value);
+    let names = |name: &str| match field(&format!("not{name}")) {
+        Some(value) => Names { all_except: true, names: leaves(value) },
+        None => Names { all_except: false, names: field(name).map(leaves).unwrap_or_default() },
+    };
+    let denies = matches!(field("effect")?, Planned::String(effect) if effect.eq_ignore_ascii_case("deny"));
+    Some(Statement {
+        effect: if denies { Effect::Deny } else { Effect::Allow },
+        actions: names("action"),
+        resources: names("resource"),
+        principals: names("principal"),
+        conditions: field("condition").map(conditions).unwrap_or_default(),
+    })
+}
+
+fn plain(name: &str) -> String {
+    name.replace('_', "").to_ascii_lowercase()
+}
+
+fn leaves(value: &Planned) -> BTreeSet<String> {
+    match value {
+        Planned::List(items) => items.iter().flat_map(leaves).collect(),
+        Planned::Map(fields) => fields.values().flat_map(leaves).collect(),
+        leaf => [inline_text(leaf)].into(),
+    }
+}
+
+fn conditions(block: &Planned) -> BTreeSet<String> {
+    let Planned::Map(operators) = block else { return leaves(block) };
+    let mut found = BTreeSet::new();
+    for (operator, tests) in operators {
+        let operator = carina_schema::snake(operator);
+        let values = |value| Vec::from_iter(leaves(value)).join(", ");
+        match tests {
+            Planned::Map(tests) => {
+                found.extend(tests.iter().map(|(key, value)| format!("{key} {operator} {}", values(value))))
+            }
+            other => drop(found.insert(format!("{operator} {}", values(other)))),
+        }
+    }
+    found
+}

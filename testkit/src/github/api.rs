@@ -1,0 +1,235 @@
+//! The REST endpoints.
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use jiff::SignedDuration;
+use serde_json::{Value, json};
+
+use super::auth::{self, APP_ID, APP_LOGIN, INSTALLATION_ID, TokenKind};
+use super::server::Incoming;
+use super::state::{CheckRun, Comment, State, now};
+use super::{Shared, events, json, limits};
+
+pub(super) fn error(status: u16, message: &str) -> Response {
+    reply(status, json!({ "message": message }))
+}
+
+fn reply(status: u16, body: Value) -> Response {
+    (StatusCode::from_u16(status).expect("a valid status"), Json(body)).into_response()
+}
+
+pub(super) fn answer(shared: &Shared, request: &Incoming, path: &str) -> Response {
+    if request.header("user-agent").is_empty() {
+        return error(403, "Request forbidden by administrative rules");
+    }
+    if request.header("x-github-api-version") != "2022-11-28" {
+        return error(400, "The fake speaks API version 2022-11-28 only");
+    }
+    let path = path.replace("%5B", "[").replace("%5D", "]");
+    let segments: Vec<&str> = path.split('/').skip(1).collect();
+    let mut state = shared.state();
+    let authorization = request.header("authorization");
+    let found = if segments.first() == Some(&"app") {
+        if !auth::is_app_jwt(authorization) {
+            return error(401, "A JSON web token could not be decoded");
+        }
+        app(&mut state, request.method.as_str(), &segments[1..])
+    } else {
+        let Some(token) = auth::token_kind(&state, authorization) else {
+            return error(401, "Bad credentials");
+        };
+        if token == TokenKind::ReadOnlyWorkflow && request.method != "GET" {
+            return error(403, "Resource not accessible by integration");
+        }
+        Call { state: &mut state, request, token, url: shared.url() }.route(&segments)
+    };
+    found.unwrap_or_else(|| error(404, "Not Found"))
+}
+
+fn app(state: &mut State, method: &str, segments: &[&str]) -> Option<Response> {
+    match (method, segments) {
+        ("GET", []) => Some(reply(200, json!({ "id": APP_ID, "slug": APP_LOGIN.trim_end_matches("[bot]") }))),
+        ("POST", ["installations", id, "access_tokens"]) if id.parse() == Ok(INSTALLATION_ID) => {
+            let token = auth::issue(state, TokenKind::Installation);
+            let expires_at = now() + SignedDuration::from_hours(1);
+            Some(reply(201, json!({ "token": token, "expires_at": expires_at })))
+        }
+        _ => None,
+    }
+}
+
+/// One authenticated request. A method that returns `None` gives a 404.
+struct Call<'a> {
+    state: &'a mut State,
+    request: &'a Incoming,
+    token: TokenKind,
+    url: String,
+}
+
+impl Call<'_> {
+    fn route(&mut self, segments: &[&str]) -> Option<Response> {
+        match segments {
+            ["orgs", org, "teams", team, "memberships", login] => {
+                // A workflow's token cannot see teams.
+                let member = self.token == TokenKind::Installation
+                    && self.state.teams.contains(&(format!("{org}/{team}"), (*login).to_owned()));
+                member.then(|| reply(200, json!({ "state": "active", "role": "member" })))
+            }
+            ["repos", owner, name, rest @ ..] => {
+                let repo = format!("{owner}/{name}");
+                self.state.repos.get(&repo)?;
+                match self.request.method.as_str() {
+                    "GET" => self.read(&repo, rest),
+                    method => self.write(&repo, method, rest),
+                }
+            }
+            _ => None,
+        }
+    }
+
+    fn read(&self, name: &str, segments: &[&str]) -> Option<Response> {
+        let repo = &self.state.repos[name];
+        let listed = |number| json::pull_in_list(self.state, name, number);
+        Some(match segments {
+            [] => reply(200, json::repository(name)),
+            ["pulls"] => self.page(repo.pulls.values().rev().filter(|p| p.open).map(|p| listed(p.number))),
+            ["pulls", number] => {
+                let pull = repo.pulls.get(&number.parse().ok()?)?;
+                reply(200, json::pull(self.state, name, pull.number))
+            }
+            ["pulls", number, "reviews"] => {
+                self.page(repo.pulls.get(&number.parse().ok()?)?.reviews.iter().map(json::review))
+            }
+            ["commits", sha, "pulls"] => self.page(
+                repo.pulls
+                    .values()
+                    .filter(|p| p.merge.as_ref().is_some_and(|m| m.commits.iter().any(|c| c == sha)))
+                    .map(|p| listed(p.number)),
+            ),
+            ["issues", number, "comments"] => {
+                let number: u64 = number.parse().ok()?;
+                self.page(repo.comments.iter().filter(|c| c.issue == number).map(|c| json::comment(name, c)))
+            }
+            ["check-runs", id] => reply(200, json::check_run(repo.checks.iter().find(|c| id.parse() == Ok(c.id))?)),
+            ["commits", sha, "check-runs"] => {
+                let runs: Vec<_> =
+                    repo.checks.iter().rev().filter(|c| c.head_sha == *sha).map(json::check_run).collect();
+                reply(200, json!({ "total_count": runs.len(), "check_runs": runs }))
+            }
+            ["collaborators", login, "permission"] => {
+                if login.ends_with("[bot]") {
+                    return None;
+                }
+                let role = repo.roles.get(*login).map_or("read", String::as_str);
+                let permission = match role {
+                    "maintain" => "write",
+                    "triage" => "read",
+                    other => other,
+                };
+                reply(200, json!({ "permission": permission, "role_name": role, "user": json::user(login) }))
+            }
+            _ => return None,
+        })
+    }
+
+    fn write(&mut self, repo: &str, method: &str, segments: &[&str]) -> Option<Response> {
+        let Ok(body) = serde_json::from_slice::<Value>(&self.request.body) else {
+            return Some(error(400, "Problems parsing JSON"));
+        };
+        let result = match (method, segments) {
+            ("POST", ["issues", number, "comments"]) => self.post_comment(repo, number.parse().ok()?, &body),
+            ("PATCH", ["issues", "comments", id]) => {
+                let comment = self.comment(repo, id)?;
+                limits::check_comment(&body).map(|text| {
+                    comment.edit(text);
+                    reply(200, json::comment(repo, comment))
+                })
+            }
+            ("POST", ["issues", "comments", id, "reactions"]) => {
+                let is_new = self.comment(repo, id)?.reactions.insert(body["content"].as_str()?.to_owned());
+                Ok(reply(if is_new { 201 } else { 200 }, json!({ "content": body["content"] })))
+            }
+            ("POST", ["check-runs"]) => self.create_check(repo, &body),
+            ("PATCH", ["check-runs", id]) => {
+                let check = self.state.repo(repo).checks.iter_mut().find(|c| id.parse() == Ok(c.id))?;
+                update_check(check, &body).map(|()| reply(200, json::check_run(check)))
+            }
+            _ => return None,
+        };
+        Some(result.unwrap_or_else(|problem| {
+            reply(422, json!({ "message": "Validation Failed", "errors": [{ "message": problem }] }))
+        }))
+    }
+
+    fn comment(&mut self, repo: &str, id: &str) -> Option<&mut Comment> {
+        self.state.repo(repo).comments.iter_mut().find(|comment| id.parse() == Ok(comment.id))
+    }
+
+    fn post_comment(&mut self, repo: &str, issue: u64, body: &Value) -> Result<Response, String> {
+        let id = self.state.next_id();
+        let comment = Comment::new(id, issue, self.token.login(), limits::check_comment(body)?);
+        let response = reply(201, json::comment(repo, &comment));
+        self.state.repo(repo).comments.push(comment);
+        // What a workflow's token does starts no event.
+        if self.token == TokenKind::Installation {
+            events::emit_comment(self.state, repo, id, "created");
+        }
+        Ok(response)
+    }
+
+    fn create_check(&mut self, repo: &str, body: &Value) -> Result<Response, String> {
+        let mut check = CheckRun {
+            id: self.state.next_id(),
+            name: body["name"].as_str().ok_or("name is required")?.to_owned(),
+            head_sha: body["head_sha"].as_str().ok_or("head_sha is required")?.to_owned(),
+            ..CheckRun::default()
+        };
+        let repo = self.state.repo(repo);
+        if !repo.git.has_commit(&check.head_sha) {
+            return Err(format!("No commit found for SHA: {}", check.head_sha));
+        }
+        update_check(&mut check, body)?;
+        let response = reply(201, json::check_run(&check));
+        repo.checks.push(check);
+        Ok(response)
+    }
+
+    fn page(&self, items: impl Iterator<Item = Value>) -> Response {
+        let number = |name, default: usize| {
+            self.request.query(name).and_then(|text| text.parse().ok()).unwrap_or(default).max(1)
+        };
+        let (size, page) = (number("per_page", 30).min(100), number("page", 1));
+        let mut rest = items.skip((page - 1) * size);
+        let response = reply(200, rest.by_ref().take(size).collect());
+        if rest.next().is_none() {
+            return response;
+        }
+        let next = format!("{}{}?per_page={size}&page={}", self.url, self.request.uri.path(), page + 1);
+        ([("link", format!("<{next}>; rel=\"next\""))], response).into_response()
+    }
+}
+
+fn update_check(check: &mut CheckRun, body: &Value) -> Result<(), String> {
+    limits::check_run(body)?;
+    let output = &body["output"];
+    for (field, value) in [
+        (&mut check.external_id, &body["external_id"]),
+        (&mut check.title, &output["title"]),
+        (&mut check.summary, &output["summary"]),
+        (&mut check.text, &output["text"]),
+    ] {
+        if let Some(text) = value.as_str() {
+            text.clone_into(field);
+        }
+    }
+    if let Some(conclusion) = body["conclusion"].as_str() {
+        check.conclusion = Some(conclusion.to_owned());
+    }
+    if let Some(actions) = body["actions"].as_array() {
+        check.actions.clone_from(actions);
+    }
+    // GitHub appends annotations, so a repeated update shows them twice.
+    check.annotations.extend(output["annotations"].as_array().into_iter().flatten().cloned());
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! What the fake remembers.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::auth::TokenKind;
+use super::events::Delivery;
+use super::faults::Fault;
+use super::git::Bare;
+
+#[derive(Default)]
+pub(super) struct State {
+    pub repos: BTreeMap<String, RepoState>,
+    pub tokens: BTreeMap<String, TokenKind>,
+    pub teams: BTreeSet<(String, String)>,
+    pub outbox: Vec<Delivery>,
+    pub requests: Vec<Request>,
+    pub faults: Vec<Fault>,
+    pub down: bool,
+    pub omit_merge_commits: bool,
+    last_id: u64,
+}
+
+impl State {
+    /// Identifiers start above 32 bits, as GitHub's comments and checks have.
+    pub fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        (1 << 32) + self.last_id
+    }
+
+    pub fn repo(&mut self, full_name: &str) -> &mut RepoState {
+        self.repos.get_mut(full_name).expect("a repository that the test created")
+    }
+}
+
+pub(super) struct RepoState {
+    pub full_name: String,
+    pub git: Bare,
+    pub roles: BTreeMap<String, String>,
+    pub pulls: BTreeMap<u64, PullState>,
+    pub comments: Vec<Comment>,
+    pub checks: Vec<CheckRun>,
+}
+
+impl RepoState {
+    pub fn pull(&mut self, number: u64) -> &mut PullState {
+        self.pulls.get_mut(&number).expect("a pull request that the test opened")
+    }
+}
+
+pub(super) struct PullState {
+    pub number: u64,
+    pub author: String,
+    pub base: String,
+    pub base_sha: String,
+    pub head_sha: String,
+    pub from_fork: bool,
+    pub draft: bool,
+    pub open: bool,
+    pub merge: Option<Merge>,
+    pub reviews: Vec<Review>,
+    pub updated_at: Timestamp,
+}
+
+pub(super) struct Merge {
+    pub by: String,
+    pub at: Timestamp,
+    /// The commits that the merge put on the base's first-parent line, oldest first.
+    pub commits: Vec<String>,
+}
+
+pub(super) struct Review {
+    pub id: u64,
+    pub author: String,
+    pub state: String,
+    pub commit: String,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub struct Comment {
+    pub id: u64,
+    pub issue: u64,
+    pub author: String,
+    pub body: String,
+    /// Earlier bodies, oldest first.
+    pub history: Vec<String>,
+    pub reactions: BTreeSet<String>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+impl Comment {
+    pub(super) fn new(id: u64, issue: u64, author: &str, body: &str) -> Self {
+        Self {
+            id,
+            issue,
+            author: author.to_owned(),
+            body: body.to_owned(),
+            history: Vec::new(),
+            reactions: BTreeSet::new(),
+            created_at: now(),
+            updated_at: now(),
+        }
+    }
+
+    pub(super) fn edit(&mut self, body: &str) {
+        self.history.push(std::mem::replace(&mut self.body, body.to_owned()));
+        self.updated_at = now();
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct CheckRun {
+    pub id: u64,
+    pub name: String,
+    pub head_sha: String,
+    pub external_id: String,
+    /// `None` until the run completes.
+    pub conclusion: Option<String>,
+    pub title: String,
+    pub summary: String,
+    pub text: String,
+    pub annotations: Vec<Value>,
+    pub actions: Vec<Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub method: String,
+    /// Without the API's base path and the query.
+    pub path: String,
+    pub status: u16,
+}
+
+/// GitHub's clock shows whole seconds.
+pub(super) fn now() -> Timestamp {
+    Timestamp::from_second(Timestamp::now().as_second()).expect("the present is a valid time")
+}
