@@ -1,6 +1,18 @@
 //! Arguments and terminal output. Results go to standard output, and everything else to standard error.
 
+mod apply;
+mod inspect;
+mod plan;
+mod plan_text;
+mod progress;
+mod sandbox;
+mod saved_plan;
+mod schema;
 mod signals;
+mod state;
+mod terminal;
+mod validate;
+mod workspace;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -28,6 +40,27 @@ pub struct Global {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check a directory's files, offline
+    Validate(validate::Args),
+    /// Show what an apply would change
+    Plan(plan::Args),
+    /// Make AWS match a directory's files
+    Apply(apply::ApplyArgs),
+    /// Delete everything in a stack's state
+    Destroy(apply::DestroyArgs),
+    /// Look at, refresh, move or repair a stack's state
+    #[command(subcommand)]
+    State(state::Command),
+    /// Print a stack's saved exports
+    Export(inspect::ExportArgs),
+    /// Remove the lock that a dead run has left
+    ForceUnlock(state::UnlockArgs),
+    /// Look up resource types, or fetch newer ones from AWS
+    #[command(subcommand)]
+    Schema(schema::Command),
+    /// Run the simulated cloud for other programs
+    #[command(subcommand)]
+    Sandbox(sandbox::Command),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -51,14 +84,23 @@ pub fn main() -> ExitCode {
         ended
     });
     let exit = ended.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        terminal::show_error(&error);
         Exit::Failure
     });
     ExitCode::from(exit as u8)
 }
 
-async fn run(command: Command, _global: &Global) -> anyhow::Result<Exit> {
+async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {
     match command {
+        Command::Validate(args) => validate::run(args, global),
+        Command::Plan(args) => plan::run(args, global).await,
+        Command::Apply(args) => apply::apply(args, global).await,
+        Command::Destroy(args) => apply::destroy(args, global).await,
+        Command::State(command) => state::run(command, global).await,
+        Command::Export(args) => inspect::export(args, global).await,
+        Command::ForceUnlock(args) => state::force_unlock(args, global).await,
+        Command::Schema(command) => schema::run(command, global).await,
+        Command::Sandbox(command) => sandbox::run(command).await,
         Command::Completions { shell } => {
             clap_complete::generate(shell, &mut Cli::command(), "carina-bot", &mut std::io::stdout());
             Ok(Exit::Success)

@@ -1,9 +1,9 @@
 //! One reading of a stack's state and of the cloud. It gathers what the planner asks for.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use carina_lang::{BackendConfig, Code, Config, Diagnostic, Fields, ProviderSettings, Value};
+use carina_lang::{BackendConfig, Code, Config, Diagnostic, Exposes, Fields, ProviderSettings, Upstream, Value};
 use carina_schema::Catalog;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 
@@ -29,7 +29,7 @@ pub struct Stack {
     pub(crate) observations: Observations,
     pub(crate) digests: Digests,
     clouds: HashMap<ProviderSettings, Arc<Cloud>>,
-    upstream_exports: BTreeMap<StateLocation, Option<Fields>>,
+    upstreams: HashMap<(StateLocation, Exposes), Option<Fields>>,
 }
 
 /// A configuration's surroundings, and the clouds behind its providers.
@@ -57,7 +57,7 @@ impl Stack {
             observations: Observations::default(),
             digests: Digests::default(),
             clouds: HashMap::new(),
-            upstream_exports: BTreeMap::new(),
+            upstreams: HashMap::new(),
         })
     }
 
@@ -117,23 +117,7 @@ impl Stack {
         let mut around =
             Surroundings { location: (&config.backend).into(), targets: Vec::new(), upstreams: Vec::new() };
         for upstream in &config.upstreams {
-            let location = StateLocation::from(&upstream.backend);
-            let exports = match options
-                .upstream_exports
-                .get(&location)
-                .cloned()
-                .map(Some)
-                .or_else(|| self.upstream_exports.get(&location).cloned())
-            {
-                Some(exports) => exports,
-                None => {
-                    let saved = read_exports(&open_site(&*self.connector, &upstream.backend).await?).await?;
-                    let saved =
-                        saved.map(|saved| saved.iter().map(|(name, data)| (name.clone(), data.into())).collect());
-                    self.upstream_exports.entry(location).or_insert(saved).clone()
-                }
-            };
-            around.upstreams.push(exports);
+            around.upstreams.push(self.upstream_values(upstream, &config.loader.catalog, options).await?);
         }
         let mut clouds = Vec::new();
         for provider in &config.providers {
@@ -151,6 +135,31 @@ impl Stack {
             clouds.extend(cloud);
         }
         Ok(Connected { around, clouds })
+    }
+
+    /// What references to `upstream` yield, or `None` if it has no state.
+    async fn upstream_values(
+        &mut self,
+        upstream: &Upstream,
+        catalog: &Catalog,
+        options: &PlanOptions,
+    ) -> Result<Option<Fields>, Error> {
+        let location = StateLocation::from(&upstream.backend);
+        let known = options.upstream_exports.get(&location).filter(|_| upstream.exposes == Exposes::Exports);
+        if let Some(planned) = known {
+            return Ok(Some(planned.clone()));
+        }
+        let key = (location, upstream.exposes);
+        if let Some(read) = self.upstreams.get(&key) {
+            return Ok(read.clone());
+        }
+        let site = open_site(&*self.connector, &upstream.backend).await?;
+        let saved = match upstream.exposes {
+            Exposes::Exports => read_exports(&site).await?,
+            Exposes::Resources => Snapshot::read(&site, catalog).await?.attributes_by_name(),
+        };
+        let values = saved.map(|saved| saved.iter().map(|(name, data)| (name.clone(), data.into())).collect());
+        Ok(self.upstreams.entry(key).or_insert(values).clone())
     }
 
     pub(crate) async fn observe(&mut self, mut needs: Vec<Need>, clouds: &[Arc<Cloud>]) -> Result<(), Error> {

@@ -1,13 +1,14 @@
 //! Reads a state together with its journal.
 
-use carina_schema::{Attributes, Catalog};
+use carina_schema::{Attributes, Catalog, Data};
 use futures::{StreamExt, TryStreamExt};
 
-use super::State;
 use super::format::{self, WRITTEN_VERSION};
 use super::journal::{Intents, JOURNAL_VERSION, Segment, SegmentId};
+use super::{Row, State};
 use crate::backend::{BackendError, Object, StateSite, Version, get_patiently, patiently};
 use crate::error::Error;
+use crate::secrets::holds_digest;
 
 #[derive(Clone)]
 pub struct Snapshot {
@@ -73,6 +74,15 @@ impl Snapshot {
 
     pub fn exists(&self) -> bool {
         matches!(self.stored, Stored::Present { .. })
+    }
+
+    /// Each resource's attributes, without those that hold a secret. `None` if there is no state.
+    pub(crate) fn attributes_by_name(&self) -> Option<Attributes> {
+        let open = |row: &Row| {
+            let attributes = row.attributes.iter().filter(|(_, value)| !holds_digest(value));
+            Data::Map(attributes.map(|(name, value)| (name.clone(), value.clone())).collect())
+        };
+        self.exists().then(|| self.state.rows.iter().map(|(address, row)| (address.name.clone(), open(row))).collect())
     }
 
     /// The stored format's version, if it is one that is read and never written over.

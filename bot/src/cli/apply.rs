@@ -1,0 +1,163 @@
+//! `apply` and `destroy`.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use anyhow::bail;
+use async_trait::async_trait;
+use carina_core::apply::{ApplyOptions, ApplyReport, Approver, Operation, Outcome, Status};
+use carina_core::plan::{Goal, Plan, PlanOptions};
+
+use super::plan::ReplaceArgs;
+use super::saved_plan::SavedPlan;
+use super::workspace::{LockArgs, Reach, Workspace};
+use super::{Exit, Global, on_interrupt, plan_text, progress, terminal};
+use crate::review;
+
+#[derive(clap::Args)]
+pub struct ApplyArgs {
+    /// The stack's directory, or a plan saved by `plan --out`
+    #[arg(default_value = ".", value_name = "DIR|PLANFILE")]
+    source: PathBuf,
+    #[command(flatten)]
+    replace: ReplaceArgs,
+    #[command(flatten)]
+    shared: SharedArgs,
+}
+
+#[derive(clap::Args)]
+pub struct DestroyArgs {
+    /// The stack's directory
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// Also destroy resources that have prevent_destroy
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    shared: SharedArgs,
+}
+
+#[derive(clap::Args)]
+struct SharedArgs {
+    /// Do not ask first
+    #[arg(long)]
+    auto_approve: bool,
+    /// How many requests may be under way at once
+    #[arg(long, value_name = "N", default_value_t = ApplyOptions::DEFAULT_PARALLELISM as u32, value_parser = clap::value_parser!(u32).range(1..=1024))]
+    parallelism: u32,
+    #[command(flatten)]
+    lock: LockArgs,
+}
+
+pub async fn apply(args: ApplyArgs, global: &Global) -> anyhow::Result<Exit> {
+    let mut options = PlanOptions { replace: args.replace.requests(), ..PlanOptions::default() };
+    if !args.source.is_file() {
+        return run(&args.source, options, None, &args.shared, global).await;
+    }
+    if !options.replace.is_empty() {
+        bail!("--replace cannot change a saved plan. Pass it to `plan --out`");
+    }
+    let saved = SavedPlan::read(&args.source)?;
+    options.replace.clone_from(&saved.replace);
+    run(&saved.dir, options, Some(&saved), &args.shared, global).await
+}
+
+pub async fn destroy(args: DestroyArgs, global: &Global) -> anyhow::Result<Exit> {
+    let goal = if args.force { Goal::ForceDestroy } else { Goal::Destroy };
+    run(&args.dir, PlanOptions { goal, ..PlanOptions::default() }, None, &args.shared, global).await
+}
+
+async fn run(
+    dir: &Path,
+    plan: PlanOptions,
+    saved: Option<&SavedPlan>,
+    args: &SharedArgs,
+    global: &Global,
+) -> anyhow::Result<Exit> {
+    let workspace = Workspace::open(dir, global, Reach::Cloud)?;
+    let config = workspace.load()?;
+    workspace.check_state_has_not_been_left_behind(&config.backend).await?;
+    let (events, received) = tokio::sync::mpsc::unbounded_channel();
+    let display = tokio::spawn(progress::show(received));
+    let options = ApplyOptions {
+        plan,
+        locking: args.lock.locking(),
+        parallelism: args.parallelism as usize,
+        interrupt: on_interrupt()?,
+        events: Some(events),
+        rescue_dir: dir.to_owned(),
+    };
+    let person = Person { saved, auto_approve: args.auto_approve, staleness: OnceLock::new() };
+    let report = carina_core::apply::apply(Arc::clone(&workspace.connector), config, &options, &person).await;
+    drop(options);
+    display.await?;
+    match (report, person.staleness.into_inner()) {
+        (_, Some(why)) => bail!("the saved plan is stale: {why}. Plan again"),
+        (Err(carina_core::Error::Interrupted), _) => Ok(Exit::Interrupted),
+        (report, None) => conclude(&report?),
+    }
+}
+
+/// Whoever is at the terminal, or who saved the plan.
+struct Person<'a> {
+    saved: Option<&'a SavedPlan>,
+    auto_approve: bool,
+    staleness: OnceLock<String>,
+}
+
+#[async_trait]
+impl Approver for Person<'_> {
+    async fn approve(&self, plan: &Plan) -> bool {
+        if let Some(why) = self.saved.and_then(|saved| saved.staleness(plan)) {
+            let _ = self.staleness.set(why);
+            return false;
+        }
+        let mut shown = plan.clone();
+        review::mask(&mut shown);
+        terminal::show_warnings(&shown.warnings);
+        let is_shown = terminal::print(&plan_text::render(&shown, terminal::colour_of(&std::io::stdout()))).is_ok();
+        !plan.has_changes() || self.auto_approve || self.saved.is_some() || is_shown && says_yes().await
+    }
+}
+
+async fn says_yes() -> bool {
+    terminal::say("\nType yes to go ahead:");
+    let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await;
+    matches!(answer, Ok(Some(Ok(line))) if line.trim() == "yes")
+}
+
+fn conclude(report: &ApplyReport) -> anyhow::Result<Exit> {
+    let number = |wanted: &dyn Fn(Operation, &Outcome) -> bool| {
+        report.results.iter().filter(|result| wanted(result.task.operation, &result.outcome)).count()
+    };
+    let done = |wanted| {
+        number(&|operation, outcome| operation == wanted && matches!(outcome, Outcome::Done | Outcome::Partial { .. }))
+    };
+    let mut counts = format!(
+        "{} created, {} updated, {} deleted",
+        done(Operation::Create),
+        done(Operation::Update),
+        done(Operation::Delete)
+    );
+    for (number, what) in [
+        (number(&|_, outcome| matches!(outcome, Outcome::Failed { .. })), "failed"),
+        (number(&|_, outcome| matches!(outcome, Outcome::Unsettled { .. })), "left running"),
+        (number(&|_, outcome| matches!(outcome, Outcome::Skipped { .. })), "skipped"),
+    ] {
+        counts.extend((number > 0).then(|| format!(", {number} {what}")));
+    }
+    report.problems.iter().for_each(|problem| terminal::fail(problem));
+    let (line, exit) = match report.status {
+        Status::Applied if report.results.is_empty() => return Ok(Exit::Success),
+        Status::Declined if report.results.is_empty() => {
+            ("Cancelled. The plan was not applied.".to_owned(), Exit::Success)
+        }
+        Status::Declined => (format!("Stopped: {counts}. The rest was not approved."), Exit::Success),
+        Status::Applied => (format!("Done: {counts}."), Exit::Success),
+        Status::Partial => (format!("Done, with doubts: {counts}. See the warnings above."), Exit::Attention),
+        Status::Failed => (format!("Failed: {counts}. Apply again to go on from here."), Exit::Failure),
+        Status::Interrupted => (format!("Interrupted: {counts}. Apply again to go on from here."), Exit::Interrupted),
+    };
+    terminal::print(&format!("\n{line}\n"))?;
+    Ok(exit)
+}

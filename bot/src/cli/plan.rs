@@ -1,0 +1,74 @@
+//! `plan`.
+
+use std::path::PathBuf;
+
+use carina_core::plan::{JsonPlan, PlanOptions, Refresh, ReplaceRequest};
+
+use super::saved_plan::SavedPlan;
+use super::workspace::{Reach, Workspace};
+use super::{Exit, Global, plan_text, terminal};
+use crate::{render, review};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The stack's directory
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// Read every resource from AWS. With --refresh=false the plan rests on state alone
+    #[arg(long, default_value_t = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    refresh: bool,
+    /// Exit with 2 if anything would change
+    #[arg(long)]
+    detailed_exitcode: bool,
+    /// Save the plan, for `apply FILE`
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    replace: ReplaceArgs,
+}
+
+#[derive(clap::Args)]
+pub struct ReplaceArgs {
+    /// Replace this resource even if it could be updated: its name, or its type and name. May be repeated
+    #[arg(long = "replace", value_name = "ADDRESS")]
+    addresses: Vec<String>,
+}
+
+impl ReplaceArgs {
+    pub fn requests(&self) -> Vec<ReplaceRequest> {
+        self.addresses.iter().map(|address| ReplaceRequest { address: address.clone(), identifier: None }).collect()
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Markdown,
+    Json,
+    Html,
+}
+
+pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
+    let (refresh, reach) = if args.refresh { (Refresh::Live, Reach::Cloud) } else { (Refresh::Off, Reach::Offline) };
+    let workspace = Workspace::open(&args.dir, global, reach)?;
+    let config = workspace.load()?;
+    workspace.check_state_has_not_been_left_behind(&config.backend).await?;
+    let options = PlanOptions { refresh, replace: args.replace.requests(), ..PlanOptions::default() };
+    let mut plan = workspace.stack(&config.backend).await?.plan(&config, &options).await?;
+    if let Some(file) = &args.out {
+        SavedPlan::new(&args.dir, &options, &plan)?.write(file)?;
+    }
+    let has_changes = plan.has_changes();
+    review::mask(&mut plan);
+    terminal::show_warnings(&plan.warnings);
+    let markdown = || render::plan_markdown(&plan, &args.dir.display().to_string());
+    terminal::print(&match args.format {
+        Format::Text => plan_text::render(&plan, terminal::colour_of(&std::io::stdout())),
+        Format::Json => serde_json::to_string_pretty(&JsonPlan::from(&plan))? + "\n",
+        Format::Markdown => markdown(),
+        Format::Html => render::html_page("Carina plan", &[markdown()]),
+    })?;
+    Ok(if args.detailed_exitcode && has_changes { Exit::Attention } else { Exit::Success })
+}

@@ -1,0 +1,134 @@
+//! A plan for the terminal, with Carina's symbols.
+
+use anstyle::AnsiColor;
+use carina_core::plan::{Action, Change, DeleteReason, Effect, Plan, ReplaceOrder, ReplaceReason};
+use carina_lang::Colour;
+
+use super::terminal::{inert, paint};
+use crate::render::{change_lines, inline_value};
+
+const WIDEST_ALIGNED_PATH: usize = 40;
+
+pub fn render(plan: &Plan, colour: Colour) -> String {
+    if !plan.has_changes() {
+        return "No changes. Infrastructure is up-to-date.\n".to_owned();
+    }
+    let mut paragraphs = vec!["Execution Plan:".to_owned()];
+    paragraphs.extend(plan.changes.iter().map(|change| paragraph(plan, change, colour)));
+    paragraphs.extend(plan.waits.iter().map(|wait| {
+        inert(&format!(
+            "  > {} (until {}.{} == {})",
+            wait.name,
+            wait.target.name,
+            wait.path,
+            inline_value(&wait.expected)
+        ))
+    }));
+    let exports: Vec<String> = plan
+        .changed_exports()
+        .map(|(name, export)| {
+            match (export.before.as_ref().map(inline_value), export.after.as_ref().map(inline_value)) {
+                (Some(before), Some(after)) => format!("  ~ {name} = {before} -> {after}"),
+                (None, Some(after)) => format!("  + {name} = {after}"),
+                (_, None) => format!("  - {name}"),
+            }
+        })
+        .map(|line| inert(&line.replace('\n', "\\n")))
+        .collect();
+    paragraphs.extend((!exports.is_empty()).then(|| format!("Exports:\n{}", exports.join("\n"))));
+    paragraphs.push(totals(plan));
+    paragraphs.join("\n\n") + "\n"
+}
+
+fn paragraph(plan: &Plan, change: &Change, colour: Colour) -> String {
+    let (symbol, tint) = match &change.action {
+        Action::Create { .. } => ("+", AnsiColor::Green),
+        Action::Replace { order: ReplaceOrder::DeleteFirst, .. } => ("-/+", AnsiColor::Red),
+        Action::Replace { .. } => ("+/-", AnsiColor::Red),
+        Action::Delete { .. } => ("-", AnsiColor::Red),
+        Action::Read => ("<=", AnsiColor::Cyan),
+        Action::Record if change.imported.is_some() => ("<-", AnsiColor::Cyan),
+        Action::Record if change.moved_from.is_some() => ("->", AnsiColor::Cyan),
+        Action::Update | Action::Record | Action::Forget => ("~", AnsiColor::Yellow),
+    };
+    let notes: String = notes(plan, change).into_iter().map(|note| format!(" ({note})")).collect();
+    let heading = inert(&format!("{}{notes}", change.address).replace('\n', "\\n"));
+    let mut text = format!("  {} {heading}", paint(colour, tint, symbol));
+    let lines = change_lines(change);
+    let width = lines
+        .iter()
+        .map(|line| line.path.chars().count())
+        .filter(|width| *width <= WIDEST_ALIGNED_PATH)
+        .max()
+        .unwrap_or(0);
+    for line in lines {
+        let sign = match line.sign {
+            '+' => paint(colour, AnsiColor::Green, "+"),
+            '-' => paint(colour, AnsiColor::Red, "-"),
+            _ => paint(colour, AnsiColor::Yellow, "~"),
+        };
+        let effect = match line.diff.map(|position| change.diffs[position].effect) {
+            Some(Effect::ForcesReplacement) => paint(colour, AnsiColor::Red, " (forces replacement)"),
+            Some(Effect::MayNeedReplacing) => paint(colour, AnsiColor::Yellow, " (may need replacing)"),
+            Some(Effect::InPlace) | None => String::new(),
+        };
+        text += &format!("\n      {sign} {:width$} = {}{effect}", line.path, line.value);
+    }
+    text
+}
+
+fn notes(plan: &Plan, change: &Change) -> Vec<String> {
+    let identifier = change.identifier.as_ref().map_or("", |identifier| &identifier.0);
+    let mut notes = Vec::new();
+    match &change.action {
+        Action::Create { vanished: true } => notes.push("deleted outside Carina".to_owned()),
+        Action::Delete { reason: DeleteReason::Orphan } => notes.push(format!("orphan {identifier}")),
+        Action::Delete { reason: DeleteReason::Deposed } => notes.push(format!("deposed {identifier}")),
+        Action::Delete { reason: DeleteReason::Destroy } => notes.push(identifier.to_owned()),
+        Action::Forget => notes.push("remove from state".to_owned()),
+        Action::Read => notes.push("read during apply".to_owned()),
+        Action::Replace { reason, order, .. } => {
+            notes.extend(match reason {
+                ReplaceReason::Attributes => None,
+                ReplaceReason::Immutable => Some("its type cannot be updated".to_owned()),
+                ReplaceReason::Dependency => Some("it uses a resource that is deleted first".to_owned()),
+                ReplaceReason::Requested => Some("replaced on request".to_owned()),
+            });
+            if let ReplaceOrder::CreateFirst { temporary_name: Some(name) } = order {
+                let fate = if name.renamed_back { "until the old one is gone" } else { "and keeps it" };
+                notes.push(format!("{} gets a random ending, {fate}", name.attribute));
+            }
+        }
+        Action::Create { .. } | Action::Update | Action::Record => {}
+    }
+    notes.extend(change.moved_from.as_ref().map(|from| format!("moved from: {from}")));
+    notes.extend(change.imported.map(|_| format!("imported from {identifier}")));
+    let owner = plan.loops.iter().find(|pending| Some(&pending.name) == change.template_of.as_ref());
+    notes.extend(owner.map(|pending| format!("one for each of {}, which is not known yet", pending.collection)));
+    notes
+}
+
+fn totals(plan: &Plan) -> String {
+    let summary = plan.summary();
+    let with = |wanted: fn(&Change) -> bool| plan.changes.iter().filter(|change| wanted(change)).count();
+    let parts = [
+        (with(|change| change.action == Action::Read), "to read", false),
+        (summary.import, "to import", false),
+        (summary.create, "to add", true),
+        (summary.update, "to change", true),
+        (summary.replace, "to replace", false),
+        (summary.delete, "to destroy", true),
+        (summary.forget, "to remove from state", false),
+        (summary.moved, "to move", false),
+        (plan.waits.len(), "to wait for", false),
+        (with(|change| !change.directives.is_empty()), "with changed directives", false),
+    ];
+    let shown = parts
+        .into_iter()
+        .filter(|(number, _, always)| *number > 0 || *always)
+        .map(|(number, what, _)| format!("{number} {what}"));
+    let extras = [(plan.loops.len(), "open-ended loop"), (plan.changed_exports().count(), "export change")];
+    let extras =
+        extras.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| super::terminal::count(number, noun));
+    format!("Plan: {}.", shown.chain(extras).collect::<Vec<_>>().join(", "))
+}

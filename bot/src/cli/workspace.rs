@@ -1,0 +1,180 @@
+//! What the commands that work on a directory share: the configuration, the cloud and the user.
+
+use std::env::VarError;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use carina_core::Stack;
+use carina_core::apply::Locking;
+use carina_core::backend::StateLocation;
+use carina_core::provider::Connector;
+use carina_lang::{Answer, BackendConfig, Config, DiskFiles, Host, Loader};
+use serde::Deserialize;
+use tokio::runtime::Handle;
+
+use super::{Global, terminal};
+use crate::cloud::{self, Cloud};
+
+pub struct Workspace {
+    pub dir: PathBuf,
+    pub loader: Loader,
+    pub connector: Arc<dyn Connector>,
+    is_sandbox: bool,
+}
+
+/// Whether `decrypt()` may call KMS.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Offline,
+    Cloud,
+}
+
+#[derive(clap::Args)]
+pub struct LockArgs {
+    /// Lock the state. Without the lock, two runs can undo each other's work
+    #[arg(long, default_value_t = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    lock: bool,
+    /// How long to wait for a lock that is held, such as 90s or 10min
+    #[arg(long, default_value = "0s", value_parser = duration, value_name = "DURATION")]
+    lock_timeout: Duration,
+}
+
+impl LockArgs {
+    pub fn locking(&self) -> Locking {
+        if !self.lock {
+            terminal::warn("the state is not locked, so nothing keeps another run out");
+            return Locking::Off;
+        }
+        let variable = |names: [&str; 2]| names.into_iter().find_map(|name| std::env::var(name).ok());
+        let user = variable(["USER", "LOGNAME"]).unwrap_or_else(|| "unknown".to_owned());
+        Locking::On { who: format!("{user}@{}", gethostname::gethostname().to_string_lossy()), wait: self.lock_timeout }
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let signed: jiff::SignedDuration =
+        text.parse().map_err(|_| "write a number with s, min or h after it".to_owned())?;
+    signed.try_into().map_err(|_| "it cannot be negative".to_owned())
+}
+
+impl Workspace {
+    pub fn open(dir: &Path, global: &Global, reach: Reach) -> anyhow::Result<Self> {
+        terminal::show_engine_warnings();
+        let catalog = cloud::catalog();
+        let connector: Arc<dyn Connector> = Arc::new(Cloud::open(global.sandbox.as_deref(), Arc::clone(&catalog))?);
+        let kms = (reach == Reach::Cloud).then(|| (Arc::clone(&connector), Handle::current()));
+        let loader = Loader { files: Arc::new(DiskFiles), host: Arc::new(ProcessHost { kms }), catalog };
+        Ok(Self { dir: dir.to_owned(), loader, connector, is_sandbox: global.sandbox.is_some() })
+    }
+
+    pub fn load(&self) -> anyhow::Result<Arc<Config>> {
+        let config = carina_lang::load(&self.loader, &self.dir)?;
+        terminal::show_diagnostics(&config.warnings);
+        Ok(Arc::new(config))
+    }
+
+    /// Where the state is, even while the resources have mistakes in them.
+    pub fn backend(&self) -> anyhow::Result<BackendConfig> {
+        let outline = carina_lang::outline(&self.loader, &self.dir);
+        match outline.backend.filter(|_| outline.is_stack) {
+            Some(backend) => Ok(backend),
+            None => Ok(self.load()?.backend.clone()),
+        }
+    }
+
+    pub async fn stack(&self, backend: &BackendConfig) -> anyhow::Result<Stack> {
+        Ok(Stack::open(Arc::clone(&self.connector), backend, &self.loader.catalog).await?)
+    }
+
+    /// A changed backend finds no state, and would plan to create everything again.
+    pub async fn check_state_has_not_been_left_behind(&self, backend: &BackendConfig) -> anyhow::Result<()> {
+        let location = StateLocation::from(backend);
+        let Some(earlier) =
+            self.earlier_location()?.filter(|earlier| !self.is_sandbox && !is_same_place(earlier, &location))
+        else {
+            return Ok(());
+        };
+        if self.stack(backend).await?.exists() {
+            return Ok(());
+        }
+        bail!(
+            "{location} has no state, but this directory has used {earlier}. Move it with `carina-bot state migrate {} \
+             --from {earlier}`. To start afresh, delete carina-backend.lock and any local state instead",
+            self.dir.display()
+        )
+    }
+
+    /// What Carina's `init` recorded, or else a state at the default place.
+    fn earlier_location(&self) -> anyhow::Result<Option<StateLocation>> {
+        #[derive(Deserialize)]
+        #[serde(tag = "backend_type", content = "attributes", rename_all = "lowercase")]
+        enum Recorded {
+            S3 {
+                bucket: Option<String>,
+                key: Option<String>,
+            },
+            Local {
+                path: Option<PathBuf>,
+            },
+            #[serde(untagged)]
+            Other(serde::de::IgnoredAny),
+        }
+        let file = self.dir.join("carina-backend.lock");
+        let recorded = match std::fs::read(&file) {
+            Ok(body) => {
+                serde_json::from_slice(&body).with_context(|| format!("{} is damaged: delete it", file.display()))?
+            }
+            Err(_) => Recorded::Local { path: None },
+        };
+        Ok(match recorded {
+            Recorded::S3 { bucket: Some(bucket), key: Some(key) } => Some(StateLocation::S3 { bucket, key }),
+            Recorded::Local { path } => {
+                let path = self.dir.join(path.unwrap_or_else(|| "carina.state.json".into()));
+                path.exists().then_some(StateLocation::Local { path })
+            }
+            Recorded::S3 { .. } | Recorded::Other(_) => None,
+        })
+    }
+}
+
+/// Two paths may be spelt differently and be one file, which need not exist yet.
+pub fn is_same_place(one: &StateLocation, other: &StateLocation) -> bool {
+    absolute(one) == absolute(other)
+}
+
+pub fn absolute(location: &StateLocation) -> StateLocation {
+    let StateLocation::Local { path } = location else { return location.clone() };
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
+    let real = path.parent().and_then(|dir| Some(dir.canonicalize().ok()?.join(path.file_name()?)));
+    StateLocation::Local { path: real.unwrap_or(path) }
+}
+
+struct ProcessHost {
+    kms: Option<(Arc<dyn Connector>, Handle)>,
+}
+
+impl Host for ProcessHost {
+    fn env(&self, name: &str) -> Answer {
+        match std::env::var(name) {
+            Ok(value) => Answer::Plain(value),
+            Err(VarError::NotPresent) => {
+                Answer::Refused("the variable is not set. Set it, if only to nothing".to_owned())
+            }
+            Err(VarError::NotUnicode(_)) => Answer::Refused("the variable's value is not UTF-8".to_owned()),
+        }
+    }
+
+    /// What was worth encrypting is a secret, whether or not `secret()` says so.
+    fn decrypt(&self, ciphertext: &[u8], key: Option<&str>) -> Answer {
+        let Some((connector, runtime)) = &self.kms else { return Answer::Withheld };
+        match tokio::task::block_in_place(|| runtime.block_on(connector.decrypt(ciphertext, key)))
+            .map(String::from_utf8)
+        {
+            Ok(Ok(text)) => Answer::Secret(text),
+            Ok(Err(_)) => Answer::Refused("what it decrypts to is not UTF-8".to_owned()),
+            Err(error) => Answer::Refused(format!("KMS could not decrypt it: {error}")),
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! The engine against a model of the cloud and of the store, in memory and on a simulated clock.
+
+mod locking;
+mod model;
+mod properties;
+mod scenario;
+mod simulation;

@@ -1,0 +1,235 @@
+//! As much of AWS as can lose a resource: invented identifiers, names that conflict, objects in use,
+//! client tokens, and requests that finish whether or not anybody is still asking.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use carina_core::provider::{
+    AccountId, ClientToken, CloudError, ErrorKind, Identifier, Progress, Provider, Request, RequestHandle,
+};
+use carina_schema::{Attributes, Data, ResourceType, Shape};
+use tokio::time::Instant;
+
+use super::{CATALOG, World};
+
+const ACCOUNT: &str = "111122223333";
+
+#[derive(Clone, Default)]
+pub struct Cloud {
+    pub objects: BTreeMap<Key, Attributes>,
+    /// How long a request takes, at most.
+    pub slowness: Duration,
+    /// Requests of these types fail.
+    pub refused_types: Vec<&'static str>,
+    operations: Vec<Operation>,
+    by_token: HashMap<ClientToken, usize>,
+    /// Positions in `operations`.
+    running: Vec<usize>,
+}
+
+/// A type without its provider, and an identifier.
+pub type Key = (String, String);
+
+#[derive(Clone)]
+struct Operation {
+    ty: Arc<ResourceType>,
+    request: Request,
+    due: Instant,
+    end: Option<Progress>,
+}
+
+impl Cloud {
+    pub fn requests(&self) -> impl Iterator<Item = &Request> {
+        self.operations.iter().map(|operation| &operation.request)
+    }
+
+    pub fn finish_what_is_due(&mut self) {
+        let (due, running) = self.running.iter().partition(|index| self.operations[**index].due <= Instant::now());
+        self.running = running;
+        let mut due: Vec<usize> = due;
+        due.sort_by_key(|index| self.operations[*index].due);
+        for index in due {
+            let Operation { ty, request, .. } = self.operations[index].clone();
+            self.operations[index].end = Some(match self.perform(&ty, &request, index) {
+                Ok(identifier) => Progress::Succeeded { identifier: Some(Identifier(identifier)) },
+                Err(error) => Progress::Failed { identifier: None, error },
+            });
+        }
+    }
+
+    fn accept(&mut self, ty: &ResourceType, request: &Request, token: &ClientToken) -> Result<usize, CloudError> {
+        if let Some(&earlier) = self.by_token.get(token) {
+            let is_same = sent(&self.operations[earlier].request) == sent(request);
+            return if is_same { Ok(earlier) } else { Err(error(ErrorKind::TokenConflict)) };
+        }
+        let is_rival = |index: &usize| subject(&self.operations[*index].request) == subject(request);
+        if subject(request).is_some() && self.running.iter().any(is_rival) {
+            return Err(error(ErrorKind::Busy));
+        }
+        let index = self.operations.len();
+        let due = Instant::now() + self.slowness.mul_f64(fastrand::f64());
+        self.operations.push(Operation {
+            ty: CATALOG.get(&ty.name).unwrap(),
+            request: request.clone(),
+            due,
+            end: None,
+        });
+        self.by_token.insert(token.clone(), index);
+        self.running.push(index);
+        Ok(index)
+    }
+
+    fn progress(&self, index: usize) -> Progress {
+        let operation = &self.operations[index];
+        operation.end.clone().unwrap_or_else(|| Progress::Running {
+            handle: RequestHandle(index.to_string()),
+            identifier: None,
+            retry_after: Some(operation.due - Instant::now()),
+        })
+    }
+
+    fn perform(&mut self, ty: &ResourceType, request: &Request, number: usize) -> Result<String, CloudError> {
+        if self.refused_types.contains(&ty.name.path()) {
+            return Err(error(ErrorKind::Rejected));
+        }
+        match request {
+            Request::Create { attributes } => self.create(ty, invent(ty, attributes.clone(), number)),
+            Request::Update { identifier, after, .. } => {
+                let held = self.objects.get_mut(&key(ty, &identifier.0)).ok_or(error(ErrorKind::NotFound))?;
+                let fixed = |name: &&String| ty.create_only.has_attribute(name) || ty.read_only.has_attribute(name);
+                if held.keys().chain(after.keys()).filter(fixed).any(|name| held.get(name) != after.get(name)) {
+                    return Err(error(ErrorKind::NotUpdatable));
+                }
+                held.clone_from(after);
+                Ok(identifier.0.clone())
+            }
+            Request::Delete { identifier, .. } => {
+                let is_user =
+                    |(other, held): (&Key, &Attributes)| other.1 != identifier.0 && vpc_of(held) == Some(&identifier.0);
+                if self.objects.iter().any(is_user) {
+                    return Err(error(ErrorKind::InUse));
+                }
+                self.objects.remove(&key(ty, &identifier.0)).ok_or(error(ErrorKind::NotFound))?;
+                Ok(identifier.0.clone())
+            }
+        }
+    }
+
+    fn create(&mut self, ty: &ResourceType, attributes: Attributes) -> Result<String, CloudError> {
+        let identifier = ty.identifier_of(&attributes).unwrap();
+        let path = ty.name.path();
+        let has_its_range = |(other, held): (&Key, &Attributes)| {
+            other.0 == path && ["vpc_id", "cidr_block"].iter().all(|name| held.get(*name) == attributes.get(*name))
+        };
+        if self.objects.contains_key(&key(ty, &identifier))
+            || path == "ec2.Subnet" && self.objects.iter().any(has_its_range)
+        {
+            return Err(error(ErrorKind::AlreadyExists));
+        }
+        let is_missing = |vpc: &str| vpc != identifier && !self.objects.contains_key(&("ec2.Vpc".into(), vpc.into()));
+        if vpc_of(&attributes).is_some_and(is_missing) {
+            return Err(error(ErrorKind::Rejected));
+        }
+        self.objects.insert(key(ty, &identifier), attributes);
+        Ok(identifier)
+    }
+}
+
+fn invent(ty: &ResourceType, mut attributes: Attributes, number: usize) -> Attributes {
+    let (service, kind) = (ty.name.service(), ty.name.resource().to_lowercase());
+    let id = format!("{}-{number:08x}", if kind == "securitygroup" { "sg" } else { &kind });
+    for field in &ty.root().fields {
+        let is_identifier = ty.primary_identifier.iter().any(|part| part.as_attribute() == Some(&field.name));
+        let value = match &field.shape {
+            Shape::String(_) if field.name == "arn" => {
+                format!("arn:aws:{service}:eu-west-1:{ACCOUNT}:{kind}/{id}").as_str().into()
+            }
+            Shape::String(_) if is_identifier || ty.read_only.has_attribute(&field.name) => id.as_str().into(),
+            _ => match &field.default {
+                Some(default) => default.clone(),
+                None => continue,
+            },
+        };
+        attributes.entry(field.name.clone()).or_insert(value);
+    }
+    attributes
+}
+
+/// Without write-only values, and with unordered lists in another order each time.
+fn as_read(ty: &ResourceType, held: &Attributes) -> Attributes {
+    let mut read = held.clone();
+    read.retain(|name, _| !ty.write_only.has_attribute(name));
+    for (name, value) in &mut read {
+        if let (Some(Shape::List(list)), Data::List(items)) = (ty.attribute(name).map(|field| &field.shape), value)
+            && !list.ordered
+        {
+            fastrand::shuffle(items);
+        }
+    }
+    read
+}
+
+fn key(ty: &ResourceType, identifier: &str) -> Key {
+    (ty.name.path().to_owned(), identifier.to_owned())
+}
+
+fn vpc_of(attributes: &Attributes) -> Option<&str> {
+    attributes.get("vpc_id")?.as_str()
+}
+
+fn subject(request: &Request) -> Option<&Identifier> {
+    match request {
+        Request::Create { .. } => None,
+        Request::Update { identifier, .. } | Request::Delete { identifier, .. } => Some(identifier),
+    }
+}
+
+fn sent(request: &Request) -> (Option<&Identifier>, Option<&Attributes>) {
+    match request {
+        Request::Create { attributes } | Request::Update { after: attributes, .. } => {
+            (subject(request), Some(attributes))
+        }
+        Request::Delete { .. } => (subject(request), None),
+    }
+}
+
+fn error(kind: ErrorKind) -> CloudError {
+    CloudError::new(kind, format!("{kind:?}"), "refused by the model")
+}
+
+#[async_trait]
+impl Provider for World {
+    async fn account(&self) -> Result<AccountId, CloudError> {
+        self.call_cloud(|_| Ok(AccountId(ACCOUNT.to_owned()))).await
+    }
+
+    async fn read(&self, ty: &ResourceType, id: &Identifier, _: &Attributes) -> Result<Option<Attributes>, CloudError> {
+        self.call_cloud(|cloud| {
+            cloud.finish_what_is_due();
+            Ok(cloud.objects.get(&key(ty, &id.0)).map(|held| as_read(ty, held)))
+        })
+        .await
+    }
+
+    async fn query(&self, _: &ResourceType, _: &Attributes) -> Result<Attributes, CloudError> {
+        panic!("the model has no data sources")
+    }
+
+    async fn submit(&self, ty: &ResourceType, request: &Request, token: &ClientToken) -> Result<Progress, CloudError> {
+        self.call_cloud(|cloud| {
+            cloud.finish_what_is_due();
+            cloud.accept(ty, request, token).map(|index| cloud.progress(index))
+        })
+        .await
+    }
+
+    async fn poll(&self, _: &ResourceType, handle: &RequestHandle) -> Result<Progress, CloudError> {
+        self.call_cloud(|cloud| {
+            cloud.finish_what_is_due();
+            Ok(cloud.progress(handle.0.parse().unwrap()))
+        })
+        .await
+    }
+}

@@ -1,0 +1,113 @@
+//! Applies a random edit to a random configuration again and again, with a fault at each call in turn.
+//!
+//! `CARINA_TEST_SEEDS=0..10000` chooses the seeds.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use carina_core::Error;
+use carina_core::apply::Status;
+use carina_lang::Config;
+use fastrand::Rng;
+
+use crate::model::{Fault, STATE_KEY, World, load, simulate};
+use crate::scenario::Scenario;
+
+const USUAL_SEEDS: Range<u64> = 0..24;
+const SLOWNESS: Duration = Duration::from_secs(6);
+const FAULTS: [Fault; 6] =
+    [Fault::CrashBefore, Fault::CrashAfter, Fault::LostResponse, Fault::Throttling, Fault::Outage, Fault::Interruption];
+
+#[test]
+fn no_fault_at_any_call_loses_or_doubles_a_resource() {
+    let chosen = std::env::var("CARINA_TEST_SEEDS").ok().map(|range| {
+        let (first, end) = range.split_once("..").expect("CARINA_TEST_SEEDS is FIRST..END");
+        first.parse().unwrap()..end.parse().unwrap()
+    });
+    let seeds = chosen.unwrap_or(USUAL_SEEDS);
+    let runs: Vec<usize> = seeds.clone().map(|seed| simulate(explore(seed))).collect();
+    let stopped = runs.iter().filter(|runs| **runs == 0).count();
+    println!("seeds {seeds:?}: {} faults survived; {stopped} edits stopped as ambiguous", runs.iter().sum::<usize>());
+    assert!(stopped <= runs.len() / 10, "{stopped} edits were ambiguous");
+}
+
+struct Revision {
+    scenario: Scenario,
+    config: Arc<Config>,
+}
+
+impl From<Scenario> for Revision {
+    fn from(scenario: Scenario) -> Self {
+        Self { config: load(&scenario.source()), scenario }
+    }
+}
+
+/// Gives the number of faults that were tried.
+async fn explore(seed: u64) -> usize {
+    fastrand::seed(seed);
+    let mut rng = Rng::with_seed(seed);
+    let first = Revision::from(Scenario::random(&mut rng));
+    let second = Revision::from(first.scenario.edited(&mut rng));
+    let third = Revision::from(second.scenario.edited(&mut rng));
+    let story = [&first, &second, &third].map(|revision| revision.scenario.source()).join("\n# then\n");
+    let fail = |when: &str, problem: String| -> ! { panic!("seed {seed}, {when}: {problem}\n{story}") };
+
+    let start = World::default();
+    start.get().cloud.slowness = SLOWNESS;
+    converge(&start, &first).await.unwrap_or_else(|problem| fail("at first", problem));
+    let untroubled = start.fork();
+    if is_ambiguous(&untroubled, &second).await {
+        return 0;
+    }
+    untroubled.apply(&second.config).await.unwrap();
+    let calls = untroubled.get().calls;
+    verify(&untroubled, &second).await.unwrap_or_else(|problem| fail("with no fault", problem));
+
+    for call in 0..calls {
+        let fault = FAULTS[(call + seed as usize) % FAULTS.len()];
+        let when = format!("{fault:?} at call {call}");
+        let world = start.fork();
+        let ended = world.apply_struck(&second.config, call, fault).await;
+        if matches!(fault, Fault::LostResponse | Fault::Throttling) {
+            let status = ended.map(|ended| ended.map(|report| report.status).map_err(|error| error.to_string()));
+            assert_eq!(status, Some(Ok(Status::Applied)), "seed {seed}, {when}\n{story}");
+            verify(&world, &second).await.unwrap_or_else(|problem| fail(&when, problem));
+            continue;
+        }
+        world.get().store.let_lock_expire();
+        // Whoever recovers may come at once, and may have edited the files again.
+        tokio::time::sleep(SLOWNESS * rng.u32(..2)).await;
+        let (next, then) =
+            if rng.bool() && !is_ambiguous(&world, &third).await { (&third, "edited") } else { (&second, "again") };
+        converge(&world, next).await.unwrap_or_else(|problem| fail(&format!("{when}, then {then}"), problem));
+    }
+    calls
+}
+
+async fn is_ambiguous(world: &World, revision: &Revision) -> bool {
+    // Settling an open request can bring about the doubt, so a plan is not enough to find out.
+    let tried = world.fork().apply(&revision.config).await;
+    matches!(tried, Err(Error::Config(errors)) if errors.0.iter().all(|error| error.code.0 == "ambiguous-identity"))
+}
+
+async fn converge(world: &World, revision: &Revision) -> Result<(), String> {
+    let report = world.apply(&revision.config).await.map_err(|error| error.to_string())?;
+    if report.status != Status::Applied {
+        let outcomes: Vec<_> = report.results.iter().map(|result| (&result.task, &result.outcome)).collect();
+        return Err(format!("the apply ended as {:?}: {:?} {outcomes:#?}", report.status, report.problems));
+    }
+    verify(world, revision).await
+}
+
+async fn verify(world: &World, revision: &Revision) -> Result<(), String> {
+    tokio::time::sleep(SLOWNESS).await;
+    world.get().cloud.finish_what_is_due();
+    revision.scenario.check(&world.get().cloud)?;
+    let plan = world.plan(&revision.config).await.map_err(|error| error.to_string())?;
+    if plan.has_changes() {
+        return Err(format!("the next plan is not empty: {:#?}", plan.changes));
+    }
+    let left: Vec<String> = world.get().store.objects.keys().filter(|key| *key != STATE_KEY).cloned().collect();
+    if left.is_empty() { Ok(()) } else { Err(format!("{left:?} are left in the store")) }
+}
