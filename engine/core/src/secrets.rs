@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use argon2::Argon2;
 use argon2::password_hash::PasswordHash;
 use carina_lang::{Address, Fields, Unknown, Value};
-use carina_schema::{Attributes, Data};
+use carina_schema::{Attributes, Data, TypeName, snake};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
@@ -83,7 +83,11 @@ pub(crate) struct Sealer<'a> {
 
 impl Sealer<'_> {
     pub fn digest(&self, attribute: &str, value: &Data) -> Digest {
-        let row = self.address.map(|address| format!("{}:{}", address.ty, address.name));
+        self.digest_under(ToString::to_string, attribute, value)
+    }
+
+    fn digest_under(&self, spell: fn(&TypeName) -> String, attribute: &str, value: &Data) -> Digest {
+        let row = self.address.map(|address| format!("{}:{}", spell(&address.ty), address.name));
         let salt = format!("carina:{}:{attribute}", row.unwrap_or_default());
         let hash = self.digests.hash(salt.as_bytes(), value).map(hex::encode);
         Digest(format!("{SALTED_BY_PLACE}{}", hash.unwrap_or_default()))
@@ -91,7 +95,9 @@ impl Sealer<'_> {
 
     pub fn matches(&self, attribute: &str, digest: &str, value: &Data) -> bool {
         if digest.starts_with(SALTED_BY_PLACE) {
-            return self.digest(attribute, value).0 == digest;
+            // Carina's tagged releases spell the type, and so the salt, in snake case.
+            let older = |ty: &TypeName| format!("{}.{}.{}", ty.provider().as_str(), ty.service(), snake(ty.resource()));
+            return self.digest(attribute, value).0 == digest || self.digest_under(older, attribute, value).0 == digest;
         }
         salt_and_hash(digest).is_some_and(|(salt, hash)| self.digests.hash(&salt, value).is_some_and(|h| h == *hash))
     }

@@ -1,0 +1,93 @@
+//! Which row is which resource, when names do not say.
+
+use super::project::{Project, steps};
+
+const VPC: &str = "let vpc = awscc.ec2.Vpc { cidr_block = '10.0.0.0/16' }\n";
+
+fn subnet(third: u8) -> String {
+    format!(
+        "awscc.ec2.Subnet {{ vpc_id = vpc.vpc_id  cidr_block = '10.0.{third}.0/24'  tags = {{ Name = 'n{third}' }} }}\n"
+    )
+}
+
+fn address(name: &str, tier: &str) -> String {
+    format!("awscc.ec2.Eip {{ tags = {{ Name = '{name}'  Tier = '{tier}' }} }}\n")
+}
+
+fn actions(project: &Project) -> Vec<String> {
+    project.changes().iter().map(|change| change.split(' ').next().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn reordering_a_file_changes_nothing() {
+    let parts = [VPC.to_owned(), subnet(1), subnet(2), address("a", "web"), address("b", "web")];
+    let project = Project::with(&parts.concat());
+    assert!(project.write(&parts.into_iter().rev().collect::<String>()).changes().is_empty());
+}
+
+#[test]
+fn an_edit_is_an_update_or_a_replacement_of_the_same_resource() {
+    let project = Project::with(&[VPC, &subnet(1), &subnet(2), &address("a", "web"), &address("b", "web")].concat());
+    assert_eq!(actions(project.edit("'n1'", "'renamed'")), ["update"]);
+    project.apply();
+    assert_eq!(actions(project.edit("10.0.2.0", "10.0.3.0")), ["replace"]);
+    project.apply();
+    assert_eq!(steps(&project.edit("'web'", "'app'").apply()), ["Update EIP", "Update EIP"]);
+}
+
+#[test]
+fn changing_the_only_create_only_value_is_a_replacement() {
+    let project = Project::with("awscc.logs.LogGroup { log_group_name = 'one' }");
+    assert_eq!(actions(project.edit("one", "two")), ["replace"]);
+}
+
+#[test]
+fn gaining_or_losing_a_name_touches_nothing() {
+    let project = Project::with(&[VPC, &subnet(1), &address("a", "web"), &address("b", "web")].concat());
+    project.write(&[VPC, "let net = ", &subnet(1), &address("a", "web"), "let b = ", &address("b", "web")].concat());
+    assert_eq!(project.plan()["summary"]["move"], 2);
+    assert_eq!(project.apply(), []);
+    assert_eq!(project.edit("let net = ", "").edit("let b = ", "").apply(), []);
+}
+
+#[test]
+fn renaming_what_it_refers_to_touches_nothing() {
+    let project = Project::with(&[VPC, &subnet(1)].concat());
+    project.edit("let vpc", "moved { from = awscc.ec2.Vpc 'vpc'  to = awscc.ec2.Vpc 'main' }\nlet main");
+    assert_eq!(project.edit("= vpc.", "= main.").apply(), []);
+}
+
+#[test]
+fn a_match_that_could_go_either_way_stops_and_the_block_that_it_suggests_settles_it() {
+    let project = Project::with(&[address("a", "web"), address("b", "web")].concat());
+    let refusal =
+        project.write(&address("c", "web")).run("apply --auto-approve").fails(&["cannot tell whether"]).stderr;
+    assert_eq!(project.writes(), []);
+    let block = refusal.split('`').find(|part| part.starts_with("moved {")).unwrap();
+    let mut done = steps(&project.write_file("app/moves.crn", block).apply());
+    done.sort();
+    assert_eq!(done, ["Delete EIP", "Update EIP"]);
+}
+
+#[test]
+fn an_anonymous_module_call_keeps_its_resources_when_an_argument_changes() {
+    let project = Project::new();
+    project.write_file(
+        "logs/main.crn",
+        "arguments { name: String  days: Int }\nlet group = awscc.logs.LogGroup { log_group_name = name  retention_in_days = days }",
+    );
+    project
+        .write("let logs = use { source = '../logs' }\nlogs { name = 'a'  days = 7 }\nlogs { name = 'b'  days = 14 }")
+        .apply();
+    assert_eq!(steps(&project.edit("= 7", "= 30").apply()), ["Update LogGroup"]);
+}
+
+#[test]
+fn a_loop_instance_keeps_the_name_that_state_has() {
+    let project =
+        Project::with("let groups = for name in ['dev', 'prod'] { awscc.logs.LogGroup { log_group_name = name } }");
+    assert_eq!(project.run("state list").succeeds(), "awscc.logs.LogGroup groups[0]\nawscc.logs.LogGroup groups[1]\n");
+    project
+        .set_state(&project.state().to_string().replace("groups[0]", "groups.dev").replace("groups[1]", "groups.prod"));
+    assert!(project.edit("['dev', 'prod']", "['prod', 'dev']").changes().is_empty());
+}

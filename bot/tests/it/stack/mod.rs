@@ -1,0 +1,13 @@
+//! The commands that work on one stack's directory.
+
+mod commands;
+mod differences;
+mod failures;
+mod identity;
+mod locking;
+mod project;
+mod replacement;
+mod saved_plans;
+mod secrets;
+mod state_blocks;
+mod stored_formats;

@@ -1,0 +1,104 @@
+//! A secret reaches AWS, and nothing else.
+
+use std::path::Path;
+
+use carina_sandbox::{Action, Effect, Fault};
+
+use super::project::{Project, Ran, steps, wait_until};
+
+const SECRET: &str = "opal-9f41-hush";
+const STACK: &str = "
+let token = awscc.ssm.Parameter { name = 'token'  type = string  value = secret(env('TOKEN')) }
+let copy = awscc.ssm.Parameter { name = 'copy'  type = string  value = \"Bearer ${token.value}\"  description = token.value }
+exports { name = token.name }
+";
+
+fn run_with(project: &Project, words: &str, secret: &str) -> Ran {
+    let ran = Ran::from(project.command(words).env("TOKEN", secret).spawn().unwrap());
+    assert!(!ran.stdout.contains(SECRET) && !ran.stderr.contains(SECRET), "{words}: {}{}", ran.stdout, ran.stderr);
+    assert_nowhere_in(&project.path("app"));
+    assert_nowhere_in(&project.path("sandbox/s3"));
+    ran
+}
+
+fn assert_nowhere_in(path: &Path) {
+    match std::fs::read_dir(path) {
+        Ok(entries) => entries.for_each(|entry| assert_nowhere_in(&entry.unwrap().path())),
+        Err(_) => assert!(!std::fs::read_to_string(path).unwrap_or_default().contains(SECRET), "{}", path.display()),
+    }
+}
+
+#[test]
+fn through_a_whole_life() {
+    let project = Project::new();
+    project.write(STACK);
+    for words in [
+        "validate",
+        "plan",
+        "plan --format json",
+        "plan --format markdown",
+        "plan --out saved.json",
+        "apply saved.json",
+    ] {
+        run_with(&project, words, SECRET).succeeds();
+    }
+    let held = project.existing("AWS::SSM::Parameter");
+    assert_eq!([&held[0]["Value"], &held[1]["Value"]], [SECRET, &format!("Bearer {SECRET}")]);
+    for words in [
+        "plan --detailed-exitcode",
+        "state show",
+        "state refresh",
+        "state show --json",
+        "plan --detailed-exitcode",
+        "export",
+    ] {
+        run_with(&project, words, SECRET).succeeds();
+    }
+
+    project.writes();
+    run_with(&project, "plan --format json", "another-value").succeeds();
+    run_with(&project, "apply --auto-approve", "another-value").succeeds();
+    assert_eq!(steps(&project.writes()), ["Update Parameter", "Update Parameter"]);
+    run_with(&project, "apply --auto-approve", SECRET).succeeds();
+    run_with(project.write(""), "plan --format json", "").succeeds();
+    run_with(&project, "apply --auto-approve", "").succeeds();
+}
+
+#[test]
+fn a_saved_plan_is_stale_once_a_secret_has_changed() {
+    let project = Project::new();
+    run_with(project.write(STACK), "plan --out saved.json", "the-reviewed-value").succeeds();
+    run_with(&project, "apply saved.json", SECRET).fails(&["stale", "value of awscc.ssm.Parameter token"]);
+    assert_eq!(project.writes(), []);
+}
+
+#[test]
+fn a_move_does_not_make_a_secret_look_changed() {
+    let project = Project::new();
+    run_with(project.write(STACK), "apply --auto-approve", SECRET).succeeds();
+    project.writes();
+    project.edit("let copy", "moved { from = awscc.ssm.Parameter 'copy'  to = awscc.ssm.Parameter 'twin' }\nlet twin");
+    run_with(&project, "apply --auto-approve", SECRET).succeeds();
+    run_with(&project, "plan --detailed-exitcode", SECRET).succeeds();
+    assert_eq!(project.writes(), []);
+}
+
+#[test]
+fn a_killed_create_is_settled_although_the_journal_has_only_a_digest() {
+    let project = Project::new();
+    project.write(STACK).cloud.set_faults([Fault::on(Action::Create, Effect::Hang).after(1).times(1)]).unwrap();
+    let mut victim = project.command("apply --auto-approve --lock=false").env("TOKEN", SECRET).spawn().unwrap();
+    wait_until(|| project.existing("AWS::SSM::Parameter").len() == 2);
+    victim.kill().unwrap();
+    victim.wait().unwrap();
+    run_with(&project, "plan", SECRET).succeeds();
+    run_with(&project, "apply --auto-approve", SECRET).ends(0, &["an earlier run left it creating"]);
+    run_with(&project, "plan --detailed-exitcode", SECRET).succeeds();
+}
+
+#[test]
+fn a_secret_cannot_be_an_identifier() {
+    let project = Project::new();
+    project.write("let logs = awscc.logs.LogGroup { log_group_name = secret(env('TOKEN')) }");
+    run_with(&project, "plan", SECRET).fails(&["log_group_name is secret", "main.crn:1"]);
+}
