@@ -61,6 +61,25 @@ impl S3Backend {
         }
     }
 
+    async fn protect(&self, client: &Client) -> Result<(), BackendError> {
+        let bucket = &self.bucket;
+        let private = PublicAccessBlockConfiguration::builder().block_public_acls(true).ignore_public_acls(true);
+        let private = private.block_public_policy(true).restrict_public_buckets(true).build();
+        let request = client.put_public_access_block().bucket(bucket).public_access_block_configuration(private);
+        request.send().await.map_err(|error| self.failure("", error))?;
+
+        let versioned = VersioningConfiguration::builder().status(BucketVersioningStatus::Enabled).build();
+        let request = client.put_bucket_versioning().bucket(bucket).versioning_configuration(versioned);
+        request.send().await.map_err(|error| self.failure("", error))?;
+
+        let by_default =
+            ServerSideEncryptionByDefault::builder().sse_algorithm(ServerSideEncryption::Aes256).build().ok();
+        let rule = ServerSideEncryptionRule::builder().set_apply_server_side_encryption_by_default(by_default).build();
+        let encrypted = ServerSideEncryptionConfiguration::builder().rules(rule).build().ok();
+        let request = client.put_bucket_encryption().bucket(bucket).set_server_side_encryption_configuration(encrypted);
+        request.send().await.map(drop).map_err(|error| self.failure("", error))
+    }
+
     fn version(&self, key: &str, etag: Option<String>) -> Result<Version, BackendError> {
         let missing = || {
             BackendError::Failed(format!(
@@ -152,21 +171,12 @@ impl Backend for S3Backend {
             Err(error) if error.code() != Some("BucketAlreadyOwnedByYou") => return Err(self.failure("", error)),
             _ => {}
         }
-
-        let private = PublicAccessBlockConfiguration::builder().block_public_acls(true).ignore_public_acls(true);
-        let private = private.block_public_policy(true).restrict_public_buckets(true).build();
-        let request = client.put_public_access_block().bucket(bucket).public_access_block_configuration(private);
-        request.send().await.map_err(|error| self.failure("", error))?;
-
-        let versioned = VersioningConfiguration::builder().status(BucketVersioningStatus::Enabled).build();
-        let request = client.put_bucket_versioning().bucket(bucket).versioning_configuration(versioned);
-        request.send().await.map_err(|error| self.failure("", error))?;
-
-        let by_default =
-            ServerSideEncryptionByDefault::builder().sse_algorithm(ServerSideEncryption::Aes256).build().ok();
-        let rule = ServerSideEncryptionRule::builder().set_apply_server_side_encryption_by_default(by_default).build();
-        let encrypted = ServerSideEncryptionConfiguration::builder().rules(rule).build().ok();
-        let request = client.put_bucket_encryption().bucket(bucket).set_server_side_encryption_configuration(encrypted);
-        request.send().await.map(drop).map_err(|error| self.failure("", error))
+        // The next apply finds a bucket, and does not come here again.
+        self.protect(&client).await.map_err(|error| {
+            BackendError::Failed(format!(
+                "the bucket {bucket} was created, but could not be made private, versioned and encrypted. \
+                 Do that yourself, or delete it and apply again: {error}"
+            ))
+        })
     }
 }

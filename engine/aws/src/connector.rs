@@ -16,6 +16,7 @@ use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_sdk_cloudcontrol::config::SharedAsyncSleep;
 use aws_smithy_async::rt::sleep::TokioSleep;
 use aws_smithy_async::time::SystemTimeSource;
+use aws_smithy_runtime_api::client::identity::SharedIdentityCache;
 use aws_types::service_config::ServiceConfigKey;
 use carina_core::backend::{Backend, BackendError, StateSite};
 use carina_core::provider::{CloudError, Connector, Provider};
@@ -115,7 +116,7 @@ impl AwsConnector {
             .credentials_provider(SharedCredentialsProvider::new(Credentials::new(
                 "sandbox", "sandbox", None, None, "sandbox",
             )))
-            .identity_cache(IdentityCache::lazy().buffer_time(RENEW_BEFORE_EXPIRY).build())
+            .identity_cache(identity_cache())
             .region(Region::from_static(FALLBACK_REGION))
             .endpoint_url(endpoint)
             .sleep_impl(SharedAsyncSleep::new(TokioSleep::new()))
@@ -177,13 +178,16 @@ async fn environment_config() -> SdkConfig {
     // The default chain would also ask the instance metadata service, which off EC2 costs seconds.
     let region = RegionProviderChain::first_try(aws_config::environment::EnvironmentVariableRegionProvider::new())
         .or_else(aws_config::profile::ProfileFileRegionProvider::new());
-    let identity_cache = IdentityCache::lazy().buffer_time(RENEW_BEFORE_EXPIRY).load_timeout(ATTEMPT_TIMEOUT).build();
     aws_config::defaults(BehaviorVersion::latest())
         .region(region)
-        .identity_cache(identity_cache)
+        .identity_cache(identity_cache())
         .timeout_config(timeouts())
         .load()
         .await
+}
+
+fn identity_cache() -> SharedIdentityCache {
+    IdentityCache::lazy().buffer_time(RENEW_BEFORE_EXPIRY).load_timeout(ATTEMPT_TIMEOUT).build()
 }
 
 fn timeouts() -> TimeoutConfig {

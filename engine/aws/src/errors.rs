@@ -3,13 +3,20 @@
 use std::error::Error;
 
 use aws_credential_types::provider::error::CredentialsError;
+use aws_sdk_sts::operation::assume_role::AssumeRoleError;
+use aws_sdk_sts::operation::assume_role_with_web_identity::AssumeRoleWithWebIdentityError;
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
-use aws_smithy_runtime_api::client::result::SdkError;
+use aws_smithy_runtime_api::client::result::{ConnectorError, SdkError};
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use carina_core::provider::{CloudError, ErrorKind};
 
 /// Handlers wrap their service's errors under a general code, so only the message tells these apart.
-const BY_MESSAGE: [(&str, ErrorKind); 14] = [
+const BY_MESSAGE: [(&str, ErrorKind); 18] = [
+    // First, since any other reading of a failed create could adopt someone else's resource.
+    ("already exist", ErrorKind::AlreadyExists),
+    ("AlreadyExists", ErrorKind::AlreadyExists),
+    ("BucketAlreadyOwnedByYou", ErrorKind::AlreadyExists),
+    ("you already own it", ErrorKind::AlreadyExists),
     ("Throttling", ErrorKind::Throttled),
     ("Rate exceeded", ErrorKind::Throttled),
     ("RequestLimitExceeded", ErrorKind::Throttled),
@@ -28,7 +35,7 @@ const BY_MESSAGE: [(&str, ErrorKind); 14] = [
 
 /// `code` is an exception's name or a failed operation's error code.
 pub(crate) fn classify(code: &str, message: &str) -> CloudError {
-    let by_message = || BY_MESSAGE.iter().find(|(words, _)| message.contains(words)).map(|(_, kind)| *kind);
+    let by_message = || BY_MESSAGE.iter().find(|(words, _)| mentions(message, words)).map(|(_, kind)| *kind);
     let kind = match code.strip_suffix("Exception").unwrap_or(code) {
         "Throttling" | "TooManyRequests" | "RequestLimitExceeded" | "SlowDown" => ErrorKind::Throttled,
         "NetworkFailure"
@@ -37,7 +44,10 @@ pub(crate) fn classify(code: &str, message: &str) -> CloudError {
         | "ServiceUnavailable"
         | "HandlerInternalFailure"
         | "RequestTimeout" => ErrorKind::Transient,
-        "ResourceConflict" => by_message().filter(|kind| *kind == ErrorKind::InUse).unwrap_or(ErrorKind::Busy),
+        "ResourceConflict" => match by_message() {
+            Some(kind @ (ErrorKind::InUse | ErrorKind::AlreadyExists)) => kind,
+            _ => ErrorKind::Busy,
+        },
         "ConcurrentOperation" | "ConcurrentModification" => ErrorKind::Busy,
         "NotFound" | "ResourceNotFound" | "HandlerNotFound" => ErrorKind::NotFound,
         "AlreadyExists" => ErrorKind::AlreadyExists,
@@ -57,6 +67,16 @@ pub(crate) fn classify(code: &str, message: &str) -> CloudError {
         _ => by_message().unwrap_or(ErrorKind::Rejected),
     };
     CloudError::new(kind, code, message)
+}
+
+/// `ThrottlingException` is about throttling, and a complaint about `ThrottlingBurstLimit` is not.
+fn mentions(message: &str, words: &str) -> bool {
+    message.match_indices(words).any(|(start, _)| {
+        let rest = &message[start + words.len()..];
+        !rest.starts_with(|c: char| c.is_ascii_uppercase())
+            || rest.starts_with("Exception")
+            || rest.starts_with("Fault")
+    })
 }
 
 /// Like [`classify`], for an answer with this HTTP status.
@@ -87,7 +107,10 @@ pub(crate) fn from_sdk<E: ProvideErrorMetadata + Error + 'static>(error: SdkErro
 /// A call that got no answer, or that could not be signed.
 pub(crate) fn from_transport(error: &(dyn Error + 'static)) -> CloudError {
     let chain = || std::iter::successors(Some(error), |error| (*error).source());
-    let is_passing = chain().any(|cause| cause.is::<std::io::Error>()) || causes(error).contains("Throttling");
+    if let Some(refusal) = chain().find_map(sts_refusal) {
+        return refusal;
+    }
+    let is_passing = chain().any(is_network_failure) || mentions(&causes(error), "Throttling");
     match chain().find_map(|cause| cause.downcast_ref::<CredentialsError>()) {
         Some(CredentialsError::CredentialsNotLoaded(_)) => CloudError::new(
             ErrorKind::AccessDenied,
@@ -103,6 +126,26 @@ pub(crate) fn from_transport(error: &(dyn Error + 'static)) -> CloudError {
     }
 }
 
+/// STS's answer, if that is why there are no credentials. A bad moment there must not end a long apply.
+fn sts_refusal(cause: &(dyn Error + 'static)) -> Option<CloudError> {
+    fn answer<E: ProvideErrorMetadata + Error + 'static>(cause: &(dyn Error + 'static)) -> Option<CloudError> {
+        let SdkError::ServiceError(answer) = cause.downcast_ref::<SdkError<E, HttpResponse>>()? else { return None };
+        Some(classify_response(answer.raw().status().as_u16(), answer.err().code(), answer.err().message()))
+    }
+    let error = answer::<AssumeRoleError>(cause).or_else(|| answer::<AssumeRoleWithWebIdentityError>(cause))?;
+    let kind = if is_passing(&error) { error.kind } else { ErrorKind::AccessDenied };
+    Some(CloudError::new(kind, error.code, format!("the role could not be assumed: {}", error.message)))
+}
+
+fn is_network_failure(cause: &(dyn Error + 'static)) -> bool {
+    match cause.downcast_ref::<ConnectorError>() {
+        Some(error) => error.is_io() || error.is_timeout(),
+        None => {
+            matches!(cause.downcast_ref::<SdkError<AssumeRoleError, HttpResponse>>(), Some(SdkError::TimeoutError(_)))
+        }
+    }
+}
+
 pub(crate) fn rejected(code: &str, message: impl Into<String>) -> CloudError {
     CloudError::new(ErrorKind::Rejected, code, message)
 }
@@ -112,18 +155,19 @@ pub(crate) fn is_passing(error: &CloudError) -> bool {
     matches!(error.kind, ErrorKind::Throttled | ErrorKind::Transient | ErrorKind::Busy)
 }
 
-/// Repeats one call of a long series, so that throttling does not start the whole series again.
+/// Repeats one read of a long series, so that a passing failure does not start the whole series again.
 pub(crate) async fn patiently<T, F: Future<Output = Result<T, CloudError>>>(
     mut call: impl FnMut() -> F,
 ) -> Result<T, CloudError> {
     const ATTEMPTS: u32 = 7;
+    const ATTEMPTS_UNANSWERED: u32 = 3;
     for attempt in 1..ATTEMPTS {
         match call().await {
-            Err(error) if error.kind == ErrorKind::Throttled => {
-                tokio::time::sleep(std::time::Duration::from_millis(fastrand::u64(50..=100) << attempt)).await;
-            }
+            Err(error) if error.kind == ErrorKind::Throttled => {}
+            Err(error) if error.kind == ErrorKind::Transient && attempt < ATTEMPTS_UNANSWERED => {}
             done => return done,
         }
+        tokio::time::sleep(std::time::Duration::from_millis(fastrand::u64(50..=100) << attempt)).await;
     }
     call().await
 }

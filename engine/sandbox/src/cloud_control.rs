@@ -157,23 +157,17 @@ impl Session<'_> {
         Ok((ty, place))
     }
 
-    /// An identifier is its parts joined by bars, or a JSON object of properties.
     fn find(&self, ty: &ResourceType, place: &Place, input: &Input) -> Result<Stored, Stop> {
         let identifier = input.identifier.as_deref().unwrap_or_default();
-        let found = match serde_json::from_str(identifier) {
-            Ok(wanted @ Json::Object(_)) => self
-                .store
-                .page(place, &ty.cloud_name, "", u32::MAX)?
-                .into_iter()
-                .find(|stored| has_all(&stored.resource.properties, &wanted)),
-            _ if identifier.is_empty() || identifier.split('|').count() < ty.primary_identifier.len() => {
-                return Err(refuse(
-                    "ValidationException",
-                    format!("Identifier {identifier} is not valid for {}", ty.cloud_name),
-                ));
-            }
-            _ => self.store.resource(place, &ty.cloud_name, identifier)?,
-        };
+        let has_every_part =
+            identifier.starts_with('{') || identifier.split('|').count() >= ty.primary_identifier.len();
+        if identifier.is_empty() || !has_every_part {
+            return Err(refuse(
+                "ValidationException",
+                format!("Identifier {identifier} is not valid for {}", ty.cloud_name),
+            ));
+        }
+        let found = handlers::find(self.store, place, &ty.cloud_name, identifier)?;
         found.ok_or_else(|| refuse("ResourceNotFoundException", handlers::not_found(&ty.cloud_name, identifier)))
     }
 
@@ -199,16 +193,17 @@ impl Session<'_> {
         let page =
             self.store.page(&place, &ty.cloud_name, input.next_token.as_deref().unwrap_or_default(), PAGE_SIZE)?;
         let next_token = page.get(PAGE_SIZE as usize - 1).map(|last| &last.resource.identifier);
-        let descriptions =
-            page.iter().map(|stored| &stored.resource).filter(|resource| has_all(&resource.properties, &wanted)).map(
-                |resource| {
-                    let key_fields = ty.primary_identifier.iter().filter_map(|part| ty.attribute(part.as_attribute()?));
-                    let keys: Json = key_fields
-                        .map(|field| (field.cloud_name.clone(), resource.properties[&field.cloud_name].clone()))
-                        .collect();
-                    json!({"Identifier": resource.identifier, "Properties": keys.to_string()})
-                },
-            );
+        let descriptions = page
+            .iter()
+            .map(|stored| &stored.resource)
+            .filter(|resource| model::has_all(&resource.properties, &wanted))
+            .map(|resource| {
+                let key_fields = ty.primary_identifier.iter().filter_map(|part| ty.attribute(part.as_attribute()?));
+                let keys: Json = key_fields
+                    .map(|field| (field.cloud_name.clone(), resource.properties[&field.cloud_name].clone()))
+                    .collect();
+                json!({"Identifier": resource.identifier, "Properties": keys.to_string()})
+            });
         Ok(
             json!({"TypeName": ty.cloud_name, "ResourceDescriptions": descriptions.collect::<Json>(), "NextToken": next_token}),
         )
@@ -285,10 +280,6 @@ fn document(input: &Input) -> Result<Json, Stop> {
         ));
     }
     serde_json::from_str(text).map_err(|_| refuse("ValidationException", "The document is not valid JSON"))
-}
-
-fn has_all(properties: &Json, wanted: &Json) -> bool {
-    wanted.as_object().into_iter().flatten().all(|(name, value)| properties.get(name) == Some(value))
 }
 
 fn progress(operation: &Operation) -> Json {

@@ -1,10 +1,14 @@
 //! How slow and unreliable the sandbox is. By default it is instant and never fails.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) const FORMAT_VERSION: u32 = 1;
+use crate::{Error, file_error};
+
+const FORMAT_VERSION: u32 = 1;
 
 /// The account of a caller that has assumed no role.
 pub const DEFAULT_ACCOUNT: &str = "123456789012";
@@ -42,6 +46,10 @@ impl Default for Conditions {
             denied_actions: Vec::new(),
         }
     }
+}
+
+pub(crate) fn is_account(text: &str) -> bool {
+    text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// A call to Cloud Control.
@@ -118,6 +126,27 @@ impl Fault {
 }
 
 impl Conditions {
+    pub(crate) fn parse(json: &[u8], file: &Path) -> Result<Conditions, Error> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format_version: u32,
+        }
+        let invalid = |cause: String| file_error(file)(io::Error::other(cause));
+        let text = str::from_utf8(json).map_err(|_| invalid("it is not UTF-8; save it as that".to_owned()))?;
+        let text = text.trim_start_matches('\u{feff}');
+        // The version first, since a later one has fields that this one does not know.
+        if let Ok(Versioned { format_version: found }) = serde_json::from_str(text)
+            && found != FORMAT_VERSION
+        {
+            return Err(Error::Version { file: file.to_owned(), found });
+        }
+        let conditions: Conditions = serde_json::from_str(text).map_err(|error| invalid(error.to_string()))?;
+        if !is_account(&conditions.account) {
+            return Err(invalid("`account` must be twelve digits".to_owned()));
+        }
+        Ok(conditions)
+    }
+
     pub(crate) fn operation_time(&self, type_name: &str) -> u64 {
         self.operation_ms_by_type.get(type_name).copied().unwrap_or(self.operation_ms)
     }

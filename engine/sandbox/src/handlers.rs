@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use crate::invent::Inventor;
 use crate::links::Links;
 use crate::store::{Accepted, Failure, Outcome, Request, Store, Stored};
-use crate::{Action, Effect, Resource, model, validate};
+use crate::{Action, Effect, Place, Resource, model, validate};
 
 /// How often a create draws new random values after they collide with another resource's.
 const DRAWS: usize = 4;
@@ -31,7 +31,7 @@ fn run(store: Store, catalog: &Catalog, accepted: &Accepted) -> rusqlite::Result
     }
     let mut outcome = match &request.identifier {
         None => create(store, &ty, request)?,
-        Some(identifier) => failed(match store.resource(&request.place, &request.type_name, identifier)? {
+        Some(identifier) => failed(match find(store, &request.place, &request.type_name, identifier)? {
             None => Some(Failure::new("NotFound", not_found(&request.type_name, identifier))),
             Some(stored) if request.action == Action::Update => update(store, &ty, &stored, &request.document)?,
             Some(stored) => delete(store, &stored)?,
@@ -41,6 +41,17 @@ fn run(store: Store, catalog: &Catalog, accepted: &Accepted) -> rusqlite::Result
         outcome.failure = outcome.failure.or(injected(code));
     }
     Ok(outcome)
+}
+
+/// An identifier is its parts joined by bars, or a JSON object of properties.
+pub(crate) fn find(store: Store, place: &Place, type_name: &str, identifier: &str) -> rusqlite::Result<Option<Stored>> {
+    match (store.resource(place, type_name, identifier)?, serde_json::from_str(identifier)) {
+        (None, Ok(wanted @ Json::Object(_))) if wanted != Json::Object(Default::default()) => {
+            let all = store.page(place, type_name, "", u32::MAX)?;
+            Ok(all.into_iter().find(|stored| model::has_all(&stored.resource.properties, &wanted)))
+        }
+        (found, _) => Ok(found),
+    }
 }
 
 pub(crate) fn not_found(type_name: &str, identifier: &str) -> String {

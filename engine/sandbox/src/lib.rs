@@ -71,7 +71,11 @@ impl Sandbox {
         // Switching a new database to its write-ahead log fails, and does not wait, if another process is doing the same.
         let exclusive = fs::create_dir_all(folder).and_then(|()| fs::File::create(folder.join("open.lock")));
         let _exclusive = exclusive.and_then(|file| file.lock().map(|()| file)).map_err(file_error(folder))?;
-        let connection = Mutex::new(store::connect(&folder.join(DATABASE_FILE))?);
+        let file = folder.join(DATABASE_FILE);
+        let connection = Mutex::new(store::connect(&file).map_err(|error| match error {
+            Error::Database(cause) => file_error(&file)(io::Error::other(cause)),
+            other => other,
+        })?);
         let sandbox = Sandbox(Arc::new(Shared { folder: folder.to_owned(), catalog, connection }));
         sandbox.conditions()?;
         Ok(sandbox)
@@ -112,20 +116,16 @@ impl Sandbox {
         })
     }
 
-    /// Sets these faults, and otherwise the default conditions.
+    /// Sets these faults, and leaves the other conditions as they are.
     pub fn set_faults(&self, faults: impl IntoIterator<Item = Fault>) -> Result<(), Error> {
-        self.set_conditions(&Conditions { faults: faults.into_iter().collect(), ..Conditions::default() })
+        self.set_conditions(&Conditions { faults: faults.into_iter().collect(), ..self.conditions()? })
     }
 
-    fn conditions(&self) -> Result<Conditions, Error> {
+    pub fn conditions(&self) -> Result<Conditions, Error> {
         let file = self.0.folder.join(CONDITIONS_FILE);
-        let conditions: Conditions = match fs::read(&file) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Conditions::default()),
-            json => json.and_then(|json| Ok(serde_json::from_slice(&json)?)).map_err(file_error(&file))?,
-        };
-        match conditions.format_version {
-            conditions::FORMAT_VERSION => Ok(conditions),
-            found => Err(Error::Version { file, found }),
+        match fs::read(&file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Conditions::default()),
+            json => Conditions::parse(&json.map_err(file_error(&file))?, &file),
         }
     }
 

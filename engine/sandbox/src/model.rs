@@ -85,6 +85,11 @@ pub(crate) fn each_struct(
     }
 }
 
+/// Whether `properties` has each of `wanted`'s, with the same value.
+pub(crate) fn has_all(properties: &Json, wanted: &Json) -> bool {
+    wanted.as_object().into_iter().flatten().all(|(name, value)| properties.get(name) == Some(value))
+}
+
 /// The first path of `set` at which two models differ.
 pub(crate) fn first_difference(ty: &ResourceType, set: &PathSet, before: &Json, after: &Json) -> Option<String> {
     let [before, after] = [before, after].map(|model| Data::Map(ty.attributes_from(model)));

@@ -4,6 +4,7 @@ use http::{HeaderMap, Request, Response, StatusCode, header};
 use serde_json::{Value as Json, json};
 
 use crate::cloud_control::{self, Answer, Session};
+use crate::conditions::is_account;
 use crate::store::Failure;
 use crate::{Conditions, Effect, Place, side_services};
 
@@ -26,7 +27,7 @@ pub(crate) fn signer(headers: &HeaderMap, conditions: &Conditions) -> (String, P
         _ => ("", "us-east-1", ""),
     };
     let account =
-        key.strip_prefix(ASSUMED_KEY_PREFIX).filter(|account| account.len() == 12).unwrap_or(&conditions.account);
+        key.strip_prefix(ASSUMED_KEY_PREFIX).filter(|account| is_account(account)).unwrap_or(&conditions.account);
     (service.to_owned(), Place { account: account.to_owned(), region: region.to_owned() })
 }
 

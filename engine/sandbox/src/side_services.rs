@@ -9,6 +9,7 @@ use http::{Method, Request};
 use serde_json::{Value as Json, json};
 
 use crate::cloud_control::Session;
+use crate::conditions::is_account;
 use crate::protocol::ASSUMED_KEY_PREFIX;
 use crate::store::Failure;
 
@@ -50,7 +51,7 @@ pub(crate) fn query(session: &Session, body: &[u8]) -> Result<String, Failure> {
 /// Any role can be assumed, and leads to the account in its ARN.
 fn assume_role(session: &Session, form: &BTreeMap<String, String>) -> Result<String, Failure> {
     let account = form.get("RoleArn").and_then(|arn| arn.split(':').nth(4));
-    let account = account.filter(|account| account.len() == 12 && account.bytes().all(|b| b.is_ascii_digit()));
+    let account = account.filter(|account| is_account(account));
     let account = account.ok_or_else(|| Failure::new("ValidationError", "The role's ARN is not valid"))?;
     let life =
         Duration::from_secs(form.get("DurationSeconds").and_then(|seconds| seconds.parse().ok()).unwrap_or(3_600));

@@ -1,0 +1,96 @@
+//! What the engine is told about each way in which AWS can answer.
+
+use carina_core::provider::ErrorKind::{self, *};
+use carina_core::provider::{CloudError, Identifier, Progress, RequestHandle};
+use carina_schema::Attributes;
+use carina_testkit::aws::respond;
+use serde_json::{Value as Json, json};
+
+use crate::world::{World, ty};
+
+async fn answering(status: u16, body: String) -> World {
+    World::intercepting(move |_| Some(respond(status, body.clone()))).await
+}
+
+async fn read(status: u16, body: impl ToString) -> Result<Option<Attributes>, CloudError> {
+    let world = answering(status, body.to_string()).await;
+    world.aws.0.read(&ty("awscc.ec2.Vpc"), &Identifier("vpc-1".to_owned()), &Attributes::new()).await
+}
+
+async fn poll(event: Json) -> Result<Progress, CloudError> {
+    let world = answering(200, json!({"ProgressEvent": event}).to_string()).await;
+    world.aws.0.poll(&ty("awscc.ec2.Vpc"), &RequestHandle("handle".to_owned())).await
+}
+
+async fn kind_of_failure(code: &str, message: &str) -> ErrorKind {
+    let event = json!({"OperationStatus": "FAILED", "ErrorCode": code, "StatusMessage": message, "Identifier": "x"});
+    match poll(event).await.unwrap() {
+        Progress::Failed { identifier: Some(_), error } if error.code == code && error.message == message => error.kind,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[tokio::test]
+async fn every_error_code_has_its_class() {
+    for (kind, codes) in [
+        (Throttled, "Throttling"),
+        (Transient, "NetworkFailure ServiceInternalError ServiceTimeout"),
+        (Busy, "ResourceConflict"),
+        (AccessDenied, "AccessDenied InvalidCredentials UnauthorizedTaggingOperation"),
+        (AlreadyExists, "AlreadyExists"),
+        (NotFound, "NotFound"),
+        (NotUpdatable, "NotUpdatable"),
+        (Rejected, "GeneralServiceException InternalFailure InvalidRequest NotStabilized ServiceLimitExceeded New"),
+    ] {
+        for code in codes.split(' ') {
+            assert_eq!(kind_of_failure(code, "no").await, kind, "{code}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_general_code_is_classed_by_its_message() {
+    for (code, message, kind) in [
+        ("GeneralServiceException", "Rate exceeded (Service: Iam, Status Code: 400)", Throttled),
+        ("GeneralServiceException", "Error Code: ThrottlingException", Throttled),
+        ("InvalidRequest", "ThrottlingBurstLimit is above the account's limit", Rejected),
+        ("InvalidRequest", "The vpc 'vpc-1' has dependencies and cannot be deleted.", InUse),
+        ("InvalidRequest", "Role with name Throttling already exists.", AlreadyExists),
+        ("GeneralServiceException", "Error Code: DBInstanceAlreadyExistsFault", AlreadyExists),
+        ("ResourceConflict", "Function already exist: app", AlreadyExists),
+    ] {
+        assert_eq!(kind_of_failure(code, message).await, kind, "{message}");
+    }
+}
+
+#[tokio::test]
+async fn only_cloud_controls_own_word_means_that_a_resource_is_gone() {
+    let exception = |name: &str| json!({"__type": name, "Message": "no"}).to_string();
+    assert_eq!(read(400, exception("ResourceNotFoundException")).await.unwrap(), None);
+    for (status, body, kind) in [
+        (400, exception("TypeNotFoundException"), Rejected),
+        (400, exception("ThrottlingException"), Throttled),
+        (400, exception("ConcurrentOperationException"), Busy),
+        (400, exception("ExpiredTokenException"), AccessDenied),
+        (404, "<html>Not Found</html>".to_owned(), Rejected),
+        (403, String::new(), AccessDenied),
+        (429, String::new(), Throttled),
+        (502, "<html>Bad Gateway</html>".to_owned(), Transient),
+        (200, "{}".to_owned(), Transient),
+        (200, "<html>Sign in</html>".to_owned(), Transient),
+        (200, json!({"ResourceDescription": {"Properties": "null"}}).to_string(), Transient),
+    ] {
+        assert_eq!(read(status, &body).await.unwrap_err().kind, kind, "{status} {body}");
+    }
+}
+
+#[tokio::test]
+async fn only_a_final_status_ends_a_request() {
+    for status in [json!("PENDING"), json!("IN_PROGRESS"), json!("CANCEL_IN_PROGRESS"), json!("NEW"), Json::Null] {
+        let progress = poll(json!({"OperationStatus": status})).await.unwrap();
+        assert!(matches!(&progress, Progress::Running { handle, .. } if handle.0 == "handle"), "{progress:?}");
+    }
+    assert!(matches!(poll(json!({"OperationStatus": "CANCEL_COMPLETE"})).await, Ok(Progress::Failed { .. })));
+    let nameless = poll(json!({"OperationStatus": "SUCCESS", "Operation": "CREATE"})).await;
+    assert_eq!(nameless.unwrap_err().kind, Transient);
+}

@@ -1,0 +1,9 @@
+mod aws_provider;
+mod backend;
+mod credentials;
+mod errors;
+mod ministack;
+mod provider;
+mod sandbox;
+mod sweep;
+mod world;

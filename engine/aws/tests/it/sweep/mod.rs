@@ -1,0 +1,103 @@
+//! Takes every type through its whole life on the sandbox, from a generated configuration.
+//!
+//! By default it takes a sample. `CARINA_SWEEP=all` takes every type, and any other value those whose names contain
+//! one of its comma-separated parts. `CARINA_SWEEP_SEED` gives other values, and another sample.
+
+mod generate;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, ensure};
+use async_trait::async_trait;
+use carina_core::Stack;
+use carina_core::apply::{ApplyOptions, Approver, Locking, Status, apply};
+use carina_core::plan::{Action, Goal, Plan, PlanOptions};
+use carina_core::provider::Connector;
+use carina_lang::{Colour, Config, Diagnostics, FixedHost, Loader, MemoryFiles};
+use carina_schema::{ResourceType, TypeName};
+use generate::{Version, declaration};
+
+use crate::world::{CATALOG, connector_to, new_sandbox};
+
+const ONE_IN: usize = 20;
+
+/// Types that are known to fail, with the cause in docs/resource-types.md.
+const KNOWN_FAILURES: [&str; 0] = [];
+
+#[tokio::test]
+async fn each_type_applies_plans_to_empty_and_is_destroyed() {
+    let seed = std::env::var("CARINA_SWEEP_SEED").map_or(0, |seed| seed.parse().expect("a number as the seed"));
+    let filter = std::env::var("CARINA_SWEEP").ok();
+    let is_chosen = |(position, name): &(usize, TypeName)| match filter.as_deref() {
+        None => position % ONE_IN == seed % ONE_IN,
+        Some("all") => true,
+        Some(parts) => parts.split(',').any(|part| name.to_string().contains(part)),
+    };
+    let chosen = CATALOG.names().into_iter().enumerate().filter(is_chosen);
+    let types: Vec<_> = chosen.map(|(_, name)| CATALOG.get(&name).unwrap()).filter(|ty| ty.managed).collect();
+    assert!(!types.is_empty(), "CARINA_SWEEP matches no type");
+
+    let mut failed = Vec::new();
+    for ty in &types {
+        if let Err(error) = live(ty, seed as u64).await {
+            println!("FAILED {}: {error:#}\n", ty.name);
+            failed.push(ty.name.to_string());
+        }
+    }
+    println!("{} of {} types passed", types.len() - failed.len(), types.len());
+    failed.retain(|name| !KNOWN_FAILURES.contains(&name.as_str()));
+    assert_eq!(failed, [] as [&str; 0]);
+}
+
+async fn live(ty: &ResourceType, seed: u64) -> anyhow::Result<()> {
+    let (sandbox, folder) = new_sandbox();
+    let connector: Arc<dyn Connector> = Arc::new(connector_to(&sandbox));
+    let mut last = None;
+    for version in [Version::Full, Version::Edited, Version::Minimal] {
+        let declared = declaration(ty, version, seed).map_err(anyhow::Error::msg)?;
+        let text = format!("provider {} {{\n  region = 'eu-west-1'\n}}\n\n{declared}", ty.name.provider());
+        let config = load(folder.path(), text).with_context(|| format!("validating {version:?}"))?;
+        carry_out(&connector, &config, Goal::Converge).await.with_context(|| format!("applying {version:?}"))?;
+        assert_settled(&connector, &config).await.with_context(|| format!("planning {version:?} again"))?;
+        let held = sandbox.resources()?.iter().filter(|resource| resource.type_name == ty.cloud_name).count();
+        ensure!(held == 1, "after {version:?} the cloud holds {held} of them");
+        last = Some(config);
+    }
+    carry_out(&connector, &last.unwrap(), Goal::Destroy).await.context("destroying")?;
+    ensure!(sandbox.resources()?.is_empty(), "the destroy left something behind");
+    Ok(())
+}
+
+fn load(dir: &Path, text: String) -> anyhow::Result<Arc<Config>> {
+    let files = MemoryFiles::from_iter([(dir.join("main.crn"), text)]);
+    let loader = Loader { files: Arc::new(files), host: Arc::new(FixedHost::default()), catalog: Arc::clone(&CATALOG) };
+    let shown = |Diagnostics(all)| anyhow!(all.iter().map(|one| one.render(Colour::Plain)).collect::<String>());
+    carina_lang::load(&loader, dir).map(Arc::new).map_err(shown)
+}
+
+struct Anything;
+
+#[async_trait]
+impl Approver for Anything {
+    async fn approve(&self, _: &Plan) -> bool {
+        true
+    }
+}
+
+async fn carry_out(connector: &Arc<dyn Connector>, config: &Arc<Config>, goal: Goal) -> anyhow::Result<()> {
+    let plan = PlanOptions { goal, ..PlanOptions::default() };
+    let options = ApplyOptions { plan, locking: Locking::Off, ..ApplyOptions::new("sweep") };
+    let report = apply(Arc::clone(connector), Arc::clone(config), &options, &Anything).await?;
+    let outcomes: Vec<_> = report.results.iter().map(|result| (result.task.operation, &result.outcome)).collect();
+    ensure!(report.status == Status::Applied, "{outcomes:?} {:?}", report.problems);
+    Ok(())
+}
+
+async fn assert_settled(connector: &Arc<dyn Connector>, config: &Arc<Config>) -> anyhow::Result<()> {
+    let mut stack = Stack::open(Arc::clone(connector), &config.backend, &CATALOG).await?;
+    let plan = stack.plan(config, &PlanOptions::default()).await?;
+    let changes: Vec<(&Action, _)> = plan.changes.iter().map(|change| (&change.action, &change.diffs)).collect();
+    ensure!(!plan.has_changes(), "{}", serde_json::to_string(&changes)?);
+    Ok(())
+}
