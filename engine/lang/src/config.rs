@@ -220,7 +220,7 @@ pub struct Upstream {
 }
 
 /// What [`Facts::exports`] gives for an upstream.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Exposes {
     Exports,
     /// The older `remote_state`: a map from each row's name to its attributes. It names a state and no

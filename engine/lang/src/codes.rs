@@ -1,0 +1,35 @@
+//! The kinds of mistake that loading finds.
+
+use crate::Code;
+
+pub const FILE: Code = Code("file");
+pub const SYNTAX: Code = Code("syntax");
+pub const LIMIT: Code = Code("limit");
+/// A declaration or block where the language does not allow it.
+pub const MISPLACED: Code = Code("misplaced");
+pub const UNDEFINED: Code = Code("undefined");
+pub const DUPLICATE: Code = Code("duplicate");
+pub const UNUSED: Code = Code("unused");
+pub const CYCLE: Code = Code("cycle");
+pub const TYPE: Code = Code("type");
+pub const CALL: Code = Code("call");
+/// A value that is needed while loading, and comes later.
+pub const NOT_KNOWN: Code = Code("not-known");
+pub const NO_VALUE: Code = Code("no-value");
+pub const INTERPOLATION: Code = Code("interpolation");
+pub const FALLBACK: Code = Code("fallback");
+/// Its fix gives today's spelling, and never changes a plan.
+pub const OLDER_SPELLING: Code = Code("older-spelling");
+pub const UNKNOWN_TYPE: Code = Code("unknown-type");
+pub const UNKNOWN_ATTRIBUTE: Code = Code("unknown-attribute");
+pub const MISSING_ATTRIBUTE: Code = Code("missing-attribute");
+pub const READ_ONLY: Code = Code("read-only");
+pub const INVALID_VALUE: Code = Code("invalid-value");
+pub const MODULE: Code = Code("module");
+pub const REQUIREMENT: Code = Code("requirement");
+pub const PROVIDER: Code = Code("provider");
+pub const BACKEND: Code = Code("backend");
+pub const UPSTREAM: Code = Code("upstream");
+pub const DIRECTIVE: Code = Code("directive");
+pub const WAIT: Code = Code("wait");
+pub const STATE_BLOCK: Code = Code("state-block");

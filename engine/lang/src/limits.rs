@@ -1,0 +1,63 @@
+//! The limits that keep any input from exhausting time or memory. Each is far above real use.
+
+use crate::{Diagnostic, Span, codes};
+
+pub const FILE_BYTES: usize = 8 << 20;
+/// All files of a configuration together, with its modules and upstreams.
+pub const SOURCE_BYTES: usize = 32 << 20;
+/// Of modules inside modules, and of upstreams of upstreams.
+pub const DIRECTORY_DEPTH: usize = 32;
+/// Resources, waits, loops and module instances, after expansion.
+pub const DECLARATIONS: usize = 100_000;
+/// One value, in which each element counts for [`ELEMENT_BYTES`] beside its text.
+pub const VALUE_BYTES: usize = 4 << 20;
+pub const ELEMENT_BYTES: usize = 32;
+/// State holds about two levels of JSON for each of these, and JSON readers stop at 128.
+pub const VALUE_DEPTH: usize = 56;
+/// A key that becomes part of a name in state.
+pub const KEY_BYTES: usize = 1024;
+/// Expressions that wait for one another, as in a chain of `let`s that each use the next.
+pub const EVALUATION_DEPTH: usize = 40_000;
+/// A step is one expression evaluated, or [`ELEMENT_BYTES`] of a value built or checked.
+pub const STEPS: usize = 20_000_000;
+pub const ERRORS: usize = 1000;
+
+/// Room for [`EVALUATION_DEPTH`] without optimisation. Only the pages that are touched take memory.
+pub(crate) const STACK_BYTES: usize = 512 << 20;
+
+/// Counts steps.
+#[derive(Default)]
+pub(crate) struct Budget {
+    spent: usize,
+}
+
+impl Budget {
+    pub fn spend(&mut self, steps: usize, span: &Span) -> Result<(), Diagnostic> {
+        self.spent = self.spent.saturating_add(steps);
+        if self.is_exhausted() {
+            let error = exceeded(format!("evaluation takes more than the limit of {STEPS} steps"), span);
+            return Err(error.help("look for loops or calls that multiply, or split the configuration into stacks"));
+        }
+        Ok(())
+    }
+
+    pub fn spend_bytes(&mut self, bytes: usize, span: &Span) -> Result<(), Diagnostic> {
+        self.spend(bytes / ELEMENT_BYTES, span)
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.spent > STEPS
+    }
+}
+
+pub(crate) fn exceeded(message: String, span: &Span) -> Diagnostic {
+    Diagnostic::error(codes::LIMIT, message).at(span)
+}
+
+pub(crate) fn check_size(bytes: usize, span: &Span) -> Result<(), Diagnostic> {
+    if bytes > VALUE_BYTES {
+        let error = exceeded(format!("this value is larger than the limit of {} MiB", VALUE_BYTES >> 20), span);
+        return Err(error.help("look for a value that is repeated inside itself"));
+    }
+    Ok(())
+}

@@ -1,0 +1,352 @@
+//! Values during evaluation, when some parts are still to come.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use carina_syntax::ast::Scalar;
+
+use crate::eval::Handle;
+use crate::limits::{self, ELEMENT_BYTES, VALUE_DEPTH};
+use crate::ops::{Builtin, Operation};
+use crate::ty::Ty;
+use crate::{AttrPath, Diagnostic, Exposes, LoopId, Node, Reason, ResourceId, Span, Step, Unknown, UpstreamId, Value};
+
+/// Cloning one is cheap: its parts are shared.
+#[derive(Clone)]
+pub(crate) struct Term {
+    pub kind: Kind,
+    /// Where it was written, or last named.
+    pub span: Span,
+    summary: Summary,
+}
+
+#[derive(Clone)]
+pub(crate) enum Kind {
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    /// In seconds.
+    Duration(i64),
+    String(Arc<str>),
+    /// A bare or dotted name that nothing defines. Only a schema can say whether it is an enum's value.
+    Word(Arc<str>),
+    /// The API value that a schema found for a word or a string.
+    Enum(Arc<str>),
+    List(Arc<[Term]>),
+    /// Sorted by key.
+    Map(Arc<[Field]>),
+    Secret(Arc<Term>),
+    Unknown(Unknown),
+    Pending(Arc<Pending>),
+    Closure(Arc<Closure>),
+    /// A declaration, named without an attribute.
+    Handle(Arc<str>, Handle),
+    /// The mistake has been reported, and what is made from this reports nothing more.
+    Invalid,
+}
+
+#[derive(Clone)]
+pub(crate) struct Field {
+    pub key: Arc<str>,
+    pub key_span: Span,
+    pub value: Term,
+    /// Written as `key { ... }` blocks, so the value is a list of maps.
+    pub is_blocks: bool,
+}
+
+pub(crate) struct Pending {
+    pub source: Source,
+    pub ty: Ty,
+}
+
+pub(crate) enum Source {
+    Attribute(Reference),
+    Export { upstream: UpstreamId, exposes: Exposes, binding: Arc<str>, path: Vec<Step> },
+    /// Stands for what a later evaluation will have: a deferred loop's element, or the argument of a
+    /// module that is checked on its own.
+    Placeholder { reason: Reason, of_loop: Option<LoopId> },
+    Operation(Operation, Vec<Term>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Reference {
+    pub resource: ResourceId,
+    /// The resource, or the wait that it is read through.
+    pub through: Node,
+    pub name: Arc<str>,
+    pub path: Vec<Step>,
+    pub is_read_only: bool,
+}
+
+impl Reference {
+    pub fn text(&self) -> String {
+        path_text(&self.name, &self.path)
+    }
+}
+
+pub(crate) fn path_text(root: &str, path: &[Step]) -> String {
+    let path = AttrPath(path.to_vec()).to_string();
+    if path.is_empty() || path.starts_with('[') { format!("{root}{path}") } else { format!("{root}.{path}") }
+}
+
+pub(crate) enum Closure {
+    Partial(Builtin, Vec<Term>),
+    Composed(Term, Term),
+}
+
+/// What holds for a term with all its parts, kept so that asking takes no walk.
+#[derive(Clone, Copy, Default)]
+struct Summary {
+    bytes: u32,
+    depth: u8,
+    pending: bool,
+    provisional: bool,
+    invalid: bool,
+}
+
+impl Term {
+    pub fn new(kind: Kind, span: &Span) -> Term {
+        let mut term = Term { kind, span: span.clone(), summary: Summary::default() };
+        let mut summary = Summary::default();
+        let mut bytes = ELEMENT_BYTES;
+        match &term.kind {
+            Kind::String(text) | Kind::Word(text) | Kind::Enum(text) => bytes += text.len(),
+            Kind::Map(fields) => bytes += fields.iter().map(|field| field.key.len()).sum::<usize>(),
+            Kind::Unknown(unknown) => bytes += unknown.bytes(),
+            Kind::Invalid => summary.invalid = true,
+            Kind::Pending(pending) => {
+                summary.pending = true;
+                summary.provisional = matches!(pending.source, Source::Placeholder { .. });
+                bytes += pending.source.bytes();
+            }
+            _ => {}
+        }
+        term.for_each_part(&mut |part| {
+            bytes = bytes.saturating_add(part.bytes());
+            summary.depth = summary.depth.max(part.summary.depth.saturating_add(1));
+            summary.pending |= part.summary.pending;
+            summary.provisional |= part.summary.provisional;
+            summary.invalid |= part.summary.invalid;
+        });
+        term.summary = Summary { bytes: bytes.try_into().unwrap_or(u32::MAX), ..summary };
+        term
+    }
+
+    pub fn scalar(scalar: Scalar, span: &Span) -> Term {
+        let kind = match scalar {
+            Scalar::Bool(value) => Kind::Bool(value),
+            Scalar::Int(value) => Kind::Int(value),
+            Scalar::Float(value) => Kind::Float(value),
+            Scalar::Seconds(value) => Kind::Duration(value),
+        };
+        Term::new(kind, span)
+    }
+
+    pub fn string(text: impl Into<Arc<str>>, span: &Span) -> Term {
+        Term::new(Kind::String(text.into()), span)
+    }
+
+    pub fn list(items: impl IntoIterator<Item = Term>, span: &Span) -> Term {
+        Term::new(Kind::List(items.into_iter().collect()), span)
+    }
+
+    /// Of two fields with one key, the later wins.
+    pub fn map(fields: impl IntoIterator<Item = Field>, span: &Span) -> Term {
+        let mut fields: Vec<Field> = fields.into_iter().collect();
+        fields.reverse();
+        fields.sort_by(|a, b| a.key.cmp(&b.key));
+        fields.dedup_by(|a, b| a.key == b.key);
+        Term::new(Kind::Map(fields.into()), span)
+    }
+
+    pub fn pending(source: Source, ty: Ty, span: &Span) -> Term {
+        Term::new(Kind::Pending(Arc::new(Pending { source, ty })), span)
+    }
+
+    pub fn invalid(span: &Span) -> Term {
+        Term::new(Kind::Invalid, span)
+    }
+
+    pub fn from_value(value: &Value, span: &Span) -> Term {
+        match value {
+            Value::Bool(value) => Term::new(Kind::Bool(*value), span),
+            Value::Int(value) => Term::new(Kind::Int(*value), span),
+            Value::Float(value) => Term::new(Kind::Float(*value), span),
+            Value::String(text) => Term::string(text.as_str(), span),
+            Value::List(items) => Term::list(items.iter().map(|item| Term::from_value(item, span)), span),
+            Value::Map(fields) => {
+                Term::map(fields.iter().map(|(key, value)| Field::new(key.as_str(), Term::from_value(value, span))), span)
+            }
+            Value::Secret(secret) => Term::from_value(secret.expose(), span).secret(),
+            Value::Unknown(unknown) => Term::new(Kind::Unknown(unknown.clone()), span),
+        }
+    }
+
+    /// `None` if a part is pending or is not data.
+    pub fn to_value(&self) -> Option<Value> {
+        Some(match &self.kind {
+            Kind::Bool(value) => Value::Bool(*value),
+            Kind::Int(value) | Kind::Duration(value) => Value::Int(*value),
+            Kind::Float(value) => Value::Float(*value),
+            Kind::String(text) | Kind::Enum(text) => Value::String(text.to_string()),
+            Kind::List(items) => Value::List(items.iter().map(Term::to_value).collect::<Option<_>>()?),
+            Kind::Map(fields) => {
+                let entry = |field: &Field| Some((field.key.to_string(), field.value.to_value()?));
+                Value::Map(fields.iter().map(entry).collect::<Option<BTreeMap<_, _>>>()?)
+            }
+            Kind::Secret(inner) => Value::secret(inner.to_value()?),
+            Kind::Unknown(unknown) => Value::Unknown(unknown.clone()),
+            Kind::Word(_) | Kind::Pending(_) | Kind::Closure(_) | Kind::Handle(..) | Kind::Invalid => return None,
+        })
+    }
+
+    #[must_use]
+    pub fn at(mut self, span: &Span) -> Term {
+        self.span = span.clone();
+        self
+    }
+
+    #[must_use]
+    pub fn secret(self) -> Term {
+        match self.kind {
+            Kind::Secret(_) | Kind::Invalid => self,
+            _ => Term::new(Kind::Secret(Arc::new(self.clone())), &self.span),
+        }
+    }
+
+    #[must_use]
+    pub fn secret_if(self, is_secret: bool) -> Term {
+        if is_secret { self.secret() } else { self }
+    }
+
+    pub fn is_secret(&self) -> bool {
+        matches!(self.kind, Kind::Secret(_))
+    }
+
+    /// Itself, or what it keeps secret.
+    pub fn exposed(&self) -> &Term {
+        if let Kind::Secret(inner) = &self.kind { inner } else { self }
+    }
+
+    /// Whether not even its outline is known yet.
+    pub fn is_open(&self) -> bool {
+        matches!(self.exposed().kind, Kind::Pending(_) | Kind::Unknown(_))
+    }
+
+    pub fn holds_pending(&self) -> bool {
+        self.summary.pending
+    }
+
+    /// Whether it is made from a placeholder.
+    pub fn is_provisional(&self) -> bool {
+        self.summary.provisional
+    }
+
+    pub fn holds_invalid(&self) -> bool {
+        self.summary.invalid
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.summary.bytes as usize
+    }
+
+    pub fn within_limits(self) -> Result<Term, Diagnostic> {
+        limits::check_size(self.bytes(), &self.span)?;
+        if usize::from(self.summary.depth) > VALUE_DEPTH {
+            let message = format!("this value is nested deeper than the limit of {VALUE_DEPTH} levels");
+            return Err(limits::exceeded(message, &self.span).help("make it flatter"));
+        }
+        Ok(self)
+    }
+
+    pub fn field(&self, key: &str) -> Option<&Field> {
+        let Kind::Map(fields) = &self.kind else { return None };
+        fields.binary_search_by(|field| (*field.key).cmp(key)).ok().map(|position| &fields[position])
+    }
+
+    pub fn text(&self) -> Option<&Arc<str>> {
+        if let Kind::String(text) | Kind::Enum(text) = &self.kind { Some(text) } else { None }
+    }
+
+    fn for_each_part(&self, visit: &mut dyn FnMut(&Term)) {
+        match &self.kind {
+            Kind::List(items) => items.iter().for_each(visit),
+            Kind::Map(fields) => fields.iter().for_each(|field| visit(&field.value)),
+            Kind::Secret(inner) => visit(inner),
+            Kind::Pending(pending) => {
+                if let Source::Operation(_, operands) = &pending.source {
+                    operands.iter().for_each(visit);
+                }
+            }
+            Kind::Closure(closure) => match &**closure {
+                Closure::Partial(_, arguments) => arguments.iter().for_each(visit),
+                Closure::Composed(first, second) => [first, second].into_iter().for_each(visit),
+            },
+            _ => {}
+        }
+    }
+
+    /// Visits everything pending in it, at any depth.
+    pub fn for_each_source(&self, visit: &mut dyn FnMut(&Source)) {
+        if let Kind::Pending(pending) = &self.kind {
+            visit(&pending.source);
+        }
+        if self.holds_pending() {
+            self.for_each_part(&mut |part| part.for_each_source(visit));
+        }
+    }
+
+    /// May repeat.
+    pub fn dependencies(&self) -> Vec<Node> {
+        let mut nodes = Vec::new();
+        self.for_each_source(&mut |source| match source {
+            Source::Attribute(reference) => nodes.push(reference.through),
+            Source::Placeholder { of_loop, .. } => nodes.extend(of_loop.map(Node::Loop)),
+            Source::Export { .. } | Source::Operation(..) => {}
+        });
+        nodes
+    }
+
+    /// What it is, for a message: "a string". It never gives a value away.
+    pub fn description(&self) -> String {
+        let fixed = match &self.kind {
+            Kind::Bool(_) => "a Bool",
+            Kind::Int(_) => "an Int",
+            Kind::Float(_) => "a Float",
+            Kind::Duration(_) => "a Duration",
+            Kind::String(_) | Kind::Enum(_) => "a String",
+            Kind::List(_) => "a list",
+            Kind::Map(_) => "a map",
+            Kind::Word(_) => "a bare word",
+            Kind::Closure(_) => "a function that still lacks arguments",
+            Kind::Unknown(_) | Kind::Invalid => "a value that is not known",
+            Kind::Secret(inner) => return inner.description(),
+            Kind::Handle(name, _) => return format!("the declaration `{name}`"),
+            Kind::Pending(pending) => return pending.ty.description(),
+        };
+        fixed.to_owned()
+    }
+}
+
+impl Source {
+    fn bytes(&self) -> usize {
+        let step = |step: &Step| ELEMENT_BYTES + if let Step::Key(key) = step { key.len() } else { 0 };
+        match self {
+            Source::Attribute(Reference { name, path, .. }) | Source::Export { binding: name, path, .. } => {
+                name.len() + path.iter().map(step).sum::<usize>()
+            }
+            Source::Placeholder { .. } | Source::Operation(..) => 0,
+        }
+    }
+}
+
+impl Field {
+    pub fn new(key: impl Into<Arc<str>>, value: Term) -> Field {
+        Field { key: key.into(), key_span: value.span.clone(), value, is_blocks: false }
+    }
+
+    #[must_use]
+    pub fn holding(&self, value: Term) -> Field {
+        Field { key: Arc::clone(&self.key), key_span: self.key_span.clone(), value, is_blocks: self.is_blocks }
+    }
+}

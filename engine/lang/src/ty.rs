@@ -1,0 +1,205 @@
+//! Types: of annotations, of attributes, and of values that are still to come.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use carina_schema::{Fit, ResourceType, Shape, StringKind, StructId};
+
+use crate::term::{Kind, Term};
+use crate::{Step, Value};
+
+#[derive(Clone)]
+pub enum Ty {
+    /// Nothing is known of it, so it fits everywhere.
+    Any,
+    Bool,
+    Int,
+    Float,
+    Duration,
+    String(Option<StringKind>),
+    /// That one string.
+    Literal(Arc<str>),
+    /// A string or an enum's word, under the name that it was annotated with.
+    Enum(Arc<str>),
+    /// A resource of this type or, in practice, its ID.
+    Resource(Arc<str>),
+    List(Arc<Ty>),
+    Map(Arc<Ty>),
+    Struct(Arc<BTreeMap<Arc<str>, Ty>>),
+    /// A schema's struct, which may contain itself.
+    Schema(Arc<ResourceType>, StructId),
+    Union(Arc<[Ty]>),
+}
+
+/// Why a step cannot be taken.
+pub enum Miss {
+    NoSuchField,
+    WrongKind,
+}
+
+impl Ty {
+    pub const STRING: Ty = Ty::String(None);
+
+    pub fn of_shape(schema: &Arc<ResourceType>, shape: &Shape) -> Ty {
+        let of = |shape: &Shape| Ty::of_shape(schema, shape);
+        match shape {
+            Shape::String(rules) => Ty::String(rules.kind),
+            Shape::Enum(_) => Ty::STRING,
+            Shape::Int(_) => Ty::Int,
+            Shape::Float(_) => Ty::Float,
+            Shape::Bool => Ty::Bool,
+            Shape::List(list) => Ty::List(Arc::new(of(&list.element))),
+            Shape::Map(map) => Ty::Map(Arc::new(of(&map.value))),
+            Shape::Struct(id) => Ty::Schema(Arc::clone(schema), *id),
+            Shape::OneOrMany(element) => Ty::Union([of(element), Ty::List(Arc::new(of(element)))].into()),
+            Shape::Union(members) => Ty::Union(members.iter().map(of).collect()),
+            Shape::Json | Shape::Document(_) => Ty::Any,
+        }
+    }
+
+    /// The type that a value shows. A mixed or empty list's elements may be anything.
+    pub(crate) fn of_term(term: &Term) -> Ty {
+        match &term.kind {
+            Kind::Bool(_) => Ty::Bool,
+            Kind::Int(_) => Ty::Int,
+            Kind::Float(_) => Ty::Float,
+            Kind::Duration(_) => Ty::Duration,
+            Kind::String(_) | Kind::Enum(_) => Ty::STRING,
+            Kind::Secret(inner) => Ty::of_term(inner),
+            Kind::Pending(pending) => pending.ty.clone(),
+            Kind::List(items) => Ty::List(Arc::new(Ty::common(items.iter().map(Ty::of_term)))),
+            Kind::Map(fields) => {
+                Ty::Struct(Arc::new(fields.iter().map(|field| (Arc::clone(&field.key), Ty::of_term(&field.value))).collect()))
+            }
+            Kind::Word(_) | Kind::Unknown(_) | Kind::Closure(_) | Kind::Handle(..) | Kind::Invalid => Ty::Any,
+        }
+    }
+
+    /// A type that all of these have.
+    fn common(mut types: impl Iterator<Item = Ty>) -> Ty {
+        let Some(first) = types.next() else { return Ty::Any };
+        types.fold(first, |common, next| match (&common, &next) {
+            (Ty::String(a), Ty::String(b)) if a == b => common,
+            (Ty::String(_), Ty::String(_)) => Ty::STRING,
+            (Ty::Bool, Ty::Bool) | (Ty::Int, Ty::Int) | (Ty::Float, Ty::Float) => common,
+            _ => Ty::Any,
+        })
+    }
+
+    /// The type of a list's elements. `None` if it cannot be a list.
+    pub fn element(&self) -> Option<Ty> {
+        match self {
+            Ty::List(element) => Some((**element).clone()),
+            Ty::Any | Ty::Union(_) => Some(Ty::Any),
+            _ => None,
+        }
+    }
+
+    /// The type of a map's values. `None` if it cannot be a map.
+    pub fn map_value(&self) -> Option<Ty> {
+        match self {
+            Ty::Map(value) => Some((**value).clone()),
+            Ty::Struct(fields) => Some(Ty::common(fields.values().cloned())),
+            Ty::Any | Ty::Union(_) | Ty::Schema(..) => Some(Ty::Any),
+            _ => None,
+        }
+    }
+
+    /// The type one step inside, and the step under its proper name.
+    pub fn step(&self, step: &Step) -> Result<(Step, Ty), Miss> {
+        let found = match (self, step) {
+            (Ty::Schema(schema, id), Step::Key(key)) => {
+                let (field, _) = schema.structure(*id).lookup(key).ok_or(Miss::NoSuchField)?;
+                return Ok((Step::Key(field.name.clone()), Ty::of_shape(schema, &field.shape)));
+            }
+            (Ty::Struct(fields), Step::Key(key)) => fields.get(key.as_str()).cloned().ok_or(Miss::NoSuchField)?,
+            (Ty::Resource(_), Step::Key(_)) => Ty::Any,
+            (_, Step::Key(_)) => self.map_value().ok_or(Miss::WrongKind)?,
+            (_, Step::Index(_)) => self.element().ok_or(Miss::WrongKind)?,
+        };
+        Ok((step.clone(), found))
+    }
+
+    pub fn field_names(&self) -> Vec<&str> {
+        match self {
+            Ty::Schema(schema, id) => schema.structure(*id).fields.iter().map(|field| field.name.as_str()).collect(),
+            Ty::Struct(fields) => fields.keys().map(|name| &**name).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether a value of this type can be one of `target`. What only the value can tell is left to the value.
+    pub fn may_fit(&self, target: &Ty) -> bool {
+        match (self, target) {
+            (Ty::Any, _) | (_, Ty::Any) => true,
+            (Ty::Union(members), _) => members.iter().any(|member| member.may_fit(target)),
+            (_, Ty::Union(members)) => members.iter().any(|member| self.may_fit(member)),
+            (Ty::Bool, Ty::Bool) | (Ty::Int, Ty::Int | Ty::Float) | (Ty::Float, Ty::Float) => true,
+            (Ty::Duration, Ty::Duration) => true,
+            (Ty::String(source), Ty::String(Some(kind))) => kind.admits(*source) != Fit::No,
+            (Ty::Literal(a), Ty::Literal(b)) => a == b,
+            (Ty::List(a), Ty::List(b)) | (Ty::Map(a), Ty::Map(b)) => a.may_fit(b),
+            (Ty::Struct(fields), Ty::Map(value)) => fields.values().all(|field| field.may_fit(value)),
+            (Ty::Struct(a), Ty::Struct(b)) => a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| a.may_fit(b)),
+            _ => (self.is_text() && target.is_text()) || (self.is_map() && target.is_map()),
+        }
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self, Ty::String(_) | Ty::Literal(_) | Ty::Enum(_) | Ty::Resource(_))
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self, Ty::Map(_) | Ty::Struct(_) | Ty::Schema(..))
+    }
+
+    /// How many types it is made of, which bounds the work of a comparison.
+    pub(crate) fn size(&self) -> usize {
+        1 + match self {
+            Ty::List(inner) | Ty::Map(inner) => inner.size(),
+            Ty::Struct(fields) => fields.values().map(Ty::size).sum(),
+            Ty::Union(members) => members.iter().map(Ty::size).sum(),
+            _ => 0,
+        }
+    }
+
+    /// State keeps a duration as its seconds.
+    pub(crate) fn restore(&self, value: &Value) -> Option<Kind> {
+        if let (Ty::Duration, Value::Int(seconds)) = (self, value) { Some(Kind::Duration(*seconds)) } else { None }
+    }
+
+    /// With its article: "a String".
+    pub fn description(&self) -> String {
+        let name = match self {
+            Ty::Any => return "a value that is not known yet".to_owned(),
+            Ty::Literal(_) | Ty::Union(_) => return self.to_string(),
+            Ty::Struct(_) | Ty::Schema(..) => "map".to_owned(),
+            _ => self.to_string(),
+        };
+        format!("{} {name}", if name.starts_with(['a', 'I']) { "an" } else { "a" })
+    }
+}
+
+impl fmt::Display for Ty {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Ty::Any => f.write_str("any"),
+            Ty::Bool => f.write_str("Bool"),
+            Ty::Int => f.write_str("Int"),
+            Ty::Float => f.write_str("Float"),
+            Ty::Duration => f.write_str("Duration"),
+            Ty::String(kind) => f.write_str(kind.map_or("String", StringKind::name)),
+            Ty::Literal(text) => write!(f, "'{text}'"),
+            Ty::Enum(name) | Ty::Resource(name) => f.write_str(name),
+            Ty::List(element) => write!(f, "list({element})"),
+            Ty::Map(value) => write!(f, "map({value})"),
+            Ty::Schema(schema, id) => f.write_str(&schema.structure(*id).name),
+            Ty::Union(members) => f.write_str(&members.iter().map(Ty::to_string).collect::<Vec<_>>().join(" | ")),
+            Ty::Struct(fields) => {
+                let fields: Vec<String> = fields.iter().map(|(name, ty)| format!("{name}: {ty}")).collect();
+                write!(f, "struct {{ {} }}", fields.join(", "))
+            }
+        }
+    }
+}
