@@ -4,6 +4,7 @@ pub mod cli;
 pub mod cloud;
 pub mod forge;
 pub mod github;
+pub mod policy;
 pub mod records;
 pub mod render;
 pub mod repo;

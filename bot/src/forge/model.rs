@@ -142,6 +142,7 @@ pub struct Verdict {
     pub by: Login,
     pub stance: Stance,
     pub commit: Option<ObjectId>,
+    pub at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -100,6 +100,7 @@ pub(super) struct Review {
     user: Option<User>,
     state: String,
     commit_id: Option<ObjectId>,
+    submitted_at: Option<Timestamp>,
 }
 
 impl Review {
@@ -111,7 +112,7 @@ impl Review {
             "DISMISSED" => Stance::Dismissed,
             _ => return None,
         };
-        Some(forge::Verdict { id: self.id, by: self.user?.login, stance, commit: self.commit_id })
+        Some(forge::Verdict { id: self.id, by: self.user?.login, stance, commit: self.commit_id, at: self.submitted_at })
     }
 }
 

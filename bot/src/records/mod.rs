@@ -5,15 +5,14 @@
 mod model;
 mod shelf;
 
-use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use carina_core::provider::Connector;
-use carina_lang::{BackendConfig, S3Config};
+use carina_lang::S3Config;
 
 pub use model::*;
-pub use shelf::{EntryKey, RecordError, Shelf, StackId};
+pub use shelf::{RecordError, Shelf};
 
 const DEFAULT_PREFIX: &str = "carina-bot";
 
@@ -27,7 +26,10 @@ pub struct Records {
 /// `s3://BUCKET/PREFIX`
 #[derive(Clone, Debug, serde::Deserialize)]
 #[serde(try_from = "String")]
-pub struct RecordsHome {
+pub struct RecordsHome(ShelfId);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ShelfId {
     bucket: String,
     prefix: String,
 }
@@ -37,35 +39,22 @@ impl Records {
         Self { connector, home }
     }
 
-    /// The shelf for a stack. One with local state has none.
-    pub async fn shelf(&self, backend: &BackendConfig) -> Result<Option<Shelf>, RecordError> {
-        let BackendConfig::S3(state) = backend else { return Ok(None) };
-        let (config, prefix) = match &self.home {
-            None => (state.clone(), DEFAULT_PREFIX),
-            Some(RecordsHome { bucket, prefix }) => {
-                let region = state.region.clone().filter(|_| state.bucket == *bucket);
-                (S3Config { bucket: bucket.clone(), region, auto_create: false, ..state.clone() }, prefix.as_str())
-            }
-        };
-        Shelf::open(&*self.connector, config, prefix, self.home.is_some()).await.map(Some)
+    /// Which shelf has the records of a state. Many states share one.
+    pub fn shelf_id(&self, state: &S3Config) -> ShelfId {
+        match &self.home {
+            None => ShelfId { bucket: state.bucket.clone(), prefix: DEFAULT_PREFIX.to_owned() },
+            Some(home) => home.0.clone(),
+        }
     }
 
-    /// The distinct shelves of some stacks.
-    pub async fn shelves<'a>(&self, backends: impl IntoIterator<Item = &'a BackendConfig>) -> Vec<Shelf> {
-        let mut by_bucket = BTreeMap::new();
-        for backend in backends {
-            if let BackendConfig::S3(state) = backend {
-                by_bucket.entry(self.home.as_ref().map_or(&state.bucket, |home| &home.bucket)).or_insert(backend);
-            }
-        }
-        let mut shelves = Vec::new();
-        for backend in by_bucket.into_values() {
-            match self.shelf(backend).await {
-                Ok(shelf) => shelves.extend(shelf),
-                Err(error) => tracing::warn!("{:#}", anyhow::Error::from(error)),
-            }
-        }
-        shelves
+    pub async fn shelf(&self, state: &S3Config) -> Result<Shelf, RecordError> {
+        let id = self.shelf_id(state);
+        let config = if id.bucket == state.bucket {
+            state.clone()
+        } else {
+            S3Config { bucket: id.bucket.clone(), region: None, auto_create: false, ..state.clone() }
+        };
+        Shelf::open(&*self.connector, id, config, self.home.is_some()).await
     }
 }
 
@@ -76,8 +65,8 @@ impl FromStr for RecordsHome {
         let rest = text.strip_prefix("s3://").unwrap_or_default();
         match rest.split_once('/').map_or((rest, ""), |(bucket, prefix)| (bucket, prefix.trim_matches('/'))) {
             ("", _) => Err("expected s3://BUCKET or s3://BUCKET/PREFIX".to_owned()),
-            (bucket, "") => Ok(Self { bucket: bucket.to_owned(), prefix: DEFAULT_PREFIX.to_owned() }),
-            (bucket, prefix) => Ok(Self { bucket: bucket.to_owned(), prefix: prefix.to_owned() }),
+            (bucket, "") => Ok(Self(ShelfId { bucket: bucket.to_owned(), prefix: DEFAULT_PREFIX.to_owned() })),
+            (bucket, prefix) => Ok(Self(ShelfId { bucket: bucket.to_owned(), prefix: prefix.to_owned() })),
         }
     }
 }

@@ -10,113 +10,32 @@ use carina_lang::{Address, AttrPath};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::EntryKey;
 use crate::forge::{CommentId, Login, PullNumber, RepoName, VerdictId};
 use crate::repo::{Applier, ObjectId, StackPath};
 use crate::review::Problem;
 
-/// What brings a change to the default branch.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Subject {
-    Pull(PullNumber),
-    /// Direct pushes, up to this commit.
-    Push(ObjectId),
-}
-
-impl Subject {
-    pub(super) fn parse(text: &str) -> Option<Self> {
-        match text.split_once('-')? {
-            ("pull", number) => number.parse().ok().map(PullNumber).map(Self::Pull),
-            ("push", commit) => commit.to_owned().try_into().ok().map(Self::Push),
-            _ => None,
-        }
-    }
-
-    pub fn pull(&self) -> Option<PullNumber> {
-        match self {
-            Self::Pull(number) => Some(*number),
-            Self::Push(_) => None,
-        }
-    }
-}
-
-impl fmt::Display for Subject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Pull(number) => write!(f, "pull-{number}"),
-            Self::Push(commit) => write!(f, "push-{commit}"),
-        }
-    }
-}
-
-/// One subject's dealings with one stack, from its first plan until the stack is fully applied. So the
-/// landed entries of a stack are exactly what has been merged since its last successful apply.
+/// What an open pull request has put before reviewers for one stack.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry {
-    pub subject: Subject,
+pub struct Proposal {
+    pub pull: PullNumber,
     pub path: StackPath,
     pub location: StateLocation,
-    /// If the subject deletes the stack, a commit that still has it.
-    pub deleted_from: Option<ObjectId>,
-    pub replace: Vec<ReplaceRequest>,
-    pub phase: Phase,
-    pub run: Option<Run>,
-}
-
-impl Entry {
-    pub fn key(&self, repo: &RepoName) -> EntryKey {
-        EntryKey { repo: repo.clone(), subject: self.subject.clone(), stack: (&self.location).into() }
-    }
-
-    pub fn proposal(&self) -> Option<&Proposal> {
-        match &self.phase {
-            Phase::Open(proposal) => Some(proposal),
-            Phase::Landed(_) => None,
-        }
-    }
-
-    pub fn landing(&self) -> Option<&Landing> {
-        match &self.phase {
-            Phase::Open(_) => None,
-            Phase::Landed(landing) => Some(landing),
-        }
-    }
-
-    /// It waits for the bot, not for a person.
-    pub fn is_due(&self) -> bool {
-        self.run.as_ref().is_some_and(|run| run.outcome.is_none())
-    }
-
-    pub fn outcome(&self) -> Option<&Outcome> {
-        self.run.as_ref()?.outcome.as_ref()
-    }
-
-    pub fn grants(&self) -> &[Grant] {
-        self.run.as_ref().map_or(&[], |run| &run.grants)
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Phase {
-    Open(Box<Proposal>),
-    Landed(Landing),
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Proposal {
+    /// The head that was last planned, or that could not be.
+    pub head: ObjectId,
     /// The last plan that a person caused or approved.
     pub accepted: Option<Posting>,
     /// A later, automatic plan that does more. It counts only once someone approves it.
     pub replanned: Option<Posting>,
     /// The plan of the head before this one.
     pub earlier: Option<EarlierPlan>,
-    /// `/carina plan` named the stack, so it is planned whether or not the change affects it.
+    /// The stack is planned whether or not the change affects it: `/carina plan` named it, or the pull
+    /// request has been applied to it.
     pub requested: bool,
+    pub replace: Vec<ReplaceRequest>,
 }
 
 impl Proposal {
+    /// The plan that the comment shows.
     pub fn current(&self) -> Option<&Posting> {
         self.replanned.as_ref().or(self.accepted.as_ref())
     }
@@ -128,20 +47,37 @@ pub struct Posting {
     pub plan: Plan,
     /// The heads that have had this very plan, the newest last.
     pub heads: Vec<ObjectId>,
-    pub base: ObjectId,
-    /// Names the review in the comment that shows it.
-    pub review_id: String,
-    /// The record comes first, so it is false until the comment is known to be there.
+    /// Names the version of the comment that first showed it.
+    pub digest: String,
+    /// The record is written first, so this is false until the comment is known to be there.
     pub posted: bool,
-    pub posted_at: Option<Timestamp>,
+    pub showing: Showing,
     /// Given before this plan was there to be seen.
     pub earlier_verdicts: BTreeSet<VerdictId>,
-    pub earlier_commands: BTreeSet<CommentId>,
 }
 
 impl Posting {
     pub fn is_for(&self, head: &ObjectId) -> bool {
         self.heads.last() == Some(head)
+    }
+}
+
+/// When something appeared on a pull request. GitHub's clock has whole seconds, so the order of comments counts too.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Showing {
+    /// The newest comment just before.
+    pub last_comment: Option<CommentId>,
+    pub at: Option<Timestamp>,
+}
+
+impl Showing {
+    pub fn was_by(&self, time: Option<Timestamp>) -> bool {
+        self.at.zip(time).is_none_or(|(shown, time)| shown <= time)
+    }
+
+    /// Whether the author of a comment could have seen it.
+    pub fn precedes(&self, comment: CommentId, written: Option<Timestamp>) -> bool {
+        self.last_comment < Some(comment) && self.was_by(written)
     }
 }
 
@@ -151,35 +87,79 @@ pub struct EarlierPlan {
     pub plan: Option<Plan>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Landing {
-    /// The default branch's commit that first had the change.
-    pub commit: ObjectId,
-    /// The branch before it, whose settings govern too: a change cannot loosen its own rules.
-    pub settings_at: ObjectId,
-    /// Unknown for a direct push whose event was lost.
-    pub author: Option<Login>,
-    /// For a deleted stack, the stacks that must first stop reading it.
-    pub after: Vec<StackPath>,
-    /// The state was here, and had not been moved to its new location.
-    pub unmigrated_from: Option<StateLocation>,
+/// On whose behalf an apply runs.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    Merge(PullNumber),
+    /// Direct pushes, up to this commit.
+    Push(ObjectId),
+    /// `/carina apply` on an open pull request.
+    Early(PullNumber),
 }
 
-/// An apply that is due or has ended.
+impl Subject {
+    pub fn pull(&self) -> Option<PullNumber> {
+        match self {
+            Self::Merge(number) | Self::Early(number) => Some(*number),
+            Self::Push(_) => None,
+        }
+    }
+
+    pub fn is_early(&self) -> bool {
+        matches!(self, Self::Early(_))
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Merge(number) => write!(f, "merge-{number}"),
+            Self::Push(commit) => write!(f, "push-{commit}"),
+            Self::Early(number) => write!(f, "early-{number}"),
+        }
+    }
+}
+
+/// One subject's apply of one stack. That of a merge or push is kept until the stack is fully applied, so a
+/// stack's runs are exactly what has landed since its last successful apply.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
-    pub reply: Reply,
+    pub subject: Subject,
+    pub path: StackPath,
+    pub location: StateLocation,
+    /// The default branch's commit that first had the change, or an open pull request's head.
+    pub commit: ObjectId,
+    /// The default branch before it, whose settings govern too: a change cannot loosen its own rules.
+    pub before: ObjectId,
+    pub created_at: Timestamp,
+    /// Unknown for a direct push whose event was lost.
+    pub author: Option<Login>,
+    pub replace: Vec<ReplaceRequest>,
     pub grants: Vec<Grant>,
-    /// What has been done so far, across interruptions.
+    pub reply: Reply,
+    /// What has been done for this reply, across interruptions.
     pub work: Work,
+    /// `None` while it waits for the bot and not for a person.
     pub outcome: Option<Outcome>,
     /// The outcome is on GitHub.
     pub reported: bool,
 }
 
 impl Run {
-    pub fn due(reply: Reply, grants: Vec<Grant>) -> Self {
-        Self { reply, grants, work: Work::default(), outcome: None, reported: false }
+    pub fn is_due(&self) -> bool {
+        self.outcome.is_none()
+    }
+
+    pub fn make_due(&mut self, reply: Reply) {
+        (self.reply, self.work, self.outcome, self.reported) = (reply, Work::default(), None, false);
+    }
+
+    /// Nothing is left for a person to confirm or retry.
+    pub fn is_over(&self) -> bool {
+        self.outcome.as_ref().is_some_and(|outcome| {
+            outcome.ending == Ending::Applied || self.subject.is_early() || outcome.obstacles.contains(&Obstacle::Gone)
+        })
     }
 }
 
@@ -195,8 +175,8 @@ pub enum Reply {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Grant {
     pub plan: Plan,
-    /// Written before the plan was there to be seen, so they cannot add to this grant.
-    pub earlier_commands: BTreeSet<CommentId>,
+    /// A command from before this cannot add to the grant.
+    pub showing: Showing,
     /// Who merged or confirmed.
     pub appliers: BTreeSet<Login>,
     /// Never the author.
@@ -211,14 +191,20 @@ pub struct Outcome {
     pub commit: ObjectId,
     pub obstacles: Vec<Obstacle>,
     pub problems: Vec<Problem>,
-    /// The plan that confirming would allow, if the grants do not cover it.
-    pub offer: Option<Offer>,
+    /// The plan that confirming would allow.
+    pub offer: Option<Plan>,
+    /// Where it was reported.
+    pub shown: Option<Shown>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Offer {
-    pub plan: Plan,
-    pub earlier_commands: BTreeSet<CommentId>,
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shown {
+    Comment(Showing),
+    /// A click on the check's button brings `token` back.
+    Check {
+        token: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -243,6 +229,8 @@ pub enum Obstacle {
     Held(Hold),
     /// A stack that must go first was not applied.
     Follows(StackPath),
+    /// What was to be applied is no longer there: the stack has another state, or the pull request another head.
+    Gone,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -272,11 +260,13 @@ pub struct Cursor {
     pub commit: ObjectId,
 }
 
-/// What is true of a stack, whichever pull request asks. An apply changes it under the state's lock.
+/// What is true of a stack, whichever pull request asks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
     /// The newest commit of the default branch on which an apply was begun.
-    pub commit: Option<ObjectId>,
+    pub begun: Option<ObjectId>,
+    /// The newest that was applied in full.
+    pub applied: Option<ObjectId>,
     pub hold: Option<Hold>,
 }
 
@@ -289,8 +279,8 @@ pub struct Hold {
 }
 
 impl Hold {
-    pub fn is_by(&self, repo: &RepoName, pull: Option<PullNumber>) -> bool {
-        self.repo.as_str().eq_ignore_ascii_case(repo.as_str()) && Some(self.pull) == pull
+    pub fn is_by(&self, repo: &RepoName, pull: PullNumber) -> bool {
+        self.repo.as_str().eq_ignore_ascii_case(repo.as_str()) && self.pull == pull
     }
 }
 

@@ -1,12 +1,14 @@
 //! The records in one bucket.
 //!
 //! ```text
-//! PREFIX/reviews/OWNER/REPO/SUBJECT/STACK.json   Entry
-//! PREFIX/branches/OWNER/REPO.json                Cursor
+//! PREFIX/reviews/OWNER/REPO/PULL/STACK.json      Proposal
+//! PREFIX/runs/OWNER/REPO/SUBJECT/STACK.json      Run
+//! PREFIX/branches/OWNER/REPO/cursor.json         Cursor
 //! PREFIX/stacks/STACK/ledger.json                Ledger
 //! PREFIX/stacks/STACK/history/TIME-ID.json       ApplyRecord
 //! ```
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use carina_core::backend::{
@@ -14,41 +16,26 @@ use carina_core::backend::{
 };
 use carina_core::provider::Connector;
 use carina_lang::{BackendConfig, S3Config};
+use futures::future::try_join_all;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use super::{ApplyRecord, Cursor, Entry, Ledger, Subject};
-use crate::forge::RepoName;
+use super::{ApplyRecord, Cursor, Ledger, Proposal, Run, ShelfId, Subject};
+use crate::forge::{PullNumber, RepoName};
 
 const FORMAT_VERSION: u32 = 1;
 const MOST_RACES: usize = 20;
+const READS_AT_ONCE: usize = 32;
 
 #[derive(Clone)]
 pub struct Shelf {
     backend: Arc<dyn Backend>,
-    config: S3Config,
-    prefix: String,
+    id: ShelfId,
+    auto_create: bool,
     /// It holds the records of states in other buckets too.
     is_central: bool,
-}
-
-/// Stands for a state's location in keys.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct StackId(String);
-
-impl From<&StateLocation> for StackId {
-    fn from(location: &StateLocation) -> Self {
-        Self(hex::encode(&Sha256::digest(location.to_string())[..16]))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EntryKey {
-    pub repo: RepoName,
-    pub subject: Subject,
-    pub stack: StackId,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -64,15 +51,6 @@ pub enum RecordError {
     Unreadable { place: String, problem: String },
 }
 
-impl RecordError {
-    pub fn cause(&self) -> Option<&BackendError> {
-        match self {
-            Self::Backend { source, .. } => Some(source),
-            Self::Unreadable { .. } => None,
-        }
-    }
-}
-
 #[derive(Serialize, Deserialize)]
 struct Envelope<T> {
     format_version: u32,
@@ -84,69 +62,107 @@ struct Envelope<T> {
 impl Shelf {
     pub(super) async fn open(
         connector: &dyn Connector,
+        id: ShelfId,
         config: S3Config,
-        prefix: &str,
         is_central: bool,
     ) -> Result<Self, RecordError> {
-        let site = connector.backend(&BackendConfig::S3(config.clone())).await;
-        let place = format!("s3://{}", config.bucket);
+        let auto_create = config.auto_create;
+        let site = connector.backend(&BackendConfig::S3(config)).await;
+        let place = format!("s3://{}", id.bucket);
         let site = site.map_err(|source| RecordError::Backend { doing: "open", place, source })?;
-        Ok(Self { backend: site.backend, config, prefix: prefix.to_owned(), is_central })
+        Ok(Self { backend: site.backend, id, auto_create, is_central })
     }
 
-    pub fn bucket(&self) -> &str {
-        &self.config.bucket
+    pub fn id(&self) -> &ShelfId {
+        &self.id
     }
 
-    /// Makes the state's bucket if it is missing and its stack asks for that. Only an apply may call this.
+    /// Makes the state's bucket if it is missing and its stack asks for that. A plan must not call this.
     pub async fn ensure_bucket(&self) -> Result<(), RecordError> {
-        match patiently(|| self.backend.list("-")).await {
-            Err(BackendError::NoBucket(_)) if self.config.auto_create => {
+        match patiently(|| self.backend.get(&self.id.prefix)).await {
+            Err(BackendError::NoBucket(_)) if self.auto_create => {
                 patiently(|| self.backend.create()).await.map_err(self.failed("create the bucket for", ""))
             }
             _ => Ok(()),
         }
     }
 
-    /// Of one subject, or of all.
-    pub async fn entry_keys(&self, repo: &RepoName, subject: Option<&Subject>) -> Result<Vec<EntryKey>, RecordError> {
-        let root = self.reviews_of(repo);
-        let keys = self.list(&subject.map_or_else(|| root.clone(), |subject| format!("{root}{subject}/"))).await?;
-        let parse = |key: &String| {
-            let (subject, stack) = key.strip_prefix(&root)?.strip_suffix(".json")?.split_once('/')?;
-            Some(EntryKey { repo: repo.clone(), subject: Subject::parse(subject)?, stack: StackId(stack.to_owned()) })
+    pub async fn proposals(&self, repo: &RepoName, pull: PullNumber) -> Result<Vec<Proposal>, RecordError> {
+        let found = self.read_all::<Proposal>(&format!("{}{pull}/", self.folder("reviews", repo))).await?;
+        let belongs = |(key, proposal): &(String, Proposal)| {
+            self.speaks_for(&proposal.location) && *key == self.proposal_key(repo, proposal.pull, &proposal.location)
         };
-        Ok(keys.iter().filter_map(parse).collect())
+        Ok(found.into_iter().filter(belongs).map(|(_, proposal)| proposal).collect())
     }
 
-    pub async fn entry(&self, key: &EntryKey) -> Result<Option<Entry>, RecordError> {
-        let entry = self.read::<Entry>(&self.entry_path(key)).await?.map(|(entry, _)| entry);
-        // A pull request may name any bucket, so what one bucket says about another's state counts for nothing.
-        Ok(entry.filter(|entry| {
-            let in_own_bucket = matches!(&entry.location, StateLocation::S3 { bucket, .. } if bucket == self.bucket());
-            (in_own_bucket || self.is_central) && entry.key(&key.repo) == *key
-        }))
-    }
-
-    /// Replaces the entry by what `change` makes of it, and returns that. `change` may be called again.
-    pub async fn update_entry(
+    /// The pull requests that have a proposal for any of these stacks.
+    pub async fn proposers(
         &self,
-        key: &EntryKey,
-        change: impl Fn(Option<Entry>) -> Option<Entry>,
-    ) -> Result<Option<Entry>, RecordError> {
-        self.update(&self.entry_path(key), change).await
+        repo: &RepoName,
+        locations: &[StateLocation],
+    ) -> Result<BTreeSet<PullNumber>, RecordError> {
+        let folder = self.folder("reviews", repo);
+        let stacks: BTreeSet<_> = locations.iter().map(stack_id).collect();
+        let proposer = |key: &String| {
+            let (pull, stack) = key.strip_prefix(&folder)?.strip_suffix(".json")?.split_once('/')?;
+            pull.parse().ok().filter(|_| stacks.contains(stack)).map(PullNumber)
+        };
+        Ok(self.list(&folder).await?.iter().filter_map(proposer).collect())
+    }
+
+    /// Replaces the record by what `change` makes of it, and returns that. `change` may be called again.
+    pub async fn update_proposal(
+        &self,
+        repo: &RepoName,
+        pull: PullNumber,
+        location: &StateLocation,
+        change: impl Fn(Option<Proposal>) -> Option<Proposal>,
+    ) -> Result<Option<Proposal>, RecordError> {
+        self.update(&self.proposal_key(repo, pull, location), change).await
+    }
+
+    pub async fn runs(&self, repo: &RepoName) -> Result<Vec<Run>, RecordError> {
+        let found = self.read_all::<Run>(&self.folder("runs", repo)).await?;
+        let belongs = |(key, run): &(String, Run)| {
+            self.speaks_for(&run.location) && *key == self.run_key(repo, &run.subject, &run.location)
+        };
+        Ok(found.into_iter().filter(belongs).map(|(_, run)| run).collect())
+    }
+
+    pub async fn run(
+        &self,
+        repo: &RepoName,
+        subject: &Subject,
+        location: &StateLocation,
+    ) -> Result<Option<Run>, RecordError> {
+        Ok(self.read(&self.run_key(repo, subject, location)).await?.map(|(run, _)| run))
+    }
+
+    /// As [`Shelf::update_proposal`].
+    pub async fn update_run(
+        &self,
+        repo: &RepoName,
+        subject: &Subject,
+        location: &StateLocation,
+        change: impl Fn(Option<Run>) -> Option<Run>,
+    ) -> Result<Option<Run>, RecordError> {
+        self.update(&self.run_key(repo, subject, location), change).await
     }
 
     pub async fn cursor(&self, repo: &RepoName) -> Result<Option<Cursor>, RecordError> {
-        Ok(self.read(&self.cursor_path(repo)).await?.map(|(cursor, _)| cursor))
+        Ok(self.read(&self.cursor_key(repo)).await?.map(|(cursor, _)| cursor))
     }
 
-    pub async fn set_cursor(&self, repo: &RepoName, cursor: &Cursor) -> Result<(), RecordError> {
-        self.update(&self.cursor_path(repo), |_| Some(cursor.clone())).await.map(drop)
+    pub async fn update_cursor(
+        &self,
+        repo: &RepoName,
+        change: impl Fn(Option<Cursor>) -> Cursor,
+    ) -> Result<(), RecordError> {
+        self.update(&self.cursor_key(repo), |cursor| Some(change(cursor))).await.map(drop)
     }
 
     pub async fn ledger(&self, location: &StateLocation) -> Result<Ledger, RecordError> {
-        Ok(self.read(&self.stack_path(location, "ledger.json")).await?.map(|(ledger, _)| ledger).unwrap_or_default())
+        Ok(self.read(&self.stack_key(location, "ledger.json")).await?.map(|(ledger, _)| ledger).unwrap_or_default())
     }
 
     pub async fn update_ledger(
@@ -159,39 +175,57 @@ impl Shelf {
             change(&mut ledger);
             Some(ledger).filter(|ledger| *ledger != Ledger::default())
         };
-        self.update(&self.stack_path(location, "ledger.json"), changed).await.map(drop)
+        self.update(&self.stack_key(location, "ledger.json"), changed).await.map(drop)
     }
 
     pub async fn add_history(&self, record: &ApplyRecord) -> Result<(), RecordError> {
         let name = format!("history/{}-{}.json", record.at.strftime("%Y%m%dT%H%M%S%.6fZ"), Uuid::new_v4().simple());
-        let key = self.stack_path(&record.plan.location, &name);
+        let key = self.stack_key(&record.plan.location, &name);
         self.write(&key, record, &Condition::Absent).await.map_err(self.failed("write", &key))
     }
 
     /// The newest `limit` applies, newest first.
     pub async fn history(&self, location: &StateLocation, limit: usize) -> Result<Vec<ApplyRecord>, RecordError> {
         let mut records = Vec::new();
-        for key in self.list(&self.stack_path(location, "history/")).await?.iter().rev().take(limit) {
+        for key in self.list(&self.stack_key(location, "history/")).await?.iter().rev().take(limit) {
             records.extend(self.read(key).await?.map(|(record, _)| record));
         }
         Ok(records)
     }
 
-    // GitHub's names ignore case, and its events do not always agree on one.
-    fn reviews_of(&self, repo: &RepoName) -> String {
-        format!("{}/reviews/{}/", self.prefix, repo.as_str().to_ascii_lowercase())
+    /// A pull request may name any bucket, so what one bucket says about another's state counts for nothing.
+    fn speaks_for(&self, location: &StateLocation) -> bool {
+        self.is_central || matches!(location, StateLocation::S3 { bucket, .. } if *bucket == self.id.bucket)
     }
 
-    fn cursor_path(&self, repo: &RepoName) -> String {
-        format!("{}/branches/{}.json", self.prefix, repo.as_str().to_ascii_lowercase())
+    /// GitHub's names ignore case, and its events do not always agree on one.
+    fn folder(&self, kind: &str, repo: &RepoName) -> String {
+        format!("{}/{kind}/{}/", self.id.prefix, repo.as_str().to_ascii_lowercase())
     }
 
-    fn entry_path(&self, key: &EntryKey) -> String {
-        format!("{}{}/{}.json", self.reviews_of(&key.repo), key.subject, key.stack.0)
+    fn proposal_key(&self, repo: &RepoName, pull: PullNumber, location: &StateLocation) -> String {
+        format!("{}{pull}/{}.json", self.folder("reviews", repo), stack_id(location))
     }
 
-    fn stack_path(&self, location: &StateLocation, name: &str) -> String {
-        format!("{}/stacks/{}/{name}", self.prefix, StackId::from(location).0)
+    fn run_key(&self, repo: &RepoName, subject: &Subject, location: &StateLocation) -> String {
+        format!("{}{subject}/{}.json", self.folder("runs", repo), stack_id(location))
+    }
+
+    fn cursor_key(&self, repo: &RepoName) -> String {
+        format!("{}cursor.json", self.folder("branches", repo))
+    }
+
+    fn stack_key(&self, location: &StateLocation, name: &str) -> String {
+        format!("{}/stacks/{}/{name}", self.id.prefix, stack_id(location))
+    }
+
+    async fn read_all<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<(String, T)>, RecordError> {
+        let mut found = Vec::new();
+        for keys in self.list(prefix).await?.chunks(READS_AT_ONCE) {
+            let records = try_join_all(keys.iter().map(|key| self.read::<T>(key))).await?;
+            found.extend(keys.iter().zip(records).filter_map(|(key, record)| Some((key.clone(), record?.0))));
+        }
+        Ok(found)
     }
 
     async fn list(&self, prefix: &str) -> Result<Vec<String>, RecordError> {
@@ -242,13 +276,18 @@ impl Shelf {
     }
 
     fn place(&self, key: &str) -> String {
-        format!("s3://{}/{key}", self.bucket())
+        format!("s3://{}/{key}", self.id.bucket)
     }
 
     fn failed(&self, doing: &'static str, key: &str) -> impl FnOnce(BackendError) -> RecordError {
         let place = self.place(key);
         move |source| RecordError::Backend { doing, place, source }
     }
+}
+
+/// Stands for a state's location in keys.
+fn stack_id(location: &StateLocation) -> String {
+    hex::encode(&Sha256::digest(location.to_string())[..16])
 }
 
 fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {

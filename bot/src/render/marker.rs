@@ -52,22 +52,49 @@ pub fn is_final(comment: &Comment) -> bool {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PlanStamp {
     pub head: ObjectId,
-    /// `None` unless the comment shows a plan made with credentials.
-    pub review_id: Option<String>,
+    pub content: Content,
+}
+
+/// What the plan comment holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// A plan made with credentials. `digest` changes with what it shows.
+    Plan {
+        digest: String,
+    },
+    /// `last_comment` was the newest comment when this head was first previewed.
+    Preview {
+        last_comment: Option<CommentId>,
+    },
+    Notice,
 }
 
 impl PlanStamp {
-    pub fn of(comment: &Comment) -> Option<Self> {
-        let mut words = comment.body.lines().nth(1)?.strip_prefix("<!-- ")?.strip_suffix(" -->")?.split(' ');
-        Some(Self { head: words.next()?.to_owned().try_into().ok()?, review_id: words.next().map(str::to_owned) })
+    /// From our plan comment among `comments`.
+    pub fn among(comments: &[Comment]) -> Option<Self> {
+        let line = comments.iter().find(|comment| CommentKey::Plan.marks(comment))?.body.lines().nth(1)?;
+        let mut words = line.strip_prefix("<!-- ")?.strip_suffix(" -->")?.split(' ');
+        let head = words.next()?.to_owned().try_into().ok()?;
+        let content = match (words.next(), words.next()) {
+            (Some("plan"), Some(digest)) => Content::Plan { digest: digest.to_owned() },
+            (Some("preview"), id) => {
+                Content::Preview { last_comment: id.and_then(|id| id.parse().ok()).map(CommentId) }
+            }
+            _ => Content::Notice,
+        };
+        Some(Self { head, content })
     }
 }
 
 impl fmt::Display for PlanStamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.review_id {
-            Some(id) => write!(f, "<!-- {} {id} -->", self.head),
-            None => write!(f, "<!-- {} -->", self.head),
+        write!(f, "<!-- {}", self.head)?;
+        match &self.content {
+            Content::Plan { digest } => write!(f, " plan {digest}")?,
+            Content::Preview { last_comment: Some(id) } => write!(f, " preview {id}")?,
+            Content::Preview { last_comment: None } => f.write_str(" preview")?,
+            Content::Notice => {}
         }
+        f.write_str(" -->")
     }
 }

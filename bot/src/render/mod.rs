@@ -19,7 +19,7 @@ mod value;
 pub use budget::Size;
 pub use checks::plan_check;
 pub use html::html_page;
-pub use marker::{CommentKey, PlanStamp, is_final};
+pub use marker::{CommentKey, Content, PlanStamp, is_final};
 pub use plan::{PlanPage, Prospect, Revisions, SinceLastPush, Standing, plan_markdown};
 pub use reply::{Notice, Refusal, Retry};
 pub use result::{Activity, ResultPage, progress, still_live};

@@ -6,12 +6,14 @@ use std::fmt::Write;
 use askama::Template;
 use carina_core::plan::{Plan, Summary, Uncovered};
 use carina_lang::Location;
+use sha2::{Digest, Sha256};
 
 use super::budget::{Detail, Size, fit};
-use super::marker::{CommentKey, PlanStamp};
+use super::marker::{CommentKey, Content, PlanStamp};
 use super::risks::{Risk, risks};
 use super::section::{Section, is_destructive};
 use super::text::{Code, Few, Place, count, one_line};
+use crate::forge::CommentId;
 use crate::records::Hold;
 use crate::repo::{ObjectId, PlannedBecause, Settings, SettingsError, StackPath, Target};
 use crate::review::{Basis, Explained, PlanDelta, Review, StackReview};
@@ -84,13 +86,29 @@ impl<'a> PlanPage<'a> {
         Self { review, revisions, prospect, standings: BTreeMap::new(), since_last_push: None, settings_error: None }
     }
 
-    pub fn comment(&self, size: Size) -> String {
-        let stamp = self.revisions.as_ref().map(|revisions| PlanStamp {
-            head: revisions.head.clone(),
-            review_id: (self.prospect != Prospect::Preview).then(|| self.review.id()),
-        });
-        let header = stamp.map(|stamp| format!("{}\n{stamp}\n", CommentKey::Plan)).unwrap_or_default();
-        header + &self.body(size)
+    /// `last_comment` is the newest comment from before this head was first shown.
+    pub fn stamp(&self, head: &ObjectId, last_comment: Option<CommentId>) -> PlanStamp {
+        let content = match self.prospect {
+            Prospect::Preview => Content::Preview { last_comment },
+            _ => Content::Plan { digest: self.digest() },
+        };
+        PlanStamp { head: head.clone(), content }
+    }
+
+    /// Changes with what the page says, apart from the base's commit, and tells nothing of what is masked.
+    pub fn digest(&self) -> String {
+        let standings = self
+            .standings
+            .iter()
+            .map(|(path, standing)| (path, &standing.held_by, &standing.unconfirmed, standing.approvals_required));
+        let remarks = serde_json::json!([standings.collect::<Vec<_>>(), self.prospect == Prospect::MergeApplies]);
+        let hash =
+            Sha256::new().chain_update(self.review.to_json().unwrap_or_default()).chain_update(remarks.to_string());
+        hex::encode(&hash.finalize()[..8])
+    }
+
+    pub fn comment(&self, stamp: &PlanStamp, size: Size) -> String {
+        format!("{}\n{stamp}\n{}", CommentKey::Plan, self.body(size))
     }
 
     pub fn body(&self, size: Size) -> String {

@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::marker::{CommentKey, PENDING, PlanStamp};
+use super::marker::{CommentKey, Content, PENDING, PlanStamp};
 use super::risks::PullLink;
 use super::text::{Code, Fenced, Few, count};
 use crate::forge::{CheckReport, Conclusion, Login};
@@ -109,7 +109,7 @@ impl Notice {
 
     /// In place of the plan of `head`.
     pub fn plan_comment(&self, head: &ObjectId) -> String {
-        format!("{}\n{}\n{}", CommentKey::Plan, PlanStamp { head: head.clone(), review_id: None }, self.body())
+        format!("{}\n{}\n{}", CommentKey::Plan, PlanStamp { head: head.clone(), content: Content::Notice }, self.body())
     }
 
     pub fn check(&self, conclusion: Conclusion) -> CheckReport {

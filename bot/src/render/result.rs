@@ -16,14 +16,14 @@ use super::section::ProblemView;
 use super::text::{Code, Fenced, Few, Named, count};
 use super::value::inline_value;
 use crate::forge::{Button, CheckReport, Conclusion};
-use crate::records::{Ending, Entry, Obstacle, Outcome, Run, Subject};
+use crate::records::{Ending, Obstacle, Outcome, Run, Subject};
 use crate::repo::StackPath;
 use crate::review::{Review, mask};
 use crate::workflow::CheckSubject;
 
 /// The ended runs of one pull request or push.
 pub struct ResultPage<'a> {
-    pub entries: &'a [Entry],
+    pub runs: &'a [Run],
     pub repo_url: Option<String>,
     /// In the Action a check's button starts nothing, and a person runs the workflow instead.
     pub has_buttons: bool,
@@ -75,6 +75,7 @@ enum ObstacleView {
     NeedsApplier(Few<Code>),
     Held(PullLink),
     Follows(Code),
+    Gone,
 }
 
 struct Difference {
@@ -112,7 +113,7 @@ impl ResultPage<'_> {
     }
 
     pub fn worst(&self) -> Ending {
-        self.ended().map(|(_, _, outcome)| outcome.ending).max().unwrap_or(Ending::Applied)
+        self.ended().map(|(_, outcome)| outcome.ending).max().unwrap_or(Ending::Applied)
     }
 
     pub fn check(&self) -> CheckReport {
@@ -135,42 +136,41 @@ impl ResultPage<'_> {
         CheckReport { conclusion, title: heading(&summary), summary, details: None, annotations: Vec::new(), button }
     }
 
-    fn ended(&self) -> impl Iterator<Item = (&Entry, &Run, &Outcome)> {
-        self.entries.iter().filter_map(|entry| Some((entry, entry.run.as_ref()?, entry.outcome()?)))
+    fn ended(&self) -> impl Iterator<Item = (&Run, &Outcome)> {
+        self.runs.iter().filter_map(|run| Some((run, run.outcome.as_ref()?)))
     }
 
     fn needs_allow_destroy(&self) -> bool {
-        let mut obstacles = self.ended().flat_map(|(_, _, outcome)| &outcome.obstacles);
+        let mut obstacles = self.ended().flat_map(|(_, outcome)| &outcome.obstacles);
         obstacles.any(|obstacle| matches!(obstacle, Obstacle::NeedsAllowDestroy(_)))
     }
 
     fn confirm(&self) -> Confirm {
-        match self.entries.first() {
-            Some(Entry { subject: Subject::Push(_), .. }) if self.has_buttons => Confirm::Button,
-            Some(Entry { subject: Subject::Push(_), .. }) => Confirm::Dispatch,
-            Some(entry) if entry.proposal().is_some() => Confirm::CommentBeforeMerge,
+        match self.runs.first().map(|run| &run.subject) {
+            Some(Subject::Push(_)) if self.has_buttons => Confirm::Button,
+            Some(Subject::Push(_)) => Confirm::Dispatch,
+            Some(Subject::Early(_)) => Confirm::CommentBeforeMerge,
             _ => Confirm::Comment,
         }
     }
 
     fn view(&self, detail: &Detail) -> ResultView {
-        let ending = |wanted| self.ended().filter(|(_, _, outcome)| outcome.ending == wanted).count();
+        let ending = |wanted| self.ended().filter(|(_, outcome)| outcome.ending == wanted).count();
         let mut ended: Vec<_> = self.ended().collect();
-        ended.sort_by_key(|(_, _, outcome)| std::cmp::Reverse(outcome.ending));
+        ended.sort_by_key(|(_, outcome)| std::cmp::Reverse(outcome.ending));
         ResultView {
             applied: ending(Ending::Applied),
             waiting: ending(Ending::Waiting),
             failed: ending(Ending::Failed),
-            has_changed_something: self.ended().any(|(_, run, _)| !run.work.steps.is_empty()),
+            has_changed_something: self.ended().any(|(run, _)| !run.work.steps.is_empty()),
             confirm: self.confirm(),
             needs_allow_destroy: self.needs_allow_destroy(),
-            stacks: Few::of(ended, detail.stack_sections)
-                .map(|(entry, run, outcome)| self.stack(entry, run, outcome, detail)),
+            stacks: Few::of(ended, detail.stack_sections).map(|(run, outcome)| self.stack(run, outcome, detail)),
             is_cut: detail.is_cut,
         }
     }
 
-    fn stack(&self, entry: &Entry, run: &Run, outcome: &Outcome, detail: &Detail) -> StackResult {
+    fn stack(&self, run: &Run, outcome: &Outcome, detail: &Detail) -> StackResult {
         let steps = &run.work.steps;
         let done = || steps.iter().filter(|step| step.outcome == StepOutcome::Done);
         let count_of = |operation| done().filter(|step| step.task.operation == operation).count();
@@ -185,14 +185,14 @@ impl ResultPage<'_> {
             StepOutcome::Done | StepOutcome::Skipped { .. } => None,
         });
         let skipped = steps.iter().filter(|step| matches!(step.outcome, StepOutcome::Skipped { .. }));
-        let offer = outcome.offer.as_ref().map(|offer| masked(&offer.plan));
+        let offer = outcome.offer.as_ref().map(masked);
         let reviewed = run.grants.last().map(|grant| masked(&grant.plan));
         let uncovered = outcome.obstacles.iter().flat_map(|obstacle| match obstacle {
             Obstacle::Differs(uncovered) => uncovered.as_slice(),
             _ => &[],
         });
         StackResult {
-            path: Code::new(&entry.path),
+            path: Code::new(&run.path),
             commit: Code::new(outcome.commit.short()),
             ending: outcome.ending,
             counts: [Operation::Create, Operation::Update, Operation::Delete].map(count_of),
@@ -242,6 +242,7 @@ impl ResultPage<'_> {
             Obstacle::NeedsApplier(appliers) => ObstacleView::NeedsApplier(Few::codes(appliers, detail.in_sentence)),
             Obstacle::Held(hold) => ObstacleView::Held(PullLink::new(hold, self.repo_url.as_deref())),
             Obstacle::Follows(path) => ObstacleView::Follows(Code::new(path)),
+            Obstacle::Gone => ObstacleView::Gone,
         }
     }
 }

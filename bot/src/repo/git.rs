@@ -77,6 +77,13 @@ pub enum Merged {
     Conflict(Vec<String>),
 }
 
+/// A branch moving from one commit to another.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Advance {
+    pub before: ObjectId,
+    pub after: ObjectId,
+}
+
 pub struct Repository {
     git_dir: PathBuf,
     blobs: Arc<Blobs>,
@@ -150,11 +157,23 @@ impl Repository {
         }
     }
 
-    /// The commits that the branch itself went through after `from`, newest first, and at most `limit`.
-    pub async fn line(&self, from: &ObjectId, to: &ObjectId, limit: usize) -> Result<Vec<ObjectId>, GitError> {
-        let (range, limit) = (format!("{from}..{to}"), format!("--max-count={limit}"));
-        let commits = text(self.run(&["rev-list", "--first-parent", &limit, &range]).await?);
-        commits.lines().map(|line| line.to_owned().try_into()).collect()
+    pub async fn has(&self, commit: &ObjectId) -> bool {
+        self.resolve(commit.as_str()).await.is_ok()
+    }
+
+    /// The newest `limit` steps that the branch itself took up to `to`, and after `from`. Newest first.
+    pub async fn line(&self, from: Option<&ObjectId>, to: &ObjectId, limit: usize) -> Result<Vec<Advance>, GitError> {
+        let range = from.map_or_else(|| to.to_string(), |from| format!("{from}..{to}"));
+        let limit = format!("--max-count={limit}");
+        advances(&text(self.run(&["rev-list", "--first-parent", "--parents", &limit, &range]).await?))
+    }
+
+    /// Those of the steps after `from` that deleted a `.crn` file. Newest first.
+    pub async fn deletions(&self, from: &ObjectId, to: &ObjectId) -> Result<Vec<Advance>, GitError> {
+        let range = format!("{from}..{to}");
+        let filter = ["--diff-merges=first-parent", "--diff-filter=D", "--no-renames", "--no-patch"];
+        let args = [&["log", "--first-parent", "--format=%H %P"], &filter[..], &[&range, "--", "*.crn"]].concat();
+        advances(&text(self.run(&args).await?))
     }
 
     /// The tree that merging `head` into `base` would give.
@@ -184,6 +203,18 @@ impl Repository {
     async fn output(&self, args: &[&str]) -> Result<Output, GitError> {
         finish(Command::from(git(&self.git_dir)).args(args)).await
     }
+}
+
+/// From lines of a commit and its parents. The very first commit is no step.
+fn advances(listing: &str) -> Result<Vec<Advance>, GitError> {
+    let mut found = Vec::new();
+    for line in listing.lines() {
+        let mut commits = line.split_whitespace().map(str::to_owned);
+        if let (Some(after), Some(before)) = (commits.next(), commits.next()) {
+            found.push(Advance { before: before.try_into()?, after: after.try_into()? });
+        }
+    }
+    Ok(found)
 }
 
 pub(super) fn git(git_dir: &Path) -> std::process::Command {

@@ -9,7 +9,7 @@ mod settings;
 mod survey;
 mod tree;
 
-pub use git::{GitError, Merged, ObjectId, Remote, Repository};
+pub use git::{Advance, GitError, Merged, ObjectId, Remote, Repository};
 pub use scope::{Conflict, PlannedBecause, Target, affected};
 pub use settings::{Applier, ApplyRule, SETTINGS_FILE, Settings, SettingsError};
 pub use survey::{OutlineCache, StackPath, Survey};

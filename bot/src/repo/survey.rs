@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use carina_core::backend::StateLocation;
-use carina_lang::{Files, Loader, Outline};
+use carina_lang::{BackendConfig, Files, Loader, Outline};
 use serde::{Deserialize, Serialize};
 
 use super::tree::Fingerprint;
@@ -66,7 +66,11 @@ impl Survey {
 
     /// `None` if there is no such stack, or its backend cannot be evaluated.
     pub fn location(&self, path: &StackPath) -> Option<StateLocation> {
-        self.stacks.get(path)?.backend.as_ref().map(StateLocation::from)
+        self.backend(path).map(StateLocation::from)
+    }
+
+    pub fn backend(&self, path: &StackPath) -> Option<&BackendConfig> {
+        self.stacks.get(path)?.backend.as_ref()
     }
 
     pub fn by_location(&self) -> BTreeMap<StateLocation, Vec<&StackPath>> {

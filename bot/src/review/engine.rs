@@ -1,28 +1,33 @@
 //! The engine as the bot uses it: what a repository's code may see, and loading off the async threads.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use carina_core::Stack;
+use carina_core::backend::StateLocation;
 use carina_core::provider::Connector;
-use carina_lang::{Answer, Config, Diagnostics, Host, Loader};
+use carina_lang::{Answer, BackendConfig, Config, Host, Loader};
 use carina_schema::Catalog;
 use tokio::runtime::Handle;
 
-use crate::repo::{OutlineCache, Settings, Survey, Tree};
+use super::Problem;
+use crate::forge::RepoName;
+use crate::policy::{Environment, Policy, Purpose};
+use crate::repo::{Conflict, OutlineCache, Settings, StackPath, Survey, Target, Tree};
 
+/// For one repository.
 pub struct Engine {
-    pub connector: Arc<dyn Connector>,
+    pub policy: Arc<dyn Policy>,
+    pub repo: RepoName,
     pub catalog: Arc<Catalog>,
-    environment: Arc<Environment>,
-    /// An outline may depend on `env()`, so what was seen with access must not answer for a fork.
-    outlines: HashMap<Access, Arc<OutlineCache>>,
+    pub outlines: Outlines,
 }
 
-/// The variables that `env()` may read.
-pub enum Environment {
-    All,
-    Only(BTreeSet<String>),
+/// An outline may depend on `env()`, so what was seen with access must not answer for a fork.
+#[derive(Clone, Default)]
+pub struct Outlines {
+    full: Arc<OutlineCache>,
+    offline: Arc<OutlineCache>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,30 +38,79 @@ pub enum Access {
 }
 
 impl Engine {
-    pub fn new(connector: Arc<dyn Connector>, catalog: Arc<Catalog>, environment: Environment) -> Self {
-        let outlines = [Access::Full, Access::Offline].map(|access| (access, Arc::default())).into();
-        Self { connector, catalog, environment: Arc::new(environment), outlines }
+    pub async fn survey(&self, tree: Arc<Tree>, settings: &Settings, access: Access) -> Survey {
+        let (environment, outlines) = match access {
+            Access::Full => (Some(self.policy.environment(&self.repo, None)), self.outlines.full.clone()),
+            Access::Offline => (None, self.outlines.offline.clone()),
+        };
+        let host = Arc::new(Limited { environment, kms: None });
+        let loader = Loader { files: tree.clone(), host, catalog: self.catalog.clone() };
+        let settings = settings.clone();
+        blocking(move || Survey::new(tree, &loader, &settings, &outlines)).await
     }
 
-    pub async fn survey(&self, tree: Arc<Tree>, settings: &Settings, access: Access) -> Survey {
-        let host: Arc<dyn Host> = match access {
-            Access::Offline => Arc::new(Withholding),
-            Access::Full => Arc::new(Trusting {
-                environment: self.environment.clone(),
-                connector: self.connector.clone(),
-                runtime: Handle::current(),
-                decrypted: Mutex::default(),
-            }),
+    pub fn cloud(&self, location: &StateLocation, purpose: Purpose) -> Result<Arc<dyn Connector>, Vec<Problem>> {
+        self.policy.cloud(&self.repo, location, purpose).map_err(|error| vec![Problem::plain(&error.into())])
+    }
+
+    /// Loads a stack with what the policy lets it see. `survey` must have been made with full access.
+    pub async fn load(&self, survey: &Survey, path: &StackPath, purpose: Purpose) -> Result<Arc<Config>, Vec<Problem>> {
+        let location = survey.location(path);
+        let mut loader = survey.loader.clone();
+        if let Some(location) = &location {
+            let connector = self.cloud(location, purpose)?;
+            loader.host = Arc::new(Limited {
+                environment: Some(self.policy.environment(&self.repo, Some((location, purpose)))),
+                kms: Some(Kms { connector, runtime: Handle::current(), decrypted: Mutex::default() }),
+            });
+        }
+        let config = load_with(loader, path).await?;
+        // Roles and rules were chosen by the location, so it must not turn out to be another.
+        if location != Some((&config.backend).into()) {
+            let error = anyhow::anyhow!("the `backend` block of {path} must not depend on a secret or another stack");
+            return Err(vec![Problem::plain(&error)]);
+        }
+        Ok(config)
+    }
+
+    /// Refuses a change that could orphan a whole state. With no `purpose`, no state is looked at.
+    pub async fn check_conflict(
+        &self,
+        target: &Target,
+        head: &Survey,
+        purpose: Option<Purpose>,
+    ) -> Result<(), Vec<Problem>> {
+        let problem = match &target.conflict {
+            None => return Ok(()),
+            Some(Conflict::SharedState { with }) => Problem::SharedState { with: with.clone() },
+            Some(Conflict::NoLongerAStack) => Problem::NoLongerAStack,
+            Some(Conflict::LocationChanged { from }) => {
+                if let (Some(purpose), Some(to)) = (purpose, head.backend(&target.path))
+                    && (self.has_state(to, purpose).await? == Some(true)
+                        || self.has_state(from, purpose).await? == Some(false))
+                {
+                    return Ok(());
+                }
+                Problem::NotMigrated { from: from.into() }
+            }
         };
-        let loader = Loader { files: tree.clone(), host, catalog: self.catalog.clone() };
-        let (settings, outlines) = (settings.clone(), self.outlines[&access].clone());
-        blocking(move || Survey::new(tree, &loader, &settings, &outlines)).await
+        Err(vec![problem])
+    }
+
+    /// `None` for a local file, which only its owner has.
+    async fn has_state(&self, backend: &BackendConfig, purpose: Purpose) -> Result<Option<bool>, Vec<Problem>> {
+        if matches!(backend, BackendConfig::Local { .. }) {
+            return Ok(None);
+        }
+        let stack = Stack::open(self.cloud(&backend.into(), purpose)?, backend, &self.catalog).await;
+        Ok(Some(stack.map_err(Problem::from_engine)?.exists()))
     }
 }
 
-pub async fn load(survey: &Survey, dir: &Path) -> Result<Arc<Config>, Diagnostics> {
-    let (loader, dir) = (survey.loader.clone(), dir.to_owned());
-    blocking(move || carina_lang::load(&loader, &dir).map(Arc::new)).await
+pub(super) async fn load_with(loader: Loader, path: &StackPath) -> Result<Arc<Config>, Vec<Problem>> {
+    let dir = path.dir().to_owned();
+    let loaded = blocking(move || carina_lang::load(&loader, &dir)).await;
+    loaded.map(Arc::new).map_err(|diagnostics| Problem::from_diagnostics(&diagnostics))
 }
 
 pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
@@ -68,20 +122,13 @@ pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send 
     }
 }
 
-struct Withholding;
-
-impl Host for Withholding {
-    fn env(&self, _: &str) -> Answer {
-        Answer::Withheld
-    }
-
-    fn decrypt(&self, _: &[u8], _: Option<&str>) -> Answer {
-        Answer::Withheld
-    }
+/// What it lacks is withheld, and so Unknown.
+struct Limited {
+    environment: Option<Environment>,
+    kms: Option<Kms>,
 }
 
-struct Trusting {
-    environment: Arc<Environment>,
+struct Kms {
     connector: Arc<dyn Connector>,
     runtime: Handle,
     decrypted: Mutex<HashMap<Ciphertext, Result<String, String>>>,
@@ -90,11 +137,12 @@ struct Trusting {
 /// The bytes, and the key that was named with them.
 type Ciphertext = (Vec<u8>, Option<String>);
 
-impl Host for Trusting {
+impl Host for Limited {
     fn env(&self, name: &str) -> Answer {
-        if matches!(&*self.environment, Environment::Only(allowed) if !allowed.contains(name)) {
+        let Some(environment) = &self.environment else { return Answer::Withheld };
+        if !environment.allows(name) {
             return Answer::Refused(format!(
-                "a pull request may not read the variable {name}; whoever runs the bot can allow it in CARINA_ALLOW_ENV"
+                "a pull request may not read the variable {name}; whoever runs the bot can allow it"
             ));
         }
         std::env::var(name).map_or_else(|_| Answer::Refused(format!("the variable {name} is not set")), Answer::Plain)
@@ -102,9 +150,10 @@ impl Host for Trusting {
 
     /// Always a secret: otherwise a pull request could print whatever the bot's role can decrypt.
     fn decrypt(&self, ciphertext: &[u8], key: Option<&str>) -> Answer {
-        let mut known = self.decrypted.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(Kms { connector, runtime, decrypted }) = &self.kms else { return Answer::Withheld };
+        let mut known = decrypted.lock().unwrap_or_else(PoisonError::into_inner);
         let answer = known.entry((ciphertext.to_vec(), key.map(str::to_owned))).or_insert_with(|| {
-            let bytes = tokio::task::block_in_place(|| self.runtime.block_on(self.connector.decrypt(ciphertext, key)));
+            let bytes = tokio::task::block_in_place(|| runtime.block_on(connector.decrypt(ciphertext, key)));
             String::from_utf8(bytes.map_err(|error| format!("KMS could not decrypt it: {error}"))?)
                 .map_err(|_| "what KMS decrypted is not UTF-8 text".to_owned())
         });

@@ -6,14 +6,17 @@ use std::sync::Arc;
 use carina_core::Stack;
 use carina_core::backend::StateLocation;
 use carina_core::plan::{Action, Cause, Plan, PlanOptions, Refresh, ReplaceRequest, preview};
-use carina_lang::{BackendConfig, Config, Fields};
+use carina_core::provider::Connector;
+use carina_lang::{Config, Fields};
 use futures::FutureExt;
 
-use super::engine::blocking;
+use super::engine::{blocking, load_with};
 use super::{
-    Access, Basis, Engine, Explained, Problem, Review, StackReview, causes, in_dependency_order, load, lookalikes,
+    Access, Basis, Engine, Explained, Permissions, Problem, Review, StackReview, causes, in_dependency_order,
+    lookalikes, permissions,
 };
-use crate::repo::{Conflict, Settings, StackPath, Survey, Target};
+use crate::policy::Purpose;
+use crate::repo::{Settings, StackPath, Survey, Target};
 
 /// A change to review: the base, and the head merged into it.
 pub struct Comparison<'a> {
@@ -76,10 +79,18 @@ impl Comparison<'_> {
         inputs: Exports,
         exports: &mut Exports,
     ) -> Result<Explained, Vec<Problem>> {
-        self.check_conflict(target).await?;
-        let (base, head) = self.configs(target).await?;
+        let purpose = (self.access == Access::Full).then_some(Purpose::Plan);
+        self.engine.check_conflict(target, self.head, purpose).await?;
+        let (base, head) = self.configs(target, basis).await?;
+        let mut permissions = Permissions::default();
         let (plan, notes) = if basis == Basis::Cloud {
-            self.plan_live(target, base.as_ref(), &head, inputs, exports).await.map_err(Problem::from_engine)?
+            let cloud = self.engine.cloud(&(&head.backend).into(), Purpose::Plan)?;
+            let upstream_exports = inputs.head.clone();
+            let planned = self.plan_live(cloud.clone(), target, base.as_ref(), &head, inputs, exports).await;
+            let (plan, notes) = planned.map_err(Problem::from_engine)?;
+            let role = self.engine.policy.apply_role(&self.engine.repo, &plan.location);
+            permissions = permissions::advise(&*cloud, &head, &plan, &upstream_exports, &role).await;
+            (plan, notes)
         } else {
             let (base, head) = (base.clone(), head.clone());
             let plan =
@@ -88,6 +99,7 @@ impl Comparison<'_> {
             (plan, notes)
         };
         let mut explained = Explained::new(plan, notes, self.settings);
+        explained.permissions = permissions;
         explained.upstreams = head.upstreams.iter().map(|up| (up.binding.clone(), StackPath::new(&up.dir))).collect();
         let declared: BTreeMap<_, _> =
             base.iter().flat_map(|base| &base.resources).map(|r| (&r.address, &r.span)).collect();
@@ -99,39 +111,28 @@ impl Comparison<'_> {
         Ok(explained)
     }
 
-    async fn check_conflict(&self, target: &Target) -> Result<(), Vec<Problem>> {
-        let problem = match &target.conflict {
-            None => return Ok(()),
-            Some(Conflict::SharedState { with }) => Problem::SharedState { with: with.clone() },
-            Some(Conflict::NoLongerAStack) => Problem::NoLongerAStack,
-            Some(Conflict::LocationChanged { from }) => {
-                let to = self.head.stacks[&target.path].backend.as_ref();
-                if let (Access::Full, Some(to)) = (self.access, to)
-                    && !awaits_migration(self.engine, from, to).await.map_err(Problem::from_engine)?
-                {
-                    return Ok(());
-                }
-                Problem::NotMigrated { from: from.into() }
-            }
-        };
-        Err(vec![problem])
-    }
-
     /// A base that does not load is no obstacle: the change may be what mends it.
-    async fn configs(&self, target: &Target) -> Result<(Option<Arc<Config>>, Arc<Config>), Vec<Problem>> {
-        let problems = |diagnostics| Problem::from_diagnostics(&diagnostics);
+    async fn configs(&self, target: &Target, basis: Basis) -> Result<(Option<Arc<Config>>, Arc<Config>), Vec<Problem>> {
         if target.deleted {
-            let base = load(self.base, target.path.dir()).await.map_err(problems)?;
+            let base = self.load(self.base, &target.path, basis).await?;
             let head = Arc::new(base.emptied());
             return Ok((Some(base), head));
         }
-        let base = async { load(self.base, target.base_path.as_ref()?.dir()).await.ok() };
-        let (base, head) = tokio::join!(base, load(self.head, target.path.dir()));
-        Ok((base, head.map_err(problems)?))
+        let base = async { self.load(self.base, target.base_path.as_ref()?, basis).await.ok() };
+        let (base, head) = tokio::join!(base, self.load(self.head, &target.path, basis));
+        Ok((base, head?))
+    }
+
+    async fn load(&self, survey: &Survey, path: &StackPath, basis: Basis) -> Result<Arc<Config>, Vec<Problem>> {
+        match basis {
+            Basis::Cloud => self.engine.load(survey, path, Purpose::Plan).await,
+            Basis::FilesOffline | Basis::FilesLocalState => load_with(survey.loader.clone(), path).await,
+        }
     }
 
     async fn plan_live(
         &self,
+        cloud: Arc<dyn Connector>,
         target: &Target,
         base: Option<&Arc<Config>>,
         head: &Arc<Config>,
@@ -140,7 +141,7 @@ impl Comparison<'_> {
     ) -> Result<(Plan, Vec<super::Note>), carina_core::Error> {
         let options = |refresh, upstream_exports| PlanOptions { refresh, upstream_exports, ..PlanOptions::default() };
         let exported = |plan: &Plan| ExportsByState::from([(plan.location.clone(), plan.planned_exports())]);
-        let mut stack = Stack::open(self.engine.connector.clone(), &head.backend, &self.engine.catalog).await?;
+        let mut stack = Stack::open(cloud, &head.backend, &self.engine.catalog).await?;
         let replace = self.replace.get(&target.path).cloned().unwrap_or_default();
         let plan = stack.plan(head, &PlanOptions { replace, ..options(Refresh::Live, inputs.head) }).await?;
         exports.head = exported(&plan);
@@ -157,20 +158,4 @@ impl Comparison<'_> {
         let notes = causes::attribute(&plan, pending.as_ref(), without_drift.as_ref());
         Ok((plan, notes))
     }
-}
-
-/// Whether a state may be left at `from` while there is none at `to`.
-pub async fn awaits_migration(
-    engine: &Engine,
-    from: &BackendConfig,
-    to: &BackendConfig,
-) -> Result<bool, carina_core::Error> {
-    let exists = async |backend: &BackendConfig| match backend {
-        // Only its owner has a local file, so we cannot tell.
-        BackendConfig::Local { .. } => Ok(None),
-        BackendConfig::S3(_) => {
-            Stack::open(engine.connector.clone(), backend, &engine.catalog).await.map(|s| Some(s.exists()))
-        }
-    };
-    Ok(exists(to).await? != Some(true) && exists(from).await? != Some(false))
 }

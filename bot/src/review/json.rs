@@ -3,7 +3,6 @@
 use carina_core::plan::JsonPlan;
 use carina_lang::Location;
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
 use super::{Basis, Explained, Review, StackReview};
 use crate::render::problem_text;
@@ -31,11 +30,6 @@ struct JsonError<'a> {
 }
 
 impl Review {
-    /// Changes with what the review shows, and says nothing of what it masks.
-    pub fn id(&self) -> String {
-        hex::encode(&Sha256::digest(self.to_json().unwrap_or_default())[..8])
-    }
-
     pub fn to_json(&self) -> serde_json::Result<String> {
         serde_json::to_string_pretty(&JsonReview { format_version: 1, stacks: self.stacks.iter().map(stack).collect() })
     }

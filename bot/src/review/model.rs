@@ -8,7 +8,7 @@ use carina_core::plan::{Cause, Change, Plan, Summary};
 use carina_lang::{Address, Colour, Diagnostics, Location, Severity};
 use serde::{Deserialize, Serialize};
 
-use super::{Exposure, PolicyChange};
+use super::{Exposure, Permissions, PolicyChange};
 use crate::repo::{StackPath, Target};
 
 #[derive(Debug, Default)]
@@ -46,6 +46,7 @@ pub struct Explained {
     pub notes: Vec<Note>,
     /// The stack that each `upstream_state` binding reads.
     pub upstreams: BTreeMap<String, StackPath>,
+    pub permissions: Permissions,
 }
 
 #[derive(Debug, Default)]

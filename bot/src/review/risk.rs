@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use carina_core::plan::{Action, Change, Plan};
 use carina_schema::TypeName;
 
-use super::{Explained, Note, exposure, mask, policies};
+use super::{Explained, Note, Permissions, exposure, mask, policies};
 use crate::repo::Settings;
 
 /// The types whose content no apply can bring back, by service.
@@ -60,7 +60,7 @@ impl Explained {
             note.policy_changes = policies::changes(change);
             note.exposures = exposure::opened_by(change, &note.policy_changes);
         }
-        Self { exact, shown, notes, upstreams: BTreeMap::new() }
+        Self { exact, shown, notes, upstreams: BTreeMap::new(), permissions: Permissions::default() }
     }
 }
 

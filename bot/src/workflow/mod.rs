@@ -3,5 +3,104 @@
 mod command;
 mod event;
 
+use std::path::Path;
+use std::sync::Arc;
+
+use carina_schema::Catalog;
+use tokio_util::sync::CancellationToken;
+
 pub use command::{Command, Mistake, parse as parse_command};
 pub use event::*;
+
+use crate::forge::{Conclusion, Forge, PullNumber, RepoName};
+use crate::policy::Policy;
+use crate::records::Ending;
+use crate::render::Retry;
+use crate::repo::{ObjectId, Repository, StackPath};
+use crate::review::{Engine, Outlines, Review};
+
+/// Serves one repository. It holds only caches, and any number of jobs may use it at once.
+pub struct Workflow {
+    engine: Engine,
+    git: Repository,
+    door: Door,
+}
+
+/// How events reach the workflow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Door {
+    Service,
+    /// A check's button starts nothing, and a token that may not comment is no failure.
+    Action,
+}
+
+/// One event, and what it is handled with.
+pub struct Job<'a> {
+    pub event: &'a Event,
+    pub forge: &'a dyn Forge,
+    /// Cancel it when a newer push makes this job pointless. Only a plan heeds it.
+    pub superseded: CancellationToken,
+    /// Cancel it to stop. An apply saves and unlocks first, and the job ends in [`Interrupted`].
+    pub shutdown: CancellationToken,
+    /// What follows if the job fails, as its comment should say.
+    pub retry: Retry,
+}
+
+/// What a job did.
+#[derive(Debug, Default)]
+pub struct Handled {
+    /// Events of the same repository to handle next, in this order.
+    pub follow_ups: Vec<Happening>,
+    /// `None` if there was nothing to do.
+    pub conclusion: Option<Conclusion>,
+    /// What was planned, if the job was a plan.
+    pub review: Option<Review>,
+    /// How each stack ended, if the job was an apply.
+    pub endings: Vec<(StackPath, Ending)>,
+    /// What the job posted or would have, as markdown that fits a step summary.
+    pub summary: String,
+}
+
+/// The job was stopped, and must be handled again.
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted;
+
+impl<'a> Job<'a> {
+    pub fn new(event: &'a Event, forge: &'a dyn Forge) -> Self {
+        let (superseded, shutdown) = Default::default();
+        Self { event, forge, superseded, shutdown, retry: Retry::ByHand }
+    }
+}
+
+impl Workflow {
+    /// `git_dir` is this repository's own bare cache, created if absent.
+    pub async fn open(
+        repo: RepoName,
+        git_dir: &Path,
+        policy: Arc<dyn Policy>,
+        catalog: Arc<Catalog>,
+        door: Door,
+    ) -> anyhow::Result<Self> {
+        let engine = Engine { policy, repo, catalog, outlines: Outlines::default() };
+        Ok(Self { engine, git: Repository::bare(git_dir).await?, door })
+    }
+
+    /// An error means that the event should be handled again. Doing so is always harmless.
+    pub async fn handle(&self, job: &Job<'_>) -> anyhow::Result<Handled> {
+        let _ = (job, &self.engine, &self.git, self.door);
+        todo!()
+    }
+
+    /// Whether an open pull request's newest commit has yet to be planned.
+    pub async fn lacks_plan(&self, forge: &dyn Forge, pull: PullNumber) -> anyhow::Result<bool> {
+        let _ = (forge, pull);
+        todo!()
+    }
+
+    /// Plans every stack of a branch's tip. Each change's cause is the base or drift.
+    pub async fn review_branch(&self, forge: &dyn Forge, branch: &str) -> anyhow::Result<(ObjectId, Review)> {
+        let _ = (forge, branch);
+        todo!()
+    }
+}

@@ -1,0 +1,105 @@
+//! What whoever runs the bot lets a repository reach. A repository cannot widen it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use carina_core::backend::StateLocation;
+use carina_core::provider::Connector;
+
+use crate::forge::RepoName;
+use crate::records::Records;
+
+/// The workflow's only way to AWS and to the environment. It is asked often, so it must answer without I/O.
+pub trait Policy: Send + Sync {
+    /// The connection for the stack whose state is at `location`. The stack's files choose what it is then
+    /// asked for (other states to read, roles to assume), so limits on those belong in the connection.
+    fn cloud(
+        &self,
+        repo: &RepoName,
+        location: &StateLocation,
+        purpose: Purpose,
+    ) -> Result<Arc<dyn Connector>, Forbidden>;
+
+    /// Where that stack's reviews, holds and history are kept. Plans write there too.
+    fn records(&self, repo: &RepoName, location: &StateLocation) -> Result<Records, Forbidden>;
+
+    /// What `env()` may read. `stack` is `None` while stacks are being found, and for local state.
+    fn environment(&self, repo: &RepoName, stack: Option<(&StateLocation, Purpose)>) -> Environment;
+
+    /// Whose permissions a plan simulates, to say whether its apply will be allowed.
+    fn apply_role(&self, repo: &RepoName, location: &StateLocation) -> ApplyRole;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Plan,
+    Apply,
+}
+
+/// The cause and the way out, as the pull request shows them.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Forbidden(pub String);
+
+/// The variables that `env()` may read.
+#[derive(Clone, Debug)]
+pub enum Environment {
+    All,
+    Only(Arc<BTreeSet<String>>),
+}
+
+impl Environment {
+    pub fn only(names: impl IntoIterator<Item = String>) -> Self {
+        Self::Only(Arc::new(names.into_iter().collect()))
+    }
+
+    pub fn allows(&self, name: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(allowed) => allowed.contains(name),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ApplyRole {
+    /// The credentials that plan also apply.
+    Caller,
+    Arn(String),
+    /// Nothing is simulated.
+    Unknown,
+}
+
+/// One set of credentials for every repository, stack and purpose.
+pub struct Ambient {
+    pub cloud: Arc<dyn Connector>,
+    pub records: Records,
+    pub environment: Environment,
+    pub apply_role: ApplyRole,
+}
+
+impl Ambient {
+    /// Keeps records beside each state, and lets `env()` read nothing.
+    pub fn new(cloud: Arc<dyn Connector>) -> Self {
+        let records = Records::new(Arc::clone(&cloud), None);
+        Self { cloud, records, environment: Environment::only([]), apply_role: ApplyRole::Caller }
+    }
+}
+
+impl Policy for Ambient {
+    fn cloud(&self, _: &RepoName, _: &StateLocation, _: Purpose) -> Result<Arc<dyn Connector>, Forbidden> {
+        Ok(Arc::clone(&self.cloud))
+    }
+
+    fn records(&self, _: &RepoName, _: &StateLocation) -> Result<Records, Forbidden> {
+        Ok(self.records.clone())
+    }
+
+    fn environment(&self, _: &RepoName, _: Option<(&StateLocation, Purpose)>) -> Environment {
+        self.environment.clone()
+    }
+
+    fn apply_role(&self, _: &RepoName, _: &StateLocation) -> ApplyRole {
+        self.apply_role.clone()
+    }
+}
