@@ -5,11 +5,13 @@
 //! nothing of schemas or of what a name means.
 
 pub mod ast;
+mod format;
 mod grammar;
 mod kind;
 mod lexer;
 mod parser;
 
+pub use format::{FormatError, format};
 pub use kind::{Crn, SyntaxElement, SyntaxKind, SyntaxNode, SyntaxToken};
 pub use lexer::{Token, tokenize};
 pub use rowan::{TextRange, TextSize};

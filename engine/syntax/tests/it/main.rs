@@ -1,4 +1,5 @@
 mod errors;
+mod formatting;
 mod properties;
 mod shapes;
 mod strings;
