@@ -1,0 +1,104 @@
+//! Finds the API value of whatever stands in an enum's place.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use carina_schema::{EnumMiss, EnumShape, Openness, Written};
+
+use super::Conformer;
+use crate::ops::mismatch;
+use crate::term::{Kind, Source, Term};
+use crate::{Diagnostic, Span, codes};
+
+/// What it takes to offer today's spelling without changing what a file means.
+#[derive(Clone, Copy)]
+pub(crate) struct Spelling<'a> {
+    /// A quoted string outside this block may serve as text elsewhere.
+    pub block: &'a Span,
+    /// The names that would be taken for a binding and not for a word.
+    pub bound: &'a HashSet<Arc<str>>,
+}
+
+/// A declaration is no value, so `domain = vpc` means the word even beside `let vpc = ...`.
+pub(super) fn written(value: &Term) -> Option<Written<'_>> {
+    match &value.kind {
+        Kind::Word(word) | Kind::Handle(word, _) => Some(Written::Word(word)),
+        Kind::String(text) | Kind::Enum(text) => Some(Written::Text(text)),
+        Kind::Pending(pending) => match &pending.source {
+            Source::Export { binding, path, .. } if path.is_empty() => Some(Written::Word(binding)),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// The API value, and a warning if it is written in an older way.
+pub(crate) fn enum_value(
+    subject: &str,
+    value: &Term,
+    shape: &EnumShape,
+    spelling: Option<Spelling>,
+) -> Result<(String, Option<Diagnostic>), Diagnostic> {
+    let wanted = || format!("a value of the enum {}", shape.short_name());
+    let written = written(value.exposed()).ok_or_else(|| mismatch(subject, &wanted(), value))?;
+    let resolved = shape.resolve(written).map_err(|miss| refusal(subject, value, written, shape, miss))?;
+    let warning = resolved.modern.zip(spelling).filter(|_| is_literal(value, written)).and_then(|(modern, spelling)| {
+        let modern = match written {
+            Written::Text(_) if !spelling.block.contains(&value.span) => return None,
+            Written::Text(_) if shape.name == "aws.Region" => format!("{}.{modern}", shape.name),
+            _ if spelling.bound.contains(modern.as_str()) => format!("{}.{modern}", shape.short_name()),
+            _ => modern,
+        };
+        let is_shadowed = modern.split('.').next().is_some_and(|root| spelling.bound.contains(root));
+        let older = format!("`{}`", value.span.masked_text());
+        (!is_shadowed).then(|| Diagnostic::older_spelling(&older, &value.span, &modern))
+    });
+    Ok((resolved.api, warning))
+}
+
+/// Whether the source has this very value there, and not a name or a call that gives it.
+fn is_literal(value: &Term, written: Written) -> bool {
+    let source = value.span.text();
+    !value.is_secret()
+        && match written {
+            Written::Word(word) => source == word,
+            Written::Text(text) => source.strip_prefix(['\'', '"']).and_then(|rest| rest.strip_suffix(['\'', '"'])) == Some(text),
+        }
+}
+
+fn refusal(subject: &str, value: &Term, written: Written, shape: &EnumShape, miss: EnumMiss) -> Diagnostic {
+    let given = match written {
+        Written::Word(word) if !value.is_secret() => format!("`{word}`"),
+        _ => value.shown().unwrap_or_else(|| "this value".to_owned()),
+    };
+    let error = Diagnostic::error(codes::INVALID_VALUE, format!("{subject} does not take {given}")).at(&value.span);
+    let words: Vec<String> = shape.values.iter().map(|value| shape.source_for(&value.api)).collect();
+    match miss {
+        EnumMiss::OtherEnum { qualifier } if !value.is_secret() => {
+            error.help(format!("`{qualifier}` is another enum; this one is `{}`", shape.name))
+        }
+        EnumMiss::UnknownValue { suggestion: Some(word) } if !value.is_secret() => {
+            let error = error.help(format!("did you mean `{word}`?"));
+            if is_literal(value, written) { error.fix(&value.span, word) } else { error }
+        }
+        _ if shape.openness == Openness::Closed => error.listing(&words),
+        _ => error.help("put the value in quotes, as AWS spells it"),
+    }
+}
+
+impl Conformer<'_> {
+    pub(super) fn enumerated(&mut self, value: &Term, shape: &EnumShape) -> Term {
+        if let Kind::Enum(api) = &value.kind
+            && shape.values.iter().any(|known| known.api == **api)
+        {
+            return value.clone();
+        }
+        match enum_value(&self.subject(), &self.hidden(value), shape, self.spelling) {
+            Ok((api, warning)) => {
+                self.diagnostics.extend(warning);
+                Term::new(Kind::Enum(api.into()), &value.span)
+            }
+            Err(error) => self.refuse(error, value),
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Checks which attributes and fields are written.
+
+use std::collections::BTreeMap;
+
+use carina_schema::{PathCursor, ReadInputs, Shape, Struct, StructId};
+
+use super::{Conformer, MOST_DIAGNOSTICS};
+use crate::term::{Field, Kind, Term};
+use crate::{Diagnostic, Span, Step, codes};
+
+/// How many random characters follow a prefix.
+const GENERATED_ENDING: usize = 8;
+
+impl Conformer<'_> {
+    /// A managed resource's attributes, and the prefixes among them by the attribute that each names.
+    /// `head` is where a missing attribute is reported.
+    pub fn resource(&mut self, written: &[Field], head: &Span) -> (Vec<Field>, BTreeMap<String, String>) {
+        let schema = self.schema;
+        let (mut attributes, mut prefixes) = (Vec::new(), BTreeMap::new());
+        for field in written.iter().filter(|field| !field.key.starts_with('_')) {
+            let known = schema.root().lookup(&field.key).map(|(known, _)| known);
+            if let Some(known) = known.filter(|known| schema.read_only.has_attribute(&known.name)) {
+                let error = Diagnostic::error(codes::READ_ONLY, format!("`{}` is read-only", known.name));
+                self.report(error.at(&field.key_span).help("AWS sets it: remove it here, and refer to it where needed"));
+            } else if let Some(named) = self.prefixed(&field.key).filter(|_| known.is_none()) {
+                prefixes.insert(named.name.clone(), self.prefix(field, named, written));
+            } else {
+                attributes.push(field.clone());
+            }
+        }
+        let attributes = self.fields(&attributes, schema.root(), schema.read_only.cursor());
+        let is_given = |name: &str| prefixes.contains_key(name) || attributes.iter().any(|field| &*field.key == name);
+        self.presence(schema.root(), &is_given, written, head);
+        (attributes, prefixes)
+    }
+
+    /// The inputs of a `read`.
+    pub fn data_source(&mut self, written: &[Field], inputs: &ReadInputs, head: &Span) -> Vec<Field> {
+        let schema = self.schema;
+        let names: Vec<&str> = inputs.required.iter().chain(&inputs.optional).map(String::as_str).collect();
+        let mut attributes = Vec::new();
+        for field in written.iter().filter(|field| !field.key.starts_with('_')) {
+            match schema.attribute(&field.key).filter(|_| names.contains(&&*field.key)) {
+                Some(known) => attributes.push(field.holding(self.attribute(&known.name, &known.shape, &field.value))),
+                None => {
+                    let message = format!("a `read` of {} takes no `{}`", schema.name, field.key);
+                    let error = Diagnostic::error(codes::UNKNOWN_ATTRIBUTE, message).at(&field.key_span);
+                    self.report(error.listing(&names).suggesting(&field.key, &field.key_span, names.iter().copied()));
+                }
+            }
+        }
+        let is_given = |name: &str| written.iter().any(|field| &*field.key == name);
+        inputs.required.iter().filter(|name| !is_given(name)).for_each(|name| self.missing(name, head));
+        self.exactly_one(&inputs.exactly_one_of, &is_given, head);
+        attributes
+    }
+
+    fn prefixed<'s>(&self, key: &str) -> Option<&'s carina_schema::Field>
+    where
+        Self: 's,
+    {
+        let named = self.schema.attribute(key.strip_suffix("_prefix")?)?;
+        (matches!(named.shape, Shape::String(_)) && !self.schema.read_only.has_attribute(&named.name)).then_some(named)
+    }
+
+    fn prefix(&mut self, field: &Field, named: &carina_schema::Field, written: &[Field]) -> String {
+        let (key, value) = (&field.key, &field.value);
+        let error = |code, message: String| Diagnostic::error(code, message).at(&value.span);
+        if written.iter().any(|other| *other.key == *named.name) {
+            let both = error(codes::DUPLICATE, format!("`{key}` and `{}` are both given", named.name));
+            self.report(both.at(&field.key_span).help("keep one"));
+        }
+        match (&value.kind, &named.shape) {
+            (Kind::String(prefix), _) if prefix.is_empty() => {
+                self.report(error(codes::INVALID_VALUE, format!("`{key}` is empty")).help("give it text, or remove it"));
+            }
+            (Kind::String(prefix), Shape::String(rules)) => {
+                // A pattern could turn on the random characters, so only what is wrong with any of them counts.
+                let [letters, digits] = ["a", "0"].map(|filler| rules.check(&format!("{prefix}{}", filler.repeat(GENERATED_ENDING))));
+                for violation in letters.iter().filter(|violation| digits.contains(violation)) {
+                    let message = format!("`{key}` with its {GENERATED_ENDING} random characters {violation}");
+                    self.report(error(codes::INVALID_VALUE, message));
+                }
+                return prefix.to_string();
+            }
+            (Kind::Invalid, _) => {}
+            _ if value.is_provisional() => return "*".to_owned(),
+            _ if value.is_open() || value.is_secret() => {
+                let late = error(codes::NOT_KNOWN, format!("`{key}` must be known while loading, and not secret"));
+                self.report(late.help(format!("use plain text, or give the whole name as `{}`", named.name)));
+            }
+            _ => self.report(crate::ops::mismatch(&format!("`{key}`"), "a String", value)),
+        }
+        String::new()
+    }
+
+    pub(super) fn structure(&mut self, value: &Term, written: &[Field], id: StructId, read_only: PathCursor) -> Term {
+        let structure = self.schema.structure(id);
+        let fields = self.fields(written, structure, read_only);
+        self.presence(structure, &|name| fields.iter().any(|field| &*field.key == name), written, &value.span);
+        Term::map(fields, &value.span)
+    }
+
+    fn fields(&mut self, written: &[Field], structure: &Struct, read_only: PathCursor) -> Vec<Field> {
+        let mut fields: Vec<Field> = Vec::new();
+        for field in written {
+            if self.errors >= MOST_DIAGNOSTICS {
+                break;
+            }
+            let Some((known, _)) = structure.lookup(&field.key) else {
+                self.unknown(field, structure);
+                continue;
+            };
+            if fields.iter().any(|earlier| *earlier.key == *known.name) {
+                let error = Diagnostic::error(codes::DUPLICATE, format!("`{}` is given under two names", known.name));
+                self.report(error.at(&field.key_span).help("write all of it under one"));
+            }
+            let inner = read_only.field(&known.name);
+            if inner.is_covered() && !read_only.is_covered() && !known.required {
+                let message = format!("`{}` is read-only, so it is not sent", known.name);
+                self.report(Diagnostic::warning(codes::READ_ONLY, message).at(&field.key_span).help("remove it"));
+            }
+            let value = self.inside(Step::Key(known.name.clone()), |this| this.member(field, &known.shape, inner));
+            let key = if *field.key == *known.name { field.key.clone() } else { known.name.as_str().into() };
+            fields.push(Field { key, key_span: field.key_span.clone(), value, is_blocks: false });
+        }
+        fields
+    }
+
+    /// A field's value, which may have been written as blocks.
+    pub(super) fn member(&mut self, field: &Field, shape: &Shape, read_only: PathCursor) -> Term {
+        match &field.value.kind {
+            Kind::List(blocks) if field.is_blocks && !takes_blocks(shape, blocks) => {
+                let error = Diagnostic::error(codes::TYPE, format!("{} is not a list, so it is no block", self.subject()));
+                let assigned = format!("{} =", field.key_span.masked_text());
+                let error = error.at(&field.key_span).help(format!("write `{assigned} {{ ... }}`"));
+                let is_mendable = blocks.len() == 1 && !self.in_secret;
+                self.refuse(if is_mendable { error.fix(&field.key_span, assigned) } else { error }, &field.value)
+            }
+            _ => self.value(&field.value, shape, read_only),
+        }
+    }
+
+    fn unknown(&mut self, field: &Field, structure: &Struct) {
+        let error = |message: String| Diagnostic::error(codes::UNKNOWN_ATTRIBUTE, message).at(&field.key_span);
+        let unserved = self.schema.unserved.iter().find(|unserved| *unserved.attribute == *field.key);
+        let error = match unserved.filter(|_| self.path.is_empty()) {
+            Some(unserved) => {
+                error(format!("`{}` of {} cannot be set through Cloud Control", field.key, self.schema.name))
+                    .help(&unserved.advice)
+            }
+            None if self.in_secret => error(format!("{} has a field that it does not take", self.subject())).help(self.pointer()),
+            None => error(format!("{} has no attribute `{}`", self.subject(), field.key))
+                .help(self.pointer())
+                .suggesting(&field.key, &field.key_span, writable_names(structure, field.is_blocks)),
+        };
+        self.report(error);
+    }
+
+    fn presence(&mut self, structure: &Struct, is_given: &dyn Fn(&str) -> bool, written: &[Field], span: &Span) {
+        if self.errors >= MOST_DIAGNOSTICS {
+            return;
+        }
+        // What is misspelt has been reported, and is not missing as well.
+        let meant = |field: &Field| crate::diagnostic::closest(&field.key, writable_names(structure, field.is_blocks));
+        let misspelt = written.iter().filter(|field| structure.lookup(&field.key).is_none()).filter_map(meant);
+        let misspelt: Vec<&str> = misspelt.filter_map(|name| Some(structure.lookup(name)?.0.name.as_str())).collect();
+        let is_there = |name: &str| is_given(name) || misspelt.contains(&name);
+        for field in structure.fields.iter().filter(|field| field.required && !is_there(&field.name)) {
+            self.missing(&field.name, span);
+        }
+        structure.exactly_one_of.iter().for_each(|group| self.exactly_one(group, &is_there, span));
+    }
+
+    fn missing(&mut self, name: &str, span: &Span) {
+        let error = Diagnostic::error(codes::MISSING_ATTRIBUTE, format!("{} needs `{name}`", self.subject()));
+        self.report(error.at(span).help(format!("add `{name} = ...`")));
+    }
+
+    fn exactly_one(&mut self, group: &[String], is_given: &dyn Fn(&str) -> bool, span: &Span) {
+        let count = group.iter().filter(|name| is_given(name)).count();
+        if count != 1 && !group.is_empty() {
+            let (code, help) = if count == 0 { (codes::MISSING_ATTRIBUTE, "add one") } else { (codes::INVALID_VALUE, "keep one") };
+            let message = format!("{} needs exactly one of `{}`", self.subject(), group.join("`, `"));
+            self.report(Diagnostic::error(code, message).at(span).help(help));
+        }
+    }
+}
+
+fn writable_names(structure: &Struct, as_block: bool) -> impl Iterator<Item = &str> {
+    let blocks = structure.fields.iter().filter(move |_| as_block).filter_map(|field| field.block_name.as_deref());
+    blocks.chain(structure.fields.iter().map(|field| field.name.as_str()))
+}
+
+fn takes_blocks(shape: &Shape, blocks: &[Term]) -> bool {
+    match shape {
+        Shape::List(_) | Shape::OneOrMany(_) | Shape::Json => true,
+        Shape::Map(map) => map.pairs && blocks.iter().any(|block| block.field("key").is_some()),
+        Shape::Union(members) => members.iter().any(|member| takes_blocks(member, blocks)),
+        _ => false,
+    }
+}

@@ -1,0 +1,119 @@
+//! What can be done with values. Loading and planning share it: an operation whose operands are still
+//! to come is kept as it is, and applied again when they are there.
+
+mod builtins;
+mod operands;
+mod operators;
+mod steps;
+mod tags;
+mod text;
+
+pub(crate) use builtins::Builtin;
+pub(crate) use operands::mismatch;
+pub(crate) use operators::Operator;
+pub(crate) use steps::miss;
+
+use crate::limits::{Budget, ELEMENT_BYTES};
+use crate::term::{Kind, Source, Term};
+use crate::ty::Ty;
+use crate::{Diagnostic, Span, Step};
+
+#[derive(Clone)]
+pub(crate) enum Operation {
+    Interpolate,
+    Call(Builtin),
+    Operator(Operator),
+    Step(Step),
+    /// The first operand, unless it turns out to be absent.
+    Fallback,
+    /// Makes a map of a list of `key` and `value` maps.
+    Pairs,
+    /// The first operand's tags, overlaid by the second's.
+    MergeTags,
+}
+
+enum Outcome {
+    Done(Term),
+    /// An operand is needed and has not come. The result will have this type.
+    Waits(Ty),
+}
+
+/// The result is secret if it tells anything about a secret. An error never shows an operand.
+pub(crate) fn apply(
+    operation: Operation,
+    operands: Vec<Term>,
+    span: &Span,
+    budget: &mut Budget,
+) -> Result<Term, Diagnostic> {
+    if operands.iter().any(Term::holds_invalid) {
+        return Ok(Term::invalid(span));
+    }
+    let outcome = match &operation {
+        Operation::Interpolate => text::interpolate(&operands, span)?,
+        Operation::Call(builtin) => builtin.call(&operands, span)?,
+        Operation::Operator(operator) => operator.apply(&operands, span)?,
+        Operation::Step(step) => steps::take(&operands[0], step, span)?,
+        Operation::Fallback if operands[0].is_open() => Outcome::Waits(Ty::Any),
+        Operation::Fallback => Outcome::Done(operands[0].clone()),
+        Operation::Pairs => tags::from_pairs(&operands[0])?,
+        Operation::MergeTags => tags::merge(&operands[0], &operands[1])?,
+    };
+    let is_secret = operation.inspected(&operands).iter().any(Term::is_secret);
+    let is_picking = operation.is_picking();
+    let read = if is_picking { 1 } else { operands.iter().map(breadth).sum() };
+    let result = match outcome {
+        Outcome::Done(result) => result.at(span),
+        Outcome::Waits(ty) => postponed(operation, operands, ty, span, budget)?,
+    };
+    budget.spend(read + if is_picking { 0 } else { breadth(&result) }, span)?;
+    result.secret_if(is_secret).within_limits()
+}
+
+fn postponed(
+    operation: Operation,
+    operands: Vec<Term>,
+    ty: Ty,
+    span: &Span,
+    budget: &mut Budget,
+) -> Result<Term, Diagnostic> {
+    if operands.iter().any(Term::holds_pending) {
+        return Ok(Term::pending(Source::Operation(operation, operands), ty, span));
+    }
+    budget.spend_bytes(operands.iter().map(Term::bytes).sum(), span)?;
+    Ok(match Term::list(operands, span).latest_unknown() {
+        Some(unknown) => Term::new(Kind::Unknown(unknown), span),
+        None => Term::invalid(span),
+    })
+}
+
+impl Operation {
+    /// The operands that decide the result. The others are only handed through.
+    fn inspected<'a>(&self, operands: &'a [Term]) -> &'a [Term] {
+        match self {
+            Operation::Call(Builtin::Lookup) => &operands[..2],
+            Operation::Fallback => &operands[..1],
+            _ => operands,
+        }
+    }
+
+    /// It takes no longer for a large operand.
+    fn is_picking(&self) -> bool {
+        use Builtin::{Length, Lookup, Secret};
+        matches!(self, Operation::Step(_) | Operation::Fallback | Operation::Call(Length | Lookup | Secret))
+    }
+}
+
+/// The steps that it takes to read or build a term, its parts being shared.
+fn breadth(term: &Term) -> usize {
+    let term = term.exposed();
+    1 + match &term.kind {
+        Kind::List(items) => 2 * items.len(),
+        Kind::Map(fields) => 3 * fields.len(),
+        Kind::String(_) | Kind::Enum(_) | Kind::Word(_) | Kind::Unknown(_) => term.bytes() / ELEMENT_BYTES,
+        Kind::Pending(pending) => match &pending.source {
+            Source::Operation(_, operands) => 2 * operands.len(),
+            _ => 0,
+        },
+        _ => 0,
+    }
+}
