@@ -1,0 +1,140 @@
+//! Calls of built-in functions, of closures and of the user's functions.
+
+use std::sync::Arc;
+
+use base64::Engine;
+
+use super::annotations::Depth;
+use super::scope::Scope;
+use super::values::not_known;
+use super::{Evaluator, Purpose};
+use crate::ops::{Builtin, Operation, mismatch};
+use crate::term::{Closure, Kind, Term};
+use crate::tree::{Expression, Function, Name};
+use crate::{Answer, Diagnostic, Reason, Span, Unknown, codes, limits};
+
+impl Evaluator<'_> {
+    pub(super) fn call(&mut self, name: &Name, arguments: &[Expression], span: &Span, scope: &Scope) -> Result<Term, Diagnostic> {
+        let arguments = self.values(arguments, scope);
+        if let Some(builtin) = Builtin::named(&name.text) {
+            return self.builtin(builtin, arguments, span);
+        }
+        let directory = self.directory(scope.instance);
+        if let Some(function) = directory.functions.get(&name.text) {
+            return self.function(function, arguments, span, scope);
+        }
+        match self.lookup(&name.text, &name.span, scope)? {
+            Some(closure) => self.closure(&closure, arguments, span),
+            None if &*name.text == "len" => self.builtin(Builtin::Length, arguments, span),
+            None => {
+                self.spend(directory.functions.len(), span)?;
+                let known = Builtin::all().map(Builtin::name).chain(directory.functions.keys().map(|name| &**name));
+                let error = Diagnostic::error(codes::UNDEFINED, format!("there is no function `{}`", name.text));
+                Err(error.at(&name.span).help("define it with `fn`").suggesting(&name.text, &name.span, known))
+            }
+        }
+    }
+
+    fn builtin(&mut self, builtin: Builtin, arguments: Vec<Term>, span: &Span) -> Result<Term, Diagnostic> {
+        let (fewest, most) = builtin.arity();
+        if (1..fewest).contains(&arguments.len()) {
+            return Term::new(Kind::Closure(Arc::new(Closure::Partial(builtin, arguments))), span).within_limits();
+        }
+        if !(fewest..=most).contains(&arguments.len()) {
+            let error = wrong_count(builtin.name(), fewest, most, arguments.len(), span);
+            return Err(error.help(format!("it is `{}`", builtin.signature())));
+        }
+        match builtin {
+            Builtin::Env | Builtin::Decrypt => self.ask_host(builtin, arguments, span),
+            _ => self.operate(Operation::Call(builtin), arguments, span),
+        }
+    }
+
+    fn closure(&mut self, closure: &Term, arguments: Vec<Term>, span: &Span) -> Result<Term, Diagnostic> {
+        self.spend(1, span)?;
+        match &closure.kind {
+            Kind::Closure(closure) => match &**closure {
+                Closure::Partial(builtin, given) => self.builtin(*builtin, given.iter().cloned().chain(arguments).collect(), span),
+                Closure::Composed(first, second) => {
+                    let between = self.closure(first, arguments, span)?;
+                    self.closure(second, vec![between], span)
+                }
+            },
+            Kind::Invalid => Ok(Term::invalid(span)),
+            _ => Err(mismatch("a call", "a function", closure)),
+        }
+    }
+
+    fn ask_host(&mut self, builtin: Builtin, arguments: Vec<Term>, span: &Span) -> Result<Term, Diagnostic> {
+        if let Some(late) = arguments.iter().find(|argument| argument.holds_pending() && !argument.is_provisional()) {
+            return Err(not_known(&format!("the argument of `{}`", builtin.name()), late));
+        }
+        let is_secret = builtin == Builtin::Decrypt || arguments.iter().any(Term::is_secret);
+        let texts: Option<Vec<&Arc<str>>> = arguments.iter().map(|argument| argument.exposed().text()).collect();
+        let Some(texts) = texts else {
+            return Ok(self.operate(Operation::Call(builtin), arguments, span)?.secret_if(is_secret));
+        };
+        self.shared.budget.spend_bytes(texts.iter().map(|text| text.len()).sum(), span)?;
+        let (source, answer) = match builtin {
+            Builtin::Env if is_secret => ("env(...)".to_owned(), self.shared.sources.env(texts[0])),
+            Builtin::Env => (format!("env('{}')", texts[0]), self.shared.sources.env(texts[0])),
+            _ => ("decrypt(...)".to_owned(), self.decrypt(texts[0], texts.get(1).map(|key| &***key))),
+        };
+        let answered = match answer {
+            Answer::Plain(text) => Term::string(text, span),
+            Answer::Secret(text) => Term::string(text, span).secret(),
+            Answer::Withheld => Term::new(Kind::Unknown(Unknown::new(Reason::Withheld { source })), span),
+            Answer::Refused(_) if builtin == Builtin::Env && is_secret => {
+                return Err(Diagnostic::error(codes::CALL, format!("{source} has no value")).at(span));
+            }
+            Answer::Refused(cause) => return Err(Diagnostic::error(codes::CALL, format!("{source} has no value: {cause}")).at(span)),
+        };
+        self.shared.budget.spend_bytes(answered.bytes(), span)?;
+        answered.secret_if(is_secret).within_limits()
+    }
+
+    fn decrypt(&mut self, text: &str, key: Option<&str>) -> Answer {
+        let unbroken: String = text.split_ascii_whitespace().collect();
+        match base64::engine::general_purpose::STANDARD.decode(unbroken) {
+            Err(_) => Answer::Refused("the ciphertext is not base64, as `aws kms encrypt` prints it".to_owned()),
+            Ok(_) if self.purpose == Purpose::Survey => Answer::Withheld,
+            Ok(ciphertext) => self.shared.sources.decrypt(&ciphertext, key),
+        }
+    }
+
+    fn function(&mut self, function: &Function, arguments: Vec<Term>, span: &Span, caller: &Scope) -> Result<Term, Diagnostic> {
+        let (name, parameters) = (&function.name.text, &function.parameters);
+        let required = parameters.iter().filter(|parameter| parameter.default.is_none()).count();
+        if !(required..=parameters.len()).contains(&arguments.len()) {
+            let help = format!("it is defined at {}", function.name.span.location());
+            return Err(wrong_count(name, required, parameters.len(), arguments.len(), span).help(help));
+        }
+        self.spend(parameters.len() + self.calling.len() / limits::ELEMENT_BYTES, span)?;
+        if self.calling.contains(&std::ptr::from_ref(function)) {
+            let error = Diagnostic::error(codes::CYCLE, format!("`{name}` calls itself, directly or through others"));
+            return Err(error.at(span).help("functions cannot be recursive"));
+        }
+        self.calling.push(function);
+        let mut scope = caller.of_function();
+        let mut given = arguments.into_iter();
+        for parameter in parameters {
+            let default = |this: &mut Self| parameter.default.as_ref().map(|default| this.value(default, &caller.of_function()));
+            let value = given.next().or_else(|| default(self)).unwrap_or_else(|| Term::invalid(span));
+            let subject = || format!("the parameter `{}` of `{name}`", parameter.name.text);
+            scope = scope.with(&parameter.name, self.annotated(value, parameter.ty.as_ref(), Depth::Outline, &subject));
+        }
+        let result = self.result_of(&function.body, scope);
+        self.calling.pop();
+        let subject = || format!("the result of `{name}`");
+        Ok(self.annotated(result, function.returns.as_ref(), Depth::Outline, &subject).at(span))
+    }
+}
+
+fn wrong_count(name: &str, fewest: usize, most: usize, given: usize, span: &Span) -> Diagnostic {
+    let wanted = match (fewest, most) {
+        (1, 1) => "1 argument".to_owned(),
+        _ if fewest == most => format!("{most} arguments"),
+        _ => format!("{fewest} to {most} arguments"),
+    };
+    Diagnostic::error(codes::CALL, format!("`{name}` takes {wanted}, not {given}")).at(span)
+}

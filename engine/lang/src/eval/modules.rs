@@ -1,0 +1,225 @@
+//! `use`, module calls, their arguments and their attributes.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::annotations::Depth;
+use super::scope::{Call, Instance, Scope, Site};
+use super::values::not_known;
+use super::{Evaluator, Handle, InstanceId};
+use crate::directory::{Directory, shown};
+use crate::ops::mismatch;
+use crate::term::{Kind, Source, Term};
+use crate::tree::{Argument, Body, Entry, Expression, Name, Output, Requirement};
+use crate::ty::Ty;
+use crate::{Diagnostic, ModuleInstance, Naming, Reason, Span, codes, graph, hashing, limits};
+
+type Given = HashMap<Arc<str>, Arc<Expression>>;
+
+/// A `source` as written, and where it is.
+pub(super) struct Located {
+    pub text: Arc<str>,
+    pub span: Span,
+    pub dir: io::Result<PathBuf>,
+    /// For the older kind of module, which is one file.
+    pub file: Option<String>,
+}
+
+impl Located {
+    pub fn directory(&self) -> Result<&Path, Diagnostic> {
+        self.dir.as_deref().map_err(|error| {
+            let cause = match error.kind() {
+                io::ErrorKind::NotFound => "there is no such directory".to_owned(),
+                io::ErrorKind::NotADirectory => "it is a file".to_owned(),
+                _ => error.to_string(),
+            };
+            let error = Diagnostic::error(codes::FILE, format!("cannot read `{}`: {cause}", self.text)).at(&self.span);
+            error.help("`source` names a local directory, relative to this file; nothing is fetched")
+        })
+    }
+}
+
+impl Evaluator<'_> {
+    /// The one setting of a `use` or an `upstream_state`. `None` if a mistake has been reported.
+    pub(super) fn source(&mut self, what: &str, body: &Body, scope: &Scope) -> Option<Located> {
+        let settings = self.settings(what, body, &["source"], scope);
+        let source = self.required(&settings, "source")?;
+        let text = self.known_text("`source`", source)?;
+        let (dir, file) = match text.rsplit_once('/').unwrap_or((".", &text)) {
+            (dir, file) if file.ends_with(".crn") => (dir, Some(file.to_owned())),
+            _ => (&*text, None),
+        };
+        // Looking at the disk costs as much as this many steps.
+        let spent = self.spend(100 + text.len(), &source.span);
+        self.check(spent)?;
+        let dir = self.shared.sources.loader.files.locate(&self.directory(scope.instance).path, dir);
+        Some(Located { text, span: source.span.clone(), dir, file })
+    }
+
+    pub(super) fn use_module(&mut self, body: &Body, span: &Span, scope: &Scope) -> Result<Option<Handle>, Diagnostic> {
+        let Some(source) = self.source("`use`", body, scope) else { return Ok(None) };
+        let read = self.shared.sources.directory(source.directory()?, source.file.as_deref());
+        let module = read.map_err(|error| if error.span.is_some() { error } else { error.at(&source.span) })?;
+        self.check_ancestry(&module, scope.instance, span)?;
+        self.report_files(&module);
+        if source.file.is_some() {
+            let warning = Diagnostic::warning(codes::OLDER_SPELLING, "a module that is one file is an older form");
+            self.report.add(warning.at(&source.span).help("move the file into a directory of its own, and name that"));
+        }
+        for (what, place) in &module.root_only {
+            let error = Diagnostic::error(codes::MISPLACED, format!("a module cannot hold {what}")).at(place);
+            self.report.add(error.help(format!("move it to the stack; this directory is used as a module at {}", span.location())));
+        }
+        if !module.is_module() && module.root_only.is_empty() && module.broken.is_empty() && !module.is_incomplete {
+            let error = Diagnostic::error(codes::MODULE, format!("{} is not a module", shown(&module.path)));
+            return Err(error.at(&source.span).help("a module declares at least one of `arguments` or `attributes`"));
+        }
+        Ok(module.root_only.is_empty().then_some(Handle::Module(module)))
+    }
+
+    fn check_ancestry(&self, module: &Arc<Directory>, user: InstanceId, span: &Span) -> Result<(), Diagnostic> {
+        let caller = |instance: &&Instance| instance.call.as_ref().map(|call| &self.instances[call.scope.instance.0]);
+        let users: Vec<&Instance> = std::iter::successors(Some(&self.instances[user.0]), caller).collect();
+        if let Some(position) = users.iter().position(|user| Arc::ptr_eq(&user.directory, module)) {
+            let paths: Vec<String> = users[..=position].iter().rev().map(|user| shown(&user.directory.path)).collect();
+            let error = graph::cycle(&paths.iter().map(String::as_str).collect::<Vec<_>>(), span);
+            return Err(error.help("a module cannot use itself, directly or through others"));
+        }
+        if users.len() > limits::DIRECTORY_DEPTH {
+            let message = format!("modules nest deeper than the limit of {} levels", limits::DIRECTORY_DEPTH);
+            return Err(limits::exceeded(message, span));
+        }
+        Ok(())
+    }
+
+    pub(super) fn call_module(&mut self, name: &Name, body: &Body, span: &Span, scope: &Scope, site: &Site) -> Result<Option<Handle>, Diagnostic> {
+        let Some(found) = self.lookup(&name.text, &name.span, scope)? else {
+            let error = Diagnostic::error(codes::UNDEFINED, format!("there is no module `{}`", name.text)).at(&name.span);
+            return Err(error.help(format!("bring it in with `let {} = use {{ source = './DIRECTORY' }}`", name.text)));
+        };
+        let module = match &found.kind {
+            Kind::Handle(_, Handle::Module(module)) => module,
+            Kind::Invalid => return Ok(None),
+            _ => return Err(mismatch("a call with braces", "a module", &found).help("a module comes from `use`")),
+        };
+        self.check_ancestry(module, scope.instance, span)?;
+        self.count_declaration(span)?;
+        let mut modules = self.instances[scope.instance.0].modules.clone();
+        self.spend(2 * (module.definitions.len() + body.entries.len() + modules.len()), span)?;
+        self.shared.budget.spend_bytes(modules.iter().map(|module| module.name.len()).sum(), span)?;
+        let arguments = self.given_arguments(name, module, body);
+        let naming = if site.is_anonymous { Naming::Anonymous } else { Naming::Bound };
+        let site = match naming {
+            Naming::Bound => site.clone(),
+            Naming::Anonymous => site.named(site.name.binding(&self.instance_name(name, &arguments, scope)?)),
+        };
+        modules.push(ModuleInstance { name: site.name.current.clone(), naming });
+        let call = Call { scope: scope.clone(), arguments, span: name.span.clone() };
+        self.instances.push(Instance { modules, ..Instance::new(module, site, Some(call)) });
+        Ok(Some(Handle::Instance(InstanceId(self.instances.len() - 1))))
+    }
+
+    /// They are evaluated when the module first needs each, so two calls may feed one another.
+    fn given_arguments(&mut self, name: &Name, module: &Directory, body: &Body) -> Given {
+        let names: Vec<&str> = module.arguments().map(|argument| &*argument.name.text).collect();
+        let mut given = Given::new();
+        let mut misspelt = Vec::new();
+        for entry in body.entries.iter().take_while(|_| !module.is_incomplete) {
+            let key = entry.name();
+            let error = |code, message: String| Diagnostic::error(code, message).at(&key.span);
+            match entry {
+                _ if self.report.is_closed() => break,
+                Entry::Assign(assign) if module.argument(&key.text).is_some() => {
+                    given.insert(Arc::clone(&key.text), Arc::clone(&assign.value));
+                }
+                Entry::Assign(_) => {
+                    let unknown = error(codes::MODULE, format!("the module `{}` has no argument `{}`", name.text, key.text));
+                    let unknown = unknown.listing(&names).suggesting(&key.text, &key.span, names.iter().copied());
+                    misspelt.extend(unknown.fix.iter().map(|fix| fix.replacement.clone()));
+                    self.report.add(unknown);
+                }
+                _ => {
+                    let misplaced = error(codes::MISPLACED, "a module call takes only `argument = value`".to_owned());
+                    self.report.add(misplaced.help("blocks, `directives` and `let`s belong inside the module"));
+                }
+            }
+        }
+        let is_required = |argument: &&Argument| argument.default.is_none() && !module.is_incomplete;
+        for argument in module.arguments().filter(is_required).map(|argument| &argument.name.text) {
+            if !given.contains_key(argument) && !misspelt.iter().any(|meant| **meant == **argument) {
+                let error = Diagnostic::error(codes::MODULE, format!("the module `{}` needs the argument `{argument}`", name.text));
+                self.report.add(error.at(&name.span).help(format!("add `{argument} = ...`")));
+            }
+        }
+        given
+    }
+
+    fn instance_name(&mut self, alias: &Name, given: &Given, scope: &Scope) -> Result<String, Diagnostic> {
+        let mut given: Vec<_> = given.iter().collect();
+        given.sort_by_key(|(_, value)| value.span.range.start);
+        let values: Vec<(&str, Term)> = given.into_iter().map(|(name, value)| (&**name, self.value(value, scope))).collect();
+        self.shared.budget.spend_bytes(values.iter().map(|(_, value)| value.bytes()).sum(), &alias.span)?;
+        Ok(hashing::instance_name(&alias.text, &values))
+    }
+
+    pub(super) fn argument(&mut self, instance: InstanceId, argument: &Argument) -> Result<Term, Diagnostic> {
+        let name = &argument.name;
+        let subject = || format!("the argument `{}`", name.text);
+        let call = self.instances[instance.0].call.as_ref();
+        let is_called = call.is_some();
+        let given = call.and_then(|call| Some((Arc::clone(call.arguments.get(&name.text)?), call.scope.clone())));
+        let value = match given.or_else(|| Some((Arc::clone(argument.default.as_ref()?), self.scope(instance)))) {
+            Some((expression, scope)) => {
+                let value = self.value(&expression, &scope);
+                Some(self.annotated(value, argument.ty.as_ref(), Depth::Whole, &subject))
+            }
+            None => None,
+        };
+        if is_called {
+            return Ok(value.unwrap_or_else(|| Term::invalid(&name.span)));
+        }
+        let ty = argument.ty.as_ref().map_or(Ty::Any, |annotation| self.annotation(annotation));
+        let reason = Reason::Withheld { source: subject() };
+        Ok(Term::pending(Source::Placeholder { written: Arc::clone(&name.text), reason, of_loop: None }, ty, &name.span))
+    }
+
+    pub(super) fn output(&mut self, instance: InstanceId, output: &Output, what: &str) -> Term {
+        let value = self.value(&output.value, &self.scope(instance));
+        self.annotated(value, output.ty.as_ref(), Depth::Whole, &|| format!("{what} `{}`", output.name.text))
+    }
+
+    pub(super) fn check_requirements(&mut self, instance: InstanceId) {
+        let directory = self.directory(instance);
+        let call_span = self.instances[instance.0].call.as_ref().map(|call| call.span.clone());
+        for argument in directory.arguments().filter(|argument| !argument.validations.is_empty()) {
+            let call = self.instances[instance.0].call.as_ref();
+            let given = call.and_then(|call| call.arguments.get(&argument.name.text)).map(|value| value.span.clone());
+            let what = format!("the argument `{}` is refused", argument.name.text);
+            for validation in &argument.validations {
+                self.require(validation, &what, given.as_ref().or(call_span.as_ref()), instance);
+            }
+        }
+        for requirement in &directory.requirements {
+            self.require(requirement, "a requirement is not met", call_span.as_ref(), instance);
+        }
+    }
+
+    fn require(&mut self, requirement: &Requirement, what: &str, blamed: Option<&Span>, instance: InstanceId) {
+        let condition = self.value(&requirement.condition, &self.scope(instance));
+        let error = match &condition.exposed().kind {
+            Kind::Bool(false) => {
+                let written = &requirement.condition.span;
+                let why = requirement.message.clone().unwrap_or_else(|| format!("`{}` is false", written.masked_text()));
+                let error = Diagnostic::error(codes::REQUIREMENT, format!("{what}: {why}")).at(blamed.unwrap_or(written));
+                error.help(format!("the condition is at {}", written.location()))
+            }
+            Kind::Bool(true) | Kind::Invalid | Kind::Unknown(_) => return,
+            Kind::Pending(_) if condition.is_provisional() => return,
+            Kind::Pending(_) => not_known("what a condition checks", &condition),
+            _ => mismatch("a condition", "a Bool", &condition),
+        };
+        self.report.add(error);
+    }
+}

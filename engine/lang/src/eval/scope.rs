@@ -1,0 +1,134 @@
+//! What a name can mean at some place, and where a declaration stands.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::{Evaluator, InstanceId};
+use crate::directory::Directory;
+use crate::naming::StateName;
+use crate::term::Term;
+use crate::tree::{Assignment, Expression, Name};
+use crate::{Diagnostic, LoopId, ModuleInstance, Node, Span};
+
+/// The root directory, or one call of a module.
+pub(super) struct Instance {
+    pub directory: Arc<Directory>,
+    pub site: Site,
+    pub call: Option<Call>,
+    /// Itself and those around it, outermost first. Empty for the root.
+    pub modules: Vec<ModuleInstance>,
+    /// By the position of the definition.
+    pub slots: Vec<Slot>,
+    /// All that it declares, at any depth. Not kept for the root.
+    pub members: Vec<Node>,
+    pub is_tentative: bool,
+}
+
+pub(super) struct Call {
+    pub scope: Scope,
+    pub arguments: HashMap<Arc<str>, Arc<Expression>>,
+    pub span: Span,
+}
+
+#[derive(Clone)]
+pub(super) enum Slot {
+    Unvisited,
+    /// Its position among those that are being evaluated.
+    Evaluating(usize),
+    Done(Term),
+}
+
+impl Instance {
+    pub fn new(directory: &Arc<Directory>, site: Site, call: Option<Call>) -> Instance {
+        Instance {
+            slots: vec![Slot::Unvisited; directory.definitions.len()],
+            directory: Arc::clone(directory),
+            is_tentative: call.as_ref().is_some_and(|call| call.scope.is_tentative),
+            site,
+            call,
+            modules: Vec::new(),
+            members: Vec::new(),
+        }
+    }
+}
+
+/// What a declaration takes from the `let`, loops and module calls around it.
+#[derive(Clone, Default)]
+pub(super) struct Site {
+    pub name: StateName,
+    /// `name` is only that of the module instance, and a hash will complete it.
+    pub is_anonymous: bool,
+    /// What the collections of the loops around it wait for.
+    pub after: Rc<[Node]>,
+    pub template_of: Option<LoopId>,
+}
+
+impl Site {
+    pub fn named(&self, name: StateName) -> Site {
+        Site { name, is_anonymous: false, after: Rc::clone(&self.after), template_of: self.template_of }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Scope {
+    pub instance: InstanceId,
+    locals: Option<Rc<Local>>,
+    /// A function sees no top-level values.
+    pub in_function: bool,
+    /// What is evaluated here is only checked: it is a loop's template, or a module without a caller.
+    pub is_tentative: bool,
+}
+
+struct Local {
+    name: Arc<str>,
+    value: Term,
+    outer: Option<Rc<Local>>,
+}
+
+impl Scope {
+    pub fn top(instance: InstanceId, is_tentative: bool) -> Scope {
+        Scope { instance, locals: None, in_function: false, is_tentative }
+    }
+
+    pub fn of_function(&self) -> Scope {
+        Scope { locals: None, in_function: true, ..*self }
+    }
+
+    #[must_use]
+    pub fn with(mut self, name: &Name, value: Term) -> Scope {
+        self.locals = Some(Rc::new(Local { name: Arc::clone(&name.text), value, outer: self.locals.take() }));
+        self
+    }
+
+    #[must_use]
+    pub fn tentative(&self) -> Scope {
+        Scope { is_tentative: true, ..self.clone() }
+    }
+}
+
+impl Evaluator<'_> {
+    /// `None` if nothing defines `name`.
+    pub(super) fn lookup(&mut self, name: &str, span: &Span, scope: &Scope) -> Result<Option<Term>, Diagnostic> {
+        const LOCALS_IN_A_STEP: usize = 8;
+        let mut passed = 0;
+        let mut locals = std::iter::successors(scope.locals.as_deref(), |local| local.outer.as_deref());
+        let local = locals.by_ref().inspect(|_| passed += 1).find(|local| &*local.name == name);
+        self.spend(passed / LOCALS_IN_A_STEP + name.len() / crate::limits::ELEMENT_BYTES, span)?;
+        let position = self.instances[scope.instance.0].directory.names.get(name).copied();
+        let found = match (local, position) {
+            (Some(local), _) => local.value.clone(),
+            (None, Some(position)) if !scope.in_function => self.force(scope.instance, position),
+            (None, _) => return Ok(None),
+        };
+        Ok(Some(found.at(span)))
+    }
+
+    pub(super) fn with_locals(&mut self, locals: &[Assignment], mut scope: Scope) -> Scope {
+        for local in locals {
+            let value = self.value(&local.value, &scope);
+            scope = scope.with(&local.name, value);
+        }
+        scope
+    }
+}

@@ -1,0 +1,64 @@
+//! What has been read from outside. Evaluating again with it gives the same result, whatever has
+//! happened to the files and the environment since.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::directory::Directory;
+use crate::{Answer, Diagnostic, Loader, limits};
+
+#[derive(Clone)]
+pub(crate) struct Sources {
+    pub loader: Loader,
+    /// By path, and by the one file that is read in it, if so.
+    directories: HashMap<(PathBuf, Option<String>), Arc<Directory>>,
+    bytes: usize,
+    variables: HashMap<String, Answer>,
+    plaintexts: HashMap<(Vec<u8>, Option<String>), Answer>,
+}
+
+impl Sources {
+    pub fn new(loader: &Loader) -> Sources {
+        Sources {
+            loader: loader.clone(),
+            directories: HashMap::new(),
+            bytes: 0,
+            variables: HashMap::new(),
+            plaintexts: HashMap::new(),
+        }
+    }
+
+    /// The directory that is evaluated first. If it cannot be located, reading it says why.
+    pub fn root(&mut self, dir: &Path) -> Result<Arc<Directory>, Diagnostic> {
+        let located = self.loader.files.locate(dir, ".").unwrap_or_else(|_| dir.to_owned());
+        self.directory(&located, None)
+    }
+
+    pub fn directory(&mut self, path: &Path, only: Option<&str>) -> Result<Arc<Directory>, Diagnostic> {
+        let key = (path.to_owned(), only.map(str::to_owned));
+        if let Some(directory) = self.directories.get(&key) {
+            return Ok(Arc::clone(directory));
+        }
+        let directory = Arc::new(Directory::read(&*self.loader.files, path, only, limits::SOURCE_BYTES - self.bytes)?);
+        self.bytes += directory.bytes;
+        self.directories.insert(key, Arc::clone(&directory));
+        Ok(directory)
+    }
+
+    pub fn directories(&self) -> impl Iterator<Item = &Arc<Directory>> {
+        self.directories.values()
+    }
+
+    pub fn env(&mut self, name: &str) -> Answer {
+        self.variables.entry(name.to_owned()).or_insert_with(|| self.loader.host.env(name)).clone()
+    }
+
+    pub fn decrypt(&mut self, ciphertext: &[u8], key: Option<&str>) -> Answer {
+        let question = (ciphertext.to_vec(), key.map(str::to_owned));
+        if self.plaintexts.len() >= limits::DECRYPTIONS && !self.plaintexts.contains_key(&question) {
+            return Answer::Refused(format!("the limit is {} ciphertexts in one configuration", limits::DECRYPTIONS));
+        }
+        self.plaintexts.entry(question).or_insert_with(|| self.loader.host.decrypt(ciphertext, key)).clone()
+    }
+}
