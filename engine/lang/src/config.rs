@@ -9,7 +9,12 @@ use std::time::Duration;
 use carina_schema::{ProviderKind, ResourceType, TypeName};
 use serde::{Deserialize, Serialize};
 
-use crate::{AttrPath, Diagnostic, Diagnostics, Expr, Facts, Fields, Loader, Span, Step, Value};
+use crate::conform::Conformer;
+use crate::eval::{Purpose, settings_of};
+use crate::expr::data;
+use crate::limits::Budget;
+use crate::sources::Sources;
+use crate::{AttrPath, Diagnostic, Diagnostics, Expr, Facts, Fields, Loader, Severity, Span, Step, Value};
 
 pub struct Config {
     pub loader: Loader,
@@ -27,19 +32,40 @@ pub struct Config {
     pub moves: Vec<Moved>,
     pub removals: Vec<Removed>,
     pub warnings: Vec<Diagnostic>,
+    pub(crate) sources: Sources,
+    /// Those that [`Config::expand`] has been given so far.
+    pub(crate) collections: BTreeMap<String, Value>,
 }
 
 impl Config {
     /// Evaluates again with the collections of some deferred loops, by loop name, on top of those given
     /// before. Their instances become ordinary resources that depend on what the loop depended on. A
     /// collection's own shape is known; its elements may hold Unknowns.
-    pub fn expand(&self, _collections: BTreeMap<String, Value>) -> Result<Config, Diagnostics> {
-        todo!()
+    pub fn expand(&self, collections: BTreeMap<String, Value>) -> Result<Config, Diagnostics> {
+        let collections = self.collections.clone().into_iter().chain(collections).collect();
+        crate::evaluate(self.sources.clone(), &self.dir, Purpose::Load, collections)
     }
 
     /// The same providers, upstreams and backend with nothing declared: the plan for a deleted stack.
     pub fn emptied(&self) -> Config {
-        todo!()
+        Config {
+            loader: self.loader.clone(),
+            dir: self.dir.clone(),
+            backend: self.backend.clone(),
+            providers: self.providers.clone(),
+            upstreams: self.upstreams.clone(),
+            resources: Vec::new(),
+            waits: Vec::new(),
+            loops: Vec::new(),
+            order: Vec::new(),
+            exports: Vec::new(),
+            imports: Vec::new(),
+            moves: Vec::new(),
+            removals: Vec::new(),
+            warnings: Vec::new(),
+            sources: self.sources.clone(),
+            collections: BTreeMap::new(),
+        }
     }
 }
 
@@ -116,8 +142,28 @@ pub struct Resource {
 
 impl Resource {
     /// Finishes the attributes, puts them in the schema's shape, and checks what has become known.
-    pub fn resolve(&self, _facts: &dyn Facts) -> Result<Fields, Diagnostics> {
-        todo!()
+    pub fn resolve(&self, facts: &dyn Facts) -> Result<Fields, Diagnostics> {
+        let (mut fields, mut errors) = (Fields::new(), Vec::new());
+        for (name, attribute) in &self.attributes {
+            match self.resolve_attribute(name, &attribute.value, facts) {
+                Ok(value) => drop(fields.insert(name.clone(), value)),
+                Err(found) => errors.extend(found.0),
+            }
+        }
+        if errors.is_empty() { Ok(fields) } else { Err(Diagnostics(errors)) }
+    }
+
+    fn resolve_attribute(&self, name: &str, value: &Expr, facts: &dyn Facts) -> Result<Value, Diagnostics> {
+        let finished = value.finish(facts)?;
+        let Some(field) = self.schema.attribute(name).filter(|_| value.term.holds_pending()) else {
+            return Ok(data(&finished)?);
+        };
+        let mut budget = Budget::default();
+        let mut conformer = Conformer::new(&self.schema, &mut budget, None);
+        let conformed = conformer.attribute(name, &field.shape, &finished);
+        let mut errors = conformer.diagnostics;
+        errors.retain(|found| found.severity == Severity::Error);
+        if errors.is_empty() { Ok(data(&conformed)?) } else { Err(Diagnostics(errors)) }
     }
 }
 
@@ -209,6 +255,7 @@ pub struct Removed {
     pub span: Span,
 }
 
+#[derive(Clone)]
 pub struct Upstream {
     pub binding: String,
     pub dir: PathBuf,
@@ -246,17 +293,19 @@ pub struct S3Config {
     pub auto_create: bool,
 }
 
+#[derive(Clone)]
 pub struct ProviderConfig {
     pub kind: ProviderKind,
     /// `None` for the kind's default instance.
     pub instance: Option<String>,
     pub span: Span,
+    pub(crate) settings: Expr,
 }
 
 impl ProviderConfig {
     /// Its attributes may read upstream exports, and no resource. One that is Unknown is an error.
-    pub fn resolve(&self, _facts: &dyn Facts) -> Result<ProviderSettings, Diagnostics> {
-        todo!()
+    pub fn resolve(&self, facts: &dyn Facts) -> Result<ProviderSettings, Diagnostics> {
+        settings_of(self.kind, &self.settings.finish(facts)?).map_err(Diagnostics)
     }
 }
 

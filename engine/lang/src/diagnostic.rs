@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use crate::Span;
+use crate::{Span, codes};
 
 /// How much of a line is shown on each side of the start of a mistake.
 const CONTEXT_BYTES: usize = 400;
@@ -64,6 +64,38 @@ impl Diagnostic {
         self
     }
 
+    pub(crate) fn older_spelling(what: &str, span: &Span, modern: &str) -> Self {
+        let warning = Self::warning(codes::OLDER_SPELLING, format!("{what} is an older spelling")).at(span);
+        warning.help(format!("write `{modern}`")).fix(span, modern)
+    }
+
+    /// Offers the candidate that `written` is likely a typo of, with a fix if `span` ends in `written`.
+    pub(crate) fn suggesting<'a>(
+        self,
+        written: &str,
+        span: &Span,
+        candidates: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        let Some(meant) = closest(written, candidates) else { return self };
+        let offered = self.help(format!("did you mean `{meant}`?"));
+        if !span.text().ends_with(written) || !crate::is_plain_key(&meant.replace('.', "_")) {
+            return offered;
+        }
+        let range = span.range.end - written.len()..span.range.end;
+        offered.fix(&Span { range, ..span.clone() }, meant)
+    }
+
+    /// Gives the choices as the way out, if they are few enough to read.
+    pub(crate) fn listing(self, names: &[impl AsRef<str>]) -> Self {
+        const MOST_LISTED: usize = 24;
+        let listed: Vec<&str> = names.iter().take(MOST_LISTED).map(AsRef::as_ref).collect();
+        match names.len() - listed.len() {
+            _ if names.is_empty() => self,
+            0 => self.help(format!("the choices are `{}`", listed.join("`, `"))),
+            more => self.help(format!("the choices are `{}` and {more} more", listed.join("`, `"))),
+        }
+    }
+
     /// The message with `file:line:column` and the source line, in which secrets are masked.
     pub fn render(&self, colour: Colour) -> String {
         let level = match self.severity {
@@ -95,6 +127,16 @@ impl Diagnostic {
     }
 }
 
+/// Comparing takes time by the product of two lengths, so what is very long or very many is passed over.
+pub(crate) fn closest<'a>(written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    const LONGEST: usize = 100;
+    const MOST_COMPARED: usize = 2000;
+    if written.len() > LONGEST {
+        return None;
+    }
+    carina_schema::nearest(written, candidates.into_iter().filter(|name| *name != written).take(MOST_COMPARED))
+}
+
 /// The first line of a span with its secrets masked, and the span's part of it. Each masked character
 /// becomes one `*`, so that columns stay true. A mistake far along a line gets no excerpt.
 fn excerpt(span: &Span) -> Option<(String, Range<usize>)> {
@@ -102,18 +144,13 @@ fn excerpt(span: &Span) -> Option<(String, Range<usize>)> {
     if span.range.start > line.start + CONTEXT_BYTES {
         return None;
     }
-    let secrets = span.file.secrets();
-    let is_secret = |offset: usize| {
-        let next = secrets.partition_point(|secret| secret.end <= offset);
-        secrets.get(next).is_some_and(|secret| secret.contains(&offset))
-    };
     let (mut shown, mut marked) = (String::new(), 0..0);
     for (offset, character) in span.file.text[line.clone()].char_indices() {
         let offset = line.start + offset;
         if offset > span.range.start + CONTEXT_BYTES {
             break;
         }
-        shown.push(if is_secret(offset) { '*' } else { visible(character) });
+        shown.push(if span.file.is_secret(offset) { '*' } else { visible(character) });
         if offset < span.range.start {
             marked.start = shown.len();
         }

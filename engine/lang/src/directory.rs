@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::ops::Builtin;
-use crate::tree::{Argument, Assignment, Body, Expression, Form, Function, Item, Name, Output, Requirement, lower_file};
+use crate::tree::{
+    Argument, Assignment, Body, Expression, Form, Function, Item, Name, Output, Requirement, lower_file,
+};
 use crate::{Diagnostic, Files, SourceFile, Span, codes, limits};
 
 #[derive(Default)]
@@ -28,6 +30,9 @@ pub(crate) struct Directory {
     pub requirements: Vec<Requirement>,
     /// Every name that is used anywhere, in a branch that is taken or not.
     pub mentions: HashSet<Arc<str>>,
+    /// Every name that is defined anywhere, in any scope.
+    pub bound: HashSet<Arc<str>>,
+    pub files: Vec<Arc<SourceFile>>,
     /// It has a `provider` or a `backend`.
     pub is_stack: bool,
     /// The first `arguments` keyword.
@@ -57,6 +62,15 @@ impl Definition {
         }
     }
 
+    pub fn span(&self) -> &Span {
+        match self {
+            Definition::Let(Assignment { name, .. })
+            | Definition::Argument(Argument { name, .. })
+            | Definition::Attribute(Output { name, .. }) => &name.span,
+            Definition::Bare(value, _) => &value.span,
+        }
+    }
+
     pub fn value(&self) -> Option<&Expression> {
         match self {
             Definition::Let(binding) => Some(&binding.value),
@@ -70,11 +84,11 @@ impl Directory {
     /// Reads every `.crn` file in `path`, or the one named by `only`, taking at most `room` bytes.
     pub fn read(files: &dyn Files, path: &Path, only: Option<&str>, room: usize) -> Result<Directory, Diagnostic> {
         let mut names = files.list(path).map_err(|error| unreadable_directory(path, &error))?;
-        // Editors leave lock files such as `.#main.crn` about.
-        names.retain(|name| name.ends_with(".crn") && !name.starts_with(".#") && only.is_none_or(|only| only == name));
+        names.retain(|name| is_source(name) && only.is_none_or(|only| only == name));
         names.sort();
         if names.is_empty() {
-            let error = Diagnostic::error(codes::FILE, format!("{} has no {} file", shown(path), only.unwrap_or(".crn")));
+            let error =
+                Diagnostic::error(codes::FILE, format!("{} has no {} file", shown(path), only.unwrap_or(".crn")));
             return Err(error.help("name the directory that holds the files; subdirectories are not read"));
         }
         let mut directory = Directory { path: path.to_owned(), ..Directory::default() };
@@ -117,6 +131,8 @@ impl Directory {
         self.bytes += file.text.len();
         self.diagnostics.extend(lowered.diagnostics);
         self.mentions.extend(lowered.mentions.into_keys());
+        self.bound.extend(lowered.bound);
+        self.files.push(Arc::clone(file));
         self.broken.extend(lowered.broken.into_iter().map(|range| (Arc::clone(file), range)));
         lowered.items.into_iter().for_each(|item| self.add_item(item));
         lowered.input_uses
@@ -128,7 +144,9 @@ impl Directory {
             Item::Bare(value, number) => self.define(Definition::Bare(value, number)),
             Item::Require(requirement) => self.requirements.push(requirement),
             Item::Function(function) => self.add_function(function),
-            Item::Attributes(_, outputs) => outputs.into_iter().for_each(|output| self.define(Definition::Attribute(output))),
+            Item::Attributes(outputs) => {
+                outputs.into_iter().for_each(|output| self.define(Definition::Attribute(output)))
+            }
             Item::Arguments(keyword, arguments) => {
                 self.arguments_block.get_or_insert(keyword);
                 arguments.into_iter().for_each(|argument| self.define(Definition::Argument(argument)));
@@ -164,7 +182,8 @@ impl Directory {
             _ => {}
         }
         if let Some(name) = definition.name().filter(|name| &*name.text != "_") {
-            let names = if matches!(definition, Definition::Attribute(_)) { &mut self.attributes } else { &mut self.names };
+            let names =
+                if matches!(definition, Definition::Attribute(_)) { &mut self.attributes } else { &mut self.names };
             if let Some(first) = names.get(&name.text).and_then(|first| self.definitions[*first].name()) {
                 return self.diagnostics.push(duplicate(&format!("`{}`", name.text), &name.span, &first.span));
             }
@@ -175,7 +194,8 @@ impl Directory {
 
     fn add_function(&mut self, function: Function) {
         let name = &function.name;
-        self.diagnostics.extend(duplicates("the parameter", function.parameters.iter().map(|parameter| &parameter.name)));
+        self.diagnostics
+            .extend(duplicates("the parameter", function.parameters.iter().map(|parameter| &parameter.name)));
         let mut from_first_default = function.parameters.iter().skip_while(|parameter| parameter.default.is_none());
         if let Some(late) = from_first_default.find(|parameter| parameter.default.is_none()) {
             let message = format!("the required parameter `{}` follows an optional one", late.name.text);
@@ -194,8 +214,10 @@ impl Directory {
     fn check(&mut self, input_uses: &[Span]) {
         self.diagnostics.extend(duplicates("the export", self.exports.iter().map(|export| &export.name)));
         if let Some(keyword) = self.arguments_block.as_ref().filter(|_| self.is_stack) {
-            let error = Diagnostic::error(codes::MISPLACED, "a directory with a provider or a backend takes no arguments");
-            self.diagnostics.push(error.at(keyword).help("use `let` here, or move this part into a module's directory"));
+            let error =
+                Diagnostic::error(codes::MISPLACED, "a directory with a provider or a backend takes no arguments");
+            self.diagnostics
+                .push(error.at(keyword).help("use `let` here, or move this part into a module's directory"));
         }
         for span in input_uses.iter().filter(|_| !self.names.contains_key("input")) {
             if let Some(name) = span.text().strip_prefix("input.").filter(|name| self.argument(name).is_some()) {
@@ -237,7 +259,13 @@ fn too_much_source(file: &SourceFile) -> Diagnostic {
     limits::exceeded(message, &Span::start_of(&file.path)).help("split the configuration into stacks")
 }
 
-fn read_file(files: &dyn Files, path: PathBuf) -> Result<SourceFile, Diagnostic> {
+/// Whether a file of this name belongs to its directory's configuration. Editors leave lock files such
+/// as `.#main.crn` about.
+pub fn is_source(file_name: &str) -> bool {
+    file_name.ends_with(".crn") && !file_name.starts_with(".#")
+}
+
+pub fn read_file(files: &dyn Files, path: PathBuf) -> Result<SourceFile, Diagnostic> {
     let bytes = files.read(&path, limits::FILE_BYTES).map_err(|error| unreadable_file(&path, &error))?;
     let text = decode(&path, bytes)?;
     Ok(SourceFile::new(path, text))
@@ -254,10 +282,11 @@ pub(crate) fn unreadable_file(path: &Path, error: &io::Error) -> Diagnostic {
 pub(crate) fn decode(path: &Path, bytes: Vec<u8>) -> Result<String, Diagnostic> {
     let wide = match bytes.as_slice() {
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("UTF-32"),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1.., 0, _, 0, ..] | [0, 1.., 0, ..] => Some("UTF-16"),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=0xff, 0, _, 0, ..] | [0, 1..=0xff, 0, ..] => Some("UTF-16"),
         _ => None,
     };
-    let refusal = |message: String, span: Span| Diagnostic::error(codes::FILE, message).at(&span).help("save it as UTF-8");
+    let refusal =
+        |message: String, span: Span| Diagnostic::error(codes::FILE, message).at(&span).help("save it as UTF-8");
     if let Some(encoding) = wide {
         return Err(refusal(format!("this file is in {encoding}, not UTF-8"), Span::start_of(path)));
     }

@@ -1,6 +1,13 @@
 //! What is left of an expression once everything known at load time is evaluated.
 
-use crate::{Diagnostics, Fields, ResourceId, Step, UpstreamId, Value};
+use std::fmt;
+use std::sync::Arc;
+
+use crate::limits::{Budget, Meter};
+use crate::ops::{self, Operation};
+use crate::term::{Field, Kind, Pending, Source, Term, path_text};
+use crate::ty::Ty;
+use crate::{Diagnostic, Diagnostics, Fields, Reason, ResourceId, Span, Step, Unknown, UpstreamId, Value, codes};
 
 /// What the planner knows. It asks about a resource only after it has settled that resource's dependencies.
 pub trait Facts {
@@ -13,11 +20,129 @@ pub trait Facts {
     fn exports(&self, upstream: UpstreamId) -> Option<&Fields>;
 }
 
-#[derive(Clone, Debug)]
-pub struct Expr {}
+#[derive(Clone)]
+pub struct Expr {
+    pub(crate) term: Term,
+    /// `None` if nothing is pending.
+    meter: Option<Arc<Meter>>,
+}
+
+impl fmt::Debug for Expr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Expr({:?})", self.term.span)
+    }
+}
 
 impl Expr {
-    pub fn resolve(&self, _facts: &dyn Facts) -> Result<Value, Diagnostics> {
-        todo!()
+    /// All that are made from one `meter` share one limit on the work of resolving them.
+    pub(crate) fn new(term: Term, meter: &Meter) -> Expr {
+        Expr { meter: term.holds_pending().then(|| Arc::new(meter.sibling())), term }
+    }
+
+    pub fn resolve(&self, facts: &dyn Facts) -> Result<Value, Diagnostics> {
+        Ok(data(&self.finish(facts)?)?)
+    }
+
+    /// The term with nothing pending in it.
+    pub(crate) fn finish(&self, facts: &dyn Facts) -> Result<Term, Diagnostic> {
+        let Some(meter) = &self.meter else { return Ok(self.term.clone()) };
+        meter.measure(|budget| substitute(&self.term, &mut |pending, span| answer(pending, span, facts), budget))
+    }
+}
+
+pub(crate) fn data(term: &Term) -> Result<Value, Diagnostic> {
+    term.to_value().ok_or_else(|| ops::mismatch("this place", "data", &term.first_non_data().unwrap_or(term.clone())))
+}
+
+/// Gives the term for a reference, an export or a placeholder, or `None` to leave it pending.
+type Supplier<'a> = dyn FnMut(&Pending, &Span) -> Result<Option<Term>, Diagnostic> + 'a;
+
+pub(crate) fn substitute(term: &Term, supply: &mut Supplier, budget: &mut Budget) -> Result<Term, Diagnostic> {
+    budget.spend(1, &term.span)?;
+    if !term.holds_pending() {
+        return Ok(term.clone());
+    }
+    let span = &term.span;
+    let mut each =
+        |terms: &[Term]| terms.iter().map(|term| substitute(term, supply, budget)).collect::<Result<Vec<_>, _>>();
+    let substituted = match &term.kind {
+        Kind::List(items) => Term::list(each(items)?, span),
+        Kind::Secret(inner) => substitute(inner, supply, budget)?.secret(),
+        Kind::Map(fields) => {
+            let entry = |field: &Field| Ok(field.holding(substitute(&field.value, supply, budget)?));
+            Term::new(Kind::Map(fields.iter().map(entry).collect::<Result<_, Diagnostic>>()?), span)
+        }
+        Kind::Pending(pending) => match &pending.source {
+            Source::Operation(Operation::Fallback, operands) => match substitute(&operands[0], supply, budget) {
+                Err(error) if error.code == codes::NO_VALUE => substitute(&operands[1], supply, budget)?,
+                Ok(first) if first.holds_pending() => term.clone(),
+                first => first?,
+            },
+            Source::Operation(operation, operands) => ops::apply(operation.clone(), each(operands)?, span, budget)?,
+            _ => {
+                let supplied = supply(pending, span)?.unwrap_or_else(|| term.clone());
+                budget.spend_bytes(supplied.bytes(), span)?;
+                supplied.at(span)
+            }
+        },
+        _ => term.clone(),
+    };
+    substituted.within_limits()
+}
+
+fn answer(pending: &Pending, span: &Span, facts: &dyn Facts) -> Result<Option<Term>, Diagnostic> {
+    let (value, help) = match &pending.source {
+        Source::Attribute(reference) => {
+            let help =
+                "it is not written on that resource, and AWS returns none: set it there, or use another attribute";
+            (facts.attribute(reference.resource, &reference.path), help)
+        }
+        Source::Export { upstream, binding, path } => {
+            let help = "the other stack's saved exports lack it: check the key, or apply that stack";
+            (export(facts.exports(*upstream), binding, path, &pending.ty), help)
+        }
+        Source::Placeholder { reason, .. } => (Some(Value::Unknown(Unknown::new(reason.clone()))), ""),
+        Source::Operation(..) => return Ok(None),
+    };
+    let value = value.ok_or_else(|| {
+        let message = format!("`{}` has no value", pending.source.text().unwrap_or_default());
+        Diagnostic::error(codes::NO_VALUE, message).at(span).help(help)
+    })?;
+    Ok(Some(pending.ty.restore(&value).map_or_else(|| Term::from_value(&value, span), |kind| Term::new(kind, span))))
+}
+
+fn export(exports: Option<&Fields>, binding: &str, path: &[Step], ty: &Ty) -> Option<Value> {
+    let awaited = |path: &[Step]| {
+        let reason = Reason::UpstreamRef { binding: binding.to_owned(), reference: path_text(binding, path) };
+        Value::Unknown(Unknown::new(reason))
+    };
+    let Some(exports) = exports else { return Some(awaited(path)) };
+    let [Step::Key(name), rest @ ..] = path else {
+        let declared = ty.field_names();
+        let names = if matches!(ty, Ty::Struct(_)) { declared } else { exports.keys().map(String::as_str).collect() };
+        let one = |name: &str| export(Some(exports), binding, &[Step::Key(name.to_owned())], &Ty::Any);
+        return Some(Value::Map(names.into_iter().filter_map(|name| Some((name.to_owned(), one(name)?))).collect()));
+    };
+    let Some(mut value) = exports.get(name) else { return Some(awaited(path)) };
+    for step in rest {
+        value = match (value, step) {
+            (Value::Map(fields), Step::Key(key)) => fields.get(key)?,
+            (Value::List(items), Step::Index(index)) => items.get(*index)?,
+            (Value::Unknown(_), _) => break,
+            _ => return None,
+        };
+    }
+    Some(with_unknowns_as(value, &awaited(path)))
+}
+
+fn with_unknowns_as(value: &Value, awaited: &Value) -> Value {
+    match value {
+        Value::Unknown(_) => awaited.clone(),
+        Value::List(items) => Value::List(items.iter().map(|item| with_unknowns_as(item, awaited)).collect()),
+        Value::Map(fields) => {
+            Value::Map(fields.iter().map(|(key, value)| (key.clone(), with_unknowns_as(value, awaited))).collect())
+        }
+        Value::Secret(secret) => Value::secret(with_unknowns_as(secret.expose(), awaited)),
+        _ => value.clone(),
     }
 }

@@ -29,8 +29,11 @@ pub(crate) fn resource_name(
     let written = written.map(|field| (&*field.key, renderer.text(&field.value, renderer.inside(&root, &field.key))));
     let fixed: BTreeMap<&str, String> = written.chain(prefixes.clone().filter(|(name, _)| is_fixed(name))).collect();
     let suffix = if fixed.is_empty() {
-        let mut features: Vec<u64> = region.into_iter().chain(prefixes).map(|(name, text)| feature(name, &text)).collect();
-        fields.iter().for_each(|field| renderer.flatten(&field.key, &field.value, renderer.inside(&root, &field.key), &mut features));
+        let mut features: Vec<u64> =
+            region.into_iter().chain(prefixes).map(|(name, text)| feature(name, &text)).collect();
+        fields.iter().for_each(|field| {
+            renderer.flatten(&field.key, &field.value, renderer.inside(&root, &field.key), &mut features)
+        });
         format!("{:016x}", sim_hash(&features))
     } else {
         let texts: Vec<(&str, String)> = region.into_iter().chain(fixed).collect();
@@ -88,10 +91,14 @@ impl<'a> Renderer<'a> {
 
     fn inside(&self, shape: &'a Shape, key: &str) -> &'a Shape {
         let found = match shape {
-            Shape::Struct(id) => self.schema.and_then(|schema| schema.structure(*id).field(key)).map(|field| &field.shape),
+            Shape::Struct(id) => {
+                self.schema.and_then(|schema| schema.structure(*id).field(key)).map(|field| &field.shape)
+            }
             Shape::Map(map) => Some(&*map.value),
             Shape::Document(document) => Some(self.inside(&document.content, key)),
-            Shape::Union(members) => members.iter().map(|member| self.inside(member, key)).find(|shape| **shape != Shape::Json),
+            Shape::Union(members) => {
+                members.iter().map(|member| self.inside(member, key)).find(|shape| **shape != Shape::Json)
+            }
             _ => None,
         };
         found.unwrap_or(&Shape::Json)
@@ -112,7 +119,9 @@ impl<'a> Renderer<'a> {
             Kind::Handle(name, _) => format!("BindingRef({name})"),
             Kind::List(items) => format!("List([{}])", self.texts(items, element(shape))),
             Kind::Map(fields) => {
-                let entry = |field: &Field| format!("{:?}: {}", field.key, self.text(&field.value, self.inside(shape, &field.key)));
+                let entry = |field: &Field| {
+                    format!("{:?}: {}", field.key, self.text(&field.value, self.inside(shape, &field.key)))
+                };
                 format!("Map({{{}}})", fields.iter().map(entry).collect::<Vec<_>>().join(", "))
             }
             // A name is public, and this hash is quick enough to guess a password by.

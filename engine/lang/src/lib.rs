@@ -3,25 +3,46 @@
 //! [`load`] does everything that needs no state and no cloud. What is left is an [`Expr`], which the
 //! planner finishes by handing in [`Facts`].
 
+mod codes;
 mod config;
+mod conform;
 mod diagnostic;
+mod directory;
+mod eval;
 mod expr;
 mod files;
+mod graph;
+mod hashing;
+pub mod limits;
 mod masking;
+mod naming;
+mod ops;
+mod report;
 mod source;
+mod sources;
+mod term;
+mod tree;
+mod ty;
 mod unknown;
 mod value;
+pub mod vocabulary;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use carina_schema::Catalog;
 
+pub use codes::OLDER_SPELLING;
 pub use config::*;
 pub use diagnostic::*;
-pub use expr::*;
+pub use directory::{is_source, read_file};
+use eval::{Evaluator, Purpose, Shared};
+pub use expr::{Expr, Facts};
 pub use files::*;
+pub use limits::FILE_BYTES;
 pub use source::*;
+use sources::Sources;
 pub use unknown::*;
 pub use value::*;
 
@@ -34,14 +55,19 @@ pub struct Loader {
 }
 
 /// Evaluates and checks the configuration in `dir`. A failure holds every error, and the warnings too.
-pub fn load(_loader: &Loader, _dir: &Path) -> Result<Config, Diagnostics> {
-    todo!()
+pub fn load(loader: &Loader, dir: &Path) -> Result<Config, Diagnostics> {
+    evaluate(Sources::new(loader), dir, Purpose::Load, BTreeMap::new())
 }
 
 /// Finds out what `dir` is and what it reads, without checking resources. It never fails, so that a
 /// broken stack is still known to be affected by a change.
-pub fn outline(_loader: &Loader, _dir: &Path) -> Outline {
-    todo!()
+pub fn outline(loader: &Loader, dir: &Path) -> Outline {
+    let outlined = on_large_stack(|| {
+        let mut shared = Shared::new(Sources::new(loader));
+        let root = shared.sources.root(dir)?;
+        Ok(Evaluator::new(&mut shared, &root, Purpose::Survey).outline())
+    });
+    outlined.unwrap_or_default()
 }
 
 pub struct Validated {
@@ -51,6 +77,33 @@ pub struct Validated {
 }
 
 /// Like [`load`], but also takes a module's directory, and warns of what is unused.
-pub fn validate(_loader: &Loader, _dir: &Path) -> Result<Validated, Diagnostics> {
-    todo!()
+pub fn validate(loader: &Loader, dir: &Path) -> Result<Validated, Diagnostics> {
+    let config = evaluate(Sources::new(loader), dir, Purpose::Validate, BTreeMap::new())?;
+    let resources = config.resources.iter().filter(|resource| resource.template_of.is_none()).count();
+    Ok(Validated { resources: resources + config.loops.len(), warnings: config.warnings })
+}
+
+fn evaluate(
+    sources: Sources,
+    dir: &Path,
+    purpose: Purpose,
+    collections: BTreeMap<String, Value>,
+) -> Result<Config, Diagnostics> {
+    on_large_stack(|| {
+        let mut shared = Shared::new(sources);
+        let root = shared.sources.root(dir)?;
+        Evaluator::new(&mut shared, &root, purpose).run(collections)
+    })
+}
+
+/// How deep evaluation may go then does not depend on the caller's thread.
+fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Diagnostics> + Send) -> Result<T, Diagnostics> {
+    std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().name("evaluator".to_owned()).stack_size(limits::STACK_BYTES);
+        let thread = builder.spawn_scoped(scope, work).map_err(|error| {
+            let error = Diagnostic::error(codes::LIMIT, format!("cannot start evaluating: {error}"));
+            error.help(format!("it needs a thread and {} MiB of address space", limits::STACK_BYTES >> 20))
+        })?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }

@@ -1,5 +1,8 @@
 //! The limits that keep any input from exhausting time or memory. Each is far above real use.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use crate::{Diagnostic, Span, codes};
 
 pub const FILE_BYTES: usize = 8 << 20;
@@ -19,7 +22,9 @@ pub const KEY_BYTES: usize = 1024;
 /// Expressions that wait for one another, as in a chain of `let`s that each use the next.
 pub const EVALUATION_DEPTH: usize = 40_000;
 /// A step is one expression evaluated, or [`ELEMENT_BYTES`] of a value built or checked.
-pub const STEPS: usize = 20_000_000;
+pub const STEPS: usize = 10_000_000;
+/// Different ciphertexts, each of which is a request to KMS.
+pub const DECRYPTIONS: usize = 1000;
 pub const ERRORS: usize = 1000;
 
 /// Room for [`EVALUATION_DEPTH`] without optimisation. Only the pages that are touched take memory.
@@ -33,12 +38,17 @@ pub(crate) struct Budget {
 
 impl Budget {
     pub fn spend(&mut self, steps: usize, span: &Span) -> Result<(), Diagnostic> {
-        self.spent = self.spent.saturating_add(steps);
+        self.charge(steps);
         if self.is_exhausted() {
             let error = exceeded(format!("evaluation takes more than the limit of {STEPS} steps"), span);
             return Err(error.help("look for loops or calls that multiply, or split the configuration into stacks"));
         }
         Ok(())
+    }
+
+    /// For where no error can be returned. The next [`Budget::spend`] reports exhaustion.
+    pub fn charge(&mut self, steps: usize) {
+        self.spent = self.spent.saturating_add(steps);
     }
 
     pub fn spend_bytes(&mut self, bytes: usize, span: &Span) -> Result<(), Diagnostic> {
@@ -47,6 +57,30 @@ impl Budget {
 
     pub fn is_exhausted(&self) -> bool {
         self.spent > STEPS
+    }
+}
+
+/// Holds the resolving of all of a configuration's expressions to one budget. The planner resolves each
+/// many times and keeps one result, so each counts with its dearest time.
+#[derive(Default)]
+pub(crate) struct Meter {
+    own: AtomicUsize,
+    all: Arc<AtomicUsize>,
+}
+
+impl Meter {
+    pub fn sibling(&self) -> Meter {
+        Meter { own: AtomicUsize::new(0), all: Arc::clone(&self.all) }
+    }
+
+    pub fn measure<T>(&self, work: impl FnOnce(&mut Budget) -> T) -> T {
+        let by_others = self.all.load(Ordering::Relaxed).saturating_sub(self.own.load(Ordering::Relaxed));
+        let mut budget = Budget { spent: by_others };
+        let result = work(&mut budget);
+        let spent = budget.spent - by_others;
+        let before = self.own.fetch_max(spent, Ordering::Relaxed);
+        self.all.fetch_add(spent.saturating_sub(before), Ordering::Relaxed);
+        result
     }
 }
 

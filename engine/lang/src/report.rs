@@ -14,10 +14,12 @@ const MOST_MET: usize = 20 * ERRORS;
 const MOST_WARNINGS: usize = 100 * ERRORS;
 const MOST_SUGGESTIONS: usize = 50;
 
+type Place = (*const SourceFile, Range<usize>);
+
 #[derive(Default)]
 pub(crate) struct Report {
     diagnostics: Vec<Diagnostic>,
-    seen: HashSet<(Option<(*const SourceFile, Range<usize>)>, String)>,
+    seen: HashSet<(Option<Place>, String)>,
     errors: usize,
     errors_met: usize,
     /// A limit has been reached, and nothing more is evaluated.
@@ -69,7 +71,9 @@ impl Report {
         let mut diagnostics = self.take();
         let is_cause = |diagnostic: &Diagnostic| [codes::SYNTAX, codes::FILE, codes::LIMIT].contains(&diagnostic.code);
         if diagnostics.iter().any(is_cause) {
-            diagnostics.retain(|found| is_cause(found) || !home(found).is_some_and(|(span, home)| is_echo(found, &span, home)));
+            diagnostics.retain(|found| {
+                is_cause(found) || !home(found).is_some_and(|(span, home)| is_echo(found, &span, home))
+            });
         }
         diagnostics.sort_by_cached_key(|diagnostic| {
             let place = diagnostic.span.as_ref().map(|span| (span.file.path.clone(), span.range.start));
@@ -96,6 +100,9 @@ impl Extend<Diagnostic> for Report {
 /// A name that seems to be missing or unused may be in the part that could not be read.
 fn is_echo(diagnostic: &Diagnostic, span: &Span, home: &Directory) -> bool {
     let is_damaged = home.is_incomplete || !home.broken.is_empty();
-    let is_in = |(file, item): &(Arc<SourceFile>, Range<usize>)| Arc::ptr_eq(file, &span.file) && item.contains(&span.range.start);
-    (is_damaged && [codes::UNDEFINED, codes::UNUSED, codes::PROVIDER].contains(&diagnostic.code)) || home.broken.iter().any(is_in)
+    let is_in = |(file, item): &(Arc<SourceFile>, Range<usize>)| {
+        Arc::ptr_eq(file, &span.file) && item.contains(&span.range.start)
+    };
+    (is_damaged && [codes::UNDEFINED, codes::UNUSED, codes::PROVIDER].contains(&diagnostic.code))
+        || home.broken.iter().any(is_in)
 }

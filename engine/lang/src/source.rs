@@ -23,6 +23,7 @@ pub trait Host: Send + Sync {
     fn decrypt(&self, ciphertext: &[u8], key: Option<&str>) -> Answer;
 }
 
+#[derive(Clone)]
 pub enum Answer {
     Plain(String),
     Secret(String),
@@ -56,8 +57,14 @@ impl SourceFile {
         (number, starts[number]..starts[number] + line.trim_end_matches(['\r', '\n']).len())
     }
 
+    pub(crate) fn is_secret(&self, offset: usize) -> bool {
+        let secrets = self.secrets();
+        let next = secrets.partition_point(|secret| secret.end <= offset);
+        secrets.get(next).is_some_and(|secret| secret.contains(&offset))
+    }
+
     /// The literals that must not be shown, in the order of the text.
-    pub(crate) fn secrets(&self) -> &[Range<usize>] {
+    fn secrets(&self) -> &[Range<usize>] {
         self.secrets.get_or_init(|| crate::masking::secret_literals(&self.text))
     }
 }
@@ -70,6 +77,43 @@ pub struct Span {
 }
 
 impl Span {
+    /// For a file whose text is not to be had.
+    pub(crate) fn start_of(path: &Path) -> Span {
+        Span { file: Arc::new(SourceFile::new(path.to_owned(), String::new())), range: 0..0 }
+    }
+
+    /// It may hold a secret.
+    pub fn text(&self) -> &str {
+        self.file.text.get(self.range.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn masked_text(&self) -> String {
+        let shown = |(offset, character)| if self.file.is_secret(self.range.start + offset) { '*' } else { character };
+        self.text().char_indices().map(shown).collect()
+    }
+
+    /// Whether `text` holds a literal that becomes a secret somewhere in this file.
+    pub(crate) fn may_show_secret(&self, text: &str) -> bool {
+        const MOST_COMPARED: usize = 1000;
+        let secrets = self.file.secrets();
+        secrets.len() > MOST_COMPARED || secrets.iter().any(|secret| text.contains(&self.file.text[secret.clone()]))
+    }
+
+    pub(crate) fn contains(&self, other: &Span) -> bool {
+        Arc::ptr_eq(&self.file, &other.file)
+            && self.range.start <= other.range.start
+            && other.range.end <= self.range.end
+    }
+
+    pub(crate) fn is_before(&self, other: &Span) -> bool {
+        Arc::ptr_eq(&self.file, &other.file) && self.range.end <= other.range.start
+    }
+
+    /// From the start of this one to the end of `last`, which is in the same file.
+    pub(crate) fn through(&self, last: &Span) -> Span {
+        Span { file: Arc::clone(&self.file), range: self.range.start..last.range.end }
+    }
+
     pub fn location(&self) -> Location {
         let (number, line) = self.file.line_at(self.range.start);
         let before = self.file.text.get(line.start..self.range.start).unwrap_or_default();
@@ -89,4 +133,10 @@ pub struct Location {
     pub path: PathBuf,
     pub line: u32,
     pub column: u32,
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}:{}", self.path.display(), self.line, self.column)
+    }
 }

@@ -9,7 +9,7 @@ use crate::eval::Handle;
 use crate::limits::{self, ELEMENT_BYTES, VALUE_DEPTH};
 use crate::ops::{Builtin, Operation};
 use crate::ty::Ty;
-use crate::{AttrPath, Diagnostic, Exposes, LoopId, Node, Reason, ResourceId, Span, Step, Unknown, UpstreamId, Value};
+use crate::{AttrPath, Diagnostic, LoopId, Node, Reason, ResourceId, Span, Step, Unknown, UpstreamId, Value};
 
 /// Cloning one is cheap: its parts are shared.
 #[derive(Clone)]
@@ -61,10 +61,18 @@ pub(crate) struct Pending {
 
 pub(crate) enum Source {
     Attribute(Reference),
-    Export { upstream: UpstreamId, exposes: Exposes, binding: Arc<str>, path: Vec<Step> },
+    Export {
+        upstream: UpstreamId,
+        binding: Arc<str>,
+        path: Vec<Step>,
+    },
     /// Stands for what a later evaluation will have: a deferred loop's element, or the argument of a
     /// module that is checked on its own.
-    Placeholder { reason: Reason, of_loop: Option<LoopId> },
+    Placeholder {
+        written: Arc<str>,
+        reason: Reason,
+        of_loop: Option<LoopId>,
+    },
     Operation(Operation, Vec<Term>),
 }
 
@@ -75,13 +83,6 @@ pub(crate) struct Reference {
     pub through: Node,
     pub name: Arc<str>,
     pub path: Vec<Step>,
-    pub is_read_only: bool,
-}
-
-impl Reference {
-    pub fn text(&self) -> String {
-        path_text(&self.name, &self.path)
-    }
 }
 
 pub(crate) fn path_text(root: &str, path: &[Step]) -> String {
@@ -174,9 +175,10 @@ impl Term {
             Value::Float(value) => Term::new(Kind::Float(*value), span),
             Value::String(text) => Term::string(text.as_str(), span),
             Value::List(items) => Term::list(items.iter().map(|item| Term::from_value(item, span)), span),
-            Value::Map(fields) => {
-                Term::map(fields.iter().map(|(key, value)| Field::new(key.as_str(), Term::from_value(value, span))), span)
-            }
+            Value::Map(fields) => Term::map(
+                fields.iter().map(|(key, value)| Field::new(key.as_str(), Term::from_value(value, span))),
+                span,
+            ),
             Value::Secret(secret) => Term::from_value(secret.expose(), span).secret(),
             Value::Unknown(unknown) => Term::new(Kind::Unknown(unknown.clone()), span),
         }
@@ -204,6 +206,30 @@ impl Term {
     pub fn at(mut self, span: &Span) -> Term {
         self.span = span.clone();
         self
+    }
+
+    /// A declaration under the name that messages call it by.
+    #[must_use]
+    pub fn called(mut self, name: &Arc<str>) -> Term {
+        if let Kind::Handle(own, _) = &mut self.kind {
+            *own = Arc::clone(name);
+        }
+        self
+    }
+
+    /// A placeholder for something else, which comes when this provisional term does.
+    pub fn retyped(&self, ty: Ty) -> Term {
+        let mut placeholder = None;
+        self.for_each_source(&mut |source, _| {
+            if let Source::Placeholder { written, reason, of_loop } = source {
+                placeholder = Some(Source::Placeholder {
+                    written: Arc::clone(written),
+                    reason: reason.clone(),
+                    of_loop: *of_loop,
+                });
+            }
+        });
+        placeholder.map_or_else(|| self.clone(), |source| Term::pending(source, ty, &self.span))
     }
 
     #[must_use]
@@ -264,6 +290,14 @@ impl Term {
         fields.binary_search_by(|field| (*field.key).cmp(key)).ok().map(|position| &fields[position])
     }
 
+    pub fn at_step(&self, step: &Step) -> Option<&Term> {
+        match (&self.kind, step) {
+            (Kind::List(items), Step::Index(index)) => items.get(*index),
+            (_, Step::Key(key)) => self.field(key).map(|field| &field.value),
+            _ => None,
+        }
+    }
+
     pub fn text(&self) -> Option<&Arc<str>> {
         if let Kind::String(text) | Kind::Enum(text) = &self.kind { Some(text) } else { None }
     }
@@ -287,9 +321,9 @@ impl Term {
     }
 
     /// Visits everything pending in it, at any depth.
-    pub fn for_each_source(&self, visit: &mut dyn FnMut(&Source)) {
+    pub fn for_each_source(&self, visit: &mut dyn FnMut(&Source, &Span)) {
         if let Kind::Pending(pending) = &self.kind {
-            visit(&pending.source);
+            visit(&pending.source, &self.span);
         }
         if self.holds_pending() {
             self.for_each_part(&mut |part| part.for_each_source(visit));
@@ -299,12 +333,51 @@ impl Term {
     /// May repeat.
     pub fn dependencies(&self) -> Vec<Node> {
         let mut nodes = Vec::new();
-        self.for_each_source(&mut |source| match source {
+        self.for_each_source(&mut |source, _| match source {
             Source::Attribute(reference) => nodes.push(reference.through),
             Source::Placeholder { of_loop, .. } => nodes.extend(of_loop.map(Node::Loop)),
             Source::Export { .. } | Source::Operation(..) => {}
         });
         nodes
+    }
+
+    /// One Unknown for all that it holds, with the reason that is settled last.
+    pub fn latest_unknown(&self) -> Option<Unknown> {
+        let mut latest: Option<Reason> = None;
+        self.walk(&mut |term| {
+            if let Kind::Unknown(unknown) = &term.kind {
+                latest = latest.iter().chain(unknown.reasons()).max().cloned();
+            }
+        });
+        latest.map(Unknown::new)
+    }
+
+    /// The first word, function or declaration in it, kept secret if it is inside a secret.
+    pub fn first_non_data(&self) -> Option<Term> {
+        match &self.kind {
+            Kind::Word(_) | Kind::Closure(_) | Kind::Handle(..) => Some(self.clone()),
+            Kind::List(items) => items.iter().find_map(Term::first_non_data),
+            Kind::Map(fields) => fields.iter().find_map(|field| field.value.first_non_data()),
+            Kind::Secret(inner) => inner.first_non_data().map(Term::secret),
+            _ => None,
+        }
+    }
+
+    fn walk(&self, visit: &mut dyn FnMut(&Term)) {
+        visit(self);
+        self.for_each_part(&mut |part| part.walk(visit));
+    }
+
+    /// A short string or a number, for a message. `None` for a secret and for anything else.
+    pub fn shown(&self) -> Option<String> {
+        const LONGEST: usize = 100;
+        match &self.kind {
+            Kind::String(text) | Kind::Enum(text) if text.len() <= LONGEST && !self.span.may_show_secret(text) => {
+                Some(format!("'{}'", text.escape_debug()))
+            }
+            Kind::Int(number) if !self.span.may_show_secret(&number.to_string()) => Some(number.to_string()),
+            _ => None,
+        }
     }
 
     /// What it is, for a message: "a string". It never gives a value away.
@@ -317,9 +390,11 @@ impl Term {
             Kind::String(_) | Kind::Enum(_) => "a String",
             Kind::List(_) => "a list",
             Kind::Map(_) => "a map",
+            Kind::Word(word) if word.contains('.') => "an enum's word",
             Kind::Word(_) => "a bare word",
             Kind::Closure(_) => "a function that still lacks arguments",
             Kind::Unknown(_) | Kind::Invalid => "a value that is not known",
+            Kind::Secret(inner) if matches!(inner.kind, Kind::Handle(..)) => "a declaration",
             Kind::Secret(inner) => return inner.description(),
             Kind::Handle(name, _) => return format!("the declaration `{name}`"),
             Kind::Pending(pending) => return pending.ty.description(),
@@ -329,13 +404,25 @@ impl Term {
 }
 
 impl Source {
+    /// As a reference to it is written, with the full name of what it reads.
+    pub fn text(&self) -> Option<String> {
+        match self {
+            Source::Attribute(Reference { name, path, .. }) | Source::Export { binding: name, path, .. } => {
+                Some(path_text(name, path))
+            }
+            Source::Placeholder { written, .. } => Some(written.to_string()),
+            Source::Operation(..) => None,
+        }
+    }
+
     fn bytes(&self) -> usize {
         let step = |step: &Step| ELEMENT_BYTES + if let Step::Key(key) = step { key.len() } else { 0 };
         match self {
             Source::Attribute(Reference { name, path, .. }) | Source::Export { binding: name, path, .. } => {
                 name.len() + path.iter().map(step).sum::<usize>()
             }
-            Source::Placeholder { .. } | Source::Operation(..) => 0,
+            Source::Placeholder { written, reason, .. } => written.len() + reason.bytes(),
+            Source::Operation(..) => 0,
         }
     }
 }

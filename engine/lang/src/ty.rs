@@ -58,20 +58,27 @@ impl Ty {
         }
     }
 
-    /// The type that a value shows. A mixed or empty list's elements may be anything.
+    /// The type that a value shows. A mixed or empty list's elements may be anything, and so may a value
+    /// whose type would be slow to compare.
     pub(crate) fn of_term(term: &Term) -> Ty {
+        const MOST_PARTS: usize = 2000;
+        let (ty, mut room) = (Ty::shown_by(term), MOST_PARTS);
+        if ty.has_at_most(&mut room) { ty } else { Ty::Any }
+    }
+
+    fn shown_by(term: &Term) -> Ty {
         match &term.kind {
             Kind::Bool(_) => Ty::Bool,
             Kind::Int(_) => Ty::Int,
             Kind::Float(_) => Ty::Float,
             Kind::Duration(_) => Ty::Duration,
             Kind::String(_) | Kind::Enum(_) => Ty::STRING,
-            Kind::Secret(inner) => Ty::of_term(inner),
+            Kind::Secret(inner) => Ty::shown_by(inner),
             Kind::Pending(pending) => pending.ty.clone(),
-            Kind::List(items) => Ty::List(Arc::new(Ty::common(items.iter().map(Ty::of_term)))),
-            Kind::Map(fields) => {
-                Ty::Struct(Arc::new(fields.iter().map(|field| (Arc::clone(&field.key), Ty::of_term(&field.value))).collect()))
-            }
+            Kind::List(items) => Ty::List(Arc::new(Ty::common(items.iter().map(Ty::shown_by)))),
+            Kind::Map(fields) => Ty::Struct(Arc::new(
+                fields.iter().map(|field| (Arc::clone(&field.key), Ty::shown_by(&field.value))).collect(),
+            )),
             Kind::Word(_) | Kind::Unknown(_) | Kind::Closure(_) | Kind::Handle(..) | Kind::Invalid => Ty::Any,
         }
     }
@@ -141,7 +148,9 @@ impl Ty {
             (Ty::Literal(a), Ty::Literal(b)) => a == b,
             (Ty::List(a), Ty::List(b)) | (Ty::Map(a), Ty::Map(b)) => a.may_fit(b),
             (Ty::Struct(fields), Ty::Map(value)) => fields.values().all(|field| field.may_fit(value)),
-            (Ty::Struct(a), Ty::Struct(b)) => a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| a.may_fit(b)),
+            (Ty::Struct(a), Ty::Struct(b)) => {
+                a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| a.may_fit(b))
+            }
             _ => (self.is_text() && target.is_text()) || (self.is_map() && target.is_map()),
         }
     }
@@ -154,13 +163,25 @@ impl Ty {
         matches!(self, Ty::Map(_) | Ty::Struct(_) | Ty::Schema(..))
     }
 
-    /// How many types it is made of, which bounds the work of a comparison.
-    pub(crate) fn size(&self) -> usize {
-        1 + match self {
-            Ty::List(inner) | Ty::Map(inner) => inner.size(),
-            Ty::Struct(fields) => fields.values().map(Ty::size).sum(),
-            Ty::Union(members) => members.iter().map(Ty::size).sum(),
-            _ => 0,
+    /// A bound on the work of [`Ty::may_fit`].
+    pub(crate) fn comparisons_with(&self, target: &Ty) -> usize {
+        const MOST_COUNTED: usize = 1 << 20;
+        let size = |ty: &Ty| {
+            let mut room = MOST_COUNTED;
+            ty.has_at_most(&mut room);
+            MOST_COUNTED - room
+        };
+        size(self).saturating_mul(size(target))
+    }
+
+    fn has_at_most(&self, parts: &mut usize) -> bool {
+        let Some(left) = parts.checked_sub(1) else { return false };
+        *parts = left;
+        match self {
+            Ty::List(inner) | Ty::Map(inner) => inner.has_at_most(parts),
+            Ty::Struct(fields) => fields.values().all(|field| field.has_at_most(parts)),
+            Ty::Union(members) => members.iter().all(|member| member.has_at_most(parts)),
+            _ => true,
         }
     }
 

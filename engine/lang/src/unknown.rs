@@ -47,6 +47,24 @@ impl Unknown {
         Self { parts: Arc::new([Part::Text(text.to_owned()), Part::Hole(reason)]) }
     }
 
+    /// At least one of `parts` must be a hole.
+    pub(crate) fn from_parts(parts: Vec<Part>) -> Self {
+        Self { parts: parts.into() }
+    }
+
+    /// Then it is sure to be a string.
+    pub(crate) fn is_partly_known(&self) -> bool {
+        self.parts.len() > 1
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        let bytes = |part: &Part| match part {
+            Part::Text(text) => text.len(),
+            Part::Hole(reason) => reason.bytes(),
+        };
+        self.parts.iter().map(bytes).sum()
+    }
+
     pub fn parts(&self) -> &[Part] {
         &self.parts
     }
@@ -57,6 +75,19 @@ impl Unknown {
             Part::Hole(reason) => Some(reason),
             Part::Text(_) => None,
         })
+    }
+}
+
+impl Reason {
+    pub(crate) fn bytes(&self) -> usize {
+        let text = match self {
+            Reason::GeneratedName => 0,
+            Reason::AfterApply { reference: text } | Reason::Withheld { source: text } => text.len(),
+            Reason::LoopElement { name: first, collection: second }
+            | Reason::UpstreamRef { binding: first, reference: second }
+            | Reason::PostCreateReadIncomplete { reference: first, detail: second } => first.len() + second.len(),
+        };
+        size_of::<Reason>() + text
     }
 }
 

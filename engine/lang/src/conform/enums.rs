@@ -42,17 +42,18 @@ pub(crate) fn enum_value(
     let wanted = || format!("a value of the enum {}", shape.short_name());
     let written = written(value.exposed()).ok_or_else(|| mismatch(subject, &wanted(), value))?;
     let resolved = shape.resolve(written).map_err(|miss| refusal(subject, value, written, shape, miss))?;
-    let warning = resolved.modern.zip(spelling).filter(|_| is_literal(value, written)).and_then(|(modern, spelling)| {
-        let modern = match written {
-            Written::Text(_) if !spelling.block.contains(&value.span) => return None,
-            Written::Text(_) if shape.name == "aws.Region" => format!("{}.{modern}", shape.name),
-            _ if spelling.bound.contains(modern.as_str()) => format!("{}.{modern}", shape.short_name()),
-            _ => modern,
-        };
-        let is_shadowed = modern.split('.').next().is_some_and(|root| spelling.bound.contains(root));
-        let older = format!("`{}`", value.span.masked_text());
-        (!is_shadowed).then(|| Diagnostic::older_spelling(&older, &value.span, &modern))
-    });
+    let warning =
+        resolved.modern.zip(spelling).filter(|_| is_literal(value, written)).and_then(|(modern, spelling)| {
+            let modern = match written {
+                Written::Text(_) if !spelling.block.contains(&value.span) => return None,
+                Written::Text(_) if shape.name == "aws.Region" => format!("{}.{modern}", shape.name),
+                _ if spelling.bound.contains(modern.as_str()) => format!("{}.{modern}", shape.short_name()),
+                _ => modern,
+            };
+            let is_shadowed = modern.split('.').next().is_some_and(|root| spelling.bound.contains(root));
+            let older = format!("`{}`", value.span.masked_text());
+            (!is_shadowed).then(|| Diagnostic::older_spelling(&older, &value.span, &modern))
+        });
     Ok((resolved.api, warning))
 }
 
@@ -62,7 +63,9 @@ fn is_literal(value: &Term, written: Written) -> bool {
     !value.is_secret()
         && match written {
             Written::Word(word) => source == word,
-            Written::Text(text) => source.strip_prefix(['\'', '"']).and_then(|rest| rest.strip_suffix(['\'', '"'])) == Some(text),
+            Written::Text(text) => {
+                source.strip_prefix(['\'', '"']).and_then(|rest| rest.strip_suffix(['\'', '"'])) == Some(text)
+            }
         }
 }
 

@@ -11,7 +11,7 @@ use carina_schema::{Bounds, ListShape, MapShape, PathCursor, ResourceType, Shape
 
 pub(crate) use enums::{Spelling, enum_value};
 
-use crate::limits::Budget;
+use crate::limits::{Budget, ELEMENT_BYTES};
 use crate::ops::{self, Operation, mismatch};
 use crate::term::{Field, Kind, Term};
 use crate::ty::Ty;
@@ -74,7 +74,7 @@ impl<'a> Conformer<'a> {
 
     fn value(&mut self, value: &Term, shape: &Shape, read_only: PathCursor) -> Term {
         let is_leaf = !matches!(value.kind, Kind::List(_) | Kind::Map(_) | Kind::Secret(_));
-        let steps = 1 + if is_leaf { value.bytes() / crate::limits::ELEMENT_BYTES } else { 0 };
+        let steps = 1 + if is_leaf { value.bytes() / ELEMENT_BYTES } else { 0 };
         if self.errors >= MOST_DIAGNOSTICS {
             return Term::invalid(&value.span);
         }
@@ -199,7 +199,8 @@ impl<'a> Conformer<'a> {
     }
 
     fn elements(&mut self, value: &Term, items: &[Term], shape: &Shape, read_only: PathCursor) -> Term {
-        let element = |(index, item)| self.inside(Step::Index(index), |this| this.value(item, shape, read_only.element()));
+        let element =
+            |(index, item)| self.inside(Step::Index(index), |this| this.value(item, shape, read_only.element()));
         Term::list(items.iter().enumerate().map(element), &value.span)
     }
 
@@ -229,8 +230,7 @@ impl<'a> Conformer<'a> {
 
     fn entries(&mut self, value: &Term, fields: &[Field], shape: &Shape, read_only: PathCursor) -> Term {
         let entry = |field: &Field| {
-            // Exhaustion is reported with the value.
-            let _ = self.budget.spend_bytes(field.key.len(), &field.key_span);
+            self.budget.charge(field.key.len() / ELEMENT_BYTES);
             let step = Step::Key(field.key.to_string());
             field.holding(self.inside(step, |this| this.member(field, shape, read_only.field(&field.key))))
         };

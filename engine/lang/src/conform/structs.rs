@@ -21,7 +21,9 @@ impl Conformer<'_> {
             let known = schema.root().lookup(&field.key).map(|(known, _)| known);
             if let Some(known) = known.filter(|known| schema.read_only.has_attribute(&known.name)) {
                 let error = Diagnostic::error(codes::READ_ONLY, format!("`{}` is read-only", known.name));
-                self.report(error.at(&field.key_span).help("AWS sets it: remove it here, and refer to it where needed"));
+                self.report(
+                    error.at(&field.key_span).help("AWS sets it: remove it here, and refer to it where needed"),
+                );
             } else if let Some(named) = self.prefixed(&field.key).filter(|_| known.is_none()) {
                 prefixes.insert(named.name.clone(), self.prefix(field, named, written));
             } else {
@@ -72,11 +74,14 @@ impl Conformer<'_> {
         }
         match (&value.kind, &named.shape) {
             (Kind::String(prefix), _) if prefix.is_empty() => {
-                self.report(error(codes::INVALID_VALUE, format!("`{key}` is empty")).help("give it text, or remove it"));
+                self.report(
+                    error(codes::INVALID_VALUE, format!("`{key}` is empty")).help("give it text, or remove it"),
+                );
             }
             (Kind::String(prefix), Shape::String(rules)) => {
                 // A pattern could turn on the random characters, so only what is wrong with any of them counts.
-                let [letters, digits] = ["a", "0"].map(|filler| rules.check(&format!("{prefix}{}", filler.repeat(GENERATED_ENDING))));
+                let [letters, digits] =
+                    ["a", "0"].map(|filler| rules.check(&format!("{prefix}{}", filler.repeat(GENERATED_ENDING))));
                 for violation in letters.iter().filter(|violation| digits.contains(violation)) {
                     let message = format!("`{key}` with its {GENERATED_ENDING} random characters {violation}");
                     self.report(error(codes::INVALID_VALUE, message));
@@ -131,7 +136,8 @@ impl Conformer<'_> {
     pub(super) fn member(&mut self, field: &Field, shape: &Shape, read_only: PathCursor) -> Term {
         match &field.value.kind {
             Kind::List(blocks) if field.is_blocks && !takes_blocks(shape, blocks) => {
-                let error = Diagnostic::error(codes::TYPE, format!("{} is not a list, so it is no block", self.subject()));
+                let error =
+                    Diagnostic::error(codes::TYPE, format!("{} is not a list, so it is no block", self.subject()));
                 let assigned = format!("{} =", field.key_span.masked_text());
                 let error = error.at(&field.key_span).help(format!("write `{assigned} {{ ... }}`"));
                 let is_mendable = blocks.len() == 1 && !self.in_secret;
@@ -149,7 +155,9 @@ impl Conformer<'_> {
                 error(format!("`{}` of {} cannot be set through Cloud Control", field.key, self.schema.name))
                     .help(&unserved.advice)
             }
-            None if self.in_secret => error(format!("{} has a field that it does not take", self.subject())).help(self.pointer()),
+            None if self.in_secret => {
+                error(format!("{} has a field that it does not take", self.subject())).help(self.pointer())
+            }
             None => error(format!("{} has no attribute `{}`", self.subject(), field.key))
                 .help(self.pointer())
                 .suggesting(&field.key, &field.key_span, writable_names(structure, field.is_blocks)),
@@ -180,7 +188,8 @@ impl Conformer<'_> {
     fn exactly_one(&mut self, group: &[String], is_given: &dyn Fn(&str) -> bool, span: &Span) {
         let count = group.iter().filter(|name| is_given(name)).count();
         if count != 1 && !group.is_empty() {
-            let (code, help) = if count == 0 { (codes::MISSING_ATTRIBUTE, "add one") } else { (codes::INVALID_VALUE, "keep one") };
+            let (code, help) =
+                if count == 0 { (codes::MISSING_ATTRIBUTE, "add one") } else { (codes::INVALID_VALUE, "keep one") };
             let message = format!("{} needs exactly one of `{}`", self.subject(), group.join("`, `"));
             self.report(Diagnostic::error(code, message).at(span).help(help));
         }

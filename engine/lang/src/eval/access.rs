@@ -33,7 +33,9 @@ impl Evaluator<'_> {
         };
         for accessor in accessors {
             value = match accessor {
-                Accessor::Field(name) => self.step(&value, Step::Key(name.text.to_string()), &base.span.through(&name.span))?,
+                Accessor::Field(name) => {
+                    self.step(&value, Step::Key(name.text.to_string()), &base.span.through(&name.span))?
+                }
                 Accessor::Index(index) => self.index(&value, index, &whole.span, scope)?,
             };
         }
@@ -43,7 +45,9 @@ impl Evaluator<'_> {
     /// `input.x`, where `x` is an argument.
     fn older_input(&mut self, root: &str, first: &Accessor, scope: &Scope) -> Result<Option<Term>, Diagnostic> {
         match first {
-            Accessor::Field(name) if root == "input" && self.directory(scope.instance).argument(&name.text).is_some() => {
+            Accessor::Field(name)
+                if root == "input" && self.directory(scope.instance).argument(&name.text).is_some() =>
+            {
                 self.lookup(&name.text, &name.span, &self.scope(scope.instance))
             }
             _ => Ok(None),
@@ -67,11 +71,15 @@ impl Evaluator<'_> {
         let index = self.value(index, scope);
         let refusal = |message| Diagnostic::error(codes::TYPE, message).at(&index.span);
         let step = match &index.kind {
-            Kind::Int(position) => Step::Index(usize::try_from(*position).map_err(|_| refusal("an index cannot be negative"))?),
+            Kind::Int(position) => {
+                Step::Index(usize::try_from(*position).map_err(|_| refusal("an index cannot be negative"))?)
+            }
             Kind::String(key) | Kind::Enum(key) => Step::Key(key.to_string()),
             Kind::Invalid => return Ok(index),
             Kind::Secret(_) => return Err(refusal("an index cannot be a secret").help("`lookup` takes a secret key")),
-            Kind::Pending(_) if scope.is_tentative && index.is_provisional() => return self.some_element(base, index, span),
+            Kind::Pending(_) if scope.is_tentative && index.is_provisional() => {
+                return self.some_element(base, index, span);
+            }
             Kind::Pending(_) | Kind::Unknown(_) => return Err(not_known("an index", &index)),
             _ => return Err(mismatch("an index", "an Int or a String", &index)),
         };
@@ -108,24 +116,35 @@ impl Evaluator<'_> {
                 self.stand_in(*id, path_text(&counterpart.0, &[step]), inner, span)
             }
             Handle::Nothing => {
-                let absent = error(codes::NO_VALUE, format!("`{name}` is not declared, because its condition is false"));
+                let absent =
+                    error(codes::NO_VALUE, format!("`{name}` is not declared, because its condition is false"));
                 return Err(absent.help("put this under the same `if`, or give a fallback with `??`"));
             }
             Handle::Module(_) => {
-                let uncalled = error(codes::TYPE, format!("`{name}` is a module, and only a call of it has attributes"));
+                let uncalled =
+                    error(codes::TYPE, format!("`{name}` is a module, and only a call of it has attributes"));
                 return Err(uncalled.help(format!("call it first: `let instance = {name} {{ ... }}`")));
             }
-            Handle::Provider(_) => return Err(error(codes::TYPE, format!("`{name}` is a provider, which has no attributes"))),
+            Handle::Provider(_) => {
+                return Err(error(codes::TYPE, format!("`{name}` is a provider, which has no attributes")));
+            }
         };
         found.at(span).secret_if(base.is_secret()).within_limits()
     }
 
-    fn attribute(&mut self, id: ResourceId, through: Node, written: &str, step: &Step, span: &Span) -> Result<Term, Diagnostic> {
+    fn attribute(
+        &mut self,
+        id: ResourceId,
+        through: Node,
+        written: &str,
+        step: &Step,
+        span: &Span,
+    ) -> Result<Term, Diagnostic> {
         let declared = &self.resources[id.0];
         let owner = Ty::Schema(Arc::clone(&declared.schema), StructId::ROOT);
-        let (step, ty) = owner.step(step).map_err(|_| {
-            miss(&format!("`{written}` ({})", declared.schema.name), &owner, step, span)
-        })?;
+        let (step, ty) = owner
+            .step(step)
+            .map_err(|_| miss(&format!("`{written}` ({})", declared.schema.name), &owner, step, span))?;
         let name = match through {
             Node::Wait(wait) => &self.waits[wait.0].name,
             _ => &declared.name,
@@ -134,7 +153,13 @@ impl Evaluator<'_> {
         Ok(Term::pending(Source::Attribute(reference), ty, span))
     }
 
-    fn module_attribute(&mut self, id: InstanceId, written: &str, step: &Step, span: &Span) -> Result<Term, Diagnostic> {
+    fn module_attribute(
+        &mut self,
+        id: InstanceId,
+        written: &str,
+        step: &Step,
+        span: &Span,
+    ) -> Result<Term, Diagnostic> {
         let directory = self.directory(id);
         let Step::Key(key) = step else { return Err(miss(&format!("`{written}`"), &Ty::Any, step, span)) };
         if let Some(position) = directory.attributes.get(key.as_str()) {
@@ -143,7 +168,8 @@ impl Evaluator<'_> {
         let mut names: Vec<&str> = directory.attributes.keys().map(|name| &**name).collect();
         names.sort_unstable();
         self.spend(names.len(), span)?;
-        let error = Diagnostic::error(codes::UNKNOWN_ATTRIBUTE, format!("`{written}` has no attribute `{key}`")).at(span);
+        let error =
+            Diagnostic::error(codes::UNKNOWN_ATTRIBUTE, format!("`{written}` has no attribute `{key}`")).at(span);
         Err(error.help("declare it in the module's `attributes` block").listing(&names).suggesting(key, span, names))
     }
 
@@ -155,7 +181,9 @@ impl Evaluator<'_> {
                 let name = written.as_str().into();
                 Term::new(Kind::Handle(name, Handle::StandIn(id, Arc::new((written, counterpart)))), span)
             }
-            _ => self.loop_placeholder(id, &written, Ty::of_term(&counterpart), span).secret_if(counterpart.is_secret()),
+            _ => {
+                self.loop_placeholder(id, &written, Ty::of_term(&counterpart), span).secret_if(counterpart.is_secret())
+            }
         }
     }
 
@@ -171,5 +199,7 @@ fn is_enum_word(word: &str) -> bool {
     let segments: Vec<&str> = word.split('.').collect();
     let is_type = |segment: &&str| segment.starts_with(|first: char| first.is_ascii_uppercase());
     let qualifier = &segments[..segments.len() - 1];
-    qualifier.first().is_some_and(|root| is_type(root) || (matches!(*root, "aws" | "awscc") && qualifier.iter().any(is_type)))
+    qualifier
+        .first()
+        .is_some_and(|root| is_type(root) || (matches!(*root, "aws" | "awscc") && qualifier.iter().any(is_type)))
 }

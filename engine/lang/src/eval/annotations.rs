@@ -20,12 +20,24 @@ pub(super) enum Depth {
     Outline,
 }
 
-const OLDER_NAMES: [(&str, &str); 6] =
-    [("string", "String"), ("bool", "Bool"), ("int", "Int"), ("float", "Float"), ("duration", "Duration"), ("cidr", "Ipv4Cidr")];
+const OLDER_NAMES: [(&str, &str); 6] = [
+    ("string", "String"),
+    ("bool", "Bool"),
+    ("int", "Int"),
+    ("float", "Float"),
+    ("duration", "Duration"),
+    ("cidr", "Ipv4Cidr"),
+];
 
 impl Evaluator<'_> {
     /// The value, or an invalid one if it does not have the type.
-    pub(super) fn annotated(&mut self, value: Term, annotation: Option<&Annotation>, depth: Depth, subject: &dyn Fn() -> String) -> Term {
+    pub(super) fn annotated(
+        &mut self,
+        value: Term,
+        annotation: Option<&Annotation>,
+        depth: Depth,
+        subject: &dyn Fn() -> String,
+    ) -> Term {
         let Some(annotation) = annotation else { return value };
         let ty = self.annotation(annotation);
         let span = value.span.clone();
@@ -49,7 +61,9 @@ impl Evaluator<'_> {
             TypeForm::Union(members) => Ty::Union(members.iter().map(|member| self.annotation(member)).collect()),
             TypeForm::Struct(fields) => {
                 self.report.extend(duplicates("the field", fields.iter().map(|(name, _)| name)));
-                Ty::Struct(Arc::new(fields.iter().map(|(name, ty)| (Arc::clone(&name.text), self.annotation(ty))).collect()))
+                Ty::Struct(Arc::new(
+                    fields.iter().map(|(name, ty)| (Arc::clone(&name.text), self.annotation(ty))).collect(),
+                ))
             }
             TypeForm::Applied(function, inner) => match (function.as_str(), &inner.form) {
                 ("list", _) => Ty::List(Arc::new(self.annotation(inner))),
@@ -96,18 +110,23 @@ impl Evaluator<'_> {
             let error = Diagnostic::error(codes::UNKNOWN_TYPE, format!("there is no type `{name}`")).at(span);
             match names.iter().find(|known| known.strip_prefix("aws.") == Some(name)) {
                 Some(full) => error.help(format!("did you mean `{full}`?")).fix(span, *full),
-                None => error.help("use `String`, `Int`, `Float`, `Bool`, `Duration`, `list(T)` or `map(T)`").suggesting(name, span, names),
+                None => error
+                    .help("use `String`, `Int`, `Float`, `Bool`, `Duration`, `list(T)` or `map(T)`")
+                    .suggesting(name, span, names),
             }
         })
     }
 
     /// `aws.sqs.Queue.Url` or `aws.s3.Bucket.VersioningConfiguration.Status`: an attribute or an enum of a type.
     fn type_in_schema(&mut self, name: &str) -> Option<Ty> {
-        let ["aws" | "awscc", service, resource, rest] = name.splitn(4, '.').collect::<Vec<_>>()[..] else { return None };
+        let ["aws" | "awscc", service, resource, rest] = name.splitn(4, '.').collect::<Vec<_>>()[..] else {
+            return None;
+        };
         if (service, resource) == ("iam", "PolicyDocument") {
             return matches!(rest, "Version" | "Statement.Effect").then(|| Ty::Enum(name.into()));
         }
-        let (Lookup::Found(schema) | Lookup::Older(schema)) = self.lookup_type(&format!("awscc.{service}.{resource}")) else {
+        let (Lookup::Found(schema) | Lookup::Older(schema)) = self.lookup_type(&format!("awscc.{service}.{resource}"))
+        else {
             return None;
         };
         let last = rest.rsplit('.').next().unwrap_or(rest);
@@ -117,17 +136,26 @@ impl Evaluator<'_> {
         (matches!(rest, "Id" | "Arn") || schema.attribute(&snake(rest)).is_some()).then_some(Ty::STRING)
     }
 
-    fn has_type(&mut self, value: &Term, ty: &Ty, depth: Depth, subject: &dyn Fn() -> String) -> Result<(), Diagnostic> {
+    fn has_type(
+        &mut self,
+        value: &Term,
+        ty: &Ty,
+        depth: Depth,
+        subject: &dyn Fn() -> String,
+    ) -> Result<(), Diagnostic> {
         self.spend(1, &value.span)?;
         let inner = |term: &Term| term.clone().secret_if(value.is_secret());
-        let refusal = |complaint: String| Diagnostic::error(codes::TYPE, format!("{} {complaint}", subject())).at(&value.span);
+        let refusal =
+            |complaint: String| Diagnostic::error(codes::TYPE, format!("{} {complaint}", subject())).at(&value.span);
         let fits = match (&value.exposed().kind, ty) {
             (Kind::Invalid | Kind::Unknown(_), _) | (_, Ty::Any) => true,
             (Kind::Pending(pending), _) => {
                 self.spend(pending.ty.comparisons_with(ty), &value.span)?;
                 pending.ty.may_fit(ty)
             }
-            (_, Ty::Union(members)) => members.iter().any(|member| self.has_type(value, member, depth, &String::new).is_ok()),
+            (_, Ty::Union(members)) => {
+                members.iter().any(|member| self.has_type(value, member, depth, &String::new).is_ok())
+            }
             (Kind::Bool(_), Ty::Bool) | (Kind::Int(_), Ty::Int) | (Kind::Float(_), Ty::Float) => true,
             (Kind::Duration(_), Ty::Duration) | (Kind::Word(_), Ty::Enum(_)) => true,
             (Kind::String(text) | Kind::Enum(text), Ty::String(Some(kind))) => {
@@ -137,24 +165,34 @@ impl Evaluator<'_> {
             (Kind::String(text) | Kind::Enum(text), Ty::Literal(only)) => text == only,
             (Kind::String(_) | Kind::Enum(_), _) => ty.is_text(),
             (Kind::Handle(_, handle), Ty::Resource(name)) => self.is_resource_of(handle, name),
-            (Kind::List(_), Ty::List(_)) | (Kind::Map(_), Ty::Map(_) | Ty::Struct(_)) if depth == Depth::Outline => true,
+            (Kind::List(_), Ty::List(_)) | (Kind::Map(_), Ty::Map(_) | Ty::Struct(_)) if depth == Depth::Outline => {
+                true
+            }
             (Kind::List(items), Ty::List(element)) => {
                 let subject = || format!("each element of {}", subject());
                 return items.iter().try_for_each(|item| self.has_type(&inner(item), element, depth, &subject));
             }
             (Kind::Map(fields), Ty::Map(element)) => {
                 let subject = || format!("each value of {}", subject());
-                return fields.iter().try_for_each(|field| self.has_type(&inner(&field.value), element, depth, &subject));
+                return fields
+                    .iter()
+                    .try_for_each(|field| self.has_type(&inner(&field.value), element, depth, &subject));
             }
             (Kind::Map(fields), Ty::Struct(wanted)) => {
                 self.spend(fields.len(), &value.span)?;
                 if let Some(extra) = fields.iter().find(|field| !wanted.contains_key(&field.key)) {
-                    let which = if value.is_secret() { "such field".to_owned() } else { format!("field `{}`", extra.key) };
+                    let which =
+                        if value.is_secret() { "such field".to_owned() } else { format!("field `{}`", extra.key) };
                     let error = refusal(format!("takes no {which}")).at(&extra.key_span);
-                    return Err(error.listing(&ty.field_names()).suggesting(&extra.key, &extra.key_span, ty.field_names()));
+                    return Err(error.listing(&ty.field_names()).suggesting(
+                        &extra.key,
+                        &extra.key_span,
+                        ty.field_names(),
+                    ));
                 }
                 return wanted.iter().try_for_each(|(name, ty)| {
-                    let field = value.exposed().field(name).ok_or_else(|| refusal(format!("needs the field `{name}`")))?;
+                    let field =
+                        value.exposed().field(name).ok_or_else(|| refusal(format!("needs the field `{name}`")))?;
                     self.has_type(&inner(&field.value), ty, depth, &|| format!("`{name}` of {}", subject()))
                 });
             }
@@ -166,9 +204,10 @@ impl Evaluator<'_> {
         let wanted = ty.description();
         self.shared.budget.spend_bytes(wanted.len(), &value.span)?;
         match (value.exposed().text(), ty) {
-            (Some(_), Ty::Literal(_) | Ty::Union(_)) => {
-                Err(refusal(format!("takes {wanted}, not {}", value.shown().unwrap_or_else(|| "this String".to_owned()))))
-            }
+            (Some(_), Ty::Literal(_) | Ty::Union(_)) => Err(refusal(format!(
+                "takes {wanted}, not {}",
+                value.shown().unwrap_or_else(|| "this String".to_owned())
+            ))),
             _ => Err(mismatch(&subject(), &wanted, value)),
         }
     }
@@ -191,7 +230,9 @@ fn basic_type(name: &str) -> Option<Ty> {
         "Float" => Ty::Float,
         "Bool" => Ty::Bool,
         "Duration" => Ty::Duration,
-        "aws.Region" | "aws.AvailabilityZone" | "aws.AvailabilityZone.ZoneName" | "aws.AvailabilityZone.ZoneId" => Ty::Enum(name.into()),
+        "aws.Region" | "aws.AvailabilityZone" | "aws.AvailabilityZone.ZoneName" | "aws.AvailabilityZone.ZoneId" => {
+            Ty::Enum(name.into())
+        }
         "aws.iam.PolicyDocument" => Ty::Any,
         _ => Ty::String(Some(StringKind::by_name(name)?)),
     })
@@ -215,7 +256,9 @@ fn has_enum(schema: &ResourceType, short_name: &str) -> bool {
             Shape::List(list) => pending.push(&list.element),
             Shape::Map(map) => pending.push(&map.value),
             Shape::Union(members) => pending.extend(members),
-            Shape::Struct(id) if seen.insert(*id) => pending.extend(schema.structure(*id).fields.iter().map(|field| &field.shape)),
+            Shape::Struct(id) if seen.insert(*id) => {
+                pending.extend(schema.structure(*id).fields.iter().map(|field| &field.shape))
+            }
             _ => {}
         }
     }

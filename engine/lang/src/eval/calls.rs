@@ -14,7 +14,13 @@ use crate::tree::{Expression, Function, Name};
 use crate::{Answer, Diagnostic, Reason, Span, Unknown, codes, limits};
 
 impl Evaluator<'_> {
-    pub(super) fn call(&mut self, name: &Name, arguments: &[Expression], span: &Span, scope: &Scope) -> Result<Term, Diagnostic> {
+    pub(super) fn call(
+        &mut self,
+        name: &Name,
+        arguments: &[Expression],
+        span: &Span,
+        scope: &Scope,
+    ) -> Result<Term, Diagnostic> {
         let arguments = self.values(arguments, scope);
         if let Some(builtin) = Builtin::named(&name.text) {
             return self.builtin(builtin, arguments, span);
@@ -28,7 +34,8 @@ impl Evaluator<'_> {
             None if &*name.text == "len" => self.builtin(Builtin::Length, arguments, span),
             None => {
                 self.spend(directory.functions.len(), span)?;
-                let known = Builtin::all().map(Builtin::name).chain(directory.functions.keys().map(|name| &**name));
+                let mut known: Vec<&str> = directory.functions.keys().map(|name| &**name).collect();
+                known.extend(Builtin::all().map(Builtin::name).collect::<Vec<_>>());
                 let error = Diagnostic::error(codes::UNDEFINED, format!("there is no function `{}`", name.text));
                 Err(error.at(&name.span).help("define it with `fn`").suggesting(&name.text, &name.span, known))
             }
@@ -54,7 +61,9 @@ impl Evaluator<'_> {
         self.spend(1, span)?;
         match &closure.kind {
             Kind::Closure(closure) => match &**closure {
-                Closure::Partial(builtin, given) => self.builtin(*builtin, given.iter().cloned().chain(arguments).collect(), span),
+                Closure::Partial(builtin, given) => {
+                    self.builtin(*builtin, given.iter().cloned().chain(arguments).collect(), span)
+                }
                 Closure::Composed(first, second) => {
                     let between = self.closure(first, arguments, span)?;
                     self.closure(second, vec![between], span)
@@ -87,7 +96,9 @@ impl Evaluator<'_> {
             Answer::Refused(_) if builtin == Builtin::Env && is_secret => {
                 return Err(Diagnostic::error(codes::CALL, format!("{source} has no value")).at(span));
             }
-            Answer::Refused(cause) => return Err(Diagnostic::error(codes::CALL, format!("{source} has no value: {cause}")).at(span)),
+            Answer::Refused(cause) => {
+                return Err(Diagnostic::error(codes::CALL, format!("{source} has no value: {cause}")).at(span));
+            }
         };
         self.shared.budget.spend_bytes(answered.bytes(), span)?;
         answered.secret_if(is_secret).within_limits()
@@ -102,7 +113,13 @@ impl Evaluator<'_> {
         }
     }
 
-    fn function(&mut self, function: &Function, arguments: Vec<Term>, span: &Span, caller: &Scope) -> Result<Term, Diagnostic> {
+    fn function(
+        &mut self,
+        function: &Function,
+        arguments: Vec<Term>,
+        span: &Span,
+        caller: &Scope,
+    ) -> Result<Term, Diagnostic> {
         let (name, parameters) = (&function.name.text, &function.parameters);
         let required = parameters.iter().filter(|parameter| parameter.default.is_none()).count();
         if !(required..=parameters.len()).contains(&arguments.len()) {
@@ -118,7 +135,8 @@ impl Evaluator<'_> {
         let mut scope = caller.of_function();
         let mut given = arguments.into_iter();
         for parameter in parameters {
-            let default = |this: &mut Self| parameter.default.as_ref().map(|default| this.value(default, &caller.of_function()));
+            let default =
+                |this: &mut Self| parameter.default.as_ref().map(|default| this.value(default, &caller.of_function()));
             let value = given.next().or_else(|| default(self)).unwrap_or_else(|| Term::invalid(span));
             let subject = || format!("the parameter `{}` of `{name}`", parameter.name.text);
             scope = scope.with(&parameter.name, self.annotated(value, parameter.ty.as_ref(), Depth::Outline, &subject));

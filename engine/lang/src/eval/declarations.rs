@@ -16,7 +16,9 @@ impl Evaluator<'_> {
         let (name, expression, scope) = (&binding.name, &*binding.value, self.scope(instance));
         let span = &expression.span;
         let handle = match &expression.form {
-            Form::Binary(SyntaxKind::Coalesce, left, right) => return self.fallback(left, right, span, &scope, Fallback::WhenAbsent),
+            Form::Binary(SyntaxKind::Coalesce, left, right) => {
+                return self.fallback(left, right, span, &scope, Fallback::WhenAbsent);
+            }
             // A module that holds one has been refused.
             Form::Provider { .. } | Form::Upstream(_) | Form::RemoteState { .. } if instance != ROOT => None,
             Form::Upstream(body) => return self.upstream(name, body, span, &scope),
@@ -36,7 +38,12 @@ impl Evaluator<'_> {
         Ok(handle_term(handle, span).called(&name.text))
     }
 
-    pub(super) fn bare(&mut self, instance: InstanceId, expression: &Expression, number: usize) -> Result<Term, Diagnostic> {
+    pub(super) fn bare(
+        &mut self,
+        instance: InstanceId,
+        expression: &Expression,
+        number: usize,
+    ) -> Result<Term, Diagnostic> {
         let span = &expression.span;
         let site = match &expression.form {
             Form::Provider { kind, body } if instance == ROOT => {
@@ -66,7 +73,9 @@ impl Evaluator<'_> {
         let declared = self.nested(span, |this| {
             this.spend(1 + site.name.bytes() / limits::ELEMENT_BYTES, span)?;
             let handle = match &expression.form {
-                Form::Resource { ty, is_read, body } => Some(this.declare_resource(ty, *is_read, body, span, scope, site)?),
+                Form::Resource { ty, is_read, body } => {
+                    Some(this.declare_resource(ty, *is_read, body, span, scope, site)?)
+                }
                 Form::ModuleCall { module, body } => this.call_module(module, body, span, scope, site)?,
                 Form::For(repetition) => this.repeat(repetition, span, scope, site)?,
                 Form::If(choice) => return this.declare_if(choice, span, scope, site),

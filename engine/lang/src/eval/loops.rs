@@ -38,13 +38,20 @@ impl Instances {
 }
 
 impl Evaluator<'_> {
-    pub(super) fn repeat(&mut self, repetition: &For, span: &Span, scope: &Scope, site: &Site) -> Result<Option<Handle>, Diagnostic> {
+    pub(super) fn repeat(
+        &mut self,
+        repetition: &For,
+        span: &Span,
+        scope: &Scope,
+        site: &Site,
+    ) -> Result<Option<Handle>, Diagnostic> {
         check_body(repetition)?;
         let mut collection = self.value(&repetition.collection, scope);
         let mut site = site.clone();
         if collection.is_open() {
             self.shared.budget.spend_bytes(collection.bytes(), span)?;
-            site.after = self.edges(site.after.iter().copied().chain(collection.dependencies()).collect(), span)?.into();
+            site.after =
+                self.edges(site.after.iter().copied().chain(collection.dependencies()).collect(), span)?.into();
             match self.collections.get(&site.name.current) {
                 Some(known) => collection = Term::from_value(known, &collection.span).within_limits()?,
                 None => return self.defer(repetition, collection, span, scope, &site).map(Some),
@@ -53,7 +60,8 @@ impl Evaluator<'_> {
         let instances = match (&collection.exposed().kind, &repetition.variables) {
             (Kind::Invalid, _) => return Ok(None),
             (Kind::List(items), Variables::Element(_) | Variables::Indexed(..)) => {
-                let items: Vec<Term> = items.iter().map(|item| item.clone().secret_if(collection.is_secret())).collect();
+                let items: Vec<Term> =
+                    items.iter().map(|item| item.clone().secret_if(collection.is_secret())).collect();
                 self.over_list(repetition, &items, scope, &site)?
             }
             (Kind::Map(_), Variables::Keyed(..)) if collection.is_secret() => {
@@ -66,7 +74,13 @@ impl Evaluator<'_> {
         Ok(Some(Handle::Loop(Arc::new(instances))))
     }
 
-    fn over_list(&mut self, repetition: &For, items: &[Term], scope: &Scope, site: &Site) -> Result<Instances, Diagnostic> {
+    fn over_list(
+        &mut self,
+        repetition: &For,
+        items: &[Term],
+        scope: &Scope,
+        site: &Site,
+    ) -> Result<Instances, Diagnostic> {
         self.spend(items.len(), &repetition.collection.span)?;
         let key_of = |(position, item): (usize, &Term)| match &item.kind {
             Kind::String(text) if text.len() <= limits::KEY_BYTES => Some((Arc::clone(text), position)),
@@ -87,16 +101,27 @@ impl Evaluator<'_> {
         Ok(Instances { members, by_key, is_list: true })
     }
 
-    fn over_map(&mut self, repetition: &For, fields: &[Field], scope: &Scope, site: &Site) -> Result<Instances, Diagnostic> {
+    fn over_map(
+        &mut self,
+        repetition: &For,
+        fields: &[Field],
+        scope: &Scope,
+        site: &Site,
+    ) -> Result<Instances, Diagnostic> {
         let mut instances = Instances { members: Vec::new(), by_key: HashMap::new(), is_list: false };
         for field in fields {
             if field.key.len() > limits::KEY_BYTES {
                 let message = format!("this key is longer than the limit of {} bytes for a name", limits::KEY_BYTES);
                 return Err(limits::exceeded(message, &field.key_span));
             }
-            let scope = bind(repetition, Term::string(Arc::clone(&field.key), &field.key_span), field.value.clone(), scope);
+            let scope =
+                bind(repetition, Term::string(Arc::clone(&field.key), &field.key_span), field.value.clone(), scope);
             instances.by_key.insert(Arc::clone(&field.key), instances.members.len());
-            instances.members.push(self.declare_branch(&repetition.body, scope, &site.named(site.name.entry(&field.key))));
+            instances.members.push(self.declare_branch(
+                &repetition.body,
+                scope,
+                &site.named(site.name.entry(&field.key)),
+            ));
             if self.report.is_closed() {
                 break;
             }
@@ -104,7 +129,14 @@ impl Evaluator<'_> {
         Ok(instances)
     }
 
-    fn defer(&mut self, repetition: &For, collection: Term, span: &Span, scope: &Scope, site: &Site) -> Result<Handle, Diagnostic> {
+    fn defer(
+        &mut self,
+        repetition: &For,
+        collection: Term,
+        span: &Span,
+        scope: &Scope,
+        site: &Site,
+    ) -> Result<Handle, Diagnostic> {
         let ty = Ty::of_term(&collection);
         let (first, element) = match repetition.variables {
             Variables::Keyed(..) => (Ty::STRING, ty.map_value()),
@@ -158,7 +190,9 @@ fn wrong_collection(repetition: &For, collection: &Term) -> Diagnostic {
     let error = mismatch("this loop", if is_keyed { "a map" } else { "a list" }, collection);
     match &collection.kind {
         Kind::Word(_) => error,
-        Kind::Handle(_, Handle::Loop(_) | Handle::Deferred(..)) => error.help("go over that loop's collection again, and index the loop"),
+        Kind::Handle(_, Handle::Loop(_) | Handle::Deferred(..)) => {
+            error.help("go over that loop's collection again, and index the loop")
+        }
         _ => error.help("the forms are `for x in list`, `for (i, x) in list` and `for k, v in map`"),
     }
 }

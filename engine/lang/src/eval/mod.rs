@@ -28,7 +28,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use carina_schema::Lookup;
+use carina_schema::{Lookup, ProviderKind};
 
 pub(crate) use self::providers::settings_of;
 use self::scope::{Instance, Scope, Site, Slot};
@@ -108,6 +108,7 @@ pub(crate) struct Evaluator<'a> {
     providers: Vec<Rc<providers::Declared>>,
     loops: Vec<DeferredLoop>,
     upstreams: Vec<Upstream>,
+    missing_providers: HashSet<ProviderKind>,
     declarations: usize,
     /// The definitions that are being evaluated, each waiting for the next.
     forcing: Vec<(InstanceId, usize)>,
@@ -132,6 +133,7 @@ impl<'a> Evaluator<'a> {
             providers: Vec::new(),
             loops: Vec::new(),
             upstreams: Vec::new(),
+            missing_providers: HashSet::new(),
             declarations: 0,
             forcing: Vec::new(),
             calling: Vec::new(),
@@ -171,7 +173,11 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Every recursion of the evaluator goes through here.
-    fn nested(&mut self, span: &Span, work: impl FnOnce(&mut Self) -> Result<Term, Diagnostic>) -> Result<Term, Diagnostic> {
+    fn nested(
+        &mut self,
+        span: &Span,
+        work: impl FnOnce(&mut Self) -> Result<Term, Diagnostic>,
+    ) -> Result<Term, Diagnostic> {
         if self.report.is_closed() {
             return Ok(Term::invalid(span));
         }

@@ -70,7 +70,9 @@ impl Evaluator<'_> {
         }
         for (what, place) in &module.root_only {
             let error = Diagnostic::error(codes::MISPLACED, format!("a module cannot hold {what}")).at(place);
-            self.report.add(error.help(format!("move it to the stack; this directory is used as a module at {}", span.location())));
+            self.report.add(
+                error.help(format!("move it to the stack; this directory is used as a module at {}", span.location())),
+            );
         }
         if !module.is_module() && module.root_only.is_empty() && module.broken.is_empty() && !module.is_incomplete {
             let error = Diagnostic::error(codes::MODULE, format!("{} is not a module", shown(&module.path)));
@@ -94,9 +96,17 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    pub(super) fn call_module(&mut self, name: &Name, body: &Body, span: &Span, scope: &Scope, site: &Site) -> Result<Option<Handle>, Diagnostic> {
+    pub(super) fn call_module(
+        &mut self,
+        name: &Name,
+        body: &Body,
+        span: &Span,
+        scope: &Scope,
+        site: &Site,
+    ) -> Result<Option<Handle>, Diagnostic> {
         let Some(found) = self.lookup(&name.text, &name.span, scope)? else {
-            let error = Diagnostic::error(codes::UNDEFINED, format!("there is no module `{}`", name.text)).at(&name.span);
+            let error =
+                Diagnostic::error(codes::UNDEFINED, format!("there is no module `{}`", name.text)).at(&name.span);
             return Err(error.help(format!("bring it in with `let {} = use {{ source = './DIRECTORY' }}`", name.text)));
         };
         let module = match &found.kind {
@@ -135,7 +145,8 @@ impl Evaluator<'_> {
                     given.insert(Arc::clone(&key.text), Arc::clone(&assign.value));
                 }
                 Entry::Assign(_) => {
-                    let unknown = error(codes::MODULE, format!("the module `{}` has no argument `{}`", name.text, key.text));
+                    let unknown =
+                        error(codes::MODULE, format!("the module `{}` has no argument `{}`", name.text, key.text));
                     let unknown = unknown.listing(&names).suggesting(&key.text, &key.span, names.iter().copied());
                     misspelt.extend(unknown.fix.iter().map(|fix| fix.replacement.clone()));
                     self.report.add(unknown);
@@ -149,7 +160,10 @@ impl Evaluator<'_> {
         let is_required = |argument: &&Argument| argument.default.is_none() && !module.is_incomplete;
         for argument in module.arguments().filter(is_required).map(|argument| &argument.name.text) {
             if !given.contains_key(argument) && !misspelt.iter().any(|meant| **meant == **argument) {
-                let error = Diagnostic::error(codes::MODULE, format!("the module `{}` needs the argument `{argument}`", name.text));
+                let error = Diagnostic::error(
+                    codes::MODULE,
+                    format!("the module `{}` needs the argument `{argument}`", name.text),
+                );
                 self.report.add(error.at(&name.span).help(format!("add `{argument} = ...`")));
             }
         }
@@ -159,7 +173,8 @@ impl Evaluator<'_> {
     fn instance_name(&mut self, alias: &Name, given: &Given, scope: &Scope) -> Result<String, Diagnostic> {
         let mut given: Vec<_> = given.iter().collect();
         given.sort_by_key(|(_, value)| value.span.range.start);
-        let values: Vec<(&str, Term)> = given.into_iter().map(|(name, value)| (&**name, self.value(value, scope))).collect();
+        let values: Vec<(&str, Term)> =
+            given.into_iter().map(|(name, value)| (&**name, self.value(value, scope))).collect();
         self.shared.budget.spend_bytes(values.iter().map(|(_, value)| value.bytes()).sum(), &alias.span)?;
         Ok(hashing::instance_name(&alias.text, &values))
     }
@@ -182,7 +197,11 @@ impl Evaluator<'_> {
         }
         let ty = argument.ty.as_ref().map_or(Ty::Any, |annotation| self.annotation(annotation));
         let reason = Reason::Withheld { source: subject() };
-        Ok(Term::pending(Source::Placeholder { written: Arc::clone(&name.text), reason, of_loop: None }, ty, &name.span))
+        Ok(Term::pending(
+            Source::Placeholder { written: Arc::clone(&name.text), reason, of_loop: None },
+            ty,
+            &name.span,
+        ))
     }
 
     pub(super) fn output(&mut self, instance: InstanceId, output: &Output, what: &str) -> Term {
@@ -211,8 +230,10 @@ impl Evaluator<'_> {
         let error = match &condition.exposed().kind {
             Kind::Bool(false) => {
                 let written = &requirement.condition.span;
-                let why = requirement.message.clone().unwrap_or_else(|| format!("`{}` is false", written.masked_text()));
-                let error = Diagnostic::error(codes::REQUIREMENT, format!("{what}: {why}")).at(blamed.unwrap_or(written));
+                let why =
+                    requirement.message.clone().unwrap_or_else(|| format!("`{}` is false", written.masked_text()));
+                let error =
+                    Diagnostic::error(codes::REQUIREMENT, format!("{what}: {why}")).at(blamed.unwrap_or(written));
                 error.help(format!("the condition is at {}", written.location()))
             }
             Kind::Bool(true) | Kind::Invalid | Kind::Unknown(_) => return,

@@ -41,7 +41,14 @@ impl Evaluator<'_> {
         })
     }
 
-    fn settings_with(&mut self, what: &str, body: &Body, known: &[&str], scope: &Scope, weigh: fn(Diagnostic) -> Diagnostic) -> Settings {
+    fn settings_with(
+        &mut self,
+        what: &str,
+        body: &Body,
+        known: &[&str],
+        scope: &Scope,
+        weigh: fn(Diagnostic) -> Diagnostic,
+    ) -> Settings {
         let fields = self.fields(body, scope, &mut |this, entry, _| {
             let name = entry.name();
             let complaint = match entry {
@@ -55,15 +62,21 @@ impl Evaluator<'_> {
         Settings { what: what.to_owned(), fields, span: body.span.clone() }
     }
 
-    /// The entries of a block whose values are not all evaluated. Of two with one key, the last is kept.
-    pub(super) fn written_settings<'b>(&mut self, what: &str, body: &'b Body, known: &[&str]) -> Vec<(&'b str, &'b Expression)> {
+    /// The entries of a block whose values are not all evaluated.
+    pub(super) fn written_settings<'b>(
+        &mut self,
+        what: &str,
+        body: &'b Body,
+        known: &[&str],
+    ) -> Vec<(&'b str, &'b Expression)> {
         let mut written: Vec<(&str, &Expression)> = Vec::new();
         for entry in &body.entries {
             let name = entry.name();
             match entry {
                 Entry::Assign(assign) if known.contains(&&*name.text) => {
                     if written.iter().any(|(key, _)| **key == *name.text) {
-                        let error = Diagnostic::error(codes::DUPLICATE, format!("{what} takes `{}` only once", name.text));
+                        let error =
+                            Diagnostic::error(codes::DUPLICATE, format!("{what} takes `{}` only once", name.text));
                         self.report.add(error.at(&name.span).help("keep one"));
                     } else {
                         written.push((&name.text, &assign.value));
@@ -108,11 +121,14 @@ impl Evaluator<'_> {
 }
 
 pub(super) fn missing_setting(what: &str, key: &str, span: &Span) -> Diagnostic {
-    Diagnostic::error(codes::MISSING_ATTRIBUTE, format!("{what} needs `{key}`")).at(span).help(format!("add `{key} = ...`"))
+    Diagnostic::error(codes::MISSING_ATTRIBUTE, format!("{what} needs `{key}`"))
+        .at(span)
+        .help(format!("add `{key} = ...`"))
 }
 
 fn no_block(entry: &Entry) -> Diagnostic {
     let name = entry.name();
-    let error = Diagnostic::error(codes::MISPLACED, format!("`{}` is a setting, not a block", name.text)).at(&name.span);
+    let error =
+        Diagnostic::error(codes::MISPLACED, format!("`{}` is a setting, not a block", name.text)).at(&name.span);
     error.help(format!("write `{} = ...`", name.text)).fix(&name.span, format!("{} =", name.text))
 }

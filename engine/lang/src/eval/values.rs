@@ -23,7 +23,10 @@ pub(super) enum Fallback {
 }
 
 pub(super) enum Choice<'a> {
-    Taken { branch: Option<&'a Branch>, is_secret: bool },
+    Taken {
+        branch: Option<&'a Branch>,
+        is_secret: bool,
+    },
     /// The condition is a placeholder, so both branches are checked.
     Undecided(Term),
     Invalid,
@@ -52,7 +55,9 @@ impl Evaluator<'_> {
             Form::Call(function, arguments) => self.call(function, arguments, span, scope),
             Form::Access(base, accessors) => self.access(expression, base, accessors, scope),
             Form::Unary(operator, operand) => self.unary(*operator, operand, span, scope),
-            Form::Binary(SyntaxKind::Coalesce, left, right) => self.fallback(left, right, span, scope, Fallback::Always),
+            Form::Binary(SyntaxKind::Coalesce, left, right) => {
+                self.fallback(left, right, span, scope, Fallback::Always)
+            }
             Form::Binary(operator, left, right) => self.binary(*operator, left, right, span, scope),
             Form::If(choice) => self.conditional(choice, span, scope),
             Form::Missing => Ok(Term::invalid(span)),
@@ -64,7 +69,12 @@ impl Evaluator<'_> {
         expressions.iter().map(|expression| self.value(expression, scope)).collect()
     }
 
-    pub(super) fn operate(&mut self, operation: Operation, operands: Vec<Term>, span: &Span) -> Result<Term, Diagnostic> {
+    pub(super) fn operate(
+        &mut self,
+        operation: Operation,
+        operands: Vec<Term>,
+        span: &Span,
+    ) -> Result<Term, Diagnostic> {
         ops::apply(operation, operands, span, &mut self.shared.budget)
     }
 
@@ -93,7 +103,12 @@ impl Evaluator<'_> {
         let mut scope = scope.clone();
         let mut fields: BTreeMap<&str, Field> = BTreeMap::new();
         let mut blocks: BTreeMap<&str, (&Name, Vec<Term>)> = BTreeMap::new();
-        let field = |name: &Name, value, is_blocks| Field { key: Arc::clone(&name.text), key_span: name.span.clone(), value, is_blocks };
+        let field = |name: &Name, value, is_blocks| Field {
+            key: Arc::clone(&name.text),
+            key_span: name.span.clone(),
+            value,
+            is_blocks,
+        };
         for entry in &body.entries {
             match entry {
                 Entry::Local(local) => scope = self.with_locals(std::slice::from_ref(local), scope),
@@ -115,11 +130,21 @@ impl Evaluator<'_> {
         fields.into_values().collect()
     }
 
-    fn unary(&mut self, token: SyntaxKind, operand: &Expression, span: &Span, scope: &Scope) -> Result<Term, Diagnostic> {
+    fn unary(
+        &mut self,
+        token: SyntaxKind,
+        operand: &Expression,
+        span: &Span,
+        scope: &Scope,
+    ) -> Result<Term, Diagnostic> {
         let operand = self.value(operand, scope);
         match token {
             SyntaxKind::Not => self.operate(Operation::Operator(Operator::Not), vec![operand], span),
-            _ => self.operate(Operation::Operator(Operator::Subtract), vec![Term::new(Kind::Int(0), span), operand], span),
+            _ => self.operate(
+                Operation::Operator(Operator::Subtract),
+                vec![Term::new(Kind::Int(0), span), operand],
+                span,
+            ),
         }
     }
 
@@ -132,7 +157,8 @@ impl Evaluator<'_> {
         scope: &Scope,
     ) -> Result<Term, Diagnostic> {
         let left = self.value(left, scope);
-        if let (SyntaxKind::And, Kind::Bool(false)) | (SyntaxKind::Or, Kind::Bool(true)) = (token, &left.exposed().kind) {
+        if let (SyntaxKind::And, Kind::Bool(false)) | (SyntaxKind::Or, Kind::Bool(true)) = (token, &left.exposed().kind)
+        {
             return Ok(left.at(span));
         }
         let right = self.value(right, scope);
@@ -152,7 +178,9 @@ impl Evaluator<'_> {
         mode: Fallback,
     ) -> Result<Term, Diagnostic> {
         let otherwise = |this: &mut Self| match &right.form {
-            Form::Binary(SyntaxKind::Coalesce, second, rest) => this.fallback(second, rest, &right.span, scope, Fallback::WhenAbsent),
+            Form::Binary(SyntaxKind::Coalesce, second, rest) => {
+                this.fallback(second, rest, &right.span, scope, Fallback::WhenAbsent)
+            }
             _ => this.attempt(right, scope),
         };
         let is_chain = matches!(right.form, Form::Binary(SyntaxKind::Coalesce, ..));
@@ -162,11 +190,13 @@ impl Evaluator<'_> {
         };
         match &first.exposed().kind {
             Kind::Word(_) if !left.span.text().contains('.') && matches!(left.form, Form::Name(_)) => {
-                let error = Diagnostic::error(codes::UNDEFINED, format!("`{}` is not defined", left.span.masked_text()));
+                let error =
+                    Diagnostic::error(codes::UNDEFINED, format!("`{}` is not defined", left.span.masked_text()));
                 Err(error.at(&left.span).help("`??` is for a key or an element that may be missing"))
             }
             Kind::Pending(pending) if mode == Fallback::Always && !is_chain && is_reference(&pending.source) => {
-                let warning = Diagnostic::warning(codes::FALLBACK, "this `??` always gives its right side, as it does in Carina");
+                let warning =
+                    Diagnostic::warning(codes::FALLBACK, "this `??` always gives its right side, as it does in Carina");
                 let help = "remove the left side; or, to fall back only when it is absent, bind the whole to a top-level `let`";
                 self.report.add(warning.at(&left.span).help(help));
                 otherwise(self)
@@ -181,7 +211,9 @@ impl Evaluator<'_> {
 
     fn conditional(&mut self, choice: &If, span: &Span, scope: &Scope) -> Result<Term, Diagnostic> {
         match self.choose(choice, scope)? {
-            Choice::Taken { branch: Some(branch), is_secret } => Ok(self.result_of(branch, scope.clone()).secret_if(is_secret)),
+            Choice::Taken { branch: Some(branch), is_secret } => {
+                Ok(self.result_of(branch, scope.clone()).secret_if(is_secret))
+            }
             Choice::Taken { branch: None, .. } => {
                 let error = Diagnostic::error(codes::TYPE, "this `if` has no value when its condition is false");
                 Err(error.at(span).help("add `else { VALUE }`"))
@@ -209,7 +241,9 @@ impl Evaluator<'_> {
             Kind::Bool(false) => Ok(Choice::Taken { branch: choice.otherwise.as_ref(), is_secret }),
             Kind::Invalid => Ok(Choice::Invalid),
             Kind::Pending(pending) if !pending.ty.may_fit(&Ty::Bool) => Err(mismatch("`if`", "a Bool", &condition)),
-            _ if condition.is_open() && scope.is_tentative && condition.is_provisional() => Ok(Choice::Undecided(condition)),
+            _ if condition.is_open() && scope.is_tentative && condition.is_provisional() => {
+                Ok(Choice::Undecided(condition))
+            }
             _ if condition.is_open() => Err(not_known("the condition of an `if`", &condition)),
             _ => Err(mismatch("`if`", "a Bool", &condition)),
         }
@@ -221,7 +255,8 @@ fn is_reference(source: &Source) -> bool {
 }
 
 fn compose(first: Term, second: Term, span: &Span) -> Result<Term, Diagnostic> {
-    match [&first, &second].into_iter().find(|side| !matches!(side.kind, Kind::Closure(_))) {
+    let no_function = [&first, &second].into_iter().find(|side| !matches!(side.kind, Kind::Closure(_)));
+    match no_function {
         Some(other) if other.holds_invalid() => Ok(Term::invalid(span)),
         Some(other) => Err(mismatch("`>>`", "two functions that each lack one argument", other)
             .help("as in `split(',') >> join('-')`; to pass a value on, use `|>`")),
@@ -239,9 +274,16 @@ pub(super) fn not_known(what: &str, value: &Term) -> Diagnostic {
 
 pub(super) fn misplaced(expression: &Expression) -> Diagnostic {
     let (what, help) = match &expression.form {
-        Form::For(_) => ("a `for`", "a loop declares resources and gives no list: write it at the top level, and `name[0].attribute` here"),
-        Form::Resource { .. } => ("a resource", "declare it with a top-level `let`, and name one of its attributes here"),
-        Form::ModuleCall { .. } => ("a module call", "bind it with a top-level `let`; if a map is meant, write only `{ ... }`"),
+        Form::For(_) => (
+            "a `for`",
+            "a loop declares resources and gives no list: write it at the top level, and `name[0].attribute` here",
+        ),
+        Form::Resource { .. } => {
+            ("a resource", "declare it with a top-level `let`, and name one of its attributes here")
+        }
+        Form::ModuleCall { .. } => {
+            ("a module call", "bind it with a top-level `let`; if a map is meant, write only `{ ... }`")
+        }
         _ => ("this declaration", "it must be the whole right side of a top-level `let`"),
     };
     Diagnostic::error(codes::MISPLACED, format!("{what} cannot stand here")).at(&expression.span).help(help)

@@ -34,49 +34,52 @@ pub(crate) enum Builtin {
     Values,
 }
 
-const SIGNATURES: [(Builtin, &str, &[&str]); 19] = [
-    (Builtin::CidrSubnet, "cidr_subnet", &["cidr", "bits", "number"]),
-    (Builtin::Concat, "concat", &["extra", "base"]),
-    (Builtin::Decrypt, "decrypt", &["ciphertext", "key"]),
-    (Builtin::Env, "env", &["name"]),
-    (Builtin::Flatten, "flatten", &["list"]),
-    (Builtin::Join, "join", &["separator", "list"]),
-    (Builtin::Keys, "keys", &["map"]),
-    (Builtin::Length, "length", &["value"]),
-    (Builtin::Lookup, "lookup", &["map", "key", "default"]),
-    (Builtin::Lower, "lower", &["text"]),
-    (Builtin::Map, "map", &["field", "collection"]),
-    (Builtin::Max, "max", &["a", "b"]),
-    (Builtin::Min, "min", &["a", "b"]),
-    (Builtin::Replace, "replace", &["old", "new", "text"]),
-    (Builtin::Secret, "secret", &["value"]),
-    (Builtin::Split, "split", &["separator", "text"]),
-    (Builtin::Trim, "trim", &["text"]),
-    (Builtin::Upper, "upper", &["text"]),
-    (Builtin::Values, "values", &["map"]),
+/// In the order of the variants: the name, the signature, and the most arguments.
+const SIGNATURES: [(Builtin, &str, &str, usize); 19] = [
+    (Builtin::CidrSubnet, "cidr_subnet", "cidr_subnet(cidr, bits, number)", 3),
+    (Builtin::Concat, "concat", "concat(extra, base)", 2),
+    (Builtin::Decrypt, "decrypt", "decrypt(ciphertext[, key])", 2),
+    (Builtin::Env, "env", "env(name)", 1),
+    (Builtin::Flatten, "flatten", "flatten(list)", 1),
+    (Builtin::Join, "join", "join(separator, list)", 2),
+    (Builtin::Keys, "keys", "keys(map)", 1),
+    (Builtin::Length, "length", "length(value)", 1),
+    (Builtin::Lookup, "lookup", "lookup(map, key, default)", 3),
+    (Builtin::Lower, "lower", "lower(text)", 1),
+    (Builtin::Map, "map", "map(field, collection)", 2),
+    (Builtin::Max, "max", "max(a, b)", 2),
+    (Builtin::Min, "min", "min(a, b)", 2),
+    (Builtin::Replace, "replace", "replace(old, new, text)", 3),
+    (Builtin::Secret, "secret", "secret(value)", 1),
+    (Builtin::Split, "split", "split(separator, text)", 2),
+    (Builtin::Trim, "trim", "trim(text)", 1),
+    (Builtin::Upper, "upper", "upper(text)", 1),
+    (Builtin::Values, "values", "values(map)", 1),
 ];
 
 type Called = Result<Outcome, Diagnostic>;
 
 impl Builtin {
-    pub fn named(name: &str) -> Option<Builtin> {
-        SIGNATURES.iter().find(|(_, known, _)| *known == name).map(|(builtin, ..)| *builtin)
+    pub fn all() -> impl Iterator<Item = Builtin> {
+        SIGNATURES.iter().map(|(builtin, ..)| *builtin)
     }
 
-    pub fn names<'a>() -> impl Iterator<Item = &'a str> {
-        SIGNATURES.iter().map(|(_, name, _)| *name)
+    pub fn named(name: &str) -> Option<Builtin> {
+        Builtin::all().find(|builtin| builtin.name() == name)
     }
 
     pub fn name(self) -> &'static str {
         SIGNATURES[self as usize].1
     }
 
-    pub fn parameters(self) -> &'static [&'static str] {
+    pub fn signature(self) -> &'static str {
         SIGNATURES[self as usize].2
     }
 
-    pub fn required(self) -> usize {
-        if self == Builtin::Decrypt { 1 } else { self.parameters().len() }
+    /// The fewest and the most arguments.
+    pub fn arity(self) -> (usize, usize) {
+        let most = SIGNATURES[self as usize].3;
+        (if self == Builtin::Decrypt { 1 } else { most }, most)
     }
 
     /// The caller has counted the arguments.

@@ -103,7 +103,9 @@ impl Operator {
             _ if is_null(left) || is_null(right) => is_null(left) && is_null(right),
             (Kind::String(a) | Kind::Enum(a), Kind::String(b) | Kind::Enum(b)) => a == b,
             (Kind::Bool(a), Kind::Bool(b)) => a == b,
-            _ => return Ok(self.compare(left, right, "two Strings, numbers, Bools or Durations")?.map(Ordering::is_eq)),
+            _ => {
+                return Ok(self.compare(left, right, "two Strings, numbers, Bools or Durations")?.map(Ordering::is_eq));
+            }
         }))
     }
 
@@ -114,7 +116,8 @@ impl Operator {
     fn compare(self, left: &Term, right: &Term, wanted: &str) -> Result<Option<Ordering>, Diagnostic> {
         let is_scalar = |term: &&Term| {
             use Kind::*;
-            term.is_open() || matches!(term.exposed().kind, Bool(_) | Int(_) | Float(_) | Duration(_) | String(_) | Enum(_))
+            term.is_open()
+                || matches!(term.exposed().kind, Bool(_) | Int(_) | Float(_) | Duration(_) | String(_) | Enum(_))
         };
         if let Some(other) = [left, right].into_iter().find(|term| !is_scalar(term)) {
             return Err(mismatch(self.symbol(), wanted, other));

@@ -42,7 +42,9 @@ pub(super) fn take(base: &Term, step: &Step, span: &Span) -> Result<Outcome, Dia
 fn extended(pending: &Pending, step: Step) -> Option<Source> {
     let longer = |path: &[Step]| path.iter().cloned().chain([step.clone()]).collect();
     Some(match &pending.source {
-        Source::Attribute(reference) => Source::Attribute(Reference { path: longer(&reference.path), ..reference.clone() }),
+        Source::Attribute(reference) => {
+            Source::Attribute(Reference { path: longer(&reference.path), ..reference.clone() })
+        }
         Source::Export { upstream, binding, path } => {
             Source::Export { upstream: *upstream, binding: binding.clone(), path: longer(path) }
         }
@@ -66,7 +68,10 @@ pub(crate) fn miss(owner: &str, ty: &Ty, step: &Step, span: &Span) -> Diagnostic
     let is_schema = matches!(ty, Ty::Schema(..));
     let (code, noun) = if is_schema { (codes::UNKNOWN_ATTRIBUTE, "attribute") } else { (codes::NO_VALUE, "field") };
     let names = ty.field_names();
-    Diagnostic::error(code, format!("{owner} has no {noun} `{key}`")).at(span).listing(&names).suggesting(key, span, names)
+    Diagnostic::error(code, format!("{owner} has no {noun} `{key}`"))
+        .at(span)
+        .listing(&names)
+        .suggesting(key, span, names)
 }
 
 fn wrong_kind(base: &Term, step: &Step) -> Diagnostic {

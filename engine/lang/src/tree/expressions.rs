@@ -14,6 +14,8 @@ pub(super) struct Lowering<'a> {
     pub diagnostics: Vec<Diagnostic>,
     /// Where each name was last used.
     pub mentions: HashMap<Arc<str>, usize>,
+    /// Every name that a `let`, a loop, an argument or a parameter defines.
+    pub bound: HashSet<Arc<str>>,
     /// The file's directory may have the older `input` block, whose arguments are read as `input.x`.
     pub input_uses: Vec<Span>,
 }
@@ -82,7 +84,9 @@ impl Lowering<'_> {
                 access(self.expression(&index.base()?), Accessor::Index(self.optional(index.index(), node)))
             }
             ast::Expr::Paren(paren) => self.expression(&paren.inner()?).form,
-            ast::Expr::Unary(unary) => Form::Unary(unary.operator()?.kind(), Box::new(self.expression(&unary.operand()?))),
+            ast::Expr::Unary(unary) => {
+                Form::Unary(unary.operator()?.kind(), Box::new(self.expression(&unary.operand()?)))
+            }
             ast::Expr::Binary(binary) => self.binary(binary)?,
             ast::Expr::If(choice) => self.choice(choice)?,
             ast::Expr::For(repetition) => self.repetition(repetition)?,
@@ -120,7 +124,8 @@ impl Lowering<'_> {
         if let Some(constant) = text.constant() {
             if looks_interpolated(&constant) && text.quoting() == Quoting::Single {
                 let warning = Diagnostic::warning(codes::INTERPOLATION, "`${...}` is plain text in single quotes");
-                let help = "use double quotes to interpolate, or write \"\\${...}\" to keep the text without this warning";
+                let help =
+                    "use double quotes to interpolate, or write \"\\${...}\" to keep the text without this warning";
                 self.diagnostics.push(warning.at(span).help(help));
             }
             return Form::String(constant.into());
@@ -166,13 +171,15 @@ impl Lowering<'_> {
 
     fn repetition(&mut self, repetition: &ast::For) -> Option<Form> {
         let names: Vec<Name> = repetition.variables().filter_map(|name| self.name(Some(name))).collect();
+        self.bound.extend(names.iter().map(|name| Arc::clone(&name.text)));
         let collection = self.expression(&repetition.collection()?);
         let branch = repetition.body()?;
         let body = self.branch(&branch);
         let start = usize::from(branch.syntax().text_range().start());
         for name in names.iter().filter(|name| &*name.text != "_") {
             if self.mentions.get(&name.text).is_none_or(|last| *last < start) {
-                let warning = Diagnostic::warning(codes::UNUSED, format!("the loop variable `{}` is unused", name.text));
+                let warning =
+                    Diagnostic::warning(codes::UNUSED, format!("the loop variable `{}` is unused", name.text));
                 self.diagnostics.push(warning.at(&name.span).help("write `_` in its place").fix(&name.span, "_"));
             }
         }
@@ -197,6 +204,7 @@ impl Lowering<'_> {
 
     pub fn binding(&mut self, binding: &ast::Let) -> Option<Assignment> {
         let name = self.name(binding.name())?;
+        self.bound.insert(Arc::clone(&name.text));
         Some(Assignment { name, value: Arc::new(self.optional(binding.value(), binding.syntax())) })
     }
 
@@ -216,7 +224,8 @@ impl Lowering<'_> {
             };
             if is_repeated {
                 let warning = Diagnostic::warning(codes::DUPLICATE, format!("`{}` is given more than once", name.text));
-                self.diagnostics.push(warning.at(&name.span).help("blocks win over `=`, and the last `=` wins: keep one"));
+                self.diagnostics
+                    .push(warning.at(&name.span).help("blocks win over `=`, and the last `=` wins: keep one"));
             }
         }
         Arc::new(Body { entries, span })
@@ -273,7 +282,8 @@ impl Lowering<'_> {
         if &*keyword.text == "upstream_state" {
             return Some(Form::Upstream(body));
         }
-        let warning = Diagnostic::warning(codes::OLDER_SPELLING, "`remote_state` is an older spelling").at(&keyword.span);
+        let warning =
+            Diagnostic::warning(codes::OLDER_SPELLING, "`remote_state` is an older spelling").at(&keyword.span);
         let help = "declare `exports` in the other stack, and read them with `upstream_state { source = '../stack' }`";
         self.diagnostics.push(warning.help(help));
         let backend = match upstream.backend_kind() {

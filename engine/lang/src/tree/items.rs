@@ -1,6 +1,6 @@
 //! Lowers a file's top-level items.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -15,6 +15,7 @@ pub(crate) struct LoweredFile {
     pub items: Vec<Item>,
     pub diagnostics: Vec<Diagnostic>,
     pub mentions: HashMap<Arc<str>, usize>,
+    pub bound: HashSet<Arc<str>>,
     /// Each `input.x`.
     pub input_uses: Vec<Span>,
     /// The items that have a syntax error, where any other diagnostic is likely an echo of it.
@@ -23,7 +24,13 @@ pub(crate) struct LoweredFile {
 
 pub(crate) fn lower_file(file: &Arc<SourceFile>) -> LoweredFile {
     let parse = carina_syntax::parse(&file.text);
-    let mut lowering = Lowering { file, diagnostics: Vec::new(), mentions: HashMap::new(), input_uses: Vec::new() };
+    let mut lowering = Lowering {
+        file,
+        diagnostics: Vec::new(),
+        mentions: HashMap::new(),
+        bound: HashSet::new(),
+        input_uses: Vec::new(),
+    };
     for error in parse.errors() {
         let diagnostic = Diagnostic::error(codes::SYNTAX, &error.message).at(&lowering.span_of(error.range));
         lowering.diagnostics.push(Diagnostic { help: error.help.map(str::to_owned), ..diagnostic });
@@ -51,8 +58,8 @@ pub(crate) fn lower_file(file: &Arc<SourceFile>) -> LoweredFile {
             }
         }
     }
-    let Lowering { diagnostics, mentions, input_uses, .. } = lowering;
-    LoweredFile { items, diagnostics, mentions, input_uses, broken: broken_items(&parse) }
+    let Lowering { diagnostics, mentions, bound, input_uses, .. } = lowering;
+    LoweredFile { items, diagnostics, mentions, bound, input_uses, broken: broken_items(&parse) }
 }
 
 /// What is missing at the end of an item is reported at the token after it.
@@ -71,26 +78,36 @@ impl Lowering<'_> {
         Some(match statement {
             Statement::Let(binding) => Item::Let(self.binding(binding)?),
             Statement::Backend(backend) => Item::Backend(self.name(backend.kind())?, self.body(&backend.body()?)),
-            Statement::StateBlock(block) => Item::StateBlock(self.token(&ast::keyword(block)?), self.body(&block.body()?)),
+            Statement::StateBlock(block) => {
+                Item::StateBlock(self.token(&ast::keyword(block)?), self.body(&block.body()?))
+            }
             Statement::Require(require) => Item::Require(self.requirement(require)?),
             Statement::Function(function) => Item::Function(self.function(function)?),
             Statement::Arguments(block) => {
                 let keyword = self.keyword(block, "input", "arguments")?;
                 items.extend(block.requirements().filter_map(|require| self.requirement(&require)).map(Item::Require));
-                Item::Arguments(keyword.span, block.arguments().filter_map(|argument| self.argument(&argument)).collect())
+                Item::Arguments(
+                    keyword.span,
+                    block.arguments().filter_map(|argument| self.argument(&argument)).collect(),
+                )
             }
             Statement::Outputs(block) => {
                 let keyword = self.keyword(block, "output", "attributes")?;
                 let outputs = block.outputs().filter_map(|output| self.output(&output)).collect();
                 match &*keyword.text {
                     "exports" => Item::Exports(keyword.span, outputs),
-                    _ => Item::Attributes(keyword.span, outputs),
+                    _ => Item::Attributes(outputs),
                 }
             }
         })
     }
 
-    fn keyword(&mut self, block: &impl AstNode<Language = carina_syntax::Crn>, older: &str, modern: &str) -> Option<Name> {
+    fn keyword(
+        &mut self,
+        block: &impl AstNode<Language = carina_syntax::Crn>,
+        older: &str,
+        modern: &str,
+    ) -> Option<Name> {
         let keyword = self.token(&ast::keyword(block)?);
         if &*keyword.text == older {
             self.diagnostics.push(Diagnostic::older_spelling(&format!("`{older}`"), &keyword.span, modern));
@@ -109,7 +126,8 @@ impl Lowering<'_> {
     }
 
     fn function(&mut self, function: &ast::Function) -> Option<Function> {
-        let parameter = |parameter: ast::Parameter| self.typed_name(parameter.name(), parameter.ty(), parameter.default());
+        let parameter =
+            |parameter: ast::Parameter| self.typed_name(parameter.name(), parameter.ty(), parameter.default());
         Some(Function {
             parameters: function.parameters().filter_map(parameter).collect(),
             name: self.name(function.name())?,
@@ -118,9 +136,16 @@ impl Lowering<'_> {
         })
     }
 
-    fn typed_name(&mut self, name: Option<ast::Name>, ty: Option<ast::Type>, default: Option<ast::Expr>) -> Option<Argument> {
+    fn typed_name(
+        &mut self,
+        name: Option<ast::Name>,
+        ty: Option<ast::Type>,
+        default: Option<ast::Expr>,
+    ) -> Option<Argument> {
+        let name = self.name(name)?;
+        self.bound.insert(Arc::clone(&name.text));
         Some(Argument {
-            name: self.name(name)?,
+            name,
             ty: ty.map(|ty| self.annotation(&ty)),
             default: default.map(|default| Arc::new(self.expression(&default))),
             description: None,

@@ -36,14 +36,33 @@ pub(crate) enum Form {
     Binary(SyntaxKind, Box<Expression>, Box<Expression>),
     If(Box<If>),
     For(Box<For>),
-    Resource { ty: Name, is_read: bool, body: Arc<Body> },
-    ModuleCall { module: Name, body: Arc<Body> },
+    Resource {
+        ty: Name,
+        is_read: bool,
+        body: Arc<Body>,
+    },
+    ModuleCall {
+        module: Name,
+        body: Arc<Body>,
+    },
     Use(Arc<Body>),
     Upstream(Arc<Body>),
-    RemoteState { backend: Name, body: Arc<Body> },
-    Provider { kind: Name, body: Arc<Body> },
-    Wait { target: Name, body: Arc<Body> },
-    Address { ty: Name, name: String },
+    RemoteState {
+        backend: Name,
+        body: Arc<Body>,
+    },
+    Provider {
+        kind: Name,
+        body: Arc<Body>,
+    },
+    Wait {
+        target: Name,
+        body: Arc<Body>,
+    },
+    Address {
+        ty: Name,
+        name: String,
+    },
     /// The mistake has been reported.
     Missing,
 }
@@ -113,7 +132,7 @@ pub(crate) enum Item {
     Bare(Expression, usize),
     Backend(Name, Arc<Body>),
     Arguments(Span, Vec<Argument>),
-    Attributes(Span, Vec<Output>),
+    Attributes(Vec<Output>),
     Exports(Span, Vec<Output>),
     StateBlock(Name, Arc<Body>),
     Require(Requirement),
@@ -151,7 +170,9 @@ impl Expression {
     /// Whether it declares something rather than gives a value. An upstream's exports are a value.
     pub fn is_declaration(&self) -> bool {
         match &self.form {
-            Form::If(choice) => std::iter::once(&choice.then).chain(&choice.otherwise).any(|b| b.result.is_declaration()),
+            Form::If(choice) => {
+                std::iter::once(&choice.then).chain(&choice.otherwise).any(|b| b.result.is_declaration())
+            }
             Form::For(_)
             | Form::Resource { .. }
             | Form::ModuleCall { .. }
@@ -166,12 +187,20 @@ impl Expression {
     pub fn dotted(&self) -> Option<String> {
         match &self.form {
             Form::Name(name) => Some(name.to_string()),
-            Form::Access(base, accessors) => accessors.iter().try_fold(base.dotted()?, |text, accessor| match accessor {
-                Accessor::Field(field) => Some(text + "." + &field.text),
-                Accessor::Index(_) => None,
-            }),
+            Form::Access(base, accessors) => {
+                accessors.iter().try_fold(base.dotted()?, |text, accessor| match accessor {
+                    Accessor::Field(field) => Some(text + "." + &field.text),
+                    Accessor::Index(_) => None,
+                })
+            }
             _ => None,
         }
+    }
+}
+
+impl Accessor {
+    pub fn field(&self) -> Option<&Name> {
+        if let Accessor::Field(name) = self { Some(name) } else { None }
     }
 }
 

@@ -1,0 +1,214 @@
+//! Runs the passes, and checks what only the whole can show.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::providers::Provider;
+use super::{Evaluator, Purpose, ROOT};
+use crate::directory::Definition;
+use crate::expr::substitute;
+use crate::graph::{self, Vertex};
+use crate::term::{Pending, Source, Term};
+use crate::tree::Form;
+use crate::{
+    Config, Diagnostic, Diagnostics, Export, LoopId, Mode, Naming, Node, Resource, ResourceId, Span, Step, Value, Wait,
+    WaitId, codes, hashing,
+};
+
+impl Evaluator<'_> {
+    pub fn run(mut self, collections: BTreeMap<String, Value>) -> Result<Config, Diagnostics> {
+        self.collections = collections;
+        let config = self.evaluate().filter(|_| !self.report.has_errors());
+        let diagnostics = self.report.finish(&self.shared.sources);
+        match config {
+            Some(config) => Ok(Config { warnings: diagnostics, ..config }),
+            None => Err(Diagnostics(diagnostics)),
+        }
+    }
+
+    /// `None` if a mistake has been reported that leaves nothing to go on with.
+    fn evaluate(&mut self) -> Option<Config> {
+        let root = self.directory(ROOT);
+        if let Some(keyword) = root.arguments_block.as_ref().filter(|_| root.is_module() && !self.is_lone_module()) {
+            let error = Diagnostic::error(codes::MODULE, "this directory is a module, so it has no plan of its own");
+            return self.check(Err(error.at(keyword).help("plan a stack that calls it; `validate` checks it alone")));
+        }
+        self.declare_all();
+        let backend = self.backend();
+        let providers = self.finish_providers();
+        let mut finished = Vec::new();
+        for id in (0..self.resources.len()).map(ResourceId) {
+            if !self.report.is_closed() {
+                let resource = self.finish_resource(id, &providers);
+                finished.extend(self.check(resource));
+            }
+        }
+        let (mut resources, own): (Vec<Resource>, Vec<Term>) = finished.into_iter().unzip();
+        let waits: Vec<Wait> = (0..self.waits.len()).map(|id| self.finish_wait(WaitId(id))).collect();
+        let exports = self.exports();
+        let blocks = self.state_blocks(&resources);
+        if self.purpose == Purpose::Validate {
+            self.warn_of_unused();
+        }
+        if self.report.is_closed() || resources.len() < self.resources.len() {
+            return None;
+        }
+
+        self.check_late_attributes(&resources, &waits, &exports);
+        let order = self.order(&resources, &waits)?;
+        let named = self.name_anonymous(&mut resources, own, &order, &providers);
+        self.check(named)?;
+        self.check_names(&resources);
+        Some(Config {
+            loader: self.shared.sources.loader.clone(),
+            dir: root.path.clone(),
+            backend: backend?,
+            providers: providers.into_iter().map(|provider| provider.config).collect(),
+            upstreams: std::mem::take(&mut self.upstreams),
+            resources,
+            waits,
+            loops: std::mem::take(&mut self.loops),
+            order,
+            exports,
+            imports: blocks.imports,
+            moves: blocks.moves,
+            removals: blocks.removals,
+            warnings: Vec::new(),
+            sources: self.shared.sources.clone(),
+            collections: std::mem::take(&mut self.collections),
+        })
+    }
+
+    fn order(&mut self, resources: &[Resource], waits: &[Wait]) -> Option<Vec<Node>> {
+        let mut vertices = Vec::new();
+        for (id, Resource { address, depends_on, span, .. }) in resources.iter().enumerate() {
+            vertices.push(Vertex { node: Node::Resource(ResourceId(id)), name: &address.name, depends_on, span });
+        }
+        for (id, Wait { name, depends_on, span, .. }) in waits.iter().enumerate() {
+            vertices.push(Vertex { node: Node::Wait(WaitId(id)), name, depends_on, span });
+        }
+        for (id, crate::DeferredLoop { name, depends_on, span, .. }) in self.loops.iter().enumerate() {
+            vertices.push(Vertex { node: Node::Loop(LoopId(id)), name, depends_on, span });
+        }
+        graph::order(&vertices).map_err(|cycles| self.report.extend(cycles)).ok()
+    }
+
+    /// A reference to an attribute that is written counts as what is written there.
+    fn name_anonymous(
+        &mut self,
+        resources: &mut [Resource],
+        mut own: Vec<Term>,
+        order: &[Node],
+        providers: &[Provider],
+    ) -> Result<(), Diagnostic> {
+        if resources.iter().all(|resource| resource.naming == Naming::Bound) {
+            return Ok(());
+        }
+        for node in order {
+            let &Node::Resource(ResourceId(id)) = node else { continue };
+            let mut configured = |pending: &Pending, _: &Span| Ok(written_value(&pending.source, &own));
+            match substitute(&own[id], &mut configured, &mut self.shared.budget) {
+                Ok(substituted) => own[id] = substituted,
+                Err(error) if error.code == codes::LIMIT => return Err(error),
+                // The planner meets it too, and reports it with all that it knows.
+                Err(_) => {}
+            }
+            let resource = &mut resources[id];
+            if resource.naming == Naming::Anonymous {
+                self.shared.budget.spend_bytes(own[id].bytes(), &resource.span)?;
+                let first = providers.iter().find(|provider| provider.config.kind == resource.address.ty.provider());
+                let region = first.and_then(|provider| provider.region.as_ref());
+                let name = hashing::resource_name(&resource.schema, &own[id], &resource.prefixes, region);
+                resource.address.name = self.resources[id].site.name.binding(&name).current;
+            }
+        }
+        Ok(())
+    }
+
+    /// Two resources under one name would share a row, and one would be lost.
+    fn check_names(&mut self, resources: &[Resource]) {
+        let is_hashed = |resource: &Resource| {
+            resource.naming == Naming::Anonymous
+                || resource.modules.iter().any(|module| module.naming == Naming::Anonymous)
+        };
+        // The hash of a resource with a mistake in it means nothing, and a template's is not final.
+        let is_sound = !self.report.has_errors() && !self.is_lone_module();
+        let mut seen = HashMap::new();
+        for resource in resources.iter().filter(|resource| resource.mode == Mode::Managed) {
+            let is_final = !is_hashed(resource) || (is_sound && resource.template_of.is_none());
+            if let Some(first) = seen.insert(&resource.address, &resource.span).filter(|_| is_final) {
+                let error = Diagnostic::error(
+                    codes::DUPLICATE,
+                    format!("two resources are both {} in state", resource.address),
+                );
+                let help = format!(
+                    "the other is at {}; give each, or its loop or module call, a name with `let`",
+                    first.location()
+                );
+                self.report.add(error.at(&resource.span).help(help));
+            }
+        }
+        let mut seen = HashMap::new();
+        for deferred in &self.loops {
+            if let Some(first) = seen.insert(&deferred.name, &deferred.span) {
+                let error =
+                    Diagnostic::error(codes::DUPLICATE, format!("two loops are both `{}` in state", deferred.name));
+                self.report.add(
+                    error
+                        .at(&deferred.span)
+                        .help(format!("the other is at {}; name each with `let`", first.location())),
+                );
+            }
+        }
+    }
+
+    fn check_late_attributes(&mut self, resources: &[Resource], waits: &[Wait], exports: &[Export]) {
+        if resources.iter().all(|resource| resource.schema.late_attributes.is_empty()) {
+            return;
+        }
+        let awaited: HashSet<ResourceId> = waits.iter().map(|wait| wait.target).collect();
+        let attributes =
+            resources.iter().flat_map(|resource| resource.attributes.values()).map(|attribute| &attribute.value);
+        for value in attributes.chain(exports.iter().map(|export| &export.value)) {
+            value.term.for_each_source(&mut |source, span| {
+                if let Source::Attribute(reference) = source
+                    && let Some(Step::Key(name)) = reference.path.first()
+                    && resources[reference.resource.0].schema.late_attributes.contains(name)
+                    && !awaited.contains(&reference.resource)
+                {
+                    let error = Diagnostic::error(
+                        codes::WAIT,
+                        format!("`{name}` is filled in only some time after the create"),
+                    );
+                    self.report.add(
+                        error.at(span).help("declare a `wait` on that resource, and read the attribute from the wait"),
+                    );
+                }
+            });
+        }
+    }
+
+    fn warn_of_unused(&mut self) {
+        let root = self.directory(ROOT);
+        for definition in &root.definitions {
+            if let Definition::Let(binding) = definition
+                && matches!(binding.value.form, Form::Resource { is_read: false, .. })
+                && &*binding.name.text != "_"
+                && !root.mentions.contains(&binding.name.text)
+            {
+                let warning = Diagnostic::warning(
+                    codes::UNUSED,
+                    format!("`{}` is unused: nothing refers to it", binding.name.text),
+                );
+                self.report.add(
+                    warning.at(&binding.name.span).help("the resource is still managed, and this is its name in state"),
+                );
+            }
+        }
+    }
+}
+
+fn written_value(source: &Source, own: &[Term]) -> Option<Term> {
+    let Source::Attribute(reference) = source else { return None };
+    let found = reference.path.iter().try_fold(&own[reference.resource.0], |term, step| term.at_step(step));
+    found.cloned()
+}
