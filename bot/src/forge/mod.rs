@@ -1,10 +1,12 @@
 //! What the workflow needs from the place where pull requests live. GitHub provides it, and so does the
 //! in-memory forge that the demo runs on.
 
+mod issues;
 mod model;
 
 use async_trait::async_trait;
 
+pub use issues::{Issue, IssueNumber, IssueText, Issues};
 pub use model::*;
 
 use crate::repo::{ObjectId, Remote};
@@ -18,8 +20,6 @@ pub trait Forge: Send + Sync {
     fn web_url(&self) -> Option<String>;
 
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest, ForgeError>;
-
-    async fn open_pull_requests(&self) -> Result<Vec<PullNumber>, ForgeError>;
 
     /// The merged pull requests that put `commit` on the default branch.
     async fn pull_requests_that_merged(&self, commit: &ObjectId) -> Result<Vec<PullNumber>, ForgeError>;
@@ -48,6 +48,9 @@ pub trait Forge: Send + Sync {
     async fn start_check(&self, check: &Check) -> Result<CheckId, ForgeError>;
 
     async fn finish_check(&self, id: CheckId, report: &CheckReport) -> Result<(), ForgeError>;
+
+    /// Whether the newest check of that name on `commit` has ended, and was not cancelled.
+    async fn has_concluded(&self, check: &str, commit: &ObjectId) -> Result<bool, ForgeError>;
 }
 
 #[derive(Debug, thiserror::Error)]

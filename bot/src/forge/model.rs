@@ -118,7 +118,6 @@ pub struct PullRequest {
     pub base_branch: String,
     /// Where the base was when the pull request last changed. It may have moved on since.
     pub base: ObjectId,
-    pub updated_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

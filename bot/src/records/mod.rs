@@ -4,6 +4,7 @@
 
 mod model;
 mod shelf;
+mod work;
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use carina_lang::S3Config;
 
 pub use model::*;
 pub use shelf::{RecordError, Shelf};
+pub use work::{Filled, Step, Work};
 
 const DEFAULT_PREFIX: &str = "carina-bot";
 
@@ -55,6 +57,24 @@ impl Records {
             S3Config { bucket: id.bucket.clone(), region: None, auto_create: false, ..state.clone() }
         };
         Shelf::open(&*self.connector, id, config, self.home.is_some()).await
+    }
+}
+
+impl RecordsHome {
+    /// Whether an object lies among the records, which with no `home` are in every state's bucket.
+    pub fn covers(home: Option<&Self>, bucket: &str, key: &str) -> bool {
+        let (home_bucket, prefix) = home.map_or((bucket, DEFAULT_PREFIX), Self::place);
+        home_bucket == bucket && key.strip_prefix(prefix).is_some_and(|rest| rest.starts_with('/'))
+    }
+
+    /// Where a state's records are when the operator names no home.
+    pub fn beside(state: &S3Config) -> Self {
+        Self(ShelfId { bucket: state.bucket.clone(), prefix: DEFAULT_PREFIX.to_owned() })
+    }
+
+    /// The bucket and the prefix.
+    pub fn place(&self) -> (&str, &str) {
+        (&self.0.bucket, &self.0.prefix)
     }
 }
 

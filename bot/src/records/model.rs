@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use carina_core::apply::{self, Task};
+use carina_core::apply;
 use carina_core::backend::StateLocation;
-use carina_core::plan::{Plan, Planned, ReplaceRequest, Uncovered};
-use carina_lang::{Address, AttrPath};
+use carina_core::plan::{Plan, ReplaceRequest, Uncovered};
+use carina_lang::Address;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
-use crate::forge::{CommentId, Login, PullNumber, RepoName, VerdictId};
+use super::{Step, Work};
+use crate::forge::{CommentId, Conclusion, Login, PullNumber, RepoName, VerdictId};
 use crate::repo::{Applier, ObjectId, StackPath};
 use crate::review::Problem;
 
@@ -20,11 +22,11 @@ pub struct Proposal {
     pub pull: PullNumber,
     pub path: StackPath,
     pub location: StateLocation,
-    /// The head that was last planned, or that could not be.
-    pub head: ObjectId,
+    /// The head that was last planned, or that could not be. `None` while the base is not the default branch.
+    pub head: Option<ObjectId>,
     /// The last plan that a person caused or approved.
     pub accepted: Option<Posting>,
-    /// A later, automatic plan that does more. It counts only once someone approves it.
+    /// A later, automatic plan that differs. What it adds counts only once someone approves it.
     pub replanned: Option<Posting>,
     /// The plan of the head before this one.
     pub earlier: Option<EarlierPlan>,
@@ -35,6 +37,11 @@ pub struct Proposal {
 }
 
 impl Proposal {
+    pub fn new(pull: PullNumber, path: StackPath, location: StateLocation) -> Self {
+        let (accepted, replanned, replace) = Default::default();
+        Self { pull, path, location, head: None, accepted, replanned, earlier: None, requested: false, replace }
+    }
+
     /// The plan that the comment shows.
     pub fn current(&self) -> Option<&Posting> {
         self.replanned.as_ref().or(self.accepted.as_ref())
@@ -157,9 +164,15 @@ impl Run {
 
     /// Nothing is left for a person to confirm or retry.
     pub fn is_over(&self) -> bool {
-        self.outcome.as_ref().is_some_and(|outcome| {
-            outcome.ending == Ending::Applied || self.subject.is_early() || outcome.obstacles.contains(&Obstacle::Gone)
-        })
+        self.outcome.as_ref().is_some_and(|outcome| outcome.is_conclusive() || self.subject.is_early())
+    }
+
+    pub fn lacks_only_approvals(&self) -> bool {
+        let obstacles = self.outcome.as_ref().map_or(&[][..], |outcome| &outcome.obstacles);
+        obstacles.iter().any(|obstacle| matches!(obstacle, Obstacle::NeedsApprovals { .. }))
+            && obstacles
+                .iter()
+                .all(|obstacle| matches!(obstacle, Obstacle::NeedsApprovals { .. } | Obstacle::Follows(_)))
     }
 }
 
@@ -169,6 +182,8 @@ impl Run {
 pub enum Reply {
     Commit(ObjectId),
     Command(CommentId),
+    /// The job of some other pull request or push has ended the wait.
+    Along(Uuid),
 }
 
 /// Leave to apply what one plan covers.
@@ -177,6 +192,8 @@ pub struct Grant {
     pub plan: Plan,
     /// A command from before this cannot add to the grant.
     pub showing: Showing,
+    /// The plan was offered after the merge, and not reviewed before it.
+    pub is_offer: bool,
     /// Who merged or confirmed.
     pub appliers: BTreeSet<Login>,
     /// Never the author.
@@ -197,6 +214,21 @@ pub struct Outcome {
     pub shown: Option<Shown>,
 }
 
+impl Outcome {
+    pub fn new(ending: Ending, commit: ObjectId) -> Self {
+        Self { ending, commit, obstacles: Vec::new(), problems: Vec::new(), offer: None, shown: None }
+    }
+
+    pub fn gone(commit: ObjectId) -> Self {
+        Self { obstacles: vec![Obstacle::Gone], ..Self::new(Ending::Waiting, commit) }
+    }
+
+    /// Nothing more can be applied for it.
+    pub fn is_conclusive(&self) -> bool {
+        self.ending == Ending::Applied || self.obstacles.contains(&Obstacle::Gone)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Shown {
@@ -215,11 +247,20 @@ pub enum Ending {
     Failed,
 }
 
+impl From<Ending> for Conclusion {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::Applied => Self::Success,
+            Ending::Waiting => Self::ActionRequired,
+            Ending::Failed => Self::Failure,
+        }
+    }
+}
+
 /// Why a plan is not applied.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Obstacle {
-    Unreviewed,
     Differs(Vec<Uncovered>),
     NeedsAllowDestroy(Vec<Address>),
     NeedsApprovals {
@@ -231,27 +272,6 @@ pub enum Obstacle {
     Follows(StackPath),
     /// What was to be applied is no longer there: the stack has another state, or the pull request another head.
     Gone,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Work {
-    pub steps: Vec<Step>,
-    /// The values that Unknowns took, masked.
-    pub filled: Vec<Filled>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Step {
-    pub task: Task,
-    pub outcome: apply::Outcome,
-    pub identifier: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Filled {
-    pub resource: String,
-    pub path: AttrPath,
-    pub value: Planned,
 }
 
 /// How far the default branch has been looked at.

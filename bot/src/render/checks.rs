@@ -32,7 +32,7 @@ pub fn plan_check(page: &PlanPage<'_>) -> CheckReport {
 /// Errors first, since only the first few are sent.
 fn annotations(page: &PlanPage<'_>) -> Vec<Annotation> {
     let mut found: Vec<_> = Vec::new();
-    if let Some(error) = &page.settings_error {
+    if let Some(error) = &page.review.settings_error {
         let (path, message) = (SETTINGS_FILE.to_owned(), error.message.clone());
         found.push(Annotation {
             title: path.clone(),
@@ -42,6 +42,13 @@ fn annotations(page: &PlanPage<'_>) -> Vec<Annotation> {
             message,
         });
     }
+    found.extend(page.review.unformatted.iter().map(|location| Annotation {
+        path: location.path.to_string_lossy().into_owned(),
+        line: location.line,
+        level: AnnotationLevel::Failure,
+        title: "Not formatted".to_owned(),
+        message: "Run `carina-bot fmt -r`.".to_owned(),
+    }));
     for stack in &page.review.stacks {
         let at = |location: &Location, level, message| Annotation {
             path: location.path.to_string_lossy().into_owned(),

@@ -14,6 +14,7 @@ pub enum CommentKey {
     Plan,
     Answer(CommentId),
     Applied(ObjectId),
+    Along(uuid::Uuid),
     Closed(ObjectId),
 }
 
@@ -28,6 +29,7 @@ impl From<&Reply> for CommentKey {
         match reply {
             Reply::Commit(commit) => Self::Applied(commit.clone()),
             Reply::Command(id) => Self::Answer(*id),
+            Reply::Along(job) => Self::Along(*job),
         }
     }
 }
@@ -38,6 +40,7 @@ impl fmt::Display for CommentKey {
             Self::Plan => write!(f, "<!-- carina-bot:plan -->"),
             Self::Answer(id) => write!(f, "<!-- carina-bot:answer {id} -->"),
             Self::Applied(commit) => write!(f, "<!-- carina-bot:apply {commit} -->"),
+            Self::Along(job) => write!(f, "<!-- carina-bot:apply {job} -->"),
             Self::Closed(head) => write!(f, "<!-- carina-bot:closed {head} -->"),
         }
     }

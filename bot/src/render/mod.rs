@@ -6,6 +6,7 @@
 mod budget;
 mod checks;
 mod diff;
+mod drift;
 mod html;
 mod marker;
 mod plan;
@@ -18,11 +19,12 @@ mod value;
 
 pub use budget::Size;
 pub use checks::plan_check;
+pub use drift::{DriftKey, Finding, drift_gone, drift_issue, drift_summary};
 pub use html::html_page;
 pub use marker::{CommentKey, Content, PlanStamp, is_final};
 pub use plan::{PlanPage, Prospect, Revisions, SinceLastPush, Standing, plan_markdown};
 pub use reply::{Notice, Refusal, Retry};
-pub use result::{Activity, ResultPage, progress, still_live};
+pub use result::{Activity, ResultPage, Stage, progress, still_live};
 pub use section::problem_text;
 pub use text::NOT_IN_URL_SEGMENT;
 pub use value::{change_lines, inline_text, inline_value};

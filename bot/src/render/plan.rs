@@ -15,7 +15,7 @@ use super::section::{Section, is_destructive};
 use super::text::{Code, Few, Place, count, one_line};
 use crate::forge::CommentId;
 use crate::records::Hold;
-use crate::repo::{ObjectId, PlannedBecause, Settings, SettingsError, StackPath, Target};
+use crate::repo::{ObjectId, PlannedBecause, Settings, StackPath, Target};
 use crate::review::{Basis, Explained, PlanDelta, Review, StackReview};
 
 /// A comment with more changes than this starts with its harmless stacks folded.
@@ -28,7 +28,6 @@ pub struct PlanPage<'a> {
     pub prospect: Prospect,
     pub standings: BTreeMap<StackPath, Standing>,
     pub since_last_push: Option<SinceLastPush>,
-    pub settings_error: Option<SettingsError>,
 }
 
 #[derive(Clone, Debug)]
@@ -61,7 +60,6 @@ pub struct Standing {
     pub unconfirmed: Vec<Uncovered>,
     /// Why the plan could not be recorded.
     pub unrecorded: Option<String>,
-    pub approvals_required: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -76,6 +74,7 @@ pub fn plan_markdown(plan: &Plan, dir: &str) -> String {
     let stack = StackReview {
         target: Target::alone(StackPath::new(dir.as_ref()), plan.location.clone()),
         basis: Basis::Cloud,
+        approvals_required: 0,
         outcome: Ok(Explained::new(plan.clone(), Vec::new(), &Settings::default())),
     };
     PlanPage::new(&Review { stacks: vec![stack], ..Review::default() }, None, Prospect::Unstated).body(Size::Whole)
@@ -83,7 +82,7 @@ pub fn plan_markdown(plan: &Plan, dir: &str) -> String {
 
 impl<'a> PlanPage<'a> {
     pub fn new(review: &'a Review, revisions: Option<Revisions>, prospect: Prospect) -> Self {
-        Self { review, revisions, prospect, standings: BTreeMap::new(), since_last_push: None, settings_error: None }
+        Self { review, revisions, prospect, standings: BTreeMap::new(), since_last_push: None }
     }
 
     /// `last_comment` is the newest comment from before this head was first shown.
@@ -95,16 +94,9 @@ impl<'a> PlanPage<'a> {
         PlanStamp { head: head.clone(), content }
     }
 
-    /// Changes with what the page says, apart from the base's commit, and tells nothing of what is masked.
+    /// Changes with the plans on the page, and tells nothing of what is masked.
     pub fn digest(&self) -> String {
-        let standings = self
-            .standings
-            .iter()
-            .map(|(path, standing)| (path, &standing.held_by, &standing.unconfirmed, standing.approvals_required));
-        let remarks = serde_json::json!([standings.collect::<Vec<_>>(), self.prospect == Prospect::MergeApplies]);
-        let hash =
-            Sha256::new().chain_update(self.review.to_json().unwrap_or_default()).chain_update(remarks.to_string());
-        hex::encode(&hash.finalize()[..8])
+        hex::encode(&Sha256::digest(self.review.to_json().unwrap_or_default())[..8])
     }
 
     pub fn comment(&self, stamp: &PlanStamp, size: Size) -> String {
@@ -121,7 +113,7 @@ impl<'a> PlanPage<'a> {
     }
 
     pub fn has_failed(&self) -> bool {
-        self.review.failures() > 0 || self.settings_error.is_some()
+        self.review.failures() > 0 || self.review.settings_error.is_some() || !self.review.unformatted.is_empty()
     }
 
     pub(super) fn title(&self) -> Title {
@@ -129,7 +121,8 @@ impl<'a> PlanPage<'a> {
             totals: Totals { summary: self.review.totals(), has_changes: self.review.has_changes() },
             stacks: self.review.stacks.len(),
             failures: self.review.failures(),
-            has_bad_settings: self.settings_error.is_some(),
+            has_bad_settings: self.review.settings_error.is_some(),
+            unformatted: self.review.unformatted.len(),
         }
     }
 
@@ -162,7 +155,8 @@ impl<'a> PlanPage<'a> {
             part,
             title: self.title(),
             prospect: &self.prospect,
-            settings_error: self.settings_error.as_ref().map(Code::long),
+            settings_error: self.review.settings_error.as_ref().map(Code::long),
+            unformatted: Few::codes(self.review.unformatted.iter().map(|at| at.path.display()), detail.in_sentence),
             dangers,
             warnings,
             rows: worst_first(stacks.iter().filter(|stack| !stack.target.because.is_empty()), detail.table_rows)
@@ -204,7 +198,7 @@ impl<'a> PlanPage<'a> {
                             note.loses_data || (stack.target.deleted && crate::review::destroys(change))
                         })
                 }),
-                approvals: self.standings.values().map(|standing| standing.approvals_required).max().unwrap_or(0),
+                approvals: stacks.iter().map(|stack| stack.approvals_required).max().unwrap_or(0),
                 unrecorded: Few::codes(unrecorded.clone().map(|(path, _)| path), detail.in_sentence),
                 unrecorded_because: unrecorded.clone().next().map(|(_, reason)| Code::long(reason)),
             }),
@@ -280,6 +274,7 @@ struct PlanView<'a> {
     title: Title,
     prospect: &'a Prospect,
     settings_error: Option<Code>,
+    unformatted: Few<Code>,
     dangers: Few<Risk>,
     warnings: Few<Risk>,
     rows: Few<Row>,
@@ -297,6 +292,7 @@ pub(super) struct Title {
     stacks: usize,
     failures: usize,
     has_bad_settings: bool,
+    unformatted: usize,
 }
 
 #[derive(Template)]

@@ -78,6 +78,8 @@ pub enum Refusal {
     NotPlanned { stack: StackPath },
     #[template(block = "plan_is_newer")]
     PlanIsNewer { stack: StackPath },
+    #[template(block = "goes_second")]
+    GoesSecond { stack: StackPath, first: StackPath },
     #[template(block = "local_state")]
     LocalState { stack: StackPath },
     #[template(block = "changes_requested")]

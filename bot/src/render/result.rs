@@ -117,11 +117,7 @@ impl ResultPage<'_> {
     }
 
     pub fn check(&self) -> CheckReport {
-        let conclusion = match self.worst() {
-            Ending::Applied => Conclusion::Success,
-            Ending::Waiting => Conclusion::ActionRequired,
-            Ending::Failed => Conclusion::Failure,
-        };
+        let conclusion = Conclusion::from(self.worst());
         let button = if self.needs_allow_destroy() {
             Button {
                 identifier: CheckSubject::DESTROY_BUTTON,
@@ -188,7 +184,7 @@ impl ResultPage<'_> {
         let offer = outcome.offer.as_ref().map(masked);
         let reviewed = run.grants.last().map(|grant| masked(&grant.plan));
         let uncovered = outcome.obstacles.iter().flat_map(|obstacle| match obstacle {
-            Obstacle::Differs(uncovered) => uncovered.as_slice(),
+            Obstacle::Differs(uncovered) if reviewed.is_some() => uncovered.as_slice(),
             _ => &[],
         });
         StackResult {
@@ -197,7 +193,7 @@ impl ResultPage<'_> {
             ending: outcome.ending,
             counts: [Operation::Create, Operation::Update, Operation::Delete].map(count_of),
             obstacles: Few::of(&outcome.obstacles, detail.in_sentence * 2)
-                .map(|obstacle| self.obstacle(obstacle, detail)),
+                .map(|obstacle| self.obstacle(run, obstacle, detail)),
             differences: Few::of(uncovered, detail.severe_rows.min(200)).map(|uncovered| {
                 let in_plan =
                     |plan: &Option<Plan>| describe(plan.as_ref()?, uncovered).map(|text| Code::new(text).cell());
@@ -227,13 +223,13 @@ impl ResultPage<'_> {
                     Code::new(inline_value(&filled.value)).cell(),
                 )
             }),
-            offer: offer.as_ref().map(|plan| DiffBlock::new(plan, &[], detail)),
+            offer: offer.as_ref().filter(|plan| plan.has_changes()).map(|plan| DiffBlock::new(plan, &[], detail)),
         }
     }
 
-    fn obstacle(&self, obstacle: &Obstacle, detail: &Detail) -> ObstacleView {
+    fn obstacle(&self, run: &Run, obstacle: &Obstacle, detail: &Detail) -> ObstacleView {
         match obstacle {
-            Obstacle::Unreviewed => ObstacleView::Unreviewed,
+            Obstacle::Differs(_) if run.grants.is_empty() => ObstacleView::Unreviewed,
             Obstacle::Differs(_) => ObstacleView::Differs,
             Obstacle::NeedsAllowDestroy(addresses) => {
                 ObstacleView::NeedsAllowDestroy(Few::of(addresses, detail.in_sentence).map(Named::new))
@@ -305,7 +301,14 @@ struct Progress<'a> {
     interrupted: bool,
 }
 
-pub fn progress(key: &CommentKey, stacks: &BTreeMap<StackPath, Activity>, interrupted: bool) -> String {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Running,
+    Interrupted,
+}
+
+pub fn progress(key: &CommentKey, stacks: &BTreeMap<StackPath, Activity>, stage: Stage) -> String {
+    let interrupted = stage == Stage::Interrupted;
     format!("{key}\n{PENDING}\n{}", super::markdown(&Progress { stacks: Few::of(stacks, 20), interrupted }))
 }
 

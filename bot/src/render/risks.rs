@@ -1,6 +1,6 @@
 //! The boxes at the top of the plan comment, from which a reviewer learns the worst.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 use carina_core::plan::{Action, Cause, Change, Effect, ReplaceReason, Uncovered};
@@ -35,6 +35,7 @@ enum RiskKind {
     Held { holder: PullLink },
     MayReplace { what: Named, attributes: Few<Code> },
     ChangesIam { added: usize, removed: usize },
+    Denied { actions: Few<Code> },
     UndoesDrift { names: Few<Code> },
     FromBase { names: Few<Code> },
 }
@@ -73,7 +74,7 @@ impl RiskKind {
             Self::Replaces { .. } => 4,
             Self::Destroys(_) => 5,
             Self::Unconfirmed { .. } | Self::Held { .. } => 6,
-            Self::MayReplace { .. } | Self::ChangesIam { .. } => 7,
+            Self::MayReplace { .. } | Self::ChangesIam { .. } | Self::Denied { .. } => 7,
             Self::UndoesDrift { .. } | Self::FromBase { .. } => 8,
         }
     }
@@ -125,6 +126,8 @@ fn of_stack(page: &PlanPage<'_>, stack: &StackReview, explained: &Explained, det
         |added| explained.notes.iter().flat_map(|note| &note.policy_changes).filter(|p| p.added == added).count();
     let (added, removed) = (statements(true), statements(false));
     risks.extend((added + removed > 0).then_some(RiskKind::ChangesIam { added, removed }));
+    let denied: BTreeSet<_> = explained.permissions.denied.iter().flat_map(|shortage| &shortage.actions).collect();
+    risks.extend((!denied.is_empty()).then(|| RiskKind::Denied { actions: Few::codes(denied, detail.in_sentence) }));
     let caused_by = |cause| {
         let changes =
             explained.changes().filter(|(_, note)| note.cause == Some(cause) || note.diff_causes.contains(&cause));

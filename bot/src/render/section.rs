@@ -11,7 +11,7 @@ use super::diff::DiffBlock;
 use super::plan::{PlanPage, Totals};
 use super::risks::PullLink;
 use super::text::{Code, Fenced, Few, Named, Place, count};
-use crate::review::{Basis, Explained, Lookalike, Names, Note, PolicyEffect, Problem, StackReview};
+use crate::review::{Basis, Explained, Lookalike, Names, Note, Permissions, PolicyEffect, Problem, StackReview};
 
 #[derive(Template)]
 #[template(path = "plan/stack.md")]
@@ -29,7 +29,14 @@ struct Planned {
     orphans: Few<Orphan>,
     unknowns: Few<UnknownGroup>,
     statements: Few<StatementRow>,
+    shortages: Few<ShortageRow>,
     warnings: Few<(Code, Option<Place>)>,
+}
+
+struct ShortageRow {
+    is_sure: bool,
+    actions: Few<Code>,
+    needed_by: Few<Code>,
 }
 
 struct Orphan {
@@ -145,6 +152,8 @@ fn planned(page: &PlanPage<'_>, stack: &StackReview, explained: &Explained, deta
         all_except: names.all_except,
         names: Few::codes(&names.names, detail.mild_rows.max(detail.in_sentence)).cell(),
     };
+    let Permissions { denied, unsure } = &explained.permissions;
+    let shortages = denied.iter().map(|one| (true, one)).chain(unsure.iter().map(|one| (false, one)));
     Planned {
         totals: Totals { summary: plan.summary(), has_changes: plan.has_changes() },
         diff: plan.has_changes().then(|| DiffBlock::new(plan, &explained.notes, detail)),
@@ -158,6 +167,11 @@ fn planned(page: &PlanPage<'_>, stack: &StackReview, explained: &Explained, deta
             resources: names(&policy.statement.resources),
             principals: names(&policy.statement.principals),
             conditions: Few::codes(&policy.statement.conditions, detail.in_sentence).cell(),
+        }),
+        shortages: Few::of(shortages, detail.mild_rows.min(10)).map(|(is_sure, shortage)| ShortageRow {
+            is_sure,
+            actions: Few::codes(&shortage.actions, detail.in_sentence * 2).cell(),
+            needed_by: Few::codes(shortage.needed_by.iter().map(|address| &address.name), detail.in_sentence).cell(),
         }),
         warnings: Few::of(&plan.warnings, detail.mild_rows.min(10)).map(|warning| {
             let text = warning.help.iter().fold(warning.message.clone(), |text, help| format!("{text}; {help}"));

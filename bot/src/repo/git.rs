@@ -168,14 +168,6 @@ impl Repository {
         advances(&text(self.run(&["rev-list", "--first-parent", "--parents", &limit, &range]).await?))
     }
 
-    /// Those of the steps after `from` that deleted a `.crn` file. Newest first.
-    pub async fn deletions(&self, from: &ObjectId, to: &ObjectId) -> Result<Vec<Advance>, GitError> {
-        let range = format!("{from}..{to}");
-        let filter = ["--diff-merges=first-parent", "--diff-filter=D", "--no-renames", "--no-patch"];
-        let args = [&["log", "--first-parent", "--format=%H %P"], &filter[..], &[&range, "--", "*.crn"]].concat();
-        advances(&text(self.run(&args).await?))
-    }
-
     /// The tree that merging `head` into `base` would give.
     pub async fn merge(&self, base: &ObjectId, head: &ObjectId) -> Result<Merged, GitError> {
         let args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base.as_str(), head.as_str()];

@@ -22,6 +22,7 @@ pub struct Settings {
     trusted_authors: Vec<Login>,
     pub plan_only: bool,
     pub apply_before_merge: bool,
+    pub check_format: bool,
     data_types: DataTypes,
     #[serde(rename = "rule")]
     rules: Vec<ApplyRule>,
@@ -34,6 +35,7 @@ impl Default for Settings {
             trusted_authors: Vec::new(),
             plan_only: false,
             apply_before_merge: true,
+            check_format: false,
             data_types: DataTypes::default(),
             rules: Vec::new(),
         }

@@ -62,6 +62,10 @@ impl Tree {
         self.dirs.keys().map(PathBuf::as_path).filter(|dir| self.sources(dir).next().is_some())
     }
 
+    pub fn source_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.source_dirs().flat_map(|dir| self.sources(dir).map(|name| dir.join(name)))
+    }
+
     fn sources(&self, dir: &Path) -> impl Iterator<Item = &String> {
         let entries = self.dirs.get(dir).into_iter().flatten();
         entries.filter(|(name, entry)| name.ends_with(".crn") && !matches!(entry, Entry::Dir)).map(|(name, _)| name)

@@ -1,6 +1,6 @@
 //! Plans each affected stack: the head, and the base too, against one reading of the cloud.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use carina_core::Stack;
@@ -12,8 +12,8 @@ use futures::FutureExt;
 
 use super::engine::{blocking, load_with};
 use super::{
-    Access, Basis, Engine, Explained, Permissions, Problem, Review, StackReview, causes, in_dependency_order,
-    lookalikes, permissions,
+    Access, Basis, Engine, Explained, Permissions, Problem, Review, StackReview, causes, formatting,
+    in_dependency_order, lookalikes, permissions,
 };
 use crate::policy::Purpose;
 use crate::repo::{Settings, StackPath, Survey, Target};
@@ -47,9 +47,15 @@ impl Comparison<'_> {
     pub async fn review(&self, targets: &[Target]) -> Review {
         let gathered = in_dependency_order(targets, |target, upstreams| self.gather(target, upstreams).boxed()).await;
         let mut review = Review { stacks: gathered.into_iter().map(|one| one.review).collect(), ..Review::default() };
+        review.settings_error = Settings::read(&*self.head.tree).err();
+        if self.settings.check_format {
+            let (base, head) = (self.base.tree.clone(), self.head.tree.clone());
+            let (settings, catalog) = (self.settings.clone(), self.engine.catalog.clone());
+            review.unformatted = blocking(move || formatting::unformatted(&base, &head, &settings, &catalog)).await;
+        }
         lookalikes::find(&mut review, &self.engine.catalog);
         let places = review.planned().flat_map(|(_, explained)| &explained.shown.changes).flat_map(|c| &c.location);
-        let files: std::collections::BTreeSet<_> = places.map(|place| place.path.clone()).collect();
+        let files: BTreeSet<_> = places.map(|place| place.path.clone()).collect();
         review.unchanged_files =
             files.into_iter().filter(|file| self.head.tree.shares(&self.base.tree, file)).collect();
         review
@@ -69,7 +75,9 @@ impl Comparison<'_> {
         };
         let mut exports = Exports::default();
         let outcome = self.explain(target, basis, inputs, &mut exports).await;
-        Gathered { review: StackReview { target: target.clone(), basis, outcome }, exports }
+        let rules = target.location.iter().flat_map(|location| self.settings.rules_for(location));
+        let approvals_required = rules.map(|rule| rule.approvals).max().unwrap_or(0);
+        Gathered { review: StackReview { target: target.clone(), basis, approvals_required, outcome }, exports }
     }
 
     async fn explain(

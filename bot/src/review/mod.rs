@@ -3,6 +3,7 @@
 mod causes;
 mod engine;
 mod exposure;
+mod formatting;
 mod gather;
 mod json;
 mod lookalikes;

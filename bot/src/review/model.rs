@@ -1,6 +1,6 @@
 //! What a change would do, and why.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use carina_core::backend::StateLocation;
@@ -9,20 +9,25 @@ use carina_lang::{Address, Colour, Diagnostics, Location, Severity};
 use serde::{Deserialize, Serialize};
 
 use super::{Exposure, Permissions, PolicyChange};
-use crate::repo::{StackPath, Target};
+use crate::repo::{SettingsError, StackPath, Target};
 
 #[derive(Debug, Default)]
 pub struct Review {
     /// In the order in which they apply.
     pub stacks: Vec<StackReview>,
     /// The files that the change leaves as the base has them, of those that the review points at.
-    pub unchanged_files: std::collections::BTreeSet<PathBuf>,
+    pub unchanged_files: BTreeSet<PathBuf>,
+    /// In the settings as the change leaves them.
+    pub settings_error: Option<SettingsError>,
+    /// Only if the settings ask for formatting to be checked.
+    pub unformatted: Vec<Location>,
 }
 
 #[derive(Debug)]
 pub struct StackReview {
     pub target: Target,
     pub basis: Basis,
+    pub approvals_required: usize,
     pub outcome: Result<Explained, Vec<Problem>>,
 }
 
@@ -62,6 +67,12 @@ pub struct Note {
     pub lookalike: Option<Lookalike>,
     pub policy_changes: Vec<PolicyChange>,
     pub exposures: Vec<Exposure>,
+}
+
+impl Note {
+    pub fn has_drift(&self) -> bool {
+        self.cause.iter().chain(&self.diff_causes).any(|cause| *cause == Cause::Drift)
+    }
 }
 
 /// A create so like a delete that both probably mean one resource.

@@ -1,17 +1,39 @@
 //! An [`Event`] in; plans, answers and applies out. The service, the Action and the demo share all of it.
 
+mod applying;
+mod authority;
+mod branches;
 mod command;
+mod commands;
+mod confirming;
+mod docket;
+mod drift;
+mod early;
 mod event;
+mod gate;
+mod landings;
+mod merges;
+mod planning;
+mod posting;
+mod progress;
+mod proposals;
+mod recording;
+mod reporting;
+mod turn;
+mod warden;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use carina_schema::Catalog;
+use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 pub use command::{Command, Mistake, parse as parse_command};
 pub use event::*;
+pub use posting::{APPLY_CHECK, PLAN_CHECK};
 
+use self::turn::Turn;
 use crate::forge::{Conclusion, Forge, PullNumber, RepoName};
 use crate::policy::Policy;
 use crate::records::Ending;
@@ -88,19 +110,30 @@ impl Workflow {
 
     /// An error means that the event should be handled again. Doing so is always harmless.
     pub async fn handle(&self, job: &Job<'_>) -> anyhow::Result<Handled> {
-        let _ = (job, &self.engine, &self.git, self.door);
-        todo!()
+        let mut turn = Turn::new(self, job.forge, &job.event.default_branch);
+        (turn.superseded, turn.shutdown, turn.retry) = (job.superseded.clone(), job.shutdown.clone(), job.retry);
+        let handling = match &job.event.what {
+            Happening::PullChanged { pull } => turn.pull_changed(*pull).boxed(),
+            Happening::PullClosed { pull } => turn.pull_closed(*pull).boxed(),
+            Happening::PlanOutdated { pull } => turn.plan_outdated(*pull).boxed(),
+            Happening::Rerun { pull, head, by } => turn.rerun(*pull, head, by).boxed(),
+            Happening::Commented { origin, request } => turn.commented(origin, request).boxed(),
+            Happening::Commanded { origin, command } => turn.commanded(origin, command).boxed(),
+            Happening::BranchMoved { push } => turn.branch_moved(push.as_ref()).boxed(),
+            Happening::Confirmed(confirmation) => turn.confirmed(confirmation).boxed(),
+            Happening::MergeGroup { head, base } => turn.merge_group(head, base).boxed(),
+        };
+        handling.await?;
+        Ok(std::mem::take(&mut turn.handled()))
     }
 
     /// Whether an open pull request's newest commit has yet to be planned.
     pub async fn lacks_plan(&self, forge: &dyn Forge, pull: PullNumber) -> anyhow::Result<bool> {
-        let _ = (forge, pull);
-        todo!()
+        Ok(!forge.has_concluded(PLAN_CHECK, &forge.pull_request(pull).await?.head).await?)
     }
 
     /// Plans every stack of a branch's tip. Each change's cause is the base or drift.
     pub async fn review_branch(&self, forge: &dyn Forge, branch: &str) -> anyhow::Result<(ObjectId, Review)> {
-        let _ = (forge, branch);
-        todo!()
+        Turn::new(self, forge, branch).review_trunk().boxed().await
     }
 }

@@ -15,7 +15,7 @@ use super::state::{State, now};
 pub const APP_ID: u64 = 4242;
 pub const APP_LOGIN: &str = "carina[bot]";
 pub const WORKFLOW_LOGIN: &str = "github-actions[bot]";
-pub(super) const INSTALLATION_ID: u64 = 77;
+pub const INSTALLATION_ID: u64 = 77;
 
 const LONGEST_JWT_SECONDS: i64 = 600;
 

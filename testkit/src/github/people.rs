@@ -9,7 +9,7 @@ use serde_json::json;
 use super::events::{emit, emit_comment, emit_pull};
 use super::git::{Bare, Edits, run_in};
 use super::state::{CheckRun, Comment, Merge, PullState, RepoState, Review, State, now};
-use super::{Shared, json};
+use super::{Issue, Shared, issues, json};
 
 /// A repository. `admin`, `maintainer`, `writer`, `reviewer` and `second-reviewer` may write to it,
 /// `triager` has the triage role, and everyone else may read.
@@ -50,6 +50,7 @@ impl Repo {
             git: git.clone(),
             roles: roles.map(|(login, role)| (login.to_owned(), role.to_owned())).into(),
             pulls: BTreeMap::new(),
+            issues: Vec::new(),
             comments: Vec::new(),
             checks: Vec::new(),
         };
@@ -79,6 +80,13 @@ impl Repo {
         let after = self.git.commit(&format!("refs/heads/{branch}"), Some(&before), edits);
         self.emit_push(&mut self.shared.state(), branch, by, &before, &after);
         after
+    }
+
+    /// Moves a branch to any commit.
+    pub fn force_push(&self, branch: &str, by: &str, commit: &str) {
+        let before = self.tip(branch);
+        self.git.point(&format!("refs/heads/{branch}"), commit);
+        self.emit_push(&mut self.shared.state(), branch, by, &before, commit);
     }
 
     fn emit_push(&self, state: &mut State, branch: &str, by: &str, before: &str, after: &str) {
@@ -148,6 +156,16 @@ impl Repo {
     pub fn comments(&self, issue: u64) -> Vec<Comment> {
         let mut state = self.shared.state();
         state.repo(&self.name).comments.iter().filter(|c| c.issue == issue).cloned().collect()
+    }
+
+    pub fn open_issue(&self, by: &str, title: &str, body: &str) {
+        let fields = json!({ "title": title, "body": body });
+        issues::open(self.shared.state().repo(&self.name), by, &fields).expect("a valid issue");
+    }
+
+    /// Open and closed, oldest first.
+    pub fn issues(&self) -> Vec<Issue> {
+        self.shared.state().repo(&self.name).issues.clone()
     }
 
     /// The newest run of that name on a commit, which is the one that GitHub shows.

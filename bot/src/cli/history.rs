@@ -1,0 +1,132 @@
+//! `history`.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use anyhow::bail;
+use carina_core::apply::{Operation, Outcome, Status};
+use carina_core::plan::JsonPlan;
+use carina_lang::BackendConfig;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::workspace::{Reach, Workspace};
+use super::{Exit, Global, terminal};
+use crate::forge::{Login, PullNumber, RepoName};
+use crate::records::{ApplyRecord, Records, RecordsHome, Step};
+use crate::repo::{ObjectId, StackPath};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The stack's directory
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// How many applies to list, newest first
+    #[arg(long, default_value_t = 20, value_name = "N")]
+    limit: usize,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// Where the bot keeps its records, if not in the state's bucket
+    #[arg(long, env = "CARINA_RECORDS", value_name = "s3://BUCKET/PREFIX")]
+    records: Option<RecordsHome>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Serialize)]
+struct JsonHistory<'a> {
+    format_version: u32,
+    applies: Vec<JsonApply<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonApply<'a> {
+    at: Timestamp,
+    repository: &'a RepoName,
+    path: &'a StackPath,
+    commit: &'a ObjectId,
+    pull_requests: &'a BTreeSet<PullNumber>,
+    before_merge: bool,
+    appliers: &'a BTreeSet<Login>,
+    approvers: &'a BTreeSet<Login>,
+    status: Status,
+    plan: JsonPlan<'a>,
+    steps: &'a [Step],
+}
+
+pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
+    let workspace = Workspace::open(&args.dir, global, Reach::Offline)?;
+    let backend = workspace.backend()?;
+    let BackendConfig::S3(state) = &backend else {
+        bail!("{} keeps its state in a local file, so the bot has never applied it", args.dir.display())
+    };
+    let shelf = Records::new(workspace.connector.clone(), args.records).shelf(state).await?;
+    let records = shelf.history(&(&backend).into(), args.limit).await?;
+    terminal::print(&match args.format {
+        Format::Text if records.is_empty() => "The bot has not applied this stack.\n".to_owned(),
+        Format::Text => terminal::inert(&records.iter().map(text).collect::<Vec<_>>().join("\n")),
+        Format::Json => {
+            let history = JsonHistory { format_version: 1, applies: records.iter().map(json).collect() };
+            serde_json::to_string_pretty(&history)? + "\n"
+        }
+    })?;
+    Ok(Exit::Success)
+}
+
+fn json(record: &ApplyRecord) -> JsonApply<'_> {
+    JsonApply {
+        at: record.at,
+        repository: &record.repo,
+        path: &record.path,
+        commit: &record.commit,
+        pull_requests: &record.pulls,
+        before_merge: record.before_merge,
+        appliers: &record.appliers,
+        approvers: &record.approvers,
+        status: record.status,
+        plan: JsonPlan::from(&record.plan),
+        steps: &record.steps,
+    }
+}
+
+fn text(record: &ApplyRecord) -> String {
+    let status = match record.status {
+        Status::Applied => "applied",
+        Status::Partial => "applied, not all confirmed",
+        Status::Declined => "stopped at what was not reviewed",
+        Status::Failed => "failed",
+        Status::Interrupted => "interrupted",
+    };
+    let mut text = format!("{}  {status}  {}@{}", record.at.strftime("%F %T UTC"), record.repo, record.commit.short());
+    for pull in &record.pulls {
+        let _ = write!(text, " #{pull}");
+    }
+    let names = |people: &BTreeSet<Login>| match people.iter().map(Login::as_str).collect::<Vec<_>>() {
+        names if names.is_empty() => "nobody".to_owned(),
+        names => names.join(", "),
+    };
+    let when = if record.before_merge { ", before the merge" } else { "" };
+    let _ = writeln!(text, "\n  by {}{when}; approved by {}", names(&record.appliers), names(&record.approvers));
+    for Step { task, outcome, .. } in &record.steps {
+        let verb = match task.operation {
+            Operation::Create => "create",
+            Operation::Update => "update",
+            Operation::Delete => "delete",
+            Operation::Read => "read",
+            Operation::Wait => "wait for",
+        };
+        let result = match outcome {
+            Outcome::Done => String::new(),
+            Outcome::Failed { error, .. } => format!(": failed: {error}"),
+            Outcome::Partial { detail } | Outcome::Unsettled { detail } => format!(": not confirmed: {detail}"),
+            Outcome::Skipped { .. } => ": skipped".to_owned(),
+        };
+        let _ = writeln!(text, "  {verb} {}{result}", task.address);
+    }
+    text
+}

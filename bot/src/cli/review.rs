@@ -1,0 +1,95 @@
+//! `review`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+
+use super::{Exit, Global, terminal};
+use crate::cloud::{self, Cloud};
+use crate::forge::RepoName;
+use crate::policy::{Ambient, ApplyRole, Environment};
+use crate::render::{Notice, PlanPage, Prospect, Revisions, Size, html_page};
+use crate::repo::{Merged, ObjectId, Repository, Settings, affected};
+use crate::review::{Access, Comparison, Engine, Outlines};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The branch or commit that would be merged into
+    #[arg(long, value_name = "REV")]
+    base: String,
+    /// The branch or commit that would be merged. What is not committed is left out
+    #[arg(long, value_name = "REV", default_value = "HEAD")]
+    head: String,
+    #[arg(long, value_enum, default_value_t = Format::Markdown)]
+    format: Format,
+    /// The preview that a fork gets: nothing is read from state, AWS or the environment
+    #[arg(long)]
+    offline: bool,
+    /// Leave nothing out, however long the result
+    #[arg(long)]
+    full: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Markdown,
+    Json,
+    Html,
+}
+
+pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
+    terminal::show_engine_warnings();
+    let git = Repository::containing(Path::new(".")).await.context("`review` runs inside a git repository")?;
+    let (base, head) = (commit(&git, &args.base).await?, commit(&git, &args.head).await?);
+    let merged = match git.merge(&base, &head).await? {
+        Merged::Clean(tree) => tree,
+        Merged::Conflict(files) => {
+            let notice = Notice::Conflict { base_branch: args.base.clone(), files };
+            match args.format {
+                Format::Json => bail!("{} conflicts with {}, so there is nothing to plan", args.head, args.base),
+                Format::Markdown => terminal::print(&notice.plan_comment(&head))?,
+                Format::Html => terminal::print(&html_page("Carina plan", &[notice.body()]))?,
+            }
+            return Ok(Exit::Failure);
+        }
+    };
+    let engine = local_engine(global)?;
+    let access = if args.offline { Access::Offline } else { Access::Full };
+    let base_tree = git.tree(&base).await?;
+    let settings = Settings::read(&*base_tree).unwrap_or_default();
+    let before = engine.survey(base_tree, &settings, access).await;
+    let after = engine.survey(git.tree(&merged).await?, &settings, access).await;
+    let replace = &BTreeMap::new();
+    let comparison = Comparison { engine: &engine, settings: &settings, access, base: &before, head: &after, replace };
+    let review = comparison.review(&affected(&before, &after, &BTreeSet::new())).await;
+
+    let prospect = match access {
+        Access::Offline => Prospect::Preview,
+        Access::Full if settings.plan_only => Prospect::PlanOnly,
+        Access::Full => Prospect::MergeApplies,
+    };
+    let revisions = Revisions { head: head.clone(), base, base_branch: args.base, repo_url: None };
+    let page = PlanPage::new(&review, Some(revisions), prospect);
+    terminal::print(&match args.format {
+        Format::Markdown => page.comment(&page.stamp(&head, None), if args.full { Size::Whole } else { Size::Comment }),
+        Format::Json => review.to_json()? + "\n",
+        Format::Html => html_page("Carina plan", &[page.body(Size::Whole)]),
+    })?;
+    Ok(if page.has_failed() { Exit::Failure } else { Exit::Success })
+}
+
+async fn commit(git: &Repository, revision: &str) -> anyhow::Result<ObjectId> {
+    let found = git.resolve(revision).await.ok();
+    found.with_context(|| format!("{revision:?} names no commit here. Check its spelling, or fetch it first"))
+}
+
+/// The user's own credentials and environment. They are not the apply's, so no permissions are simulated.
+fn local_engine(global: &Global) -> anyhow::Result<Engine> {
+    let catalog = cloud::catalog();
+    let ambient = Ambient::new(Arc::new(Cloud::open(global.sandbox.as_deref(), catalog.clone())?));
+    let policy = Arc::new(Ambient { environment: Environment::All, apply_role: ApplyRole::Unknown, ..ambient });
+    let repo = RepoName::try_from("local/repository".to_owned()).map_err(anyhow::Error::msg)?;
+    Ok(Engine { policy, repo, catalog, outlines: Outlines::default() })
+}

@@ -1,0 +1,181 @@
+//! Other people's text stays text, wherever it is put and however much there is of it.
+
+use std::collections::BTreeSet;
+
+use carina_bot::forge::PullNumber;
+use carina_bot::records::{Ending, Outcome, Reply, Run, Step, Subject, Work};
+use carina_bot::render::{CommentKey, PlanPage, Prospect, ResultPage, Revisions, Size};
+use carina_bot::repo::{ObjectId, PlannedBecause, Settings, StackPath, Target};
+use carina_bot::review::{Basis, Explained, Problem, Review, StackReview};
+use carina_bot::workflow::parse_command;
+use carina_core::apply::{self, Operation, Task};
+use carina_core::plan::{Action, Object, Plan, Planned, PlannedExport, Warning};
+use carina_lang::{Location, Reason, Unknown};
+use comrak::nodes::NodeValue;
+use proptest::prelude::*;
+
+use super::made_up::*;
+
+const GITHUBS_LIMIT: usize = 65_536;
+/// Starts each made-up text, to show where that ends up.
+const TRACER: &str = "QZ";
+const TROUBLEMAKERS: [&str; 24] = [
+    "`",
+    "``",
+    "```",
+    "~~~",
+    "|",
+    "\\",
+    "\n",
+    "\r",
+    "\n\n",
+    "    ",
+    "</details>",
+    "</code></summary>",
+    "<img src=x>",
+    "<!-- carina-bot:plan -->",
+    "-->",
+    "@octocat",
+    "#12",
+    "[a](https://example.com)",
+    "www.example.com",
+    ")",
+    "\n/carina apply\n",
+    "\n> [!CAUTION]\n",
+    "&#64;",
+    "\u{202e}",
+];
+
+fn text() -> impl Strategy<Value = String> {
+    let piece =
+        prop_oneof![4 => proptest::sample::select(&TROUBLEMAKERS[..]).prop_map(str::to_owned), 1 => any::<String>()];
+    proptest::collection::vec(piece, 0..6).prop_map(|pieces| pieces.concat())
+}
+
+fn commit() -> ObjectId {
+    "a".repeat(40).try_into().unwrap()
+}
+
+/// A plan with `text` in every place where a person or AWS has a say.
+fn plan_full_of(text: &str, copies: usize) -> Plan {
+    let string = || Planned::String(text.to_owned());
+    let place = Location { path: text.replace(['/', '\0'], "").into(), line: 1, column: 1 };
+    let unknown = |reason| Planned::Unknown(Unknown::after(text, reason));
+    let statement = ["action", "resource", "principal"].map(|key| (key.to_owned(), string()));
+    let statement = statement.into_iter().chain([("effect".to_owned(), Planned::String("Allow".to_owned()))]).collect();
+    let attributes = |copy: usize| {
+        Object::from([
+            (text.to_owned(), Planned::String(format!("{text}{copy}"))),
+            ("a".to_owned(), unknown(Reason::UpstreamRef { binding: text.to_owned(), reference: text.to_owned() })),
+            (
+                "b".to_owned(),
+                unknown(Reason::PostCreateReadIncomplete { reference: text.to_owned(), detail: text.to_owned() }),
+            ),
+            (
+                "policy_document".to_owned(),
+                Planned::Map(
+                    [("statement".to_owned(), Planned::List(vec![Planned::Map(Object::clone(&statement))]))].into(),
+                ),
+            ),
+        ])
+    };
+    let actions = [CREATE, Action::Update, REPLACE, DELETE].into_iter().cycle().take(4 * copies);
+    let mut plan =
+        plan(actions.enumerate().map(|(n, action)| change(&format!("{text}{n}"), action, attributes(n))).collect());
+    plan.changes.iter_mut().for_each(|change| change.location = Some(place.clone()));
+    plan.exports.insert(text.to_owned(), PlannedExport { before: None, after: Some(string()) });
+    plan.warnings.push(Warning { message: text.to_owned(), help: Some(text.to_owned()), location: Some(place) });
+    plan
+}
+
+/// The plan comment and the result comment.
+fn comments(text: &str, stacks: usize, copies: usize) -> [String; 2] {
+    let text = format!("{TRACER}{text}");
+    let (plan, path) = (plan_full_of(&text, copies), StackPath::new(text.as_ref()));
+    let problem = Problem::Error { message: text.clone(), text: text.clone(), location: None };
+    let stack = |outcome| {
+        let because = vec![PlannedBecause::ModuleChanged(path.clone())];
+        let target = Target { because, ..Target::alone(path.clone(), plan.location.clone()) };
+        StackReview { target, basis: Basis::Cloud, approvals_required: 0, outcome }
+    };
+    let planned = (0..stacks).map(|_| stack(Ok(Explained::new(plan.clone(), Vec::new(), &Settings::default()))));
+    let review = Review { stacks: planned.chain([stack(Err(vec![problem.clone()]))]).collect(), ..Review::default() };
+    let repo_url = Some("https://github.example/acme/infra".to_owned());
+    let revisions = Revisions { head: commit(), base: commit(), base_branch: text.clone(), repo_url: repo_url.clone() };
+    let page = PlanPage::new(&review, Some(revisions), Prospect::MergeApplies);
+
+    let outcomes = [apply::Outcome::Done, apply::Outcome::Failed { error: text.clone(), help: Some(text.clone()) }];
+    let steps = plan.changes.iter().zip(outcomes.iter().cycle()).map(|(change, outcome)| Step {
+        task: Task { address: change.address.clone(), operation: Operation::Create },
+        outcome: outcome.clone(),
+        identifier: Some(text.clone()),
+    });
+    let run = Run {
+        subject: Subject::Merge(PullNumber(1)),
+        path: path.clone(),
+        location: plan.location.clone(),
+        commit: commit(),
+        before: commit(),
+        created_at: jiff::Timestamp::UNIX_EPOCH,
+        author: None,
+        replace: Vec::new(),
+        grants: Vec::new(),
+        reply: Reply::Commit(commit()),
+        work: Work { steps: steps.collect(), filled: Vec::new() },
+        outcome: Some(Outcome {
+            problems: vec![problem],
+            offer: Some(plan.clone()),
+            ..Outcome::new(Ending::Failed, commit())
+        }),
+        reported: false,
+    };
+    let result = ResultPage { runs: &vec![run; stacks], repo_url, has_buttons: true };
+    [page.comment(&page.stamp(&commit(), None), Size::Comment), result.comment(&CommentKey::Applied(commit()))]
+}
+
+/// Every node, with all that a reader would take for our own words.
+fn structure(markdown: &str) -> Vec<String> {
+    let mut options = comrak::Options::default();
+    (options.extension.table, options.extension.alerts, options.extension.autolink) = (true, true, true);
+    options.extension.strikethrough = true;
+    let arena = comrak::Arena::new();
+    let describe = |node: comrak::Node<'_>| match &node.data().value {
+        NodeValue::Text(text) => format!("text {text}"),
+        NodeValue::Link(link) => format!("link {}", link.url.split("/blob/").next().unwrap_or_default()),
+        NodeValue::CodeBlock(block) => format!("code block {}", block.info),
+        NodeValue::HtmlBlock(html) => {
+            assert!(!html.literal.contains('@'), "{}", html.literal);
+            format!("html with {} tags", html.literal.matches('<').count())
+        }
+        other => other.xml_node_name().to_owned(),
+    };
+    comrak::parse_document(&arena, markdown, &options).descendants().map(describe).collect()
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn any_text_leaves_the_structure_as_it_is(text in text()) {
+        for (hostile, harmless) in comments(&text, 1, 1).iter().zip(comments("", 1, 1)) {
+            prop_assert!(harmless.contains(TRACER));
+            prop_assert_eq!(structure(hostile), structure(&harmless), "{}", hostile);
+            prop_assert_eq!(parse_command(hostile), None);
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(10))]
+
+    #[test]
+    fn any_amount_of_text_fits_and_stays_text(text in text(), times in 1..400usize, stacks in 1..12usize, copies in 1..12usize) {
+        for comment in comments(&text.repeat(times), stacks, copies) {
+            prop_assert!(comment.len() <= GITHUBS_LIMIT, "{} bytes", comment.len());
+            let nodes = structure(&comment);
+            prop_assert!(nodes.iter().all(|node| !node.contains(TRACER)), "{}", comment);
+            let links: BTreeSet<_> = nodes.iter().filter(|node| node.starts_with("link")).collect();
+            prop_assert!(links.iter().all(|link| link.ends_with("github.example/acme/infra")), "{:?}", links);
+        }
+    }
+}

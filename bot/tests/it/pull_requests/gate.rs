@@ -1,0 +1,140 @@
+//! The gate, on mutations of arbitrary reviewed plans.
+
+use carina_core::plan::{Action, Object, Plan, Planned, uncovered};
+use carina_core::provider::AccountId;
+use carina_lang::{Reason, Unknown};
+use proptest::collection::{btree_map, vec};
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+
+use super::made_up::*;
+
+type Sketch = Vec<(Action, Object)>;
+
+const KNOWN_START: &str = "known-";
+
+fn value() -> impl Strategy<Value = Planned> {
+    let reason = || Reason::AfterApply { reference: "other.arn".to_owned() };
+    let leaf = prop_oneof![
+        any::<bool>().prop_map(Planned::Bool),
+        (0..100i64).prop_map(Planned::Int),
+        "[a-c]{0,3}".prop_map(Planned::String),
+        "[0-9]{4}".prop_map(|digits| secret(&digits)),
+        Just(Planned::Unknown(Unknown::new(reason()))),
+        Just(Planned::Unknown(Unknown::after(KNOWN_START, reason()))),
+    ];
+    leaf.prop_recursive(3, 12, 3, |inner| {
+        prop_oneof![
+            vec(inner.clone(), 1..3).prop_map(Planned::List),
+            btree_map("[a-d]", inner, 1..3).prop_map(Planned::Map)
+        ]
+    })
+}
+
+fn secret(digits: &str) -> Planned {
+    Planned::Secret(carina_core::Digest::parse(&format!("_secret:{digits}")).unwrap())
+}
+
+fn one_change() -> impl Strategy<Value = (Action, Object)> {
+    (select(vec![CREATE, Action::Update, REPLACE, DELETE]), btree_map("[a-e]", value(), 1..4))
+}
+
+fn built(sketch: &Sketch) -> Plan {
+    let named =
+        sketch.iter().enumerate().map(|(n, (action, object))| change(&format!("r{n}"), action.clone(), object.clone()));
+    plan(named.collect())
+}
+
+fn is_accepted(fresh: &Plan, reviewed: &Sketch) -> bool {
+    uncovered(fresh, &[&built(reviewed)]).is_empty()
+}
+
+fn leaves<'a>(values: impl Iterator<Item = &'a mut Planned>) -> Vec<&'a mut Planned> {
+    let below = |value: &'a mut Planned| match value {
+        Planned::List(items) => leaves(items.iter_mut().collect::<Vec<_>>().into_iter()),
+        Planned::Map(fields) => leaves(fields.values_mut().collect::<Vec<_>>().into_iter()),
+        leaf => vec![leaf],
+    };
+    values.flat_map(below).collect()
+}
+
+fn written(sketch: &mut Sketch) -> Vec<&mut Planned> {
+    leaves(sketch.iter_mut().filter(|(action, _)| *action != DELETE).flat_map(|(_, object)| object.values_mut()))
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn filling_in_unknowns_and_dropping_changes_is_accepted(
+        reviewed in vec(one_change(), 1..5),
+        filling in value(),
+        dice in any::<u64>(),
+    ) {
+        let (mut fresh, mut random) = (reviewed.clone(), fastrand::Rng::with_seed(dice));
+        for leaf in written(&mut fresh) {
+            match leaf {
+                Planned::Unknown(_) if random.bool() => {}
+                Planned::Unknown(unknown) if unknown.parts().len() == 1 => *leaf = filling.clone(),
+                Planned::Unknown(_) => *leaf = Planned::String(format!("{KNOWN_START}{}", random.u32(..))),
+                _ => {}
+            }
+        }
+        let mut fresh = built(&fresh);
+        fresh.changes.retain(|_| random.u8(..) > 50);
+        prop_assert!(is_accepted(&fresh, &reviewed));
+    }
+
+    #[test]
+    fn a_changed_known_value_is_refused(reviewed in vec(one_change(), 1..5), which in any::<Index>()) {
+        let mut fresh = reviewed.clone();
+        let mut known = written(&mut fresh);
+        known.retain(|leaf| !matches!(leaf, Planned::Unknown(unknown) if unknown.parts().len() == 1));
+        prop_assume!(!known.is_empty());
+        let leaf = which.get_mut(&mut known);
+        **leaf = match &**leaf {
+            Planned::Bool(value) => Planned::Bool(!value),
+            Planned::Int(value) => Planned::Int(value + 1),
+            Planned::Secret(_) => secret("other"),
+            Planned::String(_) if which.index(2) == 0 => Planned::Unknown(Unknown::new(Reason::GeneratedName)),
+            _ => Planned::String("other".to_owned()),
+        };
+        prop_assert!(!is_accepted(&built(&fresh), &reviewed));
+    }
+
+    #[test]
+    fn an_added_change_or_attribute_is_refused(
+        reviewed in vec(one_change(), 1..5),
+        added in one_change(),
+        which in any::<Index>(),
+    ) {
+        prop_assert!(!is_accepted(&built(&[reviewed.clone(), vec![added]].concat()), &reviewed));
+        let mut fresh = reviewed.clone();
+        let (action, object) = which.get_mut(&mut fresh);
+        prop_assume!(*action != DELETE);
+        object.insert("added".to_owned(), Planned::Bool(true));
+        prop_assert!(!is_accepted(&built(&fresh), &reviewed));
+    }
+
+    #[test]
+    fn an_escalated_action_is_refused(reviewed in vec(one_change(), 1..5), which in any::<Index>(), is_delete: bool) {
+        let mut fresh = reviewed.clone();
+        let (action, _) = which.get_mut(&mut fresh);
+        *action = if *action != DELETE && (is_delete || *action == REPLACE) { DELETE } else { REPLACE };
+        prop_assert!(!is_accepted(&built(&fresh), &reviewed));
+    }
+
+    #[test]
+    fn a_review_counts_only_for_its_own_place(reviewed in vec(one_change(), 1..5), which in any::<Index>()) {
+        let moves: [fn(&mut Plan, usize); 3] = [
+            |plan, at| plan.changes[at].target.region = "us-east-1".to_owned(),
+            |plan, at| plan.changes[at].target.account = Some(AccountId("210987654321".to_owned())),
+            |plan, _| plan.location = carina_core::backend::StateLocation::Local { path: "other".into() },
+        ];
+        for relocate in moves {
+            let mut fresh = built(&reviewed);
+            relocate(&mut fresh, which.index(reviewed.len()));
+            prop_assert!(!is_accepted(&fresh, &reviewed));
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Conversations with the bot: the real workflow and GitHub client, between the fake GitHub and the sandbox.
+
+mod any_text;
+mod before_merge;
+mod command_line;
+mod commands;
+mod comment;
+mod gate;
+mod made_up;
+mod merging;
+mod planning;
+mod recovery;
+mod rules;
+mod simulation;
+mod stored_formats;
+mod world;
