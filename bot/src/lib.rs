@@ -1,5 +1,7 @@
 //! Plans Carina pull requests and applies them on merge.
 
+pub mod access;
+pub mod action;
 pub mod cli;
 pub mod cloud;
 pub mod forge;
@@ -9,4 +11,5 @@ pub mod records;
 pub mod render;
 pub mod repo;
 pub mod review;
+pub mod server;
 pub mod workflow;

@@ -1,13 +1,20 @@
 //! Arguments and terminal output. Results go to standard output, and everything else to standard error.
 
+mod action;
 mod apply;
+mod doctor;
+mod demo;
+mod history;
 mod inspect;
 mod plan;
 mod plan_text;
 mod progress;
+mod review;
 mod sandbox;
 mod saved_plan;
 mod schema;
+mod serve;
+mod setup;
 mod signals;
 mod state;
 mod terminal;
@@ -55,6 +62,20 @@ enum Command {
     Export(inspect::ExportArgs),
     /// Remove the lock that a dead run has left
     ForceUnlock(state::UnlockArgs),
+    /// Run the webhook service for a GitHub App
+    Serve(crate::server::Options),
+    /// Handle the event of a GitHub Actions run
+    Action,
+    /// Create the GitHub App, and write the service's settings
+    Setup(setup::Args),
+    /// Check everything that the service needs, and say how to mend what fails
+    Doctor(crate::server::Options),
+    /// Show what a pull request between two git revisions would get
+    Review(review::Args),
+    /// List the bot's applies of a stack
+    History(history::Args),
+    /// Play a whole pull request on a simulated cloud, with no account or network
+    Demo(demo::Args),
     /// Look up resource types, or fetch newer ones from AWS
     #[command(subcommand)]
     Schema(schema::Command),
@@ -99,6 +120,13 @@ async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {
         Command::State(command) => state::run(command, global).await,
         Command::Export(args) => inspect::export(args, global).await,
         Command::ForceUnlock(args) => state::force_unlock(args, global).await,
+        Command::Serve(options) => serve::run(options, global).await,
+        Command::Action => action::run(global).await,
+        Command::Setup(args) => setup::run(args).await,
+        Command::Doctor(options) => doctor::run(options, global).await,
+        Command::Review(args) => review::run(args, global).await,
+        Command::History(args) => history::run(args, global).await,
+        Command::Demo(args) => demo::run(args, global).await,
         Command::Schema(command) => schema::run(command, global).await,
         Command::Sandbox(command) => sandbox::run(command).await,
         Command::Completions { shell } => {

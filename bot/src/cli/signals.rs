@@ -7,6 +7,11 @@ use super::Exit;
 
 /// A token that the first signal cancels. The second ends the process, which the journal makes safe.
 pub fn on_interrupt() -> std::io::Result<CancellationToken> {
+    on_interrupt_with(|| eprintln!("Stopping: saving and unlocking. A second signal ends the process at once."))
+}
+
+/// As [`on_interrupt`], for a command that has its own way of saying so.
+pub fn on_interrupt_with(announce: fn()) -> std::io::Result<CancellationToken> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let token = CancellationToken::new();
@@ -19,7 +24,7 @@ pub fn on_interrupt() -> std::io::Result<CancellationToken> {
             }
         };
         next().await;
-        eprintln!("Stopping: saving and unlocking. A second signal ends the process at once.");
+        announce();
         cancel.cancel();
         next().await;
         std::process::exit(Exit::Interrupted as i32);

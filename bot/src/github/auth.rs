@@ -102,14 +102,14 @@ impl Credentials {
     }
 
     /// Anyone can post our marker, so only the author tells.
-    pub(super) async fn wrote(&self, transport: &Transport, comment: &wire::Comment) -> Result<bool, ForgeError> {
-        let Some(author) = &comment.user else { return Ok(false) };
+    pub(super) async fn wrote(&self, transport: &Transport, by: &wire::Author) -> Result<bool, ForgeError> {
+        let Some(author) = &by.user else { return Ok(false) };
         let app = match self {
             Self::Token { login, .. } => return Ok(author.login == *login),
             Self::Installation(..) if !author.is_bot() => return Ok(false),
             Self::Installation(app, _) => app,
         };
-        if comment.performed_via_github_app.as_ref().is_some_and(|via| via.id.to_string() == app.issuer) {
+        if by.performed_via_github_app.as_ref().is_some_and(|via| via.id.to_string() == app.issuer) {
             return Ok(true);
         }
         let login = app.login.get_or_try_init(|| async {

@@ -9,7 +9,7 @@ use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::transport::Response;
+use super::transport::{RateLimit, Response};
 use super::{App, Credentials, Transport};
 use crate::forge::ForgeError;
 
@@ -17,6 +17,8 @@ const ATTEMPTS: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// A job that would have to wait longer fails, and frees its worker until it is tried again.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// No limit lasts longer, whatever a header or our clock says.
+const LONGEST_LIMIT: Duration = Duration::from_hours(1);
 const MOST_PAGES: usize = 1000;
 
 pub(super) struct Client<'a> {
@@ -25,6 +27,7 @@ pub(super) struct Client<'a> {
 }
 
 enum Identity<'a> {
+    Nobody,
     App(&'a App),
     Holder(&'a Credentials),
 }
@@ -52,16 +55,32 @@ impl<'a> Client<'a> {
         Self { transport, identity: Identity::App(app) }
     }
 
+    pub fn anonymous(transport: &'a Transport) -> Self {
+        Self { transport, identity: Identity::Nobody }
+    }
+
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ForgeError> {
         self.exchange(&Method::GET, path, None, Repeat::Harmless, |response| decode(path, response)).await
     }
 
-    /// Every page of a list. `path` has no query.
+    /// Every page of a list.
     pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, ForgeError> {
+        self.list_within(path, |page: Vec<T>| page).await
+    }
+
+    /// As [`Client::list`], for pages that wrap their items in an object.
+    pub async fn list_within<Page: DeserializeOwned, T>(
+        &self,
+        path: &str,
+        items_of: impl Fn(Page) -> Vec<T>,
+    ) -> Result<Vec<T>, ForgeError> {
         let mut items = Vec::new();
-        let mut query = "per_page=100".to_owned();
+        let (path, mut query) = match path.split_once('?') {
+            Some((path, filter)) => (path, format!("{filter}&per_page=100")),
+            None => (path, "per_page=100".to_owned()),
+        };
         for _ in 0..MOST_PAGES {
-            let read = |response: &Response| Ok((decode::<Vec<T>>(path, response)?, next_query(response)));
+            let read = |response: &Response| Ok((items_of(decode(path, response)?), next_query(response)));
             let (page, next) =
                 self.exchange(&Method::GET, &format!("{path}?{query}"), None, Repeat::Harmless, read).await?;
             items.extend(page);
@@ -84,6 +103,10 @@ impl<'a> Client<'a> {
         self.exchange(&method, path, Some(&body), repeat, |response| decode(path, response)).await
     }
 
+    pub async fn post_nothing<T: DeserializeOwned>(&self, path: &str, repeat: Repeat<'_, T>) -> Result<T, ForgeError> {
+        self.exchange(&Method::POST, path, None, repeat, |response| decode(path, response)).await
+    }
+
     pub async fn delete(&self, path: &str) -> Result<(), ForgeError> {
         match self.exchange(&Method::DELETE, path, None, Repeat::Harmless, |_| Ok(())).await {
             Err(ForgeError::NotFound(_)) => Ok(()),
@@ -99,9 +122,15 @@ impl<'a> Client<'a> {
         repeat: Repeat<'_, T>,
         read: impl Fn(&Response) -> Result<T, ForgeError>,
     ) -> Result<T, ForgeError> {
-        let mut problem = String::new();
+        let mut problem = format!("{method} {path}: its rate limit is used up");
         for attempt in 0..ATTEMPTS {
-            let (setback, cause) = match self.transport.send(method, path, &self.token().await?, body).await {
+            match self.rate_limit().wait() {
+                Some(wait) if wait > LONGEST_WAIT => break,
+                Some(wait) => tokio::time::sleep(wait).await,
+                None => {}
+            }
+            let token = self.token().await?;
+            let (setback, cause) = match self.transport.send(method, path, token.as_ref(), body).await {
                 Err(error) => (Setback::Uncertain, format!("{error:#}")),
                 Ok(response) if response.status.is_success() => return read(&response),
                 Ok(response) => match setback(&response) {
@@ -110,10 +139,11 @@ impl<'a> Client<'a> {
                 },
             };
             problem = format!("{method} {path}: {cause}");
-            tracing::warn!(attempt, "{problem}");
+            if !matches!(self.identity, Identity::Nobody) {
+                tracing::warn!(attempt, "{problem}");
+            }
             match setback {
-                Setback::RateLimited(wait) if wait > LONGEST_WAIT => break,
-                Setback::RateLimited(wait) => tokio::time::sleep(wait).await,
+                Setback::RateLimited(wait) => self.rate_limit().impose(wait),
                 Setback::TokenRefused if self.renew_token().await => {}
                 Setback::TokenRefused => return Err(ForgeError::Rejected(problem)),
                 Setback::Uncertain => {
@@ -130,11 +160,21 @@ impl<'a> Client<'a> {
         Err(ForgeError::Unavailable(problem))
     }
 
-    async fn token(&self) -> Result<SecretString, ForgeError> {
+    async fn token(&self) -> Result<Option<SecretString>, ForgeError> {
         match self.identity {
-            Identity::App(app) => app.jwt(),
-            Identity::Holder(credentials) => self.holder_token(credentials).await,
+            Identity::Nobody => Ok(None),
+            Identity::App(app) => app.jwt().map(Some),
+            Identity::Holder(credentials) => self.holder_token(credentials).await.map(Some),
         }
+    }
+
+    /// GitHub counts each installation apart.
+    fn rate_limit(&self) -> RateLimit<'_> {
+        let installation = match self.identity {
+            Identity::Holder(Credentials::Installation(_, installation)) => Some(*installation),
+            _ => None,
+        };
+        self.transport.rate_limit(installation)
     }
 
     /// Boxed, because minting a token is a request in its turn.
@@ -144,7 +184,7 @@ impl<'a> Client<'a> {
 
     async fn renew_token(&self) -> bool {
         match self.identity {
-            Identity::App(_) => false,
+            Identity::Nobody | Identity::App(_) => false,
             Identity::Holder(credentials) => credentials.forget_token().await,
         }
     }
@@ -163,7 +203,7 @@ fn setback(response: &Response) -> Option<Setback> {
             let unstated =
                 || (response.status != StatusCode::FORBIDDEN || response.body.contains("rate limit")).then_some(60);
             let wait = seconds("retry-after").or_else(until_reset).or_else(unstated)?;
-            Some(Setback::RateLimited(Duration::from_secs(wait)))
+            Some(Setback::RateLimited(Duration::from_secs(wait).min(LONGEST_LIMIT)))
         }
         status if status.is_server_error() => Some(Setback::Uncertain),
         _ => None,

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::wire::{Comment, Identified, User};
-use crate::forge::{InstallationId, Login, PullNumber, RepoName};
+use super::wire::{self, Comment, Identified, User};
+use crate::forge::{InstallationId, Login, PullNumber, PullRequest, RepoName};
 use crate::repo::ObjectId;
 use crate::workflow::{CheckSubject, Confirmation, Event, Happening, Origin, Push, Seen, parse_command};
 
@@ -20,6 +20,15 @@ pub fn parse_event(name: &str, payload: &[u8]) -> Result<Option<Event>, serde_js
     let Repository { full_name: repo, default_branch } = payload.repository.clone();
     let installation = payload.installation.as_ref().map(|installation| installation.id);
     Ok(payload.happening(name).map(|what| Event { repo, default_branch, installation, what }))
+}
+
+/// The head that a `pull_request` event speaks of.
+pub fn pull_head(payload: &[u8]) -> Option<ObjectId> {
+    #[derive(Deserialize)]
+    struct WithPull {
+        pull_request: wire::PullRequest,
+    }
+    Some(PullRequest::from(serde_json::from_slice::<WithPull>(payload).ok()?.pull_request).head)
 }
 
 #[derive(Deserialize)]
@@ -106,7 +115,7 @@ impl Payload {
                 let pull = self.issue.filter(|issue| issue.pull_request.is_some())?.number;
                 let comment = self.comment?;
                 // No bot commands us, so that we and another bot cannot answer each other for ever.
-                let by = comment.user.filter(|user| !user.is_bot())?.login;
+                let by = comment.author.user.filter(|user| !user.is_bot())?.login;
                 let origin = Origin { pull, comment: comment.id, by, at: comment.created_at };
                 Some(Happening::Commented { origin, request: parse_command(&comment.body?)? })
             }

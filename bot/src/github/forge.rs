@@ -23,7 +23,21 @@ pub struct GitHub {
     pub repo: RepoName,
 }
 
+/// What a list says of a pull request: enough to tell whether it has changed.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct OpenPull {
+    pub number: PullNumber,
+    head: ObjectId,
+    base_branch: String,
+}
+
 impl GitHub {
+    pub async fn open_pulls(&self) -> Result<Vec<OpenPull>, ForgeError> {
+        let pulls: Vec<wire::PullRequest> = self.client().list(&self.path("pulls")).await?;
+        let open = |pull: PullRequest| OpenPull { number: pull.number, head: pull.head, base_branch: pull.base_branch };
+        Ok(pulls.into_iter().map(PullRequest::from).map(open).collect())
+    }
+
     pub async fn default_branch(&self) -> Result<String, ForgeError> {
         #[derive(serde::Deserialize)]
         struct Repository {
@@ -32,11 +46,11 @@ impl GitHub {
         Ok(self.client().get::<Repository>(&format!("/repos/{}", self.repo)).await?.default_branch)
     }
 
-    fn client(&self) -> Client<'_> {
+    pub(super) fn client(&self) -> Client<'_> {
         Client::new(&self.transport, &self.credentials)
     }
 
-    fn path(&self, rest: &str) -> String {
+    pub(super) fn path(&self, rest: &str) -> String {
         format!("/repos/{}/{rest}", self.repo)
     }
 
@@ -46,8 +60,8 @@ impl GitHub {
 
     async fn wire_comments(&self, number: PullNumber) -> Result<Vec<(wire::Comment, bool)>, ForgeError> {
         let mut comments = Vec::new();
-        for comment in self.client().list(&self.path(&format!("issues/{number}/comments"))).await? {
-            let is_ours = self.credentials.wrote(&self.transport, &comment).await?;
+        for comment in self.client().list::<wire::Comment>(&self.path(&format!("issues/{number}/comments"))).await? {
+            let is_ours = self.credentials.wrote(&self.transport, &comment.author).await?;
             comments.push((comment, is_ours));
         }
         Ok(comments)
@@ -69,11 +83,6 @@ impl Forge for GitHub {
 
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest, ForgeError> {
         Ok(self.client().get::<wire::PullRequest>(&self.path(&format!("pulls/{number}"))).await?.into())
-    }
-
-    async fn open_pull_requests(&self) -> Result<Vec<PullNumber>, ForgeError> {
-        let pulls: Vec<wire::PullSummary> = self.client().list(&self.path("pulls")).await?;
-        Ok(pulls.into_iter().map(|pull| pull.number).collect())
     }
 
     async fn pull_requests_that_merged(&self, commit: &ObjectId) -> Result<Vec<PullNumber>, ForgeError> {
@@ -122,6 +131,11 @@ impl Forge for GitHub {
         let path = self.path(&format!("issues/{number}/comments"));
         let posted =
             self.client().send(Method::POST, &path, &wire::CommentBody { body }, Repeat::Unless(&find)).await?;
+        if let (Credentials::Token { login, .. }, Some(user)) = (&self.credentials, &posted.author.user)
+            && user.login != *login
+        {
+            tracing::warn!("the token posts as {}; set `token-login` to that, or each run adds a comment", user.login);
+        }
         Ok(posted.into_model(true))
     }
 
@@ -160,6 +174,12 @@ impl Forge for GitHub {
         Ok(self.client().send(Method::POST, &path, &body, Repeat::Unless(&find)).await?.id)
     }
 
+    async fn has_concluded(&self, check: &str, commit: &ObjectId) -> Result<bool, ForgeError> {
+        let path = self.path(&format!("commits/{commit}/check-runs?check_name={}", segment(check)));
+        let newest = self.client().get::<wire::CheckRuns>(&path).await?.check_runs.into_iter().max_by_key(|run| run.id);
+        Ok(newest.and_then(|run| run.conclusion).is_some_and(|conclusion| conclusion != "cancelled"))
+    }
+
     async fn finish_check(&self, id: CheckId, report: &CheckReport) -> Result<(), ForgeError> {
         let path = &self.path(&format!("check-runs/{id}"));
         // An update appends its annotations, so sending it twice would show them twice.
@@ -183,6 +203,6 @@ fn absent_as_none<T>(answer: Result<T, ForgeError>) -> Result<Option<T>, ForgeEr
 }
 
 /// Text as one segment of a path or query.
-fn segment(text: &str) -> String {
+pub(super) fn segment(text: &str) -> String {
     percent_encoding::utf8_percent_encode(text, crate::render::NOT_IN_URL_SEGMENT).to_string()
 }

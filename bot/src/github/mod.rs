@@ -5,10 +5,15 @@ mod auth;
 mod client;
 mod events;
 mod forge;
+mod host;
+mod installations;
+mod issues;
 mod transport;
 mod wire;
 
 pub use auth::{App, Credentials};
-pub use events::parse_event;
-pub use forge::GitHub;
+pub use events::{parse_event, pull_head};
+pub use forge::{GitHub, OpenPull};
+pub use host::Host;
+pub use installations::{AppClient, EVENTS, Installation, Installed, Level, NewApp, PERMISSIONS, Powers};
 pub use transport::Transport;

@@ -1,5 +1,7 @@
 //! One attempt at one request. Octocrab carries it; deciding to try again is the client's job.
 
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -7,14 +9,41 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use octocrab::Octocrab;
 use octocrab::service::middleware::retry::RetryConfig;
 use secrecy::{ExposeSecret, SecretString};
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+use crate::forge::InstallationId;
 
 /// Later versions drop `merge_commit_sha`.
 const API_VERSION: &str = "2022-11-28";
 const DEADLINE: Duration = Duration::from_secs(30);
+/// GitHub allows 100, which several nodes share.
+const REQUESTS_AT_ONCE: usize = 20;
 
 pub struct Transport {
     octocrab: Octocrab,
     api_url: String,
+    in_flight: Semaphore,
+    limited_until: Mutex<HashMap<Option<InstallationId>, Instant>>,
+}
+
+/// Once one request has met a rate limit, all that share it wait: GitHub bans those who go on.
+pub(super) struct RateLimit<'a> {
+    transport: &'a Transport,
+    installation: Option<InstallationId>,
+}
+
+impl RateLimit<'_> {
+    pub fn wait(&self) -> Option<Duration> {
+        let limits = self.transport.limited_until.lock().unwrap_or_else(PoisonError::into_inner);
+        limits.get(&self.installation)?.checked_duration_since(Instant::now())
+    }
+
+    pub fn impose(&self, wait: Duration) {
+        let mut limits = self.transport.limited_until.lock().unwrap_or_else(PoisonError::into_inner);
+        let until = limits.entry(self.installation).or_insert_with(Instant::now);
+        *until = (Instant::now() + wait).max(*until);
+    }
 }
 
 pub(super) struct Response {
@@ -39,7 +68,13 @@ impl Transport {
         Ok(Self {
             octocrab: octocrab.context("cannot set up HTTPS")?,
             api_url: api_url.trim_end_matches('/').to_owned(),
+            in_flight: Semaphore::new(REQUESTS_AT_ONCE),
+            limited_until: Mutex::default(),
         })
+    }
+
+    pub(super) fn rate_limit(&self, installation: Option<InstallationId>) -> RateLimit<'_> {
+        RateLimit { transport: self, installation }
     }
 
     /// An error means that the request may or may not have taken effect.
@@ -47,23 +82,28 @@ impl Transport {
         &self,
         method: &Method,
         path: &str,
-        token: &SecretString,
+        token: Option<&SecretString>,
         body: Option<&str>,
     ) -> anyhow::Result<Response> {
-        let mut authorization = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
-            .context("the token holds characters that no token has")?;
-        authorization.set_sensitive(true);
         let mut request = http::Request::builder()
             .method(method)
             .uri(format!("{}{path}", self.api_url))
-            .header(header::AUTHORIZATION, authorization)
             .header(header::ACCEPT, "application/vnd.github+json")
             .header("x-github-api-version", API_VERSION);
+        if let Some(token) = token {
+            let mut authorization = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
+                .context("the token holds characters that no token has")?;
+            authorization.set_sensitive(true);
+            request = request.header(header::AUTHORIZATION, authorization);
+        }
         if let Some(body) = body {
             request =
                 request.header(header::CONTENT_TYPE, "application/json").header(header::CONTENT_LENGTH, body.len());
+        } else if method == Method::POST {
+            request = request.header(header::CONTENT_LENGTH, 0);
         }
         let request = request.body(body.unwrap_or_default().to_owned())?;
+        let _turn = self.in_flight.acquire().await?;
         let exchange = async {
             let response = self.octocrab.execute(request).await?;
             let (status, headers) = (response.status(), response.headers().clone());

@@ -56,7 +56,6 @@ pub(super) struct PullRequest {
     merged_at: Option<Timestamp>,
     merged_by: Option<User>,
     merge_commit_sha: Option<ObjectId>,
-    updated_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
@@ -89,7 +88,6 @@ impl From<PullRequest> for forge::PullRequest {
             head: pull.head.sha,
             base_branch: pull.base.name,
             base: pull.base.sha,
-            updated_at: pull.updated_at,
         }
     }
 }
@@ -112,18 +110,31 @@ impl Review {
             "DISMISSED" => Stance::Dismissed,
             _ => return None,
         };
-        Some(forge::Verdict { id: self.id, by: self.user?.login, stance, commit: self.commit_id, at: self.submitted_at })
+        Some(forge::Verdict {
+            id: self.id,
+            by: self.user?.login,
+            stance,
+            commit: self.commit_id,
+            at: self.submitted_at,
+        })
     }
 }
 
 #[derive(Deserialize)]
 pub(super) struct Comment {
     pub id: CommentId,
-    pub user: Option<User>,
+    #[serde(flatten)]
+    pub author: Author,
     pub body: Option<String>,
     html_url: Option<String>,
     pub created_at: Option<Timestamp>,
     updated_at: Option<Timestamp>,
+}
+
+/// Who wrote a comment or an issue.
+#[derive(Deserialize)]
+pub(super) struct Author {
+    pub user: Option<User>,
     pub performed_via_github_app: Option<Identified<u64>>,
 }
 
@@ -153,6 +164,7 @@ pub(super) struct Membership {
 pub(super) struct CheckRun {
     pub id: CheckId,
     pub status: Option<String>,
+    pub conclusion: Option<String>,
     pub external_id: Option<String>,
 }
 

@@ -6,16 +6,16 @@ use axum::response::{IntoResponse, Response};
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::auth::{self, APP_ID, APP_LOGIN, INSTALLATION_ID, TokenKind};
+use super::auth::{self, INSTALLATION_ID, TokenKind};
 use super::server::Incoming;
 use super::state::{CheckRun, Comment, State, now};
-use super::{Shared, events, json, limits};
+use super::{Shared, events, installation, issues, json, limits};
 
 pub(super) fn error(status: u16, message: &str) -> Response {
     reply(status, json!({ "message": message }))
 }
 
-fn reply(status: u16, body: Value) -> Response {
+pub(super) fn reply(status: u16, body: Value) -> Response {
     (StatusCode::from_u16(status).expect("a valid status"), Json(body)).into_response()
 }
 
@@ -30,7 +30,9 @@ pub(super) fn answer(shared: &Shared, request: &Incoming, path: &str) -> Respons
     let segments: Vec<&str> = path.split('/').skip(1).collect();
     let mut state = shared.state();
     let authorization = request.header("authorization");
-    let found = if segments.first() == Some(&"app") {
+    let found = if let ("POST", ["app-manifests", code, "conversions"]) = (request.method.as_str(), &segments[..]) {
+        installation::convert_manifest(&mut state, code)
+    } else if segments.first() == Some(&"app") {
         if !auth::is_app_jwt(authorization) {
             return error(401, "A JSON web token could not be decoded");
         }
@@ -49,7 +51,8 @@ pub(super) fn answer(shared: &Shared, request: &Incoming, path: &str) -> Respons
 
 fn app(state: &mut State, method: &str, segments: &[&str]) -> Option<Response> {
     match (method, segments) {
-        ("GET", []) => Some(reply(200, json!({ "id": APP_ID, "slug": APP_LOGIN.trim_end_matches("[bot]") }))),
+        ("GET", []) => Some(reply(200, installation::profile(state))),
+        ("GET", ["installations"]) => Some(reply(200, installation::installations(state))),
         ("POST", ["installations", id, "access_tokens"]) if id.parse() == Ok(INSTALLATION_ID) => {
             let token = auth::issue(state, TokenKind::Installation);
             let expires_at = now() + SignedDuration::from_hours(1);
@@ -75,6 +78,11 @@ impl Call<'_> {
                 let member = self.token == TokenKind::Installation
                     && self.state.teams.contains(&(format!("{org}/{team}"), (*login).to_owned()));
                 member.then(|| reply(200, json!({ "state": "active", "role": "member" })))
+            }
+            ["installation", "repositories"] if self.token == TokenKind::Installation => {
+                let (total, repositories) = (self.state.repos.len(), self.state.repos.keys());
+                let wrap = |page| json!({ "total_count": total, "repositories": page });
+                Some(self.page_within(repositories.map(|name| json::repository(name)), wrap))
             }
             ["repos", owner, name, rest @ ..] => {
                 let repo = format!("{owner}/{name}");
@@ -107,6 +115,7 @@ impl Call<'_> {
                     .filter(|p| p.merge.as_ref().is_some_and(|m| m.commits.iter().any(|c| c == sha)))
                     .map(|p| listed(p.number)),
             ),
+            ["issues"] => self.page(issues::list(repo)),
             ["issues", number, "comments"] => {
                 let number: u64 = number.parse().ok()?;
                 self.page(repo.comments.iter().filter(|c| c.issue == number).map(|c| json::comment(name, c)))
@@ -149,6 +158,13 @@ impl Call<'_> {
             ("POST", ["issues", "comments", id, "reactions"]) => {
                 let is_new = self.comment(repo, id)?.reactions.insert(body["content"].as_str()?.to_owned());
                 Ok(reply(if is_new { 201 } else { 200 }, json!({ "content": body["content"] })))
+            }
+            ("POST", ["issues"]) => {
+                issues::open(self.state.repo(repo), self.token.login(), &body).map(|issue| reply(201, issue))
+            }
+            ("PATCH", ["issues", number]) => {
+                let issue = self.state.repo(repo).issues.iter_mut().find(|issue| number.parse() == Ok(issue.number))?;
+                issue.update(&body).map(|issue| reply(200, issue))
             }
             ("POST", ["check-runs"]) => self.create_check(repo, &body),
             ("PATCH", ["check-runs", id]) => {
@@ -196,12 +212,16 @@ impl Call<'_> {
     }
 
     fn page(&self, items: impl Iterator<Item = Value>) -> Response {
+        self.page_within(items, |page| page)
+    }
+
+    fn page_within(&self, items: impl Iterator<Item = Value>, wrap: impl Fn(Value) -> Value) -> Response {
         let number = |name, default: usize| {
             self.request.query(name).and_then(|text| text.parse().ok()).unwrap_or(default).max(1)
         };
         let (size, page) = (number("per_page", 30).min(100), number("page", 1));
         let mut rest = items.skip((page - 1) * size);
-        let response = reply(200, rest.by_ref().take(size).collect());
+        let response = reply(200, wrap(rest.by_ref().take(size).collect()));
         if rest.next().is_none() {
             return response;
         }

@@ -8,11 +8,14 @@ mod auth;
 mod events;
 mod faults;
 mod git;
+mod installation;
+mod issues;
 mod json;
 mod limits;
 mod people;
 mod server;
 mod state;
+mod transcript;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -20,10 +23,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-pub use auth::{APP_ID, APP_LOGIN, TokenKind, WORKFLOW_LOGIN, private_key_pem};
+pub use auth::{APP_ID, APP_LOGIN, INSTALLATION_ID, TokenKind, WORKFLOW_LOGIN, private_key_pem};
 pub use events::{Delivery, WEBHOOK_SECRET};
 pub use faults::{Effect, Gate};
 pub use git::Edits;
+pub use issues::Issue;
 pub use people::{MergeStyle, Pull, Repo};
 pub use state::{CheckRun, Comment, Request};
 
@@ -91,7 +95,9 @@ impl FakeGitHub {
 
     /// The events not yet handed out, oldest first.
     pub fn take_events(&self) -> Vec<Delivery> {
-        std::mem::take(&mut self.shared.state().outbox)
+        let events = std::mem::take(&mut self.shared.state().outbox);
+        events.iter().for_each(|delivery| transcript::event(&delivery.event, &delivery.payload));
+        events
     }
 
     /// The REST requests since the last call.

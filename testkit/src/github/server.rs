@@ -12,7 +12,7 @@ use tokio::runtime::Runtime;
 
 use super::faults::{Effect, next_effect};
 use super::state::{Request, now};
-use super::{Shared, api, auth, git};
+use super::{Shared, api, auth, git, transcript};
 
 pub(super) const API_PATH: &str = "/api/v3";
 
@@ -98,7 +98,7 @@ fn route(shared: &Shared, request: &Incoming) -> Response {
         return api::error(503, "Service Unavailable");
     }
     if let Some(path) = request.uri.path().strip_prefix(API_PATH) {
-        return api::answer(shared, request, path);
+        return transcript::exchange(request, path, api::answer(shared, request, path));
     }
     if auth::token_kind(&shared.state(), request.header("authorization")).is_none() {
         return (StatusCode::UNAUTHORIZED, [("www-authenticate", "Basic realm=\"GitHub\"")]).into_response();

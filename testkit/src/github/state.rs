@@ -9,9 +9,12 @@ use super::auth::TokenKind;
 use super::events::Delivery;
 use super::faults::Fault;
 use super::git::Bare;
+use super::installation::App;
+use super::issues::Issue;
 
 #[derive(Default)]
 pub(super) struct State {
+    pub app: App,
     pub repos: BTreeMap<String, RepoState>,
     pub tokens: BTreeMap<String, TokenKind>,
     pub teams: BTreeSet<(String, String)>,
@@ -40,6 +43,7 @@ pub(super) struct RepoState {
     pub git: Bare,
     pub roles: BTreeMap<String, String>,
     pub pulls: BTreeMap<u64, PullState>,
+    pub issues: Vec<Issue>,
     pub comments: Vec<Comment>,
     pub checks: Vec<CheckRun>,
 }

@@ -1,0 +1,227 @@
+//! The names and patterns in the operator's settings, checked as they are read.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::str::FromStr;
+
+use carina_lang::AssumeRole;
+use globset::{GlobBuilder, GlobMatcher};
+use serde::Deserialize;
+
+use crate::forge::RepoName;
+use crate::policy::Purpose;
+
+/// The bot's own credentials, which a plan would print.
+const NEVER_READ: [&str; 8] = [
+    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+    "ACTIONS_RUNTIME_TOKEN",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "CARINA_GITHUB_PRIVATE_KEY",
+    "CARINA_WEBHOOK_SECRET",
+    "GITHUB_TOKEN",
+];
+
+macro_rules! read_from_text {
+    ($($name:ident),*) => {$(
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                text.parse()
+            }
+        }
+    )*};
+}
+
+read_from_text!(RepoPattern, StatePattern, RolePattern, RoleArn, VariableName);
+
+fn glob(builder: &GlobBuilder<'_>) -> Result<GlobMatcher, String> {
+    builder.build().map(|glob| glob.compile_matcher()).map_err(|error| error.to_string())
+}
+
+/// `acme/infra` or `acme/*`. As on GitHub, case does not matter.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct RepoPattern(GlobMatcher);
+
+impl RepoPattern {
+    pub fn matches(&self, repo: &RepoName) -> bool {
+        self.0.is_match(repo.as_str())
+    }
+}
+
+impl FromStr for RepoPattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let is_part = |part: &str| !part.is_empty() && !part.contains(['/', ':', ' ']);
+        if text != "*" && !text.split_once('/').is_some_and(|(owner, name)| is_part(owner) && is_part(name)) {
+            return Err(format!("{text:?} is not OWNER/REPO or a pattern such as \"acme/*\""));
+        }
+        glob(GlobBuilder::new(text).case_insensitive(true)).map(Self)
+    }
+}
+
+impl fmt::Display for RepoPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.glob().fmt(f)
+    }
+}
+
+/// `s3://BUCKET/KEY`. The two parts are matched apart, so that a key cannot pose as part of a bucket's name.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct StatePattern {
+    bucket: GlobMatcher,
+    key: GlobMatcher,
+}
+
+impl StatePattern {
+    pub fn matches(&self, bucket: &str, key: &str) -> bool {
+        self.bucket.is_match(bucket) && self.key.is_match(key)
+    }
+}
+
+impl FromStr for StatePattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.strip_prefix("s3://").and_then(|rest| rest.split_once('/')) {
+            Some((bucket, key)) if !bucket.is_empty() && !key.is_empty() && !key.ends_with('/') => {
+                Ok(Self { bucket: glob(&GlobBuilder::new(bucket))?, key: glob(&GlobBuilder::new(key))? })
+            }
+            _ => Err(format!("{text:?} matches no state; write a bucket and a key, as in \"s3://my-bucket/prod/*\"")),
+        }
+    }
+}
+
+/// Whether a location means the same to a pattern, to S3 and to every proxy between them.
+pub(super) fn is_plain(bucket: &str, key: &str) -> bool {
+    bucket.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && bucket.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c))
+        && key.split(['/', '\\']).all(|part| !matches!(part, "" | "." | ".."))
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct RoleArn(String);
+
+impl RoleArn {
+    /// The session's name tells plans from applies in CloudTrail.
+    pub fn session(&self, purpose: Purpose) -> AssumeRole {
+        let name = match purpose {
+            Purpose::Plan => "carina-bot-plan",
+            Purpose::Apply => "carina-bot-apply",
+        };
+        AssumeRole { role_arn: self.0.clone(), session_name: Some(name.to_owned()), external_id: None, duration: None }
+    }
+}
+
+impl FromStr for RoleArn {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let is_account = |account: &str| account.len() == 12 && account.bytes().all(|c| c.is_ascii_digit());
+        let is_role = |role: &str| role.strip_prefix("role/").is_some_and(|name| !name.is_empty());
+        match text.split(':').collect::<Vec<_>>()[..] {
+            ["arn", _, "iam", "", account, role] if is_account(account) && is_role(role) && !role.contains('*') => {
+                Ok(Self(text.to_owned()))
+            }
+            _ => Err(format!("{text:?} is not a role's ARN, such as \"arn:aws:iam::123456789012:role/carina-plan\"")),
+        }
+    }
+}
+
+impl Borrow<str> for RoleArn {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for RoleArn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct RolePattern(GlobMatcher);
+
+impl RolePattern {
+    pub fn matches(&self, arn: &str) -> bool {
+        self.0.is_match(arn)
+    }
+}
+
+impl FromStr for RolePattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if !text.starts_with("arn:") {
+            return Err(format!("{text:?} matches no role; write an ARN, as in \"arn:aws:iam::*:role/deploy\""));
+        }
+        glob(&GlobBuilder::new(text)).map(Self)
+    }
+}
+
+/// A variable that `env()` may read.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct VariableName(String);
+
+impl FromStr for VariableName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let name = text.trim();
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            return Err(format!("{name:?} is not a variable's name; list each name in full"));
+        }
+        if NEVER_READ.contains(&name) {
+            return Err(format!("{name} is one of the bot's own credentials, and any pull request could print it"));
+        }
+        Ok(Self(name.to_owned()))
+    }
+}
+
+impl fmt::Display for VariableName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_cannot_pose_as_part_of_a_bucket() {
+        let pattern: StatePattern = "s3://acme-*/web/*".parse().unwrap();
+        assert!(pattern.matches("acme-dev", "web/eu/app.json"));
+        assert!(!pattern.matches("acme-dev", "billing/web/app.json"));
+        assert!(!pattern.matches("other", "web/app.json"));
+    }
+
+    #[test]
+    fn a_location_that_a_proxy_could_rewrite_is_not_plain() {
+        assert!(is_plain("acme.state-1", "web/app.v2.json"));
+        for key in ["web/../billing/app.json", "web/./app.json", "web//app.json", "/app.json", "web/..\\x", ""] {
+            assert!(!is_plain("acme", key), "{key}");
+        }
+        for bucket in ["acme/web", "arn:aws:s3:us-east-1:1:accesspoint", "..", ""] {
+            assert!(!is_plain(bucket, "app.json"), "{bucket}");
+        }
+    }
+
+    #[test]
+    fn a_repository_pattern_ignores_case_and_keeps_to_its_owner() {
+        let matches =
+            |repo: &str| "Acme/*".parse::<RepoPattern>().unwrap().matches(&repo.to_owned().try_into().unwrap());
+        assert!(matches("acme/Infra"));
+        assert!(!matches("acme-labs/infra"));
+    }
+}

@@ -1,0 +1,97 @@
+//! The GitHub Action: one workflow run's event, through the same workflow as the service's.
+
+mod environment;
+mod log;
+mod report;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use anyhow::Context;
+use tokio_util::sync::CancellationToken;
+
+use crate::access::Access;
+use crate::cloud::Cloud;
+use crate::forge::Conclusion;
+use crate::github::GitHub;
+use crate::render::{Finding, drift_summary};
+use crate::workflow::{Door, Event, Happening, Interrupted, Job, Workflow};
+use environment::{Runner, Trigger};
+use report::Report;
+
+pub use log::start as start_log;
+pub use report::Verdict;
+
+/// Errors are reported here, so that no text reaches the runner except through [`log`].
+pub async fn run(cloud: anyhow::Result<Cloud>, shutdown: &CancellationToken) -> Verdict {
+    let mut report = Report::default();
+    if let Err(error) = async { handle_run(cloud?, shutdown, &mut report).await }.await {
+        report.fail(&error);
+    }
+    if shutdown.is_cancelled() {
+        report.verdict = Verdict::Interrupted;
+    }
+    report.publish()
+}
+
+async fn handle_run(cloud: Cloud, shutdown: &CancellationToken, report: &mut Report) -> anyhow::Result<()> {
+    let Runner { github, access, event_name, payload } = Runner::from_environment()?;
+    let Some(trigger) = Trigger::read(&event_name, &payload, &github).await? else {
+        tracing::info!("This {event_name} event asks nothing of carina-bot.");
+        return Ok(());
+    };
+    // The checkout is never read, so its depth does not matter and it may be absent.
+    let cache = tempfile::tempdir_in(environment::temp_dir()).context("cannot make a folder for git")?;
+    let catalog = Arc::clone(cloud.catalog());
+    let policy = Arc::new(Access::new(cloud, access));
+    let workflow = Workflow::open(github.repo.clone(), cache.path(), policy, catalog, Door::Action).await?;
+    let run = Run { workflow, github, shutdown };
+    match trigger {
+        Trigger::Event(event) => run.event(event, report).await,
+        Trigger::Schedule(catch_up) => {
+            let branch = catch_up.default_branch.clone();
+            if let Err(error) = run.event(catch_up, report).await {
+                report.fail(&error);
+            }
+            shutdown.run_until_cancelled(run.drift(&branch, report)).await.ok_or(Interrupted)?
+        }
+    }
+}
+
+struct Run<'a> {
+    workflow: Workflow,
+    github: GitHub,
+    shutdown: &'a CancellationToken,
+}
+
+impl Run<'_> {
+    async fn event(&self, first: Event, report: &mut Report) -> anyhow::Result<()> {
+        let mut waiting = VecDeque::from([first.what.clone()]);
+        while let Some(what) = waiting.pop_front().filter(|_| !self.shutdown.is_cancelled()) {
+            // Another pull request's new plan is not this job's result.
+            let is_aside = matches!(what, Happening::PlanOutdated { .. });
+            let event = Event { what, ..first.clone() };
+            let job = Job { shutdown: self.shutdown.clone(), ..Job::new(&event, &self.github) };
+            let handled = match self.workflow.handle(&job).await {
+                Err(error) if is_aside => {
+                    tracing::warn!("another pull request could not be planned again: {error:#}");
+                    continue;
+                }
+                handled => handled?,
+            };
+            waiting.extend(handled.follow_ups);
+            if !is_aside {
+                report.add(handled.conclusion, &handled.summary, handled.review);
+            }
+        }
+        Ok(())
+    }
+
+    async fn drift(&self, branch: &str, report: &mut Report) -> anyhow::Result<()> {
+        let drift = self.workflow.report_drift(&self.github, &self.github, branch).await?;
+        let has_failed = drift.findings.iter().any(|(_, finding)| matches!(finding, Finding::NotPlanned(_)));
+        let conclusion = if has_failed { Conclusion::Failure } else { Conclusion::Success };
+        report.add(Some(conclusion), &drift_summary(&drift.findings), Some(drift.review));
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! The App, its installations, and what git finds through them.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use carina_lang::{BackendConfig, S3Config};
+use carina_schema::Catalog;
+
+use super::Findings;
+use crate::access::Access;
+use crate::forge::{Forge, ForgeError};
+use crate::github::{AppClient, EVENTS, Installed, PERMISSIONS, Powers};
+use crate::repo::{Repository, Settings, StackPath};
+use crate::review::{self, Engine, Outlines};
+use crate::server::Served;
+
+/// Returns the served repositories that the App can reach.
+pub(super) async fn check_app(findings: &mut Findings, client: &AppClient, served: &Served) -> Vec<Installed> {
+    let profile = client.profile().await;
+    let fix = match profile {
+        Err(ForgeError::Rejected(_)) => {
+            "Check that `github_app_id` and the private key belong to one App, and that this machine's clock is right."
+        }
+        _ => "Check `github_api_url`, and that this machine can reach it.",
+    };
+    let Some(profile) = findings.or_fail("the App", profile, fix) else { return Vec::new() };
+    findings.pass(format!("GitHub knows the key as the App {}", profile.slug));
+    let app_is_sound =
+        check_powers(findings, "the App", &profile.powers, "Add that under the App's \"Permissions & events\".");
+
+    let mut installed = Vec::new();
+    for installation in findings.or_fail("the installations", client.installations().await, fix).unwrap_or_default() {
+        let (subject, page) = (format!("installation {}", installation.id), &installation.html_url);
+        if installation.suspended_at.is_some() {
+            findings.warn(format!("{subject} is suspended"), format!("Unsuspend it at {page}"));
+            continue;
+        }
+        if app_is_sound {
+            check_powers(findings, &subject, &installation.powers, &format!("Accept the App's request at {page}"));
+        }
+        installed
+            .extend(findings.or_fail(&subject, client.repositories(installation.id).await, fix).unwrap_or_default());
+    }
+    for pattern in served.0.iter().filter(|pattern| !installed.iter().any(|one| pattern.matches(&one.repo))) {
+        let fix = format!("Install it at {}/installations/new, or correct `repositories`.", profile.html_url);
+        findings.fail(format!("the App is installed on no repository that matches {pattern}"), fix);
+    }
+    installed.retain(|one| served.includes(&one.repo));
+    installed
+}
+
+fn check_powers(findings: &mut Findings, subject: &str, powers: &Powers, fix: &str) -> bool {
+    let permissions = PERMISSIONS
+        .iter()
+        .filter(|(name, level, _)| powers.permissions.get(*name) < Some(level))
+        .map(|(name, level, purpose)| format!("{level} access to {name} (for {purpose})"));
+    let events = EVENTS.iter().filter(|event| !powers.events.iter().any(|has| has == *event));
+    let missing: Vec<_> = permissions.chain(events.map(|event| format!("the {event} event"))).collect();
+    if missing.is_empty() {
+        findings.pass(format!("{subject} has the permissions and events that it needs"));
+    } else {
+        findings.fail(format!("{subject} lacks {}", missing.join(", ")), fix);
+    }
+    missing.is_empty()
+}
+
+/// The stacks on the default branch that keep their state in S3.
+pub(super) async fn stacks(
+    findings: &mut Findings,
+    client: &AppClient,
+    installed: &Installed,
+    scratch: &Path,
+    access: &Access,
+    catalog: &Arc<Catalog>,
+) -> Vec<(StackPath, S3Config)> {
+    let Installed { repo, default_branch, installation } = installed;
+    let fetch = async {
+        let git = Repository::bare(&scratch.join(repo.as_str())).await?;
+        let remote = client.repository(*installation, repo).remote().await?;
+        let tip = git.fetch(&remote, &format!("refs/heads/{default_branch}"), &[]).await?;
+        anyhow::Ok(git.tree(&tip).await?)
+    };
+    let fix = "Check `github_url`, that the App may read contents, and that the repository has a commit.";
+    let Some(tree) = findings.or_fail(repo.as_str(), fetch.await, fix) else { return Vec::new() };
+    let settings = findings.or_fail(repo.as_str(), Settings::read(&*tree), "Correct that file on the default branch.");
+    let (policy, catalog) = (Arc::new(access.clone()), Arc::clone(catalog));
+    let engine = Engine { policy, repo: repo.clone(), catalog, outlines: Outlines::default() };
+    let survey = engine.survey(tree, &settings.unwrap_or_default(), review::Access::Full).await;
+    findings.pass(format!("{repo} can be fetched, and has {}", super::terminal::count(survey.stacks.len(), "stack")));
+
+    let mut found = Vec::new();
+    for path in survey.stacks.keys() {
+        match survey.backend(path) {
+            Some(BackendConfig::S3(state)) => found.push((path.clone(), state.clone())),
+            Some(BackendConfig::Local { .. }) => findings.warn(
+                format!("{repo} {path} keeps its state in a local file, so it is only previewed"),
+                "Give it a `backend s3` block.",
+            ),
+            None => findings.fail(
+                format!("{repo} {path} has a `backend` block that cannot be evaluated"),
+                "Run `carina-bot validate` there, and list what it reads with `env()` under `allowed_env`.",
+            ),
+        }
+    }
+    found
+}

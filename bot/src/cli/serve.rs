@@ -1,0 +1,13 @@
+//! `serve`.
+
+use super::{Exit, Global, signals};
+use crate::cloud::{self, Cloud};
+use crate::server::{self, Options};
+
+pub async fn run(options: Options, global: &Global) -> anyhow::Result<Exit> {
+    let settings = options.resolve()?;
+    let cloud = Cloud::open(global.sandbox.as_deref(), cloud::catalog())?;
+    let stopping = signals::on_interrupt_with(|| tracing::info!("stopping: taking no more jobs"))?;
+    server::run(settings, cloud, stopping).await?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,139 @@
+//! Does one job.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::Context;
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use super::Node;
+use super::queue::{Job, Task};
+use super::repositories::Repository;
+use crate::forge::Forge;
+use crate::github::{GitHub, Installed};
+use crate::render::{Finding, Retry};
+use crate::repo::GitError;
+use crate::workflow::{self, Event, Happening, Interrupted};
+
+pub(super) async fn handle(node: &Node, job: &Job, retry: Retry) -> anyhow::Result<()> {
+    let repo = job.task.repo();
+    // The settings may have changed since the job was queued.
+    if !node.served.includes(repo) {
+        return Ok(());
+    }
+    let github = node.github.repository(job.task.installation().context("the job names no installation")?, repo);
+    if let (Some(head), Some(pull)) = (&job.head, job.task.pull())
+        && github.pull_request(pull).await?.head != *head
+    {
+        tracing::info!("superseded by a newer push");
+        return Ok(());
+    }
+    let repository = node.repositories.open(repo).await?;
+    let handler = Handler { node, delivery: &job.delivery, github: &github, repository: &repository };
+    let handled = match &job.task {
+        Task::Event(event) => handler.event(event, retry).await,
+        Task::CatchUp(installed) => handler.until_interrupted(handler.catch_up(installed)).await,
+        Task::Drift(installed) => handler.until_interrupted(handler.drift(installed)).await,
+    };
+    if handled.as_ref().is_err_and(|error| error.chain().any(|cause| cause.is::<GitError>())) {
+        repository.suspect_damage();
+    }
+    handled
+}
+
+struct Handler<'a> {
+    node: &'a Node,
+    delivery: &'a str,
+    github: &'a GitHub,
+    repository: &'a Repository,
+}
+
+impl Handler<'_> {
+    async fn event(&self, event: &Event, retry: Retry) -> anyhow::Result<()> {
+        let running = self.node.running_plans.as_ref().and_then(|plans| plans.begin(event));
+        let superseded = running.as_ref().map(|plan| plan.superseded.clone()).unwrap_or_default();
+        let job = workflow::Job { event, forge: self.github, superseded, shutdown: self.node.interrupt.clone(), retry };
+        for what in self.repository.workflow.handle(&job).await?.follow_ups {
+            self.enqueue(Event { what, ..event.clone() }).await?;
+        }
+        Ok(())
+    }
+
+    async fn catch_up(&self, installed: &Installed) -> anyhow::Result<()> {
+        self.enqueue(installed.event(Happening::BranchMoved { push: None })).await?;
+        let open: HashSet<_> = self.github.open_pulls().await?.into_iter().collect();
+        let mut planned = self.repository.planned.lock().await;
+        planned.retain(|pull| open.contains(pull));
+        for pull in open {
+            if planned.contains(&pull) {
+                continue;
+            }
+            if self.repository.workflow.lacks_plan(self.github, pull.number).await? {
+                tracing::info!(pull = pull.number.0, "found a pull request with no current plan");
+                self.enqueue(installed.event(Happening::PullChanged { pull: pull.number })).await?;
+            } else {
+                planned.insert(pull);
+            }
+        }
+        self.node.metrics.last_catch_up.set(Timestamp::now().as_second());
+        Ok(())
+    }
+
+    async fn drift(&self, installed: &Installed) -> anyhow::Result<()> {
+        let drift = self.repository.workflow.report_drift(self.github, self.github, &installed.default_branch).await?;
+        for (stack, finding) in &drift.findings {
+            match finding {
+                Finding::Drifted(issue) => tracing::info!(%stack, issue = issue.0, "has drifted"),
+                Finding::NotPlanned(why) => tracing::warn!(%stack, "cannot look for drift: {why}"),
+                Finding::Steady | Finding::Busy => {}
+            }
+        }
+        Ok(())
+    }
+
+    async fn enqueue(&self, event: Event) -> anyhow::Result<()> {
+        self.node.queue.push(&Job::new(self.delivery, Task::Event(event))).await
+    }
+
+    /// For work that holds no lock, and so can be dropped at any point.
+    async fn until_interrupted(&self, work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+        self.node.interrupt.run_until_cancelled(work).await.ok_or(Interrupted)?
+    }
+}
+
+/// The plans that a newer push would make pointless, by their group.
+#[derive(Default)]
+pub(super) struct RunningPlans(Mutex<HashMap<String, CancellationToken>>);
+
+struct RunningPlan<'a> {
+    all: &'a RunningPlans,
+    group: String,
+    superseded: CancellationToken,
+}
+
+impl RunningPlans {
+    /// What to cancel once `event` is safely queued.
+    pub fn outdated_by(&self, event: &Event) -> Option<CancellationToken> {
+        matches!(event.what, Happening::PullChanged { .. }).then(|| self.by_group().get(&event.group()).cloned())?
+    }
+
+    fn begin(&self, event: &Event) -> Option<RunningPlan<'_>> {
+        if !matches!(event.what, Happening::PullChanged { .. } | Happening::PlanOutdated { .. }) {
+            return None;
+        }
+        let plan = RunningPlan { all: self, group: event.group(), superseded: CancellationToken::new() };
+        self.by_group().insert(plan.group.clone(), plan.superseded.clone());
+        Some(plan)
+    }
+
+    fn by_group(&self) -> MutexGuard<'_, HashMap<String, CancellationToken>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for RunningPlan<'_> {
+    fn drop(&mut self) {
+        self.all.by_group().remove(&self.group);
+    }
+}

@@ -1,0 +1,147 @@
+//! The webhook service: routes put jobs in a queue, workers hand them to the workflow, and timers make up for
+//! what GitHub never sent.
+
+mod handler;
+mod http;
+mod logging;
+mod metrics;
+mod queue;
+mod repositories;
+mod routes;
+mod settings;
+mod timers;
+mod webhook;
+mod workers;
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use secrecy::SecretString;
+use tokio::net::TcpListener;
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+pub use http::serve as serve_http;
+pub use queue::SqsQueue;
+pub use settings::{Options, Served, Settings};
+
+use crate::access::Access;
+use crate::cloud::Cloud;
+use crate::github::AppClient;
+use crate::workflow::Lane;
+use handler::RunningPlans;
+use metrics::Metrics;
+use queue::{Queue, SqliteQueue};
+use repositories::Repositories;
+
+const REPLY_WORKERS: u16 = 4;
+/// After the grace period. The two together end within the 30 seconds that ECS and Kubernetes allow by default.
+const TIME_TO_SAVE: Duration = Duration::from_secs(12);
+
+/// What the routes, the workers and the timers share.
+struct Node {
+    queue: Box<dyn Queue>,
+    github: AppClient,
+    served: Served,
+    webhook_secret: SecretString,
+    repositories: Repositories,
+    /// `None` with a shared queue, which drops a repeated delivery: nothing would follow the plan that it stopped.
+    running_plans: Option<RunningPlans>,
+    metrics: Metrics,
+    queue_answers: AtomicBool,
+    /// The App has been installed somewhere new.
+    installed: Notify,
+    /// No new work is taken.
+    stopping: CancellationToken,
+    /// Running work saves and ends.
+    interrupt: CancellationToken,
+}
+
+/// Serves until `stopping` is cancelled.
+pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) -> anyhow::Result<()> {
+    logging::start(settings.log_format)?;
+    let _exclusive = claim_data_dir(&settings.data_dir)?;
+    let queue = open_queue(&settings).await?;
+    let listen = settings.listen;
+    let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
+    if settings.access.grants.is_empty() && cloud.sandbox().is_none() {
+        tracing::warn!(
+            "the settings have no [[access]], so every repository plans and applies with this process's own credentials"
+        );
+    }
+    let catalog = Arc::clone(cloud.catalog());
+    let policy = Arc::new(Access::new(cloud, settings.access));
+    let node = Arc::new(Node {
+        queue,
+        github: AppClient::new(&settings.host, settings.app)?,
+        served: settings.repositories,
+        webhook_secret: settings.webhook_secret,
+        repositories: Repositories::new(settings.data_dir.join("git"), settings.git_cache_bytes, policy, catalog),
+        running_plans: settings.queue_url.is_none().then(RunningPlans::default),
+        metrics: Metrics::new(),
+        queue_answers: AtomicBool::new(true),
+        installed: Notify::new(),
+        stopping,
+        interrupt: CancellationToken::new(),
+    });
+
+    let lanes =
+        [(Lane::Reply, REPLY_WORKERS), (Lane::Plan, settings.plan_workers), (Lane::Apply, settings.apply_workers)];
+    let lanes = lanes.into_iter().flat_map(|(lane, count)| std::iter::repeat_n(lane, count.into()));
+    let workers: JoinSet<()> = lanes.map(|lane| workers::work(Arc::clone(&node), lane)).collect();
+    let timers = timers::start(&node, settings.catch_up_interval, settings.drift_interval);
+    let closing = CancellationToken::new();
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "listening on {}", listener.local_addr()?);
+    let http = tokio::spawn(http::serve(listener, routes::router(Arc::clone(&node)), closing.clone()));
+
+    node.stopping.cancelled().await;
+    drop(timers);
+    // Webhooks are still taken meanwhile: they are stored, and GitHub would not send them again.
+    drain(&node, workers, settings.shutdown_grace).await;
+    closing.cancel();
+    http.await?;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn open_queue(settings: &Settings) -> anyhow::Result<Box<dyn Queue>> {
+    let Some(url) = &settings.queue_url else {
+        return Ok(Box::new(SqliteQueue::open(&settings.data_dir.join("queue.sqlite"))?));
+    };
+    let queue = SqsQueue::open(url).await?;
+    if !queue.has_dead_letter_queue() {
+        tracing::warn!("the queue has no dead-letter queue, so a job that keeps failing is only logged");
+    }
+    Ok(Box::new(queue))
+}
+
+/// The lock ends with the process, however that ends.
+fn claim_data_dir(dir: &Path) -> anyhow::Result<File> {
+    let lock = std::fs::create_dir_all(dir).and_then(|()| File::create(dir.join("lock")));
+    let unusable = || format!("cannot write to {}; choose another `data_dir`", dir.display());
+    let lock = lock.with_context(unusable)?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::WouldBlock) => {
+            bail!("another carina-bot is using {}; give each node its own `data_dir`", dir.display())
+        }
+        Err(TryLockError::Error(error)) => Err(error).with_context(unusable),
+    }
+}
+
+async fn drain(node: &Node, mut workers: JoinSet<()>, grace: Duration) {
+    let mut all_ended = async || while workers.join_next().await.is_some() {};
+    if tokio::time::timeout(grace, all_ended()).await.is_ok() {
+        return;
+    }
+    tracing::info!("stopping: interrupting the jobs that are still running");
+    node.interrupt.cancel();
+    if tokio::time::timeout(TIME_TO_SAVE, all_ended()).await.is_err() {
+        tracing::warn!("some jobs did not stop in time; they will be resumed from their journals");
+    }
+}

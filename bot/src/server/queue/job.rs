@@ -1,0 +1,120 @@
+//! What the queue stores.
+
+use anyhow::{Context, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::forge::{InstallationId, PullNumber, RepoName};
+use crate::github::Installed;
+use crate::repo::ObjectId;
+use crate::workflow::{Event, Lane};
+
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    /// The webhook's delivery, or the timer's tick, that led to it.
+    pub delivery: String,
+    pub task: Task,
+    /// A pull request's head when the event was sent. Once that has moved on, a later job does this one's work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub head: Option<ObjectId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    Event(Event),
+    /// Look for what lost webhooks would have asked for.
+    CatchUp(Installed),
+    Drift(Installed),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<T> {
+    format_version: u32,
+    job: T,
+}
+
+impl Job {
+    pub fn new(delivery: &str, task: Task) -> Self {
+        Self { delivery: delivery.to_owned(), task, head: None }
+    }
+
+    pub fn encode(&self) -> serde_json::Result<String> {
+        serde_json::to_string(&Envelope { format_version: FORMAT_VERSION, job: self })
+    }
+
+    pub fn decode(body: &str) -> anyhow::Result<Self> {
+        let envelope: Envelope<&serde_json::value::RawValue> = serde_json::from_str(body).context("it is not a job")?;
+        let version = envelope.format_version;
+        ensure!(version == FORMAT_VERSION, "the job has format version {version}; upgrade carina-bot");
+        serde_json::from_str(envelope.job.get()).context("this version of carina-bot cannot read the job")
+    }
+}
+
+impl Task {
+    pub fn repo(&self) -> &RepoName {
+        match self {
+            Self::Event(event) => &event.repo,
+            Self::CatchUp(installed) | Self::Drift(installed) => &installed.repo,
+        }
+    }
+
+    pub fn installation(&self) -> Option<InstallationId> {
+        match self {
+            Self::Event(event) => event.installation,
+            Self::CatchUp(installed) | Self::Drift(installed) => Some(installed.installation),
+        }
+    }
+
+    pub fn pull(&self) -> Option<PullNumber> {
+        match self {
+            Self::Event(event) => event.what.pull(),
+            Self::CatchUp(_) | Self::Drift(_) => None,
+        }
+    }
+
+    /// For the log.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Event(event) => event.what.lane().name(),
+            Self::CatchUp(_) => "catch-up",
+            Self::Drift(_) => "drift",
+        }
+    }
+
+    pub fn lane(&self) -> Lane {
+        match self {
+            Self::Event(event) => event.what.lane(),
+            Self::CatchUp(_) | Self::Drift(_) => Lane::Plan,
+        }
+    }
+
+    /// Tasks of one group run one at a time. GitHub's events do not always agree on a name's case.
+    pub fn group(&self) -> String {
+        let group = match self {
+            Self::Event(event) => event.group(),
+            Self::CatchUp(installed) => format!("{}/catch-up", installed.repo),
+            Self::Drift(installed) => format!("{}/drift", installed.repo),
+        };
+        group.to_ascii_lowercase()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stored_jobs_of_version_1_are_read_and_written_alike() {
+        for line in include_str!("../../../tests/fixtures/jobs-v1.jsonl").lines() {
+            assert_eq!(Job::decode(line).unwrap().encode().unwrap(), line);
+        }
+    }
+
+    #[test]
+    fn a_newer_job_asks_for_an_upgrade() {
+        let error = Job::decode(r#"{"format_version":2,"job":[]}"#).unwrap_err();
+        assert_eq!(error.to_string(), "the job has format version 2; upgrade carina-bot");
+    }
+}

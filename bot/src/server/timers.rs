@@ -1,0 +1,100 @@
+//! What the service does unasked: catching up, looking for drift, and its own upkeep.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use super::Node;
+use super::queue::{Job, Task};
+use crate::github::Installed;
+
+const PROBE_EVERY: Duration = Duration::from_secs(5);
+const TRIM_EVERY: Duration = Duration::from_mins(1);
+const FIRST_PAUSE: Duration = Duration::from_secs(2);
+const ATTEMPTS: u32 = 6;
+
+/// They stop when the set is dropped.
+pub(super) fn start(node: &Arc<Node>, catch_up: Option<Duration>, drift: Option<Duration>) -> JoinSet<()> {
+    let mut timers = JoinSet::new();
+    timers.spawn(probe_queue(Arc::clone(node)));
+    timers.spawn(trim_cache(Arc::clone(node)));
+    if let Some(interval) = catch_up {
+        timers.spawn(catch_up_at_start_and_on_installation(Arc::clone(node)));
+        timers.spawn(every(Arc::clone(node), interval, "catch-up", Task::CatchUp));
+    }
+    if let Some(interval) = drift {
+        timers.spawn(every(Arc::clone(node), interval, "drift", Task::Drift));
+    }
+    timers
+}
+
+async fn catch_up_at_start_and_on_installation(node: Arc<Node>) {
+    loop {
+        for_each_repository(&node, &format!("catch-up-{}", uuid::Uuid::new_v4()), Task::CatchUp).await;
+        node.installed.notified().await;
+    }
+}
+
+/// Ticks fall on the clock's multiples of `interval`. So a restart puts nothing off, and all nodes send the same
+/// jobs, of which a shared queue keeps one.
+async fn every(node: Arc<Node>, interval: Duration, name: &str, task: fn(Installed) -> Task) {
+    let mut last = 0;
+    loop {
+        let now = Timestamp::now().as_duration().unsigned_abs();
+        let tick = (now.as_secs().max(last) / interval.as_secs() + 1) * interval.as_secs();
+        sleep(Duration::from_secs(tick).saturating_sub(now)).await;
+        for_each_repository(&node, &format!("{name}-{tick}"), task).await;
+        last = tick;
+    }
+}
+
+async fn for_each_repository(node: &Node, delivery: &str, task: fn(Installed) -> Task) {
+    for attempt in 0..ATTEMPTS {
+        let Err(error) = enqueue_all(node, delivery, task).await else { return };
+        tracing::warn!(delivery, "cannot queue a job for each repository: {error:#}");
+        sleep(FIRST_PAUSE * 2_u32.pow(attempt)).await;
+    }
+}
+
+/// One installation's trouble does not keep the others waiting.
+async fn enqueue_all(node: &Node, delivery: &str, task: fn(Installed) -> Task) -> anyhow::Result<()> {
+    let mut outcome = Ok(());
+    for installation in node.github.installations().await?.iter().filter(|one| one.suspended_at.is_none()) {
+        let repositories = node.github.repositories(installation.id).await.unwrap_or_else(|error| {
+            outcome = Err(error.into());
+            Vec::new()
+        });
+        for installed in repositories.into_iter().filter(|installed| node.served.includes(&installed.repo)) {
+            node.queue.push(&Job::new(delivery, task(installed))).await?;
+        }
+    }
+    outcome
+}
+
+/// The routes only read what this finds, so that nobody can make us call the queue.
+async fn probe_queue(node: Arc<Node>) {
+    loop {
+        let depth = node.queue.depth().await;
+        node.queue_answers.store(depth.is_ok(), Ordering::Relaxed);
+        match depth {
+            Ok(depth) => {
+                node.metrics.queue_jobs.set(depth.unfinished);
+                node.metrics.given_up_jobs.set(depth.given_up);
+            }
+            Err(error) => tracing::error!("the queue does not answer: {error:#}"),
+        }
+        sleep(PROBE_EVERY).await;
+    }
+}
+
+async fn trim_cache(node: Arc<Node>) {
+    loop {
+        let bytes = node.repositories.trim().await;
+        node.metrics.git_cache_bytes.set(i64::try_from(bytes).unwrap_or(i64::MAX));
+        sleep(TRIM_EVERY).await;
+    }
+}

@@ -1,0 +1,152 @@
+//! Takes jobs from the queue, and decides what follows when one fails.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::anyhow;
+use futures::FutureExt;
+use tracing::Instrument;
+
+use super::queue::{Claim, Job, Settlement};
+use super::{Node, handler};
+use crate::forge::ForgeError;
+use crate::render::Retry;
+use crate::workflow::Lane;
+
+/// With the pauses below, they outlast a quarter of an hour's outage. Catching up covers a longer one.
+const MOST_ATTEMPTS: u32 = 8;
+const FIRST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_mins(5);
+/// Nothing limits an apply, since AWS itself can take many hours.
+const LONGEST_PLAN: Duration = Duration::from_hours(1);
+const QUEUE_PAUSE: Duration = Duration::from_secs(2);
+
+pub(super) async fn work(node: Arc<Node>, lane: Lane) {
+    while let Some(taken) = node.stopping.run_until_cancelled(node.queue.take(lane)).await {
+        match taken {
+            Ok(claim) => work_on(&node, lane, claim).await,
+            Err(error) => {
+                tracing::error!("cannot take a job: {error:#}");
+                node.stopping.run_until_cancelled(tokio::time::sleep(QUEUE_PAUSE)).await;
+            }
+        }
+    }
+}
+
+async fn work_on(node: &Node, lane: Lane, claim: Claim) {
+    let job = Job::decode(&claim.body);
+    let known = job.as_ref().ok();
+    let span = tracing::info_span!(
+        "job",
+        delivery = known.map(|job| &job.delivery),
+        repo = known.map(|job| job.task.repo().as_str()),
+        pull = known.and_then(|job| job.task.pull()).map(|pull| pull.0),
+        task = known.map(|job| job.task.name()),
+        attempt = claim.attempt,
+    );
+    let started = Instant::now();
+    node.metrics.job_started(lane);
+    let run = async {
+        let settlement = match &job {
+            Ok(job) => attempt(node, lane, job, claim.attempt).await,
+            Err(error) => after_failure(error, claim.attempt, None),
+        };
+        settle(node, &claim, &settlement).await;
+        node.metrics.job_ended(lane, report(&settlement, started.elapsed()), started.elapsed());
+    };
+    run.instrument(span).await;
+}
+
+async fn attempt(node: &Node, lane: Lane, job: &Job, attempt: u32) -> Settlement {
+    if attempt > MOST_ATTEMPTS {
+        return Settlement::GiveUp { reason: format!("it was begun {MOST_ATTEMPTS} times, and the last never ended") };
+    }
+    let retry = if attempt < MOST_ATTEMPTS { Retry::Automatic } else { Retry::ByHand };
+    let limit = if lane == Lane::Apply { Duration::MAX } else { LONGEST_PLAN };
+    let handling = AssertUnwindSafe(Box::pin(handler::handle(node, job, retry))).catch_unwind();
+    let error = match tokio::time::timeout(limit, handling).await {
+        Ok(Ok(Ok(()))) => return Settlement::Done,
+        Ok(Ok(Err(error))) => error,
+        Ok(Err(_)) => anyhow!("the job panicked"),
+        Err(_) => anyhow!("the job took over an hour"),
+    };
+    if node.interrupt.is_cancelled() {
+        return Settlement::Release;
+    }
+    let rate_limit = job.task.installation().and_then(|installation| node.github.rate_limited_for(installation));
+    after_failure(&error, attempt, rate_limit)
+}
+
+fn after_failure(error: &anyhow::Error, attempt: u32, rate_limit: Option<Duration>) -> Settlement {
+    tracing::warn!("{error:#}");
+    // Something that is gone may only be too new for GitHub's replicas, so even that is tried a few times.
+    let is_refusal = error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref())
+        .any(|cause| !matches!(cause, ForgeError::Unavailable(_)));
+    if attempt >= if is_refusal { 3 } else { MOST_ATTEMPTS } {
+        return Settlement::GiveUp { reason: format!("{error:#}") };
+    }
+    let pause = (FIRST_PAUSE * 3_u32.pow(attempt.saturating_sub(1))).min(LONGEST_PAUSE);
+    Settlement::Retry { after: pause.max(rate_limit.unwrap_or_default()) }
+}
+
+/// A job that stayed claimed would block its group, so this is worth some patience.
+async fn settle(node: &Node, claim: &Claim, settlement: &Settlement) {
+    for _ in 0..MOST_ATTEMPTS {
+        let Err(error) = claim.receipt.settle(settlement).await else { return };
+        tracing::error!("cannot tell the queue how the job ended: {error:#}");
+        if node.interrupt.run_until_cancelled(tokio::time::sleep(QUEUE_PAUSE)).await.is_none() {
+            return;
+        }
+    }
+}
+
+/// Logs the ending, and returns its label for the metrics.
+fn report(settlement: &Settlement, took: Duration) -> &'static str {
+    let seconds = took.as_secs_f64();
+    match settlement {
+        Settlement::Done => {
+            tracing::info!(seconds, "done");
+            "done"
+        }
+        Settlement::Retry { after } => {
+            tracing::warn!(seconds, "failed; trying again in {} seconds", after.as_secs());
+            "failed"
+        }
+        Settlement::Release => {
+            tracing::info!(seconds, "interrupted, and put back in the queue");
+            "interrupted"
+        }
+        Settlement::GiveUp { reason } => {
+            tracing::error!(seconds, "given up: {reason}");
+            "given_up"
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pauses(error: ForgeError, rate_limit: Option<Duration>) -> Vec<u64> {
+        let error = anyhow::Error::from(error).context("cannot plan");
+        let pause = |attempt| match after_failure(&error, attempt, rate_limit) {
+            Settlement::Retry { after } => Some(after.as_secs()),
+            _ => None,
+        };
+        (1..100).map_while(pause).collect()
+    }
+
+    #[test]
+    fn an_outage_is_waited_out_and_a_refusal_is_not() {
+        assert_eq!(pauses(ForgeError::Unavailable(String::new()), None), [2, 6, 18, 54, 162, 300, 300]);
+        assert_eq!(pauses(ForgeError::NotFound(String::new()), None), [2, 6]);
+    }
+
+    #[test]
+    fn no_attempt_is_spent_before_a_rate_limit_ends() {
+        assert_eq!(pauses(ForgeError::Unavailable(String::new()), Some(Duration::from_mins(40)))[0], 2400);
+    }
+}

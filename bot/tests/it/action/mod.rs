@@ -1,0 +1,5 @@
+//! `action`, run as a runner would run it.
+
+mod drift;
+mod events;
+mod runner;

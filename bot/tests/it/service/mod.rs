@@ -1,0 +1,14 @@
+//! `serve`, `setup` and `doctor`, against the fake GitHub, MiniStack and the sandbox on a port.
+
+mod access;
+mod cluster;
+mod doctor;
+mod drift;
+mod node;
+mod pull_requests;
+mod queueing;
+mod recovery;
+mod routes;
+mod settings;
+mod setup;
+pub mod world;

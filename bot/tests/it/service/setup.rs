@@ -1,0 +1,58 @@
+//! `setup`, with the test as the browser.
+
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
+
+use serde_json::Value as Json;
+
+use super::node::Node;
+use super::world::{Ran, World, assert_has, get, plan_conclusion, wait_until};
+
+const SETUP: [&str; 7] = ["setup", "--url", "https://carina.test/", "--repositories", "acme/*", "--org", "acme"];
+
+fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
+    text.split_once(start).unwrap().1.split_once(end).unwrap().0
+}
+
+#[test]
+fn its_settings_pass_the_doctor_and_serve_a_pull_request() {
+    let world = World::new();
+    let mut setup = world.binary(&SETUP);
+    let mut setup = setup.args(["--github-url", &world.github.url()]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut printed = BufReader::new(setup.stdout.take().unwrap());
+    let url = printed.by_ref().lines().map(Result::unwrap).find(|line| line.contains("http://")).unwrap();
+    let (address, state) = (between(&url, "http://", "/"), url.split_once("state=").unwrap().1);
+    assert_eq!(get(address, "/").0, 403);
+
+    let (_, page) = get(address, &format!("/?state={state}"));
+    let action = format!("{}/organizations/acme/settings/apps/new?state={state}", world.github.url());
+    assert_eq!(between(&page, "action=\"", "\""), action);
+    let manifest: Json = serde_json::from_str(&between(&page, "value=\"", "\"").replace("&#34;", "\"")).unwrap();
+    assert_eq!(manifest["hook_attributes"]["url"], "https://carina.test/webhook");
+    assert_eq!(manifest["redirect_url"], format!("http://{address}/created"));
+    assert_eq!((&manifest["default_permissions"]["contents"], &manifest["public"]), (&"read".into(), &false.into()));
+
+    let code = world.github.accept_manifest(&manifest);
+    assert_eq!(get(address, &format!("/created?code={code}&state=another")).0, 403);
+    assert_has(&get(address, &format!("/created?code={code}&state={state}")).1, &["/apps/carina/installations/new"]);
+    assert!(setup.wait().unwrap().success());
+    for file in ["carina-service.toml", "carina-service.pem"] {
+        assert_eq!(std::fs::metadata(world.path(file)).unwrap().permissions().mode() & 0o777, 0o600);
+    }
+
+    Ran::of(&mut world.binary(&["doctor", "--settings", "carina-service.toml"])).ends(0);
+    let mut serve = world.binary(&["serve", "--settings", "carina-service.toml", "--listen", "127.0.0.1:0"]);
+    let node = Node::start(&world, &mut serve);
+    let pull = world.propose("audit");
+    node.send(&world);
+    wait_until(|| plan_conclusion(&pull).as_deref() == Some("success"));
+}
+
+#[test]
+fn it_overwrites_nothing() {
+    let world = World::new();
+    world.write("carina-service.pem", "an earlier key");
+    let mut setup = world.binary(&SETUP);
+    Ran::of(setup.args(["--github-url", &world.github.url()])).ends(1).says(&["carina-service.pem exists"]);
+}

@@ -1,0 +1,72 @@
+//! The App itself: its manifest, its permissions and its one installation, which has every repository.
+
+use axum::response::Response;
+use serde_json::{Value, json};
+
+use super::FakeGitHub;
+use super::api::reply;
+use super::auth::{APP_ID, APP_LOGIN, INSTALLATION_ID, private_key_pem};
+use super::events::WEBHOOK_SECRET;
+use super::state::State;
+
+pub(super) struct App {
+    permissions: Value,
+    events: Value,
+    /// Handed out for a manifest, and good once.
+    code: Option<String>,
+}
+
+impl Default for App {
+    fn default() -> Self {
+        let permissions = json!({
+            "checks": "write", "contents": "read", "issues": "write", "members": "read",
+            "merge_queues": "read", "metadata": "read", "pull_requests": "write",
+        });
+        Self { permissions, events: json!(["issue_comment", "merge_group", "pull_request", "push"]), code: None }
+    }
+}
+
+impl FakeGitHub {
+    /// What the owner's click does with a manifest. Returns the code with which GitHub redirects the browser.
+    pub fn accept_manifest(&self, manifest: &Value) -> String {
+        let mut state = self.shared.state();
+        let code = format!("code{}", state.next_id());
+        let (permissions, events) = (manifest["default_permissions"].clone(), manifest["default_events"].clone());
+        state.app = App { permissions, events, code: Some(code.clone()) };
+        code
+    }
+
+    /// Changes what the App says that it may do. The fake does not enforce it.
+    pub fn set_app_permission(&self, name: &str, level: &str) {
+        self.shared.state().app.permissions[name] = level.into();
+    }
+}
+
+pub(super) fn profile(state: &State) -> Value {
+    let slug = APP_LOGIN.trim_end_matches("[bot]");
+    json!({
+        "id": APP_ID,
+        "slug": slug,
+        "html_url": format!("https://github.test/apps/{slug}"),
+        "permissions": state.app.permissions,
+        "events": state.app.events,
+    })
+}
+
+pub(super) fn installations(state: &State) -> Value {
+    json!([{
+        "id": INSTALLATION_ID,
+        "html_url": format!("https://github.test/settings/installations/{INSTALLATION_ID}"),
+        "permissions": state.app.permissions,
+        "events": state.app.events,
+        "suspended_at": null,
+    }])
+}
+
+pub(super) fn convert_manifest(state: &mut State, code: &str) -> Option<Response> {
+    state.app.code.take_if(|issued| issued == code)?;
+    let mut app = profile(state);
+    app["pem"] = private_key_pem().into();
+    app["webhook_secret"] = WEBHOOK_SECRET.into();
+    Some(reply(201, app))
+}
