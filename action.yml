@@ -1,0 +1,85 @@
+name: carina-bot
+description: Plans Carina pull requests and applies them on merge
+branding:
+  icon: git-pull-request
+  color: blue
+
+inputs:
+  token:
+    description: The token that reads the repository and posts comments, checks and drift issues.
+    default: ${{ github.token }}
+  token-login:
+    description: The name under which the token's comments appear. Set it if you give another token.
+    default: github-actions[bot]
+  records:
+    description: Where reviews, holds and history are kept, as s3://BUCKET/PREFIX. By default, under carina-bot/ in each state's bucket.
+  allowed-env:
+    description: The variables that env() may read, separated by commas or lines.
+  apply-role:
+    description: The ARN of the role that applies. A plan then says which permissions that role lacks.
+  binary:
+    description: A carina-bot binary to run. By default the release of this version is downloaded, or else built.
+
+outputs:
+  result:
+    description: One of success, waiting, failure, interrupted and skipped.
+    value: ${{ steps.run.outputs.result }}
+  has-changes:
+    description: Whether the plan changes anything, as true or false.
+    value: ${{ steps.run.outputs.has-changes }}
+  create:
+    description: How many resources the plan creates.
+    value: ${{ steps.run.outputs.create }}
+  update:
+    description: How many resources the plan updates in place.
+    value: ${{ steps.run.outputs.update }}
+  replace:
+    description: How many resources the plan replaces.
+    value: ${{ steps.run.outputs.replace }}
+  delete:
+    description: How many resources the plan deletes.
+    value: ${{ steps.run.outputs.delete }}
+  plan-json:
+    description: The path of the plan as JSON. It is empty if this run made no plan.
+    value: ${{ steps.run.outputs.plan-json }}
+
+runs:
+  using: composite
+  steps:
+    - id: find
+      name: Find carina-bot
+      shell: bash
+      env:
+        GIVEN_BINARY: ${{ inputs.binary }}
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+      run: '"$GITHUB_ACTION_PATH/scripts/action-binary" find'
+
+    # Saved at once, and not at the job's end, so that a failing plan does not cost the next run a build.
+    - id: cached
+      if: steps.find.outputs.build-key
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ steps.find.outputs.path }}
+        key: ${{ steps.find.outputs.build-key }}
+    - name: Build carina-bot
+      if: steps.find.outputs.build-key && steps.cached.outputs.cache-hit != 'true'
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/scripts/action-binary" build'
+    - if: steps.find.outputs.build-key && steps.cached.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ steps.find.outputs.path }}
+        key: ${{ steps.find.outputs.build-key }}
+
+    # The runner signals only the step's first process, so that must be the binary.
+    - id: run
+      name: Run carina-bot
+      shell: bash
+      env:
+        CARINA_BINARY: ${{ steps.find.outputs.path }}
+        GITHUB_TOKEN: ${{ inputs.token }}
+        CARINA_TOKEN_LOGIN: ${{ inputs.token-login }}
+        CARINA_RECORDS: ${{ inputs.records }}
+        CARINA_ALLOWED_ENV: ${{ inputs.allowed-env }}
+        CARINA_APPLY_ROLE: ${{ inputs.apply-role }}
+      run: exec "$CARINA_BINARY" action
