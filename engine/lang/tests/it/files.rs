@@ -1,0 +1,66 @@
+//! Files as people save them.
+
+use std::path::Path;
+
+use carina_lang::{Colour, Config, Diagnostics};
+
+use crate::harness::*;
+
+const TEXT: &str = "provider awscc {}\n# 設定\nlet q = awscc.sqs.Queue {\n  tags = { Note = <<-END\n    café\n    two\n    END\n  }\n}\n";
+
+fn load_bytes(bytes: Vec<u8>) -> Result<Config, Diagnostics> {
+    carina_lang::load(&loader_of([("環境/é.crn".to_owned(), bytes)]), Path::new("環境"))
+}
+
+#[test]
+fn line_endings_marks_and_tabs_change_nothing() {
+    let saved = [
+        TEXT.to_owned(),
+        TEXT.replace('\n', "\r\n"),
+        format!("\u{feff}{TEXT}"),
+        TEXT.replace("  ", "\t"),
+        TEXT.trim_end().to_owned(),
+    ];
+    for text in saved {
+        let config = load_bytes(text.clone().into()).unwrap();
+        assert_eq!(World::default().resources(&config), ["q {tags = {Note = 'café\ntwo'}}"], "for {text:?}");
+    }
+}
+
+#[test]
+fn another_encoding_is_named() {
+    let utf16 = |order: fn(u16) -> [u8; 2], text: &str| text.encode_utf16().flat_map(order).collect::<Vec<u8>>();
+    let marked = format!("\u{feff}{TEXT}");
+    for (bytes, fragment) in [
+        (utf16(u16::to_le_bytes, &marked), "is in UTF-16"),
+        (utf16(u16::to_be_bytes, &marked), "is in UTF-16"),
+        (utf16(u16::to_le_bytes, TEXT), "is in UTF-16"),
+        (b"# caf\xe9\n".to_vec(), "is not UTF-8"),
+    ] {
+        assert_found(&load_bytes(bytes).err().unwrap().0, &[fragment], fragment);
+    }
+}
+
+#[test]
+fn a_configuration_is_a_directory_with_files() {
+    let loader = loader("--- empty/notes.txt\n");
+    for (dir, fragment) in
+        [("stack/main.crn", "is a file"), ("elsewhere", "does not exist"), ("stack/empty", "has no .crn file")]
+    {
+        assert_found(&carina_lang::load(&loader, Path::new(dir)).err().unwrap().0, &[fragment], dir);
+    }
+}
+
+#[test]
+fn a_diagnostic_shows_its_line_with_secrets_masked() {
+    let found = diagnostics("\nawscc.sqs.Queue { queue_name = secret('hunter2')  delay_seconds = 'é' }");
+    let expected = "\
+error[type]: `delay_seconds` takes an Int, not a String
+ --> stack/main.crn:2:67
+  |
+2 | awscc.sqs.Queue { queue_name = secret('*******')  delay_seconds = 'é' }
+  |                                                                   ^^^
+  |
+  = help: write a number, without quotes";
+    assert_eq!(found[0].render(Colour::Plain), expected);
+}

@@ -1,0 +1,12 @@
+mod deferred;
+mod files;
+mod harness;
+mod limits;
+mod modules;
+mod names;
+mod older;
+mod properties;
+mod resources;
+mod stacks;
+mod validation;
+mod values;
