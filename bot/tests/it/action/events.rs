@@ -25,9 +25,9 @@ fn a_pull_request_gets_its_plan_and_its_merge_applies_it() {
     assert_eq!(world.creates(), 0);
 
     pull.merge("writer", MergeStyle::Squash);
-    assert_has(&world.job("push").ends(0).summary, &["2 added"]);
+    assert_has(&world.job("push").ends(0).summary, &["2 created"]);
     world.assert_applied(&["audit", "billing"]);
-    assert_has(&pull.bot_comments()[1].body, &["2 added"]);
+    assert_has(&pull.bot_comments()[1].body, &["2 created"]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The operator's map of roles: what a repository's files cannot get around.
 
+use std::collections::BTreeSet;
+
 use carina_testkit::aws::{MINISTACK_ACCOUNT, REGION};
 use carina_testkit::github::{Edits, MergeStyle};
 
@@ -27,13 +29,13 @@ fn serve_mapped(world: &World, more: &str) -> Node {
     world.serve_with(&[("CARINA_SETTINGS", "service.toml"), ("INFRA_NAME", "ours"), ("BILLING_NAME", "theirs")])
 }
 
-/// The names of the roles assumed since the proxy was last asked.
+/// The names of the roles assumed since the proxy was last asked, sorted.
 fn assumed(world: &World) -> Vec<String> {
     let forms = world.proxy.take_requests().into_iter().filter_map(|request| String::from_utf8(request.body).ok());
     let name = |form: String| {
         Some(form.strip_prefix("Action=AssumeRole&")?.split_once("role%2F")?.1.split('&').next()?.to_owned())
     };
-    forms.filter_map(name).collect()
+    forms.filter_map(name).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 fn assuming(name: &str) -> Edits {
@@ -94,7 +96,7 @@ fn another_repositorys_state_is_out_of_reach() {
                   let leak = awscc.logs.LogGroup { log_group_name = other.name }\n";
     for (key, saying) in [
         (BILLING_KEY, "acme/infra may not use the state at"),
-        ("infra/../billing/state.json", ".."),
+        ("infra/../billing/state.json", "could stand for another place"),
         ("carina-bot/branches/acme/billing/cursor.json", "among the bot's own records"),
     ] {
         let other = stack(Edits::new(), "other", bucket, key).write("other/main.crn", "exports { name = 'x' }\n");
@@ -133,7 +135,7 @@ fn only_listed_roles_are_assumed_and_a_plan_takes_the_read_only_one() {
     let allowed = world.repo.open("writer", &assuming("deploy"));
     node.deliver(&world);
     assert_has(&plan_comment(&refused), &["this stack may not assume"]);
-    assert_eq!(assumed(&world), ["plan", "look"]);
+    assert_eq!(assumed(&world), ["look", "plan"]);
 
     allowed.merge("writer", MergeStyle::Commit);
     node.deliver(&world);

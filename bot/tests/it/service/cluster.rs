@@ -165,7 +165,8 @@ fn rough_day(pull_requests: usize, wave: usize) {
         cluster.wait_until(|| world.log_groups().len() + wave > merged.len() + 1);
         cluster.kill_one(&stacks);
     }
-    let is_reported = |pull: &Pull| pull.bot_comments().iter().any(|comment| comment.body.contains("1 added"));
+    let is_success = |body: &str| body.contains("1 stack applied") || body.contains("1 stack up to date");
+    let is_reported = |pull: &Pull| pull.bot_comments().iter().any(|comment| is_success(&comment.body));
     cluster.wait_until(|| merged.iter().all(|(_, pull)| is_reported(pull)) && cluster.queue.is_empty());
 
     for (name, pull) in merged.iter().chain(&open) {

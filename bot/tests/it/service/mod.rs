@@ -2,6 +2,7 @@
 
 mod access;
 mod cluster;
+mod deployment;
 mod doctor;
 mod drift;
 mod node;

@@ -22,7 +22,7 @@ fn a_pull_request_gets_its_plan_and_its_merge_applies_it() {
     node.deliver(&world);
     world.assert_applied(&["audit", "billing"]);
     assert_eq!(world.creates(), 2);
-    assert_has(&pull.bot_comments()[1].body, &["2 added"]);
+    assert_has(&pull.bot_comments()[1].body, &["2 created"]);
 }
 
 #[test]
