@@ -108,7 +108,27 @@ fn answer(pending: &Pending, span: &Span, facts: &dyn Facts) -> Result<Option<Te
         let message = format!("`{}` has no value", pending.source.text().unwrap_or_default());
         Diagnostic::error(codes::NO_VALUE, message).at(span).help(help)
     })?;
-    Ok(Some(pending.ty.restore(&value).map_or_else(|| Term::from_value(&value, span), |kind| Term::new(kind, span))))
+    Ok(Some(typed(&value, &pending.ty, span)))
+}
+
+/// Gives back what a type says of a value and state does not keep.
+fn typed(value: &Value, ty: &Ty, span: &Span) -> Term {
+    let mut term = match (value, ty) {
+        (Value::Int(seconds), Ty::Duration) => Term::new(Kind::Duration(*seconds), span),
+        (Value::List(items), Ty::List(element)) => {
+            Term::list(items.iter().map(|item| typed(item, element, span)), span)
+        }
+        (Value::Map(fields), Ty::Map(_) | Ty::Struct(_)) => {
+            let field = |(key, value): (&String, &Value)| {
+                let ty = ty.step(&Step::Key(key.clone())).map_or(Ty::Any, |(_, ty)| ty);
+                Field::new(key.as_str(), typed(value, &ty, span))
+            };
+            Term::map(fields.iter().map(field), span)
+        }
+        _ => Term::from_value(value, span),
+    };
+    term.is_vouched = matches!(ty, Ty::String(Some(kind)) if kind.id_prefix().is_some() || kind.arn_parts().is_some());
+    term
 }
 
 fn export(exports: Option<&Fields>, binding: &str, path: &[Step], ty: &Ty) -> Option<Value> {

@@ -18,6 +18,8 @@ pub(crate) struct Term {
     /// Where it was written, or last named.
     pub span: Span,
     summary: Summary,
+    /// AWS gave it as an ID or ARN of some kind, so it is one whatever it looks like.
+    pub is_vouched: bool,
 }
 
 #[derive(Clone)]
@@ -107,7 +109,7 @@ struct Summary {
 
 impl Term {
     pub fn new(kind: Kind, span: &Span) -> Term {
-        let mut term = Term { kind, span: span.clone(), summary: Summary::default() };
+        let mut term = Term { kind, span: span.clone(), summary: Summary::default(), is_vouched: false };
         let mut summary = Summary::default();
         let mut bytes = ELEMENT_BYTES;
         match &term.kind {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use carina_schema::{Fit, ResourceType, Shape, StringKind, StructId};
 
+use crate::Step;
 use crate::term::{Kind, Term};
-use crate::{Step, Value};
 
 #[derive(Clone)]
 pub enum Ty {
@@ -183,11 +183,6 @@ impl Ty {
             Ty::Union(members) => members.iter().all(|member| member.has_at_most(parts)),
             _ => true,
         }
-    }
-
-    /// State keeps a duration as its seconds.
-    pub(crate) fn restore(&self, value: &Value) -> Option<Kind> {
-        if let (Ty::Duration, Value::Int(seconds)) = (self, value) { Some(Kind::Duration(*seconds)) } else { None }
     }
 
     /// With its article: "a String".

@@ -135,7 +135,8 @@ impl<'a> Conformer<'a> {
     }
 
     fn checked(&mut self, value: &Term, violations: impl IntoIterator<Item = Violation>) -> Term {
-        for violation in violations {
+        let is_waived = |violation: &Violation| value.is_vouched && matches!(violation, Violation::Kind(_));
+        for violation in violations.into_iter().filter(|violation| !is_waived(violation)) {
             let given = self.hidden(value).shown().map(|shown| format!(", and is {shown}")).unwrap_or_default();
             let message = format!("{} {violation}{given}", self.subject());
             self.report(Diagnostic::error(codes::INVALID_VALUE, message).at(&value.span));

@@ -135,7 +135,11 @@ impl Conformer<'_> {
     /// A field's value, which may have been written as blocks.
     pub(super) fn member(&mut self, field: &Field, shape: &Shape, read_only: PathCursor) -> Term {
         match &field.value.kind {
-            Kind::List(blocks) if field.is_blocks && !takes_blocks(shape, blocks) => {
+            Kind::List(blocks) if field.is_blocks && are_plain_tags(shape, blocks) => {
+                let tags = self.plain_tags(field, blocks);
+                self.value(&tags, shape, read_only)
+            }
+            Kind::List(blocks) if field.is_blocks && !takes_blocks(shape) => {
                 let error =
                     Diagnostic::error(codes::TYPE, format!("{} is not a list, so it is no block", self.subject()));
                 let assigned = format!("{} =", field.key_span.masked_text());
@@ -145,6 +149,17 @@ impl Conformer<'_> {
             }
             _ => self.value(&field.value, shape, read_only),
         }
+    }
+
+    /// `tag { Name = 'web' }`, which Carina's examples have.
+    fn plain_tags(&mut self, field: &Field, blocks: &[Term]) -> Term {
+        if let (Some(_), Some(Step::Key(name)), false) = (self.spelling, self.path.last(), self.in_secret) {
+            let warning = Diagnostic::older_spelling("a block of tags", &field.key_span, &format!("{name} ="));
+            let fix = warning.fix.clone().filter(|_| blocks.len() == 1);
+            self.report(Diagnostic { fix, ..warning.help(format!("write `{name} = {{ ... }}`")) });
+        }
+        let tags = blocks.iter().flat_map(|block| if let Kind::Map(tags) = &block.kind { &tags[..] } else { &[] });
+        Term::map(tags.cloned(), &field.value.span)
     }
 
     fn unknown(&mut self, field: &Field, structure: &Struct) {
@@ -201,11 +216,16 @@ fn writable_names(structure: &Struct, as_block: bool) -> impl Iterator<Item = &s
     blocks.chain(structure.fields.iter().map(|field| field.name.as_str()))
 }
 
-fn takes_blocks(shape: &Shape, blocks: &[Term]) -> bool {
+fn are_plain_tags(shape: &Shape, blocks: &[Term]) -> bool {
+    let is_pair = |block: &Term| block.field("key").or(block.field("value")).is_some() || block.holds_invalid();
+    matches!(shape, Shape::Map(map) if map.pairs) && !blocks.iter().any(is_pair)
+}
+
+fn takes_blocks(shape: &Shape) -> bool {
     match shape {
         Shape::List(_) | Shape::OneOrMany(_) | Shape::Json => true,
-        Shape::Map(map) => map.pairs && blocks.iter().any(|block| block.field("key").is_some()),
-        Shape::Union(members) => members.iter().any(|member| takes_blocks(member, blocks)),
+        Shape::Map(map) => map.pairs,
+        Shape::Union(members) => members.iter().any(takes_blocks),
         _ => false,
     }
 }

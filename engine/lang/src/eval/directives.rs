@@ -12,7 +12,7 @@ use crate::term::{Kind, Term};
 use crate::tree::{Accessor, Body, Expression, Form};
 use crate::ty::Ty;
 use crate::vocabulary::DIRECTIVES;
-use crate::{AttrPath, Diagnostic, Directives, Mode, Node, ProviderId, ResourceId, Span, Step, codes};
+use crate::{AttrPath, Diagnostic, Directives, Mode, Node, ProviderId, Span, Step, codes};
 
 #[derive(Default)]
 pub(super) struct Directed {
@@ -178,25 +178,15 @@ impl Evaluator<'_> {
     /// What can be told only once the attributes are evaluated.
     pub(super) fn check_directives(
         &mut self,
-        id: ResourceId,
         directed: &Directed,
         referred: &[Node],
         is_written: &dyn Fn(&str) -> bool,
     ) {
         let referred: HashSet<&Node> = referred.iter().filter(|_| !directed.after.is_empty()).collect();
         for (span, nodes) in &directed.after {
-            match nodes[..] {
-                [only] if only == Node::Resource(id) => {
-                    self.report.add(error("a resource cannot depend on itself", span).help("remove it"))
-                }
-                [only] if referred.contains(&only) => {
-                    let warning = Diagnostic::warning(
-                        codes::DIRECTIVE,
-                        format!("a reference already puts this after `{}`", span.text()),
-                    );
-                    self.report.add(warning.at(span).help("it can be removed"));
-                }
-                _ => {}
+            if matches!(&nodes[..], [only] if referred.contains(only)) {
+                let message = format!("a reference already puts this after `{}`", span.text());
+                self.report.add(Diagnostic::warning(codes::DIRECTIVE, message).at(span).help("it can be removed"));
             }
         }
         for (path, span) in directed.directives.ignore_changes.iter().zip(&directed.ignored_spans) {

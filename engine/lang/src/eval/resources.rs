@@ -127,7 +127,7 @@ impl Evaluator<'_> {
             self.add_default_tags(&declared, defaults, &mut fields)?;
         }
         let referred: Vec<Node> = fields.iter().flat_map(|field| field.value.dependencies()).collect();
-        self.check_directives(id, &directed, &referred, &|name| {
+        self.check_directives(&directed, &referred, &|name| {
             prefixes.contains_key(name) || fields.iter().any(|field| &*field.key == name)
         });
         let ordered = directed.after.iter().flat_map(|(_, nodes)| nodes);

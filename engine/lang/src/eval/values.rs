@@ -179,7 +179,7 @@ impl Evaluator<'_> {
     ) -> Result<Term, Diagnostic> {
         let otherwise = |this: &mut Self| match &right.form {
             Form::Binary(SyntaxKind::Coalesce, second, rest) => {
-                this.fallback(second, rest, &right.span, scope, Fallback::WhenAbsent)
+                this.nested(&right.span, |this| this.fallback(second, rest, &right.span, scope, Fallback::WhenAbsent))
             }
             _ => this.attempt(right, scope),
         };

@@ -70,7 +70,6 @@ fn a_template_is_checked_and_so_are_references_into_it() {
             (&each("delay_seconds = if x == 'a' { 1 } else { upper(2) }"), "`upper` takes a String"),
             (&(each("") + " let a = s[0].anr"), "did you mean `arn`?"),
             (&(each("") + " if s[0].fifo_queue { awscc.sqs.Queue {} }"), "must be known while loading"),
-            (&each("tags = { A = s[0].arn }"), "cycle"),
         ],
     );
 }

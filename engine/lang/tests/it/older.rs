@@ -67,6 +67,12 @@ fn lifecycle_and_annotations() {
 }
 
 #[test]
+fn a_block_of_tags() {
+    upgrades("awscc.sqs.Queue { tag { A = 'b'  C = 'd' } }", "awscc.sqs.Queue { tags = { A = 'b'  C = 'd' } }");
+    declares("let q = awscc.sqs.Queue { tag { A = 'b' }  tag { C = 'd' } }", &["q {tags = {A = 'b', C = 'd'}}"]);
+}
+
+#[test]
 fn modules() {
     let module = "\n--- m/main.crn\narguments { name: String }  let q = awscc.sqs.Queue { queue_name = name }";
     for older in ["import './m' as m", "let m = import './m'"] {

@@ -200,7 +200,7 @@ fn damaged_text_gives_a_configuration_or_an_error() {
     let whole = "provider awscc { region = aws.Region.eu_west_1 default_tags = { A = 'b' } } \
         let m = use { source = './m' } fn f ( a : list ( Int ) , b = 1 ) : Int { let c = a [ 0 ] ?? 2 c * b } \
         let zone = awscc.route53.HostedZone { name = \"${ f ( [ 1 ] ) }.com\" directives { ignore_changes = [ name ] } } \
-        let s = for ( i , x ) in zone.name_servers { m { name = x |> upper ( ) } } \
+        let s = for ( _ , x ) in zone.name_servers { m { name = x |> upper ( ) } } \
         let w = wait zone { until = zone.name == 'a' timeout = 1h } \
         if 1 < 2 { awscc.sqs.Queue { tag { key = w.id value = secret ( s [ 0 ] . arn ) } } } \
         moved { from = awscc.sqs.Queue 'a' to = awscc.sqs.Queue 'b' } exports { a : String = w.id }";

@@ -15,7 +15,7 @@ fn types_and_attributes() {
             ("awscc.sqs.Queue { arn = 'a' }", "`arn` is read-only"),
             ("awscc.ec2.Vpc {}", "exactly one of `cidr_block`, `ipv4_ipam_pool_id`"),
             ("awscc.ec2.Vpc { cidr_block = '10.0.0.0/16'  ipv4_ipam_pool_id = 'ipam-pool-0123abcd' }", "keep one"),
-            ("awscc.s3.Bucket { versioning_configuration = {} }", "`versioning_configuration` needs `status`"),
+            ("awscc.s3.Bucket { lifecycle_configuration = {} }", "`lifecycle_configuration` needs `rules`"),
         ],
     );
     declares("let q = awscc.sqs.Queue { '_note' = anything }", &["q {}"]);
@@ -96,8 +96,8 @@ fn blocks() {
         &["`rules` is given under two names"],
     );
     assert_eq!(
-        fixed("awscc.s3.Bucket { versioning_configuration { status = enabled }  tags { A = 'b' } }"),
-        "awscc.s3.Bucket { versioning_configuration = { status = enabled }  tags = { A = 'b' } }"
+        fixed("awscc.s3.Bucket { versioning_configuration { status = enabled } }"),
+        "awscc.s3.Bucket { versioning_configuration = { status = enabled } }"
     );
 }
 
@@ -178,6 +178,21 @@ fn what_becomes_known_later_is_checked_then() {
     };
     assert_eq!(with_name("VPC"), "ip {domain = 'vpc'} after q");
     assert!(with_name("orders").contains("`domain` does not take 'orders'"));
+}
+
+#[test]
+fn an_id_from_aws_is_taken_as_it_is() {
+    let config = load(
+        "let vpc = awscc.ec2.Vpc { cidr_block = '10.0.0.0/16' }  let q = awscc.sqs.Queue {}
+         let typed = awscc.ec2.RouteTable { vpc_id = vpc.vpc_id }
+         let plain = awscc.ec2.RouteTable { vpc_id = q.queue_name }",
+    );
+    let world = World::default()
+        .with_resource("vpc", r#"{"vpc_id": "vpc-1"}"#)
+        .with_resource("q", r#"{"queue_name": "vpc-1"}"#);
+    let found = world.resources(&config);
+    assert_eq!(found[2], "typed {vpc_id = 'vpc-1'} after vpc");
+    assert!(found[3].contains("must be an ID of the form vpc-"));
 }
 
 #[test]
