@@ -4,6 +4,7 @@ mod action;
 mod apply;
 mod doctor;
 mod demo;
+mod fmt;
 mod history;
 mod inspect;
 mod plan;
@@ -76,6 +77,10 @@ enum Command {
     History(history::Args),
     /// Play a whole pull request on a simulated cloud, with no account or network
     Demo(demo::Args),
+    /// Format .crn files
+    Fmt(fmt::Args),
+    /// Serve an editor on standard input and output
+    Lsp,
     /// Look up resource types, or fetch newer ones from AWS
     #[command(subcommand)]
     Schema(schema::Command),
@@ -127,6 +132,11 @@ async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {
         Command::Review(args) => review::run(args, global).await,
         Command::History(args) => history::run(args, global).await,
         Command::Demo(args) => demo::run(args, global).await,
+        Command::Fmt(args) => fmt::run(args, global),
+        Command::Lsp => {
+            carina_lsp::serve(crate::cloud::catalog())?;
+            Ok(Exit::Success)
+        }
         Command::Schema(command) => schema::run(command, global).await,
         Command::Sandbox(command) => sandbox::run(command).await,
         Command::Completions { shell } => {

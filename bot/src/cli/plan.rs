@@ -25,6 +25,9 @@ pub struct Args {
     /// Save the plan, for `apply FILE`
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Ask IAM's simulator whether you may do what the plan needs
+    #[arg(long)]
+    check_iam: bool,
     #[command(flatten)]
     replace: ReplaceArgs,
 }
@@ -70,5 +73,11 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         Format::Markdown => markdown(),
         Format::Html => render::html_page("Carina plan", &[markdown()]),
     })?;
+    if args.check_iam {
+        match review::check_iam(&*workspace.connector, &config, &plan, None).await {
+            Ok(permissions) => terminal::say(terminal::inert(&permissions.to_string()).trim_end()),
+            Err(error) => terminal::warn(&format!("the permissions could not be simulated: {error}")),
+        }
+    }
     Ok(if args.detailed_exitcode && has_changes { Exit::Attention } else { Exit::Success })
 }

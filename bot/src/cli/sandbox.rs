@@ -7,8 +7,8 @@ use anyhow::Context;
 use carina_sandbox::Sandbox;
 use tokio::net::TcpListener;
 
+use super::Exit;
 use super::terminal::{print, say};
-use super::{Exit, on_interrupt};
 use crate::cloud;
 
 #[derive(clap::Subcommand)]
@@ -25,14 +25,12 @@ pub enum Command {
 
 pub async fn run(command: Command) -> anyhow::Result<Exit> {
     let Command::Serve { dir, listen } = command;
-    let sandbox = Sandbox::open(&dir, cloud::catalog()).with_context(|| format!("cannot open the sandbox in {}", dir.display()))?;
+    let sandbox = Sandbox::open(&dir, cloud::catalog())
+        .with_context(|| format!("cannot open the sandbox in {}", dir.display()))?;
     let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
-    let stop = on_interrupt()?;
     print(&format!("http://{}\n", listener.local_addr()?))?;
     say(&format!("Serving the sandbox in {}. Stop with Ctrl-C.", dir.display()));
-    tokio::select! {
-        served = sandbox.serve(listener) => served.context("the sandbox stopped serving")?,
-        () = stop.cancelled() => {}
-    }
+    // A signal may end the process at any point, since each call is one transaction.
+    sandbox.serve(listener).await.context("the sandbox stopped serving")?;
     Ok(Exit::Success)
 }

@@ -1,5 +1,6 @@
 //! `schema list`, `schema show` and `schema update`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
@@ -7,7 +8,7 @@ use carina_core::provider::ErrorKind;
 use carina_schema::{Catalog, Lookup, ProviderKind, ResourceType, SchemaCache, outline};
 use futures::{StreamExt, stream};
 
-use super::terminal::{fail, inert, print, say};
+use super::terminal::{fail, inert, print, say, show_engine_warnings};
 use super::{Exit, Global};
 use crate::cloud::{self, Cloud};
 
@@ -40,19 +41,22 @@ pub enum Command {
 }
 
 pub async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {
+    show_engine_warnings();
     let catalog = cloud::catalog();
     match command {
         Command::List { filter } => list(&catalog, &filter.unwrap_or_default())?,
         Command::Show { name } => print(&inert(&outline(&*find(&catalog, &name)?)))?,
-        Command::Update { .. } if global.sandbox.is_some() => bail!("the sandbox has no schemas of its own; run `schema update` without it"),
+        Command::Update { .. } if global.sandbox.is_some() => {
+            bail!("the sandbox has no schemas of its own; run `schema update` without it")
+        }
         Command::Update { names, region } => return update(catalog, &names, region.as_deref()).await,
     }
     Ok(Exit::Success)
 }
 
 fn list(catalog: &Catalog, filter: &str) -> anyhow::Result<()> {
-    let lines = catalog.names().into_iter().map(|name| format!("{name}\n"));
-    let text: String = lines.filter(|line| line.to_lowercase().contains(&filter.to_lowercase())).collect();
+    let lines: BTreeSet<String> = catalog.names().into_iter().map(|name| format!("{name}\n")).collect();
+    let text: String = lines.into_iter().filter(|line| line.to_lowercase().contains(&filter.to_lowercase())).collect();
     if text.is_empty() {
         bail!("no type's name contains `{filter}`");
     }
@@ -60,22 +64,31 @@ fn list(catalog: &Catalog, filter: &str) -> anyhow::Result<()> {
 }
 
 fn find(catalog: &Catalog, written: &str) -> anyhow::Result<Arc<ResourceType>> {
-    let name = carina_schema::TypeName::from_cloud_name(written).map_or_else(|| written.to_owned(), |name| name.to_string());
+    let name =
+        carina_schema::TypeName::from_cloud_name(written).map_or_else(|| written.to_owned(), |name| name.to_string());
     match catalog.lookup(&name) {
         Lookup::Found(ty) | Lookup::Older(ty) => Ok(ty),
-        Lookup::NotProvisionable { name, alternative: Some(other) } => bail!("Cloud Control cannot provision {name}; use {other}"),
+        Lookup::NotProvisionable { name, alternative: Some(other) } => {
+            bail!("Cloud Control cannot provision {name}; use {other}")
+        }
         Lookup::NotProvisionable { name, alternative: None } => bail!("Cloud Control cannot provision {name}"),
-        Lookup::NotServed { equivalent, attribute: Some(attribute) } => bail!("{name} is not served; use `{attribute}` of {equivalent}"),
-        Lookup::NotServed { equivalent, attribute: None } => bail!("the {} provider has no {name}; use {equivalent}", ProviderKind::Aws),
+        Lookup::NotServed { equivalent, attribute: Some(attribute) } => {
+            bail!("{name} is not served; use `{attribute}` of {equivalent}")
+        }
+        Lookup::NotServed { equivalent, attribute: None } => {
+            bail!("the {} provider has no {name}; use {equivalent}", ProviderKind::Aws)
+        }
         Lookup::Unknown { suggestion: Some(other) } => bail!("there is no type `{written}`; did you mean {other}?"),
         Lookup::Unknown { suggestion: None } => bail!("there is no type `{written}`; `schema list` names them all"),
     }
 }
 
 async fn update(catalog: Arc<Catalog>, written: &[String], region: Option<&str>) -> anyhow::Result<Exit> {
-    let folder = cloud::schema_cache_folder().context("there is nowhere to keep the schemas: set HOME or XDG_CACHE_HOME")?;
+    let folder =
+        cloud::schema_cache_folder().context("there is nowhere to keep the schemas: set HOME or XDG_CACHE_HOME")?;
     let cloud_name = |written: &String| {
-        let name = if written.starts_with("AWS::") { written.clone() } else { find(&catalog, written)?.cloud_name.clone() };
+        let name =
+            if written.starts_with("AWS::") { written.clone() } else { find(&catalog, written)?.cloud_name.clone() };
         anyhow::ensure!(!name.is_empty(), "{written} is built in, and has no schema in AWS");
         Ok(name)
     };
@@ -86,7 +99,9 @@ async fn update(catalog: Arc<Catalog>, written: &[String], region: Option<&str>)
     }
 
     let (cache, total) = (SchemaCache::new(folder.clone()), names.len());
-    let mut fetches = stream::iter(names).map(|name| async move { (registry.schema(&name).await, name) }).buffered(CONCURRENT_FETCHES);
+    let mut fetches = stream::iter(names)
+        .map(|name| async move { (registry.schema(&name).await, name) })
+        .buffered(CONCURRENT_FETCHES);
     let mut saved = 0;
     while let Some((schema, name)) = fetches.next().await {
         match schema {
@@ -98,7 +113,9 @@ async fn update(catalog: Arc<Catalog>, written: &[String], region: Option<&str>)
                 }
             }
             // All the others would fail in the same way.
-            Err(error) if error.kind == ErrorKind::AccessDenied || error.kind == ErrorKind::Transient => return Err(error).with_context(|| format!("cannot fetch {name}")),
+            Err(error) if error.kind == ErrorKind::AccessDenied || error.kind == ErrorKind::Transient => {
+                return Err(error).with_context(|| format!("cannot fetch {name}"));
+            }
             Err(error) => fail(&format!("cannot fetch {name}: {error}")),
         }
     }

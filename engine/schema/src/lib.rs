@@ -32,7 +32,7 @@ pub use data::{Attributes, Data, deserialize_attributes};
 pub use enums::{EnumMiss, EnumShape, EnumValue, Openness, Resolved, Written};
 pub use kinds::{Fit, StringKind};
 pub use names::{ProviderKind, TypeName, TypeNameError, nearest, singular, snake};
-pub use outline::outline;
+pub use outline::{outline, rules_of, type_of};
 pub use patch::PatchOperation;
 pub use paths::{PathCursor, PathPattern, PathSet, PathStep};
 pub use pattern::Pattern;

@@ -74,8 +74,7 @@ impl Writer<'_> {
                 .chain(newly_covered.map(|flag| FLAG_NAMES[flag]))
                 .map(str::to_owned)
                 .collect();
-            notes.extend(field.default.as_ref().map(|default| format!("default {}", source(&field.shape, default))));
-            add_rules(&field.shape, &mut notes);
+            notes.extend(rules_of(field));
             self.field(field, depth, inner, notes);
         }
     }
@@ -83,7 +82,7 @@ impl Writer<'_> {
     fn field(&mut self, field: &Field, depth: usize, flags: Flags, mut notes: Vec<String>) {
         let element = if let Shape::List(list) = &field.shape { &*list.element } else { &field.shape };
         let Shape::Struct(id) = *element else {
-            let value = Some(self.type_of(&field.shape));
+            let value = Some(type_of(self.ty, &field.shape));
             return self.lines.push(Line { depth, text: field.name.clone(), value, notes });
         };
         let (opening, flags) = match &field.block_name {
@@ -110,31 +109,40 @@ impl Writer<'_> {
     fn push(&mut self, depth: usize, text: String) {
         self.lines.push(Line { depth, text, ..Line::default() });
     }
+}
 
-    fn type_of(&self, shape: &Shape) -> String {
-        match shape {
-            Shape::String(string) => string.kind.map_or("String", |kind| kind.name()).to_owned(),
-            Shape::Enum(values) if values.openness == Openness::Place => values.name.clone(),
-            Shape::Enum(values) if values.openness == Openness::Closed && values.values.len() <= INLINE_VALUES => {
-                values.values.iter().map(|value| values.source_for(&value.api)).collect::<Vec<_>>().join(" | ")
-            }
-            Shape::Enum(values) => values.short_name().to_owned(),
-            Shape::Int(_) => "Int".to_owned(),
-            Shape::Float(_) => "Float".to_owned(),
-            Shape::Bool => "Bool".to_owned(),
-            Shape::List(list) => format!("list({})", self.type_of(&list.element)),
-            Shape::Map(map) => format!("map({})", self.type_of(&map.value)),
-            Shape::Struct(id) => {
-                let names: Vec<&str> = self.ty.structure(*id).fields.iter().map(|field| field.name.as_str()).collect();
-                format!("{{ {} }}", names.join(", "))
-            }
-            Shape::OneOrMany(element) => format!("{0} | list({0})", self.type_of(element)),
-            Shape::Union(members) => members.iter().map(|member| self.type_of(member)).collect::<Vec<_>>().join(" | "),
-            Shape::Json => "any value".to_owned(),
-            Shape::Document(document) if *document.content == Shape::Json => "JSON".to_owned(),
-            Shape::Document(_) => "IAM policy".to_owned(),
+/// As an annotation would give it: `list(aws.ec2.Subnet.Id)`.
+pub fn type_of(ty: &ResourceType, shape: &Shape) -> String {
+    match shape {
+        Shape::String(string) => string.kind.map_or("String", |kind| kind.name()).to_owned(),
+        Shape::Enum(values) if values.openness == Openness::Place => values.name.clone(),
+        Shape::Enum(values) if values.openness == Openness::Closed && values.values.len() <= INLINE_VALUES => {
+            values.values.iter().map(|value| values.source_for(&value.api)).collect::<Vec<_>>().join(" | ")
         }
+        Shape::Enum(values) => values.short_name().to_owned(),
+        Shape::Int(_) => "Int".to_owned(),
+        Shape::Float(_) => "Float".to_owned(),
+        Shape::Bool => "Bool".to_owned(),
+        Shape::List(list) => format!("list({})", type_of(ty, &list.element)),
+        Shape::Map(map) => format!("map({})", type_of(ty, &map.value)),
+        Shape::Struct(id) => {
+            let names: Vec<&str> = ty.structure(*id).fields.iter().map(|field| field.name.as_str()).collect();
+            format!("{{ {} }}", names.join(", "))
+        }
+        Shape::OneOrMany(element) => format!("{0} | list({0})", type_of(ty, element)),
+        Shape::Union(members) => members.iter().map(|member| type_of(ty, member)).collect::<Vec<_>>().join(" | "),
+        Shape::Json => "any value".to_owned(),
+        Shape::Document(document) if *document.content == Shape::Json => "JSON".to_owned(),
+        Shape::Document(_) => "IAM policy".to_owned(),
     }
+}
+
+/// A field's default and limits, in words.
+pub fn rules_of(field: &Field) -> Vec<String> {
+    let mut rules =
+        Vec::from_iter(field.default.as_ref().map(|default| format!("default {}", source(&field.shape, default))));
+    add_rules(&field.shape, &mut rules);
+    rules
 }
 
 fn add_rules(shape: &Shape, notes: &mut Vec<String>) {

@@ -152,3 +152,15 @@ fn a_wait_holds_back_what_reads_through_it() {
     assert_eq!(steps(&project.writes()), ["Create Parameter"]);
     assert_eq!(steps(&project.edit("'down'", "'up'").apply()), ["Update Parameter", "Create LogGroup"]);
 }
+
+#[test]
+fn check_iam_advises_and_does_not_fail_the_plan() {
+    let project = Project::with(&log_group("old"));
+    project.write(&log_group("new")).run("plan --check-iam").ends(0, &["IAM allows every action"]);
+    let denied_actions = ["logs:DeleteLogGroup", "logs:CreateLogGroup"].map(str::to_owned).to_vec();
+    project.set_conditions(carina_sandbox::Conditions { denied_actions, ..Default::default() });
+    let sure = "IAM denies logs:DeleteLogGroup for awscc.logs.LogGroup old";
+    project
+        .run("plan --check-iam")
+        .ends(0, &[sure, "whether IAM allows logs:CreateLogGroup for awscc.logs.LogGroup new"]);
+}

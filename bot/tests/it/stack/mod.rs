@@ -11,3 +11,5 @@ mod saved_plans;
 mod secrets;
 mod state_blocks;
 mod stored_formats;
+
+pub use project::Project;

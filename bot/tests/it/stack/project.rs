@@ -67,9 +67,12 @@ impl Project {
 
     pub fn write(&self, resources: &str) -> &Project {
         let bucket = self.remote.as_ref().map_or("states", |remote| &remote.bucket.name);
-        self.write_file("app/provider.crn", &format!("provider awscc {{ region = '{REGION}' }}\n"))
-            .write_file("app/backend.crn", &format!("backend s3 {{ bucket = '{bucket}'  key = '{STATE_KEY}' }}\n"))
-            .write_file("app/main.crn", resources)
+        self.write_file(
+            "app/provider.crn",
+            &format!("provider awscc {{ region = aws.Region.{} }}\n", REGION.replace('-', "_")),
+        )
+        .write_file("app/backend.crn", &format!("backend s3 {{ bucket = '{bucket}'  key = '{STATE_KEY}' }}\n"))
+        .write_file("app/main.crn", resources)
     }
 
     pub fn write_file(&self, relative: &str, text: &str) -> &Project {

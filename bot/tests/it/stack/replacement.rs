@@ -96,8 +96,15 @@ fn what_only_aws_can_judge_may_need_replacing_and_is_replaced_on_request() {
 
 #[test]
 fn a_type_that_cannot_be_updated_is_replaced() {
-    let project = Project::with("let cert = awscc.iam.UserToGroupAddition { group_name = 'g'  users = ['a'] }");
-    assert_eq!(project.edit("['a']", "['b']").changes(), ["replace cert"]);
+    let project = Project::with(
+        "let metrics = awscc.cloudfront.MonitoringSubscription {
+          distribution_id = 'E1'
+          monitoring_subscription = {
+            realtime_metrics_subscription_config = { realtime_metrics_subscription_status = enabled }
+          }
+        }",
+    );
+    assert_eq!(project.edit("enabled", "disabled").changes(), ["replace metrics"]);
 }
 
 #[test]

@@ -16,8 +16,9 @@ use super::conclusion::{Concluded, Conclusion, expose};
 use super::courier::{Courier, Stop};
 use crate::cloud::Cloud;
 use crate::diff::{KeyPath, align, compare, describe, restore};
+use crate::plan::surroundings::ObjectId;
 use crate::plan::wanted::{Wanted, name_now};
-use crate::plan::{Decision, Doomed, Effect, Existing, Prepared, Target, Verdict, is_met, waits_for};
+use crate::plan::{Decision, Doomed, Effect, Existing, Prepared, Verdict, is_met, waits_for};
 use crate::provider::{Identifier, Request};
 use crate::secrets::{Agreement, Digests, Echoes, mark};
 use crate::stack::query;
@@ -41,7 +42,7 @@ struct Progress {
     /// What this apply has made of each resource so far.
     actual: HashMap<ResourceId, Arc<Decision>>,
     /// The objects that declared resources have. One of them is never deleted for another row's sake.
-    in_service: HashSet<(String, Target, Identifier)>,
+    in_service: HashSet<ObjectId>,
 }
 
 /// A value that the plan showed stays as it was shown. Only what it did not know is filled in.
@@ -179,7 +180,7 @@ impl<'a> Jobs<'a> {
         }
         let target = &self.prepared.around.targets[doomed.provider.0];
         let stored = self.ledger.row(address).unwrap_or_default();
-        let key = (address.ty.path().to_owned(), target.clone(), identifier.clone());
+        let key = ObjectId::new(&address.ty, target, identifier);
         if self.progress.lock().unwrap_or_else(PoisonError::into_inner).in_service.contains(&key) {
             if self.prepared.matching.orphans.binary_search(address).is_ok()
                 || stored.identifier.as_ref() != Some(identifier)
@@ -310,15 +311,11 @@ impl<'a> Jobs<'a> {
     }
 
     fn put_in_service(&self, id: ResourceId, decision: &Decision) {
-        let Some(identifier) = decision.existing.as_ref().and_then(|existing| existing.row.identifier.clone()) else {
+        let Some(identifier) = decision.existing.as_ref().and_then(|existing| existing.row.identifier.as_ref()) else {
             return;
         };
         let resource = &self.prepared.config.resources[id.0];
-        let key = (
-            resource.address.ty.path().to_owned(),
-            self.prepared.around.targets[resource.provider.0].clone(),
-            identifier,
-        );
+        let key = ObjectId::new(&resource.address.ty, &self.prepared.around.targets[resource.provider.0], identifier);
         self.progress.lock().unwrap_or_else(PoisonError::into_inner).in_service.insert(key);
     }
 

@@ -94,12 +94,17 @@ impl Matcher<'_> {
             Diagnostic::error(STATE_BLOCK, format!("{from} is still declared"))
                 .help("remove its declaration, or this block")
         };
+        let declared_as = |(address, row): (&Address, &Arc<Row>)| {
+            Some((Address { ty: address.ty.clone(), name: row.declared_as.clone()? }, address.clone()))
+        };
+        let known_as: HashMap<Address, Address> = self.matching.state.rows.iter().filter_map(declared_as).collect();
         for moved in &config.moves {
             let rows = &self.matching.state.rows;
+            let is_there = |address: &Address| rows.contains_key(address);
             // A loop's instance may go from its index to its value, and be the same resource throughout.
             let by_value = Alias::ByValue(moved.to.name.clone());
             let is_declared = declared.get(&moved.from).is_some_and(|resource| !resource.aliases.contains(&by_value));
-            match (rows.contains_key(&moved.from), rows.contains_key(&moved.to) || self.is_known_as(&moved.to)) {
+            match (is_there(&moved.from), is_there(&moved.to) || known_as.get(&moved.to).is_some_and(is_there)) {
                 _ if is_declared => self.errors.push(still_declared(&moved.from).at(&moved.span)),
                 (true, true) => self.errors.push(
                     Diagnostic::error(STATE_BLOCK, format!("state has both {} and {}", moved.from, moved.to))
@@ -122,11 +127,6 @@ impl Matcher<'_> {
                 self.matching.forgotten.insert(removed.from.clone());
             }
         }
-    }
-
-    fn is_known_as(&self, declared: &Address) -> bool {
-        let mut rows = self.matching.state.rows.iter();
-        rows.any(|(address, row)| address.ty == declared.ty && row.declared_as.as_ref() == Some(&declared.name))
     }
 
     fn route_rows(&mut self) {

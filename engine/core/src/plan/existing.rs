@@ -1,13 +1,14 @@
 //! Finds what a resource is now: its row and its reading, an import, or a data source's answer.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use carina_lang::{Address, Code, Diagnostic, Diagnostics, Fields, Node, ProviderId, Resource, ResourceId, Value};
 use carina_schema::{Attributes, Data, ResourceType};
 
 use super::decision::{Decision, Existing, Verdict};
-use super::planner::Planner;
-use super::surroundings::{Answer, Given, Need, Question, Subject, WRONG_TARGET};
+use super::planner::{Inputs, Planner};
+use super::surroundings::{Answer, Given, Need, ObjectId, Question, Subject, WRONG_TARGET};
 use super::{Action, Import, Refresh};
 use crate::backend::StateLocation;
 use crate::diff::restore;
@@ -156,18 +157,8 @@ impl Planner<'_> {
         };
         let span = block.map_or(&resource.span, |block| &block.span);
         let target = &inputs.around.targets[resource.provider.0];
-        let owner = inputs.matching.routes.iter().find(|(other, provider)| {
-            other.ty.path() == address.ty.path()
-                && inputs.around.targets[provider.0] == *target
-                && inputs.matching.state.rows[*other].holds(&identifier)
-        });
-        let rival = self.changes.iter().find(|change| {
-            change.imported.is_some()
-                && change.address.ty == address.ty
-                && change.target == *target
-                && change.identifier.as_ref() == Some(&identifier)
-        });
-        if let Some(other) = owner.map(|(other, _)| other).or(rival.map(|change| &change.address)) {
+        let owners = self.owners.get_or_insert_with(|| owners(inputs));
+        if let Some(other) = owners.insert(ObjectId::new(&address.ty, target, &identifier), address.clone()) {
             let error =
                 Diagnostic::error(IMPORT, format!("{identifier} cannot also be {address}: it is managed as {other}"));
             return Err(error.at(span).help("to rename it, use a `moved` block").into());
@@ -234,6 +225,16 @@ impl Planner<'_> {
         }
         answer
     }
+}
+
+fn owners(inputs: &Inputs) -> HashMap<ObjectId, Address> {
+    let mut owners = HashMap::new();
+    for (address, provider) in &inputs.matching.routes {
+        for identifier in inputs.matching.state.rows[address].identifiers() {
+            owners.insert(ObjectId::new(&address.ty, &inputs.around.targets[provider.0], identifier), address.clone());
+        }
+    }
+    owners
 }
 
 fn names_bucket(resource: &Resource, written: &Fields, bucket: &str) -> bool {

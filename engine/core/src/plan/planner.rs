@@ -12,7 +12,7 @@ use carina_lang::{
 use super::decision::{Decision, Verdict};
 use super::deletions::Doomed;
 use super::prepared::Prepared;
-use super::surroundings::{Need, Observations, Surroundings};
+use super::surroundings::{Need, ObjectId, Observations, Surroundings};
 use super::{Change, Goal, PendingLoop, Plan, PlanOptions, Planned, PlannedExport, PlannedWait, StateStamp, Warning};
 use super::{is_instance_of, preview};
 use crate::identity::{Matching, has_row};
@@ -46,6 +46,7 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
         origins: RefCell::default(),
         depended_on: dependencies(config).filter_map(as_resource).collect(),
         imports: config.imports.iter().map(|import| (&import.to, import)).collect(),
+        owners: None,
         unsatisfied: HashSet::new(),
         requests_met: HashSet::new(),
         changes: Vec::new(),
@@ -73,6 +74,8 @@ pub(super) struct Planner<'a> {
     pub origins: RefCell<HashMap<String, ResourceId>>,
     pub depended_on: HashSet<ResourceId>,
     pub imports: HashMap<&'a carina_lang::Address, &'a carina_lang::Import>,
+    /// Who has each object, imports so far included. It is made for the first import.
+    pub owners: Option<HashMap<ObjectId, carina_lang::Address>>,
     pub unsatisfied: HashSet<WaitId>,
     /// Positions in the options' `replace` that name a resource.
     pub requests_met: HashSet<usize>,

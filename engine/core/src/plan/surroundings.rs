@@ -115,3 +115,17 @@ pub(crate) enum Given {
     Row(Arc<Row>),
     Inputs(Fields),
 }
+
+/// One object in the cloud, whichever provider manages it.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct ObjectId {
+    type_path: String,
+    target: Target,
+    identifier: Identifier,
+}
+
+impl ObjectId {
+    pub fn new(ty: &TypeName, target: &Target, identifier: &Identifier) -> Self {
+        Self { type_path: ty.path().to_owned(), target: target.clone(), identifier: identifier.clone() }
+    }
+}

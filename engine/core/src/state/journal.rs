@@ -100,7 +100,11 @@ impl Entry {
         match self {
             Self::Row { address, row } => {
                 let Some(identifier) = &row.identifier else { return };
-                if state.rows.iter().any(|(other, held)| other.ty == address.ty && held.holds(identifier)) {
+                if state
+                    .rows
+                    .iter()
+                    .any(|(other, held)| other.ty == address.ty && held.identifiers().any(|own| own == identifier))
+                {
                     return;
                 }
                 match state.rows.get_mut(&address) {

@@ -145,7 +145,7 @@ impl Row {
         })
     }
 
-    pub(crate) fn holds(&self, identifier: &Identifier) -> bool {
-        self.identifier.as_ref() == Some(identifier) || self.deposed.iter().any(|old| old.identifier == *identifier)
+    pub(crate) fn identifiers(&self) -> impl Iterator<Item = &Identifier> {
+        self.identifier.iter().chain(self.deposed.iter().map(|old| &old.identifier))
     }
 }

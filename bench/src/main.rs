@@ -1,0 +1,52 @@
+//! Measures a `carina-bot` binary on generated workloads, and prints a table. Run it through `scripts/bench`.
+
+mod applying;
+mod editing;
+mod measure;
+mod opentofu;
+mod planning;
+mod stack;
+mod workloads;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+
+/// One line of the table.
+struct Row {
+    work: &'static str,
+    target: &'static str,
+    measured: String,
+    is_met: bool,
+}
+
+type Benchmark = fn(&Path) -> anyhow::Result<Vec<Row>>;
+
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("validate", planning::validate),
+    ("plan", planning::no_change),
+    ("growth", planning::growth),
+    ("refresh", planning::refresh),
+    ("graph", applying::slow_graph),
+    ("apply", applying::many),
+    ("editor", editing::latency),
+];
+
+fn main() -> anyhow::Result<()> {
+    let mut arguments = std::env::args().skip(1);
+    let binary =
+        PathBuf::from(arguments.next().context("usage: carina-bench BINARY [BENCHMARK...]")?).canonicalize()?;
+    let chosen: Vec<String> = arguments.collect();
+    let names: Vec<&str> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
+    ensure!(chosen.iter().all(|name| names.contains(&name.as_str())), "the benchmarks are {}", names.join(", "));
+
+    println!("| Work | Target | Measured | Met |\n|---|---|---|---|");
+    for (name, benchmark) in BENCHMARKS {
+        if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
+            for Row { work, target, measured, is_met } in benchmark(&binary).with_context(|| format!("in `{name}`"))? {
+                println!("| {work} | {target} | {measured} | {} |", if is_met { "yes" } else { "no" });
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! `fmt`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use carina_lang::{Diagnostics, Loader};
+use similar::TextDiff;
+
+use super::workspace::{Reach, Workspace};
+use super::{Exit, Global, terminal};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A directory of .crn files, or one file
+    #[arg(default_value = ".", value_name = "DIR")]
+    path: PathBuf,
+    /// Change nothing, list the files that would change, and fail if there are any
+    #[arg(short, long)]
+    check: bool,
+    /// Change nothing, and print what would change
+    #[arg(long)]
+    diff: bool,
+    /// Take subdirectories too, except hidden ones and links
+    #[arg(short, long)]
+    recursive: bool,
+    /// Also rewrite older spellings in today's form
+    #[arg(long)]
+    upgrade: bool,
+}
+
+pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
+    let loader = Workspace::open(&args.path, global, Reach::Offline)?.loader;
+    let (mut has_changes, mut has_failed) = (false, false);
+    for (dir, names) in sources(&args)? {
+        let mut upgraded = if args.upgrade { carina_edit::upgrade(&loader, &dir) } else { Default::default() };
+        for name in names {
+            let path = if dir == Path::new(".") { name.clone() } else { dir.join(&name) };
+            match format_file(&args, &loader, &path, upgraded.remove(&name)) {
+                Ok(changes) => has_changes |= changes,
+                Err(error) => {
+                    terminal::show_error(&error);
+                    has_failed = true;
+                }
+            }
+        }
+    }
+    Ok(if has_failed || (args.check && has_changes) { Exit::Failure } else { Exit::Success })
+}
+
+/// Whether the file was not as it should be.
+fn format_file(args: &Args, loader: &Loader, path: &Path, upgraded: Option<String>) -> anyhow::Result<bool> {
+    let text = carina_lang::read_file(&*loader.files, path.to_owned()).map_err(Diagnostics::from)?.text;
+    let formatted = carina_edit::format(path, upgraded.as_ref().unwrap_or(&text), &loader.catalog)?;
+    if formatted == text {
+        return Ok(false);
+    }
+    let name = terminal::inert(&path.display().to_string());
+    if args.diff {
+        terminal::print(&TextDiff::from_lines(&text, &formatted).unified_diff().header(&name, &name).to_string())?;
+        return Ok(true);
+    }
+    if !args.check {
+        replace(path, &formatted).with_context(|| format!("cannot write {name}"))?;
+    }
+    terminal::print(&format!("{name}\n"))?;
+    Ok(true)
+}
+
+/// Whole or not at all, through a link, and with the same permissions.
+fn replace(path: &Path, text: &str) -> std::io::Result<()> {
+    let real = path.canonicalize()?;
+    let mut file = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&real))?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().set_permissions(real.metadata()?.permissions())?;
+    file.as_file().sync_all()?;
+    file.persist(real)?;
+    Ok(())
+}
+
+/// Each directory with the names of its files, in order.
+fn sources(args: &Args) -> anyhow::Result<Vec<(PathBuf, Vec<PathBuf>)>> {
+    if let Some(name) = args.path.file_name().filter(|_| args.path.is_file()) {
+        let dir = args.path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        return Ok(vec![(dir.to_owned(), vec![name.into()])]);
+    }
+    let (mut sources, mut waiting) = (Vec::new(), vec![args.path.clone()]);
+    while let Some(dir) = waiting.pop() {
+        let entries = std::fs::read_dir(&dir).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let mut names = Vec::new();
+        for entry in entries.with_context(|| format!("cannot read the directory {}", dir.display()))? {
+            let name = entry.file_name();
+            if entry.file_type()?.is_dir() {
+                let is_taken = args.recursive && !name.to_string_lossy().starts_with('.');
+                waiting.extend(is_taken.then(|| if dir == Path::new(".") { name.into() } else { entry.path() }));
+            } else if carina_lang::is_source(&name.to_string_lossy()) {
+                names.push(PathBuf::from(name));
+            }
+        }
+        names.sort();
+        sources.extend((!names.is_empty()).then_some((dir, names)));
+    }
+    if sources.is_empty() {
+        let advice = if args.recursive { "" } else { "; -r looks in its subdirectories too" };
+        bail!("{} has no .crn file{advice}", args.path.display());
+    }
+    sources.sort();
+    Ok(sources)
+}

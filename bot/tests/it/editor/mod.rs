@@ -1,0 +1,7 @@
+//! `fmt` and `lsp`.
+
+mod completion;
+mod desk;
+mod diagnostics;
+mod fmt;
+mod navigation;
