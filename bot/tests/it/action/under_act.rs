@@ -66,7 +66,7 @@ fn act(world: &World, event: &str) -> Ran {
 }
 
 #[test]
-#[ignore = "needs act; .ci/run installs it"]
+#[ignore = "needs act; scripts/test-peers installs it"]
 fn a_pull_request_a_command_and_a_merge() {
     let world = World::new();
     install(&world);

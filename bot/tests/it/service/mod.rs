@@ -5,6 +5,7 @@ mod cluster;
 mod deployment;
 mod doctor;
 mod drift;
+mod emulate;
 mod node;
 mod pull_requests;
 mod queueing;
