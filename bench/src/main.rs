@@ -5,7 +5,9 @@ mod editing;
 mod measure;
 mod opentofu;
 mod planning;
+mod service;
 mod stack;
+mod webhooks;
 mod workloads;
 
 use std::path::{Path, PathBuf};
@@ -29,7 +31,10 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("refresh", planning::refresh),
     ("graph", applying::slow_graph),
     ("apply", applying::many),
+    ("comment", service::comment),
+    ("load", service::load),
     ("editor", editing::latency),
+    ("webhooks", webhooks::storm),
 ];
 
 fn main() -> anyhow::Result<()> {
