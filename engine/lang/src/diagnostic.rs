@@ -127,14 +127,17 @@ impl Diagnostic {
     }
 }
 
-/// Comparing takes time by the product of two lengths, so what is very long or very many is passed over.
+/// Comparing takes time by the product of two lengths, so it stops after a fixed amount of work.
 pub(crate) fn closest<'a>(written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    const LONGEST: usize = 100;
-    const MOST_COMPARED: usize = 2000;
-    if written.len() > LONGEST {
-        return None;
-    }
-    carina_schema::nearest(written, candidates.into_iter().filter(|name| *name != written).take(MOST_COMPARED))
+    const MOST_WORK: usize = 200_000;
+    const MOST_EDITS: usize = 6;
+    let mut work = 0_usize;
+    let affordable = candidates.into_iter().take_while(|name| {
+        let is_near = name.len().abs_diff(written.len()) <= MOST_EDITS;
+        work = work.saturating_add(if is_near { name.len().saturating_mul(written.len()) } else { 1 });
+        work <= MOST_WORK
+    });
+    carina_schema::nearest(written, affordable.filter(|name| *name != written))
 }
 
 /// The first line of a span with its secrets masked, and the span's part of it. Each masked character

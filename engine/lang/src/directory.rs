@@ -42,7 +42,8 @@ pub(crate) struct Directory {
     pub diagnostics: Vec<Diagnostic>,
     /// A file could not be read, so a name that seems undefined may not be.
     pub is_incomplete: bool,
-    pub broken: Vec<(Arc<SourceFile>, Range<usize>)>,
+    /// By file: the items that have a syntax error.
+    pub broken: HashMap<PathBuf, Vec<Range<usize>>>,
 }
 
 pub(crate) enum Definition {
@@ -108,6 +109,10 @@ impl Directory {
         Ok(directory)
     }
 
+    pub fn is_broken_at(&self, span: &Span) -> bool {
+        self.broken.get(&span.file.path).is_some_and(|items| items.iter().any(|item| item.contains(&span.range.start)))
+    }
+
     pub fn is_module(&self) -> bool {
         !self.is_stack && (self.arguments().next().is_some() || !self.attributes.is_empty())
     }
@@ -133,7 +138,7 @@ impl Directory {
         self.mentions.extend(lowered.mentions.into_keys());
         self.bound.extend(lowered.bound);
         self.files.push(Arc::clone(file));
-        self.broken.extend(lowered.broken.into_iter().map(|range| (Arc::clone(file), range)));
+        self.broken.extend((!lowered.broken.is_empty()).then(|| (file.path.clone(), lowered.broken)));
         lowered.items.into_iter().for_each(|item| self.add_item(item));
         lowered.input_uses
     }

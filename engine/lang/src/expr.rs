@@ -112,7 +112,7 @@ fn answer(pending: &Pending, span: &Span, facts: &dyn Facts) -> Result<Option<Te
 }
 
 /// Gives back what a type says of a value and state does not keep.
-fn typed(value: &Value, ty: &Ty, span: &Span) -> Term {
+pub(crate) fn typed(value: &Value, ty: &Ty, span: &Span) -> Term {
     let mut term = match (value, ty) {
         (Value::Int(seconds), Ty::Duration) => Term::new(Kind::Duration(*seconds), span),
         (Value::List(items), Ty::List(element)) => {

@@ -40,7 +40,7 @@ impl Report {
             self.diagnostics.push(diagnostic);
         }
         if self.errors >= ERRORS || self.errors_met >= MOST_MET {
-            let error = Diagnostic::error(codes::LIMIT, format!("checking stopped at the limit of {ERRORS} errors"));
+            let error = Diagnostic::error(codes::LIMIT, "checking stopped at the limit on errors");
             self.diagnostics.push(error.help("mend these, and run it again"));
             self.is_closed = true;
         }
@@ -100,9 +100,6 @@ impl Extend<Diagnostic> for Report {
 /// A name that seems to be missing or unused may be in the part that could not be read.
 fn is_echo(diagnostic: &Diagnostic, span: &Span, home: &Directory) -> bool {
     let is_damaged = home.is_incomplete || !home.broken.is_empty();
-    let is_in = |(file, item): &(Arc<SourceFile>, Range<usize>)| {
-        Arc::ptr_eq(file, &span.file) && item.contains(&span.range.start)
-    };
     (is_damaged && [codes::UNDEFINED, codes::UNUSED, codes::PROVIDER].contains(&diagnostic.code))
-        || home.broken.iter().any(is_in)
+        || home.is_broken_at(span)
 }

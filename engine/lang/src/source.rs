@@ -33,17 +33,21 @@ pub enum Answer {
     Refused(String),
 }
 
+const STRIDE: usize = 256;
+
 pub struct SourceFile {
     /// As it is shown to the user.
     pub path: PathBuf,
     pub text: String,
     line_starts: OnceLock<Vec<usize>>,
+    /// How many characters come before each [`STRIDE`] bytes, so that a column far along a line is found quickly.
+    characters: OnceLock<Vec<usize>>,
     secrets: OnceLock<Vec<Range<usize>>>,
 }
 
 impl SourceFile {
     pub fn new(path: PathBuf, text: String) -> Self {
-        Self { path, text, line_starts: OnceLock::new(), secrets: OnceLock::new() }
+        Self { path, text, line_starts: OnceLock::new(), characters: OnceLock::new(), secrets: OnceLock::new() }
     }
 
     /// The number, from 0, of the line that holds a byte, and that line's bytes without its line break.
@@ -55,6 +59,17 @@ impl SourceFile {
         let number = starts.partition_point(|start| *start <= offset).saturating_sub(1);
         let line = &self.text[starts[number]..starts.get(number + 1).copied().unwrap_or(self.text.len())];
         (number, starts[number]..starts[number] + line.trim_end_matches(['\r', '\n']).len())
+    }
+
+    fn characters_before(&self, offset: usize) -> usize {
+        let count = |bytes: &[u8]| bytes.iter().filter(|byte| !matches!(byte, 0x80..=0xbf)).count();
+        let (bytes, offset) = (self.text.as_bytes(), offset.min(self.text.len()));
+        let totals = self.characters.get_or_init(|| {
+            let mut totals = vec![0];
+            bytes.chunks(STRIDE).for_each(|chunk| totals.push(totals[totals.len() - 1] + count(chunk)));
+            totals
+        });
+        totals[offset / STRIDE] + count(&bytes[offset - offset % STRIDE..offset])
     }
 
     pub(crate) fn is_secret(&self, offset: usize) -> bool {
@@ -116,8 +131,9 @@ impl Span {
 
     pub fn location(&self) -> Location {
         let (number, line) = self.file.line_at(self.range.start);
-        let before = self.file.text.get(line.start..self.range.start).unwrap_or_default();
-        Location { path: self.file.path.clone(), line: number as u32 + 1, column: before.chars().count() as u32 + 1 }
+        let before =
+            self.file.characters_before(self.range.start).saturating_sub(self.file.characters_before(line.start));
+        Location { path: self.file.path.clone(), line: number as u32 + 1, column: before as u32 + 1 }
     }
 }
 

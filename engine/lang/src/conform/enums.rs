@@ -75,7 +75,7 @@ fn refusal(subject: &str, value: &Term, written: Written, shape: &EnumShape, mis
         _ => value.shown().unwrap_or_else(|| "this value".to_owned()),
     };
     let error = Diagnostic::error(codes::INVALID_VALUE, format!("{subject} does not take {given}")).at(&value.span);
-    let words: Vec<String> = shape.values.iter().map(|value| shape.source_for(&value.api)).collect();
+    let words = || shape.values.iter().map(|value| value.word.as_str()).collect::<Vec<_>>();
     match miss {
         EnumMiss::OtherEnum { qualifier } if !value.is_secret() => {
             error.help(format!("`{qualifier}` is another enum; this one is `{}`", shape.name))
@@ -84,9 +84,20 @@ fn refusal(subject: &str, value: &Term, written: Written, shape: &EnumShape, mis
             let error = error.help(format!("did you mean `{word}`?"));
             if is_literal(value, written) { error.fix(&value.span, word) } else { error }
         }
-        _ if shape.openness == Openness::Closed => error.listing(&words),
+        _ if shape.openness == Openness::Closed => error.listing(&words()),
         _ => error.help("put the value in quotes, as AWS spells it"),
     }
+}
+
+/// The region or zone that a word such as `aws.Region.eu_west_1` names, whatever it is given to.
+pub(crate) fn place_of(word: &str) -> Option<String> {
+    let (qualifier, _) = word.rsplit_once('.')?;
+    let is_place = matches!(
+        qualifier.strip_prefix("awscc.").or(qualifier.strip_prefix("aws."))?,
+        "Region" | "AvailabilityZone" | "AvailabilityZone.ZoneName"
+    );
+    let resolved = is_place.then(|| EnumShape::new(qualifier, [], Openness::Place).resolve(Written::Word(word)))?;
+    resolved.ok().map(|place| place.api)
 }
 
 impl Conformer<'_> {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use carina_schema::{Bounds, ListShape, MapShape, PathCursor, ResourceType, Shape, Violation};
 
-pub(crate) use enums::{Spelling, enum_value};
+pub(crate) use enums::{Spelling, enum_value, place_of};
 
 use crate::limits::{Budget, ELEMENT_BYTES};
 use crate::ops::{self, Operation, mismatch};
@@ -59,7 +59,12 @@ impl<'a> Conformer<'a> {
     }
 
     fn report(&mut self, diagnostic: Diagnostic) {
-        self.errors += usize::from(diagnostic.severity == Severity::Error);
+        // A union tries its members, and may word many complaints that are never shown.
+        const STEPS_TO_WORD_IT: usize = 100;
+        if diagnostic.severity == Severity::Error {
+            self.errors += 1;
+            self.budget.charge(STEPS_TO_WORD_IT);
+        }
         self.diagnostics.push(diagnostic);
     }
 
@@ -97,6 +102,9 @@ impl<'a> Conformer<'a> {
             (Kind::Int(number), Shape::Int(rules)) => self.checked(value, rules.check(*number)),
             (Kind::Int(number), Shape::Float(rules)) => self.checked(value, rules.check(*number as f64)),
             (Kind::Float(number), Shape::Float(rules)) => self.checked(value, rules.check(*number)),
+            (Kind::Word(word), Shape::String(_)) if let Some(place) = place_of(word) => {
+                self.value(&Term::string(place, &value.span), shape, read_only)
+            }
             (Kind::Bool(_), Shape::Bool) => value.clone(),
             (Kind::List(items), Shape::List(list)) => self.list(value, items, list, read_only),
             (Kind::List(items), Shape::OneOrMany(element)) => self.elements(value, items, element, read_only),

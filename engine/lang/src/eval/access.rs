@@ -9,9 +9,16 @@ use super::values::not_known;
 use super::{Evaluator, Handle, InstanceId};
 use crate::ops::{Operation, mismatch, miss};
 use crate::term::{Kind, Reference, Source, Term, path_text};
-use crate::tree::{Accessor, Expression, Form};
+use crate::tree::{Accessor, Expression, Form, Name};
 use crate::ty::Ty;
 use crate::{Diagnostic, LoopId, Node, Reason, ResourceId, Span, Step, codes};
+
+/// Whether something that is not there will be reported, and so is worth the search for a suggestion.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Absence {
+    Mistake,
+    Expected,
+}
 
 impl Evaluator<'_> {
     pub(super) fn access(
@@ -20,6 +27,7 @@ impl Evaluator<'_> {
         base: &Expression,
         accessors: &[Accessor],
         scope: &Scope,
+        absence: Absence,
     ) -> Result<Term, Diagnostic> {
         let (mut value, accessors) = match &base.form {
             Form::Name(name) => match self.lookup(name, &base.span, scope)? {
@@ -32,12 +40,18 @@ impl Evaluator<'_> {
             _ => (self.attempt(base, scope)?, accessors),
         };
         for accessor in accessors {
-            value = match accessor {
+            let (stepped, name) = match accessor {
                 Accessor::Field(name) => {
-                    self.step(&value, Step::Key(name.text.to_string()), &base.span.through(&name.span))?
+                    (self.step(&value, Step::Key(name.text.to_string()), &base.span.through(&name.span)), Some(name))
                 }
-                Accessor::Index(index) => self.index(&value, index, &whole.span, scope)?,
+                Accessor::Index(index) => (self.index(&value, index, &whole.span, scope), None),
             };
+            value = stepped.map_err(|error| match name {
+                Some(name) if absence == Absence::Mistake || error.code != codes::NO_VALUE => {
+                    with_suggestion(error, &value, name)
+                }
+                _ => error,
+            })?;
         }
         Ok(value.at(&whole.span))
     }
@@ -86,7 +100,7 @@ impl Evaluator<'_> {
         self.step(base, step, span)
     }
 
-    /// Which element is not known while a template is checked, but all that it may be must come first.
+    /// Which element it is cannot be known while a template is checked.
     fn some_element(&mut self, base: &Term, index: Term, span: &Span) -> Result<Term, Diagnostic> {
         match &base.kind {
             Kind::Handle(_, Handle::Deferred(..)) => self.step(base, Step::Index(0), span),
@@ -191,6 +205,17 @@ impl Evaluator<'_> {
         let deferred = &self.loops[id.0];
         let reason = Reason::LoopElement { name: deferred.name.clone(), collection: deferred.collection_text.clone() };
         Term::pending(Source::Placeholder { written: written.into(), reason, of_loop: Some(id) }, ty, span)
+    }
+}
+
+fn with_suggestion(error: Diagnostic, owner: &Term, name: &Name) -> Diagnostic {
+    match &owner.kind {
+        Kind::Map(fields) => error.suggesting(&name.text, &name.span, fields.iter().map(|field| &*field.key)),
+        Kind::Pending(pending) => {
+            let names = pending.ty.field_names();
+            error.listing(&names).suggesting(&name.text, &name.span, names)
+        }
+        _ => error,
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::scope::{Scope, Site};
 use super::{Evaluator, Handle};
+use crate::expr::typed;
 use crate::ops::mismatch;
 use crate::term::{Field, Kind, Term, path_text};
 use crate::tree::{For, Form, Variables};
@@ -28,10 +29,10 @@ impl Instances {
         if let Some(member) = position.and_then(|position| self.members.get(position)) {
             return Ok(member.clone().called(&written().into()));
         }
-        let help = match (self.members.len(), self.by_key.keys().min()) {
-            (0, _) => "its collection is empty".to_owned(),
-            (_, Some(key)) if !self.is_list => format!("name one by its key, as in `{name}['{key}'].ATTRIBUTE`"),
-            (count, _) => format!("they go from `{name}[0]` to `{name}[{}]`", count - 1),
+        let help = match self.members.len() {
+            0 => "its collection is empty".to_owned(),
+            _ if !self.is_list => format!("name one by its key, as in `{name}['KEY'].ATTRIBUTE`"),
+            count => format!("they go from `{name}[0]` to `{name}[{}]`", count - 1),
         };
         Err(Diagnostic::error(codes::NO_VALUE, format!("the loop has no instance `{}`", written())).at(span).help(help))
     }
@@ -53,7 +54,9 @@ impl Evaluator<'_> {
             site.after =
                 self.edges(site.after.iter().copied().chain(collection.dependencies()).collect(), span)?.into();
             match self.collections.get(&site.name.current) {
-                Some(known) => collection = Term::from_value(known, &collection.span).within_limits()?,
+                Some(known) => {
+                    collection = typed(known, &Ty::of_term(&collection), &collection.span).within_limits()?
+                }
                 None => return self.defer(repetition, collection, span, scope, &site).map(Some),
             }
         }

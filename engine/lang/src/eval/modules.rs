@@ -63,6 +63,7 @@ impl Evaluator<'_> {
         let read = self.shared.sources.directory(source.directory()?, source.file.as_deref());
         let module = read.map_err(|error| if error.span.is_some() { error } else { error.at(&source.span) })?;
         self.check_ancestry(&module, scope.instance, span)?;
+        self.spend(module.definitions.len() / 8 + module.root_only.len(), span)?;
         self.report_files(&module);
         if source.file.is_some() {
             let warning = Diagnostic::warning(codes::OLDER_SPELLING, "a module that is one file is an older form");

@@ -16,11 +16,8 @@ impl Evaluator<'_> {
     pub fn outline(mut self) -> Outline {
         let root = self.directory(ROOT);
         let is_damaged = root.is_incomplete || root.diagnostics.iter().any(|found| found.code == codes::SYNTAX);
-        let is_intact = |span: &crate::Span| {
-            !root.broken.iter().any(|(file, item)| Arc::ptr_eq(file, &span.file) && item.contains(&span.range.start))
-        };
         // The block that says where the state is may be the very part that could not be read.
-        let is_sure = !is_damaged || root.backend.as_ref().is_some_and(|(kind, _)| is_intact(&kind.span));
+        let is_sure = !is_damaged || root.backend.as_ref().is_some_and(|(kind, _)| !root.is_broken_at(&kind.span));
         let backend = self.backend().filter(|_| is_sure);
 
         let (mut modules, mut upstreams) = (BTreeSet::new(), BTreeSet::new());

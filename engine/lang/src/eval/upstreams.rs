@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use carina_schema::{EnumShape, Openness, Written};
-
 use super::scope::Scope;
 use super::{Evaluator, Purpose, ROOT};
+use crate::conform::place_of;
 use crate::directory::{Directory, shown};
 use crate::ops::mismatch;
 use crate::term::{Field, Kind, Source, Term};
@@ -136,12 +135,7 @@ fn exported(value: &Term) -> Result<Term, Diagnostic> {
     let span = &value.span;
     match &value.kind {
         Kind::Word(word) if word.contains('.') => {
-            let places = ["aws.Region", "aws.AvailabilityZone", "aws.AvailabilityZone.ZoneName"];
-            let place = |name| EnumShape::new(name, [], Openness::Place).resolve(Written::Word(word)).ok();
-            Ok(places
-                .into_iter()
-                .find_map(place)
-                .map_or_else(|| Term::string(Arc::clone(word), span), |found| Term::string(found.api, span)))
+            Ok(Term::string(place_of(word).unwrap_or_else(|| word.to_string()), span))
         }
         Kind::List(items) => Ok(Term::list(items.iter().map(exported).collect::<Result<Vec<_>, _>>()?, span)),
         Kind::Map(fields) => {

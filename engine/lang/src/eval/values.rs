@@ -6,6 +6,7 @@ use std::sync::Arc;
 use carina_syntax::SyntaxKind;
 
 use super::Evaluator;
+use super::access::Absence;
 use super::scope::Scope;
 use crate::ops::{self, Operation, Operator, mismatch};
 use crate::term::{Closure, Field, Kind, Source, Term};
@@ -53,7 +54,7 @@ impl Evaluator<'_> {
             Form::List(items) => Term::list(self.values(items, scope), span).within_limits(),
             Form::Map(body) => self.map(body, scope),
             Form::Call(function, arguments) => self.call(function, arguments, span, scope),
-            Form::Access(base, accessors) => self.access(expression, base, accessors, scope),
+            Form::Access(base, accessors) => self.access(expression, base, accessors, scope, Absence::Mistake),
             Form::Unary(operator, operand) => self.unary(*operator, operand, span, scope),
             Form::Binary(SyntaxKind::Coalesce, left, right) => {
                 self.fallback(left, right, span, scope, Fallback::Always)
@@ -184,12 +185,18 @@ impl Evaluator<'_> {
             _ => this.attempt(right, scope),
         };
         let is_chain = matches!(right.form, Form::Binary(SyntaxKind::Coalesce, ..));
-        let first = match self.attempt(left, scope) {
+        let first = match &left.form {
+            Form::Access(base, accessors) => {
+                self.nested(span, |this| this.access(left, base, accessors, scope, Absence::Expected))
+            }
+            _ => self.attempt(left, scope),
+        };
+        let first = match first {
             Err(error) if error.code == codes::NO_VALUE => return otherwise(self),
             first => first?,
         };
         match &first.exposed().kind {
-            Kind::Word(_) if !left.span.text().contains('.') && matches!(left.form, Form::Name(_)) => {
+            Kind::Word(word) if matches!(&left.form, Form::Name(name) if name == word) => {
                 let error =
                     Diagnostic::error(codes::UNDEFINED, format!("`{}` is not defined", left.span.masked_text()));
                 Err(error.at(&left.span).help("`??` is for a key or an element that may be missing"))

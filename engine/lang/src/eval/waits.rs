@@ -142,18 +142,11 @@ impl Evaluator<'_> {
             Form::Name(word) => Term::string(Arc::clone(word), &right.span),
             _ => self.value(right, &declared.scope),
         };
-        let expected = match (&expected.kind, shape) {
-            (Kind::Invalid, _) => return Ok(()),
+        let expected = match &expected.kind {
+            Kind::Invalid => return Ok(()),
             _ if declared.scope.is_tentative && expected.is_provisional() => return Ok(()),
             _ if expected.holds_pending() || expected.latest_unknown().is_some() => {
                 return Err(super::values::not_known("the right side of `until`", &expected));
-            }
-            // Carina's own providers have enums where these schemas have plain strings.
-            (Kind::Word(word), Shape::String(_)) => {
-                let help = "write the value in quotes, as AWS spells it";
-                return Err(Diagnostic::error(codes::WAIT, format!("`{word}` is no value of this attribute"))
-                    .at(&right.span)
-                    .help(help));
             }
             _ => expected,
         };

@@ -1,5 +1,7 @@
 //! Takes a field of a map or an element of a list.
 
+use carina_schema::StructId;
+
 use super::{Outcome, mismatch};
 use crate::term::{Kind, Pending, Reference, Source, Term, path_text};
 use crate::ty::{Miss, Ty};
@@ -11,11 +13,7 @@ pub(super) fn take(base: &Term, step: &Step, span: &Span) -> Result<Outcome, Dia
     match (&base.exposed().kind, step) {
         (Kind::Map(fields), Step::Key(key)) => match base.exposed().field(key) {
             Some(field) => Ok(Outcome::Done(field.value.clone())),
-            None => {
-                let keys = fields.iter().filter(|_| !base.is_secret()).map(|field| &*field.key);
-                let error = absent(format!("the map has no key `{key}`")).help("`?? VALUE` gives a fallback");
-                Err(error.suggesting(key, span, keys))
-            }
+            None => Err(absent(format!("the map has no key `{key}`")).help("`?? VALUE` gives a fallback")),
         },
         (Kind::List(items), Step::Index(index)) => match items.get(*index) {
             Some(item) => Ok(Outcome::Done(item.clone())),
@@ -32,7 +30,7 @@ pub(super) fn take(base: &Term, step: &Step, span: &Span) -> Result<Outcome, Dia
                 None => Outcome::Waits(ty),
             }),
             Err(Miss::WrongKind) => Err(wrong_kind(base, step).at(span)),
-            Err(Miss::NoSuchField) => Err(miss(&name_of(pending), &pending.ty, step, span)),
+            Err(Miss::NoSuchField) => Err(lacking(&name_of(pending), &pending.ty, step, span)),
         },
         _ => Err(wrong_kind(base, step).at(span)),
     }
@@ -60,18 +58,25 @@ fn name_of(pending: &Pending) -> String {
     pending.source.text().map_or_else(|| "this value".to_owned(), |text| format!("`{text}`"))
 }
 
-/// For a field that a type lacks.
+/// For a field that a type lacks, with what may have been meant.
 pub(crate) fn miss(owner: &str, ty: &Ty, step: &Step, span: &Span) -> Diagnostic {
-    let Step::Key(key) = step else {
-        return Diagnostic::error(codes::TYPE, format!("{owner} is not a list")).at(span);
+    let (error, names) = (lacking(owner, ty, step, span), ty.field_names());
+    let Step::Key(key) = step else { return error };
+    if let Ty::Schema(schema, StructId::ROOT) = ty
+        && let Some(unserved) = schema.unserved.iter().find(|unserved| unserved.attribute == *key)
+    {
+        return error.help(&unserved.advice);
+    }
+    error.listing(&names).suggesting(key, span, names)
+}
+
+fn lacking(owner: &str, ty: &Ty, step: &Step, span: &Span) -> Diagnostic {
+    let (code, complaint) = match (ty, step) {
+        (_, Step::Index(_)) => (codes::TYPE, "is not a list".to_owned()),
+        (Ty::Schema(..), Step::Key(key)) => (codes::UNKNOWN_ATTRIBUTE, format!("has no attribute `{key}`")),
+        (_, Step::Key(key)) => (codes::NO_VALUE, format!("has no field `{key}`")),
     };
-    let is_schema = matches!(ty, Ty::Schema(..));
-    let (code, noun) = if is_schema { (codes::UNKNOWN_ATTRIBUTE, "attribute") } else { (codes::NO_VALUE, "field") };
-    let names = ty.field_names();
-    Diagnostic::error(code, format!("{owner} has no {noun} `{key}`"))
-        .at(span)
-        .listing(&names)
-        .suggesting(key, span, names)
+    Diagnostic::error(code, format!("{owner} {complaint}")).at(span)
 }
 
 fn wrong_kind(base: &Term, step: &Step) -> Diagnostic {

@@ -52,6 +52,12 @@ fn a_configuration_is_a_directory_with_files() {
 }
 
 #[test]
+fn a_column_counts_characters() {
+    let found = diagnostics(&format!("\u{feff}let a = '{}' let b = 1 / 0", "é".repeat(1000)));
+    assert_eq!(found[0].span.as_ref().unwrap().location().to_string(), "stack/main.crn:1:1020");
+}
+
+#[test]
 fn a_diagnostic_shows_its_line_with_secrets_masked() {
     let found = diagnostics("\nawscc.sqs.Queue { queue_name = secret('hunter2')  delay_seconds = 'é' }");
     let expected = "\

@@ -114,6 +114,12 @@ fn files_and_directories_have_limits() {
 }
 
 #[test]
+fn many_fallbacks_over_a_large_map_are_within_the_limits() {
+    let input = format!("let sizes = {{ {} }}\n{}", lines(2000, "key# = #"), lines(2000, "let v# = sizes.other# ?? 1"));
+    each_gives(&input, &[("v2000", "1")]);
+}
+
+#[test]
 fn errors_have_a_limit() {
     let found = diagnostics(&lines(2 * limits::ERRORS, "let v# = 1 / 0"));
     assert_eq!(found.len(), limits::ERRORS + 1);

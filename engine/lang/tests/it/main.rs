@@ -2,6 +2,7 @@ mod deferred;
 mod files;
 mod harness;
 mod limits;
+mod manual;
 mod modules;
 mod names;
 mod older;

@@ -53,7 +53,7 @@ fn an_instance_is_found_by_index_or_by_value() {
             "[<s[1].arn>, <s[0].arn>, <m.blue.arn>, <m.blue.arn>]",
         )],
     );
-    each_fails(prelude, &[("s[2].arn", "from `s[0]` to `s[1]`"), ("m[0].arn", "as in `m['blue'].ATTRIBUTE`")]);
+    each_fails(prelude, &[("s[2].arn", "from `s[0]` to `s[1]`"), ("m[0].arn", "as in `m['KEY'].ATTRIBUTE`")]);
 }
 
 #[test]

@@ -79,6 +79,22 @@ fn a_value_beats_an_enum_word_and_a_declaration_does_not() {
 }
 
 #[test]
+fn a_regions_full_word_serves_as_a_string() {
+    declares("let q = awscc.sqs.Queue { tags = { In = aws.Region.eu_west_1 } }", &["q {tags = {In = 'eu-west-1'}}"]);
+    reports("awscc.sqs.Queue { queue_name = Status.enabled }", &["an enum's word is no text"]);
+}
+
+#[test]
+fn what_cloud_control_lacks_names_the_awscc_type() {
+    let certificate =
+        |rest: &str| format!("provider aws {{}}  let cert = aws.acm.Certificate {{ domain_name = 'a.com'  {rest}");
+    for rest in ["options = {} }", "}  let a = cert.status", "}  let w = wait cert { until = cert.status == 'ISSUED' }"]
+    {
+        reports(&certificate(rest), &["`awscc.certificatemanager.Certificate`"]);
+    }
+}
+
+#[test]
 fn blocks() {
     let rule = "{ ip_protocol = all  cidr_ip = '0.0.0.0/0' }";
     for written in [format!("security_group_ingress {rule}"), format!("security_group_ingress = [{rule}]")] {
