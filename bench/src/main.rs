@@ -7,7 +7,6 @@ mod opentofu;
 mod planning;
 mod service;
 mod stack;
-mod webhooks;
 mod workloads;
 
 use std::path::{Path, PathBuf};
@@ -34,7 +33,6 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("comment", service::comment),
     ("load", service::load),
     ("editor", editing::latency),
-    ("webhooks", webhooks::storm),
 ];
 
 fn main() -> anyhow::Result<()> {
