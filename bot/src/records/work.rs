@@ -32,17 +32,16 @@ pub struct Filled {
 
 impl Work {
     /// `plans` say which values were not known: the fresh one, and those that were reviewed.
-    pub fn of(report: &ApplyReport, plans: &[&Plan]) -> Self {
-        // What an interruption left undone is the next run's to tell.
-        let is_told = |result: &&TaskResult| {
-            report.status != Status::Interrupted || matches!(result.outcome, Outcome::Done | Outcome::Partial { .. })
-        };
+    pub fn of(settled: &[TaskResult], report: &ApplyReport, plans: &[&Plan]) -> Self {
+        // What an interruption left undone is for the run that resumes to tell.
+        let is_done = |result: &&TaskResult| matches!(result.outcome, Outcome::Done | Outcome::Partial { .. });
+        let is_told = |result: &&TaskResult| report.status != Status::Interrupted || is_done(result);
         let mut changes: HashMap<&Address, Vec<&Change>> = HashMap::new();
         for change in plans.iter().flat_map(|plan| &plan.changes) {
             changes.entry(&change.address).or_default().push(change);
         }
         let mut work = Self::default();
-        for result in report.results.iter().filter(is_told) {
+        for result in settled.iter().filter(is_done).chain(report.results.iter().filter(is_told)) {
             let identifier = result.identifier.as_ref().map(ToString::to_string);
             work.steps.push(Step { task: result.task.clone(), outcome: result.outcome.clone(), identifier });
             work.filled.extend(filled(result, changes.get(&result.task.address).map_or(&[], Vec::as_slice)));

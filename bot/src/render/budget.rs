@@ -21,6 +21,8 @@ pub(super) struct Detail {
     pub mild_rows: usize,
     /// For each stack: destroys, replacements, IAM statements and errors.
     pub severe_rows: usize,
+    /// The names of like changes that destroy nothing.
+    pub group_names: usize,
     pub stack_sections: usize,
     pub table_rows: usize,
     /// The items of a list within a sentence.
@@ -36,6 +38,7 @@ impl Detail {
         update_lines: usize::MAX,
         mild_rows: usize::MAX,
         severe_rows: usize::MAX,
+        group_names: usize::MAX,
         stack_sections: usize::MAX,
         table_rows: usize::MAX,
         in_sentence: 6,
@@ -47,7 +50,7 @@ impl Detail {
 const CUTS: [fn(&mut Detail); 15] = [
     |d| (d.line_width, d.create_lines, d.update_lines, d.is_cut) = (400, 60, 200, true),
     |d| (d.line_width, d.create_lines, d.update_lines) = (200, 12, 40),
-    |d| d.create_lines = 0,
+    |d| (d.create_lines, d.group_names) = (0, 48),
     |d| d.mild_rows = 200,
     |d| (d.mild_rows, d.update_lines) = (50, 12),
     |d| (d.mild_rows, d.update_lines) = (10, 4),

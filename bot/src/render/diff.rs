@@ -111,8 +111,11 @@ impl DiffBlock {
         let mut groups = Vec::new();
         for (shape, members) in grouped {
             let severe = destroys(&plan.changes[members[0]]);
-            let (left, most) =
-                if severe { (&mut severe_left, detail.severe_rows) } else { (&mut mild_left, detail.mild_rows) };
+            let (left, most) = if severe {
+                (&mut severe_left, detail.severe_rows)
+            } else {
+                (&mut mild_left, detail.mild_rows.min(detail.group_names))
+            };
             if *left == 0 {
                 left_out += members.len();
                 continue;

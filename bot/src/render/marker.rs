@@ -15,6 +15,8 @@ pub enum CommentKey {
     Answer(CommentId),
     Applied(ObjectId),
     Along(uuid::Uuid),
+    /// Some of what that commit changes could not be recorded.
+    Unfiled(ObjectId),
     Closed(ObjectId),
 }
 
@@ -41,6 +43,7 @@ impl fmt::Display for CommentKey {
             Self::Answer(id) => write!(f, "<!-- carina-bot:answer {id} -->"),
             Self::Applied(commit) => write!(f, "<!-- carina-bot:apply {commit} -->"),
             Self::Along(job) => write!(f, "<!-- carina-bot:apply {job} -->"),
+            Self::Unfiled(commit) => write!(f, "<!-- carina-bot:unfiled {commit} -->"),
             Self::Closed(head) => write!(f, "<!-- carina-bot:closed {head} -->"),
         }
     }

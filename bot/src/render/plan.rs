@@ -16,7 +16,7 @@ use super::text::{Code, Few, Place, count, one_line};
 use crate::forge::CommentId;
 use crate::records::Hold;
 use crate::repo::{ObjectId, PlannedBecause, Settings, StackPath, Target};
-use crate::review::{Basis, Explained, PlanDelta, Review, StackReview};
+use crate::review::{Basis, Explained, PlanDelta, Review, StackReview, destroys};
 
 /// A comment with more changes than this starts with its harmless stacks folded.
 const MOST_CHANGES_UNFOLDED: usize = 30;
@@ -60,6 +60,8 @@ pub struct Standing {
     pub unconfirmed: Vec<Uncovered>,
     /// Why the plan could not be recorded.
     pub unrecorded: Option<String>,
+    /// Why whoever runs the bot does not let it be applied.
+    pub forbidden: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -109,7 +111,7 @@ impl<'a> PlanPage<'a> {
 
     /// For a check, which has room for the overview and the stacks' details apart.
     pub(super) fn part(&self, part: Part) -> String {
-        fit(Size::Comment, |detail| super::markdown(&self.view(detail, part)))
+        fit(Size::Comment, |detail| super::markdown(&self.view(&Detail { group_names: usize::MAX, ..*detail }, part)))
     }
 
     pub fn has_failed(&self) -> bool {
@@ -159,7 +161,7 @@ impl<'a> PlanPage<'a> {
             unformatted: Few::codes(self.review.unformatted.iter().map(|at| at.path.display()), detail.in_sentence),
             dangers,
             warnings,
-            rows: worst_first(stacks.iter().filter(|stack| !stack.target.because.is_empty()), detail.table_rows)
+            rows: worst_first(stacks.iter().filter(|_| needs_table(stacks)), detail.table_rows)
                 .map(|stack| row(stack, detail)),
             graph: graph(stacks).filter(|_| detail.stack_sections >= LARGEST_GRAPH),
             since: self.since_last_push.as_ref().map(|since| Since {
@@ -192,18 +194,30 @@ impl<'a> PlanPage<'a> {
                     .review
                     .planned()
                     .any(|(stack, e)| stack.basis == Basis::Cloud && e.shown.has_changes()),
-                needs_allow_destroy: self.review.planned().any(|(stack, explained)| {
-                    stack.basis == Basis::Cloud
-                        && explained.changes().any(|(change, note)| {
-                            note.loses_data || (stack.target.deleted && crate::review::destroys(change))
-                        })
-                }),
+                has_exceptions: self.standings.values().any(|one| one.forbidden.is_some() || one.held_by.is_some()),
+                needs_allow_destroy: Few::codes(
+                    stacks.iter().filter(|stack| needs_allow_destroy(stack)).map(|stack| &stack.target.path),
+                    detail.in_sentence,
+                ),
                 approvals: stacks.iter().map(|stack| stack.approvals_required).max().unwrap_or(0),
                 unrecorded: Few::codes(unrecorded.clone().map(|(path, _)| path), detail.in_sentence),
                 unrecorded_because: unrecorded.clone().next().map(|(_, reason)| Code::long(reason)),
             }),
         }
     }
+}
+
+fn needs_allow_destroy(stack: &StackReview) -> bool {
+    let mut changes = stack.outcome.iter().flat_map(Explained::changes);
+    stack.basis == Basis::Cloud
+        && changes.any(|(change, note)| note.loses_data || (stack.target.deleted && destroys(change)))
+}
+
+/// A table of one row says nothing new if the reason is plain and the stack's section follows.
+fn needs_table(stacks: &[StackReview]) -> bool {
+    let [only] = stacks else { return true };
+    let is_plain = matches!(only.target.because[..], [] | [PlannedBecause::FilesChanged | PlannedBecause::Added]);
+    !is_plain || (!only.target.because.is_empty() && only.outcome.as_ref().is_ok_and(|one| !one.shown.has_changes()))
 }
 
 /// Keeps the order of applying, and drops the least alarming stacks if not all fit.
@@ -349,7 +363,8 @@ struct Footer {
     base_branch: Code,
     whole_command: Code,
     applies_something: bool,
-    needs_allow_destroy: bool,
+    has_exceptions: bool,
+    needs_allow_destroy: Few<Code>,
     approvals: usize,
     unrecorded: Few<Code>,
     unrecorded_because: Option<Code>,

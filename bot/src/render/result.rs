@@ -15,7 +15,7 @@ use super::risks::{PullLink, uncovered_name};
 use super::section::ProblemView;
 use super::text::{Code, Fenced, Few, Named, count};
 use super::value::inline_value;
-use crate::forge::{Button, CheckReport, Conclusion};
+use crate::forge::{Button, CheckReport, Comment, Conclusion};
 use crate::records::{Ending, Obstacle, Outcome, Run, Subject};
 use crate::repo::StackPath;
 use crate::review::{Review, mask};
@@ -112,7 +112,17 @@ impl ResultPage<'_> {
         fit(size, |detail| super::markdown(&self.view(detail)))
     }
 
-    pub fn worst(&self) -> Ending {
+    /// Whether `posted` already says all that this page would. Another job may have posted it, from more runs.
+    pub fn is_told_by(&self, key: &CommentKey, posted: &Comment) -> bool {
+        let ours = self.comment(key);
+        let has_every_stack =
+            ours.lines().filter(|line| line.starts_with("#### ")).all(|line| posted.body.contains(line));
+        let is_uneventful = self.runs.iter().all(|run| run.work.steps.is_empty());
+        posted.body.trim_end() == ours.trim_end()
+            || (self.worst() == Ending::Applied && (has_every_stack || is_uneventful))
+    }
+
+    fn worst(&self) -> Ending {
         self.ended().map(|(_, outcome)| outcome.ending).max().unwrap_or(Ending::Applied)
     }
 

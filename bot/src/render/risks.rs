@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 use carina_core::plan::{Action, Cause, Change, Effect, ReplaceReason, Uncovered};
-use carina_lang::Address;
+use carina_lang::{Address, Reason, Unknown};
 
 use super::budget::Detail;
 use super::plan::{PlanPage, Prospect};
 use super::text::{Code, Few, Named, Place, count};
 use crate::records::Hold;
-use crate::review::{Basis, Explained, Exposure, Note, StackReview, destroys};
+use crate::repo::StackPath;
+use crate::review::{Basis, Explained, Exposure, Note, PolicyEffect, Problem, StackReview, destroys};
 
 /// More lines than this are not read in five seconds. Each stack's section has them all.
 const MOST_LINES: usize = 8;
@@ -24,7 +25,7 @@ pub(super) struct Risk {
 }
 
 enum RiskKind {
-    Unplanned { errors: usize },
+    Unplanned { errors: usize, first: Option<(Code, Option<Place>)> },
     RemovesStack { resources: usize },
     Destroys(Loss),
     Replaces { loss: Loss, reason: ReplaceReason, attributes: Few<Code>, drags: Few<Code> },
@@ -33,8 +34,10 @@ enum RiskKind {
     OpensSetting { what: Named, place: Option<Place>, setting: Code },
     Unconfirmed { names: Few<Code> },
     Held { holder: PullLink },
+    Forbidden { reason: Code },
+    Stranded { upstreams: Few<Code> },
     MayReplace { what: Named, attributes: Few<Code> },
-    ChangesIam { added: usize, removed: usize },
+    ChangesIam { added: usize, removed: usize, newly_allowed: Few<Code> },
     Denied { actions: Few<Code> },
     UndoesDrift { names: Few<Code> },
     FromBase { names: Few<Code> },
@@ -45,6 +48,7 @@ struct Loss {
     place: Option<Place>,
     holds_data: bool,
     cause: Option<Cause>,
+    has_lookalike: bool,
 }
 
 /// `#12`, or `OWNER/REPO#12` in another repository. Both parts have been validated.
@@ -73,7 +77,7 @@ impl RiskKind {
             Self::OpensIngress { .. } | Self::OpensPolicy { .. } | Self::OpensSetting { .. } => 3,
             Self::Replaces { .. } => 4,
             Self::Destroys(_) => 5,
-            Self::Unconfirmed { .. } | Self::Held { .. } => 6,
+            Self::Unconfirmed { .. } | Self::Held { .. } | Self::Forbidden { .. } | Self::Stranded { .. } => 6,
             Self::MayReplace { .. } | Self::ChangesIam { .. } | Self::Denied { .. } => 7,
             Self::UndoesDrift { .. } | Self::FromBase { .. } => 8,
         }
@@ -86,7 +90,7 @@ pub(super) fn risks(page: &PlanPage<'_>, detail: &Detail) -> (Few<Risk>, Few<Ris
     for stack in &page.review.stacks {
         let kinds = match &stack.outcome {
             Ok(explained) => of_stack(page, stack, explained, detail),
-            Err(problems) => vec![RiskKind::Unplanned { errors: problems.len() }],
+            Err(problems) => vec![unplanned(page, problems)],
         };
         let merge_applies = page.prospect == Prospect::MergeApplies && stack.basis == Basis::Cloud;
         all.extend(kinds.into_iter().map(|kind| Risk { stack: Code::new(&stack.target.path), kind, merge_applies }));
@@ -95,6 +99,16 @@ pub(super) fn risks(page: &PlanPage<'_>, detail: &Detail) -> (Few<Risk>, Few<Ris
     let warnings = all.split_off(all.partition_point(|risk| risk.kind.rank() <= 5));
     let most = MOST_LINES.min(detail.in_sentence * 2);
     (Few::of(all, most), Few::of(warnings, most))
+}
+
+fn unplanned(page: &PlanPage<'_>, problems: &[Problem]) -> RiskKind {
+    let first = match problems.first() {
+        Some(Problem::Error { message, location, .. }) => {
+            Some((Code::new(message.lines().next().unwrap_or_default()), location.as_ref().map(|at| page.place(at))))
+        }
+        _ => None,
+    };
+    RiskKind::Unplanned { errors: problems.len(), first }
 }
 
 fn of_stack(page: &PlanPage<'_>, stack: &StackReview, explained: &Explained, detail: &Detail) -> Vec<RiskKind> {
@@ -125,9 +139,15 @@ fn of_stack(page: &PlanPage<'_>, stack: &StackReview, explained: &Explained, det
     let statements =
         |added| explained.notes.iter().flat_map(|note| &note.policy_changes).filter(|p| p.added == added).count();
     let (added, removed) = (statements(true), statements(false));
-    risks.extend((added + removed > 0).then_some(RiskKind::ChangesIam { added, removed }));
+    let newly_allowed =
+        Few::codes(explained.notes.iter().flat_map(newly_allowed).collect::<BTreeSet<_>>(), detail.in_sentence);
+    risks.extend((added + removed > 0).then_some(RiskKind::ChangesIam { added, removed, newly_allowed }));
     let denied: BTreeSet<_> = explained.permissions.denied.iter().flat_map(|shortage| &shortage.actions).collect();
     risks.extend((!denied.is_empty()).then(|| RiskKind::Denied { actions: Few::codes(denied, detail.in_sentence) }));
+    let upstreams = Few::codes(unapplied_upstreams(page, explained), detail.in_sentence);
+    if page.prospect == Prospect::MergeApplies && stack.basis == Basis::Cloud && !upstreams.is_empty() {
+        risks.push(RiskKind::Stranded { upstreams });
+    }
     let caused_by = |cause| {
         let changes =
             explained.changes().filter(|(_, note)| note.cause == Some(cause) || note.diff_causes.contains(&cause));
@@ -140,10 +160,35 @@ fn of_stack(page: &PlanPage<'_>, stack: &StackReview, explained: &Explained, det
         risks.extend(
             standing.held_by.iter().map(|hold| RiskKind::Held { holder: PullLink::new(hold, page.repo_url()) }),
         );
+        risks.extend(standing.forbidden.iter().map(|reason| RiskKind::Forbidden { reason: Code::long(reason) }));
         let names = Few::codes(standing.unconfirmed.iter().map(uncovered_name), detail.in_sentence);
         risks.extend((!names.is_empty()).then_some(RiskKind::Unconfirmed { names }));
     }
     risks
+}
+
+/// The actions of added statements that no removed statement of the same resource had.
+fn newly_allowed(note: &Note) -> BTreeSet<&String> {
+    let allowed = |added| -> BTreeSet<_> {
+        let statements = note.policy_changes.iter().filter(|change| change.added == added).map(|c| &c.statement);
+        let allowing = statements.filter(|one| one.effect == PolicyEffect::Allow && !one.actions.all_except);
+        allowing.flat_map(|statement| &statement.actions.names).collect()
+    };
+    &allowed(true) - &allowed(false)
+}
+
+/// The stacks that a plan waits for, and that the merge does not apply.
+fn unapplied_upstreams<'a>(page: &PlanPage<'_>, explained: &'a Explained) -> BTreeSet<&'a StackPath> {
+    let in_changes = explained.shown.changes.iter().flat_map(Change::unknowns).map(|(_, unknown)| unknown);
+    let unknowns = in_changes.chain(explained.shown.loops.iter().map(|pending| &pending.unknown));
+    let mut upstreams = BTreeSet::new();
+    for reason in unknowns.flat_map(Unknown::reasons) {
+        if let Reason::UpstreamRef { binding, .. } = reason {
+            upstreams.extend(explained.upstreams.get(binding));
+        }
+    }
+    upstreams.retain(|path| !page.review.applies(path));
+    upstreams
 }
 
 pub(super) fn uncovered_name(uncovered: &Uncovered) -> String {
@@ -176,7 +221,13 @@ fn loss(page: &PlanPage<'_>, change: &Change, note: &Note, drags: Few<Code>, det
         Some(location) => Some(page.place_in_base(location)),
         None => forcing.or(change.location.as_ref()).map(|location| page.place(location)),
     };
-    let loss = Loss { what: Named::new(&change.address), place, holds_data: note.loses_data, cause: note.cause };
+    let loss = Loss {
+        what: Named::new(&change.address),
+        place,
+        holds_data: note.loses_data,
+        cause: note.cause,
+        has_lookalike: note.lookalike.is_some(),
+    };
     match change.action {
         Action::Replace { reason, .. } => {
             RiskKind::Replaces { loss, reason, attributes: paths(change, Effect::ForcesReplacement, detail), drags }

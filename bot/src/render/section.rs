@@ -1,10 +1,11 @@
 //! One stack's part of the plan comment: its errors, changes, orphans, Unknowns and IAM statements.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 use carina_core::plan::{Action, Cause, Change, DeleteReason, Summary};
 use carina_lang::{Address, Reason};
+use indexmap::IndexSet;
 
 use super::budget::Detail;
 use super::diff::DiffBlock;
@@ -12,6 +13,8 @@ use super::plan::{PlanPage, Totals};
 use super::risks::PullLink;
 use super::text::{Code, Fenced, Few, Named, Place, count};
 use crate::review::{Basis, Explained, Lookalike, Names, Note, Permissions, PolicyEffect, Problem, StackReview};
+
+const MOST_UNKNOWNS_APART: usize = 6;
 
 #[derive(Template)]
 #[template(path = "plan/stack.md")]
@@ -41,6 +44,8 @@ struct ShortageRow {
 
 struct Orphan {
     what: Named,
+    /// If the name does not say it.
+    identifier: Option<Code>,
     why: Orphaned,
     keep: Keep,
 }
@@ -208,7 +213,9 @@ fn orphan(page: &PlanPage<'_>, stack: &StackReview, change: &Change, note: &Note
         }
         _ => Keep::Remove { removed },
     };
-    Orphan { what: Named::new(&change.address).cell(), why, keep }
+    let identifier = change.identifier.as_ref().filter(|identifier| identifier.0 != change.address.name);
+    let identifier = identifier.map(|identifier| Code::new(identifier).cell());
+    Orphan { what: Named::new(&change.address).cell(), identifier, why, keep }
 }
 
 fn written(address: &Address) -> String {
@@ -235,14 +242,16 @@ fn unknowns(page: &PlanPage<'_>, explained: &Explained, detail: &Detail) -> Few<
             found.extend(unknown.reasons().map(|reason| (format!("exports.{name}"), reason)));
         }
     }
-    let mut groups: BTreeMap<Filler, (indexmap::IndexSet<String>, indexmap::IndexSet<&str>)> = BTreeMap::new();
+    // A few are told apart by what they wait for. Many would bury who fills them in.
+    let are_few = found.iter().map(|(_, reason)| reason).collect::<BTreeSet<_>>().len() <= MOST_UNKNOWNS_APART;
+    let mut groups: BTreeMap<_, (IndexSet<String>, IndexSet<&str>)> = BTreeMap::new();
     for (value, reason) in found {
         let (filler, waits_for) = filler(page, explained, reason);
-        let group = groups.entry(filler).or_default();
+        let group = groups.entry((filler, waits_for.filter(|_| are_few))).or_default();
         group.0.insert(value);
         group.1.extend(waits_for);
     }
-    Few::of(groups, detail.mild_rows.max(detail.in_sentence)).map(|(filler, (values, waits_for))| UnknownGroup {
+    Few::of(groups, detail.mild_rows.max(detail.in_sentence)).map(|((filler, _), (values, waits_for))| UnknownGroup {
         filler,
         values: Few::codes(values, detail.in_sentence).cell(),
         waits_for: Few::codes(waits_for, detail.in_sentence).cell(),
@@ -257,10 +266,7 @@ fn filler<'a>(page: &PlanPage<'_>, explained: &Explained, reason: &'a Reason) ->
         Reason::Withheld { source } => (Filler::Withheld, Some(source)),
         Reason::UpstreamRef { binding, reference } => {
             let path = explained.upstreams.get(binding);
-            let goes_first = page
-                .review
-                .planned()
-                .any(|(stack, _)| Some(&stack.target.path) == path && stack.basis != Basis::FilesLocalState);
+            let goes_first = path.is_some_and(|path| page.review.applies(path));
             (
                 Filler::Upstream { stack: path.map_or_else(|| Code::new(binding), Code::new).cell(), goes_first },
                 Some(reference),

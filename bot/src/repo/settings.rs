@@ -8,7 +8,8 @@ use carina_core::backend::StateLocation;
 use carina_lang::Files;
 use carina_schema::TypeName;
 use globset::{GlobBuilder, GlobMatcher};
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 
 use crate::forge::{Login, Team};
 
@@ -56,9 +57,19 @@ struct DataTypes {
 pub struct ApplyRule {
     /// Matches the state's location and not the directory, so that moving a stack escapes no rule.
     state: Option<StatePattern>,
+    #[serde(default, deserialize_with = "at_least_one")]
     pub appliers: Option<Vec<Applier>>,
     #[serde(default)]
     pub approvals: usize,
+}
+
+fn at_least_one<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Applier>>, D::Error> {
+    match Vec::deserialize(deserializer)? {
+        none if none.is_empty() => {
+            Err(D::Error::custom("name a user or a team, or leave `appliers` out for any writer"))
+        }
+        some => Ok(Some(some)),
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, serde::Serialize)]
@@ -187,6 +198,7 @@ mod tests {
     fn a_mistake_is_reported_with_its_line() {
         assert!(error("plan_only = true\n\nexclud = []").starts_with("carina-bot.toml:3: unknown field `exclud`"));
         assert!(error("\nexclude = ['a[']").starts_with("carina-bot.toml:2: error parsing glob"));
+        assert!(error("[[rule]]\nappliers = []").starts_with("carina-bot.toml:2: name a user"));
         assert!(error("[[rule]]\napprovals = -1").starts_with("carina-bot.toml:2:"));
         assert!(error("[[rule]]\nstate = 'stacks/prod'").starts_with("carina-bot.toml:2: `state` matches where"));
     }
@@ -200,6 +212,11 @@ mod tests {
         for dir in ["", "older", "stacks/app", "stacks/a/b/tests", "stacks/examples"] {
             assert!(!settings.excludes(Path::new(dir)), "{dir}");
         }
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_is_read() {
+        assert!(Settings::parse("\u{feff}plan_only = true\r\nexclude = []\r\n").unwrap().plan_only);
     }
 
     #[test]

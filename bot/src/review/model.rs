@@ -139,6 +139,11 @@ impl Review {
         self.stacks.iter().filter_map(|stack| Some((stack, stack.outcome.as_ref().ok()?)))
     }
 
+    /// Whether a merge would apply that stack.
+    pub fn applies(&self, path: &StackPath) -> bool {
+        self.planned().any(|(stack, _)| stack.target.path == *path && stack.basis != Basis::FilesLocalState)
+    }
+
     pub fn failures(&self) -> usize {
         self.stacks.iter().filter(|stack| stack.outcome.is_err()).count()
     }

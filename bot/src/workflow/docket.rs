@@ -11,6 +11,7 @@ use super::proposals::Opinions;
 use super::turn::{Filed, Trunk, Turn, location_of, state_of};
 use crate::forge::{Merge, PullRequest};
 use crate::records::{Cursor, Grant, Proposal, Reply, Run, Shelf, ShelfId, Work};
+use crate::render::CommentKey;
 use crate::repo::{ObjectId, Settings, StackPath, Survey, affected};
 use crate::review::Access;
 
@@ -154,7 +155,11 @@ impl Turn<'_> {
             };
             if let Err(error) = filed {
                 docket.out_of_reach.insert(records.shelf_id(state));
-                docket.note(error.context(format!("{} is not applied yet", target.path)));
+                let error = error.context(format!("{} is not applied yet", target.path));
+                if let Source::Merge(pull, _) = &landing.source {
+                    self.tell_trouble(pull.number, &CommentKey::Unfiled(landing.advance.after.clone()), &error).await;
+                }
+                docket.note(error);
                 is_complete = false;
             }
         }

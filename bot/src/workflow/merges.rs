@@ -77,11 +77,11 @@ impl Turn<'_> {
         let landing = landing.with_context(|| format!("{} does not have the merge yet", self.default_branch))?;
         let is_applicable = self.is_applicable(&landing, &docket.trunk).await?;
         let key = CommentKey::Applied(landing.advance.after.clone());
-        let ended = self.catch_up(&mut docket, tracer, vec![landing]).await.and_then(|()| docket.close());
+        let ended = self.catch_up(&mut docket, tracer, vec![landing]).await;
         if let (Err(error), true) = (&ended, is_applicable) {
             self.tell_trouble(pull.number, &key, error).await;
         }
-        ended
+        ended.and_then(|()| docket.close())
     }
 
     /// Forgets the pull request's plans, and says what it has left live. Its holds stay.
@@ -101,15 +101,15 @@ impl Turn<'_> {
                 shelf.update_proposal(self.repo, pull.number, &record.location, |_| None).await?;
             }
         }
-        let (key, is_held) =
-            (CommentKey::Closed(pull.head.clone()), |at: Option<_>| at.is_some_and(|at| held.contains(&at)));
         if held.is_empty() {
             return Ok(());
         }
+        let key = CommentKey::Closed(pull.head.clone());
         let comments = self.forge.comments(pull.number).await?;
         if comments.iter().any(|comment| key.marks(comment)) {
             return Ok(());
         }
+        let is_held = |location: Option<_>| location.is_some_and(|location| held.contains(&location));
         let paths = tip.stacks.keys().filter(|path| is_held(tip.location(path))).cloned().collect();
         let mut targets = affected(&branch, &tip, &paths);
         targets.retain(|target| is_held(target.location.clone()));

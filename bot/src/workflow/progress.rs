@@ -5,7 +5,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use carina_core::apply::Event;
-use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
 use super::applying::Errand;
@@ -59,20 +58,21 @@ impl<'a> Progress<'a> {
         tokio::join!(working, telling).0
     }
 
-    pub async fn follow(&self, path: &StackPath, mut events: UnboundedReceiver<Event>) {
+    pub fn begin(&self, path: &StackPath) {
         self.activities().insert(path.clone(), Activity::default());
-        while let Some(event) = events.recv().await {
-            let mut activities = self.activities();
-            let activity = activities.entry(path.clone()).or_default();
-            match event {
-                Event::WaitingForLock(holder) => activity.waiting_for = Some(holder.to_string()),
-                Event::Settling(_) => activity.waiting_for = None,
-                Event::Applying { tasks } => activity.tasks = Some(activity.finished + tasks),
-                Event::Started(task) => activity.running.push(task),
-                Event::Finished(result) => {
-                    activity.running.retain(|task| *task != result.task);
-                    activity.finished += 1;
-                }
+    }
+
+    pub fn note(&self, path: &StackPath, event: Event) {
+        let mut activities = self.activities();
+        let activity = activities.entry(path.clone()).or_default();
+        match event {
+            Event::WaitingForLock(holder) => activity.waiting_for = Some(holder.to_string()),
+            Event::Settling(_) => activity.waiting_for = None,
+            Event::Applying { tasks } => activity.tasks = Some(activity.finished + tasks),
+            Event::Started(task) => activity.running.push(task),
+            Event::Finished(result) => {
+                activity.running.retain(|task| *task != result.task);
+                activity.finished += 1;
             }
         }
     }

@@ -10,6 +10,7 @@ use super::planning::{Change, Request};
 use super::proposals::{Occasion, Opinions};
 use super::turn::{Filed, Turn, location_of, state_of};
 use crate::forge::Comment;
+use crate::policy::Purpose;
 use crate::records::{Cursor, Hold, Proposal, Shelf, Showing};
 use crate::render::{PlanPage, Prospect, SinceLastPush, Standing};
 use crate::repo::{ObjectId, StackPath, Survey};
@@ -64,8 +65,9 @@ impl Turn<'_> {
         }
 
         let (mut recorded, mut deltas) = (Vec::new(), Vec::new());
-        for (entry, written) in entries.values().zip(join_all(writes).await) {
-            let mut standing = Standing::default();
+        for ((location, entry), written) in entries.iter().zip(join_all(writes).await) {
+            let forbidden = self.engine.policy.cloud(self.repo, location, Purpose::Apply).err();
+            let mut standing = Standing { forbidden: forbidden.map(|why| why.0), ..Standing::default() };
             match written {
                 Ok((Some(filed), hold)) => {
                     standing.held_by = hold.filter(|hold| !hold.is_by(self.repo, change.pull.number));

@@ -6,7 +6,7 @@ use super::posting::{APPLY_CHECK, final_comment};
 use super::turn::{Filed, Turn};
 use super::{CheckSubject, Door, Happening};
 use crate::forge::{ForgeError, PullNumber};
-use crate::records::{Ending, Reply, Run, Showing, Shown, Subject};
+use crate::records::{Reply, Run, Showing, Shown, Subject};
 use crate::render::{CommentKey, ResultPage, Size};
 use crate::repo::ObjectId;
 
@@ -56,17 +56,18 @@ impl Turn<'_> {
     }
 
     async fn comment_result(&self, pull: PullNumber, page: &ResultPage<'_>) -> Result<Shown, ForgeError> {
-        let key = CommentKey::from(&page.runs[0].reply);
+        let mut key = CommentKey::from(&page.runs[0].reply);
         let comments = self.forge.comments(pull).await?;
-        let body = page.comment(&key);
-        let (comment, last_comment) = match final_comment(&comments, &key) {
-            // Another job has posted this result, and what is left of its runs would tell less.
-            Some(posted) if page.worst() == Ending::Applied || posted.body.trim_end() == body.trim_end() => {
-                (posted.clone(), None)
+        if let Some(posted) = final_comment(&comments, &key) {
+            if page.is_told_by(&key, posted) {
+                return Ok(Shown::Comment(Showing { last_comment: Some(posted.id), at: posted.updated_at }));
             }
-            _ => (self.put_comment(pull, &comments, &key, &body).await?, comments.iter().map(|other| other.id).max()),
-        };
-        Ok(Shown::Comment(Showing { last_comment: last_comment.max(Some(comment.id)), at: comment.updated_at }))
+            // These runs were filed late, and that comment has the result of others.
+            key = CommentKey::Along(uuid::Uuid::new_v4());
+        }
+        let comment = self.put_comment(pull, &comments, &key, &page.comment(&key)).await?;
+        let last_comment = comments.iter().chain([&comment]).map(|one| one.id).max();
+        Ok(Shown::Comment(Showing { last_comment, at: comment.updated_at }))
     }
 
     async fn check_result(&self, commit: &ObjectId, page: &ResultPage<'_>) -> Result<Shown, ForgeError> {

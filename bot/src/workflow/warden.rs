@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use carina_core::apply::{ApplyOptions, ApplyReport, Approver, Locking, Status, apply};
+use carina_core::apply::{ApplyOptions, ApplyReport, Approver, Event, Locking, Status, TaskResult, apply};
 use carina_core::backend::StateLocation;
 use carina_core::plan::{Plan, PlanOptions};
 use carina_core::provider::Connector;
@@ -40,6 +40,8 @@ struct Warden<'a> {
 struct Seen {
     /// The first plan that was let through, and the runs as they then were.
     approved: Option<(Plan, Vec<Run>)>,
+    /// The requests that an interrupted apply had left open.
+    settled: Vec<TaskResult>,
     objection: Option<Objection>,
     end: Option<anyhow::Result<End>>,
 }
@@ -57,17 +59,30 @@ impl Turn<'_> {
             Ok(loaded) => loaded,
             Err(problems) => return self.stop(errand, errand.failure(problems)).await,
         };
-        let (events, received) = mpsc::unbounded_channel();
+        let (events, mut received) = mpsc::unbounded_channel();
         let warden = Warden { turn: self, trunk, errand, seen: Mutex::default() };
         let applying = async {
             let mut options = ApplyOptions::new("");
             let wait = if self.door == Door::Action { ACTION_WAITS } else { SERVICE_WAITS };
-            let who = format!("carina-bot for {}@{}", self.repo, errand.commit.short());
+            let host = gethostname::gethostname();
+            let who = format!("carina-bot@{} for {} at {}", host.to_string_lossy(), self.repo, errand.commit.short());
             (options.locking, options.events) = (Locking::On { who, wait }, Some(events));
             (options.interrupt, options.plan.replace) = (self.shutdown.clone(), errand.replace());
             apply(cloud, config, &options, &warden).await
         };
-        let (report, ()) = tokio::join!(applying, progress.follow(&errand.target.path, received));
+        let following = async {
+            let mut is_settling = true;
+            progress.begin(&errand.target.path);
+            while let Some(event) = received.recv().await {
+                match &event {
+                    Event::Applying { .. } => is_settling = false,
+                    Event::Finished(result) if is_settling => warden.seen.lock().await.settled.push(result.clone()),
+                    _ => {}
+                }
+                progress.note(&errand.target.path, event);
+            }
+        };
+        let (report, ()) = tokio::join!(applying, following);
         let mut seen = warden.seen.lock().await;
         match (seen.end.take(), report) {
             (Some(end), _) => end,
@@ -190,7 +205,11 @@ impl Warden<'_> {
     async fn conclude(&self, seen: &mut Seen, report: &ApplyReport) -> anyhow::Result<End> {
         let errand = self.errand;
         let reviewed = errand.runs.iter().flat_map(|run| &run.grants).map(|grant| &grant.plan);
-        let work = Work::of(report, &Vec::from_iter(seen.approved.iter().map(|(plan, _)| plan).chain(reviewed)));
+        let work = Work::of(
+            &seen.settled,
+            report,
+            &Vec::from_iter(seen.approved.iter().map(|(plan, _)| plan).chain(reviewed)),
+        );
         let (mut trouble, mut end) = (None, End::Deferred(None));
         let outcome = match (report.status, seen.objection.take()) {
             (Status::Applied | Status::Partial, _) => Some(errand.outcome(Ending::Applied)),
@@ -212,7 +231,9 @@ impl Warden<'_> {
             end = if outcome.ending == Ending::Applied { End::Applied } else { End::Stopped(exports) };
         }
 
-        if let Some((plan, runs)) = seen.approved.as_ref().filter(|(plan, _)| plan.has_changes()) {
+        if let Some((plan, runs)) =
+            seen.approved.as_ref().filter(|(plan, _)| plan.has_changes() || !work.steps.is_empty())
+        {
             errand.shelf.add_history(&self.history(plan, runs, report.status, &work)).await?;
         }
         if let Some(ours) = self.early_hold() {

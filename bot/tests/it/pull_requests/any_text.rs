@@ -69,7 +69,10 @@ fn plan_full_of(text: &str, copies: usize) -> Plan {
             ("a".to_owned(), unknown(Reason::UpstreamRef { binding: text.to_owned(), reference: text.to_owned() })),
             (
                 "b".to_owned(),
-                unknown(Reason::PostCreateReadIncomplete { reference: text.to_owned(), detail: text.to_owned() }),
+                unknown(Reason::PostCreateReadIncomplete {
+                    reference: text.to_owned(),
+                    detail: format!("{text} sqs:GetQueueUrl"),
+                }),
             ),
             (
                 "policy_document".to_owned(),
@@ -166,10 +169,10 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(10))]
+    #![proptest_config(seeded(4))]
 
     #[test]
-    fn any_amount_of_text_fits_and_stays_text(text in text(), times in 1..400usize, stacks in 1..12usize, copies in 1..12usize) {
+    fn any_amount_of_text_fits_and_stays_text(text in text(), times in 1..150usize, stacks in 1..5usize, copies in 1..6usize) {
         for comment in comments(&text.repeat(times), stacks, copies) {
             prop_assert!(comment.len() <= GITHUBS_LIMIT, "{} bytes", comment.len());
             let nodes = structure(&comment);

@@ -94,7 +94,19 @@ fn each_change_has_its_cause_and_each_orphan_a_way_to_keep_it() {
         .replace("value = 'renamed'", "value = 'x'");
     let edits =
         stack("app", &(having(&["drifted", "pending"]) + &renamed)).write("other/moving.crn", &having(&["moving"]));
-    assert_snapshot!("causes_and_orphans", steady(&world, &world.open(&edits).plan()));
+    let pull = world.open(&edits);
+    let plan = pull.plan();
+    assert_snapshot!("causes_and_orphans", steady(&world, &plan));
+
+    let blocks = |kinds: &[&str]| {
+        let spans = plan.split('`').filter(|span| kinds.iter().any(|kind| span.starts_with(&format!("{kind} {{"))));
+        spans.collect::<Vec<_>>().join("\n")
+    };
+    let pasted = Edits::new().write("app/keep.crn", &blocks(&["removed", "moved"]));
+    pull.push(&pasted.write("other/keep.crn", &blocks(&["import"])));
+    world.deliver();
+    world.merge(&pull);
+    assert_eq!(world.sorted_writes(), ["create pending", "update drifted", "update renamed"]);
 }
 
 #[test]
@@ -182,7 +194,7 @@ fn a_plan_of_two_thousand_resources_keeps_its_totals_and_its_destroys() {
     let pull = world.open(&stack("app", &(parameter("a", "2") + &many)));
     assert!(pull.plan().len() <= 65_536);
     assert_snapshot!("huge", steady(&world, &pull.plan()));
-    assert_says(&pull.plan_check().text, &["- awscc.logs.LogGroup audit"]);
+    assert_says(&pull.plan_check().text, &["- awscc.logs.LogGroup audit", "tenant_1999"]);
 
     let whole = world.run(world.checkout().path(), "review --base main --head pull/2 --full").stdout;
     assert_says(&String::from_utf8(whole).unwrap(), &["setting of tenant 0", "setting of tenant 1999"]);

@@ -177,7 +177,7 @@ fn a_pull_request_that_comes_back_to_the_default_branch_is_applied() {
 fn no_stack_is_missed_among_thousands_of_changed_files() {
     let noise = (0..3100).fold(Edits::new(), |edits, n| edits.write(&format!("a/{n}.txt"), "text"));
     let plan = one_stack().open(&noise.stack("zzz", &parameter("last", "1"))).plan();
-    assert_says(&plan, &["1 to add", "`zzz`"]);
+    assert_says(&plan, &["<code>zzz</code>: 1 to add"]);
 }
 
 #[test]

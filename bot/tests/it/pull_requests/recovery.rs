@@ -67,7 +67,8 @@ fn a_result_that_github_did_not_take_is_posted_later() {
 fn a_stopped_apply_resumes_by_itself_and_creates_nothing_twice() {
     let world = one_stack();
     let (pull, merge) = merged(&world, &chain());
-    slow_down(&world, 2000);
+    // Longer than a stopping apply waits, so the request is left open.
+    slow_down(&world, 4000);
     let error = during_apply(&world, &merge, |job| job.shutdown.cancel()).unwrap_err();
     assert!(error.is::<Interrupted>(), "{error:#}");
     assert!(!world.in_bucket("chain.json.lock").exists());
@@ -76,7 +77,7 @@ fn a_stopped_apply_resumes_by_itself_and_creates_nothing_twice() {
     slow_down(&world, 0);
     world.second_node().work_off(vec![event(carina_bot::workflow::Happening::BranchMoved { push: None })]);
     assert_eq!(world.writes(), ["create second"]);
-    assert_says(&pull.last_said(), &["1 stack applied"]);
+    assert_says(&pull.last_said(), &["1 stack applied", "2 created"]);
     assert_eq!(pull.bot_comments().len(), 2);
 }
 
@@ -127,6 +128,7 @@ fn a_bucket_that_is_out_of_reach_holds_up_no_other_stack() {
     std::fs::write(&bucket, "").unwrap();
     assert_says(&format!("{:#}", world.bot.handle(&merge).unwrap_err()), &["far is not applied yet"]);
     assert_eq!(world.writes(), ["update a"]);
+    assert_says(&format!("{:?}", pull.bot_comments()), &["far is not applied yet"]);
 
     std::fs::remove_file(&bucket).unwrap();
     std::fs::rename(&aside, &bucket).unwrap();

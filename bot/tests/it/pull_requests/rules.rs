@@ -116,3 +116,28 @@ fn broken_settings_stop_every_apply_until_they_are_corrected() {
     world.ask(&pull, "writer", "/carina apply");
     assert_eq!(world.writes(), ["update a"]);
 }
+
+#[test]
+fn a_stack_with_no_apply_role_says_so_before_the_merge() {
+    let world = one_stack();
+    let bot = world.confined(
+        "repositories = ['acme/*']\nstate = ['s3://state/*']\nplan_role = 'arn:aws:iam::123456789012:role/plan'",
+    );
+    let pull = world.repo.open("writer", &set_a("2"));
+    bot.work_off(world.events());
+    assert_says(
+        &pull.plan(),
+        &["1 to change", "**The bot may not apply** `app`", "as far as the warnings above allow"],
+    );
+    pull.merge("maintainer", carina_testkit::github::MergeStyle::Squash);
+    bot.work_off(world.events());
+    assert_says(&pull.last_said(), &["`apply_role`"]);
+    assert_eq!(world.writes(), NOTHING);
+}
+
+#[test]
+fn the_settings_in_the_manual_are_valid() {
+    let manual = include_str!("../../../../docs/pull-requests.md");
+    let example = manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    carina_bot::repo::Settings::parse(example).unwrap();
+}

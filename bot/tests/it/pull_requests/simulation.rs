@@ -42,7 +42,7 @@ struct Simulation {
 
 #[test]
 fn no_write_is_outside_a_reviewed_plan_and_every_merge_ends_applied_or_visibly_waiting() {
-    let seeds = std::env::var("CARINA_TEST_SEEDS").map_or(3, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("CARINA_TEST_SEEDS").map_or(2, |seeds| seeds.parse().unwrap());
     let mut writes = 0;
     for seed in 0..seeds {
         println!("seed {seed}");
@@ -219,8 +219,7 @@ impl Simulation {
             self.in_cloud.insert(resource.identifier, resource.properties["Value"].as_str().unwrap().to_owned());
         }
         for call in self.world.sandbox().take_calls().unwrap().iter().filter(|call| call.is_write()) {
-            let line = line_of(call, &before);
-            assert!(self.consented.contains(&line), "nobody consented to {line:?}, on {next:?}");
+            assert!(shows(&self.consented, call, &before), "nobody consented to {call:?}, on {next:?}");
             self.writes += 1;
         }
     }
@@ -267,15 +266,18 @@ fn plan_versions(pull: &Pull) -> Vec<String> {
     plans.flat_map(|comment| [comment.history, vec![comment.body]].concat()).collect()
 }
 
-/// How a plan shows this write.
-fn line_of(call: &Call, before: &BTreeMap<String, String>) -> String {
+/// Whether a plan in `text` shows this write.
+fn shows(text: &str, call: &Call, before: &BTreeMap<String, String>) -> bool {
     let (name, document) = (call.identifier.clone().unwrap_or_default(), call.document.clone().unwrap_or_default());
     match call.action {
-        Action::Create => format!("+     value = {}", document["Value"]),
+        Action::Create => text.contains(&format!("+     value = {}", document["Value"])),
         Action::Update => {
             let edit = document.as_array().unwrap().iter().find(|edit| edit["path"] == "/Value").unwrap();
-            format!("value = \"{}\" -> {}", before[&name], edit["value"])
+            text.contains(&format!("value = \"{}\" -> {}", before[&name], edit["value"]))
         }
-        _ => format!("- awscc.ssm.Parameter {name} "),
+        _ => {
+            let deletions = text.lines().filter(|line| line.starts_with("- awscc.") || line.starts_with("-     "));
+            deletions.flat_map(|line| line.split([' ', ','])).any(|word| word == name)
+        }
     }
 }

@@ -59,18 +59,3 @@ fn a_record_of_a_later_version_is_neither_believed_nor_overwritten() {
     assert_eq!(world.writes(), NOTHING);
     assert_eq!(std::fs::read_to_string(file).unwrap(), later);
 }
-
-#[test]
-fn scratch_fixture() {
-    let world = one_stack();
-    let pull = world.open(&added("app", "b"));
-    pull.approve("reviewer");
-    world.ask(&pull, "writer", "/carina apply");
-    world.merge(&world.open(&set_a("2")));
-    std::process::Command::new("cp")
-        .arg("-rT")
-        .arg(world.in_bucket("carina-bot"))
-        .arg("/tmp/bot-records")
-        .status()
-        .unwrap();
-}

@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use carina_bot::access::{Access, AccessOptions};
 use carina_bot::cloud::Cloud;
 use carina_bot::forge::{Login, RepoName};
 use carina_bot::github::{App, Credentials, GitHub, Transport, parse_event};
-use carina_bot::policy::Ambient;
+use carina_bot::policy::{Ambient, ApplyRole, Policy};
 use carina_bot::workflow::{Door, Event, Handled, Happening, Job, PLAN_CHECK, Workflow};
 use carina_sandbox::{Action, Call, Sandbox};
 use carina_schema::Catalog;
@@ -56,17 +57,25 @@ impl World {
     pub fn unapplied(files: &Edits) -> Self {
         let (github, folder) = (FakeGitHub::start(), TempDir::new().unwrap());
         let cloud = Cloud::open(Some(&folder.path().join("cloud")), Arc::new(Catalog::bundled())).unwrap();
-        let bot = Bot::new(&github, &cloud, None);
+        let bot = Bot::new(&github, &cloud, None, None);
         Self { repo: github.create_repo(REPO, files), github, bot, cloud, folder }
     }
 
     /// The Action, with the token of one workflow run.
     pub fn action(&self, token: TokenKind) -> Bot {
-        Bot::new(&self.github, &self.cloud, Some(token))
+        Bot::new(&self.github, &self.cloud, Some(token), None)
     }
 
     pub fn second_node(&self) -> Bot {
-        Bot::new(&self.github, &self.cloud, None)
+        Bot::new(&self.github, &self.cloud, None, None)
+    }
+
+    /// The service, under one `[[access]]` table of its operator's.
+    pub fn confined(&self, access: &str) -> Bot {
+        let grants = vec![toml::from_str(access).unwrap()];
+        let options =
+            AccessOptions { grants, records: None, allowed_env: Vec::new(), ambient_apply_role: ApplyRole::Unknown };
+        Bot::new(&self.github, &self.cloud, None, Some(Arc::new(Access::new(self.cloud.clone(), options))))
     }
 
     pub fn sandbox(&self) -> &Sandbox {
@@ -162,7 +171,7 @@ impl World {
 }
 
 impl Bot {
-    fn new(github: &FakeGitHub, cloud: &Cloud, token: Option<TokenKind>) -> Self {
+    fn new(github: &FakeGitHub, cloud: &Cloud, token: Option<TokenKind>, policy: Option<Arc<dyn Policy>>) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let (cache, repo) = (TempDir::new().unwrap(), repo_name());
         let (credentials, door) = match token {
@@ -178,7 +187,7 @@ impl Bot {
         };
         let transport = Arc::new(runtime.block_on(async { Transport::new(&github.api_url()) }).unwrap());
         let forge = GitHub { transport, credentials, server_url: github.url(), repo: repo.clone() };
-        let policy = Arc::new(Ambient::new(Arc::new(cloud.clone())));
+        let policy = policy.unwrap_or_else(|| Arc::new(Ambient::new(Arc::new(cloud.clone()))));
         let opening = Workflow::open(repo, cache.path(), policy, cloud.catalog().clone(), door);
         Self { workflow: runtime.block_on(opening).unwrap(), forge, runtime, _cache: cache }
     }
