@@ -79,7 +79,9 @@ impl Shelf {
 
     /// Makes the state's bucket if it is missing and its stack asks for that. A plan must not call this.
     pub async fn ensure_bucket(&self) -> Result<(), RecordError> {
-        match patiently(|| self.backend.get(&self.id.prefix)).await {
+        // Under the prefix, since a role may be allowed nothing else.
+        let absent = format!("{}/absent", self.id.prefix);
+        match patiently(|| self.backend.get(&absent)).await {
             Err(BackendError::NoBucket(_)) if self.auto_create => {
                 patiently(|| self.backend.create()).await.map_err(self.failed("create the bucket for", ""))
             }

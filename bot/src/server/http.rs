@@ -1,5 +1,6 @@
 //! Connections. Axum's own server would wait for ever on a client that never finishes its headers.
 
+use std::io;
 use std::time::Duration;
 
 use axum::Router;
@@ -7,7 +8,7 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
+use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 const MOST_CONNECTIONS: usize = 512;
@@ -15,6 +16,22 @@ const MOST_CONNECTIONS: usize = 512;
 const TIME_FOR_HEADERS: Duration = Duration::from_secs(65);
 const LARGEST_HEADERS: usize = 64 * 1024;
 const TIME_TO_FINISH: Duration = Duration::from_secs(2);
+
+/// As [`serve`], on a thread of its own: planning keeps the other threads busy for longer than a webhook may wait.
+pub(super) fn serve_apart(
+    listener: TcpListener,
+    router: Router,
+    closing: CancellationToken,
+) -> io::Result<JoinHandle<io::Result<()>>> {
+    let listener = listener.into_std()?;
+    Ok(tokio::task::spawn_blocking(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(async {
+            serve(TcpListener::from_std(listener)?, router, closing).await;
+            Ok(())
+        })
+    }))
+}
 
 /// Once `closing` is cancelled, requests that have begun are still answered.
 pub async fn serve(listener: TcpListener, router: Router, closing: CancellationToken) {

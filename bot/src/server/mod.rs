@@ -97,14 +97,14 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
     let timers = timers::start(&node, settings.catch_up_interval, settings.drift_interval);
     let closing = CancellationToken::new();
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "listening on {}", listener.local_addr()?);
-    let http = tokio::spawn(http::serve(listener, routes::router(Arc::clone(&node)), closing.clone()));
+    let http = http::serve_apart(listener, routes::router(Arc::clone(&node)), closing.clone())?;
 
     node.stopping.cancelled().await;
     drop(timers);
     // Webhooks are still taken meanwhile: they are stored, and GitHub would not send them again.
     drain(&node, workers, settings.shutdown_grace).await;
     closing.cancel();
-    http.await?;
+    http.await??;
     tracing::info!("stopped");
     Ok(())
 }

@@ -1,8 +1,12 @@
 //! The stacks in `deploy/`, which provision the bot itself.
 
+use std::collections::BTreeSet;
+
+use carina_testkit::aws::{Exchange, MINISTACK_ACCOUNT, unique_name};
+use carina_testkit::github::{Edits, MergeStyle};
 use serde_json::{Value as Json, json};
 
-use super::world::{Ran, World};
+use super::world::{Ran, World, log_group, stack};
 
 /// Applies one of them to the sandbox, and returns its exports.
 fn deploy(world: &World, stack: &str) -> Json {
@@ -41,4 +45,110 @@ fn the_actions_apply_role_trusts_only_the_default_branch() {
     assert_eq!(trust.as_array().unwrap().len(), 1);
     let subject = &trust[0]["Condition"]["StringEquals"]["token.actions.githubusercontent.com:sub"];
     assert_eq!(subject, "repo:acme/infra:ref:refs/heads/main");
+}
+
+/// A deployed role's policies in MiniStack's IAM, with the test's bucket in place of the deployed one.
+struct Role<'a> {
+    world: &'a World,
+    arn: String,
+}
+
+impl<'a> Role<'a> {
+    fn deployed(world: &'a World, exports: &Json, name: &str) -> Self {
+        let copy = unique_name("role");
+        let iam =
+            |more: &[(&str, &str)]| world.ministack.query("iam", &[&[("RoleName", copy.as_str())], more].concat());
+        iam(&[("Action", "CreateRole"), ("AssumeRolePolicyDocument", "{}")]);
+        let all = world.cloud.sandbox.resources().unwrap().into_iter();
+        for policy in all.filter(|one| one.type_name == "AWS::IAM::RolePolicy" && one.properties["RoleName"] == name) {
+            let document = policy.properties["PolicyDocument"].to_string();
+            let document = document.replace(exports["bucket"].as_str().unwrap(), &world.bucket.name);
+            iam(&[("Action", "PutRolePolicy"), ("PolicyName", &unique_name("policy")), ("PolicyDocument", &document)]);
+        }
+        Role { world, arn: format!("arn:aws:iam::{MINISTACK_ACCOUNT}:role/{copy}") }
+    }
+
+    fn allows(&self, action: &str, path: &str) -> bool {
+        let resource = format!("arn:aws:s3:::{}{path}", self.world.bucket.name);
+        let subject = [("Action", "SimulatePrincipalPolicy"), ("PolicySourceArn", &self.arn)];
+        let question = [("ActionNames.member.1", action), ("ResourceArns.member.1", &resource)];
+        self.world.ministack.query("iam", &[subject, question].concat()).contains(">allowed<")
+    }
+
+    #[track_caller]
+    fn assert_allows(&self, requests: &[Exchange]) {
+        let bucket = format!("/{}", self.world.bucket.name);
+        let permission = |request: &Exchange| {
+            let path = request.path.strip_prefix(&bucket)?.split('?').next()?.trim_end_matches('/').to_owned();
+            let action = match request.method.as_str() {
+                _ if path.is_empty() => "s3:ListBucket",
+                "PUT" => "s3:PutObject",
+                "DELETE" => "s3:DeleteObject",
+                _ => "s3:GetObject",
+            };
+            Some((action, path))
+        };
+        let needed: BTreeSet<_> = requests.iter().filter_map(permission).collect();
+        assert!(!needed.is_empty());
+        for (action, path) in needed {
+            assert!(self.allows(action, &path), "{action} on {path} is not allowed");
+        }
+    }
+}
+
+/// Keeps the state where the deployed policies expect it.
+fn with_state_in_its_place() -> World {
+    let world = World::new();
+    world.repo.push("main", "writer", &stack(Edits::new(), "app", &world.bucket.name, "state/app.json"));
+    world.github.take_events();
+    world
+}
+
+#[test]
+fn the_actions_roles_allow_what_it_asks_of_s3_and_a_plan_cannot_write_state() {
+    let world = with_state_in_its_place();
+    let exports = deploy(&world, "action");
+    let [plan, apply] =
+        ["carina-action-plan", "carina-action-apply"].map(|name| Role::deployed(&world, &exports, name));
+    let (merged, closed) = (world.propose("merged"), world.repo.open("writer", &log_group("app", "closed")));
+    world.job("pull_request").ends(0);
+    closed.close();
+    world.job("pull_request").ends(0);
+    merged.rebase();
+    world.job("pull_request").ends(0);
+    plan.assert_allows(&world.proxy.take_requests());
+    merged.merge("writer", MergeStyle::Commit);
+    world.job("push").ends(0);
+    world.job("schedule").ends(0);
+    apply.assert_allows(&world.proxy.take_requests());
+    assert_eq!(world.log_groups(), ["merged"]);
+    assert!(!plan.allows("s3:PutObject", "/state/app.json") && !plan.allows("s3:PutObject", "/carina-bot/runs/x"));
+}
+
+#[test]
+fn the_services_roles_keep_records_and_state_apart() {
+    let world = with_state_in_its_place();
+    let exports = deploy(&world, "service");
+    let [own, plan, apply] =
+        ["", "-plan", "-apply"].map(|end| Role::deployed(&world, &exports, &format!("carina-bot{end}")));
+    let settings = format!(
+        "[[access]]\nrepositories = ['acme/*']\nstate = ['s3://{}/state/*']\nplan_role = {}\napply_role = {}",
+        world.bucket.name, exports["plan_role"], exports["apply_role"]
+    );
+    world.write("service.toml", &settings);
+    let node = world.serve_with(&[("CARINA_SETTINGS", "service.toml")]);
+    let check_as = |role: &Role<'_>| {
+        node.deliver(&world);
+        let is_own =
+            |request: &Exchange| request.headers["authorization"].to_str().unwrap().contains("Credential=test/");
+        let (as_itself, as_role): (Vec<_>, Vec<_>) = world.proxy.take_requests().into_iter().partition(is_own);
+        own.assert_allows(&as_itself);
+        role.assert_allows(&as_role);
+    };
+    let pull = world.propose("audit");
+    check_as(&plan);
+    pull.merge("writer", MergeStyle::Commit);
+    check_as(&apply);
+    assert_eq!(world.log_groups(), ["audit"]);
+    assert!(!own.allows("s3:GetObject", "/state/app.json") && !apply.allows("s3:PutObject", "/carina-bot/reviews/x"));
 }

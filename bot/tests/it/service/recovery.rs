@@ -104,7 +104,7 @@ fn a_stopped_apply_unlocks_and_the_next_start_finishes_it() {
 
     let _node = world.serve_with(&[NO_CATCHING_UP]);
     world.assert_applied(&["audit"]);
-    assert_has(&pull.bot_comments()[1].body, &["Carina apply: 1 stack"]);
+    assert_has(&pull.bot_comments()[1].body, &["1 created"]);
 }
 
 #[test]
