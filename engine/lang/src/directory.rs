@@ -273,7 +273,8 @@ pub fn is_source(file_name: &str) -> bool {
 pub fn read_file(files: &dyn Files, path: PathBuf) -> Result<SourceFile, Diagnostic> {
     let bytes = files.read(&path, limits::FILE_BYTES).map_err(|error| unreadable_file(&path, &error))?;
     let text = decode(&path, bytes)?;
-    Ok(SourceFile::new(path, text))
+    // Lines that end in a carriage return alone are lines too. No offset changes.
+    Ok(SourceFile::new(path, if text.contains('\n') { text } else { text.replace('\r', "\n") }))
 }
 
 pub(crate) fn unreadable_file(path: &Path, error: &io::Error) -> Diagnostic {

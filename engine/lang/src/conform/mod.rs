@@ -26,15 +26,16 @@ pub(crate) struct Conformer<'a> {
     /// `None` where an older spelling is not to be mentioned.
     spelling: Option<Spelling<'a>>,
     path: Vec<Step>,
-    /// Neither values nor keys may be shown.
-    in_secret: bool,
+    /// Where the secret around the value is named. Neither values nor keys may then be shown, nor the
+    /// lines that they are written on, which may be in a file that does not know them to be secret.
+    secret: Option<Span>,
     errors: usize,
     pub diagnostics: Vec<Diagnostic>,
 }
 
 impl<'a> Conformer<'a> {
     pub fn new(schema: &'a Arc<ResourceType>, budget: &'a mut Budget, spelling: Option<Spelling<'a>>) -> Self {
-        Conformer { schema, budget, spelling, path: Vec::new(), in_secret: false, errors: 0, diagnostics: Vec::new() }
+        Conformer { schema, budget, spelling, path: Vec::new(), secret: None, errors: 0, diagnostics: Vec::new() }
     }
 
     /// A value that is for the top-level attribute `name`, or a part of it.
@@ -44,7 +45,7 @@ impl<'a> Conformer<'a> {
     }
 
     fn inside<T>(&mut self, step: Step, visit: impl FnOnce(&mut Self) -> T) -> T {
-        if self.in_secret {
+        if self.secret.is_some() {
             return visit(self);
         }
         self.path.push(step);
@@ -65,7 +66,10 @@ impl<'a> Conformer<'a> {
             self.errors += 1;
             self.budget.charge(STEPS_TO_WORD_IT);
         }
-        self.diagnostics.push(diagnostic);
+        self.diagnostics.push(match &self.secret {
+            Some(span) => Diagnostic { fix: None, ..diagnostic.at(span) },
+            None => diagnostic,
+        });
     }
 
     fn refuse(&mut self, error: Diagnostic, value: &Term) -> Term {
@@ -74,7 +78,7 @@ impl<'a> Conformer<'a> {
     }
 
     fn hidden(&self, value: &Term) -> Term {
-        value.clone().secret_if(self.in_secret)
+        value.clone().secret_if(self.secret.is_some())
     }
 
     fn value(&mut self, value: &Term, shape: &Shape, read_only: PathCursor) -> Term {
@@ -90,9 +94,10 @@ impl<'a> Conformer<'a> {
         match (&value.kind, shape) {
             (Kind::Invalid | Kind::Unknown(_), _) => value.clone(),
             (Kind::Secret(inner), _) => {
-                let outer = std::mem::replace(&mut self.in_secret, true);
+                let outer = self.secret.clone();
+                self.secret.get_or_insert_with(|| value.span.clone());
                 let conformed = self.value(inner, shape, read_only);
-                self.in_secret = outer;
+                self.secret = outer;
                 conformed.secret().at(&value.span)
             }
             (_, Shape::Enum(values)) if enums::written(value).is_some() => self.enumerated(value, values),

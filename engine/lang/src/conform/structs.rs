@@ -142,9 +142,9 @@ impl Conformer<'_> {
             Kind::List(blocks) if field.is_blocks && !takes_blocks(shape) => {
                 let error =
                     Diagnostic::error(codes::TYPE, format!("{} is not a list, so it is no block", self.subject()));
-                let assigned = format!("{} =", field.key_span.masked_text());
+                let assigned = format!("{} =", if self.secret.is_some() { "NAME" } else { &field.key });
                 let error = error.at(&field.key_span).help(format!("write `{assigned} {{ ... }}`"));
-                let is_mendable = blocks.len() == 1 && !self.in_secret;
+                let is_mendable = blocks.len() == 1;
                 self.refuse(if is_mendable { error.fix(&field.key_span, assigned) } else { error }, &field.value)
             }
             _ => self.value(&field.value, shape, read_only),
@@ -153,7 +153,7 @@ impl Conformer<'_> {
 
     /// `tag { Name = 'web' }`, which Carina's examples have.
     fn plain_tags(&mut self, field: &Field, blocks: &[Term]) -> Term {
-        if let (Some(_), Some(Step::Key(name)), false) = (self.spelling, self.path.last(), self.in_secret) {
+        if let (Some(_), Some(Step::Key(name)), false) = (self.spelling, self.path.last(), self.secret.is_some()) {
             let warning = Diagnostic::older_spelling("a block of tags", &field.key_span, &format!("{name} ="));
             let fix = warning.fix.clone().filter(|_| blocks.len() == 1);
             self.report(Diagnostic { fix, ..warning.help(format!("write `{name} = {{ ... }}`")) });
@@ -170,7 +170,7 @@ impl Conformer<'_> {
                 error(format!("`{}` of {} cannot be set through Cloud Control", field.key, self.schema.name))
                     .help(&unserved.advice)
             }
-            None if self.in_secret => {
+            None if self.secret.is_some() => {
                 error(format!("{} has a field that it does not take", self.subject())).help(self.pointer())
             }
             None => error(format!("{} has no attribute `{}`", self.subject(), field.key))

@@ -144,7 +144,8 @@ impl Evaluator<'_> {
         subject: &dyn Fn() -> String,
     ) -> Result<(), Diagnostic> {
         self.spend(1, &value.span)?;
-        let inner = |term: &Term| term.clone().secret_if(value.is_secret());
+        // The line that a secret's part is written on may be in a file that does not mask it.
+        let inner = |term: &Term| if value.is_secret() { term.clone().secret().at(&value.span) } else { term.clone() };
         let refusal =
             |complaint: String| Diagnostic::error(codes::TYPE, format!("{} {complaint}", subject())).at(&value.span);
         let fits = match (&value.exposed().kind, ty) {
@@ -181,9 +182,10 @@ impl Evaluator<'_> {
             (Kind::Map(fields), Ty::Struct(wanted)) => {
                 self.spend(fields.len(), &value.span)?;
                 if let Some(extra) = fields.iter().find(|field| !wanted.contains_key(&field.key)) {
-                    let which =
-                        if value.is_secret() { "such field".to_owned() } else { format!("field `{}`", extra.key) };
-                    let error = refusal(format!("takes no {which}")).at(&extra.key_span);
+                    if value.is_secret() {
+                        return Err(refusal("has a field that it does not take".to_owned()).listing(&ty.field_names()));
+                    }
+                    let error = refusal(format!("takes no field `{}`", extra.key)).at(&extra.key_span);
                     return Err(error.listing(&ty.field_names()).suggesting(
                         &extra.key,
                         &extra.key_span,

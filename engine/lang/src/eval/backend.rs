@@ -57,7 +57,7 @@ impl Evaluator<'_> {
 
     /// A quoted region is today's spelling here, and may be one that only a store like S3 has.
     fn backend_region(&mut self, region: &Term, body: &Body) -> Option<String> {
-        if !matches!(region.kind, Kind::Word(_)) {
+        if !matches!(region.kind, Kind::Word(_) | Kind::Handle(..)) {
             return self.place("`region`", region).map(|text| region_enum().api_value(&text));
         }
         let directory = self.directory(ROOT);

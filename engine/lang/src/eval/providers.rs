@@ -139,7 +139,7 @@ impl Evaluator<'_> {
         }
         match (&*field.key, &value.exposed().kind) {
             (_, Kind::Invalid) => Ok(value.clone()),
-            ("region", Kind::Word(_) | Kind::String(_)) if !value.is_secret() => {
+            ("region", Kind::Word(_) | Kind::Handle(..) | Kind::String(_)) if !value.is_secret() => {
                 let directory = self.directory(ROOT);
                 let spelling = Spelling { block: &declared.span, bound: &directory.bound };
                 let (api, warning) = enum_value("`region`", value, region_enum(), Some(spelling))?;
@@ -147,7 +147,8 @@ impl Evaluator<'_> {
                 Ok(Term::new(Kind::Enum(api.into()), &value.span))
             }
             ("default_tags", Kind::Map(tags)) => match tags.iter().find(|tag| !is_text(&tag.value)) {
-                Some(tag) => Err(mismatch("a tag", "a String", &tag.value.clone().secret_if(value.is_secret()))),
+                Some(_) if value.is_secret() => Err(error("each of `default_tags` must be a String", &value.span)),
+                Some(tag) => Err(mismatch("a tag", "a String", &tag.value)),
                 None => Ok(value.clone()),
             },
             ("default_tags", _) if !value.is_open() || Ty::of_term(value).map_value().is_none() => {

@@ -48,17 +48,9 @@ pub(crate) fn apply(
     if operands.iter().any(Term::holds_invalid) {
         return Ok(Term::invalid(span));
     }
-    let outcome = match &operation {
-        Operation::Interpolate => text::interpolate(&operands, span)?,
-        Operation::Call(builtin) => builtin.call(&operands, span)?,
-        Operation::Operator(operator) => operator.apply(&operands, span)?,
-        Operation::Step(step) => steps::take(&operands[0], step, span)?,
-        Operation::Fallback if operands[0].is_open() => Outcome::Waits(Ty::Any),
-        Operation::Fallback => Outcome::Done(operands[0].clone()),
-        Operation::Pairs => tags::from_pairs(&operands[0])?,
-        Operation::MergeTags => tags::merge(&operands[0], &operands[1])?,
-    };
     let is_secret = operation.inspected(&operands).iter().any(Term::is_secret);
+    // A secret's parts may be written in a file that does not mask them, so an error must not point there.
+    let outcome = operation.outcome(&operands, span).map_err(|error| if is_secret { error.at(span) } else { error })?;
     let is_picking = operation.is_picking();
     let read = if is_picking { 1 } else { operands.iter().map(breadth).sum() };
     let result = match outcome {
@@ -87,6 +79,19 @@ fn postponed(
 }
 
 impl Operation {
+    fn outcome(&self, operands: &[Term], span: &Span) -> Result<Outcome, Diagnostic> {
+        match self {
+            Operation::Interpolate => text::interpolate(operands, span),
+            Operation::Call(builtin) => builtin.call(operands, span),
+            Operation::Operator(operator) => operator.apply(operands, span),
+            Operation::Step(step) => steps::take(&operands[0], step, span),
+            Operation::Fallback if operands[0].is_open() => Ok(Outcome::Waits(Ty::Any)),
+            Operation::Fallback => Ok(Outcome::Done(operands[0].clone())),
+            Operation::Pairs => tags::from_pairs(&operands[0]),
+            Operation::MergeTags => tags::merge(&operands[0], &operands[1]),
+        }
+    }
+
     /// The operands that decide the result. The others are only handed through.
     fn inspected<'a>(&self, operands: &'a [Term]) -> &'a [Term] {
         match self {

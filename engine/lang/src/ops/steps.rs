@@ -11,7 +11,7 @@ use crate::{Diagnostic, Span, Step, codes};
 pub(super) fn take(base: &Term, step: &Step, span: &Span) -> Result<Outcome, Diagnostic> {
     let absent = |message: String| Diagnostic::error(codes::NO_VALUE, message).at(span);
     match (&base.exposed().kind, step) {
-        (Kind::Map(fields), Step::Key(key)) => match base.exposed().field(key) {
+        (Kind::Map(_), Step::Key(key)) => match base.exposed().field(key) {
             Some(field) => Ok(Outcome::Done(field.value.clone())),
             None => Err(absent(format!("the map has no key `{key}`")).help("`?? VALUE` gives a fallback")),
         },

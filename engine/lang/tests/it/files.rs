@@ -17,6 +17,7 @@ fn line_endings_marks_and_tabs_change_nothing() {
     let saved = [
         TEXT.to_owned(),
         TEXT.replace('\n', "\r\n"),
+        TEXT.replace('\n', "\r"),
         format!("\u{feff}{TEXT}"),
         TEXT.replace("  ", "\t"),
         TEXT.trim_end().to_owned(),
@@ -69,4 +70,20 @@ error[type]: `delay_seconds` takes an Int, not a String
   |
   = help: write a number, without quotes";
     assert_eq!(found[0].render(Colour::Plain), expected);
+}
+
+#[test]
+fn a_diagnostic_never_points_into_a_secret_that_another_file_spells_out() {
+    let values = "\n--- values.crn\nlet login = { hunter2 = ['hunter2'] }\n--- m/main.crn\narguments { a: map(Int) = {}  b: struct { c: Int } = { c = 1 } }";
+    for usage in [
+        "awscc.sqs.Queue { tags = secret(login) }",
+        "awscc.s3.Bucket { versioning_configuration = secret(login) }",
+        "let a = join('-', values(secret(login)))",
+        "let m = use { source = './m' }  let a = m { a = secret(login) }",
+        "let m = use { source = './m' }  let a = m { b = secret(login) }",
+        "provider awscc { default_tags = secret(login) }",
+    ] {
+        let told = try_load(&format!("{usage}{values}")).err().unwrap().to_string();
+        assert!(!told.contains("hunter2"), "{told}");
+    }
 }

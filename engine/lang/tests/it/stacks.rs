@@ -31,9 +31,9 @@ fn a_providers_settings() {
            allowed_account_ids = [account]
            assume_role = { role_arn = \"arn:aws:iam::${account}:role/deploy\", duration = 1h, external_id = secret('x') }
          }
-         let edge = provider awscc { region = us_east_1 }
+         let us_east_1 = provider awscc { region = us_east_1 }
          let near = awscc.sqs.Queue {}
-         let far = awscc.sqs.Queue { directives { provider = edge } }",
+         let far = awscc.sqs.Queue { directives { provider = us_east_1 } }",
     );
     let world = World::default();
     let [near, far] =
