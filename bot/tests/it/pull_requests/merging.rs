@@ -192,7 +192,7 @@ fn what_an_automatic_plan_adds_waits_until_a_person_accepts_it() {
         world.writes();
         match acceptance {
             "approval" => pull.approve("reviewer"),
-            "command" => drop(pull.comment("writer", "/carina plan")),
+            "command" => assert_says(&world.ask(&pull, "writer", "/carina plan"), &["is up to date"]),
             "rerun" => world.repo.rerun(&pull.plan_check(), "writer"),
             _ => pull.approve("stranger"),
         }

@@ -100,7 +100,7 @@ impl Simulation {
             }
             (8..=11, _, Some(at)) => self.command_apply(at),
             (12, _, Some(at)) => {
-                drop(self.pulls[at].pull.comment("writer", ["/carina plan", "/carina unlock"][self.random.usize(0..2)]))
+                self.pulls[at].pull.comment("writer", ["/carina plan", "/carina unlock"][self.random.usize(0..2)]);
             }
             (13, Some(at), _) if self.random.bool() => {
                 self.pulls[at].is_open = false;
