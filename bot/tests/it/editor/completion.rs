@@ -67,6 +67,7 @@ fn references_are_filtered_by_type() {
     let route = "awscc.ec2.Route {\n  route_table_id = ";
     assert_eq!(labels(desk, &format!("{route}‸\n}}")), ["private.route_table_id", "public.route_table_id"]);
     assert_eq!(labels(desk, &format!("{route}public.‸")), ["public.route_table_id"]);
+    assert_eq!(labels(desk, &format!("{route}‸vpc.vpc_id\n}}")), ["private.route_table_id", "public.route_table_id"]);
     check(desk, "awscc.ec2.VpcEndpoint {\n  subnet_ids = [‸]\n}", &["subnet.subnet_id"], &["vpc.vpc_id", "vpc"]);
     check(desk, "exports {\n  id = vpc.‸\n}", &["vpc.vpc_id", "vpc.cidr_block"], &[]);
     let repeated = "let q = for n in ['a'] { awscc.sqs.Queue { queue_name = n } }\nexports {\n  arn = q['a'].‸\n}";

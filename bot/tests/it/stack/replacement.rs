@@ -65,6 +65,29 @@ fn an_old_object_that_could_not_be_deleted_is_deposed_until_it_can() {
 }
 
 #[test]
+fn a_name_that_a_deposed_object_still_has_counts_as_taken() {
+    for vanishes in [false, true] {
+        let project = Project::with(ROLE_AND_USER);
+        project.cloud.set_faults([Fault::on(Action::Delete, Effect::AccessDenied)]).unwrap();
+        project.edit("/old/", "/new/").run("apply --auto-approve").fails(&["AccessDenied"]);
+        project.cloud.set_faults([]).unwrap();
+        if vanishes {
+            let successor = project.existing("AWS::IAM::Role").remove(1);
+            project.cloud.vanish("AWS::IAM::Role", successor["RoleName"].as_str().unwrap()).unwrap();
+        }
+        project.edit("/new/", "/newer/").apply();
+        assert_eq!(project.existing("AWS::IAM::Role").len(), 1);
+    }
+}
+
+#[test]
+fn an_orphan_gives_up_its_name_first_even_if_what_used_it_moves_to_the_new_one() {
+    let project = Project::with(ROLE_AND_USER);
+    project.edit("let role", "let renamed").edit("role.arn", "renamed.role_id");
+    assert_eq!(steps(&project.apply()), ["Delete Role", "Create Role", "Update Parameter"]);
+}
+
+#[test]
 fn a_nested_create_only_path_counts_only_when_it_changes() {
     let project = Project::with(
         "let pool = awscc.ecr.Repository {

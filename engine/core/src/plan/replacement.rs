@@ -136,8 +136,11 @@ fn beside_the_old(
     let rules = schema
         .attribute(attribute)
         .and_then(|field| if let Shape::String(rules) = &field.shape { Some(rules) } else { None });
-    let held = existing.current.get(attribute).and_then(Data::as_str);
-    if held.is_some_and(|held| !held.eq_ignore_ascii_case(wanted)) {
+    // An earlier replacement's old object may still be there, and have the name.
+    let mut objects = existing.row.deposed.iter().map(|old| &old.attributes).chain([&existing.current]);
+    if objects.all(|object| {
+        object.get(attribute).and_then(Data::as_str).is_some_and(|held| !held.eq_ignore_ascii_case(wanted))
+    }) {
         return Ok(None);
     }
     if wanted.ends_with(".fifo") || rules.is_some_and(|rules| !rules.check(&format!("{wanted}-0a1b2c3d")).is_empty()) {

@@ -67,7 +67,7 @@ pub fn complete(workspace: &Workspace, document: &Document, position: Position) 
     let cursor = document.lines.offset(position);
     let start = start_of_path(&document.text[..cursor]);
     let typed = &document.text[start..cursor];
-    let rest = document.text[cursor..].trim_start_matches(is_in_word);
+    let rest = document.text[cursor..].trim_start_matches(is_in_path);
     let text = format!("{}{STAND_IN}{rest}", &document.text[..start]);
     let with_stand_in = Rc::new(Document::new(document.path.clone(), text.into()));
     let word = with_stand_in.parse.syntax().token_at_offset(TextSize::new(start as u32)).right_biased();
@@ -134,7 +134,7 @@ fn offers(site: &Site) -> Option<Vec<Offer>> {
 fn start_of_path(before: &str) -> usize {
     let mut rest = before;
     loop {
-        rest = rest.trim_end_matches(|character| is_in_word(character) || character == '.');
+        rest = rest.trim_end_matches(is_in_path);
         let index = rest.strip_suffix(']').and_then(|inside| inside.rfind(['[', '\n']));
         match index.filter(|open| rest[*open..].starts_with('[') && before[rest.len()..].starts_with('.')) {
             Some(open) => rest = &rest[..open],
@@ -143,8 +143,8 @@ fn start_of_path(before: &str) -> usize {
     }
 }
 
-fn is_in_word(character: char) -> bool {
-    character.is_ascii_alphanumeric() || character == '_'
+fn is_in_path(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '.')
 }
 
 fn holds_in_order(label: &str, typed: &str) -> bool {
