@@ -6,11 +6,13 @@ use std::sync::{Mutex, PoisonError};
 use argon2::Argon2;
 use argon2::password_hash::PasswordHash;
 use carina_lang::{Address, Fields, Unknown, Value};
-use carina_schema::{Attributes, Data, TypeName, snake};
+use carina_schema::{Attributes, Data, ResourceType, TypeName, snake};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use crate::plan::{Object, Planned};
+use crate::provider::Identifier;
+use crate::state::State;
 
 const MARK: &str = "_secret:";
 const SALTED_BY_PLACE: &str = "_secret:argon2:";
@@ -241,6 +243,14 @@ pub(crate) fn mark(current: &Attributes, desired: &Fields, stored: &Attributes, 
         (name.clone(), marker.mark(data, &desired, &stored))
     };
     current.iter().map(mark_attribute).collect()
+}
+
+/// A data source may read an object that the stack manages, and what is secret there is secret here.
+pub(crate) fn mark_answer(ty: &ResourceType, answer: &Attributes, inputs: &Fields, state: &State) -> Fields {
+    let identifier = ty.identifier_of(answer).map(Identifier);
+    let mut rows = state.rows.iter().filter(|(address, _)| address.ty.path() == ty.name.path());
+    let managed = rows.find(|(_, row)| identifier.is_some() && row.identifier == identifier);
+    mark(answer, inputs, managed.map_or(&Attributes::new(), |(_, row)| &row.attributes), Agreement::Unsure)
 }
 
 struct Marker {

@@ -103,6 +103,11 @@ impl ResourceType {
         self.root().field(name)
     }
 
+    /// It names other resources without keeping them in use, so AWS lets them be deleted.
+    pub fn only_lists_others(&self) -> bool {
+        self.name.resource().ends_with("SubnetGroup")
+    }
+
     /// Cloud Control's identifier for a resource with these attributes, if all its parts are there.
     pub fn identifier_of(&self, attributes: &Attributes) -> Option<String> {
         let part = |pattern: &PathPattern| {

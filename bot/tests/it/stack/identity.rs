@@ -91,3 +91,48 @@ fn a_loop_instance_keeps_the_name_that_state_has() {
         .set_state(&project.state().to_string().replace("groups[0]", "groups.dev").replace("groups[1]", "groups.prod"));
     assert!(project.edit("['dev', 'prod']", "['prod', 'dev']").changes().is_empty());
 }
+
+fn bare_loop(names: &str) -> String {
+    format!("for name in {names} {{ awscc.logs.LogGroup {{ log_group_name = name }} }}\n")
+}
+
+#[test]
+fn loops_with_no_let_can_be_reordered_named_and_dropped() {
+    let [first, second, third] = ["['a', 'b']", "['c', 'd']", "['x']"].map(bare_loop);
+    let project = Project::with(&format!("{first}{second}"));
+    assert_eq!(project.write(&format!("{second}{first}")).apply(), []);
+    assert_eq!(steps(&project.write(&format!("{third}{second}{first}")).apply()), ["Create LogGroup"]);
+    let dropped = project.write(&format!("{second}{first}")).apply();
+    assert_eq!((steps(&dropped), dropped[0].identifier.as_deref()), (vec!["Delete LogGroup".to_owned()], Some("x")));
+    assert_eq!(project.write(&format!("let one = {first}let two = {second}")).apply(), []);
+    assert_eq!(project.write(&format!("{first}{second}")).apply(), []);
+}
+
+#[test]
+fn a_newcomer_that_is_just_alike_takes_nobodys_row() {
+    let old = "for _ in ['a', 'b'] { awscc.ec2.Eip {} }";
+    let project = Project::with(old);
+    assert_eq!(project.write(&format!("let more = awscc.ec2.Eip {{}}\n{old}")).changes(), ["create more"]);
+}
+
+#[test]
+fn a_module_call_can_gain_a_name_and_its_module_another() {
+    let project = Project::new();
+    let module =
+        format!("arguments {{ team: String }}\n{}{}", VPC.replace(" }", "  tags = { Team = team } }"), subnet(1));
+    project
+        .write_file("net/main.crn", &module)
+        .write("let net = use { source = '../net' }\nnet { team = 'a' }")
+        .apply();
+    assert_eq!(project.edit("net ", "network ").apply(), []);
+    assert_eq!(project.edit("network { team", "let main = network { team").apply(), []);
+}
+
+#[test]
+fn what_is_deleted_and_made_again_under_its_own_name_is_pointed_out() {
+    let project = Project::with(&format!("let old = {}", bare_loop("['a', 'b']")));
+    project.edit("'a', ", "").run("plan").ends(0, &["old[1] is deleted with all that it holds", "Loop over a map"]);
+    let project = Project::with("let old = awscc.s3.Bucket { bucket_name = 'data' }");
+    let block = "moved { from = awscc.s3.Bucket 'old'  to = awscc.s3.Bucket 'new' }";
+    project.edit("old", "new").run("plan").ends(0, &[block]);
+}

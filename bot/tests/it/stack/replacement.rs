@@ -157,3 +157,13 @@ fn force_delete_empties_a_bucket_even_after_its_declaration_is_gone() {
     project.write(&log_group("other")).apply();
     assert!(project.existing("AWS::S3::Bucket").is_empty());
 }
+
+#[test]
+fn a_subnet_group_follows_its_subnet_and_the_database_stays() {
+    let project = Project::with(&format!(
+        "{NETWORK}let group = awscc.rds.DbSubnetGroup {{ db_subnet_group_description = 'd'  subnet_ids = [subnet.subnet_id] }}
+         let db = awscc.rds.DbInstance {{ db_subnet_group_name = group.db_subnet_group_name }}"
+    ));
+    let done = steps(&project.edit("10.0.1.0/24", "10.0.1.0/25").apply());
+    assert_eq!(done, ["Delete Subnet", "Create Subnet", "Update DBSubnetGroup"]);
+}

@@ -102,3 +102,16 @@ fn a_secret_cannot_be_an_identifier() {
     project.write("let logs = awscc.logs.LogGroup { log_group_name = secret(env('TOKEN')) }");
     run_with(&project, "plan", SECRET).fails(&["log_group_name is secret", "main.crn:1"]);
 }
+
+#[test]
+fn a_data_source_does_not_reveal_what_the_stack_keeps_secret() {
+    let project = Project::with(
+        "let own = awscc.ssm.Parameter { name = '/a'  type = string  value = secret('first-opal') }
+         let seen = read awscc.ssm.Parameter { name = own.name }
+         let copy = awscc.ssm.Parameter { name = '/c'  type = string  value = seen.value }
+         exports { value = seen.value }",
+    );
+    assert!(!project.state().to_string().contains("opal"));
+    project.edit("first", "second").run("apply --auto-approve").succeeds();
+    assert!(!format!("{}{}", project.state(), project.plan()).contains("opal"));
+}

@@ -114,3 +114,13 @@ fn a_migration_never_writes_over_a_state_with_resources() {
     project.run("state migrate --from s3://states/app.json").fails(&["never written over"]);
     assert_eq!(project.run("state list").succeeds(), "awscc.logs.LogGroup other\n");
 }
+
+#[test]
+fn a_removed_block_that_misses_does_not_let_the_delete_pass_in_silence() {
+    let project = Project::with("let logs = awscc.s3.Bucket { bucket_name = 'acme-logs' }");
+    let right = "removed { from = awscc.s3.Bucket 'logs' }";
+    project.write("removed { from = awscc.s3.Bucket 'acme-logs' }").run("apply --auto-approve").fails(&[right]);
+    project.write("removed { from = awscc.s3.Bucket 'lgos' }").run("plan").ends(0, &["warning", right]);
+    assert_eq!(project.write(right).apply(), []);
+    assert_eq!(project.run("plan").ends(0, &[]).stderr, "");
+}

@@ -20,7 +20,7 @@ use crate::plan::surroundings::ObjectId;
 use crate::plan::wanted::{Wanted, name_now};
 use crate::plan::{Decision, Doomed, Effect, Existing, Prepared, Verdict, is_met, waits_for};
 use crate::provider::{Identifier, Request};
-use crate::secrets::{Agreement, Digests, Echoes, mark};
+use crate::secrets::{Agreement, Digests, Echoes, mark, mark_answer};
 use crate::stack::query;
 use crate::state::journal::Entry;
 use crate::state::ledger::Ledger;
@@ -224,12 +224,16 @@ impl<'a> Jobs<'a> {
         let written = self.resolve(id)?;
         known(&written)?;
         let answer = self.ask(id, &written).await?;
-        let verdict = Verdict::Answered(mark(&answer, &written, &Attributes::new(), Agreement::Unsure));
+        let verdict = Verdict::Answered(self.marked(id, &answer, &written));
         Ok(Concluded {
             outcome: Outcome::Done,
             identifier: None,
             actual: Some(Decision { written, existing: None, verdict }),
         })
+    }
+
+    fn marked(&self, id: ResourceId, answer: &Attributes, inputs: &Fields) -> Fields {
+        mark_answer(&self.prepared.config.resources[id.0].schema, answer, inputs, &self.ledger.state())
     }
 
     async fn ask(&self, id: ResourceId, inputs: &Fields) -> Result<Attributes, Outcome> {
@@ -264,8 +268,7 @@ impl<'a> Jobs<'a> {
                 _ => (self.ask(wait.target, &last.written).await?, None),
             };
             if is_met(wait, &observed) {
-                let answer =
-                    || Verdict::Answered(mark(&observed, &last.written, &Attributes::new(), Agreement::Unsure));
+                let answer = || Verdict::Answered(self.marked(wait.target, &observed, &last.written));
                 let verdict = if existing.is_some() { Verdict::Keep } else { answer() };
                 let actual = Decision { written: last.written.clone(), existing, verdict };
                 return Ok(Concluded { outcome: Outcome::Done, identifier: None, actual: Some(actual) });

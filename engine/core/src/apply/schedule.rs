@@ -6,13 +6,12 @@
 
 use std::collections::HashMap;
 
-use carina_lang::{Node, ProviderId, ResourceId, Value};
-use carina_schema::ResourceType;
+use carina_lang::{Node, ResourceId};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use crate::plan::planner::depends_on;
-use crate::plan::{Doomed, Goal, Prepared, ReplaceOrder, Target, Verdict, is_instance_of};
+use crate::plan::{Doomed, Goal, Prepared, ReplaceOrder, UniqueName, Verdict, is_instance_of};
 
 pub(super) type Schedule = DiGraph<Job, Edge>;
 
@@ -62,7 +61,7 @@ pub(super) fn schedule(prepared: &Prepared) -> Schedule {
     for doomed in &prepared.doomed {
         let delete = builder.add_delete(doomed.clone(), None, Edge::GoesFirst);
         builder.make_room(delete, doomed);
-        let name = builder.taken_name(&doomed.schema, doomed.provider, |name| doomed.attributes.get(name)?.as_str());
+        let name = UniqueName::held(&doomed.schema, doomed.provider, &doomed.attributes, &prepared.around);
         builder.frees_name.extend(name.map(|name| (name, delete)));
     }
     builder.add_replacements();
@@ -78,15 +77,7 @@ struct Builder<'a> {
     released: HashMap<String, NodeIndex>,
     /// By type: what could be in a new object's way is gone.
     room: HashMap<String, NodeIndex>,
-    frees_name: HashMap<TakenName, NodeIndex>,
-}
-
-/// A name that only one object of a type can have.
-#[derive(PartialEq, Eq, Hash)]
-struct TakenName {
-    type_path: String,
-    target: Target,
-    name: String,
+    frees_name: HashMap<UniqueName, NodeIndex>,
 }
 
 impl Builder<'_> {
@@ -168,28 +159,11 @@ impl Builder<'_> {
 
     /// A create is sure to fail while its name is taken, so this order never gives way to another.
     fn wait_for_name(&mut self, id: ResourceId, create: NodeIndex) {
-        let (resource, decision) = (&self.prepared.config.resources[id.0], &self.prepared.decisions[id.0]);
-        let wanted = |attribute: &str| match decision.written.get(attribute)? {
-            Value::String(name) if decision.verdict.is_new() => Some(name.as_str()),
-            _ => None,
-        };
-        let name = self.taken_name(&resource.schema, resource.provider, wanted);
+        let Prepared { config, decisions, around, .. } = self.prepared;
+        let name = UniqueName::wanted(&config.resources[id.0], &decisions[id.0], around);
         if let Some(delete) = name.and_then(|name| self.frees_name.get(&name)) {
             self.graph.add_edge(*delete, create, Edge::Needs);
         }
-    }
-
-    fn taken_name<'v>(
-        &self,
-        schema: &ResourceType,
-        provider: ProviderId,
-        value_of: impl FnOnce(&str) -> Option<&'v str>,
-    ) -> Option<TakenName> {
-        Some(TakenName {
-            name: value_of(schema.unique_name.as_ref()?)?.to_owned(),
-            type_path: schema.name.path().to_owned(),
-            target: self.prepared.around.targets[provider.0].clone(),
-        })
     }
 
     /// The names that a resource's existing object may use. Only our own rows are sure to list them all.

@@ -133,6 +133,9 @@ fn exposed_at<'a>(fields: &'a Fields, path: &[String]) -> Option<&'a Value> {
 /// Whether some whole field is an Unknown that `wanted` accepts. A mention in a tag, a document or
 /// the middle of a string does not keep a resource in use, so those do not count.
 pub(crate) fn holds_reference(ty: &ResourceType, written: &Fields, wanted: &dyn Fn(&Unknown) -> bool) -> bool {
+    if ty.only_lists_others() {
+        return false;
+    }
     let mut pending: Vec<(&Shape, &Value)> =
         written.iter().filter_map(|(name, value)| Some((&ty.attribute(name)?.shape, value))).collect();
     while let Some((shape, value)) = pending.pop() {

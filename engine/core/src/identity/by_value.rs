@@ -333,7 +333,7 @@ enum Search {
 }
 
 /// Answers references with what state holds, since that is what the candidate rows were made from.
-struct StoredFacts<'a>(&'a Matcher<'a>);
+pub(super) struct StoredFacts<'a>(pub &'a Matcher<'a>);
 
 impl Facts for StoredFacts<'_> {
     fn attribute(&self, resource: ResourceId, path: &[Step]) -> Option<Value> {
@@ -362,12 +362,12 @@ fn is_anonymous(address: &Address, row: &Row) -> bool {
     is_hash && (row.binding.is_none() || stem.ends_with(&snake(address.ty.path())))
 }
 
-fn scope_of(name: &str) -> &str {
+pub(super) fn scope_of(name: &str) -> &str {
     name[..name.len() - last_segment(name).len()].trim_end_matches('.')
 }
 
 /// A dot inside a loop's key does not start a segment.
-fn last_segment(name: &str) -> &str {
+pub(super) fn last_segment(name: &str) -> &str {
     let before_key = if name.ends_with(']') { name.rfind('[').unwrap_or_default() } else { name.len() };
     name[..before_key].rfind('.').map_or(name, |dot| &name[dot + 1..])
 }

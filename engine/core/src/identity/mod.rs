@@ -2,13 +2,15 @@
 
 mod assignment;
 mod by_value;
+mod generated;
 mod modules;
 mod profile;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use carina_lang::{Address, Alias, Code, Config, Diagnostic, Diagnostics, Mode, Naming, ProviderId, Resource};
+use carina_lang::{Address, Alias, Code, Config, Diagnostic, Diagnostics, Mode, Naming, ProviderId, Removed, Resource};
+use carina_schema::TypeName;
 
 use crate::backend::StateLocation;
 use crate::plan::{Surroundings, is_instance_of};
@@ -49,16 +51,22 @@ pub(crate) fn match_rows(config: &Config, state: &State, around: &Surroundings) 
         },
         taken: HashSet::new(),
         settled: config.resources.iter().map(|resource| !has_row(resource)).collect(),
+        idle_removals: Vec::new(),
         errors: Vec::new(),
     };
     matcher.follow_state_blocks();
     matcher.route_rows();
     matcher.stop_at_errors()?;
     matcher.match_module_instances();
-    matcher.match_names();
+    matcher.match_chosen_names();
+    matcher.match_generated_names();
+    matcher.match_names(|_| true);
     matcher.match_values();
     matcher.stop_at_errors()?;
-    Ok(matcher.finish())
+    matcher.finish();
+    matcher.check_idle_removals();
+    matcher.stop_at_errors()?;
+    Ok(matcher.matching)
 }
 
 /// Data sources and the stand-ins for loops have none.
@@ -79,6 +87,7 @@ struct Matcher<'a> {
     taken: HashSet<Address>,
     /// By resource: nothing more is looked for.
     settled: Vec<bool>,
+    idle_removals: Vec<&'a Removed>,
     errors: Vec<Diagnostic>,
 }
 
@@ -123,8 +132,12 @@ impl Matcher<'_> {
         for removed in &config.removals {
             if declared.contains_key(&removed.from) {
                 self.errors.push(still_declared(&removed.from).at(&removed.span));
-            } else if self.matching.state.rows.contains_key(&removed.from) {
-                self.matching.forgotten.insert(removed.from.clone());
+                continue;
+            }
+            let mut addresses = [&removed.from].into_iter().chain(known_as.get(&removed.from));
+            match addresses.find(|address| self.matching.state.rows.contains_key(*address)) {
+                Some(address) => drop(self.matching.forgotten.insert(address.clone())),
+                None => self.idle_removals.push(removed),
             }
         }
     }
@@ -144,11 +157,24 @@ impl Matcher<'_> {
         }
     }
 
+    /// What a block is about to import, or has just moved into place, is not looked for elsewhere.
+    fn match_chosen_names(&mut self) {
+        let config = self.config;
+        let imported = config.imports.iter().map(|import| import.to.clone());
+        let placed: HashSet<Address> = imported.chain(self.matching.moves.keys().cloned()).collect();
+        self.match_names(|address| !generated::is_generated(&address.name) || placed.contains(address));
+        for (index, resource) in config.resources.iter().enumerate() {
+            if !self.settled[index] && placed.contains(&resource.address) {
+                self.claim(index, resource.address.clone());
+            }
+        }
+    }
+
     /// A name keyed by value wins over the index, and an older spelling comes last.
-    fn match_names(&mut self) {
+    fn match_names(&mut self, is_included: impl Fn(&Address) -> bool) {
         for round in 0..3 {
             for (index, resource) in self.config.resources.iter().enumerate() {
-                if self.settled[index] || resource.naming == Naming::Anonymous {
+                if self.settled[index] || resource.naming == Naming::Anonymous || !is_included(&resource.address) {
                     continue;
                 }
                 let own = &self.matching.addresses[index];
@@ -161,14 +187,6 @@ impl Matcher<'_> {
                     Some(Address { ty: own.ty.clone(), name: name.clone() }).filter(|a| self.is_free(a))
                 });
                 found.into_iter().for_each(|address| self.claim(index, address));
-            }
-        }
-        // What a block is about to import, or has just moved into place, is not looked for elsewhere.
-        let imported: HashSet<&Address> = self.config.imports.iter().map(|import| &import.to).collect();
-        for (index, resource) in self.config.resources.iter().enumerate() {
-            let address = &resource.address;
-            if !self.settled[index] && (imported.contains(address) || self.matching.moves.contains_key(address)) {
-                self.claim(index, address.clone());
             }
         }
     }
@@ -202,14 +220,14 @@ impl Matcher<'_> {
             routes.insert(to.clone(), provider);
         }
         let origin = moves.remove(from).unwrap_or_else(|| from.clone());
-        moves.insert(to, origin);
+        moves.extend((to != origin).then_some((to, origin)));
     }
 
     fn stop_at_errors(&mut self) -> Result<(), Diagnostics> {
         if self.errors.is_empty() { Ok(()) } else { Err(Diagnostics(std::mem::take(&mut self.errors))) }
     }
 
-    fn finish(mut self) -> Matching {
+    fn finish(&mut self) {
         for (index, resource) in self.config.resources.iter().enumerate() {
             if !self.settled[index] && resource.naming == Naming::Anonymous {
                 let address = self.unused(self.matching.addresses[index].clone());
@@ -226,7 +244,30 @@ impl Matcher<'_> {
             self.matching.warnings.push(Diagnostic::warning(STATE_BLOCK, message).help("a `removed` block forgets it"));
         }
         self.matching.orphans = orphans.into_iter().map(|(address, _)| address.clone()).collect();
-        self.matching
+    }
+
+    /// A `removed` block that names no row is usually done with. But if it was meant for an orphan, that
+    /// is deleted when it was to be kept.
+    fn check_idle_removals(&mut self) {
+        let Matching { state, orphans, warnings, .. } = &mut self.matching;
+        let mut by_type: HashMap<&TypeName, Vec<&Address>> = HashMap::new();
+        orphans.iter().for_each(|orphan| by_type.entry(&orphan.ty).or_default().push(orphan));
+        for Removed { from, span } in &self.idle_removals {
+            let Some(orphans) = by_type.get(&from.ty) else { continue };
+            let is_meant = |orphan: &&&Address| {
+                is_instance_of(&orphan.name, &from.name)
+                    || state.rows[**orphan].identifier.as_ref().is_some_and(|identifier| identifier.0 == from.name)
+            };
+            let meant = orphans.iter().find(is_meant);
+            let orphan = meant.unwrap_or(&orphans[0]);
+            let message = format!("state has no {from}, so this block keeps nothing, and {orphan} would be deleted");
+            let help =
+                format!("to keep that, write `removed {{ from = {} }}`. If not, delete this block", quoted(orphan));
+            match meant {
+                Some(_) => self.errors.push(Diagnostic::error(STATE_BLOCK, message).at(span).help(help)),
+                None => warnings.push(Diagnostic::warning(STATE_BLOCK, message).at(span).help(help)),
+            }
+        }
     }
 
     /// Deletes are ordered by these names, so they must follow a move.
@@ -249,7 +290,7 @@ impl Matcher<'_> {
     }
 }
 
-fn moved_block(from: &Address, to: &Address) -> String {
+pub(crate) fn moved_block(from: &Address, to: &Address) -> String {
     format!("moved {{ from = {}  to = {} }}", quoted(from), quoted(to))
 }
 

@@ -100,6 +100,10 @@ impl Matcher<'_> {
     }
 }
 
+pub(super) fn ends_in_hash(instance: &str) -> bool {
+    instance.rsplit_once('_').is_some_and(|(_, digits)| digits.len() == HASH_DIGITS && hash_at(digits, 0).is_some())
+}
+
 fn hash_at(name: &str, start: usize) -> Option<u64> {
     let digits = name.get(start..start + HASH_DIGITS).filter(|digits| digits.bytes().all(|b| b.is_ascii_hexdigit()))?;
     u64::from_str_radix(digits, 16).ok()

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use carina_lang::{Address, Code, Diagnostic, Diagnostics, Fields, Node, ProviderId, Resource, ResourceId, Value};
-use carina_schema::{Attributes, Data, ResourceType};
+use carina_schema::{Data, ResourceType};
 
 use super::decision::{Decision, Existing, Verdict};
 use super::planner::{Inputs, Planner};
@@ -13,7 +13,7 @@ use super::{Action, Import, Refresh};
 use crate::backend::StateLocation;
 use crate::diff::restore;
 use crate::provider::Identifier;
-use crate::secrets::{Agreement, holds_digest, mark};
+use crate::secrets::{holds_digest, mark_answer};
 use crate::state::{Explicit, Row};
 
 pub(super) enum Presence {
@@ -197,7 +197,7 @@ impl Planner<'_> {
                 let about = Subject::Query(known.to_json().to_string());
                 match self.ask(resource, &resource.address, about, Given::Inputs(written.clone())) {
                     Some(Answer::Found(answer)) => {
-                        Verdict::Answered(mark(&answer, &written, &Attributes::new(), Agreement::Unsure))
+                        Verdict::Answered(mark_answer(&resource.schema, &answer, &written, &inputs.matching.state))
                     }
                     _ => Verdict::Unread,
                 }

@@ -13,6 +13,7 @@ mod preview;
 mod public;
 mod replacement;
 pub(crate) mod surroundings;
+mod unique_names;
 pub(crate) mod wanted;
 
 use std::collections::BTreeMap;
@@ -30,6 +31,7 @@ pub(crate) use prepared::Prepared;
 pub use preview::preview;
 pub use public::{Cause, JsonChange, JsonPlan, Plain};
 pub(crate) use surroundings::Surroundings;
+pub(crate) use unique_names::UniqueName;
 
 use crate::backend::StateLocation;
 use crate::provider::Identifier;

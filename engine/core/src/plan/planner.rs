@@ -63,6 +63,7 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
         planner.check_requests();
     }
     planner.plan_deletions();
+    planner.warn_of_names_made_again();
     planner.finish()
 }
 

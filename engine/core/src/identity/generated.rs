@@ -1,0 +1,125 @@
+//! Finds the rows of resources whose names nobody chose: those in a `for`, an `if` or a module call that
+//! has no `let`. Such a name changes when a file is reordered or the `let` is added, and the values do not.
+
+use std::collections::{HashMap, HashSet};
+
+use carina_lang::{Address, Alias, Naming, Node, ResourceId};
+use carina_schema::TypeName;
+
+use super::by_value::{StoredFacts, last_segment, scope_of};
+use super::profile::{Feature, Profile};
+use super::{Matcher, modules};
+use crate::plan::Target;
+
+/// More rows than this that are all alike are left to their names, which keeps the work linear.
+const MOST_TWINS: usize = 64;
+
+/// The free rows by everything that was written in them.
+#[derive(Default)]
+struct Rows {
+    by_values: HashMap<(TypeName, Target, Vec<Feature>), Vec<Address>>,
+    /// Where a row is now, by the address that it has in `by_values`, and the reverse.
+    now_at: HashMap<Address, Address>,
+    first_at: HashMap<Address, Address>,
+}
+
+pub(super) fn is_generated(name: &str) -> bool {
+    name.split('.').any(|segment| segment.starts_with('_')) || scope_of(name).split('.').any(modules::ends_in_hash)
+}
+
+impl Matcher<'_> {
+    pub(super) fn match_generated_names(&mut self) {
+        let config = self.config;
+        let addresses = self.matching.addresses.iter().chain(self.matching.state.rows.keys());
+        let types: HashSet<TypeName> =
+            addresses.filter(|address| is_generated(&address.name)).map(|address| address.ty.clone()).collect();
+        let mut rows = self.free_rows(&types);
+        // What is where it belongs is settled first, so that a newcomer just like it cannot take its row.
+        for may_move in [false, true] {
+            for node in &config.order {
+                let &Node::Resource(ResourceId(index)) = node else { continue };
+                if self.settled[index] || !types.contains(&config.resources[index].address.ty) {
+                    continue;
+                }
+                let twins = self.twins(index, &rows);
+                if let Some(home) = twins.iter().find(|twin| self.is_home(index, twin)) {
+                    self.claim(index, home.clone());
+                } else if let Some(from) = may_move.then(|| self.origin(index, twins)).flatten() {
+                    self.move_in(index, from, &mut rows);
+                }
+            }
+        }
+    }
+
+    fn free_rows(&self, types: &HashSet<TypeName>) -> Rows {
+        let mut rows = Rows::default();
+        let matching = &self.matching;
+        for (address, row) in matching.state.rows.iter().filter(|(address, _)| types.contains(&address.ty)) {
+            let is_placed = matching.held.contains(address) || matching.moves.contains_key(address);
+            let provider = matching.routes.get(address).filter(|_| self.is_free(address) && !is_placed);
+            if let (Some(provider), Some(schema)) = (provider, self.config.loader.catalog.get(&address.ty)) {
+                let written = Profile::of_row(&schema, row).written;
+                let key = (address.ty.clone(), self.around.targets[provider.0].clone(), written);
+                rows.by_values.entry(key).or_default().push(address.clone());
+                rows.now_at.insert(address.clone(), address.clone());
+                rows.first_at.insert(address.clone(), address.clone());
+            }
+        }
+        rows
+    }
+
+    /// The free rows in which exactly the same was written.
+    fn twins(&self, index: usize, rows: &Rows) -> Vec<Address> {
+        let resource = &self.config.resources[index];
+        let Ok(written) = resource.resolve(&StoredFacts(self)) else { return Vec::new() };
+        let written = Profile::of_resource(&resource.schema, &written, &resource.prefixes).written;
+        let key = (resource.address.ty.clone(), self.around.targets[resource.provider.0].clone(), written);
+        let twins = rows.by_values.get(&key).filter(|twins| twins.len() <= MOST_TWINS).into_iter().flatten();
+        twins.map(|first| rows.now_at[first].clone()).filter(|twin| self.is_free(twin)).collect()
+    }
+
+    fn is_home(&self, index: usize, row: &Address) -> bool {
+        let (resource, own) = (&self.config.resources[index], &self.matching.addresses[index].name);
+        let declared = self.matching.state.rows[row].declared_as.as_ref().unwrap_or(&row.name);
+        match resource.naming {
+            Naming::Anonymous => scope_of(own) == scope_of(&row.name) && last_segment(own) == last_segment(declared),
+            Naming::Bound => {
+                *own == row.name
+                    || resource.aliases.iter().any(|(Alias::ByValue(name) | Alias::Older(name))| *name == row.name)
+            }
+        }
+    }
+
+    /// The one twin that it can have come from. Within one scope, anonymous resources are matched later.
+    fn origin(&self, index: usize, mut twins: Vec<Address>) -> Option<Address> {
+        let own = &self.matching.addresses[index].name;
+        let is_anonymous = self.config.resources[index].naming == Naming::Anonymous;
+        twins.retain(|twin| is_generated(own) || is_generated(&twin.name));
+        twins.retain(|twin| !is_anonymous || scope_of(own) != scope_of(&twin.name));
+        if twins.len() > 1 {
+            let tail = |name: &str| name.find(['[', '.']).map(|start| name[start..].to_owned());
+            twins.retain(|twin| tail(&twin.name) == tail(own));
+        }
+        twins.pop().filter(|_| twins.is_empty())
+    }
+
+    /// A row that is in the way takes the place that this one leaves.
+    fn move_in(&mut self, index: usize, from: Address, rows: &mut Rows) {
+        let own = self.matching.addresses[index].clone();
+        if self.matching.state.rows.contains_key(&own) {
+            let Some(other) = rows.first_at.get(&own).filter(|_| self.is_free(&own)).cloned() else { return };
+            let aside = self.unused(own.clone());
+            self.rename(&own, aside.clone());
+            self.rename(&from, own.clone());
+            self.rename(&aside, from.clone());
+            rows.now_at.insert(other.clone(), from.clone());
+            let moved = rows.first_at.insert(from, other);
+            rows.now_at.extend(moved.map(|moved| (moved, own.clone())));
+        } else if !self.taken.contains(&own) {
+            self.rename(&from, own.clone());
+        } else {
+            return;
+        }
+        self.claim(index, own);
+    }
+}

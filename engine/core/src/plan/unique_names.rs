@@ -1,0 +1,75 @@
+//! Names that only one object can have, and so show a delete and a create to be of the same thing.
+
+use std::collections::HashMap;
+
+use carina_lang::{Address, Code, Diagnostic, ProviderId, Resource, Value};
+use carina_schema::{Attributes, ResourceType};
+
+use super::planner::Planner;
+use super::{Decision, Surroundings, Target, Verdict};
+use crate::identity::moved_block;
+
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct UniqueName {
+    type_path: String,
+    target: Target,
+    name: String,
+}
+
+impl UniqueName {
+    pub fn held(
+        schema: &ResourceType,
+        provider: ProviderId,
+        attributes: &Attributes,
+        around: &Surroundings,
+    ) -> Option<Self> {
+        let name = attributes.get(schema.unique_name.as_ref()?)?.as_str()?;
+        Some(Self::new(schema, &around.targets[provider.0], name))
+    }
+
+    /// The one that a new object is to get, if it is known.
+    pub fn wanted(resource: &Resource, decision: &Decision, around: &Surroundings) -> Option<Self> {
+        let Value::String(name) = decision.written.get(resource.schema.unique_name.as_ref()?)? else { return None };
+        decision.verdict.is_new().then(|| Self::new(&resource.schema, &around.targets[resource.provider.0], name))
+    }
+
+    fn new(schema: &ResourceType, target: &Target, name: &str) -> Self {
+        Self { type_path: schema.name.path().to_owned(), target: target.clone(), name: name.to_owned() }
+    }
+}
+
+impl Planner<'_> {
+    /// A renamed binding or a shifted loop looks harmless, and empties what it names.
+    pub(super) fn warn_of_names_made_again(&mut self) {
+        let (matching, around) = (self.inputs.matching, self.inputs.around);
+        let decided = || {
+            let all = self.inputs.config.resources.iter().zip(&matching.addresses).zip(&self.decisions);
+            all.filter_map(|((resource, address), decision)| Some((resource, address, decision.as_ref()?)))
+        };
+        let mut deleted: HashMap<UniqueName, &Address> = HashMap::new();
+        for doomed in &self.doomed {
+            let name = UniqueName::held(&doomed.schema, doomed.provider, &doomed.attributes, around);
+            deleted.extend(name.map(|name| (name, &doomed.address)));
+        }
+        for (resource, address, decision) in decided() {
+            if let (Verdict::Replace(_), Some(old)) = (&decision.verdict, &decision.existing) {
+                let name = UniqueName::held(&resource.schema, resource.provider, &old.current, around);
+                deleted.extend(name.map(|name| (name, address)));
+            }
+        }
+        let warning = |(resource, address, decision): (&Resource, &Address, &Decision)| {
+            let from =
+                deleted.get(&UniqueName::wanted(resource, decision, around)?).filter(|from| **from != address)?;
+            let help = if decision.existing.is_none() && matching.orphans.binary_search(from).is_ok() {
+                format!("to keep it, add `{}`", moved_block(from, &resource.address))
+            } else {
+                "a loop over a list knows its instances by position. Loop over a map, and move each to its key"
+                    .to_owned()
+            };
+            let message = format!("{from} is deleted with all that it holds, and made again as {}", address.name);
+            Some(Diagnostic::warning(Code("made-again"), message).at(&resource.span).help(help))
+        };
+        let warnings: Vec<Diagnostic> = decided().filter_map(warning).collect();
+        self.warnings.extend(warnings);
+    }
+}
