@@ -68,13 +68,14 @@ impl Run<'_> {
     async fn event(&self, first: Event, report: &mut Report) -> anyhow::Result<()> {
         let mut waiting = VecDeque::from([first.what.clone()]);
         while let Some(what) = waiting.pop_front().filter(|_| !self.shutdown.is_cancelled()) {
-            // Another pull request's new plan is not this job's result.
-            let is_aside = matches!(what, Happening::PlanOutdated { .. });
+            // What is done for another pull request is not this job's result.
+            let is_aside = matches!(what, Happening::PlanOutdated { .. })
+                || (what != first.what && matches!(what, Happening::PullClosed { .. }));
             let event = Event { what, ..first.clone() };
             let job = Job { shutdown: self.shutdown.clone(), ..Job::new(&event, &self.github) };
             let handled = match self.workflow.handle(&job).await {
                 Err(error) if is_aside => {
-                    tracing::warn!("another pull request could not be planned again: {error:#}");
+                    tracing::warn!("another pull request could not be brought up to date: {error:#}");
                     continue;
                 }
                 handled => handled?,

@@ -55,7 +55,8 @@ pub(super) struct PullRequest {
     merged: Option<bool>,
     merged_at: Option<Timestamp>,
     merged_by: Option<User>,
-    merge_commit_sha: Option<ObjectId>,
+    /// Only a hint, so one that names no commit must not fail the whole pull request.
+    merge_commit_sha: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -70,8 +71,11 @@ struct Branch {
 impl From<PullRequest> for forge::PullRequest {
     fn from(pull: PullRequest) -> Self {
         let state = if pull.merged.unwrap_or(pull.merged_at.is_some()) {
-            let merge =
-                forge::Merge { by: login_of(pull.merged_by), at: pull.merged_at, commit: pull.merge_commit_sha };
+            let merge = forge::Merge {
+                by: login_of(pull.merged_by),
+                at: pull.merged_at,
+                commit: pull.merge_commit_sha.and_then(|sha| sha.try_into().ok()),
+            };
             forge::PullState::Merged(merge)
         } else if pull.state == "open" {
             forge::PullState::Open

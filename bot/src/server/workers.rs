@@ -52,8 +52,8 @@ async fn work_on(node: &Node, lane: Lane, claim: Claim) {
             Ok(job) => attempt(node, lane, job, claim.attempt).await,
             Err(error) => after_failure(error, claim.attempt, None),
         };
-        settle(node, &claim, &settlement).await;
         node.metrics.job_ended(lane, report(&settlement, started.elapsed()), started.elapsed());
+        settle(node, &claim, &settlement).await;
     };
     run.instrument(span).await;
 }

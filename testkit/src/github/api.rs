@@ -89,6 +89,7 @@ impl Call<'_> {
                 self.state.repos.get(&repo)?;
                 match self.request.method.as_str() {
                     "GET" => self.read(&repo, rest),
+                    "DELETE" => self.delete(&repo, rest),
                     method => self.write(&repo, method, rest),
                 }
             }
@@ -176,6 +177,13 @@ impl Call<'_> {
         Some(result.unwrap_or_else(|problem| {
             reply(422, json!({ "message": "Validation Failed", "errors": [{ "message": problem }] }))
         }))
+    }
+
+    fn delete(&mut self, repo: &str, segments: &[&str]) -> Option<Response> {
+        let ["issues", "comments", id] = segments else { return None };
+        let id = self.comment(repo, id)?.id;
+        self.state.repo(repo).comments.retain(|comment| comment.id != id);
+        Some(StatusCode::NO_CONTENT.into_response())
     }
 
     fn comment(&mut self, repo: &str, id: &str) -> Option<&mut Comment> {

@@ -9,6 +9,7 @@ mod emulate;
 mod node;
 mod pull_requests;
 mod queueing;
+mod rare_requests;
 mod recovery;
 mod routes;
 mod settings;
