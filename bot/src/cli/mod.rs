@@ -2,8 +2,8 @@
 
 mod action;
 mod apply;
-mod doctor;
 mod demo;
+mod doctor;
 mod fmt;
 mod history;
 mod inspect;
