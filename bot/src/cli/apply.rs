@@ -1,6 +1,7 @@
 //! `apply` and `destroy`.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::bail;
@@ -87,7 +88,7 @@ async fn run(
         events: Some(events),
         rescue_dir: dir.to_owned(),
     };
-    let person = Person { saved, auto_approve: args.auto_approve, staleness: OnceLock::new() };
+    let person = Person { saved, auto_approve: args.auto_approve, staleness: OnceLock::new(), was_asked: false.into() };
     let report = carina_core::apply::apply(Arc::clone(&workspace.connector), config, &options, &person).await;
     drop(options);
     display.await?;
@@ -103,11 +104,16 @@ struct Person<'a> {
     saved: Option<&'a SavedPlan>,
     auto_approve: bool,
     staleness: OnceLock<String>,
+    was_asked: AtomicBool,
 }
 
 #[async_trait]
 impl Approver for Person<'_> {
     async fn approve(&self, plan: &Plan) -> bool {
+        if self.saved.is_some() && self.was_asked.swap(true, Ordering::Relaxed) {
+            terminal::warn("a loop has turned out to need changes that the saved plan does not have. Plan again");
+            return false;
+        }
         if let Some(why) = self.saved.and_then(|saved| saved.staleness(plan)) {
             let _ = self.staleness.set(why);
             return false;
@@ -152,11 +158,11 @@ fn conclude(report: &ApplyReport) -> anyhow::Result<Exit> {
         Status::Declined if report.results.is_empty() => {
             ("Cancelled. The plan was not applied.".to_owned(), Exit::Success)
         }
-        Status::Declined => (format!("Stopped: {counts}. The rest was not approved."), Exit::Success),
+        Status::Declined => (format!("Stopped: {counts}. The rest was not approved."), Exit::Attention),
         Status::Applied => (format!("Done: {counts}."), Exit::Success),
         Status::Partial => (format!("Done, with doubts: {counts}. See the warnings above."), Exit::Attention),
-        Status::Failed => (format!("Failed: {counts}. Apply again to go on from here."), Exit::Failure),
-        Status::Interrupted => (format!("Interrupted: {counts}. Apply again to go on from here."), Exit::Interrupted),
+        Status::Failed => (format!("Failed: {counts}. Run it again to go on from here."), Exit::Failure),
+        Status::Interrupted => (format!("Interrupted: {counts}. Run it again to go on from here."), Exit::Interrupted),
     };
     terminal::print(&format!("\n{line}\n"))?;
     Ok(exit)

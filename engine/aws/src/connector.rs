@@ -37,13 +37,15 @@ const RENEW_BEFORE_EXPIRY: Duration = Duration::from_secs(5 * 60);
 /// For calls that work the same from any region, when none is set.
 const FALLBACK_REGION: &str = "us-east-1";
 
+type RegionAndRole = (String, Option<AssumeRole>);
+
 /// Opens AWS's services. Nothing is loaded until something needs it.
 pub struct AwsConnector {
     transport: Option<Transport>,
     endpoint: Option<String>,
     role: Option<AssumeRole>,
     ambient: OnceCell<SdkConfig>,
-    providers: Mutex<HashMap<(String, Option<AssumeRole>), Arc<CloudControlProvider>>>,
+    providers: Mutex<HashMap<RegionAndRole, Arc<CloudControlProvider>>>,
 }
 
 impl AwsConnector {

@@ -186,6 +186,12 @@ pub enum Alias {
     Older(String),
 }
 
+impl Alias {
+    pub fn by_value(&self) -> Option<&String> {
+        if let Alias::ByValue(name) = self { Some(name) } else { None }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ModuleInstance {
     /// In full: `outer.inner`. An anonymous one ends in `_` and the 16 hex digits of its SimHash.

@@ -164,3 +164,13 @@ fn check_iam_advises_and_does_not_fail_the_plan() {
         .run("plan --check-iam")
         .ends(0, &[sure, "whether IAM allows logs:CreateLogGroup for awscc.logs.LogGroup new"]);
 }
+
+#[test]
+fn record_types_and_validation_methods_are_words() {
+    let project = Project::with(
+        "awscc.certificatemanager.Certificate { domain_name = 'example.com'  validation_method = dns }
+         awscc.route53.RecordSet { hosted_zone_id = 'Z1'  name = 'a.example.com'  type = cname }",
+    );
+    assert_eq!(project.existing("AWS::CertificateManager::Certificate")[0]["ValidationMethod"], "DNS");
+    assert_eq!(project.existing("AWS::Route53::RecordSet")[0]["Type"], "CNAME");
+}

@@ -131,8 +131,37 @@ fn a_module_call_can_gain_a_name_and_its_module_another() {
 #[test]
 fn what_is_deleted_and_made_again_under_its_own_name_is_pointed_out() {
     let project = Project::with(&format!("let old = {}", bare_loop("['a', 'b']")));
-    project.edit("'a', ", "").run("plan").ends(0, &["old[1] is deleted with all that it holds", "Loop over a map"]);
+    let block = "moved { from = awscc.logs.LogGroup 'old[1]'  to = awscc.logs.LogGroup 'old.b' }";
+    project.edit("'a', ", "").run("plan").ends(0, &["old[1] is deleted with all that it holds", block]);
+    assert_eq!(steps(&project.write_file("app/moves.crn", block).apply()), ["Delete LogGroup"]);
     let project = Project::with("let old = awscc.s3.Bucket { bucket_name = 'data' }");
     let block = "moved { from = awscc.s3.Bucket 'old'  to = awscc.s3.Bucket 'new' }";
     project.edit("old", "new").run("plan").ends(0, &[block]);
+}
+
+#[test]
+fn module_calls_are_told_apart_by_what_cannot_change() {
+    let call = |name: &str, colour: &str| format!("m {{ name = '{name}'  colour = '{colour}' }}\n");
+    let stack = |calls: &[String]| format!("let m = use {{ source = '../m' }}\n{}", calls.concat());
+    let project = Project::new();
+    let bucket = "let b = awscc.s3.Bucket { bucket_name = name  tags = { Colour = colour } }";
+    project.write_file("m/main.crn", &format!("arguments {{ name: String  colour: String }}\n{bucket}"));
+    project.write(&stack(&[call("orders", "blue"), call("users", "green")])).apply();
+    let swapped = project.write(&stack(&[call("orders", "green"), call("users", "blue")])).apply();
+    assert_eq!(steps(&swapped), ["Update Bucket", "Update Bucket"]);
+    let mut done = steps(&project.write(&stack(&[call("users", "green")])).apply());
+    done.sort();
+    assert_eq!(done, ["Delete Bucket", "Update Bucket"]);
+}
+
+#[test]
+fn a_loop_of_unknown_size_says_what_it_may_lose_and_a_saved_plan_stops_before_that() {
+    let project = Project::with(
+        "let zone = awscc.route53.HostedZone { name = 'example.com' }
+         let logs = for server in zone.name_servers { awscc.logs.LogGroup { log_group_name = server } }",
+    );
+    project.edit(".com", ".org").run("plan --out saved.json").ends(0, &["may be changed or deleted"]);
+    project.run("apply saved.json").ends(2, &["the saved plan does not have"]);
+    assert_eq!(steps(&project.writes()), ["Create HostedZone"]);
+    project.apply();
 }

@@ -167,3 +167,28 @@ fn a_subnet_group_follows_its_subnet_and_the_database_stays() {
     let done = steps(&project.edit("10.0.1.0/24", "10.0.1.0/25").apply());
     assert_eq!(done, ["Delete Subnet", "Create Subnet", "Update DBSubnetGroup"]);
 }
+
+#[test]
+fn a_part_goes_and_comes_back_with_a_whole_that_keeps_its_name() {
+    let project = Project::with(&format!(
+        "{}let stream = awscc.logs.LogStream {{
+           log_group_name = 'group'  log_stream_name = 's'  directives {{ depends_on = [group] }}
+         }}",
+        log_group("group")
+    ));
+    project.writes();
+    project.run("apply --auto-approve --replace group").succeeds();
+    assert_eq!(
+        steps(&project.writes()),
+        ["Delete LogStream", "Delete LogGroup", "Create LogGroup", "Create LogStream"]
+    );
+}
+
+#[test]
+fn an_update_makes_the_latest_version_unknown() {
+    let project = Project::with(
+        "let template = awscc.ec2.LaunchTemplate { launch_template_data = { key_name = 'old' } }
+         let note = awscc.ssm.Parameter { name = 'n'  type = string  value = template.latest_version_number }",
+    );
+    assert_eq!(project.edit("old", "new").changes(), ["update template", "update note"]);
+}

@@ -115,3 +115,12 @@ fn a_data_source_does_not_reveal_what_the_stack_keeps_secret() {
     project.edit("first", "second").run("apply --auto-approve").succeeds();
     assert!(!format!("{}{}", project.state(), project.plan()).contains("opal"));
 }
+
+#[test]
+fn a_secret_decides_neither_a_name_nor_the_size_of_a_loop() {
+    let project = Project::new();
+    project.write("awscc.sqs.Queue { queue_name = secret('opal') }").run("plan").fails(&["queue_name is secret"]);
+    for list in ["split('p', secret('opal'))", "flatten([split('p', secret('opal'))])"] {
+        project.write(&format!("for _ in {list} {{ awscc.ec2.Eip {{}} }}")).run("plan").fails(&["a secret list"]);
+    }
+}

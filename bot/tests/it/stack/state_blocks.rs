@@ -124,3 +124,13 @@ fn a_removed_block_that_misses_does_not_let_the_delete_pass_in_silence() {
     assert_eq!(project.write(right).apply(), []);
     assert_eq!(project.run("plan").ends(0, &[]).stderr, "");
 }
+
+#[test]
+fn moves_are_followed_in_any_order_and_must_end_at_a_declaration() {
+    let moved =
+        |from: &str, to: &str| format!("moved {{ from = awscc.ec2.Eip '{from}'  to = awscc.ec2.Eip '{to}' }}\n");
+    let project = Project::with("let a = awscc.ec2.Eip {}");
+    project.edit("let a", "let c").write_file("app/moves.crn", &moved("a", "cc"));
+    project.run("apply --auto-approve").fails(&["cc is not declared"]);
+    assert_eq!(project.write_file("app/moves.crn", &(moved("b", "c") + &moved("a", "b"))).apply(), []);
+}

@@ -75,7 +75,9 @@ impl ApplyOptions {
 
     fn tell(&self, event: Event) {
         // Nobody has to listen.
-        let _ = self.events.as_ref().map(|events| events.send(event));
+        if let Some(events) = &self.events {
+            let _ = events.send(event);
+        }
     }
 }
 

@@ -95,10 +95,7 @@ impl Matcher<'_> {
         let mut groups: BTreeMap<GroupKey, Group> = BTreeMap::new();
         for (index, resource) in self.config.resources.iter().enumerate().filter(|(index, _)| !self.settled[*index]) {
             let own = &self.matching.addresses[index];
-            let aliases = resource
-                .aliases
-                .iter()
-                .filter_map(|alias| if let Alias::ByValue(name) = alias { Some(name) } else { None });
+            let aliases = resource.aliases.iter().filter_map(Alias::by_value);
             let in_module = aliases.filter(|_| !resource.modules.is_empty());
             if let Some(scope) =
                 in_module.chain([&own.name]).map(|name| scope_of(name)).find(|scope| scopes.contains(scope))
@@ -149,9 +146,7 @@ impl Matcher<'_> {
                 continue;
             };
             let resource = &config.resources[index];
-            // The planner reports what is wrong with a resource that does not resolve.
-            let written = resource.resolve(&StoredFacts(self)).unwrap_or_default();
-            let profile = Profile::of_resource(&resource.schema, &written, &resource.prefixes);
+            let profile = self.profile(index).unwrap_or_default();
             if let (Naming::Bound, Some(&[row])) =
                 (resource.naming, group.exact.get(&profile.written).map(Vec::as_slice))
             {
@@ -166,6 +161,13 @@ impl Matcher<'_> {
             profiles.insert(index, profile);
         }
         profiles
+    }
+
+    /// `None` if it does not resolve, which the planner reports.
+    pub(super) fn profile(&self, index: usize) -> Option<Profile> {
+        let resource = &self.config.resources[index];
+        let written = resource.resolve(&StoredFacts(self)).ok()?;
+        Some(Profile::of_resource(&resource.schema, &written, &resource.prefixes))
     }
 
     /// The pairs are of a resource and a position in the group's rows.
@@ -333,7 +335,7 @@ enum Search {
 }
 
 /// Answers references with what state holds, since that is what the candidate rows were made from.
-pub(super) struct StoredFacts<'a>(pub &'a Matcher<'a>);
+struct StoredFacts<'a>(&'a Matcher<'a>);
 
 impl Facts for StoredFacts<'_> {
     fn attribute(&self, resource: ResourceId, path: &[Step]) -> Option<Value> {

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use carina_lang::{Address, Alias, Naming, Node, ResourceId};
 use carina_schema::TypeName;
 
-use super::by_value::{StoredFacts, last_segment, scope_of};
+use super::by_value::{last_segment, scope_of};
 use super::profile::{Feature, Profile};
 use super::{Matcher, modules};
 use crate::plan::Target;
@@ -71,8 +71,7 @@ impl Matcher<'_> {
     /// The free rows in which exactly the same was written.
     fn twins(&self, index: usize, rows: &Rows) -> Vec<Address> {
         let resource = &self.config.resources[index];
-        let Ok(written) = resource.resolve(&StoredFacts(self)) else { return Vec::new() };
-        let written = Profile::of_resource(&resource.schema, &written, &resource.prefixes).written;
+        let Some(Profile { written, .. }) = self.profile(index) else { return Vec::new() };
         let key = (resource.address.ty.clone(), self.around.targets[resource.provider.0].clone(), written);
         let twins = rows.by_values.get(&key).filter(|twins| twins.len() <= MOST_TWINS).into_iter().flatten();
         twins.map(|first| rows.now_at[first].clone()).filter(|twin| self.is_free(twin)).collect()

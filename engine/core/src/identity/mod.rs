@@ -5,12 +5,14 @@ mod by_value;
 mod generated;
 mod modules;
 mod profile;
+mod state_blocks;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use carina_lang::{Address, Alias, Code, Config, Diagnostic, Diagnostics, Mode, Naming, ProviderId, Removed, Resource};
-use carina_schema::TypeName;
+use carina_lang::{
+    Address, Alias, Code, Config, Diagnostic, Diagnostics, Mode, Moved, Naming, ProviderId, Removed, Resource,
+};
 
 use crate::backend::StateLocation;
 use crate::plan::{Surroundings, is_instance_of};
@@ -52,6 +54,7 @@ pub(crate) fn match_rows(config: &Config, state: &State, around: &Surroundings) 
         taken: HashSet::new(),
         settled: config.resources.iter().map(|resource| !has_row(resource)).collect(),
         idle_removals: Vec::new(),
+        destinations: Vec::new(),
         errors: Vec::new(),
     };
     matcher.follow_state_blocks();
@@ -65,6 +68,7 @@ pub(crate) fn match_rows(config: &Config, state: &State, around: &Surroundings) 
     matcher.stop_at_errors()?;
     matcher.finish();
     matcher.check_idle_removals();
+    matcher.check_destinations();
     matcher.stop_at_errors()?;
     Ok(matcher.matching)
 }
@@ -88,60 +92,12 @@ struct Matcher<'a> {
     /// By resource: nothing more is looked for.
     settled: Vec<bool>,
     idle_removals: Vec<&'a Removed>,
+    /// The `moved` blocks whose `to` has just been given a row.
+    destinations: Vec<&'a Moved>,
     errors: Vec<Diagnostic>,
 }
 
 impl Matcher<'_> {
-    fn follow_state_blocks(&mut self) {
-        let config = self.config;
-        if config.moves.is_empty() && config.removals.is_empty() {
-            return;
-        }
-        let bound = config.resources.iter().filter(|resource| has_row(resource) && resource.naming == Naming::Bound);
-        let declared: HashMap<&Address, &Resource> = bound.map(|resource| (&resource.address, resource)).collect();
-        let still_declared = |from: &Address| {
-            Diagnostic::error(STATE_BLOCK, format!("{from} is still declared"))
-                .help("remove its declaration, or this block")
-        };
-        let declared_as = |(address, row): (&Address, &Arc<Row>)| {
-            Some((Address { ty: address.ty.clone(), name: row.declared_as.clone()? }, address.clone()))
-        };
-        let known_as: HashMap<Address, Address> = self.matching.state.rows.iter().filter_map(declared_as).collect();
-        for moved in &config.moves {
-            let rows = &self.matching.state.rows;
-            let is_there = |address: &Address| rows.contains_key(address);
-            // A loop's instance may go from its index to its value, and be the same resource throughout.
-            let by_value = Alias::ByValue(moved.to.name.clone());
-            let is_declared = declared.get(&moved.from).is_some_and(|resource| !resource.aliases.contains(&by_value));
-            match (is_there(&moved.from), is_there(&moved.to) || known_as.get(&moved.to).is_some_and(is_there)) {
-                _ if is_declared => self.errors.push(still_declared(&moved.from).at(&moved.span)),
-                (true, true) => self.errors.push(
-                    Diagnostic::error(STATE_BLOCK, format!("state has both {} and {}", moved.from, moved.to))
-                        .at(&moved.span)
-                        .help("a move would lose one of them: remove this block, or forget one with `removed` first"),
-                ),
-                (true, false) => self.rename(&moved.from, moved.to.clone()),
-                (false, true) => {}
-                (false, false) => self.matching.warnings.push(
-                    Diagnostic::warning(STATE_BLOCK, format!("nothing is moved: state has no {}", moved.from))
-                        .at(&moved.span)
-                        .help("`carina-bot state list` gives the names"),
-                ),
-            }
-        }
-        for removed in &config.removals {
-            if declared.contains_key(&removed.from) {
-                self.errors.push(still_declared(&removed.from).at(&removed.span));
-                continue;
-            }
-            let mut addresses = [&removed.from].into_iter().chain(known_as.get(&removed.from));
-            match addresses.find(|address| self.matching.state.rows.contains_key(*address)) {
-                Some(address) => drop(self.matching.forgotten.insert(address.clone())),
-                None => self.idle_removals.push(removed),
-            }
-        }
-    }
-
     fn route_rows(&mut self) {
         let Matching { state, forgotten, held, routes, .. } = &mut self.matching;
         for (address, row) in state.rows.iter().filter(|(address, _)| !forgotten.contains(*address)) {
@@ -244,30 +200,6 @@ impl Matcher<'_> {
             self.matching.warnings.push(Diagnostic::warning(STATE_BLOCK, message).help("a `removed` block forgets it"));
         }
         self.matching.orphans = orphans.into_iter().map(|(address, _)| address.clone()).collect();
-    }
-
-    /// A `removed` block that names no row is usually done with. But if it was meant for an orphan, that
-    /// is deleted when it was to be kept.
-    fn check_idle_removals(&mut self) {
-        let Matching { state, orphans, warnings, .. } = &mut self.matching;
-        let mut by_type: HashMap<&TypeName, Vec<&Address>> = HashMap::new();
-        orphans.iter().for_each(|orphan| by_type.entry(&orphan.ty).or_default().push(orphan));
-        for Removed { from, span } in &self.idle_removals {
-            let Some(orphans) = by_type.get(&from.ty) else { continue };
-            let is_meant = |orphan: &&&Address| {
-                is_instance_of(&orphan.name, &from.name)
-                    || state.rows[**orphan].identifier.as_ref().is_some_and(|identifier| identifier.0 == from.name)
-            };
-            let meant = orphans.iter().find(is_meant);
-            let orphan = meant.unwrap_or(&orphans[0]);
-            let message = format!("state has no {from}, so this block keeps nothing, and {orphan} would be deleted");
-            let help =
-                format!("to keep that, write `removed {{ from = {} }}`. If not, delete this block", quoted(orphan));
-            match meant {
-                Some(_) => self.errors.push(Diagnostic::error(STATE_BLOCK, message).at(span).help(help)),
-                None => warnings.push(Diagnostic::warning(STATE_BLOCK, message).at(span).help(help)),
-            }
-        }
     }
 
     /// Deletes are ordered by these names, so they must follow a move.

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use carina_lang::{Address, Code, Diagnostic, Naming};
 
 use super::assignment::assign;
+use super::profile::{Feature, Profile};
 use super::{Matcher, moved_block};
 
 /// Unrelated SimHashes differ in about 32 of their 64 bits.
@@ -17,8 +18,14 @@ const HASH_DIGITS: usize = 16;
 struct Family {
     /// By the hash in the configuration: the resources inside.
     calls: BTreeMap<u64, Vec<usize>>,
-    /// By the hash in state: the hash that it was last declared under, and one of its rows.
-    stored: BTreeMap<u64, (u64, Address)>,
+    /// By the hash in state.
+    stored: BTreeMap<u64, Stored>,
+}
+
+struct Stored {
+    /// The hash that it was last declared under.
+    declared: u64,
+    rows: Vec<Address>,
 }
 
 impl Matcher<'_> {
@@ -51,16 +58,29 @@ impl Matcher<'_> {
                 };
                 if let Some(family) = families.get_mut(stem) {
                     let declared = row.declared_as.as_ref().and_then(|name| hash_at(name, start));
-                    family.stored.entry(hash).or_insert_with(|| (declared.unwrap_or(hash), address.clone()));
+                    let new = || Stored { declared: declared.unwrap_or(hash), rows: Vec::new() };
+                    family.stored.entry(hash).or_insert_with(new).rows.push(address.clone());
                 }
             }
         }
         families
     }
 
+    fn fixed_in_rows(&self, rows: &[Address]) -> BTreeSet<Feature> {
+        let profile = |address: &Address| {
+            Some(Profile::of_row(&*self.config.loader.catalog.get(&address.ty)?, &self.matching.state.rows[address]))
+        };
+        rows.iter().filter_map(profile).flat_map(|profile| profile.written).filter(|feature| feature.fixed).collect()
+    }
+
+    fn fixed_in_resources(&self, resources: &[usize]) -> BTreeSet<Feature> {
+        let profiles = resources.iter().filter_map(|index| self.profile(*index));
+        profiles.flat_map(|profile| profile.written).filter(|feature| feature.fixed).collect()
+    }
+
     fn match_family(&mut self, stem: &str, family: &Family) {
         let last_declared: BTreeMap<u64, u64> =
-            family.stored.iter().map(|(hash, (declared, _))| (*declared, *hash)).collect();
+            family.stored.iter().map(|(hash, stored)| (stored.declared, *hash)).collect();
         let mut kept: BTreeMap<u64, u64> =
             family.calls.keys().filter_map(|call| Some((*call, *last_declared.get(call)?))).collect();
         let in_use: BTreeSet<u64> = kept.values().copied().collect();
@@ -68,18 +88,21 @@ impl Matcher<'_> {
         let stored: Vec<u64> = family.stored.keys().copied().filter(|hash| !in_use.contains(hash)).collect();
 
         let mut candidates = Vec::new();
-        for (left, call) in calls.iter().enumerate() {
+        let held: Vec<_> = stored.iter().map(|hash| self.fixed_in_rows(&family.stored[hash].rows)).collect();
+        for (left, call) in calls.iter().enumerate().filter(|_| !stored.is_empty()) {
+            let wanted = self.fixed_in_resources(&family.calls[call]);
             for (right, hash) in stored.iter().enumerate() {
                 // Beyond the threshold the distance says nothing, so the last two left match and any more tie.
-                let distance = (call ^ family.stored[hash].0).count_ones().min(NEAREST_STRANGER);
-                candidates.push((Reverse(distance), left, right));
+                let distance = (call ^ family.stored[hash].declared).count_ones().min(NEAREST_STRANGER);
+                // What would have to be replaced says more than how alike the arguments are.
+                candidates.push(((wanted.intersection(&held[right]).count(), Reverse(distance)), left, right));
             }
         }
         let assignment = assign(candidates);
         kept.extend(assignment.pairs.iter().map(|&(left, right)| (calls[left], stored[right])));
         for (left, rights) in &assignment.ties {
             let resource = &self.config.resources[family.calls[&calls[*left]][0]];
-            let example = &family.stored[&stored[rights[0]]].1;
+            let example = &family.stored[&stored[rights[0]]].rows[0];
             let to = Address { ty: example.ty.clone(), name: with_hash(&example.name, stem.len(), calls[*left]) };
             let message = format!("cannot tell which instance in state the module call {stem}{:016x} is", calls[*left]);
             let help = format!(

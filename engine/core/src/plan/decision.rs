@@ -60,6 +60,8 @@ impl Decision {
             (None, Verdict::Answered(answer)) => answer.get(attribute).and_then(|value| value_at(value, rest)),
             (None, Verdict::Unread) => return unknown(Reason::Withheld { source: reference() }),
             (None, Verdict::Keep) => self.held(attribute, rest),
+            // An update makes a new version, as of a launch template.
+            (None, Verdict::Update(_)) if attribute.starts_with("latest_") => None,
             (None, Verdict::Update(changed)) if !changed.iter().any(|keys| overlaps(keys, path)) => {
                 self.held(attribute, rest)
             }

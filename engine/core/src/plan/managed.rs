@@ -63,7 +63,8 @@ impl Planner<'_> {
             .map(|recorded| directive_diffs(recorded, &stored_directives(inputs.config, resource)))
             .unwrap_or_default();
         let is_recorded = imported.is_none() && directives.is_empty() && !inputs.matching.moves.contains_key(address);
-        if comparison.changed.is_empty() && !is_requested && is_recorded {
+        if comparison.changed.is_empty() && !is_requested && is_recorded && self.deleted_parent(id, &resolved).is_none()
+        {
             existing.current = comparison.merged;
             return Ok(Decision { written, existing: Some(existing), verdict: Verdict::Keep });
         }
@@ -135,9 +136,10 @@ impl Planner<'_> {
     }
 }
 
-/// State, logs and AWS's own listings all show identifiers.
+/// State, logs and AWS's own listings all show identifiers, and an ARN or a URL holds the name.
 fn check_identifier(resource: &Resource, written: &Fields) -> Result<(), Diagnostic> {
-    let mut parts = resource.schema.primary_identifier.iter().filter_map(|part| part.as_attribute());
+    let parts = resource.schema.primary_identifier.iter().filter_map(|part| part.as_attribute());
+    let mut parts = parts.chain(resource.schema.unique_name.as_deref());
     let Some(name) = parts.find(|name| written.get(*name).is_some_and(Value::holds_secret)) else { return Ok(()) };
     let message = format!("{name} is secret, but it identifies the resource, so it cannot be kept hidden");
     let span = resource.attributes.get(name).map_or(&resource.span, |attribute| &attribute.span);

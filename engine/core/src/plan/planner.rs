@@ -156,11 +156,20 @@ impl Planner<'_> {
         let is_instance = |address: &&carina_lang::Address| {
             is_instance_of(matching.state.rows[*address].declared_as.as_ref().unwrap_or(&address.name), &pending.name)
         };
+        let existing: Vec<_> = matching.held.iter().filter(is_instance).cloned().collect();
+        if !existing.is_empty() {
+            let message = format!(
+                "the size of the loop {} is not known yet, so what it has now may be changed or deleted: {} in state",
+                pending.name,
+                existing.len()
+            );
+            self.warnings.push(Diagnostic::warning(Code("open-loop"), message).at(&pending.span));
+        }
         self.loops.push(PendingLoop {
             name: pending.name.clone(),
             collection: pending.collection_text.clone(),
             unknown: unknown.reasons().max().cloned().map_or_else(|| unknown.clone(), Unknown::new),
-            existing: matching.held.iter().filter(is_instance).cloned().collect(),
+            existing,
             location: pending.span.location(),
         });
         Ok(())

@@ -13,6 +13,7 @@ use super::planner::{Planner, as_resource};
 use super::{Action, AttrDiff, Effect, ReplaceOrder, ReplaceReason, TemporaryName};
 use crate::diff::holds_reference;
 use crate::identity::holds_state;
+use crate::provider::Identifier;
 
 pub(super) const PROTECTED: Code = Code("prevent-destroy");
 
@@ -33,6 +34,7 @@ impl Planner<'_> {
             .filter(|diff| diff.effect == Effect::ForcesReplacement)
             .map(|diff| diff.path.to_string())
             .collect();
+        let parent = self.deleted_parent(id, written);
         let blocks_a_delete = |unknown: &Unknown| self.origins_of(unknown).any(|origin| self.must_be_let_go(origin));
         let (reason, cause) = if !forcing.is_empty() {
             (ReplaceReason::Attributes, format!("{} cannot change in place", forcing.join(", ")))
@@ -40,7 +42,9 @@ impl Planner<'_> {
             (ReplaceReason::Immutable, "its type cannot be updated".to_owned())
         } else if is_requested {
             (ReplaceReason::Requested, "that was asked for".to_owned())
-        } else if holds_reference(&resource.schema, &changed_attributes(written, diffs), &blocks_a_delete) {
+        } else if parent.is_some()
+            || holds_reference(&resource.schema, &changed_attributes(written, diffs), &blocks_a_delete)
+        {
             (ReplaceReason::Dependency, "it uses a resource that is deleted before it is created again".to_owned())
         } else {
             return Ok(None);
@@ -60,10 +64,28 @@ impl Planner<'_> {
         let order = self.replace_order(id, written, existing);
         let unknowns = diffs.iter().filter_map(|diff| diff.after.as_ref()).flat_map(super::Planned::unknowns);
         let origins: BTreeSet<ResourceId> =
-            unknowns.flat_map(|(_, unknown)| self.origins_of(unknown).collect::<Vec<_>>()).collect();
+            unknowns.flat_map(|(_, unknown)| self.origins_of(unknown).collect::<Vec<_>>()).chain(parent).collect();
         let replaced = origins.into_iter().filter(|origin| self.order_of(*origin).is_some());
         let follows = replaced.map(|origin| inputs.matching.addresses[origin.0].clone()).collect();
         Ok(Some((Action::Replace { reason, order: order.clone(), follows }, order)))
+    }
+
+    /// What it is a part of, as a policy is of its role, if that is deleted and made again under the same
+    /// name. Nothing about it changes, and yet it goes with the old one.
+    pub(super) fn deleted_parent(&self, id: ResourceId, written: &Fields) -> Option<ResourceId> {
+        let resources = &self.inputs.config.resources;
+        let schema = &resources[id.0].schema;
+        let is_named_by = |parent: &Identifier| {
+            let parts = schema.primary_identifier.iter().filter_map(|part| written.get(part.as_attribute()?));
+            parts.into_iter().any(|part| matches!(part, Value::String(name) if *name == parent.0))
+        };
+        resources[id.0].depends_on.iter().copied().filter_map(as_resource).find(|other| {
+            let (ty, decision) = (&resources[other.0].schema.name, self.decisions[other.0].as_ref());
+            let old = decision.and_then(|decision| decision.existing.as_ref()?.row.identifier.as_ref());
+            self.order_of(*other) == Some(&ReplaceOrder::DeleteFirst)
+                && ty.service() == schema.name.service()
+                && old.is_some_and(is_named_by)
+        })
     }
 
     fn replace_order(&mut self, id: ResourceId, written: &Fields, existing: &Existing) -> ReplaceOrder {
@@ -78,7 +100,14 @@ impl Planner<'_> {
         } else {
             beside_the_old(resource, written, existing)
         };
+        // What only has a `depends_on` may spell the name out, and would not follow it to another.
+        let is_awaited = |other: &Resource| other.directives.depends_on.contains(&resource.address.name);
         match outcome {
+            Ok(Some(name))
+                if !name.renamed_back && !is_asked && self.inputs.config.resources.iter().any(is_awaited) =>
+            {
+                ReplaceOrder::DeleteFirst
+            }
             Ok(temporary_name) => ReplaceOrder::CreateFirst { temporary_name },
             Err(why) => {
                 let message = format!(

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use carina_lang::{Address, Code, Diagnostic, ProviderId, Resource, Value};
+use carina_lang::{Address, Alias, Code, Diagnostic, ProviderId, Resource, Value};
 use carina_schema::{Attributes, ResourceType};
 
 use super::planner::Planner;
@@ -60,12 +60,10 @@ impl Planner<'_> {
         let warning = |(resource, address, decision): (&Resource, &Address, &Decision)| {
             let from =
                 deleted.get(&UniqueName::wanted(resource, decision, around)?).filter(|from| **from != address)?;
-            let help = if decision.existing.is_none() && matching.orphans.binary_search(from).is_ok() {
-                format!("to keep it, add `{}`", moved_block(from, &resource.address))
-            } else {
-                "a loop over a list knows its instances by position. Loop over a map, and move each to its key"
-                    .to_owned()
-            };
+            // A loop's instance is safe from its neighbours once it goes by its value.
+            let name = resource.aliases.iter().find_map(Alias::by_value).unwrap_or(&resource.address.name);
+            let block = moved_block(from, &Address { ty: address.ty.clone(), name: name.clone() });
+            let help = format!("to keep it, add `{block}`");
             let message = format!("{from} is deleted with all that it holds, and made again as {}", address.name);
             Some(Diagnostic::warning(Code("made-again"), message).at(&resource.span).help(help))
         };

@@ -62,10 +62,12 @@ impl Evaluator<'_> {
         }
         let instances = match (&collection.exposed().kind, &repetition.variables) {
             (Kind::Invalid, _) => return Ok(None),
+            (Kind::List(_), _) if collection.is_secret() => {
+                let error = Diagnostic::error(codes::TYPE, "a loop cannot go over a secret list").at(&collection.span);
+                return Err(error.help("its instances would show its length: make only the elements secret"));
+            }
             (Kind::List(items), Variables::Element(_) | Variables::Indexed(..)) => {
-                let items: Vec<Term> =
-                    items.iter().map(|item| item.clone().secret_if(collection.is_secret())).collect();
-                self.over_list(repetition, &items, scope, &site)?
+                self.over_list(repetition, items, scope, &site)?
             }
             (Kind::Map(_), Variables::Keyed(..)) if collection.is_secret() => {
                 let error = Diagnostic::error(codes::TYPE, "a loop cannot go over a secret map").at(&collection.span);

@@ -185,7 +185,9 @@ impl Call<'_> {
                 _ => flat.push(item.clone()),
             }
         }
-        self.done(Kind::List(flat.into()))
+        // The length would tell of a secret list's.
+        let hides_a_list = items.iter().any(|item| item.is_secret() && matches!(item.exposed().kind, Kind::List(_)));
+        Ok(Outcome::Done(Term::list(flat, self.span).secret_if(hides_a_list)))
     }
 
     fn length(&self) -> Called {

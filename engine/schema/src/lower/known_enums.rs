@@ -72,14 +72,23 @@ const CLOSED: &[(&str, &str, &str)] = &[
     (ACCESS_CONTROL, "SigningProtocol", "sigv4"),
 ];
 
+/// These take any quoted string too, such as a protocol's number.
+const OPEN: &[(&str, &str, &str)] = &[
+    ("ec2", "IpProtocol", "tcp udp icmp icmpv6 -1"),
+    ("certificatemanager.Certificate", "ValidationMethod", "DNS EMAIL HTTP"),
+    (
+        "route53.RecordSet",
+        "RecordSet.Type",
+        "A AAAA CAA CNAME DS HTTPS MX NAPTR NS PTR SOA SPF SRV SSHFP SVCB TLSA TXT",
+    ),
+];
+
 /// The enum that a string with no `enum` keyword is known to be. `name` is what to call it.
 pub(super) fn listed(site: &Site, name: &str) -> Option<EnumShape> {
-    if site.property == "IpProtocol" && site.is_in("ec2") {
-        // Open, because any protocol may be given by its number.
-        return Some(EnumShape::new(name, ["tcp", "udp", "icmp", "icmpv6", "-1"], Openness::Open));
-    }
-    let (_, _, values) = CLOSED.iter().find(|(scope, property, _)| site.is_in(scope) && site.is_named(property))?;
-    Some(EnumShape::new(name, values.split(' '), Openness::Closed))
+    [(OPEN, Openness::Open), (CLOSED, Openness::Closed)].into_iter().find_map(|(table, openness)| {
+        let (_, _, values) = table.iter().find(|(scope, property, _)| site.is_in(scope) && site.is_named(property))?;
+        Some(EnumShape::new(name, values.split(' '), openness))
+    })
 }
 
 /// The enum of a property that holds a region or an availability zone.

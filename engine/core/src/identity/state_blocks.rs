@@ -1,0 +1,109 @@
+//! `moved` and `removed`.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use carina_lang::{Address, Alias, Diagnostic, Moved, Naming, Removed};
+use carina_schema::TypeName;
+
+use super::{Matcher, Matching, STATE_BLOCK, has_row, quoted};
+use crate::plan::is_instance_of;
+use crate::state::Row;
+
+/// A cycle of blocks ends here too.
+const LONGEST_CHAIN: usize = 100;
+
+impl Matcher<'_> {
+    pub(super) fn follow_state_blocks(&mut self) {
+        let config = self.config;
+        if config.moves.is_empty() && config.removals.is_empty() {
+            return;
+        }
+        let bound = || config.resources.iter().filter(|resource| has_row(resource) && resource.naming == Naming::Bound);
+        let declared: HashSet<&Address> = bound().map(|resource| &resource.address).collect();
+        let by_value: HashSet<&String> =
+            bound().flat_map(|resource| &resource.aliases).filter_map(Alias::by_value).collect();
+        let still_declared = |from: &Address| {
+            Diagnostic::error(STATE_BLOCK, format!("{from} is still declared"))
+                .help("remove its declaration, or this block")
+        };
+        let declared_as = |(address, row): (&Address, &Arc<Row>)| {
+            Some((Address { ty: address.ty.clone(), name: row.declared_as.clone()? }, address.clone()))
+        };
+        let known_as: HashMap<Address, Address> = self.matching.state.rows.iter().filter_map(declared_as).collect();
+        let from_there: HashMap<&Address, &Moved> = config.moves.iter().map(|moved| (&moved.from, moved)).collect();
+        for moved in &config.moves {
+            let chain = std::iter::successors(Some(moved), |moved| from_there.get(&moved.to).copied());
+            let last = chain.take(LONGEST_CHAIN).last().unwrap_or(moved);
+            let is_there = |address: &Address| self.matching.state.rows.contains_key(address);
+            match (is_there(&moved.from), is_there(&last.to) || known_as.get(&last.to).is_some_and(is_there)) {
+                // A loop's instance may go from its index to its value, and be the same resource throughout.
+                _ if declared.contains(&moved.from) && !by_value.contains(&moved.to.name) => {
+                    self.errors.push(still_declared(&moved.from).at(&moved.span));
+                }
+                (true, true) => self.errors.push(
+                    Diagnostic::error(STATE_BLOCK, format!("state has both {} and {}", moved.from, last.to))
+                        .at(&moved.span)
+                        .help("a move would lose one of them: remove this block, or forget one with `removed` first"),
+                ),
+                (true, false) => {
+                    self.rename(&moved.from, last.to.clone());
+                    self.destinations.push(last);
+                }
+                (false, true) => {}
+                (false, false) => self.matching.warnings.push(
+                    Diagnostic::warning(STATE_BLOCK, format!("nothing is moved: state has no {}", moved.from))
+                        .at(&moved.span)
+                        .help("`carina-bot state list` gives the names"),
+                ),
+            }
+        }
+        for removed in &config.removals {
+            let mut addresses = [&removed.from].into_iter().chain(known_as.get(&removed.from));
+            match addresses.find(|address| self.matching.state.rows.contains_key(*address)) {
+                _ if declared.contains(&removed.from) => {
+                    self.errors.push(still_declared(&removed.from).at(&removed.span))
+                }
+                Some(address) => drop(self.matching.forgotten.insert(address.clone())),
+                None => self.idle_removals.push(removed),
+            }
+        }
+    }
+
+    /// Nobody moves a resource in order to delete it.
+    pub(super) fn check_destinations(&mut self) {
+        for Moved { to, span, .. } in &self.destinations {
+            if self.matching.orphans.binary_search(to).is_ok() {
+                let error = Diagnostic::error(
+                    STATE_BLOCK,
+                    format!("{to} is not declared, so what is moved there would be deleted"),
+                );
+                self.errors.push(error.at(span).help("check the name. To delete it, remove this block"));
+            }
+        }
+    }
+
+    /// A `removed` block that names no row is usually done with. But if it was meant for an orphan, that
+    /// is deleted when it was to be kept.
+    pub(super) fn check_idle_removals(&mut self) {
+        let Matching { state, orphans, warnings, .. } = &mut self.matching;
+        let mut by_type: HashMap<&TypeName, Vec<&Address>> = HashMap::new();
+        orphans.iter().for_each(|orphan| by_type.entry(&orphan.ty).or_default().push(orphan));
+        for Removed { from, span } in &self.idle_removals {
+            let Some(orphans) = by_type.get(&from.ty) else { continue };
+            let is_meant = |orphan: &&&Address| {
+                is_instance_of(&orphan.name, &from.name)
+                    || state.rows[**orphan].identifier.as_ref().is_some_and(|identifier| identifier.0 == from.name)
+            };
+            let meant = orphans.iter().find(is_meant);
+            let orphan = meant.unwrap_or(&orphans[0]);
+            let message = format!("state has no {from}, so this block keeps nothing, and {orphan} would be deleted");
+            let help =
+                format!("to keep that, write `removed {{ from = {} }}`. If not, delete this block", quoted(orphan));
+            match meant {
+                Some(_) => self.errors.push(Diagnostic::error(STATE_BLOCK, message).at(span).help(help)),
+                None => warnings.push(Diagnostic::warning(STATE_BLOCK, message).at(span).help(help)),
+            }
+        }
+    }
+}
