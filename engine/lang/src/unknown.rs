@@ -47,6 +47,15 @@ impl Unknown {
         Self { parts: Arc::new([Part::Text(text.to_owned()), Part::Hole(reason)]) }
     }
 
+    /// The same holes, between other text.
+    pub fn map_text(&self, mut rewrite: impl FnMut(&str) -> String) -> Self {
+        let part = |part: &Part| match part {
+            Part::Text(text) => Part::Text(rewrite(text)),
+            Part::Hole(_) => part.clone(),
+        };
+        Self { parts: self.parts.iter().map(part).collect() }
+    }
+
     /// At least one of `parts` must be a hole.
     pub(crate) fn from_parts(parts: Vec<Part>) -> Self {
         Self { parts: parts.into() }

@@ -15,7 +15,7 @@ use crate::limits::{Budget, ELEMENT_BYTES};
 use crate::ops::{self, Operation, mismatch};
 use crate::term::{Field, Kind, Term};
 use crate::ty::Ty;
-use crate::{AttrPath, Diagnostic, Severity, Span, Step, codes};
+use crate::{AttrPath, Diagnostic, Severity, Span, Step, codes, is_sensitive};
 
 /// For one resource. Past it the rest of its values are not looked at.
 const MOST_DIAGNOSTICS: usize = 200;
@@ -81,6 +81,12 @@ impl<'a> Conformer<'a> {
         value.clone().secret_if(self.secret.is_some())
     }
 
+    /// For a message, which must not quote what a plan would mask for its attribute's name.
+    fn quotable(&self, value: &Term) -> Term {
+        let is_named_secret = self.path.iter().any(|step| matches!(step, Step::Key(key) if is_sensitive(key)));
+        value.clone().secret_if(self.secret.is_some() || (is_named_secret && matches!(value.kind, Kind::String(_))))
+    }
+
     fn value(&mut self, value: &Term, shape: &Shape, read_only: PathCursor) -> Term {
         let is_leaf = !matches!(value.kind, Kind::List(_) | Kind::Map(_) | Kind::Secret(_));
         let steps = 1 + if is_leaf { value.bytes() / ELEMENT_BYTES } else { 0 };
@@ -130,7 +136,7 @@ impl<'a> Conformer<'a> {
     }
 
     fn wrong_type(&mut self, value: &Term, shape: &Shape) -> Term {
-        let error = mismatch(&self.subject(), &wanted(shape), &self.hidden(value));
+        let error = mismatch(&self.subject(), &wanted(shape), &self.quotable(value));
         let help = match (&value.kind, shape) {
             _ if error.help.is_some() => return self.refuse(error, value),
             (Kind::Duration(_), Shape::Int(_)) => "write a plain number, in the unit that AWS documents for it",
@@ -150,7 +156,7 @@ impl<'a> Conformer<'a> {
     fn checked(&mut self, value: &Term, violations: impl IntoIterator<Item = Violation>) -> Term {
         let is_waived = |violation: &Violation| value.is_vouched && matches!(violation, Violation::Kind(_));
         for violation in violations.into_iter().filter(|violation| !is_waived(violation)) {
-            let given = self.hidden(value).shown().map(|shown| format!(", and is {shown}")).unwrap_or_default();
+            let given = self.quotable(value).shown().map(|shown| format!(", and is {shown}")).unwrap_or_default();
             let message = format!("{} {violation}{given}", self.subject());
             self.report(Diagnostic::error(codes::INVALID_VALUE, message).at(&value.span));
         }

@@ -179,7 +179,7 @@ impl Call<'_> {
         let mut flat = Vec::new();
         for item in items {
             match &item.exposed().kind {
-                Kind::List(inner) => flat.extend(inner.iter().map(|inner| inner.clone().secret_if(item.is_secret()))),
+                Kind::List(inner) => flat.extend(inner.iter().cloned()),
                 Kind::Pending(pending) if pending.ty.element().is_some() => return list_of(Ty::Any),
                 Kind::Unknown(unknown) if !unknown.is_partly_known() => return list_of(Ty::Any),
                 _ => flat.push(item.clone()),

@@ -267,7 +267,7 @@ fn what_is_made_from_a_secret_is_secret() {
             ("[\"x${s}\", upper(s), length(s), s == 'pw']", "[secret('xpw'), secret('PW'), secret(2), secret(true)]"),
             ("[join('-', ['a', s]), m.a.b, keys(m)]", "[secret('a-pw'), secret(1), secret(['a'])]"),
             ("[lookup({ pw = 1 }, s, 0), lookup({ a = 1 }, 'a', s)]", "[secret(1), 1]"),
-            ("[flatten([secret([1]), 2]), if s == 'pw' { 1 } else { 2 }]", "[[secret(1), 2], secret(1)]"),
+            ("[flatten([secret([1]), 2]), if s == 'pw' { 1 } else { 2 }]", "[secret([1, 2]), secret(1)]"),
             ("[\"${s}${vpc.vpc_id}\", join('', [s, vpc.vpc_id])]", "[secret(pw<vpc.vpc_id>), secret(pw<vpc.vpc_id>)]"),
             ("\"a${decrypt(env('WITHHELD'))}\"", "secret(a<withheld env('WITHHELD')>)"),
         ],
