@@ -86,6 +86,7 @@ enum Remark {
 struct PendingLoop {
     name: String,
     collection: String,
+    existing: usize,
 }
 
 impl DiffBlock {
@@ -140,8 +141,11 @@ impl DiffBlock {
         Self {
             groups,
             left_out,
-            loops: Few::of(&plan.loops, detail.mild_rows)
-                .map(|pending| PendingLoop { name: name(&pending.name), collection: name(&pending.collection) }),
+            loops: Few::of(&plan.loops, detail.mild_rows).map(|pending| PendingLoop {
+                name: name(&pending.name),
+                collection: name(&pending.collection),
+                existing: pending.existing.len(),
+            }),
             waits: Few::of(&plan.waits, detail.mild_rows)
                 .map(|wait| name(&format!("{}.{} == {}", wait.target.name, wait.path, inline_value(&wait.expected)))),
             exports: exports.map(|line| Row { text: row_text(&line, width, detail), remark: Remark::Nothing }),

@@ -38,6 +38,7 @@ enum RiskKind {
     Stranded { upstreams: Few<Code> },
     MayReplace { what: Named, attributes: Few<Code> },
     ChangesIam { added: usize, removed: usize, newly_allowed: Few<Code> },
+    HiddenIam { names: Few<Code> },
     Denied { actions: Few<Code> },
     UndoesDrift { names: Few<Code> },
     FromBase { names: Few<Code> },
@@ -78,7 +79,7 @@ impl RiskKind {
             Self::Replaces { .. } => 4,
             Self::Destroys(_) => 5,
             Self::Unconfirmed { .. } | Self::Held { .. } | Self::Forbidden { .. } | Self::Stranded { .. } => 6,
-            Self::MayReplace { .. } | Self::ChangesIam { .. } | Self::Denied { .. } => 7,
+            Self::MayReplace { .. } | Self::ChangesIam { .. } | Self::HiddenIam { .. } | Self::Denied { .. } => 7,
             Self::UndoesDrift { .. } | Self::FromBase { .. } => 8,
         }
     }
@@ -142,6 +143,11 @@ fn of_stack(page: &PlanPage<'_>, stack: &StackReview, explained: &Explained, det
     let newly_allowed =
         Few::codes(explained.notes.iter().flat_map(newly_allowed).collect::<BTreeSet<_>>(), detail.in_sentence);
     risks.extend((added + removed > 0).then_some(RiskKind::ChangesIam { added, removed, newly_allowed }));
+    let hidden = explained.changes().flat_map(|(change, note)| {
+        note.hidden_policies.iter().map(|attribute| format!("{}.{attribute}", change.address.name))
+    });
+    let names = Few::codes(hidden, detail.in_sentence);
+    risks.extend((!names.is_empty()).then_some(RiskKind::HiddenIam { names }));
     let denied: BTreeSet<_> = explained.permissions.denied.iter().flat_map(|shortage| &shortage.actions).collect();
     risks.extend((!denied.is_empty()).then(|| RiskKind::Denied { actions: Few::codes(denied, detail.in_sentence) }));
     let upstreams = Few::codes(unapplied_upstreams(page, explained), detail.in_sentence);

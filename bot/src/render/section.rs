@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
-use carina_core::plan::{Action, Cause, Change, DeleteReason, Summary};
+use carina_core::plan::{Action, Cause, Change, DeleteReason, Summary, Target};
 use carina_lang::{Address, Reason};
 use indexmap::IndexSet;
 
@@ -28,6 +28,8 @@ pub(super) struct Section {
 
 struct Planned {
     totals: Totals,
+    /// Each account and region that a change is made in.
+    targets: Few<Code>,
     diff: Option<DiffBlock>,
     orphans: Few<Orphan>,
     unknowns: Few<UnknownGroup>,
@@ -159,8 +161,10 @@ fn planned(page: &PlanPage<'_>, stack: &StackReview, explained: &Explained, deta
     };
     let Permissions { denied, unsure } = &explained.permissions;
     let shortages = denied.iter().map(|one| (true, one)).chain(unsure.iter().map(|one| (false, one)));
+    let targets: BTreeSet<_> = plan.changes.iter().map(|change| &change.target).collect();
     Planned {
         totals: Totals { summary: plan.summary(), has_changes: plan.has_changes() },
+        targets: Few::codes(targets.into_iter().map(target_name), detail.in_sentence),
         diff: plan.has_changes().then(|| DiffBlock::new(plan, &explained.notes, detail)),
         orphans: Few::of(orphans, most_orphans).map(|(change, note)| orphan(page, stack, change, note)),
         unknowns: unknowns(page, explained, detail),
@@ -182,6 +186,13 @@ fn planned(page: &PlanPage<'_>, stack: &StackReview, explained: &Explained, deta
             let text = warning.help.iter().fold(warning.message.clone(), |text, help| format!("{text}; {help}"));
             (Code::long(text), warning.location.as_ref().map(|location| page.place(location)))
         }),
+    }
+}
+
+fn target_name(target: &Target) -> String {
+    match &target.account {
+        Some(account) => format!("{account} {}", target.region),
+        None => target.region.clone(),
     }
 }
 

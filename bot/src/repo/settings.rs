@@ -10,6 +10,7 @@ use carina_schema::TypeName;
 use globset::{GlobBuilder, GlobMatcher};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
+use toml::Spanned;
 
 use crate::forge::{Login, Team};
 
@@ -27,6 +28,9 @@ pub struct Settings {
     data_types: DataTypes,
     #[serde(rename = "rule")]
     rules: Vec<ApplyRule>,
+    /// For the line of a mistake that is found after parsing.
+    #[serde(skip)]
+    text: String,
 }
 
 impl Default for Settings {
@@ -39,6 +43,7 @@ impl Default for Settings {
             check_format: false,
             data_types: DataTypes::default(),
             rules: Vec::new(),
+            text: String::new(),
         }
     }
 }
@@ -47,8 +52,8 @@ impl Default for Settings {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct DataTypes {
-    add: Vec<Pattern>,
-    remove: Vec<Pattern>,
+    add: Vec<Spanned<Pattern>>,
+    remove: Vec<Spanned<Pattern>>,
 }
 
 /// Who may apply, and with how many approvals. Every rule that matches a stack must be met.
@@ -86,6 +91,13 @@ pub struct SettingsError {
     pub message: String,
 }
 
+impl SettingsError {
+    fn at(text: &str, offset: usize, message: String) -> Self {
+        let before = text.get(..offset).unwrap_or_default();
+        Self { line: u32::try_from(before.matches('\n').count() + 1).unwrap_or(u32::MAX), message }
+    }
+}
+
 impl Settings {
     /// The defaults if there is no file.
     pub fn read(files: &dyn Files) -> Result<Self, SettingsError> {
@@ -98,11 +110,31 @@ impl Settings {
     }
 
     pub fn parse(text: &str) -> Result<Self, SettingsError> {
-        toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            let line = u32::try_from(before.matches('\n').count() + 1).unwrap_or(u32::MAX);
-            SettingsError { line, message: error.message().to_owned() }
-        })
+        let settings: Self = toml::from_str(text).map_err(|error| {
+            SettingsError::at(text, error.span().map_or(0, |span| span.start), error.message().to_owned())
+        })?;
+        Ok(Self { text: text.to_owned(), ..settings })
+    }
+
+    /// Refuses a pattern under `data_types` that matches none of these, since it would protect nothing.
+    pub fn check_types(&self, known: &[TypeName]) -> Result<(), SettingsError> {
+        let mut patterns = self.data_types.add.iter().chain(&self.data_types.remove);
+        let Some(idle) = patterns.find(|pattern| !known.iter().any(|ty| pattern.get_ref().matches_type(ty))) else {
+            return Ok(());
+        };
+        let written = idle.get_ref().0.glob().glob();
+        let way_out = match carina_schema::nearest(written, known.iter().map(TypeName::path)) {
+            Some(near) => format!("did you mean {near:?}?"),
+            None => "`carina-bot schema list` names them all".to_owned(),
+        };
+        Err(SettingsError::at(&self.text, idle.span().start, format!("{written:?} matches no type; {way_out}")))
+    }
+
+    /// The `state` of each rule that matches none of these.
+    pub fn idle_rules(&self, locations: &[StateLocation]) -> Vec<String> {
+        let states = self.rules.iter().filter_map(|rule| rule.state.as_ref());
+        let idle = states.filter(|state| !locations.iter().any(|location| state.0.is_match(location.to_string())));
+        idle.map(|state| state.0.glob().to_string()).collect()
     }
 
     /// A pattern excludes the directories that it matches and all below them.
@@ -119,9 +151,7 @@ impl Settings {
 
     /// Whether destroying a resource of this type needs leave, given the built-in answer.
     pub fn holds_data(&self, ty: &TypeName, built_in: bool) -> bool {
-        // A name without its provider, such as `sqs.Queue`, stands for both providers' types.
-        let matches = |pattern: &Pattern| pattern.0.is_match(ty.to_string()) || pattern.0.is_match(ty.path());
-        let listed = |patterns: &[Pattern]| patterns.iter().any(matches);
+        let listed = |patterns: &[Spanned<Pattern>]| patterns.iter().any(|pattern| pattern.get_ref().matches_type(ty));
         listed(&self.data_types.add) || (built_in && !listed(&self.data_types.remove))
     }
 
@@ -135,6 +165,13 @@ impl Settings {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 struct Pattern(GlobMatcher);
+
+impl Pattern {
+    /// A name without its provider, such as `sqs.Queue`, stands for both providers' types.
+    fn matches_type(&self, ty: &TypeName) -> bool {
+        self.0.is_match(ty.to_string()) || self.0.is_match(ty.path())
+    }
+}
 
 impl TryFrom<String> for Pattern {
     type Error = globset::Error;
@@ -156,6 +193,9 @@ impl TryFrom<String> for StatePattern {
     fn try_from(text: String) -> Result<Self, String> {
         if !text.strip_prefix("s3://").is_some_and(|rest| rest.contains(['/', '*'])) {
             return Err("`state` matches where a state lives, such as \"s3://my-bucket/prod/*\"".to_owned());
+        }
+        if text.ends_with('/') {
+            return Err(format!("no state's key ends in `/`; for all below it, write \"{text}*\""));
         }
         GlobBuilder::new(&text).build().map(|glob| Self(glob.compile_matcher())).map_err(|error| error.to_string())
     }

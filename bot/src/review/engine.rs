@@ -86,8 +86,7 @@ impl Engine {
             Some(Conflict::NoLongerAStack) => Problem::NoLongerAStack,
             Some(Conflict::LocationChanged { from }) => {
                 if let (Some(purpose), Some(to)) = (purpose, head.backend(&target.path))
-                    && (self.has_state(to, purpose).await? == Some(true)
-                        || self.has_state(from, purpose).await? == Some(false))
+                    && self.is_migrated(from, to, purpose).await?
                 {
                     return Ok(());
                 }
@@ -97,14 +96,36 @@ impl Engine {
         Err(vec![problem])
     }
 
+    /// Whether nothing would be left behind. That some state is at `to` proves nothing: it may be another stack's.
+    async fn is_migrated(
+        &self,
+        from: &BackendConfig,
+        to: &BackendConfig,
+        purpose: Purpose,
+    ) -> Result<bool, Vec<Problem>> {
+        let source = self.open(from, purpose).await?;
+        if source.as_ref().is_some_and(|source| !has_resources(source)) {
+            return Ok(true);
+        }
+        let Some(copy) = self.open(to, purpose).await? else { return Ok(false) };
+        let Some(source) = source else { return Ok(has_resources(&copy)) };
+        let (old, new) = (&source.snapshot().state, &copy.snapshot().state);
+        Ok(copy.exists() && new.lineage == old.lineage && new.serial >= old.serial)
+    }
+
     /// `None` for a local file, which only its owner has.
-    async fn has_state(&self, backend: &BackendConfig, purpose: Purpose) -> Result<Option<bool>, Vec<Problem>> {
+    async fn open(&self, backend: &BackendConfig, purpose: Purpose) -> Result<Option<Stack>, Vec<Problem>> {
         if matches!(backend, BackendConfig::Local { .. }) {
             return Ok(None);
         }
         let stack = Stack::open(self.cloud(&backend.into(), purpose)?, backend, &self.catalog).await;
-        Ok(Some(stack.map_err(Problem::from_engine)?.exists()))
+        stack.map(Some).map_err(Problem::from_engine)
     }
+}
+
+fn has_resources(stack: &Stack) -> bool {
+    let snapshot = stack.snapshot();
+    !(snapshot.state.rows.is_empty() && snapshot.state.foreign.is_empty() && snapshot.intents.is_empty())
 }
 
 pub(super) async fn load_with(loader: Loader, path: &StackPath) -> Result<Arc<Config>, Vec<Problem>> {

@@ -1,6 +1,7 @@
 //! Plans each affected stack: the head, and the base too, against one reading of the cloud.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use carina_core::Stack;
@@ -16,7 +17,7 @@ use super::{
     in_dependency_order, lookalikes, permissions,
 };
 use crate::policy::Purpose;
-use crate::repo::{Settings, StackPath, Survey, Target};
+use crate::repo::{SETTINGS_FILE, Settings, SettingsError, StackPath, Survey, Target};
 
 /// A change to review: the base, and the head merged into it.
 pub struct Comparison<'a> {
@@ -47,7 +48,11 @@ impl Comparison<'_> {
     pub async fn review(&self, targets: &[Target]) -> Review {
         let gathered = in_dependency_order(targets, |target, upstreams| self.gather(target, upstreams).boxed()).await;
         let mut review = Review { stacks: gathered.into_iter().map(|one| one.review).collect(), ..Review::default() };
-        review.settings_error = Settings::read(&*self.head.tree).err();
+        review.mask_across_stacks();
+        match self.idle_rules() {
+            Ok(idle) => review.idle_rules = idle,
+            Err(error) => review.settings_error = Some(error),
+        }
         if self.settings.check_format {
             let (base, head) = (self.base.tree.clone(), self.head.tree.clone());
             let (settings, catalog) = (self.settings.clone(), self.engine.catalog.clone());
@@ -59,6 +64,17 @@ impl Comparison<'_> {
         review.unchanged_files =
             files.into_iter().filter(|file| self.head.tree.shares(&self.base.tree, file)).collect();
         review
+    }
+
+    /// Checks the settings as the change leaves them. Only a change that edits them hears of what matches nothing.
+    fn idle_rules(&self) -> Result<Vec<String>, SettingsError> {
+        let (tree, file) = (&self.head.tree, Path::new(SETTINGS_FILE));
+        let settings = Settings::read(&**tree)?;
+        if tree.shares(&self.base.tree, file) {
+            return Ok(Vec::new());
+        }
+        settings.check_types(&self.engine.catalog.names())?;
+        Ok(settings.idle_rules(&Vec::from_iter(self.head.by_location().into_keys())))
     }
 
     async fn gather(&self, target: &Target, upstreams: Vec<Arc<Gathered>>) -> Gathered {

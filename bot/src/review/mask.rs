@@ -1,103 +1,223 @@
 //! Masks values that are named like passwords, tokens or private keys, though nobody marked them secret.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use carina_core::Digest;
-use carina_core::plan::{Object, Plan, Planned};
-use carina_lang::{Part, Step};
-use carina_schema::Data;
+use carina_core::plan::{Object, Plain, Plan, Planned};
+use carina_lang::{Part, Step, is_sensitive};
+use carina_schema::{Data, snake};
 use sha2::{Digest as _, Sha256};
 
-/// A name is sensitive if it ends in one of these words, or pairs of words.
-const SENSITIVE_ENDINGS: [&str; 28] = [
-    "password",
-    "passwords",
-    "passwd",
-    "pwd",
-    "pass",
-    "passphrase",
-    "secret",
-    "secrets",
-    "token",
-    "tokens",
-    "credential",
-    "credentials",
-    "apikey",
-    "api_key",
-    "private_key",
-    "secret_key",
-    "access_key",
-    "signing_key",
-    "shared_key",
-    "auth_key",
-    "license_key",
-    "secret_string",
-    "secret_binary",
-    "connection_string",
-    "key_material",
-    "key_base",
-    "authorization",
-    "privatekey",
-];
-/// Endings that leave the meaning to the words before them: `private_key_pem`, `password_2`.
-const NEUTRAL_ENDINGS: [&str; 7] = ["value", "pem", "base64", "b64", "hash", "plaintext", "data"];
-/// Named like secrets, and no secrets.
-const HARMLESS: [&str; 3] = ["http_tokens", "creation_token", "client_token"];
+use super::embedded;
+
+pub(super) const MASK: &str = "(secret)";
+/// A shorter value turns up in other text by chance.
+const SHORTEST_TRACKED: usize = 8;
+/// What Cognito takes for `access_token` and its like.
+const TIME_UNITS: [&str; 4] = ["seconds", "minutes", "hours", "days"];
 
 pub fn mask(plan: &mut Plan) {
-    for change in &mut plan.changes {
-        // A parameter's name says what its value is, as a pair's does.
-        let object = change.after.as_ref().or(change.before.as_ref());
-        let named_secret = object.is_some_and(names_a_secret);
-        for diff in &mut change.diffs {
-            let keys = diff.path.0.iter().filter_map(|step| if let Step::Key(key) = step { Some(key) } else { None });
-            let sensitive = keys.clone().any(|key| is_sensitive(key)) || (named_secret && keys.eq(["value"]));
-            for value in diff.before.iter_mut().chain(&mut diff.after) {
-                walk(value, sensitive);
-            }
-        }
-        for object in change.before.iter_mut().chain(&mut change.after) {
-            walk_fields(object, false);
-        }
-    }
-    for (name, export) in &mut plan.exports {
-        for value in export.before.iter_mut().chain(&mut export.after) {
-            mask_value(name, value);
-        }
-    }
+    Masked::by_name(plan).hide_copies(plan);
 }
 
 pub fn mask_value(name: &str, value: &mut Planned) {
-    walk(value, is_sensitive(name));
+    let mut masked = Masked::default();
+    masked.walk(value, is_sensitive(name));
+    masked.hide_copies_in(value);
 }
 
-fn walk(value: &mut Planned, sensitive: bool) {
-    let hidden = match value {
-        Planned::Map(fields) => return walk_fields(fields, sensitive),
-        Planned::List(items) => return items.iter_mut().for_each(|item| walk(item, sensitive)),
-        Planned::String(text) if (sensitive && !is_pointer(text)) || is_plainly_secret(text) => digest(text),
-        Planned::String(text) => return mask_inside_json(text),
-        Planned::Int(number) if sensitive => digest(&number.to_string()),
-        Planned::Unknown(unknown) if sensitive && unknown.parts().iter().any(|part| matches!(part, Part::Text(_))) => {
-            unknown.reasons().next().cloned().map(carina_lang::Unknown::new).map(Planned::Unknown)
+/// The values that have been masked, longest first, since one may hold another.
+#[derive(Default)]
+pub(super) struct Masked(BTreeSet<(Reverse<usize>, String)>);
+
+impl std::fmt::Debug for Masked {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(MASK)
+    }
+}
+
+impl Masked {
+    pub fn by_name(plan: &mut Plan) -> Self {
+        let mut masked = Self::default();
+        for change in &mut plan.changes {
+            // A parameter's name says what its value is, as a pair's does. Either name will do for both values.
+            let sides: Vec<_> = change.before.iter().chain(&change.after).collect();
+            let named_secret = sides.iter().copied().any(names_a_secret);
+            for diff in &mut change.diffs {
+                let sensitive = sides.iter().any(|side| is_sensitive_at(Some(side), &diff.path.0))
+                    || is_sensitive_at(None, &diff.path.0);
+                masked.walk_both(&mut diff.before, &mut diff.after, sensitive);
+            }
+            for object in change.before.iter_mut().chain(&mut change.after) {
+                masked.walk_fields(object, false, named_secret);
+            }
         }
-        _ => None,
-    };
-    if let Some(hidden) = hidden {
-        *value = hidden;
+        for (name, export) in &mut plan.exports {
+            masked.walk_both(&mut export.before, &mut export.after, is_sensitive(name));
+        }
+        masked
+    }
+
+    pub fn include(&mut self, other: &Self) {
+        self.0.extend(other.0.iter().cloned());
+    }
+
+    /// Masks these values wherever else the plan has them.
+    pub fn hide_copies(&self, plan: &mut Plan) {
+        if self.0.is_empty() {
+            return;
+        }
+        for change in &mut plan.changes {
+            let objects = change.before.iter_mut().chain(&mut change.after).flat_map(Object::values_mut);
+            objects.for_each(|value| self.hide_copies_in(value));
+            for diff in &mut change.diffs {
+                rewrite_both(&mut diff.before, &mut diff.after, |value| self.hide_copies_in(value));
+            }
+        }
+        for export in plan.exports.values_mut() {
+            rewrite_both(&mut export.before, &mut export.after, |value| self.hide_copies_in(value));
+        }
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        let present = self.0.iter().map(|(_, secret)| secret).filter(|secret| text.contains(*secret));
+        present.fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+    }
+
+    fn hide_copies_in(&self, value: &mut Planned) {
+        match value {
+            Planned::Map(fields) => fields.values_mut().for_each(|field| self.hide_copies_in(field)),
+            Planned::List(items) => items.iter_mut().for_each(|item| self.hide_copies_in(item)),
+            Planned::String(text) => {
+                let redacted = self.redact(text);
+                let whole = (redacted == MASK && text != MASK).then(|| digest(text)).flatten();
+                *value = whole.unwrap_or(Planned::String(redacted));
+            }
+            Planned::Unknown(unknown) => *unknown = unknown.map_text(|text| self.redact(text)),
+            _ => {}
+        }
+    }
+
+    fn track(&mut self, secret: &str) {
+        if secret.len() >= SHORTEST_TRACKED && secret != MASK {
+            self.0.insert((Reverse(secret.len()), secret.to_owned()));
+        }
+    }
+
+    fn walk_both(&mut self, before: &mut Option<Planned>, after: &mut Option<Planned>, sensitive: bool) {
+        rewrite_both(before, after, |value| self.walk(value, sensitive));
+    }
+
+    fn walk(&mut self, value: &mut Planned, sensitive: bool) {
+        let hidden = match value {
+            Planned::Map(fields) => return self.walk_fields(fields, sensitive, false),
+            Planned::List(items) => return items.iter_mut().for_each(|item| self.walk(item, sensitive)),
+            Planned::String(text) if sensitive && !is_harmless(text) => {
+                self.track(text);
+                digest(text)
+            }
+            Planned::String(text) => Some(Planned::String(self.in_json(text).unwrap_or_else(|| self.in_text(text)))),
+            Planned::Int(number) if sensitive => digest(&number.to_string()),
+            Planned::Unknown(unknown)
+                if sensitive && unknown.parts().iter().any(|part| matches!(part, Part::Text(_))) =>
+            {
+                unknown.reasons().next().cloned().map(carina_lang::Unknown::new).map(Planned::Unknown)
+            }
+            Planned::Unknown(unknown) => Some(Planned::Unknown(unknown.map_text(|text| self.in_text(text)))),
+            _ => None,
+        };
+        if let Some(hidden) = hidden {
+            *value = hidden;
+        }
+    }
+
+    fn walk_fields(&mut self, fields: &mut Object, sensitive: bool, named_secret: bool) {
+        let named_secret = named_secret || names_a_secret(fields);
+        for (name, value) in fields {
+            let inherits = sensitive && !is_label(name);
+            self.walk(value, inherits || (named_secret && is_pair_value(name)) || is_sensitive(name));
+        }
+    }
+
+    /// `None` unless the text is JSON with something to mask.
+    fn in_json(&mut self, text: &str) -> Option<String> {
+        let data = text.trim_start().starts_with(['{', '[']).then(|| serde_json::from_str::<Data>(text).ok())??;
+        let original = Planned::from(&data);
+        let mut masked = original.clone();
+        self.walk(&mut masked, false);
+        (masked != original).then(|| serde_json::to_string(&Plain(&masked)).unwrap_or_default())
+    }
+
+    /// Leaves the rest of the text, which may be a policy or a script that a reviewer must read.
+    fn in_text(&mut self, text: &str) -> String {
+        let (mut shown, mut done) = (String::new(), 0);
+        for range in embedded::secrets(text) {
+            if range.start >= done {
+                self.track(&text[range.clone()]);
+                shown.push_str(&text[done..range.start]);
+                shown.push_str(MASK);
+            }
+            done = done.max(range.end);
+        }
+        shown + &text[done..]
     }
 }
 
-fn walk_fields(fields: &mut Object, sensitive: bool) {
-    let named_secret = names_a_secret(fields);
-    for (name, value) in fields {
-        let is_label = is_label(name);
-        let is_pair_value =
-            named_secret && matches!(words(name).as_str(), "value" | "header_value" | "parameter_value");
-        walk(value, (sensitive && !is_label) || is_pair_value || is_sensitive(name));
+fn rewrite_both(before: &mut Option<Planned>, after: &mut Option<Planned>, rewrite: impl FnMut(&mut Planned)) {
+    let originals = before.clone().zip(after.clone());
+    before.iter_mut().chain(after.iter_mut()).for_each(rewrite);
+    if let (Some((old, new)), Some(before), Some(after)) = (originals, before, after) {
+        mark_changes((&old, &new), before, after);
     }
+}
+
+/// Two texts that differ only in what is masked must not look the same.
+fn mark_changes(originals: (&Planned, &Planned), before: &Planned, after: &mut Planned) {
+    match (originals, before, after) {
+        ((old, new), Planned::String(before), Planned::String(after)) if old != new && before == after => {
+            *after = after.replace(MASK, "(changed secret)");
+        }
+        ((Planned::Map(old), Planned::Map(new)), Planned::Map(before), Planned::Map(after)) => {
+            for (key, after) in after {
+                if let (Some(originals), Some(before)) = (old.get(key).zip(new.get(key)), before.get(key)) {
+                    mark_changes(originals, before, after);
+                }
+            }
+        }
+        ((Planned::List(old), Planned::List(new)), Planned::List(before), Planned::List(after)) => {
+            for ((originals, before), after) in old.iter().zip(new).zip(before).zip(after) {
+                mark_changes(originals, before, after);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Whether the keys of a path, or the names beside them in an object, say that it leads to a secret.
+fn is_sensitive_at(mut fields: Option<&Object>, path: &[Step]) -> bool {
+    for step in path {
+        let Step::Key(key) = step else {
+            fields = None;
+            continue;
+        };
+        if is_sensitive(key) || (is_pair_value(key) && fields.is_some_and(names_a_secret)) {
+            return true;
+        }
+        fields = match fields.and_then(|fields| fields.get(key)) {
+            Some(Planned::Map(inner)) => Some(inner),
+            _ => None,
+        };
+    }
+    false
 }
 
 fn is_label(field: &str) -> bool {
-    matches!(words(field).as_str(), "name" | "key" | "header_name" | "parameter_name" | "parameter_key" | "option_name")
+    matches!(snake(field).as_str(), "name" | "key" | "header_name" | "parameter_name" | "parameter_key" | "option_name")
+}
+
+fn is_pair_value(field: &str) -> bool {
+    matches!(snake(field).as_str(), "value" | "header_value" | "parameter_value")
 }
 
 /// `{ name = 'DB_PASSWORD', value = ... }`
@@ -105,56 +225,9 @@ fn names_a_secret(fields: &Object) -> bool {
     fields.iter().any(|(field, value)| matches!(value, Planned::String(name) if is_label(field) && is_sensitive(name)))
 }
 
-fn mask_inside_json(text: &mut String) {
-    let Some(data) =
-        text.trim_start().starts_with(['{', '[']).then(|| serde_json::from_str::<Data>(text).ok()).flatten()
-    else {
-        return;
-    };
-    let original = Planned::from(&data);
-    let mut masked = original.clone();
-    walk(&mut masked, false);
-    if masked != original {
-        *text = serde_json::to_string(&carina_core::plan::Plain(&masked)).unwrap_or_default();
-    }
-}
-
-fn words(name: &str) -> String {
-    carina_schema::snake(name)
-}
-
-fn is_sensitive(name: &str) -> bool {
-    let name = words(name);
-    let mut stem = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_');
-    while let Some((rest, _)) =
-        stem.rsplit_once('_').filter(|(_, last)| NEUTRAL_ENDINGS.contains(last) || *last == "base")
-    {
-        if ends_sensitively(stem) {
-            break;
-        }
-        stem = rest;
-    }
-    !HARMLESS.contains(&stem) && ends_sensitively(stem)
-}
-
-fn ends_sensitively(stem: &str) -> bool {
-    let ends_in = |ending: &&str| stem.strip_suffix(*ending).is_some_and(|rest| rest.is_empty() || rest.ends_with('_'));
-    // `PGPASSWORD` has no word boundary.
-    SENSITIVE_ENDINGS.iter().any(ends_in) || stem.ends_with("password")
-}
-
-/// It says where a secret is, which a reviewer needs to see.
-fn is_pointer(text: &str) -> bool {
-    text.is_empty() || text.starts_with("arn:") || text.starts_with("{{resolve:")
-}
-
-/// A private key, or a URL with a password in it.
-fn is_plainly_secret(text: &str) -> bool {
-    let has_password = |rest: &str| {
-        let authority = rest.split(['/', ' ', '"', '\n']).next().unwrap_or_default();
-        authority.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'))
-    };
-    text.contains("PRIVATE KEY-----") || text.split("://").skip(1).any(has_password)
+/// It says where a secret is or how long it lasts, which a reviewer needs to see.
+fn is_harmless(text: &str) -> bool {
+    text.is_empty() || text.starts_with("arn:") || text.starts_with("{{resolve:") || TIME_UNITS.contains(&text)
 }
 
 /// Equal values stay equal, so that a changed one still shows as changed. The digest is never shown.
@@ -221,7 +294,7 @@ mod tests {
         let pairs = r#"[{"name":"API_TOKEN","value":"t"},{"name":"MODE","value":"fast"}]"#;
         assert_eq!(shown("environment", pairs), pairs.replace(r#""t""#, r#""(secret)""#));
         assert_eq!(shown("config", r#""{\"password\":\"p\"}""#), r#""{\"password\":\"(secret)\"}""#);
-        assert_eq!(shown("database_url", r#""postgres://app:p@db/app""#), r#""(secret)""#);
+        assert_eq!(shown("database_url", r#""postgres://app:p@db/app""#), r#""postgres://app:(secret)@db/app""#);
         assert_eq!(shown("image", r#""https://registry/app:1@sha256:ab""#), r#""https://registry/app:1@sha256:ab""#);
     }
 }

@@ -1,6 +1,7 @@
 //! Base, head, state and cloud in; a [`Review`] out, as data.
 
 mod causes;
+mod embedded;
 mod engine;
 mod exposure;
 mod formatting;
@@ -23,5 +24,5 @@ pub use model::*;
 pub use order::in_dependency_order;
 pub use permissions::{Permissions, Shortage, check_iam};
 pub use policies::{Effect as PolicyEffect, Names, PolicyChange};
-pub use risk::{destroys, needs_leave};
+pub use risk::{destroys, holds_data, needs_leave};
 pub use sameness::{PlanDelta, same_plan};

@@ -8,6 +8,7 @@ use carina_core::plan::{Cause, Change, Plan, Summary};
 use carina_lang::{Address, Colour, Diagnostics, Location, Severity};
 use serde::{Deserialize, Serialize};
 
+use super::mask::Masked;
 use super::{Exposure, Permissions, PolicyChange};
 use crate::repo::{SettingsError, StackPath, Target};
 
@@ -19,6 +20,8 @@ pub struct Review {
     pub unchanged_files: BTreeSet<PathBuf>,
     /// In the settings as the change leaves them.
     pub settings_error: Option<SettingsError>,
+    /// The `state` of each rule that matches no stack, if the change edits the settings.
+    pub idle_rules: Vec<String>,
     /// Only if the settings ask for formatting to be checked.
     pub unformatted: Vec<Location>,
 }
@@ -52,6 +55,7 @@ pub struct Explained {
     /// The stack that each `upstream_state` binding reads.
     pub upstreams: BTreeMap<String, StackPath>,
     pub permissions: Permissions,
+    pub(super) masked: Masked,
 }
 
 #[derive(Debug, Default)]
@@ -66,6 +70,8 @@ pub struct Note {
     pub loses_data: bool,
     pub lookalike: Option<Lookalike>,
     pub policy_changes: Vec<PolicyChange>,
+    /// The attributes with a policy that is secret or not known yet, in whole or in part.
+    pub hidden_policies: Vec<String>,
     pub exposures: Vec<Exposure>,
 }
 

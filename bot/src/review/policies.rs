@@ -57,6 +57,28 @@ pub(super) fn changes(change: &Change) -> Vec<PolicyChange> {
     added.chain(before.difference(&after).map(|statement| listed(false, statement))).collect()
 }
 
+/// The changed attributes whose new statements cannot all be read.
+pub(super) fn hidden(change: &Change) -> Vec<String> {
+    let new = changed_attributes(change).into_iter().filter_map(|(_, _, new)| new);
+    new.filter(|(name, value)| hides_statements(name, value, false)).map(|(name, _)| name.clone()).collect()
+}
+
+fn hides_statements(name: &str, value: &Planned, in_statement: bool) -> bool {
+    let word = plain(name);
+    let is_policy =
+        ["policy", "policies", "policydocument", "policytext", "statement"].iter().any(|end| word.ends_with(end));
+    let in_statement = in_statement || word == "statement";
+    match value {
+        // A condition's secret, such as an external ID, only narrows a statement that is shown.
+        _ if word == "condition" => false,
+        Planned::Secret(_) => is_policy || in_statement,
+        Planned::Unknown(_) => is_policy,
+        Planned::Map(fields) => fields.iter().any(|(name, value)| hides_statements(name, value, in_statement)),
+        Planned::List(items) => items.iter().any(|item| hides_statements(name, item, in_statement)),
+        _ => false,
+    }
+}
+
 type Field<'a> = Option<(&'a String, &'a Planned)>;
 
 /// The top-level attributes that a change touches, before and after.

@@ -5,62 +5,118 @@ use std::collections::BTreeMap;
 use carina_core::plan::{Action, Change, Plan};
 use carina_schema::TypeName;
 
-use super::{Explained, Note, Permissions, exposure, mask, policies};
+use super::mask::Masked;
+use super::{Explained, Note, Permissions, Review, exposure, policies};
 use crate::repo::Settings;
 
 /// The types whose content no apply can bring back, by service.
-const HOLD_DATA: [(&str, &[&str]); 37] = [
+const HOLD_DATA: &[(&str, &[&str])] = &[
     ("amazonmq", &["Broker"]),
     ("backup", &["BackupVault", "LogicallyAirGappedBackupVault"]),
     ("cassandra", &["Keyspace", "Table"]),
     ("cloudformation", &["Stack", "StackSet"]),
+    ("cloudfront", &["KeyValueStore"]),
     ("cloudtrail", &["EventDataStore"]),
     ("codeartifact", &["Domain", "Repository"]),
     ("codecommit", &["Repository"]),
     ("cognito", &["IdentityPool", "UserPool"]),
     ("docdb", &["DbCluster", "GlobalCluster"]),
-    ("docdbelastic", &["Cluster"]),
+    ("docdbelastic", &["Cluster", "ClusterSnapshot"]),
     ("dsql", &["Cluster"]),
     ("dynamodb", &["GlobalTable", "Table"]),
     ("ec2", &["Volume"]),
     ("ecr", &["PublicRepository", "Repository"]),
     ("efs", &["FileSystem"]),
-    ("elasticache", &["CacheCluster", "GlobalReplicationGroup", "ReplicationGroup", "ServerlessCache"]),
-    ("fsx", &["FileSystem", "Volume"]),
+    (
+        "elasticache",
+        &[
+            "CacheCluster",
+            "GlobalReplicationGroup",
+            "ReplicationGroup",
+            "ServerlessCache",
+            "ServerlessCacheSnapshot",
+            "Snapshot",
+        ],
+    ),
+    ("events", &["Archive"]),
+    ("fsx", &["Backup", "FileSystem", "Volume"]),
     ("glue", &["Database", "Table"]),
+    ("healthimaging", &["Datastore"]),
+    ("healthlake", &["FhirDatastore"]),
+    ("iotanalytics", &["Datastore"]),
+    ("kendra", &["Index"]),
     ("kinesis", &["Stream"]),
+    ("kinesisvideo", &["Stream"]),
     ("kms", &["Key", "ReplicaKey"]),
+    ("lightsail", &["Bucket", "Database", "DatabaseSnapshot", "Disk", "DiskSnapshot", "InstanceSnapshot"]),
     ("logs", &["LogGroup"]),
-    ("memorydb", &["Cluster"]),
+    ("memorydb", &["Cluster", "Snapshot"]),
     ("msk", &["Cluster", "ServerlessCluster"]),
     ("neptune", &["DbCluster"]),
-    ("neptunegraph", &["Graph"]),
-    ("opensearchserverless", &["Collection"]),
+    ("neptunegraph", &["Graph", "GraphSnapshot"]),
+    ("omics", &["AnnotationStore", "ReferenceStore", "SequenceStore", "VariantStore"]),
+    ("opensearchserverless", &["Collection", "CollectionIndex", "Index"]),
     ("opensearchservice", &["Domain"]),
     ("organizations", &["Account", "Organization"]),
-    ("rds", &["DbCluster", "DbInstance", "GlobalCluster"]),
-    ("redshift", &["Cluster"]),
-    ("redshiftserverless", &["Namespace"]),
+    ("rds", &["ClusterSnapshot", "DbCluster", "DbInstance", "DbSnapshot", "GlobalCluster"]),
+    ("redshift", &["Cluster", "Snapshot"]),
+    ("redshiftserverless", &["Namespace", "Snapshot"]),
+    ("route53", &["HostedZone"]),
     ("s3", &["Bucket"]),
     ("s3express", &["DirectoryBucket"]),
+    ("s3files", &["FileSystem"]),
+    ("s3outposts", &["Bucket"]),
     ("s3tables", &["Table", "TableBucket"]),
+    ("s3vectors", &["Index", "VectorBucket"]),
+    ("sdb", &["Domain"]),
     ("secretsmanager", &["Secret"]),
+    ("ses", &["MailManagerArchive"]),
     ("sqs", &["Queue"]),
+    ("storagegateway", &["Volume"]),
     ("timestream", &["Database", "InfluxDbInstance", "Table"]),
+    ("workspacesinstances", &["Volume"]),
 ];
 
 impl Explained {
     /// Adds to `notes` what each change risks.
     pub fn new(exact: Plan, mut notes: Vec<Note>, settings: &Settings) -> Self {
         let mut shown = exact.clone();
-        mask(&mut shown);
+        // Copies are hidden only afterwards, or a password of `0.0.0.0/0` would hide an open port.
+        let masked = Masked::by_name(&mut shown);
         notes.resize_with(shown.changes.len(), Note::default);
         for (change, note) in shown.changes.iter().zip(&mut notes) {
             note.loses_data = destroys(change) && holds_data(&change.address.ty, settings);
             note.policy_changes = policies::changes(change);
+            note.hidden_policies = policies::hidden(change);
+            if !note.hidden_policies.is_empty() {
+                // What seems removed may be among what cannot be read.
+                note.policy_changes.retain(|policy| policy.added);
+            }
             note.exposures = exposure::opened_by(change, &note.policy_changes);
         }
-        Self { exact, shown, notes, upstreams: BTreeMap::new(), permissions: Permissions::default() }
+        hide_copies(&masked, &mut shown, &mut notes);
+        Self { exact, shown, notes, masked, upstreams: BTreeMap::new(), permissions: Permissions::default() }
+    }
+}
+
+impl Review {
+    /// An export carries a value into the plans of other stacks.
+    pub(super) fn mask_across_stacks(&mut self) {
+        let mut all = Masked::default();
+        self.planned().for_each(|(_, explained)| all.include(&explained.masked));
+        for explained in self.stacks.iter_mut().flat_map(|stack| &mut stack.outcome) {
+            hide_copies(&all, &mut explained.shown, &mut explained.notes);
+        }
+    }
+}
+
+fn hide_copies(masked: &Masked, shown: &mut Plan, notes: &mut [Note]) {
+    masked.hide_copies(shown);
+    for policy in notes.iter_mut().flat_map(|note| &mut note.policy_changes) {
+        let statement = &mut policy.statement;
+        for texts in [&mut statement.resources.names, &mut statement.principals.names, &mut statement.conditions] {
+            *texts = texts.iter().map(|text| masked.redact(text)).collect();
+        }
     }
 }
 
@@ -73,7 +129,7 @@ pub fn needs_leave(change: &Change, removes_stack: bool, settings: &Settings) ->
     destroys(change) && (removes_stack || holds_data(&change.address.ty, settings))
 }
 
-fn holds_data(ty: &TypeName, settings: &Settings) -> bool {
+pub fn holds_data(ty: &TypeName, settings: &Settings) -> bool {
     let built_in = HOLD_DATA.iter().any(|(service, types)| *service == ty.service() && types.contains(&ty.resource()));
     settings.holds_data(ty, built_in)
 }

@@ -99,8 +99,9 @@ fn each_change_has_its_cause_and_each_orphan_a_way_to_keep_it() {
     assert_snapshot!("causes_and_orphans", steady(&world, &plan));
 
     let blocks = |kinds: &[&str]| {
-        let spans = plan.split('`').filter(|span| kinds.iter().any(|kind| span.starts_with(&format!("{kind} {{"))));
-        spans.collect::<Vec<_>>().join("\n")
+        let spans = plan.lines().filter(|line| line.starts_with('|')).flat_map(|row| row.split('`'));
+        let blocks = spans.filter(|span| kinds.iter().any(|kind| span.starts_with(&format!("{kind} {{"))));
+        blocks.collect::<Vec<_>>().join("\n")
     };
     let pasted = Edits::new().write("app/keep.crn", &blocks(&["removed", "moved"]));
     pull.push(&pasted.write("other/keep.crn", &blocks(&["import"])));

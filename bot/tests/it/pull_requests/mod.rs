@@ -5,6 +5,7 @@ mod before_merge;
 mod command_line;
 mod commands;
 mod comment;
+mod disclosure;
 mod gate;
 mod made_up;
 mod merging;
