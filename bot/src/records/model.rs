@@ -194,6 +194,9 @@ pub struct Grant {
     pub showing: Showing,
     /// The plan was offered after the merge, and not reviewed before it.
     pub is_offer: bool,
+    /// The default branch's commit of which an offer is the plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offered_for: Option<ObjectId>,
     /// Who merged or confirmed.
     pub appliers: BTreeSet<Login>,
     /// Never the author.

@@ -18,6 +18,8 @@ pub enum CommentKey {
     /// Some of what that commit changes could not be recorded.
     Unfiled(ObjectId),
     Closed(ObjectId),
+    /// That head has left a state with no stack.
+    Stranded(ObjectId),
 }
 
 impl CommentKey {
@@ -45,6 +47,7 @@ impl fmt::Display for CommentKey {
             Self::Along(job) => write!(f, "<!-- carina-bot:apply {job} -->"),
             Self::Unfiled(commit) => write!(f, "<!-- carina-bot:unfiled {commit} -->"),
             Self::Closed(head) => write!(f, "<!-- carina-bot:closed {head} -->"),
+            Self::Stranded(head) => write!(f, "<!-- carina-bot:stranded {head} -->"),
         }
     }
 }

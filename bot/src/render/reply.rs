@@ -1,6 +1,7 @@
 //! The short comments: answers to commands, refusals and trouble.
 
 use askama::Template;
+use carina_core::backend::StateLocation;
 
 use super::marker::{CommentKey, Content, PENDING, PlanStamp};
 use super::risks::PullLink;
@@ -30,6 +31,10 @@ pub enum Notice {
     Unlocked { stacks: Vec<StackPath> },
     #[template(block = "conflict")]
     Conflict { base_branch: String, files: Vec<String> },
+    #[template(block = "stranded")]
+    Stranded { states: Vec<StateLocation> },
+    #[template(block = "left_stranded")]
+    LeftStranded { states: Vec<StateLocation>, is_held: bool },
     #[template(block = "superseded")]
     Superseded,
     #[template(block = "trouble")]

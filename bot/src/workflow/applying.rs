@@ -212,7 +212,7 @@ impl Turn<'_> {
         let mut outcome = errand.outcome(Ending::Waiting);
         outcome.obstacles = blockers.into_iter().map(Obstacle::Follows).collect();
         if let Some(exports) = upstream_exports
-            && let Some((plan, obstacles)) = self.look_ahead(errand, exports).await?
+            && let Some((plan, obstacles)) = self.look_ahead(trunk, errand, exports).await?
         {
             outcome.obstacles.extend(obstacles);
             outcome.offer = Some(plan);

@@ -11,7 +11,7 @@ use super::landings::Tracer;
 use super::turn::{Filed, Turn};
 use super::{Confirmation, Origin, Seen};
 use crate::forge::{Login, PullRequest, PullState};
-use crate::records::{Grant, Reply, Run, Showing, Shown, Subject};
+use crate::records::{Grant, Obstacle, Reply, Run, Showing, Shown, Subject};
 use crate::render::{Notice, Refusal};
 
 impl Turn<'_> {
@@ -150,14 +150,18 @@ fn confirm(mut run: Run, wish: &ApplyWish<'_>, origin: Option<&Origin>, authors:
         Shown::Check { .. } => Some(Showing::default()),
     });
     let covers = |grant: &Grant, offer: &Plan| uncovered(offer, &[&grant.plan]).is_empty();
+    // A grant may fit the offer and yet not have counted, since something else filled in its Unknowns.
+    let mut obstacles = run.outcome.iter().flat_map(|outcome| &outcome.obstacles);
+    let differs = obstacles.any(|obstacle| matches!(obstacle, Obstacle::Differs(_)));
     if let Some((offer, showing)) = offer.as_ref().zip(offered_at)
-        && !run.grants.iter().any(|grant| covers(grant, offer))
+        && (differs || !run.grants.iter().any(|grant| covers(grant, offer)))
     {
         let (appliers, approvers) = Default::default();
         run.grants.push(Grant {
             plan: offer.clone(),
             showing,
             is_offer: true,
+            offered_for: run.outcome.as_ref().map(|outcome| outcome.commit.clone()),
             appliers,
             approvers,
             allow_destroy: false,

@@ -163,6 +163,16 @@ impl Turn<'_> {
                 is_complete = false;
             }
         }
+        if let Source::Merge(pull, _) = &landing.source {
+            let telling = async {
+                let stranded = self.stranded(&reviewed.proposals, [&base, &head]).await?;
+                self.leave_stranded(pull, &stranded).await
+            };
+            if let Err(error) = telling.await {
+                docket.note(error);
+                is_complete = false;
+            }
+        }
         for Filed { shelf, record } in reviewed.proposals.iter().filter(|_| is_complete).collect::<Vec<_>>() {
             shelf.update_proposal(self.repo, record.pull, &record.location, |_| None).await?;
         }
@@ -265,6 +275,7 @@ fn grant(proposal: &Proposal, pull: &PullRequest, merge: &Merge, opinions: &Opin
         plan: posting.plan.clone(),
         showing: posting.showing,
         is_offer: false,
+        offered_for: None,
         appliers: BTreeSet::from([merge.by.clone()]),
         approvers: opinions.approvers_of(posting),
         allow_destroy: false,

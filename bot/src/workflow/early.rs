@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::applying::Errand;
 use super::authority::Rules;
+use super::backlog::disinterested;
 use super::commands::{Answer, ApplyWish, named, refused};
 use super::docket::Docket;
 use super::planning::Change;
@@ -43,7 +44,9 @@ impl Turn<'_> {
         }
         let (comments, verdicts) =
             tokio::try_join!(self.forge.comments(pull.number), self.forge.verdicts(pull.number))?;
-        let opinions = self.opinions(&pull, &verdicts).await?;
+        let mut opinions = self.opinions(&pull, &verdicts).await?;
+        // Any writer can push to the branch, so whoever applies may have written what they approved.
+        opinions.0.retain(|login, verdict| login != wish.by || verdict.stance != Stance::Approves);
         let mut change = self.change(pull, None).await?;
         change.proposals.iter_mut().for_each(|filed| filed.record.find_posted(&comments));
         let Ok(head) = &change.head else { return Ok(refused(Refusal::Conflict)) };
@@ -113,9 +116,11 @@ impl Turn<'_> {
         if let Some(appliers) = self.unmet_appliers(&rules, &BTreeSet::from([case.wish.by.clone()])).await? {
             found.push(Refusal::NotAnApplier { stack: stack(), appliers });
         }
-        let approvals = case.opinions.approvers_of(posting).len();
+        let approvers = case.opinions.approvers_of(posting);
+        let backlog = self.backlog(&proposal.shelf, &proposal.record.location).await?;
+        let approvals = disinterested(&approvers, &backlog, &rules).len();
         if let missing @ 1.. = rules.approvals.max(1).saturating_sub(approvals) {
-            let outdated = case.opinions.with(Stance::Approves).count() > approvals;
+            let outdated = case.opinions.with(Stance::Approves).count() > approvers.len();
             found.push(Refusal::NeedsApprovals { stack: stack(), missing, outdated });
         }
         if !case.wish.allow_destroy && !gate::losses(&posting.plan, target.deleted, settings).is_empty() {
@@ -200,6 +205,7 @@ impl<'a> Case<'a> {
                 plan: posting.plan.clone(),
                 showing: posting.showing,
                 is_offer: false,
+                offered_for: None,
                 appliers: BTreeSet::from([self.wish.by.clone()]),
                 approvers: self.opinions.approvers_of(posting),
                 allow_destroy: self.wish.allow_destroy,

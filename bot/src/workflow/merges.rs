@@ -94,13 +94,17 @@ impl Turn<'_> {
         // A fork's files choose no bucket to read, and a fork holds nothing.
         let branch = if pull.from_fork { tip.clone() } else { self.survey(&trunk, &pull.head, Access::Full).await? };
         let mut held = BTreeSet::new();
-        for Filed { shelf, record } in self.proposals(&self.shelves(&[&tip, &branch]).await?, pull.number).await {
+        let proposals = self.proposals(&self.shelves(&[&tip, &branch]).await?, pull.number).await;
+        for Filed { shelf, record } in &proposals {
             if shelf.ledger(&record.location).await?.hold.is_some_and(|hold| hold.is_by(self.repo, pull.number)) {
-                held.insert(record.location);
+                held.insert(record.location.clone());
             } else {
                 shelf.update_proposal(self.repo, pull.number, &record.location, |_| None).await?;
             }
         }
+        let stranded = self.stranded(&proposals, [&tip, &branch]).await?;
+        self.leave_stranded(pull, &stranded).await?;
+        held.retain(|location| stranded.iter().all(|filed| filed.record.location != *location));
         if held.is_empty() {
             return Ok(());
         }

@@ -2,6 +2,7 @@
 
 mod applying;
 mod authority;
+mod backlog;
 mod branches;
 mod command;
 mod commands;
@@ -19,6 +20,7 @@ mod progress;
 mod proposals;
 mod recording;
 mod reporting;
+mod stranded;
 mod turn;
 mod warden;
 

@@ -110,8 +110,15 @@ impl Turn<'_> {
     async fn plan_change(&self, change: Change, request: Option<&Request>) -> anyhow::Result<(CheckReport, Posted)> {
         let head = match &change.head {
             Ok(head) => head,
-            Err(files) => return self.tell_conflict(&change, files).await,
+            Err(files) => {
+                let notice = Notice::Conflict { base_branch: change.pull.base_branch.clone(), files: files.clone() };
+                return self.tell_no_plan(&change, &notice).await;
+            }
         };
+        let states = self.stranded_by(&change, head).await?;
+        if !states.is_empty() {
+            return self.tell_no_plan(&change, &Notice::Stranded { states }).await;
+        }
         let wishes = change.wishes(request);
         let targets = affected(&change.base, head, &wishes.keys().cloned().collect());
         let (engine, settings, access) = (self.engine, &change.trunk.settings, change.access);
@@ -131,7 +138,8 @@ impl Turn<'_> {
 
         let mut posted = Posted::Nothing;
         let has_comment = comments.iter().any(|comment| CommentKey::Plan.marks(comment));
-        if !targets.is_empty() || page.has_failed() || has_comment || request.is_some_and(|r| r.always_comments) {
+        let has_news = !targets.is_empty() || page.has_failed() || !review.idle_rules.is_empty();
+        if has_news || has_comment || request.is_some_and(|r| r.always_comments) {
             let body = page.comment(&stamp(&page, &change.pull, &comments), Size::Comment);
             let put = self.put_comment(change.pull.number, &comments, &CommentKey::Plan, &body).await;
             if let Some(comment) = self.unless_read_only(put)? {
@@ -158,11 +166,11 @@ impl Turn<'_> {
         }
     }
 
-    async fn tell_conflict(&self, change: &Change, files: &[String]) -> anyhow::Result<(CheckReport, Posted)> {
+    /// Fails the check, and voids the earlier plans.
+    async fn tell_no_plan(&self, change: &Change, notice: &Notice) -> anyhow::Result<(CheckReport, Posted)> {
         let pull = &change.pull;
         let Some(comments) = self.comments_if_current(pull).await? else { return Ok(superseded()) };
         self.void_proposals(change, Some(&pull.head)).await?;
-        let notice = Notice::Conflict { base_branch: pull.base_branch.clone(), files: files.to_vec() };
         self.handled().summary.push_str(&notice.body());
         let has_comment = comments.iter().any(|comment| CommentKey::Plan.marks(comment));
         if !has_comment && !self.touches_a_stack(change).await? {

@@ -17,7 +17,7 @@ use tokio::sync::{Mutex, mpsc};
 
 use super::applying::{End, Errand};
 use super::authority::Rules;
-use super::gate::{self, Vetted};
+use super::gate;
 use super::progress::Progress;
 use super::turn::{Trunk, Turn};
 use super::{Door, Happening};
@@ -103,6 +103,7 @@ impl Turn<'_> {
     /// What a stack would do once those before it are applied, so that one confirmation can cover them all.
     pub async fn look_ahead(
         &self,
+        trunk: &Trunk,
         errand: &Errand,
         upstream_exports: BTreeMap<StateLocation, Fields>,
     ) -> anyhow::Result<Option<(Plan, Vec<Obstacle>)>> {
@@ -111,20 +112,28 @@ impl Turn<'_> {
         let planning =
             async { Stack::open(cloud, &config.backend, &self.engine.catalog).await?.plan(&config, &options).await };
         let Ok(plan) = planning.await else { return Ok(None) };
-        let obstacles = self.judge(errand, &errand.runs, &plan).await?;
+        let obstacles = self.judge(trunk, errand, &errand.runs, &plan, true).await?;
         Ok(Some((plan, obstacles)))
     }
 
-    async fn judge(&self, errand: &Errand, runs: &[Run], fresh: &Plan) -> anyhow::Result<Vec<Obstacle>> {
+    async fn judge(
+        &self,
+        trunk: &Trunk,
+        errand: &Errand,
+        runs: &[Run],
+        fresh: &Plan,
+        is_opening: bool,
+    ) -> anyhow::Result<Vec<Obstacle>> {
         let rules = Rules::of(&errand.settings, &errand.location);
         let mut grants = Vec::new();
         // What nobody asked for, such as a direct push, must not set off what others have left waiting.
         if runs.iter().any(|run| run.is_due() && !run.grants.is_empty()) {
-            for run in runs {
-                for grant in &run.grants {
-                    grants.push(Vetted { grant: grant.clone(), shortcomings: self.shortcomings(grant, &rules).await? });
-                }
-            }
+            let backlog =
+                if errand.is_early() { self.backlog(&errand.shelf, &errand.location).await? } else { Vec::new() };
+            // The backlog is part of an early apply's plan, but its grants do not count towards it.
+            let foreign = backlog.iter().map(|run| run.grants.len()).sum();
+            let all = [&backlog, runs].concat();
+            grants = self.vet(trunk, &all, &rules, is_opening.then_some(fresh)).await?.split_off(foreign);
         }
         Ok(gate::obstacles(fresh, &grants, errand.target.deleted, &errand.settings))
     }
@@ -172,7 +181,8 @@ impl Warden<'_> {
             Some(hold) if is_own(&hold) && !self.errand.is_early() => self.begin(|ledger| ledger.hold = None).await?,
             _ => {}
         }
-        let obstacles = turn.judge(self.errand, &runs, plan).await?;
+        let is_opening = self.seen.lock().await.approved.is_none();
+        let obstacles = turn.judge(self.trunk, self.errand, &runs, plan, is_opening).await?;
         if !obstacles.is_empty() {
             return Ok(Err(Objection::Obstacles(obstacles, Some(Box::new(plan.clone())))));
         }

@@ -12,6 +12,7 @@ mod merging;
 mod planning;
 mod recovery;
 mod rules;
+mod side_doors;
 mod simulation;
 mod stored_formats;
 mod world;

@@ -1,0 +1,146 @@
+//! Ways in which a change could reach the cloud, or be left there, without anyone else having agreed to it.
+
+use carina_testkit::github::{Edits, Pull};
+
+use super::world::*;
+
+#[test]
+fn whoever_applies_early_cannot_also_be_the_approver() {
+    let world = one_stack();
+    let pull = world.open(&set_a("2"));
+    pull.push(&set_a("pushed by the reviewer"));
+    world.deliver();
+    pull.approve("reviewer");
+    let answer = world.ask(&pull, "reviewer", "/carina apply");
+    assert_says(&answer, &["refused", "needs 1 more approval", "whoever applies"]);
+    assert_omits(&answer, &["before the plan last changed"]);
+    assert_eq!(world.writes(), NOTHING);
+
+    world.ask(&pull, "writer", "/carina apply");
+    assert_eq!(world.writes(), ["update a"]);
+}
+
+/// A pull request that has made the new stack `fresh` live.
+fn applied_new_stack(world: &World) -> Pull {
+    let pull = world.open(&stack("fresh", &parameter("b", "1")));
+    pull.approve("reviewer");
+    world.ask(&pull, "writer", "/carina apply");
+    assert_eq!(world.writes(), ["create b"]);
+    pull
+}
+
+fn ways_to_drop_it() -> [Edits; 2] {
+    [Edits::new().remove("fresh"), Edits::new().write("fresh/main.crn", &source("other", &parameter("c", "1")))]
+}
+
+#[test]
+fn a_new_stack_that_was_applied_early_cannot_be_dropped_unnoticed() {
+    for edits in ways_to_drop_it() {
+        let world = one_stack();
+        let pull = applied_new_stack(&world);
+        pull.push(&edits);
+        world.deliver();
+        assert_eq!(pull.conclusion(), "failure");
+        assert_says(&pull.plan(), &["`s3://state/fresh.json`", "Restore the stack"]);
+        pull.approve("reviewer");
+        assert_says(&world.ask(&pull, "writer", "/carina apply"), &["refused"]);
+
+        world.merge(&pull);
+        assert_says(&format!("{:?}", pull.bot_comments()), &["may still be live"]);
+        assert_eq!(world.writes(), NOTHING);
+
+        // The hold has ended, so another pull request can take the state up.
+        world.merge(&world.open(&Edits::new().write("again/main.crn", &source("fresh", ""))));
+        assert_eq!(world.writes(), ["delete b"]);
+    }
+}
+
+#[test]
+fn closing_says_what_a_dropped_stack_has_left_live() {
+    let world = one_stack();
+    let pull = applied_new_stack(&world);
+    pull.push(&Edits::new().remove("fresh"));
+    pull.close();
+    world.deliver();
+    assert_says(&pull.last_said(), &["may still be live", "`s3://state/fresh.json`", "/carina unlock"]);
+    assert_says(&world.ask(&pull, "writer", "/carina unlock"), &["`fresh`"]);
+    assert_eq!(world.writes(), NOTHING);
+}
+
+#[test]
+fn a_new_stack_can_be_dropped_once_it_is_emptied_and_released() {
+    let world = one_stack();
+    let pull = applied_new_stack(&world);
+    pull.push(&stack("fresh", ""));
+    world.deliver();
+    pull.approve("reviewer");
+    world.ask(&pull, "writer", "/carina apply");
+    assert_eq!(world.writes(), ["delete b"]);
+    pull.push(&Edits::new().remove("fresh"));
+    world.deliver();
+    world.ask(&pull, "writer", "/carina unlock");
+    assert_eq!(pull.conclusion(), "success");
+}
+
+#[test]
+fn approving_a_colleagues_plan_does_not_approve_ones_own_change_in_it() {
+    for is_pushed in [false, true] {
+        let world = one_stack();
+        world.configure("[[rule]]\napprovals = 1\n");
+        if is_pushed {
+            world.repo.push("main", "writer", &added("app", "own"));
+            world.deliver();
+        } else {
+            world.merge(&world.open(&added("app", "own")));
+        }
+        let other = world.repo.open("reviewer", &added("app", "b"));
+        world.deliver();
+        other.approve("writer");
+        assert_says(&world.ask(&other, "reviewer", "/carina apply"), &["refused", "needs 1 more approval"]);
+        world.merge(&other);
+        assert_says(&world.ask(&other, "writer", "/carina apply"), &["waiting", "needs 1 more approval"]);
+        assert_eq!(world.writes(), NOTHING);
+        world.ask(&other, "second-reviewer", "/carina apply");
+        assert_eq!(world.sorted_writes(), ["create b", "create own"]);
+    }
+}
+
+#[test]
+fn two_people_can_approve_each_others_waiting_changes() {
+    let world = one_stack();
+    world.configure("[[rule]]\napprovals = 1\n");
+    let first = world.open(&added("app", "b"));
+    world.merge(&first);
+    let second = world.repo.open("reviewer", &added("app", "c"));
+    world.deliver();
+    second.approve("writer");
+    world.merge(&second);
+    assert_eq!(world.writes(), NOTHING);
+    world.ask(&first, "reviewer", "/carina apply");
+    assert_eq!(world.sorted_writes(), ["create b", "create c"]);
+}
+
+#[test]
+fn a_direct_push_does_not_fill_in_what_a_review_left_unknown() {
+    for is_early in [false, true] {
+        let world = World::applied(&network_and_app("10.0.0.0/16"));
+        let before = world.value("vpc");
+        let pull = world.open(&network_and_app("10.1.0.0/16"));
+        pull.approve("reviewer");
+        let app = format!("let net = upstream_state {{ source = '../network' }}\n{}", parameter("vpc", "in pushed"));
+        world.repo.push("main", "writer", &stack("app", &app));
+        world.deliver();
+        if is_early {
+            world.ask(&pull, "writer", "/carina apply");
+        } else {
+            world.merge(&pull);
+        }
+        assert_says(&pull.last_said(), &["1 stack waiting, 1 stack applied", "in pushed"]);
+        assert_eq!(world.sorted_writes().len(), 2, "only the network is replaced");
+        assert_eq!(world.value("vpc"), before);
+        if !is_early {
+            world.ask(&pull, "writer", "/carina apply");
+            assert_eq!(world.writes(), ["update vpc"]);
+        }
+    }
+}
