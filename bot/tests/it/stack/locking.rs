@@ -125,7 +125,9 @@ fn a_state_that_cannot_be_saved_is_kept_locally_with_the_command_that_saves_it()
     let command = error.split('`').find_map(|part| part.strip_prefix("carina-bot ")).unwrap();
     assert_eq!(project.run(command).succeeds(), "Saved 1 resource.\n");
     assert_eq!(project.state()["resources"][0]["identifier"], "audit");
-    assert_eq!(project.apply(), []);
+    // The journal may still have the create open, and sending it again under its token makes nothing.
+    project.apply();
+    assert_eq!(project.existing("AWS::Logs::LogGroup").len(), 1);
 }
 
 #[test]

@@ -88,6 +88,14 @@ fn an_orphan_gives_up_its_name_first_even_if_what_used_it_moves_to_the_new_one()
 }
 
 #[test]
+fn a_name_that_a_replacement_gives_up_is_taken_only_once_it_is_free() {
+    let project = Project::with(ROLE_AND_USER);
+    let heir = ROLE_AND_USER.split("let user").next().unwrap().replace("let role", "let heir");
+    project.edit("'worker'", "'other'").write_file("app/heir.crn", &heir);
+    assert_eq!(steps(&project.apply()), ["Create Role", "Update Parameter", "Delete Role", "Create Role"]);
+}
+
+#[test]
 fn a_nested_create_only_path_counts_only_when_it_changes() {
     let project = Project::with(
         "let pool = awscc.ecr.Repository {

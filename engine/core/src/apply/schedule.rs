@@ -36,6 +36,8 @@ pub(super) enum Edge {
     LetsGo,
     /// What goes must go before what it uses.
     GoesFirst,
+    /// A create is sure to fail while its name is taken.
+    FreesName,
     Needs,
 }
 
@@ -61,8 +63,6 @@ pub(super) fn schedule(prepared: &Prepared) -> Schedule {
     for doomed in &prepared.doomed {
         let delete = builder.add_delete(doomed.clone(), None, Edge::GoesFirst);
         builder.make_room(delete, doomed);
-        let name = UniqueName::held(&doomed.schema, doomed.provider, &doomed.attributes, &prepared.around);
-        builder.frees_name.extend(name.map(|name| (name, delete)));
     }
     builder.add_replacements();
     builder.add_what_stays();
@@ -157,12 +157,11 @@ impl Builder<'_> {
         }
     }
 
-    /// A create is sure to fail while its name is taken, so this order never gives way to another.
     fn wait_for_name(&mut self, id: ResourceId, create: NodeIndex) {
         let Prepared { config, decisions, around, .. } = self.prepared;
         let name = UniqueName::wanted(&config.resources[id.0], &decisions[id.0], around);
         if let Some(delete) = name.and_then(|name| self.frees_name.get(&name)) {
-            self.graph.add_edge(*delete, create, Edge::Needs);
+            self.graph.add_edge(*delete, create, Edge::FreesName);
         }
     }
 
@@ -179,7 +178,9 @@ impl Builder<'_> {
     fn add_delete(&mut self, doomed: Doomed, successor: Option<ResourceId>, strength: Edge) -> NodeIndex {
         let released = self.released_point(&doomed.address.name);
         let uses = doomed.dependencies.clone();
+        let name = UniqueName::held(&doomed.schema, doomed.provider, &doomed.attributes, &self.prepared.around);
         let delete = self.graph.add_node(Job::Delete { doomed: Box::new(doomed), successor });
+        self.frees_name.extend(name.map(|name| (name, delete)));
         self.graph.add_edge(released, delete, Edge::Needs);
         uses.iter().for_each(|name| self.releases(delete, name, strength));
         delete
@@ -206,7 +207,7 @@ impl Builder<'_> {
 /// `Needs` edges alone never form a cycle: the configuration has none, and a delete has no such edge
 /// both to and from a create.
 fn break_cycles(mut graph: Schedule) -> Schedule {
-    for weakest in [Edge::SuccessorIsPossible, Edge::MakesRoom, Edge::LetsGo, Edge::GoesFirst] {
+    for weakest in [Edge::SuccessorIsPossible, Edge::MakesRoom, Edge::LetsGo, Edge::GoesFirst, Edge::FreesName] {
         let mut component = vec![0; graph.node_count()];
         for (number, members) in kosaraju_scc(&graph).into_iter().enumerate() {
             members.into_iter().for_each(|member| component[member.index()] = number);

@@ -84,7 +84,9 @@ fn record_set(parts: &[&str], set_identifier: Option<&str>) -> Option<String> {
             zone(first)?,
             set_identifier.unwrap_or_default()
         )),
-        [_, second, _] | [_, second, _, _] => zone(second).map(|_| parts.join("|")),
+        [_, second, _] => zone(second).map(|_| parts.join("|")),
+        // Only Cloud Control's has four parts.
+        [_, _, _, _] => Some(parts.join("|")),
         _ => None,
     }
 }

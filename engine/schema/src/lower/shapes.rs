@@ -7,7 +7,7 @@ use super::{policy, scalars};
 use crate::source::{JsonType, Node, Source};
 use crate::wire::decode;
 use crate::{
-    DocumentShape, Field, IntShape, ListShape, MapShape, Pattern, Shape, StringShape, Struct, StructId, TypeName,
+    Data, DocumentShape, Field, IntShape, ListShape, MapShape, Pattern, Shape, StringShape, Struct, StructId, TypeName,
     singular, snake,
 };
 
@@ -274,7 +274,8 @@ impl<'a> Lowering<'a> {
         let target =
             node.reference.as_deref().and_then(|reference| self.source.target(reference)).map(|(_, target)| target);
         let default = node.default.as_ref().or(target.and_then(|target| target.default.as_ref()));
-        let default = default.and_then(|json| decode(&self.structs, &shape, json));
+        let default =
+            default.and_then(|json| decode(&self.structs, &shape, json)).filter(|data| is_in_range(&shape, data));
         // `bucket_name_prefix` has long meant "generate `bucket_name`", and S3 added a property of that name later.
         let is_s3_prefix = site.is_in("s3.Bucket") && site.property == "BucketNamePrefix";
         let name = if is_s3_prefix { "namespaced_bucket_name_prefix".to_owned() } else { snake(site.property) };
@@ -291,6 +292,16 @@ impl<'a> Lowering<'a> {
             description: node.description.clone().or_else(|| target?.description.clone()),
             ..Field::new(&name, site.property, shape)
         }
+    }
+}
+
+/// Some schemas give a port the default 0 and the minimum 1.
+fn is_in_range(shape: &Shape, default: &Data) -> bool {
+    match (shape, default) {
+        (Shape::Int(rules), Data::Int(value)) => rules.check(*value).is_empty(),
+        (Shape::Float(rules), Data::Int(value)) => rules.check(*value as f64).is_empty(),
+        (Shape::Float(rules), Data::Float(value)) => rules.check(*value).is_empty(),
+        _ => true,
     }
 }
 

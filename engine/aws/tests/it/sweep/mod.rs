@@ -22,15 +22,15 @@ use crate::world::{CATALOG, connector_to, new_sandbox};
 
 const ONE_IN: usize = 20;
 
-/// Types that are known to fail, with the cause in docs/resource-types.md.
-const KNOWN_FAILURES: [&str; 0] = [];
+/// Always in the sample: a default outside its own range, and an identifier that is translated.
+const AWKWARD: [&str; 2] = ["awscc.quicksight.DataSource", "aws.route53.RecordSet"];
 
 #[tokio::test]
 async fn each_type_applies_plans_to_empty_and_is_destroyed() {
     let seed = std::env::var("CARINA_SWEEP_SEED").map_or(0, |seed| seed.parse().expect("a number as the seed"));
     let filter = std::env::var("CARINA_SWEEP").ok();
     let is_chosen = |(position, name): &(usize, TypeName)| match filter.as_deref() {
-        None => position % ONE_IN == seed % ONE_IN,
+        None => position % ONE_IN == seed % ONE_IN || AWKWARD.contains(&name.to_string().as_str()),
         Some("all") => true,
         Some(parts) => parts.split(',').any(|part| name.to_string().contains(part)),
     };
@@ -46,7 +46,6 @@ async fn each_type_applies_plans_to_empty_and_is_destroyed() {
         }
     }
     println!("{} of {} types passed", types.len() - failed.len(), types.len());
-    failed.retain(|name| !KNOWN_FAILURES.contains(&name.as_str()));
     assert_eq!(failed, [] as [&str; 0]);
 }
 
