@@ -233,7 +233,8 @@ impl<'a> Jobs<'a> {
     }
 
     fn marked(&self, id: ResourceId, answer: &Attributes, inputs: &Fields) -> Fields {
-        mark_answer(&self.prepared.config.resources[id.0].schema, answer, inputs, &self.ledger.state())
+        let schema = &self.prepared.config.resources[id.0].schema;
+        self.ledger.with_state(|state| mark_answer(schema, answer, inputs, state))
     }
 
     async fn ask(&self, id: ResourceId, inputs: &Fields) -> Result<Attributes, Outcome> {

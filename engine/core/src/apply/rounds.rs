@@ -45,7 +45,7 @@ impl Rounds<'_> {
                 }
             }
         }
-        report.exports = ledger.state().exports;
+        report.exports = ledger.with_state(|state| state.exports.clone());
         self.approver.concluded(&report).await;
         Ok(report)
     }
@@ -126,7 +126,7 @@ impl Rounds<'_> {
         report.results.extend(results);
         ledger.trouble().into_iter().for_each(|trouble| report.fail(trouble));
 
-        let saved = ledger.state().exports;
+        let saved = ledger.with_state(|state| state.exports.clone());
         let is_complete = report.status <= Status::Partial && prepared.plan.loops.is_empty();
         let (exports, unresolved) = match prepared.goal {
             Goal::Converge => exports(prepared, &|id| jobs.actual(id), &saved),

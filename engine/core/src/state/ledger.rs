@@ -29,6 +29,8 @@ struct Book {
     state: State,
     intents: Intents,
     unwritten: Vec<Entry>,
+    /// How many entries this run has recorded.
+    recorded: u64,
     /// The state file lacks something that `state` has.
     behind: bool,
     rows_changed: usize,
@@ -40,6 +42,8 @@ struct Writer {
     version: Option<Version>,
     segments: Vec<SegmentId>,
     next_sequence: u64,
+    /// How many of the recorded entries are written.
+    durable: u64,
     state_written: Instant,
 }
 
@@ -52,16 +56,18 @@ impl Ledger {
         };
         let behind = outdated || !segments.is_empty();
         let next_sequence = segments.iter().map(|id| id.sequence + 1).max().unwrap_or_default();
-        Self {
-            site,
-            lease,
-            book: Mutex::new(Book { state, intents, unwritten: Vec::new(), behind, rows_changed: 0, broken: None }),
-            writer: tokio::sync::Mutex::new(Writer { version, segments, next_sequence, state_written: Instant::now() }),
-        }
+        let book = Book { state, intents, unwritten: Vec::new(), recorded: 0, behind, rows_changed: 0, broken: None };
+        let writer = Writer { version, segments, next_sequence, durable: 0, state_written: Instant::now() };
+        Self { site, lease, book: Mutex::new(book), writer: tokio::sync::Mutex::new(writer) }
     }
 
     pub fn state(&self) -> State {
         self.book().state.clone()
+    }
+
+    /// Looks at the state without copying it.
+    pub fn with_state<T>(&self, look: impl FnOnce(&State) -> T) -> T {
+        look(&self.book().state)
     }
 
     pub fn intents(&self) -> Intents {
@@ -78,6 +84,7 @@ impl Ledger {
         for entry in entries {
             book.rows_changed += usize::from(matches!(entry, Entry::Row { .. }));
             book.behind = true;
+            book.recorded += 1;
             book.unwritten.push(entry.clone());
             entry.apply(&mut book.state, &mut book.intents);
         }
@@ -91,9 +98,10 @@ impl Ledger {
 
     /// Makes everything recorded so far durable. Callers that arrive during a write share the next one.
     pub async fn flush(&self) -> Result<(), String> {
+        let needed = self.book().recorded;
         tokio::task::yield_now().await;
         let mut writer = self.writer.lock().await;
-        let (entries, serial, lineage, state_is_due) = {
+        let (entries, recorded, serial, lineage, state_is_due) = {
             let mut book = self.book();
             if let Some(why) = &book.broken {
                 return Err(why.clone());
@@ -102,15 +110,15 @@ impl Ledger {
             let enough = book.rows_changed >= (book.state.rows.len() / 2).max(FEWEST_ROWS_PER_STATE_WRITE);
             let stale = book.rows_changed > 0 && writer.state_written.elapsed() >= STATE_WRITTEN_EVERY;
             let due = enough || stale || writer.version.is_none();
-            if book.unwritten.is_empty() && !stale {
+            if writer.durable >= needed && !stale {
                 return Ok(());
             }
-            (std::mem::take(&mut book.unwritten), book.state.serial, book.state.lineage.clone(), due)
+            (std::mem::take(&mut book.unwritten), book.recorded, book.state.serial, book.state.lineage.clone(), due)
         };
         let written = if state_is_due {
             self.write_state(&mut writer).await
         } else {
-            self.write_segment(&mut writer, serial, lineage, entries).await
+            self.write_segment(&mut writer, serial, lineage, entries).await.map(|()| writer.durable = recorded)
         };
         written.map_err(|error| {
             let why = crate::error::chain(&self.explain(error));
@@ -135,12 +143,12 @@ impl Ledger {
     }
 
     async fn write_state(&self, writer: &mut Writer) -> Result<(), BackendError> {
-        let (mut state, intents) = {
+        let (mut state, intents, recorded) = {
             let mut book = self.book();
             book.unwritten.clear();
             book.rows_changed = 0;
             book.behind = false;
-            (book.state.clone(), book.intents.clone())
+            (book.state.clone(), book.intents.clone(), book.recorded)
         };
         let Some(serial) = state.serial.checked_add(1) else {
             return Err(BackendError::Failed("its serial cannot grow any further".to_owned()));
@@ -156,6 +164,7 @@ impl Ledger {
             put_confirmed(&*self.site.backend, &self.site.state_key, &format::encode(&state), &condition).await
         };
         writer.version = Some(written.await.inspect_err(|_| self.book().behind = true)?);
+        writer.durable = recorded;
         writer.state_written = Instant::now();
         self.book().state.serial = serial;
         self.sweep(writer, serial).await;

@@ -137,3 +137,16 @@ fn the_bytes_written_grow_in_step_with_the_resources() {
     let (small, large) = (written(200), written(1600));
     assert!(large < small * 12, "{small} bytes, then {large}");
 }
+
+#[test]
+fn requests_that_wait_for_a_journal_write_share_the_next_one() {
+    simulate(async {
+        let world = slow_world();
+        world.get().cloud.slowness = Duration::from_secs(1);
+        world.get().store.slowness = Duration::from_millis(100);
+        let config = load(&(0..500).map(|n| format!("let g{n} = awscc.logs.LogGroup {{}}\n")).collect::<String>());
+        assert_eq!(world.apply(&config).await.unwrap().status, Status::Applied);
+        let writes = world.get().store.writes;
+        assert!(writes < 125, "{writes} writes for 500 resources");
+    });
+}

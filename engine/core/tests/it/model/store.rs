@@ -1,6 +1,7 @@
 //! A bucket with S3's conditional requests.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use carina_core::backend::{Backend, BackendError, Condition, Object, Version};
@@ -12,7 +13,9 @@ use super::{LOCK_KEY, World};
 pub struct Store {
     pub objects: BTreeMap<String, Object>,
     pub bytes_written: usize,
-    writes: usize,
+    pub writes: usize,
+    /// How long a write takes to arrive.
+    pub slowness: Duration,
 }
 
 impl Store {
@@ -48,6 +51,10 @@ impl Backend for World {
     }
 
     async fn put(&self, key: &str, body: Vec<u8>, condition: Condition) -> Result<Version, BackendError> {
+        let slowness = self.get().store.slowness;
+        if !slowness.is_zero() {
+            tokio::time::sleep(slowness).await;
+        }
         let expected = if let Condition::Matches(version) = &condition { Some(version) } else { None };
         self.call_store(|store| store.check(key, expected).map(|()| store.write(key, body))).await
     }
