@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use aws_config::SdkConfig;
 use aws_sdk_cloudcontrol::Client;
-use aws_sdk_cloudcontrol::types::{OperationStatus, ProgressEvent};
+use aws_sdk_cloudcontrol::types::{OperationStatus, ProgressEvent, ResourceRequestStatusFilter};
 use carina_core::provider::{CloudError, ErrorKind, Identifier, Progress, RequestHandle};
 use carina_schema::PatchOperation;
 use serde_json::Value as Json;
@@ -47,10 +47,28 @@ impl CloudControl {
                 let properties = description.properties.and_then(|text| serde_json::from_str(&text).ok());
                 Some(Listed { identifier: description.identifier?, properties: properties.unwrap_or_default() })
             }));
-            match page.next_token.filter(|token| !token.is_empty() && request.get_next_token().as_ref() != Some(token))
-            {
+            match next_page(page.next_token, request.get_next_token()) {
                 Some(token) => request = request.next_token(token),
                 None => return Ok(listed),
+            }
+        }
+    }
+
+    /// Whether a request on that resource has yet to end. The listing cannot be narrowed to one resource.
+    pub async fn is_busy(&self, type_name: &str, identifier: &str) -> Result<bool, CloudError> {
+        let unfinished = vec![OperationStatus::Pending, OperationStatus::InProgress, OperationStatus::CancelInProgress];
+        let filter = ResourceRequestStatusFilter::builder().set_operation_statuses(Some(unfinished)).build();
+        let mut request = self.0.list_resource_requests().resource_request_status_filter(filter);
+        let is_about_it =
+            |event: &ProgressEvent| event.type_name() == Some(type_name) && event.identifier() == Some(identifier);
+        loop {
+            let page = request.clone().send().await.map_err(from_sdk)?;
+            if page.resource_request_status_summaries().iter().any(is_about_it) {
+                return Ok(true);
+            }
+            match next_page(page.next_token, request.get_next_token()) {
+                Some(token) => request = request.next_token(token),
+                None => return Ok(false),
             }
         }
     }
@@ -98,6 +116,11 @@ impl CloudControl {
         }
         progress(event)
     }
+}
+
+/// A token that repeats would never end the listing.
+fn next_page(given: Option<String>, sent: &Option<String>) -> Option<String> {
+    given.filter(|token| !token.is_empty() && sent.as_ref() != Some(token))
 }
 
 fn progress(event: Option<ProgressEvent>) -> Result<Progress, CloudError> {

@@ -161,6 +161,15 @@ impl Provider for CloudControlProvider {
         }
     }
 
+    async fn is_busy(
+        &self,
+        ty: &ResourceType,
+        identifier: &Identifier,
+        known: &Attributes,
+    ) -> Result<bool, CloudError> {
+        self.cloud.is_busy(&base_of(ty).cloud_name, &cloud_identifier(ty, identifier, known)?).await
+    }
+
     async fn denied_actions(
         &self,
         principal_arn: Option<&str>,

@@ -74,6 +74,15 @@ impl Cloud {
     pub async fn poll(&self, ty: &ResourceType, handle: &RequestHandle) -> Result<Progress, CloudError> {
         self.pacer.call(|| self.provider.poll(ty, handle)).await.map_err(|refusal| refusal.error)
     }
+
+    pub async fn is_busy(
+        &self,
+        ty: &ResourceType,
+        identifier: &Identifier,
+        known: &Attributes,
+    ) -> Result<bool, CloudError> {
+        self.pacer.call(|| self.provider.is_busy(ty, identifier, known)).await.map_err(|refusal| refusal.error)
+    }
 }
 
 /// Bounds the calls in flight. The bound grows slowly while calls succeed and shrinks at once when

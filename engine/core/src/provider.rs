@@ -47,6 +47,10 @@ pub trait Provider: Send + Sync {
 
     async fn poll(&self, ty: &ResourceType, handle: &RequestHandle) -> Result<Progress, CloudError>;
 
+    /// Whether any request on the object, ours or not, has yet to end.
+    async fn is_busy(&self, ty: &ResourceType, identifier: &Identifier, known: &Attributes)
+    -> Result<bool, CloudError>;
+
     /// Those of `actions` that IAM's simulator denies to the principal, by default the caller. With no
     /// `resources` they are tried on `*`.
     async fn denied_actions(

@@ -13,7 +13,7 @@ const MAX_DOCUMENT_CHARACTERS: usize = 262_144;
 const CLIENT_TOKEN_LIFE_MS: i64 = 36 * 3_600_000;
 const PAGE_SIZE: u32 = 100;
 
-/// The members of all six requests.
+/// The members of every request.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub(crate) struct Input {
@@ -24,6 +24,16 @@ pub(crate) struct Input {
     next_token: Option<String>,
     #[serde(alias = "PatchDocument", alias = "ResourceModel")]
     desired_state: Option<String>,
+    #[serde(default)]
+    resource_request_status_filter: RequestFilter,
+}
+
+/// An empty list allows everything.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct RequestFilter {
+    operations: Vec<String>,
+    operation_statuses: Vec<String>,
 }
 
 pub(crate) struct Answer {
@@ -62,6 +72,7 @@ pub(crate) fn action_named(operation: &str) -> Option<Action> {
         "DeleteResource" => Action::Delete,
         "ListResources" => Action::List,
         "GetResourceRequestStatus" => Action::Poll,
+        "ListResourceRequests" => Action::ListRequests,
         _ => return None,
     })
 }
@@ -85,6 +96,7 @@ impl Session<'_> {
                 .ok_or_else(|| refuse("RequestTokenNotFoundException", "No such request")),
             (_, Action::Read) => self.read(input),
             (_, Action::List) => self.list(input),
+            (_, Action::ListRequests) => self.list_requests(input),
             _ => self.submit(action, input, fault.clone()),
         };
         let result = match result {
@@ -136,11 +148,12 @@ impl Session<'_> {
                 Action::Read => Some(&ty.handlers.read),
                 Action::Update => ty.handlers.update.as_ref(),
                 Action::Delete => Some(&ty.handlers.delete),
-                Action::List | Action::Poll => None,
+                Action::List | Action::Poll | Action::ListRequests => None,
             };
             handler?.permissions.first().cloned()
         });
-        let permission = permission.unwrap_or_else(|| "cloudformation:GetResourceRequestStatus".to_owned());
+        let call = if action == Action::ListRequests { "ListResourceRequests" } else { "GetResourceRequestStatus" };
+        let permission = permission.unwrap_or_else(|| format!("cloudformation:{call}"));
         refuse(
             "AccessDeniedException",
             format!("User: {} is not authorized to perform: {permission}", self.caller.user_arn()),
@@ -207,6 +220,27 @@ impl Session<'_> {
         Ok(
             json!({"TypeName": ty.cloud_name, "ResourceDescriptions": descriptions.collect::<Json>(), "NextToken": next_token}),
         )
+    }
+
+    fn list_requests(&self, input: &Input) -> Result<Json, Stop> {
+        let RequestFilter { operations, operation_statuses } = &input.resource_request_status_filter;
+        let allows = |allowed: &[String], value: &Json| allowed.is_empty() || allowed.iter().any(|one| value == one);
+        let is_callers =
+            |place: &Place| place.account == self.caller.account && ["", &self.caller.region].contains(&&*place.region);
+        let wants_finished = ["SUCCESS", "FAILED"].iter().any(|end| allows(operation_statuses, &json!(end)));
+        let candidates = if wants_finished { self.store.operations()? } else { self.store.due(i64::MAX)? };
+        let skipped = input.next_token.as_deref().and_then(|token| token.parse().ok()).unwrap_or(0usize);
+        let mut events = candidates
+            .iter()
+            .filter(|operation| is_callers(&operation.accepted.request.place))
+            .map(progress_event)
+            .filter(|event| {
+                allows(operations, &event["Operation"]) && allows(operation_statuses, &event["OperationStatus"])
+            })
+            .skip(skipped);
+        let page: Vec<Json> = events.by_ref().take(PAGE_SIZE as usize).collect();
+        let next_token = events.next().map(|_| (skipped + page.len()).to_string());
+        Ok(json!({"ResourceRequestStatusSummaries": page, "NextToken": next_token}))
     }
 
     fn submit(&self, action: Action, input: &Input, fault: Option<Effect>) -> Result<Json, Stop> {
@@ -283,6 +317,10 @@ fn document(input: &Input) -> Result<Json, Stop> {
 }
 
 fn progress(operation: &Operation) -> Json {
+    json!({"ProgressEvent": progress_event(operation)})
+}
+
+fn progress_event(operation: &Operation) -> Json {
     let request = &operation.accepted.request;
     let name = match request.action {
         Action::Create => "CREATE",
@@ -305,5 +343,5 @@ fn progress(operation: &Operation) -> Json {
         event["ErrorCode"] = json!(failure.code);
         event["StatusMessage"] = json!(failure.message);
     }
-    json!({"ProgressEvent": event})
+    event
 }

@@ -62,6 +62,7 @@ pub enum Action {
     Delete,
     List,
     Poll,
+    ListRequests,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -175,6 +175,10 @@ impl Store<'_> {
         self.one(&format!("{OPERATION} WHERE token = ?"), [token], operation)
     }
 
+    pub fn operations(self) -> Result<Vec<Operation>> {
+        self.all(&format!("{OPERATION} ORDER BY id"), [], operation)
+    }
+
     pub fn latest_with_client_token(self, client_token: &str) -> Result<Option<Operation>> {
         self.one(&format!("{OPERATION} WHERE client_token = ? ORDER BY id DESC"), [client_token], operation)
     }

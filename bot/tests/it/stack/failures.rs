@@ -100,6 +100,37 @@ fn sigkill_in_mid_apply_loses_nothing() {
     assert_eq!(bucket.keys(), [STATE_KEY]);
 }
 
+/// Kills an apply whose update AWS has accepted and not answered, and then takes the edit back.
+fn killed_in_an_update(faults: &[Fault]) -> Project {
+    let project = Project::with(&log_group("audit"));
+    let hang = Fault::on(Action::Update, Effect::Hang).times(1);
+    project.set_conditions(Conditions {
+        operation_ms: 3_000,
+        faults: [&[hang], faults].concat(),
+        ..Conditions::default()
+    });
+    project.edit(" }", " tags = { Stray = 'yes' } }");
+    let mut victim = project.command("apply --auto-approve --lock=false").spawn().unwrap();
+    wait_until(|| !project.writes().is_empty());
+    victim.kill().unwrap();
+    victim.wait().unwrap();
+    project.write(&log_group("audit"));
+    project
+}
+
+#[test]
+fn an_unanswered_update_is_waited_out_before_the_next_plan_reads() {
+    let project = killed_in_an_update(&[]);
+    assert_eq!(steps(&project.apply()), ["Update LogGroup"]);
+    assert!(!project.existing(LOG_GROUP)[0].to_string().contains("Stray"));
+}
+
+#[test]
+fn a_role_that_may_not_list_requests_is_told_and_not_stuck() {
+    let project = killed_in_an_update(&[Fault::on(Action::ListRequests, Effect::AccessDenied)]);
+    project.run("apply --auto-approve").ends(0, &["may still be running", "cloudformation:ListResourceRequests"]);
+}
+
 #[test]
 fn a_signal_saves_and_unlocks_and_the_next_apply_resumes() {
     for signal in ["-INT", "-TERM"] {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use carina_core::provider::{Connector, Denial, ErrorKind, Progress, Request, RequestHandle};
+use carina_core::provider::{Connector, Denial, ErrorKind, Identifier, Progress, Request, RequestHandle};
 use carina_sandbox::{Action, Conditions, DEFAULT_ACCOUNT, Effect, Fault};
 use carina_testkit::aws::respond;
 use serde_json::{Value as Json, json};
@@ -48,6 +48,21 @@ async fn an_update_sends_write_only_values_again() {
     world.aws.update(SECRET, &secret, edit).await.unwrap();
     let held = &world.sandbox.resources().unwrap()[0].properties;
     assert_eq!((&held["Description"], &held["SecretString"]), (&json!("new"), &json!("hunter2")));
+}
+
+#[tokio::test]
+async fn a_running_request_is_found_on_any_page_and_a_finished_one_is_not() {
+    let world = World::new().await;
+    let vpc = Identifier(world.aws.create(VPC, json!({"cidr_block": "10.0.0.0/16"})).await.unwrap());
+    let (ty, nothing) = (ty(VPC), attributes(json!({})));
+    world.sandbox.set_conditions(&Conditions { operation_ms: 3_600_000, ..Conditions::default() }).unwrap();
+    for _ in 0..101 {
+        world.aws.0.submit(&ty, &create_vpc(), &new_token()).await.unwrap();
+    }
+    assert!(!world.aws.0.is_busy(&ty, &vpc, &nothing).await.unwrap());
+    let delete = Request::Delete { identifier: vpc.clone(), before: nothing.clone(), force: false };
+    world.aws.0.submit(&ty, &delete, &new_token()).await.unwrap();
+    assert!(world.aws.0.is_busy(&ty, &vpc, &nothing).await.unwrap());
 }
 
 #[tokio::test]

@@ -96,12 +96,6 @@ impl Courier<'_> {
     }
 
     async fn poll_to_end(&self, purpose: Purpose, mut progress: Progress, token: &ClientToken) -> End {
-        let handlers = &self.ty.handlers;
-        let handler = match purpose {
-            Purpose::Create => &handlers.create,
-            Purpose::Update => handlers.update.as_ref().unwrap_or(&handlers.create),
-            Purpose::Delete => &handlers.delete,
-        };
         let started = Instant::now();
         let (mut recorded, mut known) = (None, None);
         for polls in 0u32.. {
@@ -122,7 +116,7 @@ impl Courier<'_> {
                 }]);
                 recorded = now;
             }
-            if started.elapsed() > handler.timeout + LONGEST_PAUSE {
+            if started.elapsed() > self.patience(purpose) {
                 break;
             }
             sleep(pause(retry_after, polls, started.elapsed())).await;
@@ -132,6 +126,37 @@ impl Courier<'_> {
             };
         }
         End::Unsettled(Doubt::TimedOut)
+    }
+
+    /// Waits until no request is running on the object. A listing has no client tokens, so it cannot show
+    /// which request is ours, and how one ends says nothing about the intent.
+    pub async fn wait_until_idle(
+        &self,
+        purpose: Purpose,
+        identifier: &Identifier,
+        known: &Attributes,
+    ) -> Result<(), Doubt> {
+        let waiting = async {
+            let started = Instant::now();
+            while self.cloud.is_busy(self.ty, identifier, known).await.map_err(Doubt::NoAnswer)? {
+                if started.elapsed() > self.patience(purpose) {
+                    return Err(Doubt::TimedOut);
+                }
+                sleep(pause(None, 0, started.elapsed())).await;
+            }
+            Ok(())
+        };
+        self.stop.waiting.run_until_cancelled(waiting).await.unwrap_or(Err(Doubt::Abandoned))
+    }
+
+    fn patience(&self, purpose: Purpose) -> Duration {
+        let handlers = &self.ty.handlers;
+        let handler = match purpose {
+            Purpose::Create => &handlers.create,
+            Purpose::Update => handlers.update.as_ref().unwrap_or(&handlers.create),
+            Purpose::Delete => &handlers.delete,
+        };
+        handler.timeout + LONGEST_PAUSE
     }
 
     async fn is_worth_repeating(&self, purpose: Purpose, end: &End) -> bool {

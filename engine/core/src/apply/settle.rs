@@ -2,7 +2,7 @@
 //!
 //! A request with a handle is followed. A create without one is sent again under its token, which AWS
 //! answers with the first request if that arrived. An update or delete without one is never sent
-//! again: the next read shows what became of it.
+//! again: once nothing is running on its object, the next read shows what became of it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -108,10 +108,14 @@ async fn settle_one(
     let end = match (end, intent.purpose) {
         (Some(end), _) => Ok(end),
         (None, Purpose::Create) => repeat_create(conclusion, token).await,
-        (None, purpose) => {
-            conclusion.close(token.clone(), if purpose == Purpose::Update { conclusion.half_updated() } else { None });
-            return Ok(());
-        }
+        (None, purpose) => match outlast(conclusion).await {
+            Ok(()) => {
+                let row = if purpose == Purpose::Update { conclusion.half_updated() } else { None };
+                conclusion.close(token.clone(), row);
+                return Ok(());
+            }
+            Err(doubt) => Ok(End::Unsettled(doubt)),
+        },
     };
     let why = match end {
         Ok(end) => {
@@ -146,6 +150,25 @@ async fn settle_one(
         intent.opened,
         if intent.purpose == Purpose::Create { adopt.as_str() } else { "Apply again later or, to give it up" },
     ))
+}
+
+/// A read made while the request is still running would miss what it is about to do.
+async fn outlast(conclusion: &Conclusion<'_>) -> Result<(), Doubt> {
+    let Conclusion { courier, intent, .. } = conclusion;
+    let Some(identifier) = &intent.identifier else { return Ok(()) };
+    let stored = courier.ledger.row(&intent.address).unwrap_or_default();
+    match courier.wait_until_idle(intent.purpose, identifier, &stored.attributes).await {
+        // Waiting would not bring the permission, and no object is at stake: the plan reads it either way.
+        Err(Doubt::NoAnswer(error)) if matches!(error.kind, ErrorKind::AccessDenied | ErrorKind::Rejected) => {
+            tracing::warn!(
+                "an earlier request for {} may still be running ({error}). Allow cloudformation:ListResourceRequests, \
+                 and plan again after this apply",
+                intent.address
+            );
+            Ok(())
+        }
+        waited => waited,
+    }
 }
 
 async fn repeat_create(conclusion: &Conclusion<'_>, token: &ClientToken) -> Result<End, String> {

@@ -64,8 +64,7 @@ impl Cloud {
             let is_same = sent(&self.operations[earlier].request) == sent(request);
             return if is_same { Ok(earlier) } else { Err(error(ErrorKind::TokenConflict)) };
         }
-        let is_rival = |index: &usize| subject(&self.operations[*index].request) == subject(request);
-        if subject(request).is_some() && self.running.iter().any(is_rival) {
+        if subject(request).is_some_and(|identifier| self.is_busy(identifier)) {
             return Err(error(ErrorKind::Busy));
         }
         let index = self.operations.len();
@@ -79,6 +78,10 @@ impl Cloud {
         self.by_token.insert(token.clone(), index);
         self.running.push(index);
         Ok(index)
+    }
+
+    fn is_busy(&self, identifier: &Identifier) -> bool {
+        self.running.iter().any(|index| subject(&self.operations[*index].request) == Some(identifier))
     }
 
     fn progress(&self, index: usize) -> Progress {
@@ -229,6 +232,14 @@ impl Provider for World {
         self.call_cloud(|cloud| {
             cloud.finish_what_is_due();
             Ok(cloud.progress(handle.0.parse().unwrap()))
+        })
+        .await
+    }
+
+    async fn is_busy(&self, _: &ResourceType, id: &Identifier, _: &Attributes) -> Result<bool, CloudError> {
+        self.call_cloud(|cloud| {
+            cloud.finish_what_is_due();
+            Ok(cloud.is_busy(id))
         })
         .await
     }
