@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, bail};
 use carina_core::plan::{Object, Plain, Planned, is_called, object};
 use carina_core::provider::Identifier;
-use carina_core::state::{State, read_exports};
+use carina_core::state::{Row, read_exports};
 use serde::Serialize;
 
 use super::terminal::{self, inert};
@@ -52,7 +52,9 @@ struct ShownResource<'a> {
 }
 
 pub async fn list(dir: &Path, global: &Global) -> anyhow::Result<Exit> {
-    let state = read_state(dir, global).await?;
+    let workspace = Workspace::open(dir, global, Reach::Cloud)?;
+    let stack = workspace.stack(&workspace.backend()?).await?;
+    let state = &stack.snapshot().state;
     let lines = state.rows.keys().map(ToString::to_string).chain(state.foreign.iter().map(|row| row.label.clone()));
     terminal::print(&inert(&lines.map(|line| line + "\n").collect::<String>()))?;
     Ok(Exit::Success)
@@ -60,9 +62,17 @@ pub async fn list(dir: &Path, global: &Global) -> anyhow::Result<Exit> {
 
 pub async fn show(args: ShowArgs, global: &Global) -> anyhow::Result<Exit> {
     let (wanted, dir) = name_and_dir(&args.words);
-    let state = read_state(dir, global).await?;
+    let workspace = Workspace::open(dir, global, Reach::Cloud)?;
+    let mut stack = workspace.stack(&workspace.backend()?).await?;
+    // A state can be shown while its files have mistakes in them.
+    let mut declared = match carina_lang::load(&workspace.loader, dir) {
+        Ok(config) => stack.masked_attributes(&config.into()).await.unwrap_or_default(),
+        Err(_) => BTreeMap::new(),
+    };
+    let mut attributes = |address, row: &Row| declared.remove(address).unwrap_or_else(|| object(&row.attributes));
+    let state = &stack.snapshot().state;
     let rows = state.rows.iter().filter(|(address, _)| wanted.is_none_or(|wanted| is_called(address, wanted)));
-    let rows: Vec<_> = rows.map(|(address, row)| (address, row, masked(object(&row.attributes)))).collect();
+    let rows: Vec<_> = rows.map(|(address, row)| (address, row, masked(attributes(address, row)))).collect();
     if let (Some(wanted), true) = (wanted, rows.is_empty()) {
         bail!("state has no {wanted}. `carina-bot state list` gives the names");
     }
@@ -111,11 +121,6 @@ pub async fn export(args: ExportArgs, global: &Global) -> anyhow::Result<Exit> {
         None => inert(&assignments("", object(&exports).iter())),
     })?;
     Ok(Exit::Success)
-}
-
-async fn read_state(dir: &Path, global: &Global) -> anyhow::Result<State> {
-    let workspace = Workspace::open(dir, global, Reach::Cloud)?;
-    Ok(workspace.stack(&workspace.backend()?).await?.snapshot().state.clone())
 }
 
 /// A single word is the directory if it is one that holds `.crn` files.

@@ -1,9 +1,11 @@
 //! One reading of a stack's state and of the cloud. It gathers what the planner asks for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use carina_lang::{BackendConfig, Code, Config, Diagnostic, Exposes, Fields, ProviderSettings, Upstream, Value};
+use carina_lang::{
+    Address, BackendConfig, Code, Config, Diagnostic, Exposes, Fields, ProviderSettings, Upstream, Value,
+};
 use carina_schema::Catalog;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 
@@ -13,9 +15,9 @@ use crate::error::Error;
 use crate::identity::{Matching, match_rows};
 use crate::plan::planner::{Attempt, Inputs, plan};
 use crate::plan::surroundings::{Answer, Given, Need, Observations, Question, Subject};
-use crate::plan::{Plan, PlanOptions, Prepared, Refresh, StateStamp, Surroundings, Target, Warning};
+use crate::plan::{Decision, Object, Plan, PlanOptions, Prepared, Refresh, StateStamp, Surroundings, Target, Warning};
 use crate::provider::{CloudError, Connector};
-use crate::secrets::{Digests, Echoes};
+use crate::secrets::{Agreement, Digests, Echoes, mark};
 use crate::state::{Snapshot, Stored, read_exports};
 
 /// The pacer sets the real bound. This one only keeps the waiting calls few.
@@ -72,6 +74,21 @@ impl Stack {
 
     pub async fn plan(&mut self, config: &Arc<Config>, options: &PlanOptions) -> Result<Plan, Error> {
         Ok(self.prepare(config, options).await?.0.plan)
+    }
+
+    /// By row, the stored attributes with whatever `config` marks as secret masked, although Carina, or an apply
+    /// from before it was marked, stored it in clear. It asks the cloud nothing.
+    pub async fn masked_attributes(&mut self, config: &Arc<Config>) -> Result<BTreeMap<Address, Object>, Error> {
+        let offline = PlanOptions { refresh: Refresh::Off, ..PlanOptions::default() };
+        let (prepared, _) = self.prepare(config, &offline).await?;
+        let Matching { addresses, moves, .. } = &*prepared.matching;
+        let masked = |(address, decision): (&Address, &Decision)| {
+            let address = moves.get(address).unwrap_or(address);
+            let stored = &self.snapshot.state.rows.get(address)?.attributes;
+            let marked = mark(stored, &decision.written, stored, Agreement::Unsure);
+            Some((address.clone(), self.digests.for_row(address).show_all(&marked)))
+        };
+        Ok(addresses.iter().zip(&prepared.decisions).filter_map(masked).collect())
     }
 
     pub(crate) async fn prepare(
@@ -216,7 +233,7 @@ pub async fn open_site(connector: &dyn Connector, backend: &BackendConfig) -> Re
 }
 
 pub(crate) fn row_needs(config: &Config, matching: &Matching, around: &Surroundings) -> Vec<Need> {
-    let need = |(address, row): (&carina_lang::Address, &Arc<crate::state::Row>)| {
+    let need = |(address, row): (&Address, &Arc<crate::state::Row>)| {
         let provider = *matching.routes.get(address)?;
         let about = Subject::Object(row.identifier.clone()?);
         Some(Need {

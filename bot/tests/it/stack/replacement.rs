@@ -37,6 +37,20 @@ fn a_subnet_with_dependents_can_be_replaced() {
 }
 
 #[test]
+fn a_subnet_that_moves_to_a_free_range_is_created_first_and_what_lists_it_stays() {
+    let balancer = "let balancer = awscc.elasticloadbalancingv2.LoadBalancer { subnets = [subnet.subnet_id] }";
+    let project = Project::with(&format!("{NETWORK}{balancer}"));
+    let done = steps(&project.edit("10.0.1.", "10.0.2.").apply());
+    assert_eq!(done, ["Create Subnet", "Update LoadBalancer", "Delete Subnet"]);
+
+    let heir = "let heir = awscc.ec2.Subnet { vpc_id = vpc.vpc_id  cidr_block = '10.0.2.0/24' }";
+    let done = steps(&project.edit("10.0.2.", "10.0.3.").write_file("app/heir.crn", heir).apply());
+    assert_eq!(done[..2], ["Delete LoadBalancer", "Delete Subnet"], "another subnet wants its old range");
+    let done = steps(&project.edit("10.0.3.", "10.0.2.").write_file("app/heir.crn", "").apply());
+    assert_eq!(done.last().unwrap(), "Create LoadBalancer", "another subnet has its new range");
+}
+
+#[test]
 fn a_name_that_is_taken_gets_a_random_ending_and_dependents_move_before_the_old_one_goes() {
     let project = Project::with(ROLE_AND_USER);
     assert_eq!(steps(&project.edit("/old/", "/new/").apply()), ["Create Role", "Update Parameter", "Delete Role"]);
@@ -190,6 +204,21 @@ fn a_part_goes_and_comes_back_with_a_whole_that_keeps_its_name() {
         steps(&project.writes()),
         ["Delete LogStream", "Delete LogGroup", "Create LogGroup", "Create LogStream"]
     );
+}
+
+#[test]
+fn so_does_a_part_whose_identifier_does_not_name_the_whole() {
+    let project = Project::with(
+        "let worker = awscc.lambda.Function {
+           function_name = 'worker'  role = 'arn:aws:iam::123456789012:role/worker'  code = { zip_file = 'pass' }
+         }
+         let live = awscc.lambda.Alias {
+           name = 'live'  function_name = 'worker'  function_version = '1'  directives { depends_on = [worker] }
+         }",
+    );
+    project.writes();
+    project.run("apply --auto-approve --replace worker").succeeds();
+    assert_eq!(steps(&project.writes()), ["Delete Alias", "Delete Function", "Create Function", "Create Alias"]);
 }
 
 #[test]

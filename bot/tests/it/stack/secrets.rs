@@ -97,6 +97,17 @@ fn a_killed_create_is_settled_although_the_journal_has_only_a_digest() {
 }
 
 #[test]
+fn state_show_masks_what_was_stored_in_clear_before_the_files_marked_it() {
+    let project = Project::with("let note = awscc.ssm.Parameter { name = 'note'  type = string  value = 'opal' }");
+    assert!(project.run("state show").succeeds().contains("opal"));
+    project.edit("'opal'", "secret('opal')");
+    for words in ["state show", "state show note --json"] {
+        let shown = project.run(words).succeeds();
+        assert!(shown.contains("note") && !shown.contains("opal"), "{shown}");
+    }
+}
+
+#[test]
 fn a_secret_cannot_be_an_identifier() {
     let project = Project::new();
     project.write("let logs = awscc.logs.LogGroup { log_group_name = secret(env('TOKEN')) }");

@@ -29,6 +29,17 @@ fn an_import_of_nothing_or_of_what_is_managed_already_is_refused() {
 }
 
 #[test]
+fn an_import_of_another_object_into_a_row_that_exists_says_that_it_does_nothing() {
+    let project = Project::with(&log_group("audit"));
+    let import = |id: &str| format!("import {{ to = awscc.logs.LogGroup 'audit'  id = '{id}' }}");
+    assert_eq!(project.write_file("app/import.crn", &import("audit")).run("plan").ends(0, &[]).stderr, "");
+    project
+        .write_file("app/import.crn", &import("other"))
+        .run("plan")
+        .ends(0, &["other is not imported", "import.crn:1"]);
+}
+
+#[test]
 fn a_move_and_an_update_share_a_plan() {
     let project = Project::with(&log_group("audit"));
     project.write(
@@ -66,6 +77,21 @@ fn pointing_at_another_region_or_account_is_an_error_and_not_a_list_of_creates()
         .set_conditions(Conditions { account: "999988887777".into(), ..Conditions::default() });
     project.run("apply --auto-approve").fails(&["account 123456789012", "account 999988887777"]);
     assert_eq!(project.writes(), []);
+}
+
+#[test]
+fn a_row_of_carinas_shows_its_region_by_its_own_arn_or_its_zone() {
+    for (resource, sign) in [
+        ("awscc.sns.Topic { topic_name = 'news' }", "topic_arn arn:aws:sns:us-east-1"),
+        ("awscc.ec2.Volume { availability_zone = 'us-east-1a'  size = 1 }", "availability_zone us-east-1a"),
+    ] {
+        let project = Project::with(&format!("let thing = {resource}"));
+        let mut state = project.state();
+        state["resources"][0].as_object_mut().unwrap().retain(|key, _| key != "account" && key != "region");
+        project.set_state(&state.to_string()).run("plan --detailed-exitcode").succeeds();
+        project.write_file("app/provider.crn", "provider awscc { region = 'eu-west-1' }");
+        project.run("plan").fails(&[sign, "points at eu-west-1"]);
+    }
 }
 
 #[test]

@@ -4,17 +4,19 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use carina_lang::{Address, Code, Diagnostic, Diagnostics, Fields, Node, ProviderId, Resource, ResourceId, Value};
-use carina_schema::{Data, ResourceType};
+use carina_schema::ResourceType;
 
 use super::decision::{Decision, Existing, Verdict};
 use super::planner::{Inputs, Planner};
 use super::surroundings::{Answer, Given, Need, ObjectId, Question, Subject, WRONG_TARGET};
-use super::{Action, Import, Refresh};
+use super::{Action, Import, Refresh, Target};
 use crate::backend::StateLocation;
 use crate::diff::restore;
 use crate::provider::Identifier;
 use crate::secrets::{holds_digest, mark_answer};
 use crate::state::{Explicit, Row};
+
+const IMPORT: Code = Code("import");
 
 pub(super) enum Presence {
     Absent,
@@ -38,9 +40,8 @@ impl Planner<'_> {
         else {
             return self.import(resource, address, written);
         };
-        if row.identifier.is_none() {
-            return self.import(resource, address, written);
-        }
+        let Some(identifier) = &row.identifier else { return self.import(resource, address, written) };
+        self.warn_of_idle_import(resource, identifier);
         let wanted = &inputs.around.targets[resource.provider.0];
         let actual = inputs.matching.routes.get(address).map(|provider| &inputs.around.targets[provider.0]);
         if let Some(actual) = actual.filter(|actual| *actual != wanted) {
@@ -84,7 +85,7 @@ impl Planner<'_> {
                 return Ok(Some(Existing { current, observed: Some(Arc::clone(observed)), row }));
             }
             Some(Answer::Gone) => {
-                self.doubt_vanishing(address, &row, target)?;
+                self.doubt_vanishing(address, schema, &row, target)?;
                 self.vanished.push(address.clone());
                 return Ok(None);
             }
@@ -101,19 +102,20 @@ impl Planner<'_> {
         Ok(Some(Existing { current: row.attributes.clone(), observed: None, row }))
     }
 
-    /// Carina's rows do not say where they are, but an ARN in one may.
-    fn doubt_vanishing(&mut self, address: &Address, row: &Row, target: &super::Target) -> Result<(), Diagnostic> {
+    /// Carina's rows do not say where they are, but their values may.
+    fn doubt_vanishing(
+        &mut self,
+        address: &Address,
+        schema: &ResourceType,
+        row: &Row,
+        target: &Target,
+    ) -> Result<(), Diagnostic> {
         if row.account.is_some() {
             return Ok(());
         }
-        let arn = row.attributes.get("arn").and_then(Data::as_str).unwrap_or_default();
-        if let ["arn", _, _, region, account, ..] = arn.split(':').collect::<Vec<_>>()[..] {
-            let other_account = !account.is_empty() && target.account.as_ref().is_some_and(|now| now.0 != account);
-            if other_account || !region.is_empty() && region != target.region {
-                let error =
-                    Diagnostic::error(WRONG_TARGET, format!("{address} is {arn}, but its provider points at {target}"));
-                return Err(error.help("check the region and the credentials"));
-            }
+        if let Some((name, value)) = sign_of_another_place(schema, row, target) {
+            let message = format!("{address} has the {name} {value}, but its provider points at {target}");
+            return Err(Diagnostic::error(WRONG_TARGET, message).help("check the region and the credentials"));
         }
         let warning = Diagnostic::warning(
             WRONG_TARGET,
@@ -131,8 +133,19 @@ impl Planner<'_> {
         Arc::new(Row { attributes: self.inputs.digests.for_row(address).seal_all(&clear), ..(**row).clone() })
     }
 
+    /// An import does nothing where there is a row, so changing its id does not switch to another object.
+    fn warn_of_idle_import(&mut self, resource: &Resource, managed: &Identifier) {
+        let Some(block) = self.imports.get(&resource.address) else { return };
+        if let Ok(Value::String(asked)) = block.identifier.resolve(self.inputs.around)
+            && asked != managed.0
+        {
+            let message = format!("{asked} is not imported, because {} is {managed} already", resource.address);
+            let help = "delete this block, or give the declaration and the block a name that state does not have";
+            self.warnings.push(Diagnostic::warning(IMPORT, message).at(&block.span).help(help));
+        }
+    }
+
     fn import(&mut self, resource: &Resource, address: &Address, written: &Fields) -> Result<Presence, Diagnostics> {
-        const IMPORT: Code = Code("import");
         let inputs = self.inputs;
         let block = self.imports.get(&resource.address).copied();
         let (identifier, why) = match (block, &inputs.around.location) {
@@ -225,6 +238,24 @@ impl Planner<'_> {
         }
         answer
     }
+}
+
+/// An attribute that puts the row outside `target`. Only the resource's own ARN counts: AWS chose it, whereas
+/// one that was written may well be of another region.
+fn sign_of_another_place<'r>(schema: &ResourceType, row: &'r Row, target: &Target) -> Option<(&'r str, &'r str)> {
+    let own_arn = format!("{}_arn", carina_schema::snake(schema.name.resource()));
+    let is_other_account = |id: &str| target.account.as_ref().is_some_and(|now| !id.is_empty() && now.0 != id);
+    let texts = row.attributes.iter().filter(|(_, data)| !holds_digest(data));
+    let mut texts = texts.filter_map(|(name, data)| Some((name.as_str(), data.as_str()?)));
+    texts.find(|(name, text)| match text.split(':').collect::<Vec<_>>()[..] {
+        ["arn", _, _, region, account, ..] => {
+            let is_own = *name == "arn" || own_arn.ends_with(name) && schema.read_only.has_attribute(name);
+            is_own && (is_other_account(account) || !region.is_empty() && region != target.region)
+        }
+        // Carina may store a zone as it was written, as in `aws.AvailabilityZone.eu_west_1a`.
+        [zone] if *name == "availability_zone" => !zone.is_empty() && !zone.replace('_', "-").contains(&target.region),
+        _ => false,
+    })
 }
 
 fn owners(inputs: &Inputs) -> HashMap<ObjectId, Address> {

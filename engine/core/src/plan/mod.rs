@@ -12,6 +12,7 @@ mod prepared;
 mod preview;
 mod public;
 mod replacement;
+mod subnets;
 pub(crate) mod surroundings;
 mod unique_names;
 pub(crate) mod wanted;

@@ -1,6 +1,6 @@
 //! Walks the resource graph in dependency order and decides each node.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
@@ -12,6 +12,7 @@ use carina_lang::{
 use super::decision::{Decision, Verdict};
 use super::deletions::Doomed;
 use super::prepared::Prepared;
+use super::subnets::SubnetRange;
 use super::surroundings::{Need, ObjectId, Observations, Surroundings};
 use super::{Change, Goal, PendingLoop, Plan, PlanOptions, Planned, PlannedExport, PlannedWait, StateStamp, Warning};
 use super::{is_instance_of, preview};
@@ -47,6 +48,7 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
         depended_on: dependencies(config).filter_map(as_resource).collect(),
         imports: config.imports.iter().map(|import| (&import.to, import)).collect(),
         owners: None,
+        subnet_ranges: OnceCell::new(),
         unsatisfied: HashSet::new(),
         requests_met: HashSet::new(),
         changes: Vec::new(),
@@ -77,6 +79,8 @@ pub(super) struct Planner<'a> {
     pub imports: HashMap<&'a carina_lang::Address, &'a carina_lang::Import>,
     /// Who has each object, imports so far included. It is made for the first import.
     pub owners: Option<HashMap<ObjectId, carina_lang::Address>>,
+    /// Made for the first subnet that is replaced.
+    pub subnet_ranges: OnceCell<Vec<SubnetRange>>,
     pub unsatisfied: HashSet<WaitId>,
     /// Positions in the options' `replace` that name a resource.
     pub requests_met: HashSet<usize>,

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use carina_lang::{Code, Diagnostic, Fields, Reason, Resource, ResourceId, Unknown, Value};
-use carina_schema::{Data, Shape};
+use carina_schema::{Data, Field, Shape};
 
 use super::decision::{Existing, Verdict};
 use super::planner::{Planner, as_resource};
@@ -76,8 +76,12 @@ impl Planner<'_> {
         let resources = &self.inputs.config.resources;
         let schema = &resources[id.0].schema;
         let is_named_by = |parent: &Identifier| {
-            let parts = schema.primary_identifier.iter().filter_map(|part| written.get(part.as_attribute()?));
-            parts.into_iter().any(|part| matches!(part, Value::String(name) if *name == parent.0))
+            let identifying = schema.primary_identifier.iter().filter_map(|part| part.as_attribute());
+            // A function's alias is identified by an ARN, and yet can neither lack its function nor change it.
+            let is_for_life = |field: &&Field| field.required && schema.create_only.has_attribute(&field.name);
+            let for_life = schema.root().fields.iter().filter(is_for_life).map(|field| field.name.as_str());
+            let mut values = identifying.chain(for_life).filter_map(|name| written.get(name));
+            values.any(|value| matches!(value, Value::String(name) if *name == parent.0))
         };
         resources[id.0].depends_on.iter().copied().filter_map(as_resource).find(|other| {
             let (ty, decision) = (&resources[other.0].schema.name, self.decisions[other.0].as_ref());
@@ -97,6 +101,8 @@ impl Planner<'_> {
         let mut dependencies = resource.depends_on.iter().copied().filter_map(as_resource);
         let outcome = if dependencies.any(|other| self.order_of(other) == Some(&ReplaceOrder::DeleteFirst)) {
             Err("what it depends on is deleted first")
+        } else if self.moves_to_a_free_range(id, written, existing) {
+            Ok(None)
         } else {
             beside_the_old(resource, written, existing)
         };

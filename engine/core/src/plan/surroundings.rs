@@ -116,16 +116,19 @@ pub(crate) enum Given {
     Inputs(Fields),
 }
 
-/// One object in the cloud, whichever provider manages it.
+/// One object in the cloud.
+pub(crate) type ObjectId = Unique<Identifier>;
+
+/// A key that only one object of a type can have in an account and region, whichever provider manages it.
 #[derive(PartialEq, Eq, Hash)]
-pub(crate) struct ObjectId {
+pub(crate) struct Unique<Key> {
     type_path: String,
     target: Target,
-    identifier: Identifier,
+    key: Key,
 }
 
-impl ObjectId {
-    pub fn new(ty: &TypeName, target: &Target, identifier: &Identifier) -> Self {
-        Self { type_path: ty.path().to_owned(), target: target.clone(), identifier: identifier.clone() }
+impl<Key> Unique<Key> {
+    pub fn new(ty: &TypeName, target: &Target, key: &(impl ToOwned<Owned = Key> + ?Sized)) -> Self {
+        Self { type_path: ty.path().to_owned(), target: target.clone(), key: key.to_owned() }
     }
 }

@@ -6,15 +6,11 @@ use carina_lang::{Address, Alias, Code, Diagnostic, ProviderId, Resource, Value}
 use carina_schema::{Attributes, ResourceType};
 
 use super::planner::Planner;
-use super::{Decision, Surroundings, Target, Verdict};
+use super::surroundings::Unique;
+use super::{Decision, Surroundings, Verdict};
 use crate::identity::moved_block;
 
-#[derive(PartialEq, Eq, Hash)]
-pub(crate) struct UniqueName {
-    type_path: String,
-    target: Target,
-    name: String,
-}
+pub(crate) type UniqueName = Unique<String>;
 
 impl UniqueName {
     pub fn held(
@@ -24,17 +20,13 @@ impl UniqueName {
         around: &Surroundings,
     ) -> Option<Self> {
         let name = attributes.get(schema.unique_name.as_ref()?)?.as_str()?;
-        Some(Self::new(schema, &around.targets[provider.0], name))
+        Some(Self::new(&schema.name, &around.targets[provider.0], name))
     }
 
     /// The one that a new object is to get, if it is known.
     pub fn wanted(resource: &Resource, decision: &Decision, around: &Surroundings) -> Option<Self> {
         let Value::String(name) = decision.written.get(resource.schema.unique_name.as_ref()?)? else { return None };
-        decision.verdict.is_new().then(|| Self::new(&resource.schema, &around.targets[resource.provider.0], name))
-    }
-
-    fn new(schema: &ResourceType, target: &Target, name: &str) -> Self {
-        Self { type_path: schema.name.path().to_owned(), target: target.clone(), name: name.to_owned() }
+        decision.verdict.is_new().then(|| Self::new(&resource.schema.name, &around.targets[resource.provider.0], name))
     }
 }
 
