@@ -116,14 +116,25 @@ impl Diagnostic {
                 }
             };
         }
-        if let Some(help) = &self.help {
-            group = group.element(Level::HELP.message(inert(help)));
-        }
         let renderer = match colour {
             Colour::Plain => Renderer::plain(),
             Colour::Ansi => Renderer::styled(),
         };
-        renderer.render(&[group])
+        match &self.help {
+            None => renderer.render(&[group]),
+            // The renderer would draw a margin beside no source.
+            Some(help) if self.span.is_none() => format!("{}\n  = help: {}", renderer.render(&[group]), inert(help)),
+            Some(help) => renderer.render(&[group.element(Level::HELP.message(inert(help)))]),
+        }
+    }
+}
+
+/// On one line, for where it becomes part of another message.
+impl std::fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let place = self.span.as_ref().map(|span| format!("{}: ", span.location())).unwrap_or_default();
+        let help = self.help.as_ref().map(|help| format!(" (help: {help})")).unwrap_or_default();
+        f.write_str(&inert(&format!("{place}{}{help}", self.message)))
     }
 }
 

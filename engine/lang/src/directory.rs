@@ -88,8 +88,8 @@ impl Directory {
         names.retain(|name| is_source(name) && only.is_none_or(|only| only == name));
         names.sort();
         if names.is_empty() {
-            let error =
-                Diagnostic::error(codes::FILE, format!("{} has no {} file", shown(path), only.unwrap_or(".crn")));
+            let place = if path == Path::new(".") { "the current directory".to_owned() } else { shown(path) };
+            let error = Diagnostic::error(codes::FILE, format!("{place} has no {} file", only.unwrap_or(".crn")));
             return Err(error.help("name the directory that holds the files; subdirectories are not read"));
         }
         let mut directory = Directory { path: path.to_owned(), ..Directory::default() };

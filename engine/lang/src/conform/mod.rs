@@ -2,6 +2,7 @@
 //! blocks go under their attribute's name. Doing it twice changes nothing.
 
 mod enums;
+mod policy;
 mod structs;
 
 use std::collections::HashSet;
@@ -123,9 +124,7 @@ impl<'a> Conformer<'a> {
             (Kind::List(_), Shape::Map(map)) if map.pairs => self.pairs(value, shape, read_only),
             (Kind::Map(fields), Shape::Map(map)) => self.map(value, fields, map, read_only),
             (Kind::Map(fields), Shape::Struct(id)) => self.structure(value, fields, *id, read_only),
-            (Kind::String(text), Shape::Document(document)) => {
-                self.checked(value, self.schema.parse_document(document, text).err())
-            }
+            (Kind::String(text), Shape::Document(document)) => self.document_text(value, text, document),
             (_, Shape::Document(document)) => self.value(value, &document.content, read_only),
             (Kind::List(items), Shape::Json) => self.elements(value, items, shape, read_only),
             (Kind::Map(fields), Shape::Json) => self.entries(value, fields, shape, read_only),

@@ -13,8 +13,13 @@ const GENERATED_ENDING: usize = 8;
 
 impl Conformer<'_> {
     /// A managed resource's attributes, and the prefixes among them by the attribute that each names.
-    /// `head` is where a missing attribute is reported.
-    pub fn resource(&mut self, written: &[Field], head: &Span) -> (Vec<Field>, BTreeMap<String, String>) {
+    /// `head` is where a missing attribute is reported. `supplied` names one that the provider fills in.
+    pub fn resource(
+        &mut self,
+        written: &[Field],
+        supplied: Option<&str>,
+        head: &Span,
+    ) -> (Vec<Field>, BTreeMap<String, String>) {
         let schema = self.schema;
         let (mut attributes, mut prefixes) = (Vec::new(), BTreeMap::new());
         for field in written.iter().filter(|field| !field.key.starts_with('_')) {
@@ -31,7 +36,9 @@ impl Conformer<'_> {
             }
         }
         let attributes = self.fields(&attributes, schema.root(), schema.read_only.cursor());
-        let is_given = |name: &str| prefixes.contains_key(name) || attributes.iter().any(|field| &*field.key == name);
+        let is_given = |name: &str| {
+            supplied == Some(name) || prefixes.contains_key(name) || attributes.iter().any(|field| &*field.key == name)
+        };
         self.presence(schema.root(), &is_given, written, head);
         (attributes, prefixes)
     }

@@ -119,11 +119,15 @@ impl Evaluator<'_> {
         let declared = Rc::clone(&self.resources[id.0]);
         let Declared { schema, site, span, .. } = &*declared;
         let (written, directed) = self.body(&declared);
-        let (mut fields, prefixes) = self.conform(&declared, &written);
+        let provider = self.choose_provider(schema.name.provider(), directed.provider.as_ref(), &declared.type_span);
+        let defaults = providers.get(provider.0).and_then(|provider| provider.default_tags.as_ref());
+        let defaults = defaults.filter(|defaults| !matches!(&defaults.kind, Kind::Map(tags) if tags.is_empty()));
+        // A module on its own cannot tell what tags its caller's provider has.
+        let supplied = schema.tags.as_deref().filter(|_| defaults.is_some() || self.is_lone_module());
+        let (mut fields, prefixes) = self.conform(&declared, &written, supplied);
         let own = Term::map(fields.iter().cloned(), span).within_limits()?;
 
-        let provider = self.choose_provider(schema.name.provider(), directed.provider.as_ref(), &declared.type_span);
-        if let Some(defaults) = providers.get(provider.0).and_then(|provider| provider.default_tags.as_ref()) {
+        if let Some(defaults) = defaults {
             self.add_default_tags(&declared, defaults, &mut fields)?;
         }
         let referred: Vec<Node> = fields.iter().flat_map(|field| field.value.dependencies()).collect();
@@ -189,13 +193,18 @@ impl Evaluator<'_> {
         (written, directed.unwrap_or_default())
     }
 
-    fn conform(&mut self, declared: &Declared, written: &[Field]) -> (Vec<Field>, BTreeMap<String, String>) {
+    fn conform(
+        &mut self,
+        declared: &Declared,
+        written: &[Field],
+        supplied: Option<&str>,
+    ) -> (Vec<Field>, BTreeMap<String, String>) {
         let directory = self.directory(declared.scope.instance);
         let spelling = Spelling { block: &declared.body.span, bound: &directory.bound };
         let mut conformer = Conformer::new(&declared.schema, &mut self.shared.budget, Some(spelling));
         let conformed = match declared.schema.read.as_ref().filter(|_| declared.mode == Mode::Read) {
             Some(inputs) => (conformer.data_source(written, inputs, &declared.type_span), BTreeMap::new()),
-            None => conformer.resource(written, &declared.type_span),
+            None => conformer.resource(written, supplied, &declared.type_span),
         };
         self.report.extend(conformer.diagnostics);
         conformed
@@ -209,8 +218,7 @@ impl Evaluator<'_> {
     ) -> Result<(), Diagnostic> {
         let schema = &declared.schema;
         let tags = schema.tags.as_deref().and_then(|name| schema.attribute(name));
-        let is_empty = matches!(&defaults.kind, Kind::Map(tags) if tags.is_empty());
-        let Some(tags) = tags.filter(|_| declared.mode == Mode::Managed && !is_empty) else { return Ok(()) };
+        let Some(tags) = tags.filter(|_| declared.mode == Mode::Managed) else { return Ok(()) };
         let own = match fields.iter().position(|field| *field.key == *tags.name) {
             Some(position) => fields.remove(position),
             None => Field::new(tags.name.as_str(), Term::map([], &declared.type_span)),

@@ -169,6 +169,32 @@ fn policy_documents() {
 }
 
 #[test]
+fn a_policy_in_a_string_is_checked_as_a_policy() {
+    let role = |document: &str| format!("let r = awscc.iam.Role {{ assume_role_policy_document = {document} }}");
+    let text = |statement: &str| format!(r#"'{{"Version": "2012-10-17", "Statement": {statement}}}'"#);
+    for statement in [
+        r#"{"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": "*"}"#,
+        r#"[{"Effect": "Deny", "NotAction": ["a:B"], "Principal": {"AWS": [111122223333]},
+             "Condition": {"Bool": {"aws:SecureTransport": false}, "ForAnyValue:StringLike": {"a": ["${aws:userid}"]}}}]"#,
+    ] {
+        reports(&role(&text(statement)), &[]);
+    }
+    for (statement, kind, fragment) in [
+        (r#"[{"Effect": "Permit"}]"#, "error[invalid-value]", "the choices are `Allow`, `Deny`"),
+        (r#"[{}, {"Action": {"a": 1}}]"#, "error[type]", "Statement[1].Action` takes a String"),
+        (r#"[{"Principal": ["a"]}]"#, "error[type]", "takes a String or a map"),
+        (r#""Allow""#, "error[type]", "Statement` takes a list"),
+        (r#"[{"Actions": "a:B"}]"#, "warning[unknown-attribute]", "did you mean `Action`?"),
+        (r#"[{"not_action": "a:B"}]"#, "warning[unknown-attribute]", "did you mean `NotAction`?"),
+        (r#"[{"Condition": {"StringEqual": {}}}]"#, "warning[unknown-attribute]", "did you mean `StringEquals`?"),
+    ] {
+        [kind, fragment].into_iter().for_each(|part| reports(&role(&text(statement)), &[part]));
+    }
+    let found = diagnostics(&role(&format!("secret({})", text(r#"[{"Actions": "a:B"}]"#))));
+    assert!(found.len() == 1 && !found[0].render(carina_lang::Colour::Plain).contains("Action"), "{found:?}");
+}
+
+#[test]
 fn a_reference_must_be_of_the_right_kind() {
     let prelude = "let subnet = awscc.ec2.Subnet { vpc_id = 'vpc-0123abcd' }  let queue = awscc.sqs.Queue {}";
     each_reports(
