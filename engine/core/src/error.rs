@@ -24,7 +24,7 @@ pub enum Error {
         #[source]
         source: BackendError,
     },
-    #[error("{location} is locked by {holder}. Wait for it to end or, if that run is dead, run `carina-bot force-unlock {}`", holder.id)]
+    #[error("{location} is locked by {holder}. Wait for it to end or, if that run is dead, run `carina-bot force-unlock {}` in the stack's directory", holder.id)]
     Locked { location: StateLocation, holder: Box<LockInfo> },
     /// The state, its lock or its journal is not as it must be. The text has the way out.
     #[error("{location}: {problem}")]

@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use carina_lang::{Code, Config, Diagnostic, Diagnostics, Reason};
+use carina_lang::{Code, Config, Diagnostic, Diagnostics, Reason, Severity};
 
 use super::bookkeeping::{exports, opening_entries};
 use super::courier::Stop;
@@ -37,6 +37,10 @@ impl Rounds<'_> {
             (outcome, saved) => {
                 match outcome {
                     Err(Error::Interrupted) => report.worsen(Status::Interrupted),
+                    Err(Error::Config(found)) => {
+                        let errors = found.0.iter().filter(|found| found.severity == Severity::Error);
+                        errors.for_each(|error| report.fail(error.to_string()));
+                    }
                     Err(error) => report.fail(chain(&error)),
                     Ok(()) => {}
                 }
