@@ -75,6 +75,25 @@ fn references_are_filtered_by_type() {
 }
 
 #[test]
+fn names_that_cannot_give_the_type_are_left_out() {
+    let names = "let count = 3
+        let label = 'web'
+        let adopted = 'rtb-0123456789abcdef0'
+        let given = env('TABLE')
+        let alias = public.route_table_id
+        let network = vpc.vpc_id
+        let edge = provider awscc {}
+        let queues = for n in ['a'] { awscc.sqs.Queue { queue_name = n } }
+        let tables = for n in ['a'] { awscc.ec2.RouteTable { vpc_id = vpc.vpc_id } }";
+    check(
+        &mut Desk::new(),
+        &format!("{USES}{names}\nawscc.ec2.Route {{\n  route_table_id = ‸\n}}"),
+        &["adopted", "given", "alias", "tables", "core", "public.route_table_id"],
+        &["count", "label", "network", "edge", "queues", "logs"],
+    );
+}
+
+#[test]
 fn module_arguments_and_attributes_and_upstream_exports() {
     let desk = &mut Desk::new();
     assert_eq!(labels(desk, &format!("{USES}let a = logs {{\n  ‸\n")), ["app", "days"]);

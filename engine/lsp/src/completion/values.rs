@@ -8,7 +8,7 @@ use carina_syntax::{SyntaxKind, SyntaxNode};
 use lsp_types::CompletionItemKind;
 
 use super::{Offer, Site};
-use crate::scope::{Definition, Meaning};
+use crate::scope::{Definition, Meaning, Scope};
 
 pub fn offers(site: &Site, node: &SyntaxNode) -> Vec<Offer> {
     let place = Place::of(node, &site.scope.workspace.catalog);
@@ -24,10 +24,16 @@ pub fn offers(site: &Site, node: &SyntaxNode) -> Vec<Offer> {
     let visible = site.scope.visible(&site.document, node);
     let is_word = matches!(forms[..], [Shape::Enum(_)]);
     for (name, definition) in &visible {
-        match (site.scope.meaning(definition).filter(|_| wanted.is_some() || is_word), wanted) {
-            (Some(Meaning::Schema(resource)), Some(wanted)) => offers.extend(references(name, &resource, wanted)),
-            (Some(Meaning::Schema(_)), None) => {}
-            _ => offers.push(binding(name, definition)),
+        if wanted.is_none() && !is_word {
+            offers.push(binding(name, definition));
+            continue;
+        }
+        match (site.scope.meaning(definition), wanted) {
+            (Some(Meaning::Schema(resource)), Some(wanted)) if resource.structure().is_some() => {
+                offers.extend(references(name, &resource, wanted));
+            }
+            _ if may_lead_to(&site.scope, definition, wanted) => offers.push(binding(name, definition)),
+            _ => {}
         }
     }
     // Where only a few things fit, they are not buried under every function.
@@ -38,6 +44,36 @@ pub fn offers(site: &Site, node: &SyntaxNode) -> Vec<Offer> {
         offers.extend(own.chain(built_in).map(|function| function.followed_by("(")));
     }
     offers
+}
+
+/// Whether a name may give a string of the kind, or with no kind an enum's value, by itself or through what follows it.
+/// What the trees cannot tell is offered.
+fn may_lead_to(scope: &Scope, definition: &Definition, wanted: Option<StringKind>) -> bool {
+    fn holds(meaning: &Meaning, wanted: Option<StringKind>) -> bool {
+        match (meaning, wanted) {
+            (Meaning::Schema(place), _) if place.structure().is_some() => {
+                wanted.is_some_and(|wanted| !references("", place, wanted).is_empty())
+            }
+            (Meaning::Schema(place), _) => match (&place.shape, wanted) {
+                (Shape::Bool | Shape::Int(_) | Shape::Float(_), _) => false,
+                (Shape::String(string), Some(wanted)) => wanted.admits(string.kind) != Fit::No,
+                _ => true,
+            },
+            (Meaning::Instances(instance), _) => holds(instance, wanted),
+            (Meaning::Members(members), _) => !members.is_empty(),
+        }
+    }
+    if matches!(definition.annotation().as_deref().map(str::trim), Some("Bool" | "Int" | "Float" | "Duration")) {
+        return false;
+    }
+    match (scope.meaning(definition), definition.value()) {
+        (Some(meaning), _) => holds(&meaning, wanted),
+        (None, Some(Expr::Literal(_) | Expr::Use(_) | Expr::ModuleImport(_) | Expr::Provider(_))) => false,
+        (None, Some(Expr::Text(text))) if definition.node.kind() == SyntaxKind::Let => {
+            text.constant().zip(wanted).is_none_or(|(text, wanted)| wanted.check(&text).is_ok())
+        }
+        (None, _) => true,
+    }
 }
 
 pub fn resources(site: &Site) -> Vec<Offer> {
