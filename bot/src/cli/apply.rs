@@ -52,6 +52,12 @@ struct SharedArgs {
 
 pub async fn apply(args: ApplyArgs, global: &Global) -> anyhow::Result<Exit> {
     let mut options = PlanOptions { replace: args.replace.requests(), ..PlanOptions::default() };
+    if !args.source.exists() {
+        bail!(
+            "{} does not exist. Give a stack's directory, or a file from `carina-bot plan --out`",
+            args.source.display()
+        );
+    }
     if !args.source.is_file() {
         return run(&args.source, options, None, &args.shared, global).await;
     }
@@ -78,6 +84,7 @@ async fn run(
     let workspace = Workspace::open(dir, global, Reach::Cloud)?;
     let config = workspace.load()?;
     workspace.check_state_has_not_been_left_behind(&config.backend).await?;
+    let goal = plan.goal;
     let (events, received) = tokio::sync::mpsc::unbounded_channel();
     let display = tokio::spawn(progress::show(received));
     let options = ApplyOptions {
@@ -88,7 +95,8 @@ async fn run(
         events: Some(events),
         rescue_dir: dir.to_owned(),
     };
-    let person = Person { saved, auto_approve: args.auto_approve, staleness: OnceLock::new(), was_asked: false.into() };
+    let person =
+        Person { goal, saved, auto_approve: args.auto_approve, staleness: OnceLock::new(), was_asked: false.into() };
     let report = carina_core::apply::apply(Arc::clone(&workspace.connector), config, &options, &person).await;
     drop(options);
     display.await?;
@@ -101,6 +109,7 @@ async fn run(
 
 /// Whoever is at the terminal, or who saved the plan.
 struct Person<'a> {
+    goal: Goal,
     saved: Option<&'a SavedPlan>,
     auto_approve: bool,
     staleness: OnceLock<String>,
@@ -121,7 +130,12 @@ impl Approver for Person<'_> {
         let mut shown = plan.clone();
         review::mask(&mut shown);
         terminal::show_warnings(&shown.warnings);
-        let is_shown = terminal::print(&plan_text::render(&shown, terminal::colour_of(&std::io::stdout()))).is_ok();
+        let text = if self.goal == Goal::Converge || plan.has_changes() {
+            plan_text::render(&shown, terminal::colour_of(&std::io::stdout()))
+        } else {
+            "Nothing to destroy.\n".to_owned()
+        };
+        let is_shown = terminal::print(&text).is_ok();
         !plan.has_changes() || self.auto_approve || self.saved.is_some() || is_shown && says_yes().await
     }
 }
@@ -129,6 +143,9 @@ impl Approver for Person<'_> {
 async fn says_yes() -> bool {
     terminal::say("\nType yes to go ahead:");
     let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await;
+    if matches!(answer, Ok(None)) {
+        terminal::warn("standard input ended with no answer. Where nobody can type one, pass --auto-approve");
+    }
     matches!(answer, Ok(Some(Ok(line))) if line.trim() == "yes")
 }
 

@@ -7,13 +7,12 @@ use anyhow::{Context, bail};
 use carina_lang::{Diagnostics, Loader};
 use similar::TextDiff;
 
-use super::workspace::{Reach, Workspace};
-use super::{Exit, Global, terminal};
+use super::{Exit, terminal, workspace};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A directory of .crn files, or one file
-    #[arg(default_value = ".", value_name = "DIR")]
+    #[arg(default_value = ".", value_name = "DIR|FILE")]
     path: PathBuf,
     /// Change nothing, list the files that would change, and fail if there are any
     #[arg(short, long)]
@@ -29,8 +28,8 @@ pub struct Args {
     upgrade: bool,
 }
 
-pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
-    let loader = Workspace::open(&args.path, global, Reach::Offline)?.loader;
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let loader = workspace::offline_loader();
     let (mut has_changes, mut has_failed) = (false, false);
     for (dir, names) in sources(&args)? {
         let mut upgraded = if args.upgrade { carina_edit::upgrade(&loader, &dir) } else { Default::default() };

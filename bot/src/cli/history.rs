@@ -7,10 +7,11 @@ use std::path::PathBuf;
 use anyhow::bail;
 use carina_core::apply::{Operation, Outcome, Status};
 use carina_core::plan::JsonPlan;
-use carina_lang::BackendConfig;
+use carina_lang::{Address, BackendConfig};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::format::{FormatArgs, TextOrJson, versioned_json};
 use super::workspace::{Reach, Workspace};
 use super::{Exit, Global, terminal};
 use crate::forge::{Login, PullNumber, RepoName};
@@ -25,22 +26,15 @@ pub struct Args {
     /// How many applies to list, newest first
     #[arg(long, default_value_t = 20, value_name = "N")]
     limit: usize,
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
+    #[command(flatten)]
+    format: FormatArgs<TextOrJson>,
     /// Where the bot keeps its records, if not in the state's bucket
     #[arg(long, env = "CARINA_RECORDS", value_name = "s3://BUCKET/PREFIX")]
     records: Option<RecordsHome>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
 #[derive(Serialize)]
 struct JsonHistory<'a> {
-    format_version: u32,
     applies: Vec<JsonApply<'a>>,
 }
 
@@ -56,7 +50,18 @@ struct JsonApply<'a> {
     approvers: &'a BTreeSet<Login>,
     status: Status,
     plan: JsonPlan<'a>,
-    steps: &'a [Step],
+    steps: Vec<JsonStep<'a>>,
+}
+
+/// Apart from the stored step, so that the records can change and this need not.
+#[derive(Serialize)]
+struct JsonStep<'a> {
+    action: Operation,
+    #[serde(flatten)]
+    address: &'a Address,
+    identifier: Option<&'a str>,
+    outcome: &'static str,
+    detail: Option<&'a str>,
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
@@ -67,13 +72,10 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     };
     let shelf = Records::new(workspace.connector.clone(), args.records).shelf(state).await?;
     let records = shelf.history(&(&backend).into(), args.limit).await?;
-    terminal::print(&match args.format {
-        Format::Text if records.is_empty() => "The bot has not applied this stack.\n".to_owned(),
-        Format::Text => terminal::inert(&records.iter().map(text).collect::<Vec<_>>().join("\n")),
-        Format::Json => {
-            let history = JsonHistory { format_version: 1, applies: records.iter().map(json).collect() };
-            serde_json::to_string_pretty(&history)? + "\n"
-        }
+    terminal::print(&match args.format.chosen() {
+        TextOrJson::Text if records.is_empty() => "The bot has not applied this stack.\n".to_owned(),
+        TextOrJson::Text => terminal::inert(&records.iter().map(text).collect::<Vec<_>>().join("\n")),
+        TextOrJson::Json => versioned_json(JsonHistory { applies: records.iter().map(json).collect() })?,
     })?;
     Ok(Exit::Success)
 }
@@ -90,8 +92,20 @@ fn json(record: &ApplyRecord) -> JsonApply<'_> {
         approvers: &record.approvers,
         status: record.status,
         plan: JsonPlan::from(&record.plan),
-        steps: &record.steps,
+        steps: record.steps.iter().map(json_step).collect(),
     }
+}
+
+fn json_step(step: &Step) -> JsonStep<'_> {
+    let (outcome, detail) = match &step.outcome {
+        Outcome::Done => ("done", None),
+        Outcome::Partial { detail } => ("partial", Some(detail.as_str())),
+        Outcome::Failed { error, .. } => ("failed", Some(error.as_str())),
+        Outcome::Unsettled { detail } => ("unsettled", Some(detail.as_str())),
+        Outcome::Skipped { .. } => ("skipped", None),
+    };
+    let identifier = step.identifier.as_deref();
+    JsonStep { action: step.task.operation, address: &step.task.address, identifier, outcome, detail }
 }
 
 fn text(record: &ApplyRecord) -> String {

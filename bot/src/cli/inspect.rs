@@ -1,14 +1,18 @@
 //! `state list`, `state show` and `export`: the commands that only read a state.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use carina_core::Stack;
+use carina_core::backend::StateLocation;
 use carina_core::plan::{Object, Plain, Planned, is_called, object};
 use carina_core::provider::Identifier;
 use carina_core::state::{Row, read_exports};
+use carina_lang::{DiskFiles, Files, is_source};
 use serde::Serialize;
 
+use super::format::{self, FormatArgs, TextOrJson, versioned_json};
 use super::terminal::{self, inert};
 use super::workspace::{Reach, Workspace};
 use super::{Exit, Global};
@@ -17,28 +21,29 @@ use crate::review::mask_value;
 
 #[derive(clap::Args)]
 pub struct ShowArgs {
-    /// A resource's name, the stack's directory, or both in that order
-    #[arg(value_names = ["ADDRESS", "DIR"], num_args = 0..=2)]
-    words: Vec<String>,
-    #[arg(long)]
-    json: bool,
+    /// One resource: its name, or its type and name. A path alone, such as ./app, is taken for DIR
+    address: Option<String>,
+    /// The stack's directory [default: .]
+    dir: Option<PathBuf>,
+    #[command(flatten)]
+    format: FormatArgs<TextOrJson>,
 }
 
 #[derive(clap::Args)]
 pub struct ExportArgs {
-    /// An export's name, the stack's directory, or both in that order
-    #[arg(value_names = ["NAME", "DIR"], num_args = 0..=2)]
-    words: Vec<String>,
-    #[arg(long)]
-    json: bool,
+    /// One export. A path alone, such as ./app, is taken for DIR
+    name: Option<String>,
+    /// The stack's directory [default: .]
+    dir: Option<PathBuf>,
+    #[command(flatten)]
+    format: FormatArgs<TextOrJson>,
     /// Print one string, number or boolean bare, with no final newline
-    #[arg(long, conflicts_with = "json")]
+    #[arg(long, conflicts_with_all = ["format", "json"])]
     raw: bool,
 }
 
 #[derive(Serialize)]
 struct Shown<'a> {
-    format_version: u32,
     resources: Vec<ShownResource<'a>>,
 }
 
@@ -53,7 +58,7 @@ struct ShownResource<'a> {
 
 pub async fn list(dir: &Path, global: &Global) -> anyhow::Result<Exit> {
     let workspace = Workspace::open(dir, global, Reach::Cloud)?;
-    let stack = workspace.stack(&workspace.backend()?).await?;
+    let stack = open_stack(&workspace).await?;
     let state = &stack.snapshot().state;
     let lines = state.rows.keys().map(ToString::to_string).chain(state.foreign.iter().map(|row| row.label.clone()));
     terminal::print(&inert(&lines.map(|line| line + "\n").collect::<String>()))?;
@@ -61,9 +66,9 @@ pub async fn list(dir: &Path, global: &Global) -> anyhow::Result<Exit> {
 }
 
 pub async fn show(args: ShowArgs, global: &Global) -> anyhow::Result<Exit> {
-    let (wanted, dir) = name_and_dir(&args.words);
+    let (wanted, dir) = name_and_dir(args.address.as_deref(), args.dir.as_deref());
     let workspace = Workspace::open(dir, global, Reach::Cloud)?;
-    let mut stack = workspace.stack(&workspace.backend()?).await?;
+    let mut stack = open_stack(&workspace).await?;
     // A state can be shown while its files have mistakes in them.
     let mut declared = match carina_lang::load(&workspace.loader, dir) {
         Ok(config) => stack.masked_attributes(&config.into()).await.unwrap_or_default(),
@@ -82,8 +87,8 @@ pub async fn show(args: ShowArgs, global: &Global) -> anyhow::Result<Exit> {
         attributes: attributes.iter().map(|(name, value)| (name, Plain(value))).collect(),
         deposed: row.deposed.iter().map(|old| &old.identifier).collect(),
     });
-    let text = if args.json {
-        serde_json::to_string_pretty(&Shown { format_version: 1, resources: resources.collect() })? + "\n"
+    let text = if args.format.chosen() == TextOrJson::Json {
+        versioned_json(Shown { resources: resources.collect() })?
     } else {
         let paragraph = |resource: ShownResource| {
             let identifier = resource.identifier.map(|identifier| format!(" ({identifier})")).unwrap_or_default();
@@ -101,38 +106,54 @@ pub async fn show(args: ShowArgs, global: &Global) -> anyhow::Result<Exit> {
 }
 
 pub async fn export(args: ExportArgs, global: &Global) -> anyhow::Result<Exit> {
-    let (name, dir) = name_and_dir(&args.words);
+    let (name, dir) = name_and_dir(args.name.as_deref(), args.dir.as_deref());
     let workspace = Workspace::open(dir, global, Reach::Cloud)?;
     let site = carina_core::open_site(&*workspace.connector, &workspace.backend()?).await?;
     let exports =
         read_exports(&site).await?.with_context(|| format!("there is no state at {}. Apply first", site.location))?;
-    let known = || exports.keys().cloned().collect::<Vec<_>>().join(", ");
+    let known = || match exports.keys().map(String::as_str).collect::<Vec<_>>() {
+        names if names.is_empty() => "None is saved".to_owned(),
+        names => format!("There are: {}", names.join(", ")),
+    };
     let one = name
-        .map(|name| exports.get(name).with_context(|| format!("there is no export {name}. There are: {}", known())))
+        .map(|name| exports.get(name).with_context(|| format!("there is no export {name}. {}", known())))
         .transpose()?;
+    let is_json = args.format.chosen() == TextOrJson::Json;
     terminal::print(&match one {
         Some(value) if args.raw => {
             value.scalar_text().context("--raw takes a string, a number or a boolean. Use --json")?
         }
         None if args.raw => bail!("--raw needs the name of an export"),
-        Some(value) if args.json => serde_json::to_string_pretty(value)? + "\n",
-        None if args.json => serde_json::to_string_pretty(&exports)? + "\n",
+        Some(value) if is_json => format::json(value)?,
+        None if is_json => format::json(&exports)?,
         Some(value) => inert(&inline_value(&value.into())) + "\n",
         None => inert(&assignments("", object(&exports).iter())),
     })?;
     Ok(Exit::Success)
 }
 
-/// A single word is the directory if it is one that holds `.crn` files.
-fn name_and_dir(words: &[String]) -> (Option<&str>, &Path) {
-    let is_stack = |word: &String| {
-        let mut entries = std::fs::read_dir(word).into_iter().flatten().flatten();
-        entries.any(|entry| entry.path().extension().is_some_and(|extension| extension == "crn"))
+async fn open_stack(workspace: &Workspace) -> anyhow::Result<Stack> {
+    let backend = workspace.backend()?;
+    let stack = workspace.stack(&backend).await?;
+    if !stack.exists() {
+        terminal::warn(&format!("there is no state at {} yet", StateLocation::from(&backend)));
+    }
+    Ok(stack)
+}
+
+/// A single word is a name, unless it is written as a path, or is a directory while this one is no stack.
+/// A subdirectory of a stack therefore never hides a name.
+fn name_and_dir<'a>(first: Option<&'a str>, dir: Option<&'a Path>) -> (Option<&'a str>, &'a Path) {
+    let here = Path::new(".");
+    let is_stack_here = || DiskFiles.list(here).is_ok_and(|names| names.iter().any(|name| is_source(name)));
+    let is_dir = |word: &str| {
+        // A loop's key may hold a slash.
+        let is_path = word.starts_with('.') || word.split('[').next().is_some_and(|start| start.contains('/'));
+        is_path || (Path::new(word).is_dir() && !is_stack_here())
     };
-    match words {
-        [name, dir, ..] => (Some(name), Path::new(dir)),
-        [dir] if is_stack(dir) => (None, Path::new(dir)),
-        _ => (words.first().map(String::as_str), Path::new(".")),
+    match (first, dir) {
+        (Some(word), None) if is_dir(word) => (None, Path::new(word)),
+        _ => (first, dir.unwrap_or(here)),
     }
 }
 

@@ -5,6 +5,7 @@ mod apply;
 mod demo;
 mod doctor;
 mod fmt;
+mod format;
 mod history;
 mod inspect;
 mod plan;
@@ -22,15 +23,20 @@ mod terminal;
 mod validate;
 mod workspace;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{CommandFactory, Parser, Subcommand};
 
 pub use signals::on_interrupt;
 
+const FIRST_STEPS: &str = "\
+There is no `init`. To look around with no AWS account, run `carina-bot demo`, or add `--sandbox DIR` to a command.";
+
 #[derive(Parser)]
-#[command(name = "carina-bot", version, about)]
+#[command(name = "carina-bot", version, about, after_help = FIRST_STEPS)]
 struct Cli {
     #[command(flatten)]
     global: Global,
@@ -42,8 +48,14 @@ struct Cli {
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Global {
     /// Use the simulated cloud kept in DIR, with no credentials and no network. State lives there too
-    #[arg(long, global = true, env = "CARINA_SANDBOX", value_name = "DIR")]
+    #[arg(long, global = true, env = "CARINA_SANDBOX", value_name = "DIR", help_heading = "Global options")]
+    #[arg(value_parser = OsStringValueParser::new().try_map(sandbox_dir))]
     pub sandbox: Option<PathBuf>,
+}
+
+/// An empty value is likely a slip in a script, and must not lead to the real AWS.
+fn sandbox_dir(value: OsString) -> Result<PathBuf, &'static str> {
+    if value.is_empty() { Err("name a directory or, to use AWS, unset CARINA_SANDBOX") } else { Ok(value.into()) }
 }
 
 #[derive(Subcommand)]
@@ -63,23 +75,23 @@ enum Command {
     Export(inspect::ExportArgs),
     /// Remove the lock that a dead run has left
     ForceUnlock(state::UnlockArgs),
+    /// Show the plan comment that a pull request between two git revisions would get
+    Review(review::Args),
+    /// List the applies of a stack by the service or the Action
+    History(history::Args),
     /// Run the webhook service for a GitHub App
     Serve(crate::server::Options),
-    /// Handle the event of a GitHub Actions run
+    /// Handle the event of a GitHub Actions run, from the runner's GITHUB_* variables
     Action,
     /// Create the GitHub App, and write the service's settings
     Setup(setup::Args),
     /// Check everything that the service needs, and say how to mend what fails
     Doctor(crate::server::Options),
-    /// Show what a pull request between two git revisions would get
-    Review(review::Args),
-    /// List the bot's applies of a stack
-    History(history::Args),
     /// Play a whole pull request on a simulated cloud, with no account or network
     Demo(demo::Args),
     /// Format .crn files
     Fmt(fmt::Args),
-    /// Serve an editor on standard input and output
+    /// Run the language server for an editor, on standard input and output
     Lsp,
     /// Look up resource types, or fetch newer ones from AWS
     #[command(subcommand)]
@@ -88,7 +100,10 @@ enum Command {
     #[command(subcommand)]
     Sandbox(sandbox::Command),
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
 }
 
 /// How a command ended.
@@ -118,7 +133,7 @@ pub fn main() -> ExitCode {
 
 async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {
     match command {
-        Command::Validate(args) => validate::run(args, global),
+        Command::Validate(args) => validate::run(args),
         Command::Plan(args) => plan::run(args, global).await,
         Command::Apply(args) => apply::apply(args, global).await,
         Command::Destroy(args) => apply::destroy(args, global).await,
@@ -132,7 +147,7 @@ async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {
         Command::Review(args) => review::run(args, global).await,
         Command::History(args) => history::run(args, global).await,
         Command::Demo(args) => demo::run(args, global).await,
-        Command::Fmt(args) => fmt::run(args, global),
+        Command::Fmt(args) => fmt::run(args),
         Command::Lsp => {
             carina_lsp::serve(crate::cloud::catalog())?;
             Ok(Exit::Success)
@@ -140,7 +155,10 @@ async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {
         Command::Schema(command) => schema::run(command, global).await,
         Command::Sandbox(command) => sandbox::run(command).await,
         Command::Completions { shell } => {
-            clap_complete::generate(shell, &mut Cli::command(), "carina-bot", &mut std::io::stdout());
+            // The generator panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "carina-bot", &mut script);
+            terminal::print(&String::from_utf8_lossy(&script))?;
             Ok(Exit::Success)
         }
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use carina_core::plan::{JsonPlan, PlanOptions, Refresh, ReplaceRequest};
 
+use super::format::{self, FormatArgs, Formats};
 use super::saved_plan::SavedPlan;
 use super::workspace::{Reach, Workspace};
 use super::{Exit, Global, plan_text, terminal};
@@ -14,8 +15,8 @@ pub struct Args {
     /// The stack's directory
     #[arg(default_value = ".")]
     dir: PathBuf,
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
+    #[command(flatten)]
+    format: FormatArgs<Format>,
     /// Read every resource from AWS. With --refresh=false the plan rests on state alone
     #[arg(long, default_value_t = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     refresh: bool,
@@ -53,6 +54,11 @@ enum Format {
     Html,
 }
 
+impl Formats for Format {
+    const DEFAULT: &'static str = "text";
+    const JSON: Self = Self::Json;
+}
+
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let (refresh, reach) = if args.refresh { (Refresh::Live, Reach::Cloud) } else { (Refresh::Off, Reach::Offline) };
     let workspace = Workspace::open(&args.dir, global, reach)?;
@@ -67,9 +73,9 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     review::mask(&mut plan);
     terminal::show_warnings(&plan.warnings);
     let markdown = || render::plan_markdown(&plan, &args.dir.display().to_string());
-    terminal::print(&match args.format {
+    terminal::print(&match args.format.chosen() {
         Format::Text => plan_text::render(&plan, terminal::colour_of(&std::io::stdout())),
-        Format::Json => serde_json::to_string_pretty(&JsonPlan::from(&plan))? + "\n",
+        Format::Json => format::json(&JsonPlan::from(&plan))?,
         Format::Markdown => markdown(),
         Format::Html => render::html_page("Carina plan", &[markdown()]),
     })?;

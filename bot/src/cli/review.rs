@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 
+use super::format::{FormatArgs, Formats};
 use super::{Exit, Global, terminal};
 use crate::cloud::{self, Cloud};
 use crate::forge::RepoName;
@@ -22,12 +23,12 @@ pub struct Args {
     /// The branch or commit that would be merged. What is not committed is left out
     #[arg(long, value_name = "REV", default_value = "HEAD")]
     head: String,
-    #[arg(long, value_enum, default_value_t = Format::Markdown)]
-    format: Format,
+    #[command(flatten)]
+    format: FormatArgs<Format>,
     /// The preview that a fork gets: nothing is read from state, AWS or the environment
     #[arg(long)]
     offline: bool,
-    /// Leave nothing out, however long the result
+    /// Leave nothing out of the markdown, even if GitHub would not take a comment so long
     #[arg(long)]
     full: bool,
 }
@@ -39,15 +40,26 @@ enum Format {
     Html,
 }
 
+impl Formats for Format {
+    const DEFAULT: &'static str = "markdown";
+    const JSON: Self = Self::Json;
+}
+
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     terminal::show_engine_warnings();
     let git = Repository::containing(Path::new(".")).await.context("`review` runs inside a git repository")?;
     let (base, head) = (commit(&git, &args.base).await?, commit(&git, &args.head).await?);
+    if base == head {
+        terminal::warn(&format!(
+            "{} is the same commit as {}. Commit your change on a branch first",
+            args.head, args.base
+        ));
+    }
     let merged = match git.merge(&base, &head).await? {
         Merged::Clean(tree) => tree,
         Merged::Conflict(files) => {
             let notice = Notice::Conflict { base_branch: args.base.clone(), files };
-            match args.format {
+            match args.format.chosen() {
                 Format::Json => bail!("{} conflicts with {}, so there is nothing to plan", args.head, args.base),
                 Format::Markdown => terminal::print(&notice.plan_comment(&head))?,
                 Format::Html => terminal::print(&html_page("Carina plan", &[notice.body()]))?,
@@ -72,7 +84,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     };
     let revisions = Revisions { head: head.clone(), base, base_branch: args.base, repo_url: None };
     let page = PlanPage::new(&review, Some(revisions), prospect);
-    terminal::print(&match args.format {
+    terminal::print(&match args.format.chosen() {
         Format::Markdown => page.comment(&page.stamp(&head, None), if args.full { Size::Whole } else { Size::Comment }),
         Format::Json => review.to_json()? + "\n",
         Format::Html => html_page("Carina plan", &[page.body(Size::Whole)]),

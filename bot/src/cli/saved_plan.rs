@@ -1,8 +1,9 @@
 //! The file that `plan --out` writes. It is a record of what was seen, not a script: `apply` plans
 //! afresh from the same directory, and goes ahead only if it finds the same plan.
 
+use std::fs::Permissions;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -32,7 +33,14 @@ impl SavedPlan {
     pub fn write(&self, file: &Path) -> anyhow::Result<()> {
         let body = serde_json::to_vec_pretty(self)?;
         let created = std::fs::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(file);
-        created.and_then(|mut out| out.write_all(&body)).with_context(|| format!("cannot write {}", file.display()))
+        let written = created.and_then(|mut out| {
+            // The mode above counts only for a new file.
+            if out.metadata()?.is_file() {
+                out.set_permissions(Permissions::from_mode(0o600))?;
+            }
+            out.write_all(&body)
+        });
+        written.with_context(|| format!("cannot write {}", file.display()))
     }
 
     pub fn read(file: &Path) -> anyhow::Result<Self> {

@@ -3,11 +3,11 @@
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::Exit;
+use super::{Exit, terminal};
 
 /// A token that the first signal cancels. The second ends the process, which the journal makes safe.
 pub fn on_interrupt() -> std::io::Result<CancellationToken> {
-    on_interrupt_with(|| eprintln!("Stopping: saving and unlocking. A second signal ends the process at once."))
+    on_interrupt_with(|| terminal::say("Stopping: saving and unlocking. A second signal ends the process at once."))
 }
 
 /// As [`on_interrupt`], for a command that has its own way of saying so.

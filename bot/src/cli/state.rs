@@ -1,6 +1,6 @@
-//! `state ...` and `force-unlock`: the commands that change a state and not the cloud.
+//! `state ...` and `force-unlock`: the commands that work on a state, and change nothing in the cloud.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
@@ -16,6 +16,7 @@ use super::{Exit, Global, inspect, on_interrupt};
 pub enum Command {
     /// List the resources in state
     List {
+        /// The stack's directory
         #[arg(default_value = ".")]
         dir: PathBuf,
     },
@@ -38,6 +39,7 @@ pub enum Command {
     },
     /// Save a state file, such as the one that an apply kept when its backend failed
     Push {
+        /// The state to save
         file: PathBuf,
         /// Write it even if it is older than the stored state, or is another stack's
         #[arg(long)]
@@ -47,7 +49,7 @@ pub enum Command {
     },
     /// Give up a request that an interrupted apply left open and that cannot be settled
     Discard {
-        /// From the apply's error
+        /// The request's token, from the apply's error
         token: String,
         #[command(flatten)]
         target: Locked,
@@ -133,7 +135,7 @@ impl Locked {
 
 fn backend_at(location: &str, region: Option<String>, destination: &BackendConfig) -> anyhow::Result<BackendConfig> {
     let Some(object) = location.strip_prefix("s3://") else {
-        return Ok(BackendConfig::Local { path: Path::new(location).to_owned() });
+        return Ok(BackendConfig::Local { path: location.into() });
     };
     let Some((bucket, key)) = object.split_once('/').filter(|(bucket, key)| !bucket.is_empty() && !key.is_empty())
     else {

@@ -59,13 +59,19 @@ fn duration(text: &str) -> Result<Duration, String> {
     signed.try_into().map_err(|_| "it cannot be negative".to_owned())
 }
 
+/// The disk and the environment, with no cloud.
+pub fn offline_loader() -> Loader {
+    terminal::show_engine_warnings();
+    Loader { files: Arc::new(DiskFiles), host: Arc::new(ProcessHost { kms: None }), catalog: cloud::catalog() }
+}
+
 impl Workspace {
     pub fn open(dir: &Path, global: &Global, reach: Reach) -> anyhow::Result<Self> {
-        terminal::show_engine_warnings();
-        let catalog = cloud::catalog();
-        let connector: Arc<dyn Connector> = Arc::new(Cloud::open(global.sandbox.as_deref(), Arc::clone(&catalog))?);
+        let offline = offline_loader();
+        let connector: Arc<dyn Connector> =
+            Arc::new(Cloud::open(global.sandbox.as_deref(), Arc::clone(&offline.catalog))?);
         let kms = (reach == Reach::Cloud).then(|| (Arc::clone(&connector), Handle::current()));
-        let loader = Loader { files: Arc::new(DiskFiles), host: Arc::new(ProcessHost { kms }), catalog };
+        let loader = Loader { host: Arc::new(ProcessHost { kms }), ..offline };
         Ok(Self { dir: dir.to_owned(), loader, connector, is_sandbox: global.sandbox.is_some() })
     }
 
