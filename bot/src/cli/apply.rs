@@ -65,6 +65,12 @@ pub async fn apply(args: ApplyArgs, global: &Global) -> anyhow::Result<Exit> {
         bail!("--replace cannot change a saved plan. Pass it to `plan --out`");
     }
     let saved = SavedPlan::read(&args.source)?;
+    if !saved.dir.is_dir() {
+        bail!(
+            "the saved plan was made from {}, which is not there. Put the files back, or plan again",
+            saved.dir.display()
+        );
+    }
     options.replace.clone_from(&saved.replace);
     run(&saved.dir, options, Some(&saved), &args.shared, global).await
 }

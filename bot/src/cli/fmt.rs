@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use carina_lang::{Diagnostics, Loader};
+use carina_lang::{Diagnostics, Loader, directory_of};
 use similar::TextDiff;
 
 use super::{Exit, terminal, workspace};
@@ -69,7 +69,7 @@ fn format_file(args: &Args, loader: &Loader, path: &Path, upgraded: Option<Strin
 /// Whole or not at all, through a link, and with the same permissions.
 fn replace(path: &Path, text: &str) -> std::io::Result<()> {
     let real = path.canonicalize()?;
-    let mut file = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&real))?;
+    let mut file = tempfile::NamedTempFile::new_in(directory_of(&real))?;
     file.write_all(text.as_bytes())?;
     file.as_file().set_permissions(real.metadata()?.permissions())?;
     file.as_file().sync_all()?;
@@ -80,8 +80,7 @@ fn replace(path: &Path, text: &str) -> std::io::Result<()> {
 /// Each directory with the names of its files, in order.
 fn sources(args: &Args) -> anyhow::Result<Vec<(PathBuf, Vec<PathBuf>)>> {
     if let Some(name) = args.path.file_name().filter(|_| args.path.is_file()) {
-        let dir = args.path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        return Ok(vec![(dir.to_owned(), vec![name.into()])]);
+        return Ok(vec![(directory_of(&args.path).to_owned(), vec![name.into()])]);
     }
     let (mut sources, mut waiting) = (Vec::new(), vec![args.path.clone()]);
     while let Some(dir) = waiting.pop() {

@@ -190,7 +190,7 @@ fn key_file(settings: &Path) -> PathBuf {
 
 /// Only its owner can read a temporary file.
 fn temporary_beside(path: &Path) -> anyhow::Result<NamedTempFile> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = carina_lang::directory_of(path);
     NamedTempFile::new_in(folder).with_context(|| format!("cannot write in {}", folder.display()))
 }
 

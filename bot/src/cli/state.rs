@@ -80,6 +80,12 @@ pub async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {
         Command::Show(args) => return inspect::show(args, global).await,
         Command::Refresh(target) => {
             let refreshed = target.open(global)?.refresh().await?;
+            for address in &refreshed.unplaced {
+                terminal::warn(&format!(
+                    "{address} was not found, and is kept because state does not say where it was. Check the region \
+                     and the credentials. If it was deleted, the next apply puts state right"
+                ));
+            }
             let changed = refreshed.changed.iter().map(|address| format!("{address}: changed\n"));
             let lines: String =
                 changed.chain(refreshed.vanished.iter().map(|address| format!("{address}: gone\n"))).collect();

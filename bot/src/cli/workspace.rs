@@ -152,9 +152,7 @@ pub fn is_same_place(one: &StateLocation, other: &StateLocation) -> bool {
 
 pub fn absolute(location: &StateLocation) -> StateLocation {
     let StateLocation::Local { path } = location else { return location.clone() };
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
-    let real = path.parent().and_then(|dir| Some(dir.canonicalize().ok()?.join(path.file_name()?)));
-    StateLocation::Local { path: real.unwrap_or(path) }
+    StateLocation::Local { path: carina_lang::real_path(path) }
 }
 
 struct ProcessHost {

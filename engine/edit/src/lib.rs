@@ -9,9 +9,9 @@ mod upgrade;
 use std::path::Path;
 use std::sync::Arc;
 
-use carina_lang::{Code, Diagnostic, Diagnostics, SourceFile, Span};
+use carina_lang::{Diagnostic, Diagnostics, SourceFile};
 use carina_schema::Catalog;
-use carina_syntax::FormatError;
+use carina_syntax::{FormatError, SyntaxError, TextRange};
 
 pub use overlay::Overlay;
 pub use place::{Place, key_text, resource_type};
@@ -24,20 +24,14 @@ pub fn format(path: &Path, text: &str, catalog: &Catalog) -> Result<String, Diag
 }
 
 fn refusal(path: &Path, text: &str, error: FormatError) -> Diagnostics {
-    const SYNTAX: Code = Code("syntax");
+    let errors = match error {
+        FormatError::Syntax(errors) => errors,
+        FormatError::WouldChangeMeaning => vec![SyntaxError {
+            range: TextRange::default(),
+            message: "formatting this file would change how it is read".to_owned(),
+            help: Some("look for a space before a `.`, or a keyword used as a bare word"),
+        }],
+    };
     let file = Arc::new(SourceFile::new(path.to_owned(), text.to_owned()));
-    let at = |range| Span { file: Arc::clone(&file), range };
-    match error {
-        FormatError::Syntax(errors) => {
-            let diagnostic = |error: carina_syntax::SyntaxError| Diagnostic {
-                help: error.help.map(str::to_owned),
-                ..Diagnostic::error(SYNTAX, error.message).at(&at(error.range.into()))
-            };
-            Diagnostics(errors.into_iter().map(diagnostic).collect())
-        }
-        FormatError::WouldChangeMeaning => {
-            let error = Diagnostic::error(SYNTAX, "formatting this file would change how it is read");
-            error.at(&at(0..0)).help("look for a space before a `.`, or a keyword used as a bare word").into()
-        }
-    }
+    Diagnostics(errors.iter().map(|error| Diagnostic::syntax(error, &file)).collect())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use carina_lang::{Diagnostics, Loader, OLDER_SPELLING, SourceFile};
+use carina_lang::{Diagnostics, Loader, OLDER_SPELLING, SourceFile, directory_of};
 
 use crate::Overlay;
 use crate::edits::{self, Edit};
@@ -34,8 +34,7 @@ fn fixes(loader: &Loader, dir: &Path) -> BTreeMap<PathBuf, (Arc<SourceFile>, Vec
     let mut by_file = BTreeMap::new();
     for fix in older.filter_map(|diagnostic| diagnostic.fix) {
         let file = fix.span.file;
-        let parent = file.path.parent().filter(|parent| !parent.as_os_str().is_empty());
-        if parent.unwrap_or(Path::new(".")) == dir {
+        if directory_of(&file.path) == dir {
             let (_, edits) = by_file.entry(file.path.clone()).or_insert((file, Vec::new()));
             edits.push(Edit { range: fix.span.range, replacement: fix.replacement });
         }

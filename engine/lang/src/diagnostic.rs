@@ -1,10 +1,12 @@
 //! One description of a mistake, for the terminal, the pull request and the editor.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use carina_syntax::SyntaxError;
 
-use crate::{Span, codes};
+use crate::{SourceFile, Span, codes};
 
 /// How much of a line is shown on each side of the start of a mistake.
 const CONTEXT_BYTES: usize = 400;
@@ -44,6 +46,11 @@ impl Diagnostic {
 
     pub fn warning(code: Code, message: impl Into<String>) -> Self {
         Self { severity: Severity::Warning, ..Self::error(code, message) }
+    }
+
+    pub fn syntax(error: &SyntaxError, file: &Arc<SourceFile>) -> Self {
+        let span = Some(Span { file: Arc::clone(file), range: error.range.into() });
+        Self { span, help: error.help.map(str::to_owned), ..Self::error(codes::SYNTAX, &error.message) }
     }
 
     #[must_use]

@@ -53,6 +53,17 @@ impl Files for DiskFiles {
     }
 }
 
+/// The directory that holds a file, which for a bare name is `.`.
+pub fn directory_of(file: &Path) -> &Path {
+    file.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// One name for a file on disk, however its directory is reached. The file need not exist.
+pub fn real_path(file: &Path) -> PathBuf {
+    let real = file.file_name().and_then(|name| Some(directory_of(file).canonicalize().ok()?.join(name)));
+    real.or_else(|| std::path::absolute(file).ok()).unwrap_or_else(|| file.to_owned())
+}
+
 /// Files by their paths. A directory exists if there is a file somewhere under it.
 #[derive(Clone, Debug, Default)]
 pub struct MemoryFiles(BTreeMap<PathBuf, Vec<u8>>);

@@ -74,8 +74,7 @@ impl Lines {
 /// The real path, so that a file has one name however an editor or a `source` reaches it.
 pub fn path_of(uri: &Uri) -> Option<PathBuf> {
     let path = url::Url::parse(uri.as_str()).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()?;
-    let real = path.parent().and_then(|dir| Some(dir.canonicalize().ok()?.join(path.file_name()?)));
-    Some(real.unwrap_or(path))
+    Some(carina_lang::real_path(&path))
 }
 
 pub fn uri_of(path: &Path) -> Option<Uri> {

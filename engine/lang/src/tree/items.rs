@@ -26,15 +26,11 @@ pub(crate) fn lower_file(file: &Arc<SourceFile>) -> LoweredFile {
     let parse = carina_syntax::parse(&file.text);
     let mut lowering = Lowering {
         file,
-        diagnostics: Vec::new(),
+        diagnostics: parse.errors().iter().map(|error| Diagnostic::syntax(error, file)).collect(),
         mentions: HashMap::new(),
         bound: HashSet::new(),
         input_uses: Vec::new(),
     };
-    for error in parse.errors() {
-        let diagnostic = Diagnostic::error(codes::SYNTAX, &error.message).at(&lowering.span_of(error.range));
-        lowering.diagnostics.push(Diagnostic { help: error.help.map(str::to_owned), ..diagnostic });
-    }
     let mut items = Vec::new();
     let (mut loops, mut choices) = (0.., 0..);
     for item in parse.file().items() {
