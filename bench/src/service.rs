@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use carina_testkit::github::{APP_ID, Delivery, Edits, FakeGitHub, Pull, WEBHOOK_SECRET, private_key_pem};
+use carina_testkit::process::happens_within;
 
 use crate::measure::{percentile, shown};
 use crate::stack::Stack;
@@ -147,11 +148,7 @@ impl Drop for Service {
     }
 }
 
-fn wait_for(what: &str, mut condition: impl FnMut() -> bool) -> anyhow::Result<()> {
-    let started = Instant::now();
-    while !condition() {
-        ensure!(started.elapsed() < Duration::from_secs(120), "{what} never came");
-        std::thread::sleep(Duration::from_millis(2));
-    }
+fn wait_for(what: &str, condition: impl FnMut() -> bool) -> anyhow::Result<()> {
+    ensure!(happens_within(Duration::from_mins(2), Duration::from_millis(2), condition), "{what} never came");
     Ok(())
 }

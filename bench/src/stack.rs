@@ -5,13 +5,11 @@ use std::process::Command;
 
 use carina_sandbox::Conditions;
 use carina_testkit::aws::isolate;
+use carina_testkit::process::NOWHERE;
 use tempfile::TempDir;
 
 use crate::measure::{self, Cost};
 use crate::workloads::PROVIDER;
-
-/// Nothing listens there.
-const NOWHERE: &str = "http://127.0.0.1:9";
 
 pub struct Stack {
     binary: PathBuf,

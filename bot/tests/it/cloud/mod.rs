@@ -7,9 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 use carina_testkit::aws::isolate;
-
-/// Nothing listens there.
-const NOWHERE: &str = "http://127.0.0.1:9";
+use carina_testkit::process::{NOWHERE, Ran};
 
 /// The binary, working and caching in `home`. `words` are split at spaces.
 fn command(home: &Path, words: &str) -> Command {
@@ -21,9 +19,7 @@ fn command(home: &Path, words: &str) -> Command {
 /// Standard output and standard error.
 #[track_caller]
 fn ends(code: i32, command: &mut Command) -> (String, String) {
-    let output = command.output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert_eq!(output.status.code(), Some(code), "{stdout}\n{stderr}");
+    let Ran { stdout, stderr, .. } = Ran::of(command).exits(code);
     (stdout, stderr)
 }
 

@@ -1,20 +1,19 @@
 //! A stack's directory, a cloud of its own, and the binary run against them.
 
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use carina_sandbox::{Call, Conditions, Sandbox};
 use carina_schema::Catalog;
 use carina_testkit::aws::{Bucket, MINISTACK_ACCOUNT, MiniStack, Proxy, REGION, ServedSandbox, isolate};
+use carina_testkit::process::NOWHERE;
+pub use carina_testkit::process::{Ran, wait_until};
 use serde_json::Value as Json;
 use tempfile::TempDir;
 
 pub const STATE_KEY: &str = "app.json";
 pub const LOCK_KEY: &str = "app.json.lock";
-/// Nothing listens there, so a call that escapes the sandbox fails.
-const NOWHERE: &str = "http://127.0.0.1:9";
 
 pub struct Project {
     root: TempDir,
@@ -27,12 +26,6 @@ pub struct Remote {
     pub bucket: Bucket,
     pub proxy: Proxy,
     served: ServedSandbox,
-}
-
-pub struct Ran {
-    pub code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
 }
 
 impl Project {
@@ -161,49 +154,9 @@ impl Project {
     }
 }
 
-impl From<Child> for Ran {
-    fn from(child: Child) -> Ran {
-        let output = child.wait_with_output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
-    }
-}
-
-impl Ran {
-    /// Gives standard output.
-    #[track_caller]
-    pub fn succeeds(self) -> String {
-        self.ends(0, &[]).stdout
-    }
-
-    #[track_caller]
-    pub fn fails(self, saying: &[&str]) -> Ran {
-        self.ends(1, saying)
-    }
-
-    /// Each of `saying` must be on standard error.
-    #[track_caller]
-    pub fn ends(self, code: i32, saying: &[&str]) -> Ran {
-        assert_eq!(self.code, Some(code), "{}\n{}", self.stdout, self.stderr);
-        for words in saying {
-            assert!(self.stderr.contains(words), "{words:?} is not in:\n{}", self.stderr);
-        }
-        self
-    }
-}
-
 /// Each call as its action and the last part of its type: `Create VPC`.
 pub fn steps(calls: &[Call]) -> Vec<String> {
     calls.iter().map(|call| format!("{:?} {}", call.action, call.type_name.rsplit("::").next().unwrap())).collect()
-}
-
-#[track_caller]
-pub fn wait_until(mut condition: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !condition() {
-        assert!(started.elapsed() < Duration::from_secs(120), "it never happened");
-        std::thread::sleep(Duration::from_millis(10));
-    }
 }
 
 pub fn log_group(name: &str) -> String {
