@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
-use carina_core::plan::{Action, Cause, Change, DeleteReason, Summary, Target};
+use carina_core::plan::{Action, Cause, Change, DeleteReason, Summary, Target, Warning};
 use carina_lang::{Address, Reason};
 use indexmap::IndexSet;
 
@@ -62,6 +62,7 @@ enum Orphaned {
 
 enum Keep {
     Remove { removed: Code },
+    Remade { moved: Code },
     Rename { to: Code, moved: Code },
     Move { to: Code, removed: Code, import: Code },
 }
@@ -162,11 +163,14 @@ fn planned(page: &PlanPage<'_>, stack: &StackReview, explained: &Explained, deta
     let Permissions { denied, unsure } = &explained.permissions;
     let shortages = denied.iter().map(|one| (true, one)).chain(unsure.iter().map(|one| (false, one)));
     let targets: BTreeSet<_> = plan.changes.iter().map(|change| &change.target).collect();
+    let orphans = Few::of(orphans, most_orphans);
+    let advice = |change| advised_move(&plan.warnings, change);
+    let in_table: Vec<_> = orphans.items.iter().filter_map(|(change, _)| advice(change)).collect();
     Planned {
         totals: Totals { summary: plan.summary(), has_changes: plan.has_changes() },
         targets: Few::codes(targets.into_iter().map(target_name), detail.in_sentence),
         diff: plan.has_changes().then(|| DiffBlock::new(plan, &explained.notes, detail)),
-        orphans: Few::of(orphans, most_orphans).map(|(change, note)| orphan(page, stack, change, note)),
+        orphans: orphans.map(|(change, note)| orphan(page, stack, change, note, advice(change))),
         unknowns: unknowns(page, explained, detail),
         statements: Few::of(statements, most_orphans).map(|(change, policy)| StatementRow {
             added: policy.added,
@@ -183,7 +187,8 @@ fn planned(page: &PlanPage<'_>, stack: &StackReview, explained: &Explained, deta
             needed_by: Few::codes(shortage.needed_by.iter().map(|address| &address.name), detail.in_sentence).cell(),
         }),
         warnings: Few::of(&plan.warnings, detail.mild_rows.min(10)).map(|warning| {
-            let text = warning.help.iter().fold(warning.message.clone(), |text, help| format!("{text}; {help}"));
+            let help = warning.help.iter().filter(|help| !in_table.iter().any(|block| help.contains(block)));
+            let text = help.fold(warning.message.clone(), |text, help| format!("{text}; {help}"));
             (Code::long(text), warning.location.as_ref().map(|location| page.place(location)))
         }),
     }
@@ -196,7 +201,14 @@ fn target_name(target: &Target) -> String {
     }
 }
 
-fn orphan(page: &PlanPage<'_>, stack: &StackReview, change: &Change, note: &Note) -> Orphan {
+/// The `moved` block that the engine suggests for an orphan. It knows better than a lookalike what the new name should be.
+fn advised_move<'a>(warnings: &'a [Warning], orphan: &Change) -> Option<&'a str> {
+    let start = format!("moved {{ from = {} ", written(&orphan.address));
+    let mut helps = warnings.iter().filter_map(|warning| warning.help.as_deref());
+    helps.find_map(|help| help[help.find(&start)?..].strip_suffix('`'))
+}
+
+fn orphan(page: &PlanPage<'_>, stack: &StackReview, change: &Change, note: &Note, advised: Option<&str>) -> Orphan {
     let holder = page.standings.get(&stack.target.path).and_then(|standing| standing.held_by.as_ref());
     let why = match (holder.filter(|hold| hold.created.contains(&change.address)), note.cause) {
         (Some(hold), _) => Orphaned::AppliedBy(PullLink::new(hold, page.repo_url())),
@@ -210,12 +222,13 @@ fn orphan(page: &PlanPage<'_>, stack: &StackReview, change: &Change, note: &Note
     let block = |text: String| Code::long(text).cell();
     let from = written(&change.address);
     let removed = block(format!("removed {{ from = {from} }}"));
-    let keep = match (&note.lookalike, &change.identifier) {
-        (Some(Lookalike { stack: None, address }), _) => Keep::Rename {
+    let keep = match (advised, &note.lookalike, &change.identifier) {
+        (Some(moved), ..) => Keep::Remade { moved: block(moved.to_owned()) },
+        (_, Some(Lookalike { stack: None, address }), _) => Keep::Rename {
             to: Code::new(&address.name).cell(),
             moved: block(format!("moved {{ from = {from}  to = {} }}", written(address))),
         },
-        (Some(Lookalike { stack: Some(other), address }), Some(identifier)) if stack.basis == Basis::Cloud => {
+        (_, Some(Lookalike { stack: Some(other), address }), Some(identifier)) if stack.basis == Basis::Cloud => {
             Keep::Move {
                 to: Code::new(other).cell(),
                 removed,

@@ -111,6 +111,22 @@ fn each_change_has_its_cause_and_each_orphan_a_way_to_keep_it() {
 }
 
 #[test]
+fn a_resource_that_would_be_made_again_gets_one_moved_block_that_keeps_it() {
+    let in_loop = "let each = for name in ['audit'] {\n  awscc.logs.LogGroup { log_group_name = name }\n}\n";
+    for renamed in [&log_group("audit").replace("let audit", "let trail"), in_loop] {
+        let world = World::with(&[("app", &log_group("audit"))]);
+        let pull = world.open(&stack("app", renamed));
+        let plan = pull.plan();
+        assert_says(&plan, &["is deleted with all that it holds"]);
+        let blocks: Vec<_> = plan.split('`').filter(|span| span.starts_with("moved {")).collect();
+        assert_eq!(plan.matches("moved { from").count() - plan.matches("removed { from").count(), 1, "{plan}");
+        pull.push(&Edits::new().write("app/keep.crn", blocks[0]));
+        world.deliver();
+        assert_says(&pull.plan(), &["Carina plan: 1 to move\n"]);
+    }
+}
+
+#[test]
 fn unknowns_are_grouped_by_who_fills_them_in() {
     let reading = |name: &str| format!("let net = upstream_state {{ source = '../{name}' }}\n");
     let exporting = vpc("10.0.0.0/16") + "exports {\n  id = vpc.vpc_id\n  blocks = vpc.cidr_block_associations\n}\n";
