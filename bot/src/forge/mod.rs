@@ -5,6 +5,7 @@ mod issues;
 mod model;
 
 use async_trait::async_trait;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub use issues::{Issue, IssueNumber, IssueText, Issues};
 pub use model::*;
@@ -26,6 +27,11 @@ pub trait Forge: Send + Sync {
 
     /// Oldest first.
     async fn verdicts(&self, number: PullNumber) -> Result<Vec<Verdict>, ForgeError>;
+
+    /// The pushes that made a pull request's branch what it is. There are none where they are not logged.
+    async fn pushes(&self, _: PullNumber) -> Result<Vec<BranchPush>, ForgeError> {
+        Ok(Vec::new())
+    }
 
     /// Asked anew each time.
     async fn may_write(&self, login: &Login) -> Result<bool, ForgeError>;
@@ -64,4 +70,10 @@ pub enum ForgeError {
     Unavailable(String),
     #[error("GitHub rejected {0}")]
     Rejected(String),
+}
+
+/// Text as one segment of a URL's path or query.
+pub fn url_segment(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(text, ESCAPED).to_string()
 }

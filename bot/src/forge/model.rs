@@ -134,6 +134,14 @@ pub struct Merge {
     pub commit: Option<ObjectId>,
 }
 
+#[derive(Clone, Debug)]
+pub struct BranchPush {
+    pub by: Login,
+    /// `None` if it created the branch.
+    pub before: Option<ObjectId>,
+    pub after: ObjectId,
+}
+
 /// A submitted review that takes a side.
 #[derive(Clone, Debug)]
 pub struct Verdict {

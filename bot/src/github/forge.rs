@@ -10,8 +10,8 @@ use serde::de::IgnoredAny;
 use super::client::{Client, Repeat};
 use super::{Credentials, Transport, wire};
 use crate::forge::{
-    Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, Login, PullNumber, PullRequest, RepoName, Team,
-    Verdict,
+    BranchPush, Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, Login, PullNumber, PullRequest,
+    RepoName, Team, Verdict, url_segment,
 };
 use crate::repo::{ObjectId, Remote};
 
@@ -96,14 +96,18 @@ impl Forge for GitHub {
         Ok(reviews.into_iter().filter_map(wire::Review::verdict).collect())
     }
 
+    async fn pushes(&self, number: PullNumber) -> Result<Vec<BranchPush>, ForgeError> {
+        self.pushes_to_head(number).await
+    }
+
     async fn may_write(&self, login: &Login) -> Result<bool, ForgeError> {
-        let path = self.path(&format!("collaborators/{}/permission", segment(login.as_str())));
+        let path = self.path(&format!("collaborators/{}/permission", url_segment(login.as_str())));
         let answer: Option<wire::Permission> = absent_as_none(self.client().get(&path).await)?;
         Ok(answer.is_some_and(|answer| matches!(answer.permission.as_str(), "admin" | "maintain" | "write")))
     }
 
     async fn is_member(&self, team: &Team, login: &Login) -> Result<bool, ForgeError> {
-        let (org, slug, login) = (segment(&team.org), segment(&team.slug), segment(login.as_str()));
+        let (org, slug, login) = (url_segment(&team.org), url_segment(&team.slug), url_segment(login.as_str()));
         match self.client().get::<wire::Membership>(&format!("/orgs/{org}/teams/{slug}/memberships/{login}")).await {
             Ok(membership) => Ok(membership.state == "active"),
             // A token that may not see teams vouches for nobody.
@@ -160,7 +164,7 @@ impl Forge for GitHub {
         let find = || {
             async move {
                 let path =
-                    self.path(&format!("commits/{}/check-runs?check_name={}", check.commit, segment(check.name)));
+                    self.path(&format!("commits/{}/check-runs?check_name={}", check.commit, url_segment(check.name)));
                 let runs = self.client().get::<wire::CheckRuns>(&path).await?.check_runs;
                 Ok(runs.into_iter().find(|run| {
                     run.status.as_deref() == Some("in_progress") && run.external_id.as_ref() == Some(&check.external_id)
@@ -175,7 +179,7 @@ impl Forge for GitHub {
     }
 
     async fn has_concluded(&self, check: &str, commit: &ObjectId) -> Result<bool, ForgeError> {
-        let path = self.path(&format!("commits/{commit}/check-runs?check_name={}", segment(check)));
+        let path = self.path(&format!("commits/{commit}/check-runs?check_name={}", url_segment(check)));
         let newest = self.client().get::<wire::CheckRuns>(&path).await?.check_runs.into_iter().max_by_key(|run| run.id);
         Ok(newest.and_then(|run| run.conclusion).is_some_and(|conclusion| conclusion != "cancelled"))
     }
@@ -200,9 +204,4 @@ fn absent_as_none<T>(answer: Result<T, ForgeError>) -> Result<Option<T>, ForgeEr
         Err(ForgeError::NotFound(_)) => Ok(None),
         other => other.map(Some),
     }
-}
-
-/// Text as one segment of a path or query.
-pub(super) fn segment(text: &str) -> String {
-    percent_encoding::utf8_percent_encode(text, crate::render::NOT_IN_URL_SEGMENT).to_string()
 }

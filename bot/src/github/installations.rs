@@ -8,9 +8,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::client::{Client, Repeat};
-use super::forge::segment;
 use super::{App, Credentials, GitHub, Host, Transport};
-use crate::forge::{ForgeError, InstallationId, RepoName};
+use crate::forge::{ForgeError, InstallationId, RepoName, url_segment};
 use crate::workflow::{Event, Happening};
 
 /// The least that the service needs, each with what it is for.
@@ -99,10 +98,11 @@ pub struct NewApp {
 
 impl NewApp {
     pub async fn claim(transport: &Transport, code: &str) -> Result<Self, ForgeError> {
-        let path = format!("/app-manifests/{}/conversions", segment(code));
+        let path = format!("/app-manifests/{}/conversions", url_segment(code));
         let claimed = Client::anonymous(transport).post_nothing(&path, Repeat::Harmless).await;
         // Until it is used, the code is as good as the App's key.
-        claimed.map_err(|error| ForgeError::Rejected(format!("the new App: {error}").replace(&segment(code), "CODE")))
+        claimed
+            .map_err(|error| ForgeError::Rejected(format!("the new App: {error}").replace(&url_segment(code), "CODE")))
     }
 }
 

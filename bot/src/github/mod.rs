@@ -1,6 +1,7 @@
 //! GitHub: its REST API as a [`Forge`](crate::forge::Forge), and its events as
 //! [`Event`](crate::workflow::Event)s.
 
+mod activity;
 mod auth;
 mod client;
 mod events;

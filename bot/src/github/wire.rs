@@ -19,7 +19,7 @@ impl User {
     }
 }
 
-fn login_of(user: Option<User>) -> Login {
+pub(super) fn login_of(user: Option<User>) -> Login {
     user.map_or_else(Login::ghost, |user| user.login)
 }
 
@@ -50,7 +50,7 @@ pub(super) struct PullRequest {
     state: String,
     user: Option<User>,
     draft: Option<bool>,
-    head: Branch,
+    pub head: Branch,
     base: Branch,
     merged: Option<bool>,
     merged_at: Option<Timestamp>,
@@ -60,12 +60,12 @@ pub(super) struct PullRequest {
 }
 
 #[derive(Deserialize)]
-struct Branch {
+pub(super) struct Branch {
     #[serde(rename = "ref")]
-    name: String,
-    sha: ObjectId,
+    pub name: String,
+    pub sha: ObjectId,
     /// Null once a fork has been deleted.
-    repo: Option<Repository>,
+    pub repo: Option<Repository>,
 }
 
 impl From<PullRequest> for forge::PullRequest {

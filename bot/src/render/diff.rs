@@ -7,8 +7,8 @@ use carina_core::plan::{Action, Cause, Change, DeleteReason, Effect, Plan, Repla
 
 use super::budget::Detail;
 use super::text::{Few, count, one_line};
-use super::value::{Line, change_lines, difference_lines, inline_value};
-use crate::review::{Note, destroys};
+use super::value::{Line, change_lines, difference_lines};
+use crate::review::{Note, destroys, inline_value};
 
 const SMALLEST_GROUP: usize = 3;
 const WIDEST_ALIGNED_PATH: usize = 40;

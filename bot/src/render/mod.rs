@@ -1,4 +1,4 @@
-//! Turns reviews and results into markdown, through the files in `templates/`.
+//! Turns reviews and results into markdown, through the files in `templates/`, and a review into JSON.
 //!
 //! Text from a repository, a person or AWS reaches a page only through one of the types in [`text`], which
 //! show it as code. So it can start no link, mention, command or HTML.
@@ -8,7 +8,9 @@ mod checks;
 mod diff;
 mod drift;
 mod html;
+mod json;
 mod marker;
+mod permissions;
 mod plan;
 mod reply;
 mod result;
@@ -26,8 +28,9 @@ pub use plan::{PlanPage, Prospect, Revisions, SinceLastPush, Standing, plan_mark
 pub use reply::{Notice, Refusal, Retry};
 pub use result::{Activity, ResultPage, Stage, progress, still_live};
 pub use section::problem_text;
-pub use text::NOT_IN_URL_SEGMENT;
-pub use value::{change_lines, inline_text, inline_value};
+pub use value::change_lines;
+
+pub use crate::review::inline_value;
 
 /// Renders a template, leaving at most one blank line in a row.
 fn markdown(template: &impl askama::Template) -> String {

@@ -14,11 +14,10 @@ use super::reply::heading;
 use super::risks::{PullLink, uncovered_name};
 use super::section::ProblemView;
 use super::text::{Code, Fenced, Few, Named, count};
-use super::value::inline_value;
 use crate::forge::{Button, CheckReport, Comment, Conclusion};
 use crate::records::{Ending, Obstacle, Outcome, Run, Subject};
 use crate::repo::StackPath;
-use crate::review::{Review, mask};
+use crate::review::{Review, inline_value, mask};
 use crate::workflow::CheckSubject;
 
 /// The ended runs of one pull request or push.

@@ -3,11 +3,9 @@
 use std::fmt::{self, Write};
 
 use carina_lang::{Address, Location};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::forge::url_segment;
 use crate::repo::ObjectId;
-
-pub const NOT_IN_URL_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 const LONGEST_NAME: usize = 240;
 const LONGEST_URL: usize = 600;
@@ -139,10 +137,7 @@ impl Place {
     pub fn new(location: &Location, page: Option<(&str, &ObjectId)>) -> Self {
         let name = location.path.file_name().unwrap_or_default().to_string_lossy();
         let url = page.map(|(repo_url, commit)| {
-            let steps = location
-                .path
-                .iter()
-                .map(|step| utf8_percent_encode(&step.to_string_lossy(), NOT_IN_URL_SEGMENT).to_string());
+            let steps = location.path.iter().map(|step| url_segment(&step.to_string_lossy()));
             format!("{repo_url}/blob/{commit}/{}#L{}", steps.collect::<Vec<_>>().join("/"), location.line)
         });
         Self {

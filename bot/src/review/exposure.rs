@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use carina_core::plan::{Action, Change, Object, Planned};
 
-use super::PolicyChange;
-use crate::render::inline_text;
+use super::{PolicyChange, inline_text};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exposure {

@@ -1,7 +1,6 @@
 //! Whether the apply will be allowed: the IAM actions that each handler lists, tried in IAM's simulator.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::time::Duration;
 
 use carina_core::backend::StateLocation;
@@ -190,23 +189,5 @@ impl Facts for Upstreams<'_> {
 
     fn exports(&self, upstream: UpstreamId) -> Option<&Fields> {
         self.0[upstream.0]
-    }
-}
-
-/// For a terminal: a line for each shortage, or one that says there is none.
-impl fmt::Display for Permissions {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.denied.is_empty() && self.unsure.is_empty() {
-            return writeln!(f, "IAM allows every action that these changes may need.");
-        }
-        let verdicts =
-            [("IAM denies", &self.denied), ("Could not tell, for want of an ARN, whether IAM allows", &self.unsure)];
-        for (verdict, shortages) in verdicts {
-            for Shortage { actions, needed_by } in shortages {
-                let names: Vec<_> = needed_by.iter().map(ToString::to_string).collect();
-                writeln!(f, "{verdict} {} for {}", Vec::from_iter(actions.clone()).join(", "), names.join(", "))?;
-            }
-        }
-        writeln!(f, "This is advice: a type lists more actions than any one change needs.")
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use carina_core::plan::{Action, Change, Object, Planned};
 use carina_schema::Data;
 
-use crate::render::inline_text;
+use super::inline_text;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PolicyChange {

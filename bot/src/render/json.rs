@@ -4,8 +4,8 @@ use carina_core::plan::JsonPlan;
 use carina_lang::Location;
 use serde::Serialize;
 
-use super::{Basis, Explained, Review, StackReview};
-use crate::render::problem_text;
+use super::problem_text;
+use crate::review::{Basis, Explained, Review, StackReview};
 
 #[derive(Serialize)]
 struct JsonReview<'a> {
