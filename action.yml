@@ -15,6 +15,8 @@ inputs:
     description: Where reviews, holds and history are kept, as s3://BUCKET/PREFIX. By default, under carina-bot/ in each state's bucket.
   allowed-env:
     description: The variables that env() may read, separated by commas or lines.
+  plan-role:
+    description: The ARN of a read-only role that every plan assumes. Set it in a job whose own credentials can apply.
   apply-role:
     description: The ARN of the role that applies. A plan then says which permissions that role lacks.
   binary:
@@ -39,9 +41,9 @@ outputs:
   delete:
     description: How many resources the plan deletes.
     value: ${{ steps.run.outputs.delete }}
-  plan-json:
+  plan-json-file:
     description: The path of the plan as JSON. It is empty if this run made no plan.
-    value: ${{ steps.run.outputs.plan-json }}
+    value: ${{ steps.run.outputs.plan-json-file }}
 
 runs:
   using: composite
@@ -81,5 +83,6 @@ runs:
         CARINA_TOKEN_LOGIN: ${{ inputs.token-login }}
         CARINA_RECORDS: ${{ inputs.records }}
         CARINA_ALLOWED_ENV: ${{ inputs.allowed-env }}
+        CARINA_PLAN_ROLE: ${{ inputs.plan-role }}
         CARINA_APPLY_ROLE: ${{ inputs.apply-role }}
       run: exec "$CARINA_BINARY" action

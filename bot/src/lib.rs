@@ -1,7 +1,7 @@
 //! Plans Carina pull requests and applies them on merge.
 
 pub mod access;
-pub mod action;
+mod action;
 pub mod cli;
 pub mod cloud;
 pub mod forge;
@@ -11,5 +11,6 @@ pub mod records;
 pub mod render;
 pub mod repo;
 pub mod review;
-pub mod server;
+mod server;
+mod versioned;
 pub mod workflow;

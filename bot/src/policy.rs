@@ -24,7 +24,7 @@ pub trait Policy: Send + Sync {
     fn records(&self, repo: &RepoName, location: &StateLocation) -> Result<Records, Forbidden>;
 
     /// What `env()` may read. `stack` is `None` while stacks are being found, and for local state.
-    fn environment(&self, repo: &RepoName, stack: Option<(&StateLocation, Purpose)>) -> Environment;
+    fn environment(&self, repo: &RepoName, stack: Option<&StateLocation>) -> Environment;
 
     /// Whose permissions a plan simulates, to say whether its apply will be allowed.
     fn apply_role(&self, repo: &RepoName, location: &StateLocation) -> ApplyRole;
@@ -95,7 +95,7 @@ impl Policy for Ambient {
         Ok(self.records.clone())
     }
 
-    fn environment(&self, _: &RepoName, _: Option<(&StateLocation, Purpose)>) -> Environment {
+    fn environment(&self, _: &RepoName, _: Option<&StateLocation>) -> Environment {
         self.environment.clone()
     }
 

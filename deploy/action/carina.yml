@@ -42,6 +42,9 @@ jobs:
       id-token: write
       issues: write
       pull-requests: write
+    env:
+      # Only these runs use the default branch's workflow, so only they get the apply role.
+      MAY_APPLY: ${{ github.event_name != 'pull_request' && github.event_name != 'merge_group' }}
     steps:
       # Forks and Dependabot get no credentials, and so a preview.
       - if: >-
@@ -52,9 +55,9 @@ jobs:
         with:
           aws-region: ${{ vars.CARINA_REGION }}
           role-duration-seconds: 21600
-          role-to-assume: >-
-            ${{ (github.event_name != 'pull_request' && github.event_name != 'merge_group')
-            && vars.CARINA_APPLY_ROLE || vars.CARINA_PLAN_ROLE }}
+          role-to-assume: ${{ env.MAY_APPLY == 'true' && vars.CARINA_APPLY_ROLE || vars.CARINA_PLAN_ROLE }}
       - uses: OWNER/carina-bot@v0.1.0
         with:
+          # A job that can apply still plans as the plan role, since what it plans may be unreviewed.
+          plan-role: ${{ env.MAY_APPLY == 'true' && vars.CARINA_PLAN_ROLE || '' }}
           apply-role: ${{ vars.CARINA_APPLY_ROLE }}

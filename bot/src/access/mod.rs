@@ -43,6 +43,8 @@ pub struct Access(Arc<Rules>);
 
 struct Rules {
     ambient: Cloud,
+    /// What plans when there are no grants.
+    ambient_plan: Cloud,
     grants: Vec<Granted>,
     records: Option<RecordsHome>,
     allowed_env: Vec<VariableName>,
@@ -60,20 +62,24 @@ pub struct AccessOptions {
     pub grants: Vec<Grant>,
     pub records: Option<RecordsHome>,
     pub allowed_env: Vec<VariableName>,
+    /// What plans assume when there are no grants, so that they cannot use what only applies may.
+    pub ambient_plan_role: Option<RoleArn>,
     /// Who applies when there are no grants.
     pub ambient_apply_role: ApplyRole,
 }
 
 impl Access {
     pub fn new(ambient: Cloud, options: AccessOptions) -> Self {
-        let AccessOptions { grants, records, allowed_env, ambient_apply_role } = options;
+        let AccessOptions { grants, records, allowed_env, ambient_plan_role, ambient_apply_role } = options;
+        let ambient_plan =
+            ambient_plan_role.map_or_else(|| ambient.clone(), |role| ambient.assuming(role.session(Purpose::Plan)));
         let granted = |grant: Grant| Granted {
             plan: ambient.assuming(grant.plan_role.session(Purpose::Plan)),
             apply: grant.apply_role.as_ref().map(|role| ambient.assuming(role.session(Purpose::Apply))),
             grant,
         };
         let grants = grants.into_iter().map(granted).collect();
-        Self(Arc::new(Rules { ambient, grants, records, allowed_env, ambient_apply_role }))
+        Self(Arc::new(Rules { ambient, ambient_plan, grants, records, allowed_env, ambient_apply_role }))
     }
 
     fn grants_of(&self, repo: &RepoName) -> impl Iterator<Item = &Granted> {
@@ -117,7 +123,8 @@ impl Policy for Access {
     ) -> Result<Arc<dyn Connector>, Forbidden> {
         let granted = self.granted(repo, location)?;
         let cloud = match (granted, purpose) {
-            (None, _) => &self.0.ambient,
+            (None, Purpose::Plan) => &self.0.ambient_plan,
+            (None, Purpose::Apply) => &self.0.ambient,
             (Some(granted), Purpose::Plan) => &granted.plan,
             (Some(granted), Purpose::Apply) => granted.apply.as_ref().ok_or_else(|| {
                 Forbidden(format!("{location} is only planned; whoever runs the bot can give it an `apply_role`"))
@@ -138,9 +145,9 @@ impl Policy for Access {
         Ok(Records::new(Arc::new(self.0.ambient.clone()), self.0.records.clone()))
     }
 
-    fn environment(&self, repo: &RepoName, stack: Option<(&StateLocation, Purpose)>) -> Environment {
+    fn environment(&self, repo: &RepoName, stack: Option<&StateLocation>) -> Environment {
         let grants: Vec<_> = match stack {
-            Some((location, _)) => self.granted(repo, location).into_iter().flatten().collect(),
+            Some(location) => self.granted(repo, location).into_iter().flatten().collect(),
             None => self.grants_of(repo).collect(),
         };
         let names = grants.iter().flat_map(|granted| &granted.grant.allowed_env).chain(&self.0.allowed_env);

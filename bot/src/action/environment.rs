@@ -42,7 +42,8 @@ impl Runner {
     }
 }
 
-/// The job's credentials serve every stack. Which role they belong to is the workflow's choice.
+/// The job's credentials serve every stack. Which role they belong to is the workflow's choice, and so is
+/// whether plans step down to another.
 fn access() -> anyhow::Result<AccessOptions> {
     let names = variable("CARINA_ALLOWED_ENV").unwrap_or_default();
     let apply_role = variable("CARINA_APPLY_ROLE").map(|arn| input::<RoleArn>("apply-role", &arn)).transpose()?;
@@ -50,6 +51,7 @@ fn access() -> anyhow::Result<AccessOptions> {
         grants: Vec::new(),
         records: variable("CARINA_RECORDS").map(|home| input("records", &home)).transpose()?,
         allowed_env: words(&names).map(|name| input("allowed-env", name)).collect::<Result<_, _>>()?,
+        ambient_plan_role: variable("CARINA_PLAN_ROLE").map(|arn| input("plan-role", &arn)).transpose()?,
         ambient_apply_role: apply_role.map_or(ApplyRole::Unknown, |role| ApplyRole::Arn(role.to_string())),
     })
 }

@@ -86,7 +86,7 @@ impl Report {
             ("update", totals.update.to_string()),
             ("replace", totals.replace.to_string()),
             ("delete", totals.delete.to_string()),
-            ("plan-json", self.review.as_ref().map(save).transpose()?.unwrap_or_default()),
+            ("plan-json-file", self.review.as_ref().map(save).transpose()?.unwrap_or_default()),
         ];
         Ok(outputs.map(|(name, value)| format!("{name}={value}\n")).concat())
     }

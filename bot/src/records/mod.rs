@@ -43,10 +43,7 @@ impl Records {
 
     /// Which shelf has the records of a state. Many states share one.
     pub fn shelf_id(&self, state: &S3Config) -> ShelfId {
-        match &self.home {
-            None => ShelfId { bucket: state.bucket.clone(), prefix: DEFAULT_PREFIX.to_owned() },
-            Some(home) => home.0.clone(),
-        }
+        self.home.clone().unwrap_or_else(|| RecordsHome::beside(state)).0
     }
 
     pub async fn shelf(&self, state: &S3Config) -> Result<Shelf, RecordError> {

@@ -142,6 +142,9 @@ pub struct Run {
     pub created_at: Timestamp,
     /// Unknown for a direct push whose event was lost.
     pub author: Option<Login>,
+    /// Who else changed the pull request by pushing to it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub pushers: BTreeSet<Login>,
     pub replace: Vec<ReplaceRequest>,
     pub grants: Vec<Grant>,
     pub reply: Reply,
@@ -154,6 +157,11 @@ pub struct Run {
 }
 
 impl Run {
+    /// Those who are known to have written the change. None of them can approve it.
+    pub fn writers(&self) -> impl Iterator<Item = &Login> {
+        self.author.iter().chain(&self.pushers)
+    }
+
     pub fn is_due(&self) -> bool {
         self.outcome.is_none()
     }
@@ -199,7 +207,7 @@ pub struct Grant {
     pub offered_for: Option<ObjectId>,
     /// Who merged or confirmed.
     pub appliers: BTreeSet<Login>,
-    /// Never the author.
+    /// Never one of the run's writers.
     pub approvers: BTreeSet<Login>,
     pub allow_destroy: bool,
 }

@@ -24,6 +24,7 @@ use uuid::Uuid;
 
 use super::{ApplyRecord, Cursor, Ledger, Proposal, Run, ShelfId, Subject};
 use crate::forge::{PullNumber, RepoName};
+use crate::versioned::{Unreadable, decode};
 
 const FORMAT_VERSION: u32 = 1;
 const MOST_RACES: usize = 20;
@@ -243,8 +244,9 @@ impl Shelf {
             Ok(Some(object)) => object,
             Err(source) => return Err(self.failed("read", key)(source)),
         };
-        let record =
-            decode(&object.body).map_err(|problem| RecordError::Unreadable { place: self.place(key), problem })?;
+        let unreadable =
+            |problem: Unreadable| RecordError::Unreadable { place: self.place(key), problem: problem.to_string() };
+        let Envelope { record, .. } = decode(&object.body, FORMAT_VERSION).map_err(unreadable)?;
         Ok(Some((record, object.version)))
     }
 
@@ -290,12 +292,4 @@ impl Shelf {
 /// Stands for a state's location in keys.
 fn stack_id(location: &StateLocation) -> String {
     hex::encode(&Sha256::digest(location.to_string())[..16])
-}
-
-fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
-    let envelope: Envelope<&serde_json::value::RawValue> = serde_json::from_slice(body).map_err(|e| e.to_string())?;
-    if envelope.format_version != FORMAT_VERSION {
-        return Err(format!("it has format version {}; upgrade carina-bot", envelope.format_version));
-    }
-    serde_json::from_str(envelope.record.get()).map_err(|error| error.to_string())
 }

@@ -11,6 +11,6 @@ mod tree;
 
 pub use git::{Advance, GitError, Merged, ObjectId, Remote, Repository};
 pub use scope::{Conflict, PlannedBecause, Target, affected};
-pub use settings::{Applier, ApplyRule, SETTINGS_FILE, Settings, SettingsError};
+pub use settings::{Applier, SETTINGS_FILE, Settings, SettingsError};
 pub use survey::{OutlineCache, StackPath, Survey};
 pub use tree::Tree;

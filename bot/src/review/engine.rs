@@ -60,7 +60,7 @@ impl Engine {
         if let Some(location) = &location {
             let connector = self.cloud(location, purpose)?;
             loader.host = Arc::new(Limited {
-                environment: Some(self.policy.environment(&self.repo, Some((location, purpose)))),
+                environment: Some(self.policy.environment(&self.repo, Some(location))),
                 kms: Some(Kms { connector, runtime: Handle::current(), decrypted: Mutex::default() }),
             });
         }

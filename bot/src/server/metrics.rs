@@ -41,9 +41,9 @@ impl Metrics {
         };
         let registry = &mut all.registry;
         registry.register("webhooks", "Webhooks answered", all.webhooks.clone());
-        registry.register("webhook_seconds", "Time to answer a webhook", all.webhook_seconds.clone());
+        registry.register("webhook_duration_seconds", "Time to answer a webhook", all.webhook_seconds.clone());
         registry.register("jobs", "Attempts at jobs that have ended", all.jobs.clone());
-        registry.register("job_seconds", "Time that an attempt took", all.job_seconds.clone());
+        registry.register("job_duration_seconds", "Time that an attempt took", all.job_seconds.clone());
         registry.register("jobs_running", "Jobs running on this node", all.running.clone());
         registry.register("queue_jobs", "Jobs waiting or running, on all nodes", all.queue_jobs.clone());
         registry.register("given_up_jobs", "Jobs set aside because they kept failing", all.given_up_jobs.clone());
@@ -53,7 +53,10 @@ impl Metrics {
             all.last_catch_up.clone(),
         );
         registry.register("git_cache_bytes", "Size of the git cache", all.git_cache_bytes.clone());
+        // A series that first appears at 1 has not risen, so an alert would miss the first failure.
+        all.webhooks.get_or_create(&[("outcome", "unavailable")]).inc_by(0);
         for lane in Lane::ALL {
+            all.jobs.get_or_create(&[("lane", lane.name()), ("outcome", "given_up")]).inc_by(0);
             all.running.get_or_create(&[("lane", lane.name())]).set(0);
         }
         all

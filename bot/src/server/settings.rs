@@ -157,6 +157,7 @@ impl Options {
                 grants: file.access,
                 records: self.records.or(file.records),
                 allowed_env: self.allowed_env.or(file.allowed_env).unwrap_or_default(),
+                ambient_plan_role: None,
                 ambient_apply_role: ApplyRole::Caller,
             },
             catch_up_interval: interval(self.catch_up_interval.or(file.catch_up_interval), Duration::from_mins(10)),

@@ -87,9 +87,9 @@ pub(super) fn disinterested<'a>(
 ) -> BTreeSet<Login> {
     let lacks_approvals =
         |run: &&Run| run.grants.iter().map(|grant| grant.approvers.len()).max().unwrap_or(0) < rules.approvals;
-    let authors: Vec<_> = others.into_iter().filter(lacks_approvals).map(|run| run.author.as_ref()).collect();
-    let mut left: BTreeSet<_> = approvers.iter().filter(|login| !authors.contains(&Some(login))).cloned().collect();
-    if authors.contains(&None) {
+    let unapproved: Vec<_> = others.into_iter().filter(lacks_approvals).collect();
+    let mut left = approvers - &unapproved.iter().flat_map(|run| run.writers()).cloned().collect();
+    if unapproved.iter().any(|run| run.author.is_none()) {
         // Nobody knows who pushed, so it may have been one of them.
         left.pop_last();
     }

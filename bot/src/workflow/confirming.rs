@@ -126,7 +126,7 @@ impl Turn<'_> {
         }
         for Filed { shelf, record } in meant {
             let on_same_stack = runs.iter().map(|filed| &filed.record).filter(|run| run.location == record.location);
-            let authors = on_same_stack.filter_map(|run| run.author.clone()).collect();
+            let authors = on_same_stack.flat_map(Run::writers).cloned().collect();
             let confirm = |run: Option<Run>| run.map(|run| confirm(run, wish, origin, &authors));
             shelf.update_run(self.repo, &record.subject, &record.location, confirm).await?;
         }
@@ -143,7 +143,8 @@ fn settings_refusal(docket: &Docket) -> Option<Refusal> {
 fn confirm(mut run: Run, wish: &ApplyWish<'_>, origin: Option<&Origin>, authors: &BTreeSet<Login>) -> Run {
     let was_seen = |showing: &Showing| origin.is_none_or(|origin| showing.precedes(origin.comment, origin.at));
     // If nobody knows who pushed, it may have been whoever confirms first.
-    let is_author = *run.author.get_or_insert_with(|| wish.by.clone()) == *wish.by;
+    run.author.get_or_insert_with(|| wish.by.clone());
+    let is_author = run.writers().any(|writer| writer == wish.by);
     let offer = run.outcome.as_ref().and_then(|outcome| outcome.offer.clone());
     let offered_at = run.outcome.as_ref().and_then(|outcome| match outcome.shown.as_ref()? {
         Shown::Comment(showing) => Some(*showing).filter(was_seen),

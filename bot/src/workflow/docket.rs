@@ -9,7 +9,7 @@ use super::landings::{Landing, Source, Tracer};
 use super::planning::standing_wishes;
 use super::proposals::Opinions;
 use super::turn::{Filed, Trunk, Turn, location_of, state_of};
-use crate::forge::{Merge, PullRequest};
+use crate::forge::{Login, Merge, PullRequest};
 use crate::records::{Cursor, Grant, Proposal, Reply, Run, Shelf, ShelfId, Work};
 use crate::render::CommentKey;
 use crate::repo::{ObjectId, Settings, StackPath, Survey, affected};
@@ -53,6 +53,7 @@ impl Docket {
 struct Reviewed {
     proposals: Vec<Filed<Proposal>>,
     opinions: Opinions,
+    pushers: BTreeSet<Login>,
 }
 
 impl Turn<'_> {
@@ -141,7 +142,7 @@ impl Turn<'_> {
         }
         docket.add(self.shelves(&[&base, &head]).await?);
         let reviewed = match &landing.source {
-            Source::Merge(pull, _) => self.reviewed(pull, &docket.reachable()).await?,
+            Source::Merge(pull, _) => self.reviewed(pull, &landing.advance.before, &docket.reachable()).await?,
             Source::Push(_) => Reviewed::default(),
         };
         let mut is_complete = true;
@@ -180,23 +181,25 @@ impl Turn<'_> {
     }
 
     /// A read that fails is an error here: passing over it would turn a reviewed merge into an unreviewed one.
-    async fn reviewed(&self, pull: &PullRequest, shelves: &[Shelf]) -> anyhow::Result<Reviewed> {
+    async fn reviewed(&self, pull: &PullRequest, base: &ObjectId, shelves: &[Shelf]) -> anyhow::Result<Reviewed> {
+        let pushers = self.pushers(pull, base).await?;
         let mut proposals = Vec::new();
         for shelf in shelves {
             let records = shelf.proposals(self.repo, pull.number).await?;
             proposals.extend(records.into_iter().map(|record| Filed { shelf: shelf.clone(), record }));
         }
         if proposals.is_empty() {
-            return Ok(Reviewed::default());
+            return Ok(Reviewed { pushers, ..Reviewed::default() });
         }
         let (comments, verdicts) =
             tokio::try_join!(self.forge.comments(pull.number), self.forge.verdicts(pull.number))?;
-        let opinions = self.opinions(pull, &verdicts).await?;
+        let mut opinions = self.opinions(pull, &verdicts).await?;
+        opinions.drop_approvals_of(&pushers);
         for Filed { record, .. } in &mut proposals {
             record.find_posted(&comments);
             record.accept_approved(&opinions);
         }
-        Ok(Reviewed { proposals, opinions })
+        Ok(Reviewed { proposals, opinions, pushers })
     }
 
     async fn file_run(&self, state: &S3Config, run: Run, trunk: &Trunk) -> anyhow::Result<()> {
@@ -258,6 +261,7 @@ fn new_run(landing: &Landing, path: &StackPath, state: &S3Config, reviewed: &Rev
         before: landing.advance.before.clone(),
         created_at: Timestamp::now(),
         author,
+        pushers: reviewed.pushers.clone(),
         replace: proposal.map(|proposal| proposal.replace.clone()).unwrap_or_default(),
         grants: Vec::from_iter(grant),
         reply: Reply::Commit(landing.advance.after.clone()),

@@ -13,7 +13,7 @@ use super::planning::Change;
 use super::proposals::Opinions;
 use super::turn::{Filed, Turn};
 use super::{Origin, gate};
-use crate::forge::{PullNumber, PullRequest, PullState, Stance};
+use crate::forge::{Login, PullNumber, PullRequest, PullState, Stance};
 use crate::records::{Grant, Outcome, Posting, Proposal, Reply, Run, Subject, Work};
 use crate::render::{Notice, Refusal};
 use crate::repo::{Target, affected};
@@ -25,6 +25,7 @@ struct Case<'a> {
     origin: &'a Origin,
     wish: &'a ApplyWish<'a>,
     opinions: Opinions,
+    pushers: BTreeSet<Login>,
 }
 
 impl Turn<'_> {
@@ -45,9 +46,11 @@ impl Turn<'_> {
         let (comments, verdicts) =
             tokio::try_join!(self.forge.comments(pull.number), self.forge.verdicts(pull.number))?;
         let mut opinions = self.opinions(&pull, &verdicts).await?;
-        // Any writer can push to the branch, so whoever applies may have written what they approved.
-        opinions.0.retain(|login, verdict| login != wish.by || verdict.stance != Stance::Approves);
         let mut change = self.change(pull, None).await?;
+        let pushers = self.pushers(&change.pull, &change.base_tip).await?;
+        opinions.drop_approvals_of(&pushers);
+        // Branch protection does not bind an early apply, so it always takes two people.
+        opinions.drop_approvals_of(&BTreeSet::from([wish.by.clone()]));
         change.proposals.iter_mut().for_each(|filed| filed.record.find_posted(&comments));
         let Ok(head) = &change.head else { return Ok(refused(Refusal::Conflict)) };
         let targets = affected(&change.base, head, &change.wishes(None).into_keys().collect());
@@ -59,7 +62,7 @@ impl Turn<'_> {
         let mut reasons = Vec::from_iter(change.pull.draft.then_some(Refusal::Draft));
         let objectors = opinions.with(Stance::RequestsChanges);
         reasons.extend(objectors.map(|verdict| Refusal::ChangesRequested { by: verdict.by.clone() }));
-        let case = Case { change: &change, origin, wish, opinions };
+        let case = Case { change: &change, origin, wish, opinions, pushers };
         let (mut runs, mut left_out) = (Vec::new(), BTreeSet::new());
         for target in &targets {
             let stack = target.path.clone();
@@ -200,6 +203,7 @@ impl<'a> Case<'a> {
             before: self.change.trunk.tip.clone(),
             created_at: Timestamp::now(),
             author: Some(pull.author.clone()),
+            pushers: self.pushers.clone(),
             replace: proposal.replace.clone(),
             grants: vec![Grant {
                 plan: posting.plan.clone(),

@@ -18,6 +18,7 @@ mod planning;
 mod posting;
 mod progress;
 mod proposals;
+mod pushers;
 mod recording;
 mod reporting;
 mod stranded;

@@ -26,6 +26,11 @@ pub(super) struct Occasion {
 pub(super) struct Opinions(pub BTreeMap<Login, Verdict>);
 
 impl Opinions {
+    /// Their objections stand.
+    pub fn drop_approvals_of(&mut self, people: &BTreeSet<Login>) {
+        self.0.retain(|login, verdict| verdict.stance != Stance::Approves || !people.contains(login));
+    }
+
     pub fn approvers_of(&self, posting: &Posting) -> BTreeSet<Login> {
         let is_for_it = |verdict: &&Verdict| {
             !posting.earlier_verdicts.contains(&verdict.id)

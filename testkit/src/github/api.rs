@@ -116,6 +116,10 @@ impl Call<'_> {
                     .filter(|p| p.merge.as_ref().is_some_and(|m| m.commits.iter().any(|c| c == sha)))
                     .map(|p| listed(p.number)),
             ),
+            ["activity"] => {
+                let number = self.request.query("ref")?.strip_prefix("refs%2Fheads%2Fchange-")?;
+                self.page(repo.pulls.get(&number.parse().ok()?)?.pushes.iter().rev().map(json::activity))
+            }
             ["issues"] => self.page(issues::list(repo)),
             ["issues", number, "comments"] => {
                 let number: u64 = number.parse().ok()?;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::auth::{APP_ID, APP_LOGIN};
-use super::state::{CheckRun, Comment, Review, State};
+use super::state::{CheckRun, Comment, Push, Review, State};
 
 pub(super) fn user(login: &str) -> Value {
     json!({ "login": login, "type": if login.ends_with("[bot]") { "Bot" } else { "User" } })
@@ -65,6 +65,10 @@ pub(super) fn review(review: &Review) -> Value {
         "commit_id": review.commit,
         "submitted_at": review.at,
     })
+}
+
+pub(super) fn activity(push: &Push) -> Value {
+    json!({ "actor": user(&push.by), "before": push.before.clone().unwrap_or_else(|| "0".repeat(40)), "after": push.after })
 }
 
 pub(super) fn check_run(check: &CheckRun) -> Value {

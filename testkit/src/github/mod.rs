@@ -118,11 +118,6 @@ impl FakeGitHub {
         gate
     }
 
-    /// While down, the API and git answer 503.
-    pub fn set_down(&self, down: bool) {
-        self.shared.state().down = down;
-    }
-
     /// Makes `login` an active member of `ORG/TEAM`.
     pub fn add_to_team(&self, team: &str, login: &str) {
         self.shared.state().teams.insert((team.to_owned(), login.to_owned()));

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::events::{emit, emit_comment, emit_pull};
 use super::git::{Bare, Edits, run_in};
-use super::state::{CheckRun, Comment, Merge, PullState, RepoState, Review, State, now};
+use super::state::{CheckRun, Comment, Merge, PullState, Push, RepoState, Review, State, now};
 use super::{Issue, Shared, issues, json};
 
 /// A repository. `admin`, `maintainer`, `writer`, `reviewer` and `second-reviewer` may write to it,
@@ -112,6 +112,7 @@ impl Repo {
             number,
             author: author.to_owned(),
             base: "main".to_owned(),
+            pushes: vec![Push { by: author.to_owned(), before: None, after: head_sha.clone() }],
             base_sha,
             head_sha,
             from_fork,
@@ -219,22 +220,32 @@ impl Pull {
     }
 
     pub fn push(&self, edits: &Edits) {
-        self.move_head(self.repo.git.commit(&self.reference(), Some(&self.head()), edits));
+        self.push_as(&self.author(), edits);
+    }
+
+    pub fn push_as(&self, by: &str, edits: &Edits) {
+        self.move_head(by, self.repo.git.commit(&self.reference(), Some(&self.head()), edits));
     }
 
     /// Replaces the branch by one commit on the base's tip.
     pub fn force_push(&self, edits: &Edits) {
-        self.move_head(self.repo.git.commit(&self.reference(), Some(&self.base_tip()), edits));
+        self.move_head(&self.author(), self.repo.git.commit(&self.reference(), Some(&self.base_tip()), edits));
     }
 
     pub fn rebase(&self) {
-        let head = self.repo.git.replay(&self.base_tip(), &self.head()).pop().expect("a commit");
-        self.repo.git.point(&self.reference(), &head);
-        self.move_head(head);
+        self.rebase_as(&self.author());
     }
 
-    fn move_head(&self, head: String) {
-        let base = self.base_tip();
+    pub fn rebase_as(&self, by: &str) {
+        let head = self.repo.git.replay(&self.base_tip(), &self.head()).pop().expect("a commit");
+        self.repo.git.point(&self.reference(), &head);
+        self.move_head(by, head);
+    }
+
+    fn move_head(&self, by: &str, head: String) {
+        let (base, push) =
+            (self.base_tip(), Push { by: by.to_owned(), before: Some(self.head()), after: head.clone() });
+        self.with(|pull| pull.pushes.push(push));
         self.change("synchronize", |pull| (pull.head_sha, pull.base_sha) = (head, base));
     }
 
@@ -323,6 +334,10 @@ impl Pull {
 
     pub fn check(&self, name: &str) -> Option<CheckRun> {
         self.repo.check(&self.head(), name)
+    }
+
+    fn author(&self) -> String {
+        self.with(|pull| pull.author.clone())
     }
 
     fn reference(&self) -> String {

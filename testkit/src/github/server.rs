@@ -94,9 +94,6 @@ fn answer_through_faults(shared: &Shared, request: &Incoming) -> Response {
 }
 
 fn route(shared: &Shared, request: &Incoming) -> Response {
-    if shared.state().down {
-        return api::error(503, "Service Unavailable");
-    }
     if let Some(path) = request.uri.path().strip_prefix(API_PATH) {
         return transcript::exchange(request, path, api::answer(shared, request, path));
     }

@@ -21,7 +21,6 @@ pub(super) struct State {
     pub outbox: Vec<Delivery>,
     pub requests: Vec<Request>,
     pub faults: Vec<Fault>,
-    pub down: bool,
     pub omit_merge_commits: bool,
     last_id: u64,
 }
@@ -65,6 +64,8 @@ pub(super) struct PullState {
     pub open: bool,
     pub merge: Option<Merge>,
     pub reviews: Vec<Review>,
+    /// To its branch, oldest first.
+    pub pushes: Vec<Push>,
     pub updated_at: Timestamp,
 }
 
@@ -73,6 +74,13 @@ pub(super) struct Merge {
     pub at: Timestamp,
     /// The commits that the merge put on the base's first-parent line, oldest first.
     pub commits: Vec<String>,
+}
+
+pub(super) struct Push {
+    pub by: String,
+    /// `None` if it created the branch.
+    pub before: Option<String>,
+    pub after: String,
 }
 
 pub(super) struct Review {

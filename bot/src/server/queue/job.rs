@@ -1,11 +1,12 @@
 //! What the queue stores.
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use crate::forge::{InstallationId, PullNumber, RepoName};
 use crate::github::Installed;
 use crate::repo::ObjectId;
+use crate::versioned;
 use crate::workflow::{Event, Lane};
 
 const FORMAT_VERSION: u32 = 1;
@@ -45,10 +46,9 @@ impl Job {
     }
 
     pub fn decode(body: &str) -> anyhow::Result<Self> {
-        let envelope: Envelope<&serde_json::value::RawValue> = serde_json::from_str(body).context("it is not a job")?;
-        let version = envelope.format_version;
-        ensure!(version == FORMAT_VERSION, "the job has format version {version}; upgrade carina-bot");
-        serde_json::from_str(envelope.job.get()).context("this version of carina-bot cannot read the job")
+        let envelope: Envelope<Self> =
+            versioned::decode(body.as_bytes(), FORMAT_VERSION).context("cannot read the job")?;
+        Ok(envelope.job)
     }
 }
 
@@ -114,7 +114,7 @@ mod tests {
 
     #[test]
     fn a_newer_job_asks_for_an_upgrade() {
-        let error = Job::decode(r#"{"format_version":2,"job":[]}"#).unwrap_err();
-        assert_eq!(error.to_string(), "the job has format version 2; upgrade carina-bot");
+        let error = Job::decode(r#"{"format_version":2,"jobs":[]}"#).unwrap_err();
+        assert_eq!(format!("{error:#}"), "cannot read the job: it has format version 2; upgrade carina-bot");
     }
 }

@@ -4,10 +4,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use carina_testkit::aws::{Server, respond};
+use carina_testkit::process::Ran;
+use carina_testkit::text::assert_says;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
-
-use crate::service::world::{Ran, assert_has};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/action-binary");
 const RELEASED: &str = "#!/bin/sh\necho the released binary\n";
@@ -20,7 +20,7 @@ struct Runner {
 impl Runner {
     /// The release of our version lists the checksum of [`RELEASED`], and serves `asset`. With none there is no release.
     fn new(asset: Option<&'static str>) -> Runner {
-        let platform = Ran::of(Command::new("uname").arg("-sm")).text.trim().replace(' ', "-");
+        let platform = Ran::of(Command::new("uname").arg("-sm")).text().trim().replace(' ', "-");
         let releases = Server::start(move |request| {
             let release = concat!("/acme/carina-bot/releases/download/v", env!("CARGO_PKG_VERSION"), "/");
             let sums = format!("{}  carina-bot-{platform}\n", hex::encode(Sha256::digest(RELEASED)));
@@ -57,7 +57,7 @@ impl Runner {
 #[test]
 fn the_release_is_used_if_its_checksum_matches() {
     let runner = Runner::new(Some(RELEASED));
-    Ran::of(&mut runner.script("find")).ends(0);
+    Ran::of(&mut runner.script("find")).exits(0);
     assert_eq!(std::fs::read_to_string(runner.output("path").unwrap()).unwrap(), RELEASED);
     assert_eq!(runner.output("build-key"), None);
 }
@@ -65,29 +65,29 @@ fn the_release_is_used_if_its_checksum_matches() {
 #[test]
 fn an_altered_release_is_never_run() {
     let runner = Runner::new(Some("#!/bin/sh\necho the altered binary\n"));
-    let ran = Ran::of(&mut runner.script("find")).ends(1).says(&["does not match its checksum"]);
-    assert!(!ran.text.contains("altered binary"));
+    let ran = Ran::of(&mut runner.script("find")).exits(1).says(&["does not match its checksum"]);
+    assert!(!ran.text().contains("altered binary"));
 }
 
 #[test]
 fn with_no_release_it_is_built_without_the_jobs_credentials() {
     let runner = Runner::new(None);
-    Ran::of(&mut runner.script("find")).ends(0).says(&["built from source"]);
+    Ran::of(&mut runner.script("find")).exits(0).says(&["built from source"]);
     assert!(runner.output("build-key").is_some());
     let toolchain = "#!/bin/sh\nfor target; do :; done\nmkdir -p \"$target/release\"\n\
                      echo \"$* with [$AWS_SECRET_ACCESS_KEY]\" >\"$target/release/carina-bot\"\n";
     runner.add_program("rustup", toolchain);
     runner.add_program("cargo", "#!/bin/sh\nexit 1\n");
-    Ran::of(runner.script("build").env("AWS_SECRET_ACCESS_KEY", "secret")).ends(0);
+    Ran::of(runner.script("build").env("AWS_SECRET_ACCESS_KEY", "secret")).exits(0);
     let built = std::fs::read_to_string(runner.output("path").unwrap()).unwrap();
-    assert_has(&built, &[env!("CARGO_PKG_RUST_VERSION"), "cargo build --release --locked", "with []"]);
+    assert_says(&built, &[env!("CARGO_PKG_RUST_VERSION"), "cargo build --release --locked", "with []"]);
 }
 
 #[test]
 fn a_given_binary_is_only_ever_a_path() {
     let runner = Runner::new(None);
-    Ran::of(runner.script("find").env("GIVEN_BINARY", "x\nbuild-key=y")).ends(1).says(&["not name an executable"]);
+    Ran::of(runner.script("find").env("GIVEN_BINARY", "x\nbuild-key=y")).exits(1).says(&["not name an executable"]);
     runner.add_program("a $(b) c", RELEASED);
-    Ran::of(runner.script("find").env("GIVEN_BINARY", "a $(b) c")).ends(0);
+    Ran::of(runner.script("find").env("GIVEN_BINARY", "a $(b) c")).exits(0);
     assert!(runner.output("path").unwrap().ends_with("/a $(b) c"));
 }

@@ -1,16 +1,17 @@
 //! A drift issue's life, one scheduled run at a time.
 
 use carina_testkit::github::{Edits, Effect, Issue, MergeStyle};
+use carina_testkit::text::assert_says;
 use serde_json::json;
 
-use crate::service::world::{LOCK_KEY, LOG_GROUP, World, assert_has, log_group};
+use crate::service::world::{LOCK_KEY, LOG_GROUP, World, log_group};
 
 fn drifted() -> World {
     let world = World::new();
     let pull = world.propose("audit");
-    world.job("pull_request").ends(0);
+    world.job("pull_request").exits(0);
     pull.merge("writer", MergeStyle::Commit);
-    world.job("push").ends(0);
+    world.job("push").exits(0);
     set_retention(&world, 90);
     world
 }
@@ -31,48 +32,48 @@ fn the_issue(world: &World) -> Issue {
 fn an_issue_is_opened_once_kept_current_and_closed() {
     let world = drifted();
     world.github.inject("POST", "/issues", 1, Effect::LoseResponse);
-    let step = world.job("schedule").ends(0);
-    assert_has(&step.summary, &["1 drifted among 1 stack", "`app` has drifted: #10001"]);
+    let step = world.job("schedule").exits(0);
+    assert_says(&step.summary, &["1 drifted among 1 stack", "`app` has drifted: #10001"]);
     assert_eq!(step.output(["has-changes", "update"]), ["true", "1"]);
     assert_eq!(the_issue(&world).title, "Drift in `app`");
-    assert_has(&the_issue(&world).body, &["1 resource of `app` changed in AWS", "90 -> 7"]);
+    assert_says(&the_issue(&world).body, &["1 resource of `app` changed in AWS", "90 -> 7"]);
 
     world.github.take_requests();
-    world.job("schedule").ends(0);
+    world.job("schedule").exits(0);
     assert!(world.github.take_requests().iter().all(|request| request.method == "GET"));
 
     world.repo.open_issue("passer-by", "A copy", &the_issue(&world).body);
     world.cloud.sandbox.vanish(LOG_GROUP, "audit").unwrap();
-    world.job("schedule").ends(0);
-    assert_has(&the_issue(&world).body, &["deleted outside Carina"]);
+    world.job("schedule").exits(0);
+    assert_says(&the_issue(&world).body, &["deleted outside Carina"]);
 
     // As the issue advises.
     let pull = world.repo.open("writer", &Edits::new().write("README", "Words."));
     pull.comment("writer", "/carina plan app");
-    world.job("issue_comment").ends(0);
+    world.job("issue_comment").exits(0);
     pull.merge("writer", MergeStyle::Commit);
-    world.job("push").ends(0);
+    world.job("push").exits(0);
     world.assert_applied(&["audit"]);
-    world.job("schedule").ends(0);
+    world.job("schedule").exits(0);
     assert!(!the_issue(&world).open);
-    assert_has(&the_issue(&world).body, &["This drift was gone"]);
+    assert_says(&the_issue(&world).body, &["This drift was gone"]);
     assert!(world.repo.issues()[1].open);
 }
 
 #[test]
 fn an_issue_outlives_a_broken_stack_and_a_move_but_not_the_stack() {
     let world = drifted();
-    world.job("schedule").ends(0);
+    world.job("schedule").exits(0);
     world.repo.push("main", "writer", &Edits::new().write("app/broken.crn", "backend s3 {"));
-    assert_has(&world.job("schedule").ends(1).summary, &["`app` could not be planned"]);
+    assert_says(&world.job("schedule").exits(1).summary, &["`app` could not be planned"]);
     assert!(the_issue(&world).open);
 
     world.repo.push("main", "writer", &Edits::new().remove("app/broken.crn").rename("app", "web"));
-    world.job("schedule").ends(0);
+    world.job("schedule").exits(0);
     assert_eq!((the_issue(&world).title.as_str(), the_issue(&world).open), ("Drift in `web`", true));
 
     world.repo.push("main", "writer", &Edits::new().remove("web").write("README", ""));
-    world.job("schedule").ends(0);
+    world.job("schedule").exits(0);
     assert!(!the_issue(&world).open);
 }
 
@@ -83,11 +84,11 @@ fn neither_a_running_apply_nor_a_pending_change_is_drift() {
         "id": "1", "operation": "apply", "who": "someone", "created": "2020-01-01T00:00:00Z", "expires": "2999-01-01T00:00:00Z"
     });
     world.bucket.put(LOCK_KEY, lock.to_string());
-    assert_has(&world.job("schedule").ends(0).summary, &["is being applied"]);
+    assert_says(&world.job("schedule").exits(0).summary, &["is being applied"]);
 
     world.bucket.delete(LOCK_KEY);
     set_retention(&world, 7);
     world.repo.push("main", "writer", &log_group("app", "pending"));
-    assert_has(&world.job("schedule").ends(0).summary, &["none found"]);
+    assert_says(&world.job("schedule").exits(0).summary, &["none found"]);
     assert_eq!(world.repo.issues(), []);
 }

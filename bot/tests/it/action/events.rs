@@ -2,47 +2,50 @@
 
 use std::time::Duration;
 
+use carina_testkit::aws::MINISTACK_ACCOUNT;
 use carina_testkit::github::{Edits, MergeStyle, TokenKind};
+use carina_testkit::process::{Ran, signal, wait_until};
+use carina_testkit::text::assert_says;
 use serde_json::{Value as Json, json};
 
 use crate::service::world::{
-    LOCK_KEY, PLAN_CHECK, Ran, World, assert_has, log_group, plan_comment, plan_conclusion, signal, wait_until,
+    LOCK_KEY, PLAN_CHECK, STATE_KEY, World, is_signed_as_itself, log_group, plan_comment, plan_conclusion,
 };
 
 #[test]
 fn a_pull_request_gets_its_plan_and_its_merge_applies_it() {
     let world = World::new();
     let pull = world.propose("audit");
-    world.job("pull_request").ends(0);
+    world.job("pull_request").exits(0);
     pull.push(&log_group("app", "billing"));
-    let step = world.job("pull_request").ends(0);
-    assert_has(&plan_comment(&pull), &["2 to add", "Merging applies this plan"]);
-    assert_has(&step.summary, &["2 to add"]);
+    let step = world.job("pull_request").exits(0);
+    assert_says(&plan_comment(&pull), &["2 to add", "Merging applies this plan"]);
+    assert_says(&step.summary, &["2 to add"]);
     assert_eq!(plan_conclusion(&pull).as_deref(), Some("success"));
     assert_eq!(step.output(["result", "has-changes", "create", "delete"]), ["success", "true", "2", "0"]);
-    let plan: Json = serde_json::from_str(&std::fs::read_to_string(&step.outputs["plan-json"]).unwrap()).unwrap();
+    let plan: Json = serde_json::from_str(&std::fs::read_to_string(&step.outputs["plan-json-file"]).unwrap()).unwrap();
     assert_eq!(plan["stacks"][0]["plan"]["changes"][0]["name"], "audit");
     assert_eq!(world.creates(), 0);
 
     pull.merge("writer", MergeStyle::Squash);
-    assert_has(&world.job("push").ends(0).summary, &["2 created"]);
+    assert_says(&world.job("push").exits(0).summary, &["2 created"]);
     world.assert_applied(&["audit", "billing"]);
-    assert_has(&pull.bot_comments()[1].body, &["2 created"]);
+    assert_says(&pull.bot_comments()[1].body, &["2 created"]);
 }
 
 #[test]
 fn a_merge_whose_run_was_dropped_is_applied_by_the_next() {
     let world = World::new();
-    world.job("schedule").ends(0);
+    world.job("schedule").exits(0);
     let pulls = ["a", "b"].map(|name| {
         let pull = world.propose(name);
-        world.job("pull_request").ends(0);
+        world.job("pull_request").exits(0);
         pull
     });
     for pull in pulls {
         pull.merge("writer", MergeStyle::Commit);
     }
-    world.job("push").ends(0);
+    world.job("push").exits(0);
     world.assert_applied(&["a", "b"]);
 }
 
@@ -50,21 +53,49 @@ fn a_merge_whose_run_was_dropped_is_applied_by_the_next() {
 fn a_command_is_obeyed_and_other_comments_are_not() {
     let world = World::new();
     let pull = world.propose("audit");
-    world.job("pull_request").ends(0);
+    world.job("pull_request").exits(0);
     pull.approve("reviewer");
     pull.comment("writer", "Shall I say /carina apply?");
-    assert_eq!(world.job("issue_comment").ends(0).output(["result", "plan-json"]), ["skipped", ""]);
+    assert_eq!(world.job("issue_comment").exits(0).output(["result", "plan-json-file"]), ["skipped", ""]);
     pull.comment("writer", "/carina apply");
-    assert_eq!(world.job("issue_comment").ends(0).output(["result"]), ["success"]);
+    assert_eq!(world.job("issue_comment").exits(0).output(["result"]), ["success"]);
     assert_eq!(world.log_groups(), ["audit"]);
+}
+
+#[test]
+fn a_job_that_can_apply_plans_as_the_plan_role() {
+    let world = World::new();
+    let role = format!("arn:aws:iam::{MINISTACK_ACCOUNT}:role/plan");
+    // Whether each read of the state was signed with the job's own credentials.
+    let run = |event| {
+        world.proxy.take_requests();
+        world.job(event).with("CARINA_PLAN_ROLE", &role).exits(0);
+        let reads =
+            world.proxy.take_requests().into_iter().filter(|request| {
+                request.method == "GET" && request.path.split('?').next().unwrap().ends_with(STATE_KEY)
+            });
+        let mut own: Vec<_> = reads.map(|request| is_signed_as_itself(&request)).collect();
+        own.dedup();
+        own
+    };
+    let [merged, open] = ["merged", "open"].map(|name| {
+        let pull = world.propose(name);
+        pull.comment("writer", "/carina plan");
+        assert_eq!(run("issue_comment"), [false]);
+        pull
+    });
+    merged.merge("writer", MergeStyle::Squash);
+    assert_eq!(run("push"), [true, false], "the apply, and then the other pull request's automatic plan");
+    assert_says(&plan_comment(&open), &[&world.repo.tip("main")[..7]]);
+    world.assert_applied(&["merged"]);
 }
 
 #[test]
 fn a_fork_gets_a_preview_in_the_summary_and_a_passing_job() {
     let world = World::new();
     let pull = world.repo.open_from_fork("stranger", &log_group("app", "audit"));
-    let step = world.job_with("pull_request", TokenKind::ReadOnlyWorkflow).ends(0);
-    assert_has(&step.summary, &["Carina preview: 1 to add"]);
+    let step = world.job_with("pull_request", TokenKind::ReadOnlyWorkflow).exits(0);
+    assert_says(&step.summary, &["Carina preview: 1 to add"]);
     assert!(pull.bot_comments().is_empty());
     assert!(world.proxy.take_requests().is_empty());
 }
@@ -73,16 +104,16 @@ fn a_fork_gets_a_preview_in_the_summary_and_a_passing_job() {
 fn a_broken_stack_fails_the_job_whatever_started_it() {
     let world = World::new();
     let pull = world.repo.open("writer", &Edits::new().write("app/main.crn", "let = \n"));
-    assert_eq!(world.job("pull_request").ends(1).output(["result"]), ["failure"]);
+    assert_eq!(world.job("pull_request").exits(1).output(["result"]), ["failure"]);
     pull.set_draft(true);
-    world.job("pull_request").ends(1);
+    world.job("pull_request").exits(1);
 }
 
 #[test]
 fn a_merge_queues_commit_gets_the_check() {
     let world = World::new();
     let commit = world.propose("audit").enqueue("writer");
-    assert_eq!(world.job("merge_group").ends(0).output(["create"]), ["1"]);
+    assert_eq!(world.job("merge_group").exits(0).output(["create"]), ["1"]);
     assert_eq!(world.repo.check(&commit, PLAN_CHECK).unwrap().conclusion.as_deref(), Some("success"));
 }
 
@@ -90,20 +121,20 @@ fn a_merge_queues_commit_gets_the_check() {
 fn a_direct_push_waits_for_a_run_by_hand() {
     let world = World::new();
     world.repo.push("main", "writer", &log_group("app", "audit"));
-    let step = world.job("push").ends(0);
+    let step = world.job("push").exits(0);
     assert_eq!(step.output(["result"]), ["waiting"]);
-    assert_has(&step.ran.text, &["::warning ", "run this workflow by hand"]);
+    assert_says(&step.ran.text(), &["::warning ", "run this workflow by hand"]);
     assert_eq!(world.creates(), 0);
     world.repo.dispatch("writer", json!({ "stacks": "", "allow-destroy": "false" }));
-    world.job("workflow_dispatch").ends(0);
+    world.job("workflow_dispatch").exits(0);
     world.assert_applied(&["audit"]);
 
     world.repo.push("main", "writer", &Edits::new().remove("app/audit.crn"));
-    world.job("push").ends(0);
+    world.job("push").exits(0);
     world.repo.dispatch("writer", json!({ "stacks": "app", "allow-destroy": "false" }));
-    assert_eq!(world.job("workflow_dispatch").ends(0).output(["result"]), ["waiting"]);
+    assert_eq!(world.job("workflow_dispatch").exits(0).output(["result"]), ["waiting"]);
     world.repo.dispatch("writer", json!({ "stacks": "app", "allow-destroy": "true" }));
-    world.job("workflow_dispatch").ends(0);
+    world.job("workflow_dispatch").exits(0);
     world.assert_applied(&[]);
 }
 
@@ -116,7 +147,7 @@ fn a_pull_requests_text_issues_no_workflow_command() {
     world
         .repo
         .open("writer", &edits.write("app/main.crn", text).write("::error::z/main.crn", "::error::w ##[error]v\n"));
-    let log = world.job("pull_request").ends(1).ran.says(&["[error]x", "::error::w"]).text;
+    let log = world.job("pull_request").exits(1).ran.says(&["[error]x", "::error::w"]).text();
     assert!(!log.contains("##[") && log.lines().all(|line| !line.trim_start().starts_with("::")), "{log}");
 }
 
@@ -124,7 +155,7 @@ fn a_pull_requests_text_issues_no_workflow_command() {
 fn a_cancelled_job_unlocks_and_the_next_run_finishes() {
     let world = World::new();
     let pull = world.propose("audit");
-    world.job("pull_request").ends(0);
+    world.job("pull_request").exits(0);
     world.make_operations_take(Duration::from_secs(15));
     pull.merge("writer", MergeStyle::Commit);
     let mut job = world.job("push");
@@ -134,7 +165,7 @@ fn a_cancelled_job_unlocks_and_the_next_run_finishes() {
     assert_eq!(job.finish(process, 130).output(["result"]), ["interrupted"]);
     assert_eq!(world.bucket.get(LOCK_KEY), None);
 
-    world.job("schedule").ends(0);
+    world.job("schedule").exits(0);
     world.assert_applied(&["audit"]);
 }
 
@@ -145,17 +176,18 @@ fn inputs_reach_the_plan() {
     let text = "let named = awscc.logs.LogGroup { log_group_name = env('STAGE') }\n";
     let pull = world.repo.open("writer", &Edits::new().write("app/main.crn", text));
     let job = world.job("pull_request").with("STAGE", "blue").with("CARINA_ALLOWED_ENV", "OTHER,\nSTAGE");
-    job.with("CARINA_RECORDS", &format!("s3://{}/ours", records.name)).with("CARINA_APPLY_ROLE", "").ends(0);
-    assert_has(&plan_comment(&pull), &["\"blue\""]);
+    job.with("CARINA_RECORDS", &format!("s3://{}/ours", records.name)).with("CARINA_APPLY_ROLE", "").exits(0);
+    assert_says(&plan_comment(&pull), &["\"blue\""]);
     assert!(records.keys().iter().any(|key| key.starts_with("ours/reviews/")));
 }
 
 #[test]
 fn a_wrong_input_or_place_is_explained() {
     let world = World::new();
-    let with = |name, value| world.job("schedule").with(name, value).ends(1).ran;
+    let with = |name, value| world.job("schedule").with(name, value).exits(1).ran;
     with("CARINA_RECORDS", "bucket").says(&["::error title=carina-bot::the input `records`: expected s3://"]);
     with("CARINA_ALLOWED_ENV", "GITHUB_TOKEN").says(&["one of the bot's own credentials"]);
+    with("CARINA_PLAN_ROLE", "plan").says(&["the input `plan-role`: \"plan\" is not a role's ARN"]);
     with("GITHUB_TOKEN", "").says(&["give the step a `token`"]);
-    Ran::of(&mut world.binary(&["action"])).ends(1).says(&["`action` is for a GitHub Actions runner"]);
+    Ran::of(&mut world.binary(&["action"])).exits(1).says(&["`action` is for a GitHub Actions runner"]);
 }

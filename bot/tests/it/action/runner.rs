@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::process::{Child, Command, Stdio};
 
 use carina_testkit::github::{Delivery, TokenKind};
+use carina_testkit::process::Ran;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::service::world::{Ran, World};
+use crate::service::world::World;
 
 pub struct Job {
     pub command: Command,
@@ -68,14 +69,14 @@ impl Job {
     }
 
     #[track_caller]
-    pub fn ends(mut self, code: i32) -> Step {
+    pub fn exits(mut self, code: i32) -> Step {
         let process = self.command.spawn().unwrap();
         self.finish(process, code)
     }
 
     #[track_caller]
     pub fn finish(self, process: Child, code: i32) -> Step {
-        let ran = Ran::from(process.wait_with_output().unwrap()).ends(code);
+        let ran = Ran::from(process).exits(code);
         let read = |name| std::fs::read_to_string(self.dir.path().join(name)).unwrap();
         let pair = |line: &str| line.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).unwrap();
         Step { ran, summary: read("summary"), outputs: read("output").lines().map(pair).collect(), _dir: self.dir }

@@ -1,14 +1,14 @@
 //! The documented workflow and `action.yml`, run by act.
 
 use carina_testkit::github::{MergeStyle, TokenKind};
+use carina_testkit::process::{NOWHERE, Ran};
+use carina_testkit::text::assert_says;
 
-use crate::service::world::{Ran, World, assert_has, plan_comment};
+use crate::service::world::{World, is_signed_as_itself, plan_comment};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const PLAN_ROLE: &str = "arn:aws:iam::000000000000:role/plan";
 const APPLY_ROLE: &str = "arn:aws:iam::000000000000:role/apply";
-/// Nothing listens there, so act cannot reach for an action that it was not given.
-const NOWHERE: &str = "http://127.0.0.1:9";
 
 const CREDENTIALS_STAND_IN: &str = "
 inputs: { role-to-assume: {}, aws-region: {}, role-duration-seconds: {} }
@@ -38,6 +38,7 @@ fn install(world: &World) {
 fn act(world: &World, event: &str) -> Ran {
     let delivery = world.github.take_events().into_iter().rfind(|delivery| delivery.event == event).unwrap();
     let mut act = world.program(&std::env::var("CARINA_TEST_ACT").expect("CARINA_TEST_ACT to name act"));
+    // With that proxy, act cannot reach for an action that it was not given.
     act.current_dir(world.path("job")).envs([("ACT_DISABLE_VERSION_CHECK", "1"), ("HTTPS_PROXY", NOWHERE)]);
     act.arg(event).arg("--eventpath").arg(world.write("event.json", &delivery.payload.to_string()));
     act.args(["-P", "ubuntu-latest=-self-hosted", "--no-cache-server", "--container-daemon-socket", "-"]);
@@ -62,7 +63,7 @@ fn act(world: &World, event: &str) -> Ran {
     ] {
         act.args([flag, &format!("{name}={value}")]);
     }
-    Ran::of(&mut act).ends(0)
+    Ran::of(&mut act).exits(0)
 }
 
 #[test]
@@ -72,11 +73,16 @@ fn a_pull_request_a_command_and_a_merge() {
     install(&world);
     let pull = world.propose("audit");
     act(&world, "pull_request").says(&[&format!("assumed [{PLAN_ROLE}]"), "it creates 1"]);
-    assert_has(&plan_comment(&pull), &["1 to add"]);
+    assert_says(&plan_comment(&pull), &["1 to add"]);
 
     pull.comment("writer", "/carina help");
     act(&world, "issue_comment");
-    assert_has(&pull.bot_comments()[1].body, &["Carina: commands"]);
+    assert_says(&pull.bot_comments()[1].body, &["Carina: commands"]);
+
+    world.proxy.take_requests();
+    pull.comment("writer", "/carina plan");
+    act(&world, "issue_comment");
+    assert!(world.proxy.take_requests().iter().any(|request| !is_signed_as_itself(request)));
 
     pull.merge("writer", MergeStyle::Commit);
     act(&world, "push").says(&[&format!("assumed [{APPLY_ROLE}]")]);
@@ -84,5 +90,5 @@ fn a_pull_request_a_command_and_a_merge() {
 
     world.repo.open_from_fork("stranger", &crate::service::world::log_group("app", "other"));
     let fork = act(&world, "pull_request").says(&["Carina preview"]);
-    assert!(!fork.text.contains("assumed ["), "{}", fork.text);
+    assert!(!fork.text().contains("assumed ["), "{}", fork.text());
 }

@@ -121,6 +121,7 @@ fn comments(text: &str, stacks: usize, copies: usize) -> [String; 2] {
         before: commit(),
         created_at: jiff::Timestamp::UNIX_EPOCH,
         author: None,
+        pushers: Default::default(),
         replace: Vec::new(),
         grants: Vec::new(),
         reply: Reply::Commit(commit()),

@@ -7,6 +7,7 @@ mod commands;
 mod comment;
 mod disclosure;
 mod gate;
+mod loops;
 mod made_up;
 mod merging;
 mod planning;

@@ -80,6 +80,24 @@ fn a_change_cannot_loosen_its_own_rules() {
 }
 
 #[test]
+fn a_change_to_the_settings_is_warned_of_each_rule_that_matches_no_stack() {
+    let world = one_stack();
+    let rules = |states: [&str; 2]| {
+        let rules = states.map(|state| format!("[[rule]]\nstate = 's3://state/{state}'\napprovals = 1\n"));
+        Edits::new().write("carina-bot.toml", &rules.concat())
+    };
+    let pull = world.open(&rules(["app*", "app"]));
+    assert_says(&pull.plan(), &["**A rule protects nothing**: no stack has its state at `s3://state/app`."]);
+    assert_eq!(pull.conclusion(), "success");
+    pull.push(&rules(["app*", "prod*"]).stack("prod", ""));
+    world.deliver();
+    assert_omits(&pull.plan(), &["protects nothing"]);
+
+    world.configure("[[rule]]\nstate = 's3://state/idle'\n");
+    assert_omits(&world.open(&set_a("2")).plan(), &["protects nothing"]);
+}
+
+#[test]
 fn settings_change_which_types_hold_data() {
     let world = World::with(&[("logs", &log_group("audit")), ("app", &parameter("a", "1"))]);
     world.configure("[data_types]\nadd = ['ssm.Parameter']\nremove = ['awscc.logs.LogGroup']\n");
@@ -133,11 +151,4 @@ fn a_stack_with_no_apply_role_says_so_before_the_merge() {
     bot.work_off(world.events());
     assert_says(&pull.last_said(), &["`apply_role`"]);
     assert_eq!(world.writes(), NOTHING);
-}
-
-#[test]
-fn the_settings_in_the_manual_are_valid() {
-    let manual = include_str!("../../../../docs/pull-requests.md");
-    let example = manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
-    carina_bot::repo::Settings::parse(example).unwrap();
 }

@@ -1,6 +1,6 @@
 //! Ways in which a change could reach the cloud, or be left there, without anyone else having agreed to it.
 
-use carina_testkit::github::{Edits, Pull};
+use carina_testkit::github::{Edits, Effect, MergeStyle, Pull};
 
 use super::world::*;
 
@@ -8,8 +8,6 @@ use super::world::*;
 fn whoever_applies_early_cannot_also_be_the_approver() {
     let world = one_stack();
     let pull = world.open(&set_a("2"));
-    pull.push(&set_a("pushed by the reviewer"));
-    world.deliver();
     pull.approve("reviewer");
     let answer = world.ask(&pull, "reviewer", "/carina apply");
     assert_says(&answer, &["refused", "needs 1 more approval", "whoever applies"]);
@@ -18,6 +16,66 @@ fn whoever_applies_early_cannot_also_be_the_approver() {
 
     world.ask(&pull, "writer", "/carina apply");
     assert_eq!(world.writes(), ["update a"]);
+}
+
+/// A pull request by `writer` that `reviewer` has added to and then approved, under a rule that asks for one approval.
+fn pushed_to_by_its_approver() -> (World, Pull) {
+    let world = one_stack();
+    world.configure("[[rule]]\napprovals = 1\n");
+    let pull = world.open(&set_a("2"));
+    pull.push_as("reviewer", &added("app", "own"));
+    pull.push(&set_a("3"));
+    world.deliver();
+    pull.approve("reviewer");
+    (world, pull)
+}
+
+#[test]
+fn whoever_pushes_to_a_colleagues_branch_cannot_approve_or_confirm_it() {
+    let (world, pull) = pushed_to_by_its_approver();
+    assert_says(&world.ask(&pull, "writer", "/carina apply"), &["refused", "whoever pushed to the branch"]);
+    pull.merge("reviewer", MergeStyle::Squash);
+    world.deliver();
+    assert_says(&pull.last_said(), &["waiting", "needs 1 more approval"]);
+    assert_says(&world.ask(&pull, "reviewer", "/carina apply"), &["waiting", "needs 1 more approval"]);
+    assert_eq!(world.writes(), NOTHING);
+    world.ask(&pull, "second-reviewer", "/carina apply");
+    assert_eq!(world.sorted_writes(), ["create own", "update a"]);
+}
+
+#[test]
+fn nor_can_they_approve_it_through_another_pull_request() {
+    let (world, pull) = pushed_to_by_its_approver();
+    world.merge(&pull);
+    let other = world.repo.open("admin", &added("app", "b"));
+    world.deliver();
+    other.approve("reviewer");
+    world.merge(&other);
+    assert_says(&world.ask(&other, "reviewer", "/carina apply"), &["waiting", "needs 1 more approval"]);
+    assert_eq!(world.writes(), NOTHING);
+}
+
+#[test]
+fn a_reviewer_who_only_brings_the_branch_up_to_date_still_approves_it() {
+    let world = one_stack();
+    let pull = world.open(&set_a("2"));
+    world.configure("[[rule]]\napprovals = 1\n");
+    pull.approve("reviewer");
+    pull.rebase_as("reviewer");
+    world.deliver();
+    world.merge(&pull);
+    assert_eq!(world.writes(), ["update a"]);
+}
+
+#[test]
+fn a_merge_is_not_judged_while_github_fails_to_say_who_pushed() {
+    let (world, pull) = pushed_to_by_its_approver();
+    pull.merge("maintainer", MergeStyle::Squash);
+    world.github.inject("GET", "/activity", 4, Effect::Status(502));
+    world.bot.handle(&world.events()[0]).unwrap_err();
+    world.catch_up();
+    assert_says(&pull.last_said(), &["waiting", "needs 1 more approval"]);
+    assert_eq!(world.writes(), NOTHING);
 }
 
 /// A pull request that has made the new stack `fresh` live.

@@ -4,11 +4,16 @@ use std::path::{Path, PathBuf};
 
 use carina_bot::cloud::Cloud;
 use carina_bot::forge::{PullNumber, RepoName};
-use carina_bot::records::{Ending, Obstacle, Records};
+use carina_bot::records::{ApplyRecord, Cursor, Ending, Ledger, Obstacle, Proposal, Records, Run};
 use carina_core::backend::StateLocation;
 use carina_lang::S3Config;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
 
 use super::world::*;
+
+const FIXTURES: &str = "tests/fixtures/records-1";
 
 fn files_below(dir: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(dir).into_iter().flatten().map(|entry| entry.unwrap().path());
@@ -21,7 +26,7 @@ pub fn all_records(world: &World) -> Vec<String> {
 
 #[tokio::test]
 async fn version_1_of_each_record_is_read() {
-    let (folder, fixtures) = (tempfile::tempdir().unwrap(), Path::new("tests/fixtures/records-1"));
+    let (folder, fixtures) = (tempfile::tempdir().unwrap(), Path::new(FIXTURES));
     for file in files_below(fixtures) {
         let copy = folder.path().join("s3/state/carina-bot").join(file.strip_prefix(fixtures).unwrap());
         std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
@@ -44,13 +49,34 @@ async fn version_1_of_each_record_is_read() {
     assert!(shelf.history(&location, 1).await.unwrap()[0].before_merge);
 }
 
+/// A field that was renamed could otherwise be read as absent, with no error.
+#[test]
+fn version_1_of_each_record_loses_nothing_when_it_is_written_again() {
+    fn again<T: Serialize + DeserializeOwned>(record: &Json) -> Json {
+        serde_json::to_value(serde_json::from_value::<T>(record.clone()).unwrap()).unwrap()
+    }
+    let files = files_below(Path::new(FIXTURES));
+    assert_eq!(files.len(), 7);
+    for file in files {
+        let stored = serde_json::from_slice::<Json>(&std::fs::read(&file).unwrap()).unwrap()["record"].take();
+        let written = match file.strip_prefix(FIXTURES).unwrap() {
+            key if key.starts_with("branches") => again::<Cursor>(&stored),
+            key if key.starts_with("reviews") => again::<Proposal>(&stored),
+            key if key.starts_with("runs") => again::<Run>(&stored),
+            key if key.ends_with("ledger.json") => again::<Ledger>(&stored),
+            _ => again::<ApplyRecord>(&stored),
+        };
+        assert_eq!(written, stored, "{}", file.display());
+    }
+}
+
 #[test]
 fn a_record_of_a_later_version_is_neither_believed_nor_overwritten() {
     let world = one_stack();
     let pull = world.open(&set_a("2"));
     let file = files_below(&world.in_bucket("carina-bot/reviews")).remove(0);
-    let later = std::fs::read_to_string(&file).unwrap().replacen("\"format_version\":1", "\"format_version\":2", 1);
-    std::fs::write(&file, &later).unwrap();
+    let later = r#"{"format_version":2,"laid_out":"otherwise"}"#;
+    std::fs::write(&file, later).unwrap();
     world.ask(&pull, "writer", "/carina plan");
     assert_says(&pull.plan(), &["could not be recorded", "upgrade carina-bot"]);
     pull.merge("maintainer", carina_testkit::github::MergeStyle::Squash);

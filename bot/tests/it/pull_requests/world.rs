@@ -15,6 +15,7 @@ use carina_schema::Catalog;
 use carina_testkit::github::{
     APP_ID, CheckRun, Edits, FakeGitHub, MergeStyle, Pull, Repo, TokenKind, WORKFLOW_LOGIN, private_key_pem,
 };
+pub use carina_testkit::text::{assert_omits, assert_says};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -73,8 +74,13 @@ impl World {
     /// The service, under one `[[access]]` table of its operator's.
     pub fn confined(&self, access: &str) -> Bot {
         let grants = vec![toml::from_str(access).unwrap()];
-        let options =
-            AccessOptions { grants, records: None, allowed_env: Vec::new(), ambient_apply_role: ApplyRole::Unknown };
+        let options = AccessOptions {
+            grants,
+            records: None,
+            allowed_env: Vec::new(),
+            ambient_plan_role: None,
+            ambient_apply_role: ApplyRole::Unknown,
+        };
         Bot::new(&self.github, &self.cloud, None, Some(Arc::new(Access::new(self.cloud.clone(), options))))
     }
 
@@ -308,20 +314,6 @@ fn only_comment(pull: &Pull, marker: &str) -> String {
     let found: Vec<_> = all.iter().filter(|comment| comment.body.starts_with(marker)).collect();
     assert_eq!(found.len(), 1, "comments that start with {marker} among {all:#?}");
     found[0].body.clone()
-}
-
-#[track_caller]
-pub fn assert_says(text: &str, phrases: &[&str]) {
-    for phrase in phrases {
-        assert!(text.contains(phrase), "{phrase:?} is not in:\n{text}");
-    }
-}
-
-#[track_caller]
-pub fn assert_omits(text: &str, phrases: &[&str]) {
-    for phrase in phrases {
-        assert!(!text.contains(phrase), "{phrase:?} is in:\n{text}");
-    }
 }
 
 /// The stack `app`, whose parameter `a` is `1`.

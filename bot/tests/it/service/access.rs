@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use carina_testkit::aws::{MINISTACK_ACCOUNT, REGION};
 use carina_testkit::github::{Edits, MergeStyle};
+use carina_testkit::text::assert_says;
 
 use super::node::Node;
-use super::world::{STATE_KEY, World, assert_has, log_group, plan_comment, plan_conclusion, stack};
+use super::world::{STATE_KEY, World, is_signed_as_itself, log_group, plan_comment, plan_conclusion, stack};
 
 const BILLING_KEY: &str = "billing/state.json";
 
@@ -70,8 +71,7 @@ fn the_service_writes_records_as_itself_and_state_as_the_role() {
     let writes: Vec<_> = world.proxy.take_requests().into_iter().filter(|request| request.method == "PUT").collect();
     assert!(writes.iter().any(|write| write.path.ends_with(STATE_KEY)));
     for write in writes {
-        let is_own = write.headers["authorization"].to_str().unwrap().contains("Credential=test/");
-        assert_eq!(is_own, write.path.contains("/carina-bot/"), "{}", write.path);
+        assert_eq!(is_signed_as_itself(&write), write.path.contains("/carina-bot/"), "{}", write.path);
     }
 }
 
@@ -84,7 +84,7 @@ fn with_no_apply_role_a_merge_changes_nothing() {
     pull.merge("writer", MergeStyle::Commit);
     node.deliver(&world);
     assert_eq!(world.creates(), 0);
-    assert_has(&pull.bot_comments().last().unwrap().body, &["is only planned"]);
+    assert_says(&pull.bot_comments().last().unwrap().body, &["is only planned"]);
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn another_repositorys_state_is_out_of_reach() {
         let other = stack(Edits::new(), "other", bucket, key).write("other/main.crn", "exports { name = 'x' }\n");
         let pull = world.repo.open("writer", &other.write("app/main.crn", reader));
         node.deliver(&world);
-        assert_has(&plan_comment(&pull), &[saying]);
+        assert_says(&plan_comment(&pull), &[saying]);
         assert_eq!(plan_conclusion(&pull).as_deref(), Some("failure"));
     }
     let requests = world.proxy.take_requests();
@@ -120,7 +120,7 @@ fn an_upstream_that_is_not_planned_cannot_name_that_state_either() {
                   let leak = awscc.logs.LogGroup { log_group_name = other.name }\n";
     let pull = world.repo.open("writer", &Edits::new().write("app/main.crn", reader));
     node.deliver(&world);
-    assert_has(&plan_comment(&pull), &["acme/infra may not use the state at"]);
+    assert_says(&plan_comment(&pull), &["acme/infra may not use the state at"]);
     assert!(world.proxy.take_requests().iter().all(|request| !request.path.contains("billing")));
 }
 
@@ -134,7 +134,7 @@ fn only_listed_roles_are_assumed_and_a_plan_takes_the_read_only_one() {
     let refused = world.repo.open("writer", &assuming("billing"));
     let allowed = world.repo.open("writer", &assuming("deploy"));
     node.deliver(&world);
-    assert_has(&plan_comment(&refused), &["this stack may not assume"]);
+    assert_says(&plan_comment(&refused), &["this stack may not assume"]);
     assert_eq!(assumed(&world), ["look", "plan"]);
 
     allowed.merge("writer", MergeStyle::Commit);
@@ -153,12 +153,12 @@ fn env_reads_only_the_repositorys_own_names() {
         node.deliver(&world);
         plan_comment(&pull)
     };
-    assert_has(&reading("INFRA_NAME"), &["\"ours\""]);
-    assert_has(&reading("BILLING_NAME"), &["may not read the variable BILLING_NAME"]);
-    assert_has(&reading("CARINA_WEBHOOK_SECRET"), &["may not read the variable CARINA_WEBHOOK_SECRET"]);
+    assert_says(&reading("INFRA_NAME"), &["\"ours\""]);
+    assert_says(&reading("BILLING_NAME"), &["may not read the variable BILLING_NAME"]);
+    assert_says(&reading("CARINA_WEBHOOK_SECRET"), &["may not read the variable CARINA_WEBHOOK_SECRET"]);
 }
 
 #[test]
 fn with_no_map_the_service_warns() {
-    assert_has(&World::new().serve().log(), &["the settings have no [[access]]"]);
+    assert_says(&World::new().serve().log(), &["the settings have no [[access]]"]);
 }

@@ -4,10 +4,12 @@ use std::time::{Duration, Instant};
 
 use carina_testkit::aws::{MINISTACK_ACCOUNT, MiniStack, REGION, unique_name};
 use carina_testkit::github::{Edits, Effect, MergeStyle, Pull};
+use carina_testkit::process::{happens_within, wait_until};
+use carina_testkit::text::assert_says;
 use serde_json::json;
 
 use super::node::Node;
-use super::world::{World, assert_has, log_group, plan_comment, plan_conclusion, stack, wait_until};
+use super::world::{World, log_group, plan_comment, plan_conclusion, stack};
 
 const VISIBILITY: Duration = Duration::from_secs(6);
 
@@ -69,7 +71,7 @@ fn a_running_job_is_kept_from_other_nodes_until_its_node_dies() {
 
     drop(first);
     wait_until(|| queue.is_empty());
-    assert_has(&plan_comment(&pull), &["1 to add"]);
+    assert_says(&plan_comment(&pull), &["1 to add"]);
 }
 
 #[test]
@@ -92,7 +94,7 @@ fn a_long_apply_blocks_no_plan_and_pushes_that_waited_are_planned_once() {
     world.github.take_requests();
     node.send(&world);
     wait_until(|| node.finished("plan") == 5);
-    assert_has(&plan_comment(&next), &["+ awscc.logs.LogGroup"]);
+    assert_says(&plan_comment(&next), &["+ awscc.logs.LogGroup"]);
     let requests = world.github.take_requests();
     assert_eq!(requests.iter().filter(|one| one.method == "POST" && one.path.ends_with("/check-runs")).count(), 1);
 }
@@ -170,7 +172,7 @@ fn rough_day(pull_requests: usize, wave: usize) {
     cluster.wait_until(|| merged.iter().all(|(_, pull)| is_reported(pull)) && cluster.queue.is_empty());
 
     for (name, pull) in merged.iter().chain(&open) {
-        assert_has(&plan_comment(pull), &[&pull.head(), &format!("+ awscc.logs.LogGroup {name}\n")]);
+        assert_says(&plan_comment(pull), &[&pull.head(), &format!("+ awscc.logs.LogGroup {name}\n")]);
     }
     for (_, pull) in &merged {
         assert_eq!(pull.bot_comments().len(), 2, "{:#?}", pull.bot_comments());
@@ -238,11 +240,11 @@ impl<'a> Cluster<'a> {
 
     #[track_caller]
     fn wait_until(&self, mut condition: impl FnMut() -> bool) {
-        let started = Instant::now();
-        while !condition() {
-            assert!(started.elapsed() < Duration::from_mins(10), "it never happened");
+        let forgetting_requests = || {
             self.world.proxy.take_requests();
-            std::thread::sleep(Duration::from_millis(200));
-        }
+            condition()
+        };
+        let has_happened = happens_within(Duration::from_mins(10), Duration::from_millis(200), forgetting_requests);
+        assert!(has_happened, "it never happened");
     }
 }

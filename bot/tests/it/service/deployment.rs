@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use carina_testkit::aws::{Exchange, MINISTACK_ACCOUNT, unique_name};
 use carina_testkit::github::{Edits, MergeStyle};
+use carina_testkit::process::Ran;
 use serde_json::{Value as Json, json};
 
-use super::world::{Ran, World, log_group, stack};
+use super::world::{World, is_signed_as_itself, log_group, stack};
 
 /// Applies one of them to the sandbox, and returns its exports.
 fn deploy(world: &World, stack: &str) -> Json {
@@ -14,9 +15,9 @@ fn deploy(world: &World, stack: &str) -> Json {
         let source = format!("{}/../deploy/{dir}/main.crn", env!("CARGO_MANIFEST_DIR"));
         world.write(&format!("{dir}/main.crn"), &std::fs::read_to_string(source).unwrap());
     }
-    Ran::of(&mut world.binary(&["apply", "--auto-approve", stack])).ends(0);
-    Ran::of(&mut world.binary(&["plan", "--detailed-exitcode", stack])).ends(0);
-    serde_json::from_str(&Ran::of(world.binary(&["export", "--json"]).current_dir(world.path(stack))).ends(0).text)
+    Ran::of(&mut world.binary(&["apply", "--auto-approve", stack])).exits(0);
+    Ran::of(&mut world.binary(&["plan", "--detailed-exitcode", stack])).exits(0);
+    serde_json::from_str(&Ran::of(world.binary(&["export", "--json"]).current_dir(world.path(stack))).exits(0).text())
         .unwrap()
 }
 
@@ -111,15 +112,15 @@ fn the_actions_roles_allow_what_it_asks_of_s3_and_a_plan_cannot_write_state() {
     let [plan, apply] =
         ["carina-action-plan", "carina-action-apply"].map(|name| Role::deployed(&world, &exports, name));
     let (merged, closed) = (world.propose("merged"), world.repo.open("writer", &log_group("app", "closed")));
-    world.job("pull_request").ends(0);
+    world.job("pull_request").exits(0);
     closed.close();
-    world.job("pull_request").ends(0);
+    world.job("pull_request").exits(0);
     merged.rebase();
-    world.job("pull_request").ends(0);
+    world.job("pull_request").exits(0);
     plan.assert_allows(&world.proxy.take_requests());
     merged.merge("writer", MergeStyle::Commit);
-    world.job("push").ends(0);
-    world.job("schedule").ends(0);
+    world.job("push").exits(0);
+    world.job("schedule").exits(0);
     apply.assert_allows(&world.proxy.take_requests());
     assert_eq!(world.log_groups(), ["merged"]);
     assert!(!plan.allows("s3:PutObject", "/state/app.json") && !plan.allows("s3:PutObject", "/carina-bot/runs/x"));
@@ -139,9 +140,8 @@ fn the_services_roles_keep_records_and_state_apart() {
     let node = world.serve_with(&[("CARINA_SETTINGS", "service.toml")]);
     let check_as = |role: &Role<'_>| {
         node.deliver(&world);
-        let is_own =
-            |request: &Exchange| request.headers["authorization"].to_str().unwrap().contains("Credential=test/");
-        let (as_itself, as_role): (Vec<_>, Vec<_>) = world.proxy.take_requests().into_iter().partition(is_own);
+        let (as_itself, as_role): (Vec<_>, Vec<_>) =
+            world.proxy.take_requests().into_iter().partition(is_signed_as_itself);
         own.assert_allows(&as_itself);
         role.assert_allows(&as_role);
     };

@@ -1,9 +1,10 @@
 //! Each fault that `doctor` finds comes with its remedy.
 
 use carina_testkit::aws::{MINISTACK_ACCOUNT, Rule, Trouble};
+use carina_testkit::process::Ran;
 
 use super::cluster::Queue;
-use super::world::{Ran, STATE_KEY, World};
+use super::world::{STATE_KEY, World};
 
 fn mapped(world: &World, state: &str) -> Ran {
     let role = format!("arn:aws:iam::{MINISTACK_ACCOUNT}:role");
@@ -19,7 +20,7 @@ fn mapped(world: &World, state: &str) -> Ran {
 #[test]
 fn a_sound_installation_passes_and_is_left_as_it_was() {
     let world = World::new();
-    mapped(&world, "*").ends(0).says(&[
+    mapped(&world, "*").exits(0).says(&[
         "ok    GitHub knows the key as the App carina",
         "ok    acme/infra can be fetched, and has 1 stack",
         "role/plan can be assumed",
@@ -33,7 +34,7 @@ fn a_sound_installation_passes_and_is_left_as_it_was() {
 #[test]
 fn faults_on_githubs_side() {
     let world = World::new();
-    let with = |name, value: &str| Ran::of(world.configured("doctor").env(name, value)).ends(1);
+    let with = |name, value: &str| Ran::of(world.configured("doctor").env(name, value)).exits(1);
     with("CARINA_GITHUB_APP_ID", "1").says(&["FAIL  the App: GitHub rejected", "belong to one App"]);
     with("CARINA_REPOSITORIES", "acme/infra,acme/web")
         .says(&["no repository that matches acme/web", "/installations/new"]);
@@ -41,17 +42,17 @@ fn faults_on_githubs_side() {
         .says(&["git fetch failed", "Check `github_url`"]);
     with("PATH", "/nonexistent").says(&["FAIL  git: cannot run it", "Install git 2.38"]);
     world.github.set_app_permission("checks", "read");
-    Ran::of(&mut world.configured("doctor")).ends(1).says(&["the App lacks write access to checks"]);
+    Ran::of(&mut world.configured("doctor")).exits(1).says(&["the App lacks write access to checks"]);
 }
 
 #[test]
 fn faults_on_awss_side() {
     let world = World::new();
-    mapped(&world, "prod/*").ends(1).says(&["acme/infra may not use the state at", "Add its state to an [[access]]"]);
+    mapped(&world, "prod/*").exits(1).says(&["acme/infra may not use the state at", "Add its state to an [[access]]"]);
     world.proxy.set_rules([Rule::on("PUT", "", Trouble::IgnoreConditions)]);
-    mapped(&world, "*").ends(1).says(&["ignores If-None-Match"]);
+    mapped(&world, "*").exits(1).says(&["ignores If-None-Match"]);
     world.proxy.set_rules([Rule::on("DELETE", "", Trouble::IgnoreConditions)]);
-    mapped(&world, "*").ends(1).says(&["ignores If-Match on a delete"]);
+    mapped(&world, "*").exits(1).says(&["ignores If-Match on a delete"]);
     world.proxy.set_rules([Rule::on("GET", STATE_KEY, Trouble::Refuse(403, "AccessDenied"))]);
-    mapped(&world, "*").ends(1).says(&["Allow the plan role s3:GetObject"]);
+    mapped(&world, "*").exits(1).says(&["Allow the plan role s3:GetObject"]);
 }

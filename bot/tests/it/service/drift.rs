@@ -1,8 +1,10 @@
 //! The service's timer opens drift issues. `action::drift` follows an issue through its life.
 
 use carina_testkit::github::MergeStyle;
+use carina_testkit::process::wait_until;
+use carina_testkit::text::assert_says;
 
-use super::world::{LOG_GROUP, World, assert_has, wait_until};
+use super::world::{LOG_GROUP, World};
 
 #[test]
 fn the_timer_opens_an_issue_and_closes_it() {
@@ -17,7 +19,7 @@ fn the_timer_opens_an_issue_and_closes_it() {
     };
     set_retention(90);
     wait_until(|| !world.repo.issues().is_empty());
-    assert_has(&world.repo.issues()[0].body, &["90 -> 7"]);
+    assert_says(&world.repo.issues()[0].body, &["90 -> 7"]);
     set_retention(7);
     wait_until(|| !world.repo.issues()[0].open);
     assert_eq!(world.repo.issues().len(), 1);

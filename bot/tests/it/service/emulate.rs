@@ -6,9 +6,10 @@ use std::process::{Child, Stdio};
 use carina_bot::forge::{ForgeError, IssueText, Issues};
 use carina_bot::github::{App, AppClient, Host, PERMISSIONS};
 use carina_testkit::github::private_key_pem;
+use carina_testkit::process::wait_until;
 use serde_json::json;
 
-use super::world::{World, wait_until};
+use super::world::World;
 
 struct Emulate {
     process: Child,

@@ -4,10 +4,11 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 
+use carina_testkit::process::{signal, wait_until};
 use serde_json::Value as Json;
 use tempfile::NamedTempFile;
 
-use super::world::{World, get, signal, wait_until};
+use super::world::{World, get};
 
 /// It is killed when dropped.
 pub struct Node {

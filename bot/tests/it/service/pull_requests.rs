@@ -1,8 +1,9 @@
 //! The whole path, from a signed webhook to resources and state.
 
 use carina_testkit::github::{APP_ID, Effect, MergeStyle, WEBHOOK_SECRET};
+use carina_testkit::text::assert_says;
 
-use super::world::{World, assert_has, log_group, plan_comment, plan_conclusion};
+use super::world::{World, log_group, plan_comment, plan_conclusion};
 
 #[test]
 fn a_pull_request_gets_its_plan_and_its_merge_applies_it() {
@@ -10,11 +11,11 @@ fn a_pull_request_gets_its_plan_and_its_merge_applies_it() {
     let node = world.serve();
     let pull = world.propose("audit");
     node.deliver(&world);
-    assert_has(&plan_comment(&pull), &["1 to add", "+ awscc.logs.LogGroup audit", "Merging applies this plan"]);
+    assert_says(&plan_comment(&pull), &["1 to add", "+ awscc.logs.LogGroup audit", "Merging applies this plan"]);
 
     pull.push(&log_group("app", "billing"));
     node.deliver(&world);
-    assert_has(&plan_comment(&pull), &["2 to add"]);
+    assert_says(&plan_comment(&pull), &["2 to add"]);
     assert_eq!(plan_conclusion(&pull).as_deref(), Some("success"));
     assert_eq!(world.creates(), 0);
 
@@ -22,7 +23,7 @@ fn a_pull_request_gets_its_plan_and_its_merge_applies_it() {
     node.deliver(&world);
     world.assert_applied(&["audit", "billing"]);
     assert_eq!(world.creates(), 2);
-    assert_has(&pull.bot_comments()[1].body, &["2 created"]);
+    assert_says(&pull.bot_comments()[1].body, &["2 created"]);
 }
 
 #[test]
@@ -51,7 +52,7 @@ fn githubs_troubles_leave_one_comment() {
     world.github.inject("POST", "/comments", 1, Effect::LoseResponse);
     let pull = world.propose("audit");
     node.deliver(&world);
-    assert_has(&plan_comment(&pull), &["1 to add"]);
+    assert_says(&plan_comment(&pull), &["1 to add"]);
     let requests = world.github.take_requests();
     assert_eq!(requests.iter().filter(|one| one.method == "POST" && one.path.ends_with("/comments")).count(), 1);
     assert!(!node.log().contains("trying again"), "the client should have coped by itself");
@@ -68,7 +69,7 @@ fn our_comment_is_found_on_a_later_page() {
     node.deliver(&world);
     pull.push(&log_group("app", "billing"));
     node.deliver(&world);
-    assert_has(&plan_comment(&pull), &["2 to add"]);
+    assert_says(&plan_comment(&pull), &["2 to add"]);
 }
 
 #[test]

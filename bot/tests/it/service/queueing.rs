@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use carina_testkit::github::{Edits, Effect, MergeStyle};
+use carina_testkit::process::wait_until;
+use carina_testkit::text::assert_says;
 
-use super::world::{LOCK_KEY, World, assert_has, log_group, plan_comment, plan_conclusion, wait_until};
+use super::world::{LOCK_KEY, World, log_group, plan_comment, plan_conclusion};
 
 const ONE_WORKER: (&str, &str) = ("CARINA_PLAN_WORKERS", "1");
 
@@ -23,7 +25,7 @@ fn pushes_that_wait_together_are_planned_once() {
     node.send(&world);
     drop(gate);
     node.wait_until_idle();
-    assert_has(&plan_comment(&pull), &["4 to add"]);
+    assert_says(&plan_comment(&pull), &["4 to add"]);
     assert_eq!(node.finished("plan"), 2);
 }
 
@@ -39,7 +41,7 @@ fn a_push_during_a_plan_wins() {
     node.send(&world);
     drop(gate);
     node.wait_until_idle();
-    assert_has(&plan_comment(&pull), &["2 to add"]);
+    assert_says(&plan_comment(&pull), &["2 to add"]);
     assert_eq!(pull.bot_comments()[0].history, Vec::<String>::new());
 }
 
@@ -76,7 +78,7 @@ fn a_long_apply_blocks_no_plan() {
     let next = world.propose("next");
     node.send(&world);
     wait_until(|| plan_conclusion(&next).is_some());
-    assert_has(&plan_comment(&next), &["+ awscc.logs.LogGroup next"]);
+    assert_says(&plan_comment(&next), &["+ awscc.logs.LogGroup next"]);
     assert!(world.bucket.get(LOCK_KEY).is_some());
 }
 
@@ -89,7 +91,7 @@ fn a_job_that_keeps_failing_is_set_aside() {
     let sound = world.propose("sound");
     node.deliver(&world);
     assert_eq!(node.count("given_up"), 1);
-    assert_has(&node.log(), &["given up: GitHub did not find GET /repos/acme/infra/pulls/1"]);
+    assert_says(&node.log(), &["given up: GitHub did not find GET /repos/acme/infra/pulls/1"]);
     assert_eq!(plan_conclusion(&sound).as_deref(), Some("success"));
     wait_until(|| node.metrics().contains("carina_given_up_jobs 1"));
 }

@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use carina_testkit::github::{Delivery, MergeStyle};
+use carina_testkit::process::{Ran, wait_until};
+use carina_testkit::text::assert_says;
 use serde_json::json;
 
-use super::world::{LOCK_KEY, Ran, World, assert_has, get, plan_comment, plan_conclusion, wait_until};
+use super::world::{LOCK_KEY, World, get, plan_comment, plan_conclusion};
 
 const NO_CATCHING_UP: (&str, &str) = ("CARINA_CATCH_UP_INTERVAL", "off");
 
@@ -21,8 +23,8 @@ fn an_acknowledged_webhook_survives_a_crash() {
     drop(gate);
 
     let _node = world.serve_with(&[NO_CATCHING_UP]);
-    assert_has(&plan_comment(&running), &["LogGroup running"]);
-    assert_has(&plan_comment(&waiting), &["LogGroup waiting"]);
+    assert_says(&plan_comment(&running), &["LogGroup running"]);
+    assert_says(&plan_comment(&waiting), &["LogGroup waiting"]);
 }
 
 #[test]
@@ -37,7 +39,7 @@ fn what_happened_while_the_service_was_down_is_done_at_start() {
 
     let _node = world.serve();
     world.assert_applied(&["merged"]);
-    assert_has(&plan_comment(&opened), &["1 to add", "LogGroup opened"]);
+    assert_says(&plan_comment(&opened), &["1 to add", "LogGroup opened"]);
 }
 
 #[test]
@@ -100,11 +102,11 @@ fn a_stopped_apply_unlocks_and_the_next_start_finishes_it() {
     wait_until(|| get(&node.address, "/readyz").0 == 503);
     assert_eq!(node.exit_code(), Some(0));
     assert_eq!(world.bucket.get(LOCK_KEY), None);
-    assert_has(&node.log(), &["interrupted, and put back in the queue"]);
+    assert_says(&node.log(), &["interrupted, and put back in the queue"]);
 
     let _node = world.serve_with(&[NO_CATCHING_UP]);
     world.assert_applied(&["audit"]);
-    assert_has(&pull.bot_comments()[1].body, &["1 created"]);
+    assert_says(&pull.bot_comments()[1].body, &["1 created"]);
 }
 
 #[test]
@@ -147,7 +149,7 @@ fn the_git_cache_is_bounded_and_survives_a_killed_git() {
 fn two_nodes_cannot_share_a_data_folder() {
     let world = World::new();
     let _node = world.serve();
-    Ran::of(&mut world.configured("serve")).ends(1).says(&["another carina-bot is using data"]);
+    Ran::of(&mut world.configured("serve")).exits(1).says(&["another carina-bot is using data"]);
 }
 
 #[test]
@@ -158,8 +160,8 @@ fn a_queue_file_of_version_1_is_taken_up() {
     let queue = rusqlite::Connection::open(world.path("data/queue.sqlite")).unwrap();
     queue.execute_batch(include_str!("../../fixtures/queue-v1.sql")).unwrap();
     drop(world.serve_with(&[NO_CATCHING_UP]));
-    assert_has(&plan_comment(&pull), &["1 to add"]);
+    assert_says(&plan_comment(&pull), &["1 to add"]);
 
     queue.execute_batch("PRAGMA user_version = 2").unwrap();
-    Ran::of(&mut world.configured("serve")).ends(1).says(&["format version 2; upgrade carina-bot"]);
+    Ran::of(&mut world.configured("serve")).exits(1).says(&["format version 2; upgrade carina-bot"]);
 }

@@ -1,9 +1,10 @@
 //! What the four routes answer.
 
 use carina_testkit::github::{Delivery, Edits};
+use carina_testkit::text::assert_says;
 use serde_json::json;
 
-use super::world::{World, assert_has, exchange, get};
+use super::world::{World, exchange, get};
 
 #[test]
 fn only_a_signed_event_of_a_served_repository_is_queued() {
@@ -22,13 +23,15 @@ fn only_a_signed_event_of_a_served_repository_is_queued() {
     assert_eq!(world.github.take_events()[0].send(&node.address), 200);
     node.wait_until_idle();
     assert!(pull.bot_comments().is_empty());
-    assert_has(
+    assert_says(
         &node.metrics(),
         &[
             "carina_webhooks_total{outcome=\"bad_signature\"} 2",
             "carina_webhooks_total{outcome=\"ignored\"} 2",
-            "carina_webhook_seconds_count 6",
+            "carina_webhook_duration_seconds_count 6",
             "carina_jobs_total{lane=\"plan\",outcome=\"done\"} 1",
+            "carina_jobs_total{lane=\"apply\",outcome=\"given_up\"} 0",
+            "carina_webhooks_total{outcome=\"unavailable\"} 0",
         ],
     );
 }

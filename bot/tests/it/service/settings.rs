@@ -1,9 +1,10 @@
 //! Where settings come from, and what is said about wrong ones.
 
 use carina_testkit::github::{APP_ID, WEBHOOK_SECRET, private_key_pem};
+use carina_testkit::process::{Ran, wait_until};
 
 use super::node::Node;
-use super::world::{Ran, World, plan_conclusion, wait_until};
+use super::world::{World, plan_conclusion};
 
 #[test]
 fn a_flag_wins_over_a_variable_and_that_over_the_file() {
@@ -28,7 +29,7 @@ fn the_key_may_be_a_variable_with_its_line_breaks_written_out() {
     let world = World::new();
     let mut doctor = world.configured("doctor");
     doctor.env_remove("CARINA_GITHUB_PRIVATE_KEY_FILE");
-    Ran::of(doctor.env("CARINA_GITHUB_PRIVATE_KEY", private_key_pem().replace('\n', "\\n"))).ends(0);
+    Ran::of(doctor.env("CARINA_GITHUB_PRIVATE_KEY", private_key_pem().replace('\n', "\\n"))).exits(0);
 }
 
 #[test]
@@ -48,8 +49,8 @@ fn a_mistake_in_the_file_is_named_with_its_line() {
         (&format!("{grant}\nstate = ['s3://states/*']"), "missing field `plan_role`"),
     ] {
         world.write("service.toml", text);
-        let ran = Ran::of(world.configured("serve").args(["--settings", "service.toml"])).ends(1).says(&[saying]);
-        assert!(!ran.text.contains("987654321"), "{}", ran.text);
+        let ran = Ran::of(world.configured("serve").args(["--settings", "service.toml"])).exits(1).says(&[saying]);
+        assert!(!ran.text().contains("987654321"), "{}", ran.text());
     }
 }
 
@@ -57,7 +58,7 @@ fn a_mistake_in_the_file_is_named_with_its_line() {
 fn a_missing_or_useless_setting_says_what_to_do() {
     let world = World::new();
     world.write("public.pem", "-----BEGIN PUBLIC KEY-----\n");
-    let without = |name| Ran::of(world.configured("serve").env_remove(name)).ends(1);
+    let without = |name| Ran::of(world.configured("serve").env_remove(name)).exits(1);
     without("CARINA_REPOSITORIES").says(&["`repositories` is not set", "set CARINA_REPOSITORIES"]);
     for (name, value, saying) in [
         ("CARINA_WEBHOOK_SECRET", "", "`webhook_secret` is not set"),
@@ -66,6 +67,6 @@ fn a_missing_or_useless_setting_says_what_to_do() {
         ("CARINA_GITHUB_URL", "github.test", "is not a URL for GitHub"),
         ("CARINA_QUEUE_URL", "jobs", "FIFO"),
     ] {
-        Ran::of(world.configured("serve").env(name, value)).ends(1).says(&[saying]);
+        Ran::of(world.configured("serve").env(name, value)).exits(1).says(&[saying]);
     }
 }

@@ -4,10 +4,12 @@ use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
+use carina_testkit::process::{Ran, wait_until};
+use carina_testkit::text::assert_says;
 use serde_json::Value as Json;
 
 use super::node::Node;
-use super::world::{Ran, World, assert_has, get, plan_conclusion, wait_until};
+use super::world::{World, get, plan_conclusion};
 
 const SETUP: [&str; 7] = ["setup", "--url", "https://carina.test/", "--repositories", "acme/*", "--org", "acme"];
 
@@ -35,13 +37,13 @@ fn its_settings_pass_the_doctor_and_serve_a_pull_request() {
 
     let code = world.github.accept_manifest(&manifest);
     assert_eq!(get(address, &format!("/created?code={code}&state=another")).0, 403);
-    assert_has(&get(address, &format!("/created?code={code}&state={state}")).1, &["/apps/carina/installations/new"]);
+    assert_says(&get(address, &format!("/created?code={code}&state={state}")).1, &["/apps/carina/installations/new"]);
     assert!(setup.wait().unwrap().success());
     for file in ["carina-service.toml", "carina-service.pem"] {
         assert_eq!(std::fs::metadata(world.path(file)).unwrap().permissions().mode() & 0o777, 0o600);
     }
 
-    Ran::of(&mut world.binary(&["doctor", "--settings", "carina-service.toml"])).ends(0);
+    Ran::of(&mut world.binary(&["doctor", "--settings", "carina-service.toml"])).exits(0);
     let mut serve = world.binary(&["serve", "--settings", "carina-service.toml", "--listen", "127.0.0.1:0"]);
     let node = Node::start(&world, &mut serve);
     let pull = world.propose("audit");
@@ -54,5 +56,5 @@ fn it_overwrites_nothing() {
     let world = World::new();
     world.write("carina-service.pem", "an earlier key");
     let mut setup = world.binary(&SETUP);
-    Ran::of(setup.args(["--github-url", &world.github.url()])).ends(1).says(&["carina-service.pem exists"]);
+    Ran::of(setup.args(["--github-url", &world.github.url()])).exits(1).says(&["carina-service.pem exists"]);
 }

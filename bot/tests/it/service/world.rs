@@ -3,12 +3,13 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::PathBuf;
-use std::process::{Command, Output, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use carina_sandbox::{Action, Conditions};
-use carina_testkit::aws::{Bucket, MINISTACK_ACCOUNT, MiniStack, Proxy, REGION, ServedSandbox};
+use carina_testkit::aws::{Bucket, Exchange, MINISTACK_ACCOUNT, MiniStack, Proxy, REGION, ServedSandbox};
 use carina_testkit::github::{APP_ID, Edits, FakeGitHub, Pull, Repo, WEBHOOK_SECRET, private_key_pem};
+use carina_testkit::process::Ran;
 use serde_json::Value as Json;
 use tempfile::TempDir;
 
@@ -121,7 +122,7 @@ impl World {
         let checkout = TempDir::new().unwrap();
         self.repo.shallow_checkout(checkout.path());
         let plan = Ran::of(self.binary(&["plan", "--detailed-exitcode", "app"]).current_dir(checkout.path()));
-        plan.ends(0).says(&["No changes"]);
+        plan.exits(0).says(&["No changes"]);
     }
 }
 
@@ -151,20 +152,9 @@ pub fn plan_conclusion(pull: &Pull) -> Option<String> {
     pull.check(PLAN_CHECK)?.conclusion
 }
 
-#[track_caller]
-pub fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in:\n{text}");
-    }
-}
-
-#[track_caller]
-pub fn wait_until(mut condition: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !condition() {
-        assert!(started.elapsed() < Duration::from_secs(120), "it never happened");
-        std::thread::sleep(Duration::from_millis(25));
-    }
+/// With the process's own credentials, and not those of a role that it assumed.
+pub fn is_signed_as_itself(request: &Exchange) -> bool {
+    request.headers["authorization"].to_str().unwrap().contains("Credential=test/")
 }
 
 /// Sends a request as it is written, and returns the status and the whole response.
@@ -178,39 +168,4 @@ pub fn exchange(address: &str, request_line: &str, rest: &str) -> (u16, String) 
 
 pub fn get(address: &str, path: &str) -> (u16, String) {
     exchange(address, &format!("GET {path}"), "\r\n")
-}
-
-/// How a command ended, with both of its streams.
-pub struct Ran {
-    pub code: Option<i32>,
-    pub text: String,
-}
-
-impl Ran {
-    pub fn of(command: &mut Command) -> Ran {
-        command.output().unwrap().into()
-    }
-
-    #[track_caller]
-    pub fn ends(self, code: i32) -> Ran {
-        assert_eq!(self.code, Some(code), "{}", self.text);
-        self
-    }
-
-    #[track_caller]
-    pub fn says(self, parts: &[&str]) -> Ran {
-        assert_has(&self.text, parts);
-        self
-    }
-}
-
-impl From<Output> for Ran {
-    fn from(output: Output) -> Ran {
-        Ran { code: output.status.code(), text: String::from_utf8([output.stdout, output.stderr].concat()).unwrap() }
-    }
-}
-
-pub fn signal(process: u32, name: &str) {
-    let sent = Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).status();
-    assert!(sent.unwrap().success());
 }
