@@ -48,6 +48,15 @@ fn the_actions_apply_role_trusts_only_the_default_branch() {
     assert_eq!(subject, "repo:acme/infra:ref:refs/heads/main");
 }
 
+#[test]
+fn the_actions_apply_role_may_step_down_to_its_plan_role() {
+    let world = World::new();
+    let exports = deploy(&world, "action");
+    let trust = &properties(&world, "AWS::IAM::Role", "carina-action-plan")["AssumeRolePolicyDocument"]["Statement"];
+    let step = json!({ "Effect": "Allow", "Action": "sts:AssumeRole", "Principal": { "AWS": exports["apply_role"] } });
+    assert!(trust.as_array().unwrap().contains(&step), "{trust}");
+}
+
 /// A deployed role's policies in MiniStack's IAM, with the test's bucket in place of the deployed one.
 struct Role<'a> {
     world: &'a World,
