@@ -69,11 +69,14 @@ pub async fn show(args: ShowArgs, global: &Global) -> anyhow::Result<Exit> {
     let (wanted, dir) = name_and_dir(args.address.as_deref(), args.dir.as_deref());
     let workspace = Workspace::open(dir, global, Reach::Cloud)?;
     let mut stack = open_stack(&workspace).await?;
-    // A state can be shown while its files have mistakes in them.
-    let mut declared = match carina_lang::load(&workspace.loader, dir) {
-        Ok(config) => stack.masked_attributes(&config.into()).await.unwrap_or_default(),
-        Err(_) => BTreeMap::new(),
-    };
+    let by_files = async { anyhow::Ok(stack.masked_attributes(&workspace.load_without_unset_variables()?).await?) };
+    let mut declared = by_files.await.unwrap_or_else(|_| {
+        terminal::warn(
+            "the files cannot be planned, so a value is masked only where state or its name says that it is secret. \
+             `carina-bot plan --refresh=false` gives the cause",
+        );
+        BTreeMap::new()
+    });
     let mut attributes = |address, row: &Row| declared.remove(address).unwrap_or_else(|| object(&row.attributes));
     let state = &stack.snapshot().state;
     let rows = state.rows.iter().filter(|(address, _)| wanted.is_none_or(|wanted| is_called(address, wanted)));

@@ -81,6 +81,12 @@ impl Workspace {
         Ok(Arc::new(config))
     }
 
+    /// The files as far as they can be read without the variables that only an apply is given.
+    pub fn load_without_unset_variables(&self) -> anyhow::Result<Arc<Config>> {
+        let host = Arc::new(UnsetIsUnknown(Arc::clone(&self.loader.host)));
+        Ok(Arc::new(carina_lang::load(&Loader { host, ..self.loader.clone() }, &self.dir)?))
+    }
+
     /// Where the state is, even while the resources have mistakes in them.
     pub fn backend(&self) -> anyhow::Result<BackendConfig> {
         let outline = carina_lang::outline(&self.loader, &self.dir);
@@ -180,5 +186,20 @@ impl Host for ProcessHost {
             Ok(Err(_)) => Answer::Refused("what it decrypts to is not UTF-8".to_owned()),
             Err(error) => Answer::Refused(format!("KMS could not decrypt it: {error}")),
         }
+    }
+}
+
+struct UnsetIsUnknown(Arc<dyn Host>);
+
+impl Host for UnsetIsUnknown {
+    fn env(&self, name: &str) -> Answer {
+        match self.0.env(name) {
+            Answer::Refused(_) => Answer::Withheld,
+            answer => answer,
+        }
+    }
+
+    fn decrypt(&self, ciphertext: &[u8], key: Option<&str>) -> Answer {
+        self.0.decrypt(ciphertext, key)
     }
 }

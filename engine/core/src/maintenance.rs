@@ -11,6 +11,7 @@ use crate::backend::{BackendError, Condition, StateLocation, put_confirmed};
 use crate::diff::restore;
 use crate::error::Error;
 use crate::plan::surroundings::{Answer, Question, Subject};
+use crate::plan::whereabouts::was_in;
 use crate::plan::{Goal, PlanOptions, Refresh};
 use crate::provider::{ClientToken, Connector};
 use crate::secrets::{Agreement, mark};
@@ -32,6 +33,8 @@ pub struct Maintenance {
 pub struct Refreshed {
     pub changed: Vec<Address>,
     pub vanished: Vec<Address>,
+    /// Not found, and kept because their rows do not say where they are.
+    pub unplaced: Vec<Address>,
 }
 
 /// Whether a pushed file must be a later version of the very state that it replaces.
@@ -64,8 +67,12 @@ impl Maintenance {
             let address = prepared.matching.moves.get(current_address).unwrap_or(current_address);
             let (Some(stored), Some(ty)) = (ledger.row(address), self.catalog().get(&address.ty)) else { continue };
             let mut row = (*stored).clone();
-            let target = connected.around.targets[provider.0].clone();
-            let question = |identifier| Question { target, ty: address.ty.clone(), about: Subject::Object(identifier) };
+            let target = &connected.around.targets[provider.0];
+            let question = |identifier| Question {
+                target: target.clone(),
+                ty: address.ty.clone(),
+                about: Subject::Object(identifier),
+            };
             match stored.identifier.clone().map(question).and_then(|question| stack.observations.0.get(&question)) {
                 Some(Answer::Found(observed)) => {
                     let current =
@@ -76,6 +83,10 @@ impl Maintenance {
                         row.explicit = row.explicit.without_positions();
                         refreshed.changed.push(address.clone());
                     }
+                }
+                Some(Answer::Gone) if !was_in(&ty, &row, target) => {
+                    refreshed.unplaced.push(address.clone());
+                    continue;
                 }
                 Some(Answer::Gone) => {
                     row = stored.identifier.iter().fold(row, |row, gone| row.without(gone));
@@ -110,6 +121,7 @@ impl Maintenance {
         }
         refreshed.changed.sort();
         refreshed.vanished.sort();
+        refreshed.unplaced.sort();
         Ok(refreshed)
     }
 

@@ -140,6 +140,30 @@ fn an_ignored_attribute_is_set_at_creation_and_then_left_to_others() {
 }
 
 #[test]
+fn an_ignored_write_only_value_is_not_sent_again_unless_aws_requires_it() {
+    let project = Project::with(
+        "let db = awscc.rds.DbInstance {
+           db_instance_class = 'small'  master_user_password = 'first-pass'
+           directives { ignore_changes = [master_user_password] }
+         }
+         let worker = awscc.lambda.Function {
+           role = 'arn:aws:iam::123456789012:role/worker'  code = { zip_file = 'placeholder' }  memory_size = 256
+           directives { ignore_changes = [code] }
+         }
+         let user = awscc.iam.User {
+           login_profile = { password = secret('first-word')  password_reset_required = true }
+           directives { ignore_changes = [login_profile.password] }
+         }",
+    );
+    let class = json!([{ "op": "add", "path": "/DBInstanceClass", "value": "large" }]);
+    assert_eq!(patch(project.edit("small", "large")), class);
+    let sent = patch(project.edit("256", "512")).to_string();
+    assert!(sent.contains("/MemorySize") && !sent.contains("placeholder"), "{sent}");
+    project.edit("= true", "= false").run("plan").ends(0, &["sends login_profile.password as it is written"]);
+    assert!(patch(&project).to_string().contains("first-word"));
+}
+
+#[test]
 fn a_refresh_keeps_a_removal_pending() {
     let project = Project::with("let logs = awscc.logs.LogGroup { log_group_name = 'logs'  retention_in_days = 7 }");
     project.edit("retention_in_days = 7", "").run("state refresh").succeeds();

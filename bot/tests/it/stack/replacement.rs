@@ -39,7 +39,10 @@ fn a_subnet_with_dependents_can_be_replaced() {
 #[test]
 fn a_subnet_that_moves_to_a_free_range_is_created_first_and_what_lists_it_stays() {
     let balancer = "let balancer = awscc.elasticloadbalancingv2.LoadBalancer { subnets = [subnet.subnet_id] }";
-    let project = Project::with(&format!("{NETWORK}{balancer}"));
+    let elsewhere = "
+        let zvpc = awscc.ec2.Vpc { cidr_block = '10.0.0.0/20' }
+        let zsubnet = awscc.ec2.Subnet { vpc_id = zvpc.vpc_id  cidr_block = cidr_subnet(zvpc.cidr_block, 4, 2) }";
+    let project = Project::with(&format!("{NETWORK}{balancer}{elsewhere}"));
     let done = steps(&project.edit("10.0.1.", "10.0.2.").apply());
     assert_eq!(done, ["Create Subnet", "Update LoadBalancer", "Delete Subnet"]);
 
@@ -219,6 +222,17 @@ fn so_does_a_part_whose_identifier_does_not_name_the_whole() {
     project.writes();
     project.run("apply --auto-approve --replace worker").succeeds();
     assert_eq!(steps(&project.writes()), ["Delete Alias", "Delete Function", "Create Function", "Create Alias"]);
+}
+
+#[test]
+fn sharing_a_name_makes_nothing_a_part() {
+    let project = Project::with(
+        "let group = awscc.rds.DbParameterGroup { db_parameter_group_name = 'main'  family = 'f'  description = 'one' }
+         let db = awscc.rds.DbInstance {
+           db_instance_identifier = 'main'  db_parameter_group_name = 'main'  directives { depends_on = [group] }
+         }",
+    );
+    assert_eq!(project.edit("'one'", "'two'").changes(), ["replace group"]);
 }
 
 #[test]

@@ -100,10 +100,36 @@ fn a_killed_create_is_settled_although_the_journal_has_only_a_digest() {
 fn state_show_masks_what_was_stored_in_clear_before_the_files_marked_it() {
     let project = Project::with("let note = awscc.ssm.Parameter { name = 'note'  type = string  value = 'opal' }");
     assert!(project.run("state show").succeeds().contains("opal"));
-    project.edit("'opal'", "secret('opal')");
+    project.edit("'opal'", "secret(env('NOT_SET'))");
     for words in ["state show", "state show note --json"] {
         let shown = project.run(words).succeeds();
         assert!(shown.contains("note") && !shown.contains("opal"), "{shown}");
+    }
+    project.edit("type = string", "").run("state show").ends(0, &["masked only where state"]);
+}
+
+#[test]
+fn a_secret_that_an_unfinished_update_added_stays_hidden_once_the_files_drop_it() {
+    const FUNCTION: &str = "let worker = awscc.lambda.Function {
+      role = 'arn:aws:iam::123456789012:role/worker'  code = { zip_file = 'pass' }
+      environment = { variables = { AA = '1' } }  image_config = { command = ['run'] }
+    }";
+    for effect in [Effect::FailAfterwards("NotStabilized".into()), Effect::Hang] {
+        let project = Project::with(FUNCTION);
+        project.cloud.set_faults([Fault::on(Action::Update, effect.clone()).times(1)]).unwrap();
+        project.edit("'1'", "'1'  BB = secret(env('TOKEN'))").edit("'run'", "'run', secret(env('TOKEN'))");
+        let mut victim = project.command("apply --auto-approve --lock=false").env("TOKEN", SECRET).spawn().unwrap();
+        wait_until(|| project.existing("AWS::Lambda::Function")[0].to_string().contains(SECRET));
+        if effect == Effect::Hang {
+            victim.kill().unwrap();
+        }
+        victim.wait().unwrap();
+        project.write(FUNCTION);
+        for words in ["plan --format json --out saved.json", "state refresh", "state show", "apply --auto-approve"] {
+            run_with(&project, words, "").succeeds();
+        }
+        assert!(!project.existing("AWS::Lambda::Function")[0].to_string().contains(SECRET));
+        assert_eq!(project.apply(), []);
     }
 }
 

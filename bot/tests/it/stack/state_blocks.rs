@@ -40,6 +40,16 @@ fn an_import_of_another_object_into_a_row_that_exists_says_that_it_does_nothing(
 }
 
 #[test]
+fn an_import_takes_the_place_of_what_has_vanished() {
+    let project = Project::with("let vpc = awscc.ec2.Vpc { cidr_block = '10.0.0.0/16' }");
+    project.cloud.vanish("AWS::EC2::VPC", &project.cloud.resources().unwrap()[0].identifier).unwrap();
+    let id = project.cloud.plant("us-east-1", "AWS::EC2::VPC", json!({ "CidrBlock": "10.0.0.0/16" })).unwrap();
+    project.write_file("app/import.crn", &format!("import {{ to = awscc.ec2.Vpc 'vpc'  id = '{id}' }}"));
+    assert_eq!(project.apply(), []);
+    assert_eq!(project.state()["resources"][0]["identifier"], id);
+}
+
+#[test]
 fn a_move_and_an_update_share_a_plan() {
     let project = Project::with(&log_group("audit"));
     project.write(
@@ -79,17 +89,32 @@ fn pointing_at_another_region_or_account_is_an_error_and_not_a_list_of_creates()
     assert_eq!(project.writes(), []);
 }
 
+fn carinas_and_in_another_region(resource: &str) -> Project {
+    let project = Project::with(&format!("let thing = {resource}"));
+    let mut state = project.state();
+    state["resources"][0].as_object_mut().unwrap().retain(|key, _| key != "account" && key != "region");
+    project.set_state(&state.to_string()).run("plan --detailed-exitcode").succeeds();
+    project.write_file("app/provider.crn", "provider awscc { region = 'eu-west-1' }");
+    project
+}
+
+#[test]
+fn a_row_that_may_be_elsewhere_is_dropped_only_with_approval() {
+    let project = carinas_and_in_another_region("awscc.ec2.Vpc { cidr_block = '10.0.0.0/16' }");
+    project.run("state refresh").ends(0, &["thing was not found, and is kept"]);
+    project.run("destroy").ends(0, &["state does not say where it was"]).says(&["Cancelled"]);
+    assert_eq!(project.write_file("app/main.crn", "").changes(), ["forget thing"]);
+    project.apply();
+    assert_eq!(project.run("state list").succeeds(), "");
+}
+
 #[test]
 fn a_row_of_carinas_shows_its_region_by_its_own_arn_or_its_zone() {
     for (resource, sign) in [
         ("awscc.sns.Topic { topic_name = 'news' }", "topic_arn arn:aws:sns:us-east-1"),
         ("awscc.ec2.Volume { availability_zone = 'us-east-1a'  size = 1 }", "availability_zone us-east-1a"),
     ] {
-        let project = Project::with(&format!("let thing = {resource}"));
-        let mut state = project.state();
-        state["resources"][0].as_object_mut().unwrap().retain(|key, _| key != "account" && key != "region");
-        project.set_state(&state.to_string()).run("plan --detailed-exitcode").succeeds();
-        project.write_file("app/provider.crn", "provider awscc { region = 'eu-west-1' }");
+        let project = carinas_and_in_another_region(resource);
         project.run("plan").fails(&[sign, "points at eu-west-1"]);
     }
 }

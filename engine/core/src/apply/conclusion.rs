@@ -8,11 +8,12 @@ use carina_schema::{Attributes, Data, ResourceType};
 
 use super::Outcome;
 use super::courier::{Courier, Doubt, End};
+use super::precaution::after_doubtful_update;
 use crate::backoff::Backoff;
 use crate::diff::{KeyPath, compare, omitted, restore};
 use crate::plan::{Decision, Existing, Verdict};
 use crate::provider::{ClientToken, CloudError, ErrorKind, Identifier};
-use crate::secrets::{Agreement, Digest, Echoes, Sealer, mark};
+use crate::secrets::{Agreement, Echoes, Sealer, mark};
 use crate::state::journal::Entry;
 use crate::state::{Intent, PartialRead, Purpose, Row};
 
@@ -84,19 +85,8 @@ impl Conclusion<'_> {
         self.courier.ledger.record(row.into_iter().chain([Entry::Closed { token }]));
     }
 
-    /// The row after an update that may have done some, all or none of its work. Whatever either
-    /// version wrote counts as written, and a write-only value that differs is sent again.
     pub fn half_updated(&self) -> Option<Row> {
-        let (mut row, wanted) = ((*self.previous()?).clone(), &self.intent.row);
-        row.explicit = row.explicit.union(&wanted.explicit);
-        row.dependency_bindings.extend(wanted.dependency_bindings.iter().cloned());
-        row.dependency_bindings.sort();
-        row.dependency_bindings.dedup();
-        let ty = self.courier.ty;
-        for (name, value) in &wanted.attributes {
-            doubt_write_only(&mut row.attributes, name, value, ty.write_only.cursor(), ty.create_only.cursor());
-        }
-        Some(row)
+        Some(after_doubtful_update(self.courier.ty, &*self.previous()?, &self.intent.row))
     }
 
     /// Reads back an object that a create or update has touched. `failure` is a create's.
@@ -236,30 +226,6 @@ fn identifying(ty: &ResourceType, identifier: &Identifier) -> Attributes {
     let parts: Vec<&str> = identifier.0.split('|').collect();
     let named = ty.primary_identifier.iter().zip(&parts).filter(|_| parts.len() == ty.primary_identifier.len());
     named.filter_map(|(path, part)| Some((path.as_attribute()?.to_owned(), Data::from(*part)))).collect()
-}
-
-fn doubt_write_only(
-    stored: &mut Attributes,
-    key: &str,
-    wanted: &Data,
-    write_only: carina_schema::PathCursor,
-    create_only: carina_schema::PathCursor,
-) {
-    let (write_only, create_only) = (write_only.field(key), create_only.field(key));
-    if !write_only.is_touched() || create_only.is_covered() || stored.get(key) == Some(wanted) {
-        return;
-    }
-    match wanted {
-        _ if write_only.is_covered() && !create_only.is_touched() => {
-            drop(stored.insert(key.to_owned(), Digest::doubtful()))
-        }
-        Data::Map(wanted) => {
-            if let Data::Map(stored) = stored.entry(key.to_owned()).or_insert_with(|| Data::Map(Attributes::new())) {
-                wanted.iter().for_each(|(key, wanted)| doubt_write_only(stored, key, wanted, write_only, create_only));
-            }
-        }
-        _ => {}
-    }
 }
 
 /// The attributes that are wholly known, in clear.

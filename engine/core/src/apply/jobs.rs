@@ -14,8 +14,10 @@ use tokio::time::{Instant, sleep};
 use super::Outcome;
 use super::conclusion::{Concluded, Conclusion, expose};
 use super::courier::{Courier, Stop};
+use super::precaution::before_update;
 use crate::cloud::Cloud;
 use crate::diff::{KeyPath, align, compare, describe, restore};
+use crate::plan::ignored::leave_out_ignored;
 use crate::plan::surroundings::ObjectId;
 use crate::plan::wanted::{Wanted, name_now};
 use crate::plan::{Decision, Doomed, Effect, Existing, Prepared, Verdict, is_met, waits_for};
@@ -102,14 +104,15 @@ impl<'a> Jobs<'a> {
             if let Verdict::Replace(order) = &self.prepared.decisions[id.0].verdict { Some(order) } else { None };
         let wanted = Wanted::fresh(resource, self.resolve(id)?, order, name_now);
         let request = Request::Create { attributes: known(&wanted.written)? };
-        Ok(self.write(id, &wanted, None, &request).await)
+        Ok(self.write(id, &wanted, None, &request, Echoes::of([&wanted.written])).await)
     }
 
     async fn update(&self, id: ResourceId, existing: &Existing) -> Attempt {
         let resource = &self.prepared.config.resources[id.0];
         let address = &self.prepared.matching.addresses[id.0];
         let (ty, sealer) = (&*resource.schema, self.digests.for_row(address));
-        let wanted = Wanted::in_place(resource, self.resolve(id)?, existing, name_now);
+        let resolved = self.resolve(id)?;
+        let wanted = Wanted::in_place(resource, resolved.clone(), existing, name_now);
         known(&wanted.written)?;
         let comparison = compare(ty, &wanted.written, &existing.current, &existing.row, sealer);
         let Some(identifier) = existing.row.identifier.clone().filter(|_| !comparison.changed.is_empty()) else {
@@ -143,28 +146,34 @@ impl<'a> Jobs<'a> {
                 ));
             }
         };
-        let request =
-            Request::Update { identifier: identifier.clone(), before, after: comparison.target(&existing.current) };
-        Ok(self.write(id, &wanted, Some((identifier, &comparison.changed, &current)), &request).await)
+        let mut after = comparison.target(&existing.current);
+        leave_out_ignored(resource, &resolved, &mut after);
+        let request = Request::Update { identifier: identifier.clone(), before, after };
+        let echoes = Echoes::of([&wanted.written, &resolved, &current]);
+        Ok(self.write(id, &wanted, Some((identifier, &comparison.changed)), &request, echoes).await)
     }
 
-    /// An update comes with its object, what changes and what the object holds now.
+    /// An update comes with its object and what changes.
     async fn write(
         &self,
         id: ResourceId,
         wanted: &Wanted,
-        update: Option<(Identifier, &[KeyPath], &Fields)>,
+        update: Option<(Identifier, &[KeyPath])>,
         request: &Request,
+        echoes: Echoes,
     ) -> Concluded {
         let resource = &self.prepared.config.resources[id.0];
         let address = &self.prepared.matching.addresses[id.0];
         let sealer = self.digests.for_row(address);
         let row = Row { attributes: sealer.seal_all(&wanted.written), ..self.prepared.row(id, wanted) };
-        let echoes = Echoes::of([&wanted.written].into_iter().chain(update.as_ref().map(|update| update.2)));
         let (purpose, identifier, changed) = match update {
-            Some((identifier, changed, _)) => (Purpose::Update, Some(identifier), changed),
+            Some((identifier, changed)) => (Purpose::Update, Some(identifier), changed),
             None => (Purpose::Create, None, &[][..]),
         };
+        if let Some(stored) = self.ledger.row(address).filter(|_| purpose == Purpose::Update) {
+            let wary = before_update(&resource.schema, &stored, &row);
+            self.ledger.record((wary != *stored).then(|| Entry::Row { address: address.clone(), row: Arc::new(wary) }));
+        }
         let intent = Intent::new(address, purpose, row, identifier);
         let courier = self.courier(resource.provider, &resource.schema);
         let (token, end) = courier.deliver(intent.clone(), request).await;

@@ -5,6 +5,7 @@ mod conclusion;
 mod courier;
 mod executor;
 mod jobs;
+mod precaution;
 mod report;
 mod rounds;
 mod schedule;

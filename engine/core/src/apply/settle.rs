@@ -161,8 +161,8 @@ async fn outlast(conclusion: &Conclusion<'_>) -> Result<(), Doubt> {
         // Waiting would not bring the permission, and no object is at stake: the plan reads it either way.
         Err(Doubt::NoAnswer(error)) if matches!(error.kind, ErrorKind::AccessDenied | ErrorKind::Rejected) => {
             tracing::warn!(
-                "an earlier request for {} may still be running ({error}). Allow cloudformation:ListResourceRequests, \
-                 and plan again after this apply",
+                "an earlier request for {} may still be running, and no later plan would take back what it adds, so \
+                 check it in AWS. To have it waited for, allow cloudformation:ListResourceRequests ({error})",
                 intent.address
             );
             Ok(())

@@ -8,6 +8,7 @@ use carina_schema::{Attributes, ResourceType};
 
 use super::planner::Planner;
 use super::replacement::PROTECTED;
+use super::whereabouts::was_in;
 use super::{Action, Change, DeleteReason, Goal, Target, object};
 use crate::identity::{has_row, holds_state};
 use crate::provider::Identifier;
@@ -77,7 +78,9 @@ impl Planner<'_> {
                         reason,
                     );
                 }
-                Ok(None) => {}
+                Ok(None) if was_in(&schema, row, &inputs.around.targets[provider.0]) => {}
+                // It may be alive elsewhere, so dropping its row is a change to approve.
+                Ok(None) => self.forget(address, row),
                 Err(error) => self.errors.push(error),
             }
         }

@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use carina_lang::{Address, Code, Diagnostic, Diagnostics, Fields, Node, ProviderId, Resource, ResourceId, Value};
+use carina_lang::{
+    Address, Code, Diagnostic, Diagnostics, Fields, Node, ProviderId, Resource, ResourceId, Span, Value,
+};
 use carina_schema::ResourceType;
 
 use super::decision::{Decision, Existing, Verdict};
 use super::planner::{Inputs, Planner};
 use super::surroundings::{Answer, Given, Need, ObjectId, Question, Subject, WRONG_TARGET};
-use super::{Action, Import, Refresh, Target};
+use super::whereabouts::doubt_vanishing;
+use super::{Action, Import, Refresh};
 use crate::backend::StateLocation;
 use crate::diff::restore;
 use crate::provider::Identifier;
@@ -40,8 +43,7 @@ impl Planner<'_> {
         else {
             return self.import(resource, address, written);
         };
-        let Some(identifier) = &row.identifier else { return self.import(resource, address, written) };
-        self.warn_of_idle_import(resource, identifier);
+        let Some(managed) = &row.identifier else { return self.import(resource, address, written) };
         let wanted = &inputs.around.targets[resource.provider.0];
         let actual = inputs.matching.routes.get(address).map(|provider| &inputs.around.targets[provider.0]);
         if let Some(actual) = actual.filter(|actual| *actual != wanted) {
@@ -53,13 +55,17 @@ impl Planner<'_> {
                 .into());
         }
         let row = self.resealed(address, row, written);
-        Ok(match self.read_row(address, &resource.schema, resource.provider, row)? {
-            Some(mut existing) => {
-                assume_unread(&mut existing, written);
-                Presence::Present(existing, None)
-            }
-            None => Presence::Vanished,
-        })
+        let other = self.import_of_another(resource, managed);
+        let Some(mut existing) = self.read_row(address, &resource.schema, resource.provider, row)? else {
+            return if other.is_some() { self.import(resource, address, written) } else { Ok(Presence::Vanished) };
+        };
+        if let Some((span, asked)) = other {
+            let message = format!("{asked} is not imported, because {address} is {managed} already");
+            let help = "delete this block, or give the declaration and the block a name that state does not have";
+            self.warnings.push(Diagnostic::warning(IMPORT, message).at(&span).help(help));
+        }
+        assume_unread(&mut existing, written);
+        Ok(Presence::Present(existing, None))
     }
 
     /// `None` if it has vanished.
@@ -85,7 +91,7 @@ impl Planner<'_> {
                 return Ok(Some(Existing { current, observed: Some(Arc::clone(observed)), row }));
             }
             Some(Answer::Gone) => {
-                self.doubt_vanishing(address, schema, &row, target)?;
+                self.warnings.extend(doubt_vanishing(address, schema, &row, target)?);
                 self.vanished.push(address.clone());
                 return Ok(None);
             }
@@ -102,29 +108,6 @@ impl Planner<'_> {
         Ok(Some(Existing { current: row.attributes.clone(), observed: None, row }))
     }
 
-    /// Carina's rows do not say where they are, but their values may.
-    fn doubt_vanishing(
-        &mut self,
-        address: &Address,
-        schema: &ResourceType,
-        row: &Row,
-        target: &Target,
-    ) -> Result<(), Diagnostic> {
-        if row.account.is_some() {
-            return Ok(());
-        }
-        if let Some((name, value)) = sign_of_another_place(schema, row, target) {
-            let message = format!("{address} has the {name} {value}, but its provider points at {target}");
-            return Err(Diagnostic::error(WRONG_TARGET, message).help("check the region and the credentials"));
-        }
-        let warning = Diagnostic::warning(
-            WRONG_TARGET,
-            format!("{address} was not found in {target}, and state does not say where it was"),
-        );
-        self.warnings.push(warning.help("if it was not deleted, check the region and the credentials"));
-        Ok(())
-    }
-
     /// A digest is salted with its row's name, so a move must make it anew.
     fn resealed(&self, address: &Address, row: &Arc<Row>, written: &Fields) -> Arc<Row> {
         let origin = self.inputs.matching.moves.get(address).filter(|_| row.attributes.values().any(holds_digest));
@@ -133,16 +116,11 @@ impl Planner<'_> {
         Arc::new(Row { attributes: self.inputs.digests.for_row(address).seal_all(&clear), ..(**row).clone() })
     }
 
-    /// An import does nothing where there is a row, so changing its id does not switch to another object.
-    fn warn_of_idle_import(&mut self, resource: &Resource, managed: &Identifier) {
-        let Some(block) = self.imports.get(&resource.address) else { return };
-        if let Ok(Value::String(asked)) = block.identifier.resolve(self.inputs.around)
-            && asked != managed.0
-        {
-            let message = format!("{asked} is not imported, because {} is {managed} already", resource.address);
-            let help = "delete this block, or give the declaration and the block a name that state does not have";
-            self.warnings.push(Diagnostic::warning(IMPORT, message).at(&block.span).help(help));
-        }
+    /// The resource's `import` block and its id, if that is another than the row's.
+    fn import_of_another(&self, resource: &Resource, managed: &Identifier) -> Option<(Span, String)> {
+        let block = self.imports.get(&resource.address)?;
+        let Ok(Value::String(asked)) = block.identifier.resolve(self.inputs.around) else { return None };
+        (asked != managed.0).then(|| (block.span.clone(), asked))
     }
 
     fn import(&mut self, resource: &Resource, address: &Address, written: &Fields) -> Result<Presence, Diagnostics> {
@@ -238,24 +216,6 @@ impl Planner<'_> {
         }
         answer
     }
-}
-
-/// An attribute that puts the row outside `target`. Only the resource's own ARN counts: AWS chose it, whereas
-/// one that was written may well be of another region.
-fn sign_of_another_place<'r>(schema: &ResourceType, row: &'r Row, target: &Target) -> Option<(&'r str, &'r str)> {
-    let own_arn = format!("{}_arn", carina_schema::snake(schema.name.resource()));
-    let is_other_account = |id: &str| target.account.as_ref().is_some_and(|now| !id.is_empty() && now.0 != id);
-    let texts = row.attributes.iter().filter(|(_, data)| !holds_digest(data));
-    let mut texts = texts.filter_map(|(name, data)| Some((name.as_str(), data.as_str()?)));
-    texts.find(|(name, text)| match text.split(':').collect::<Vec<_>>()[..] {
-        ["arn", _, _, region, account, ..] => {
-            let is_own = *name == "arn" || own_arn.ends_with(name) && schema.read_only.has_attribute(name);
-            is_own && (is_other_account(account) || !region.is_empty() && region != target.region)
-        }
-        // Carina may store a zone as it was written, as in `aws.AvailabilityZone.eu_west_1a`.
-        [zone] if *name == "availability_zone" => !zone.is_empty() && !zone.replace('_', "-").contains(&target.region),
-        _ => false,
-    })
 }
 
 fn owners(inputs: &Inputs) -> HashMap<ObjectId, Address> {

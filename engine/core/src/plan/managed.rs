@@ -4,6 +4,7 @@ use carina_lang::{AttrPath, Code, Diagnostic, Diagnostics, Fields, Resource, Res
 
 use super::decision::{Decision, Existing, Verdict};
 use super::existing::Presence;
+use super::ignored::warnings_of_resending;
 use super::planner::Planner;
 use super::prepared::stored_directives;
 use super::wanted::{Wanted, name_later};
@@ -87,7 +88,10 @@ impl Planner<'_> {
                 existing.current = comparison.merged;
                 (Action::Record, Verdict::Keep)
             }
-            None => (Action::Update, Verdict::Update(comparison.changed)),
+            None => {
+                self.warnings.extend(warnings_of_resending(resource, &resolved));
+                (Action::Update, Verdict::Update(comparison.changed))
+            }
         };
         let change = self.change(id, action, &written);
         let (identifier, before) = (existing.row.identifier.clone(), Some(sealer.show_all(&current)));

@@ -4,6 +4,7 @@ mod coverage;
 mod decision;
 mod deletions;
 mod existing;
+pub(crate) mod ignored;
 mod managed;
 mod model;
 mod planned;
@@ -16,6 +17,7 @@ mod subnets;
 pub(crate) mod surroundings;
 mod unique_names;
 pub(crate) mod wanted;
+pub(crate) mod whereabouts;
 
 use std::collections::BTreeMap;
 

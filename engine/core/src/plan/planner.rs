@@ -1,6 +1,6 @@
 //! Walks the resource graph in dependency order and decides each node.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
@@ -48,7 +48,7 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
         depended_on: dependencies(config).filter_map(as_resource).collect(),
         imports: config.imports.iter().map(|import| (&import.to, import)).collect(),
         owners: None,
-        subnet_ranges: OnceCell::new(),
+        subnet_ranges: HashMap::new(),
         unsatisfied: HashSet::new(),
         requests_met: HashSet::new(),
         changes: Vec::new(),
@@ -79,8 +79,8 @@ pub(super) struct Planner<'a> {
     pub imports: HashMap<&'a carina_lang::Address, &'a carina_lang::Import>,
     /// Who has each object, imports so far included. It is made for the first import.
     pub owners: Option<HashMap<ObjectId, carina_lang::Address>>,
-    /// Made for the first subnet that is replaced.
-    pub subnet_ranges: OnceCell<Vec<SubnetRange>>,
+    /// By VPC, for those in which a subnet is replaced.
+    pub subnet_ranges: HashMap<String, Vec<SubnetRange>>,
     pub unsatisfied: HashSet<WaitId>,
     /// Positions in the options' `replace` that name a resource.
     pub requests_met: HashSet<usize>,

@@ -2,7 +2,7 @@
 //! one, where deleting first would replace it too.
 
 use carina_lang::{Fields, Resource, ResourceId, Value};
-use carina_schema::Attributes;
+use carina_schema::{Attributes, Data};
 use ipnet::Ipv4Net;
 
 use super::decision::Existing;
@@ -15,41 +15,50 @@ const VPC: &str = "vpc_id";
 pub(super) enum SubnetRange {
     /// By an object in state.
     Held(Ipv4Net),
-    /// By a declaration. `None` if it is not known yet.
-    Wanted(ResourceId, Option<Ipv4Net>),
+    /// By a declaration.
+    Wanted(ResourceId, Ipv4Net),
 }
 
 impl Planner<'_> {
     /// Whether it is a subnet that stays in its VPC, takes a range that no subnet has, and leaves one that no
-    /// subnet wants. Subnets of other VPCs count too, which errs towards deleting first.
-    pub(super) fn moves_to_a_free_range(&self, id: ResourceId, written: &Fields, existing: &Existing) -> bool {
-        if self.inputs.config.resources[id.0].address.ty.path() != SUBNET {
+    /// subnet is known to want. If one turns out to, its create fails and the next apply finds the range free.
+    pub(super) fn moves_to_a_free_range(&mut self, id: ResourceId, written: &Fields, existing: &Existing) -> bool {
+        let is_subnet = self.inputs.config.resources[id.0].address.ty.path() == SUBNET;
+        let (true, Some(old), Some(new), Some(Value::String(vpc))) =
+            (is_subnet, held(&existing.current), wanted(written), written.get(VPC))
+        else {
+            return false;
+        };
+        let has_other_ranges = written.keys().any(|name| name.starts_with("ipv6_") || name.contains("ipam"));
+        if !is_in(&existing.current, vpc) || has_other_ranges || overlap(&old, &new) {
             return false;
         }
-        let (Some(old), Some(new)) = (held(&existing.current), wanted(written)) else { return false };
-        let stays_in_vpc = written.get(VPC) == existing.current.get(VPC).map(Value::from).as_ref();
-        let has_other_ranges = written.keys().any(|name| name.starts_with("ipv6_") || name.contains("ipam"));
-        let is_in_the_way = |range: &SubnetRange| match range {
+        if !self.subnet_ranges.contains_key(vpc) {
+            self.subnet_ranges.insert(vpc.clone(), self.ranges_in(vpc));
+        }
+        !self.subnet_ranges[vpc].iter().any(|range| match range {
             SubnetRange::Held(range) => overlap(range, &new),
-            SubnetRange::Wanted(other, range) => *other != id && range.is_none_or(|range| overlap(&range, &old)),
-        };
-        stays_in_vpc
-            && !has_other_ranges
-            && !overlap(&old, &new)
-            && !self.subnet_ranges.get_or_init(|| self.gather_ranges()).iter().any(is_in_the_way)
+            SubnetRange::Wanted(other, range) => *other != id && overlap(range, &old),
+        })
     }
 
-    fn gather_ranges(&self) -> Vec<SubnetRange> {
+    fn ranges_in(&self, vpc: &str) -> Vec<SubnetRange> {
         let rows = self.inputs.matching.state.rows.iter().filter(|(address, _)| address.ty.path() == SUBNET);
         let objects = rows.flat_map(|(_, row)| row.deposed.iter().map(|old| &old.attributes).chain([&row.attributes]));
+        let taken = objects.filter(|object| is_in(object, vpc)).filter_map(held).map(SubnetRange::Held);
         let declaration = |(index, resource): (usize, &Resource)| {
-            SubnetRange::Wanted(ResourceId(index), resource.resolve(self).ok().as_ref().and_then(wanted))
+            let written = resource.resolve(self).ok()?;
+            let is_neighbour = matches!(written.get(VPC), Some(Value::String(own)) if own == vpc);
+            wanted(&written).filter(|_| is_neighbour).map(|range| SubnetRange::Wanted(ResourceId(index), range))
         };
         let resources = self.inputs.config.resources.iter().enumerate();
-        let declared = resources
-            .filter(|(_, resource)| resource.address.ty.path() == SUBNET && resource.attributes.contains_key(RANGE));
-        objects.filter_map(held).map(SubnetRange::Held).chain(declared.map(declaration)).collect()
+        let declared = resources.filter(|(_, resource)| resource.address.ty.path() == SUBNET);
+        taken.chain(declared.filter_map(declaration)).collect()
     }
+}
+
+fn is_in(attributes: &Attributes, vpc: &str) -> bool {
+    attributes.get(VPC).and_then(Data::as_str) == Some(vpc)
 }
 
 fn held(attributes: &Attributes) -> Option<Ipv4Net> {

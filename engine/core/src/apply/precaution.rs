@@ -1,0 +1,75 @@
+//! What a row must say before an update is sent, since the update may land whatever becomes of this run.
+
+use carina_schema::{Attributes, Data, PathCursor, ResourceType};
+
+use crate::secrets::{Digest, holds_digest, is_digest};
+use crate::state::Row;
+
+/// Whatever either version writes counts as written, and each place that gets a secret counts as secret.
+pub(super) fn before_update(ty: &ResourceType, stored: &Row, wanted: &Row) -> Row {
+    let mut row = stored.clone();
+    row.explicit = row.explicit.union(&wanted.explicit);
+    row.dependency_bindings.extend(wanted.dependency_bindings.iter().cloned());
+    row.dependency_bindings.sort();
+    row.dependency_bindings.dedup();
+    seal(&mut row.attributes, &wanted.attributes, ty.write_only.cursor(), ty.create_only.cursor());
+    row
+}
+
+/// The row after an update that may have done some, all or none of its work: a write-only value that
+/// differs is sent again.
+pub(super) fn after_doubtful_update(ty: &ResourceType, stored: &Row, wanted: &Row) -> Row {
+    let mut row = before_update(ty, stored, wanted);
+    doubt(&mut row.attributes, &wanted.attributes, ty.write_only.cursor(), ty.create_only.cursor());
+    row
+}
+
+fn seal(stored: &mut Attributes, wanted: &Attributes, write_only: PathCursor, create_only: PathCursor) {
+    for (key, wanted) in wanted.iter().filter(|(_, wanted)| holds_digest(wanted)) {
+        let (write_only, create_only) = (write_only.field(key), create_only.field(key));
+        match (stored.get_mut(key), wanted) {
+            _ if create_only.is_covered() => {}
+            (Some(held), _) if held == wanted || is_digest(held) => {}
+            (Some(Data::Map(held)), Data::Map(wanted)) => seal(held, wanted, write_only, create_only),
+            // State has the only copy of such a value, and a doubt would plan a replacement.
+            (Some(_), _) if write_only.is_touched() && create_only.is_touched() => {}
+            // Every stored element guides the masking of every element that is read.
+            (Some(Data::List(held)), Data::List(wanted)) => {
+                for item in wanted.iter().filter(|item| holds_digest(item)) {
+                    let doubted = doubted(item);
+                    if !held.contains(item) && !held.contains(&doubted) {
+                        held.push(doubted);
+                    }
+                }
+            }
+            _ => drop(stored.insert(key.clone(), doubted(wanted))),
+        }
+    }
+}
+
+fn doubted(data: &Data) -> Data {
+    match data {
+        Data::List(items) => Data::List(items.iter().map(doubted).collect()),
+        Data::Map(fields) => Data::Map(fields.iter().map(|(key, field)| (key.clone(), doubted(field))).collect()),
+        _ if is_digest(data) => Digest::doubtful(),
+        _ => data.clone(),
+    }
+}
+
+fn doubt(stored: &mut Attributes, wanted: &Attributes, write_only: PathCursor, create_only: PathCursor) {
+    for (key, wanted) in wanted {
+        let (write_only, create_only) = (write_only.field(key), create_only.field(key));
+        match wanted {
+            _ if !write_only.is_touched() || create_only.is_covered() || stored.get(key) == Some(wanted) => {}
+            _ if write_only.is_covered() && !create_only.is_touched() => {
+                drop(stored.insert(key.clone(), Digest::doubtful()))
+            }
+            Data::Map(wanted) => {
+                if let Data::Map(stored) = stored.entry(key.clone()).or_insert_with(|| Data::Map(Attributes::new())) {
+                    doubt(stored, wanted, write_only, create_only);
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Whether a resource that was not found is gone, or was looked for in the wrong place. Our rows say where they
+//! are. Carina's do not, but their values may.
+
+use carina_lang::{Address, Diagnostic};
+use carina_schema::{ResourceType, snake};
+
+use super::Target;
+use super::surroundings::WRONG_TARGET;
+use crate::secrets::holds_digest;
+use crate::state::Row;
+
+/// Whether `target` is certainly where the resource was.
+pub(crate) fn was_in(schema: &ResourceType, row: &Row, target: &Target) -> bool {
+    matches!(doubt(schema, row, target), Doubt::None)
+}
+
+/// An error if the resource is elsewhere, and a warning if it may be.
+pub(super) fn doubt_vanishing(
+    address: &Address,
+    schema: &ResourceType,
+    row: &Row,
+    target: &Target,
+) -> Result<Option<Diagnostic>, Diagnostic> {
+    match doubt(schema, row, target) {
+        Doubt::None => Ok(None),
+        Doubt::NoSign => {
+            let message = format!("{address} was not found in {target}, and state does not say where it was");
+            let help = "if it was not deleted, check the region and the credentials";
+            Ok(Some(Diagnostic::warning(WRONG_TARGET, message).help(help)))
+        }
+        Doubt::Elsewhere { attribute, value } => {
+            let message = format!("{address} has the {attribute} {value}, but its provider points at {target}");
+            Err(Diagnostic::error(WRONG_TARGET, message).help("check the region and the credentials"))
+        }
+    }
+}
+
+enum Doubt<'r> {
+    None,
+    NoSign,
+    Elsewhere { attribute: &'r str, value: &'r str },
+}
+
+fn doubt<'r>(schema: &ResourceType, row: &'r Row, target: &Target) -> Doubt<'r> {
+    if row.account.is_some() {
+        return Doubt::None;
+    }
+    let own_arn = format!("{}_arn", snake(schema.name.resource()));
+    // AWS chose the resource's own ARN, whereas one that was written may well be of another region.
+    let is_own = |name: &str| name == "arn" || own_arn.ends_with(name) && schema.read_only.has_attribute(name);
+    let is_other_account = |id: &str| target.account.as_ref().is_some_and(|now| !id.is_empty() && now.0 != id);
+    let mut doubt = Doubt::NoSign;
+    for (attribute, data) in row.attributes.iter().filter(|(_, data)| !holds_digest(data)) {
+        let Some(value) = data.as_str() else { continue };
+        match value.split(':').collect::<Vec<_>>()[..] {
+            ["arn", _, _, region, account, ..] if is_own(attribute) => {
+                if is_other_account(account) || !region.is_empty() && region != target.region {
+                    return Doubt::Elsewhere { attribute, value };
+                } else if !account.is_empty() {
+                    doubt = Doubt::None;
+                }
+            }
+            // Carina may store a zone as it was written, as in `aws.AvailabilityZone.eu_west_1a`.
+            [zone]
+                if attribute == "availability_zone"
+                    && !zone.is_empty()
+                    && !zone.replace('_', "-").contains(&target.region) =>
+            {
+                return Doubt::Elsewhere { attribute, value };
+            }
+            _ => {}
+        }
+    }
+    doubt
+}
