@@ -3,6 +3,7 @@
 mod action;
 mod cloud;
 mod editor;
+mod first_use;
 mod manual;
 mod pull_requests;
 mod service;

@@ -133,3 +133,25 @@ fn a_cached_schema_of_format_1_opens_and_a_damaged_one_gives_way_to_the_bundle()
     let (shown, said) = ends(0, &mut command(home.path(), "schema show awscc.ec2.Vpc"));
     assert!(shown.contains("cidr_block") && said.contains("Run `schema update`"), "{shown}{said}");
 }
+
+/// No built-in type requires its tags, so this one is fetched.
+#[test]
+fn default_tags_serve_for_required_tags() {
+    let home = tempdir().unwrap();
+    let cached = home.path().join(CACHED_WIDGET);
+    copy_fixture("schema-cache-1.json", &cached);
+    let mut widget: serde_json::Value = serde_json::from_slice(&std::fs::read(&cached).unwrap()).unwrap();
+    widget["schema"]["properties"]["Tags"] = json!({ "type": "object" });
+    widget["schema"]["required"] = json!(["Tags"]);
+    std::fs::write(cached, widget.to_string()).unwrap();
+    let run = |code, around: &str, words: &str| {
+        std::fs::write(home.path().join("main.crn"), format!("{around}\nawscc.future.Widget {{}}")).unwrap();
+        ends(code, &mut command(home.path(), words))
+    };
+    let (plan, _) = run(0, "provider awscc { default_tags = { Team = 'shop' } }", "plan --refresh=false");
+    assert!(plan.contains("shop"), "{plan}");
+    run(0, "attributes { module = true }", "validate");
+    for untagged in ["provider awscc {}", "provider awscc { default_tags = {} }"] {
+        assert!(run(1, untagged, "validate").1.contains("needs `tags`"));
+    }
+}
