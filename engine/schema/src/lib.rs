@@ -14,6 +14,7 @@ mod kinds;
 mod lower;
 mod names;
 mod outline;
+mod parts;
 mod patch;
 mod paths;
 mod pattern;

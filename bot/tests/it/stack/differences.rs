@@ -1,5 +1,6 @@
 //! What counts as a change, and what is sent for it.
 
+use carina_sandbox::{Action, Effect, Fault};
 use serde_json::{Value as Json, json};
 
 use super::project::{LOG_GROUP, Project};
@@ -159,8 +160,82 @@ fn an_ignored_write_only_value_is_not_sent_again_unless_aws_requires_it() {
     assert_eq!(patch(project.edit("small", "large")), class);
     let sent = patch(project.edit("256", "512")).to_string();
     assert!(sent.contains("/MemorySize") && !sent.contains("placeholder"), "{sent}");
-    project.edit("= true", "= false").run("plan").ends(0, &["sends login_profile.password as it is written"]);
+    project.edit("= true", "= false").run("plan").ends(0, &["sends login_profile.password again"]);
     assert!(patch(&project).to_string().contains("first-word"));
+}
+
+#[test]
+fn an_ignored_secret_that_is_stored_whole_is_neither_removed_nor_a_change() {
+    for ignored in ["login_profile", "login_profile.password"] {
+        let project = Project::with(&format!(
+            "let user = awscc.iam.User {{
+               path = '/a/'  login_profile = secret({{ password = 'first-word'  password_reset_required = true }})
+               directives {{ ignore_changes = [{ignored}] }}
+             }}"
+        ));
+        assert_eq!(project.changes(), NOTHING);
+        let password = json!({ "op": "add", "path": "/LoginProfile/Password", "value": "first-word" });
+        assert_eq!(
+            patch(project.edit("/a/", "/b/")),
+            json!([password, { "op": "add", "path": "/Path", "value": "/b/" }])
+        );
+    }
+}
+
+#[test]
+fn an_ignored_part_of_a_write_only_value_is_not_lost_when_the_rest_changes() {
+    for (user_data, sent) in [("'first'", "first"), ("secret('first')", "later")] {
+        let project = Project::with(&format!(
+            "let template = awscc.ec2.LaunchTemplate {{
+               launch_template_data = {{ user_data = {user_data}  instance_type = 't3.micro' }}
+               directives {{ ignore_changes = [launch_template_data.user_data] }}
+             }}"
+        ));
+        assert_eq!(project.edit("first", "later").changes(), NOTHING);
+        project.edit("micro", "small").run("plan").ends(0, &["sends launch_template_data.user_data again"]);
+        assert_eq!(patch(&project)[0]["value"], json!({ "InstanceType": "t3.small", "UserData": sent }));
+    }
+}
+
+fn listener(client_secret: &str, directives: &str) -> Project {
+    Project::with(&format!(
+        "let listener = awscc.elasticloadbalancingv2.Listener {{
+           load_balancer_arn = 'arn:aws:elasticloadbalancing:us-east-1:123456789012:loadbalancer/app/a/b'  port = 443
+           default_actions = [{{ type = 'authenticate-oidc'  authenticate_oidc_config = {{
+             client_id = 'a'  client_secret = {client_secret}
+             issuer = 'i'  token_endpoint = 't'  user_info_endpoint = 'u'  authorization_endpoint = 'e'
+           }} }}]
+           directives {{ {directives} }}
+         }}"
+    ))
+}
+
+#[test]
+fn an_ignored_list_is_not_sent_for_the_write_only_value_in_it() {
+    let project = listener("'first-word'", "ignore_changes = [default_actions]");
+    assert_eq!(patch(project.edit("443", "444")), json!([{ "op": "add", "path": "/Port", "value": 444 }]));
+}
+
+#[test]
+fn a_write_only_value_in_a_list_is_sent_again_after_an_update_that_may_have_changed_it() {
+    for client_secret in ["'first-word'", "secret('first-word')"] {
+        let project = listener(client_secret, "");
+        let failure = Effect::FailAfterwards("NotStabilized".into());
+        project.cloud.set_faults([Fault::on(Action::Update, failure).times(1)]).unwrap();
+        project.edit("first-word", "other-word").run("apply --auto-approve").exits(1);
+        project.writes();
+        assert!(patch(project.edit("other-word", "first-word")).to_string().contains("first-word"));
+        assert_eq!(project.changes(), NOTHING);
+    }
+}
+
+#[test]
+fn a_refused_update_claims_nothing() {
+    let project = Project::with("let logs = awscc.logs.LogGroup { log_group_name = 'logs' }");
+    project.cloud.tamper(LOG_GROUP, "logs", |group| group["RetentionInDays"] = json!(30)).unwrap();
+    project.cloud.set_faults([Fault::on(Action::Update, Effect::AccessDenied)]).unwrap();
+    project.edit(" }", " retention_in_days = 7 }").run("apply --auto-approve").exits(1);
+    assert_eq!(project.edit("retention_in_days = 7", "").changes(), NOTHING);
 }
 
 #[test]

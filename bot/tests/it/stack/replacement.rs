@@ -236,6 +236,27 @@ fn sharing_a_name_makes_nothing_a_part() {
 }
 
 #[test]
+fn a_snapshot_outlives_its_database() {
+    let project = Project::with(
+        "let db = awscc.rds.DbInstance { db_instance_identifier = 'main'  storage_encrypted = false }
+         let backup = awscc.rds.DbSnapshot {
+           db_snapshot_identifier = 'before'  db_instance_identifier = 'main'  directives { depends_on = [db] }
+         }",
+    );
+    assert_eq!(project.edit("false", "true").changes(), ["replace db"]);
+}
+
+#[test]
+fn a_part_that_need_not_name_its_whole_goes_with_the_one_that_it_names() {
+    let project = Project::with(
+        "let bus = awscc.events.EventBus { name = 'bus' }
+         let rule = awscc.events.Rule { name = 'rule'  event_bus_name = 'bus'  directives { depends_on = [bus] } }",
+    );
+    project.run("apply --auto-approve --replace bus").succeeds();
+    assert_eq!(steps(&project.writes()), ["Delete Rule", "Delete EventBus", "Create EventBus", "Create Rule"]);
+}
+
+#[test]
 fn an_update_makes_the_latest_version_unknown() {
     let project = Project::with(
         "let template = awscc.ec2.LaunchTemplate { launch_template_data = { key_name = 'old' } }

@@ -66,7 +66,8 @@ impl Conclusion<'_> {
                 None => (None, Outcome::Done.into()),
             },
             (Purpose::Update, End::Failed(_, error)) => (self.half_updated(), self.failed(&error, None).into()),
-            (Purpose::Delete, End::Failed(_, error)) if error.kind != ErrorKind::NotFound => {
+            (Purpose::Create | Purpose::Update, End::Refused(error)) => (None, self.failed(&error, None).into()),
+            (Purpose::Delete, End::Failed(_, error) | End::Refused(error)) if error.kind != ErrorKind::NotFound => {
                 (None, self.failed(&error, None).into())
             }
             (Purpose::Delete, _) => {

@@ -35,6 +35,8 @@ pub(super) enum End {
     Succeeded(Option<Identifier>),
     /// The identifier is of an object that the request may have made.
     Failed(Option<Identifier>, CloudError),
+    /// AWS did not take the request, so it has changed nothing.
+    Refused(CloudError),
     /// The intent must stay open.
     Unsettled(Doubt),
     NotSent,
@@ -60,6 +62,7 @@ impl Courier<'_> {
     /// The caller closes the token, together with the row that results.
     pub async fn deliver(&self, intent: Intent, request: &Request) -> (ClientToken, End) {
         let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30), 5);
+        let mut was_taken = false;
         loop {
             let token = ClientToken(uuid::Uuid::new_v4().to_string());
             let opened = Intent { opened: jiff::Timestamp::now(), ..intent.clone() };
@@ -67,7 +70,11 @@ impl Courier<'_> {
             if self.ledger.flush().await.is_err() || self.ledger.trouble().is_some() {
                 return (token, End::NotSent);
             }
-            let end = self.send(intent.purpose, request, &token).await;
+            let end = match self.send(intent.purpose, request, &token).await {
+                End::Refused(error) if was_taken => End::Failed(None, error),
+                end => end,
+            };
+            was_taken = !matches!(end, End::Refused(_));
             if !self.is_worth_repeating(intent.purpose, &end).await
                 || self.stop.starting.run_until_cancelled(backoff.wait()).await != Some(true)
             {
@@ -86,7 +93,7 @@ impl Courier<'_> {
             Some(Err(refusal)) if refusal.in_doubt || refusal.error.kind == ErrorKind::TokenConflict => {
                 End::Unsettled(Doubt::NoAnswer(refusal.error))
             }
-            Some(Err(refusal)) => End::Failed(None, refusal.error),
+            Some(Err(refusal)) => End::Refused(refusal.error),
         }
     }
 
@@ -160,7 +167,11 @@ impl Courier<'_> {
     }
 
     async fn is_worth_repeating(&self, purpose: Purpose, end: &End) -> bool {
-        let End::Failed(identifier, error) = end else { return false };
+        let (identifier, error) = match end {
+            End::Failed(identifier, error) => (identifier.as_ref(), error),
+            End::Refused(error) => (None, error),
+            _ => return false,
+        };
         match (error.kind, purpose, identifier) {
             (ErrorKind::Throttled | ErrorKind::Transient | ErrorKind::Busy, Purpose::Create, Some(identifier)) => {
                 matches!(self.read(identifier, &Attributes::new()).await, Some(Ok(None)))

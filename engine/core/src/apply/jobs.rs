@@ -13,11 +13,11 @@ use tokio::time::{Instant, sleep};
 
 use super::Outcome;
 use super::conclusion::{Concluded, Conclusion, expose};
-use super::courier::{Courier, Stop};
+use super::courier::{Courier, End, Stop};
 use super::precaution::before_update;
 use crate::cloud::Cloud;
 use crate::diff::{KeyPath, align, compare, describe, restore};
-use crate::plan::ignored::leave_out_ignored;
+use crate::plan::ignored::{Asked, leave_out_ignored};
 use crate::plan::surroundings::ObjectId;
 use crate::plan::wanted::{Wanted, name_now};
 use crate::plan::{Decision, Doomed, Effect, Existing, Prepared, Verdict, is_met, waits_for};
@@ -147,7 +147,7 @@ impl<'a> Jobs<'a> {
             }
         };
         let mut after = comparison.target(&existing.current);
-        leave_out_ignored(resource, &resolved, &mut after);
+        leave_out_ignored(resource, Asked { resolved: &resolved, wanted: &wanted.written }, &before, &mut after);
         let request = Request::Update { identifier: identifier.clone(), before, after };
         let echoes = Echoes::of([&wanted.written, &resolved, &current]);
         Ok(self.write(id, &wanted, Some((identifier, &comparison.changed)), &request, echoes).await)
@@ -170,16 +170,26 @@ impl<'a> Jobs<'a> {
             Some((identifier, changed)) => (Purpose::Update, Some(identifier), changed),
             None => (Purpose::Create, None, &[][..]),
         };
-        if let Some(stored) = self.ledger.row(address).filter(|_| purpose == Purpose::Update) {
-            let wary = before_update(&resource.schema, &stored, &row);
-            self.ledger.record((wary != *stored).then(|| Entry::Row { address: address.clone(), row: Arc::new(wary) }));
+        let stored = self.ledger.row(address).filter(|_| purpose == Purpose::Update);
+        if let Some(stored) = &stored {
+            self.amend(address, before_update(&resource.schema, stored, &row));
         }
         let intent = Intent::new(address, purpose, row, identifier);
         let courier = self.courier(resource.provider, &resource.schema);
         let (token, end) = courier.deliver(intent.clone(), request).await;
+        if let (End::Refused(_), Some(stored)) = (&end, stored) {
+            self.amend(address, Arc::unwrap_or_clone(stored));
+        }
         Conclusion { courier, sealer, intent: &intent, written: &wanted.written, changed, echoes }
             .record(token, end)
             .await
+    }
+
+    /// Changes a row but for its deposed objects, which other jobs may be deleting.
+    fn amend(&self, address: &Address, row: Row) {
+        let Some(held) = self.ledger.row(address) else { return };
+        let row = Row { deposed: held.deposed.clone(), ..row };
+        self.ledger.record((row != *held).then(|| Entry::Row { address: address.clone(), row: Arc::new(row) }));
     }
 
     pub async fn delete(&self, doomed: &Doomed, successor: Option<ResourceId>) -> Concluded {

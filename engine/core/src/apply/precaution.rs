@@ -2,6 +2,7 @@
 
 use carina_schema::{Attributes, Data, PathCursor, ResourceType};
 
+use crate::diff::pair;
 use crate::secrets::{Digest, holds_digest, is_digest};
 use crate::state::Row;
 
@@ -67,6 +68,14 @@ fn doubt(stored: &mut Attributes, wanted: &Attributes, write_only: PathCursor, c
             Data::Map(wanted) => {
                 if let Data::Map(stored) = stored.entry(key.clone()).or_insert_with(|| Data::Map(Attributes::new())) {
                     doubt(stored, wanted, write_only, create_only);
+                }
+            }
+            Data::List(wanted) => {
+                let Some(Data::List(stored)) = stored.get_mut(key) else { continue };
+                for (partner, wanted) in pair(wanted, stored).into_iter().zip(wanted) {
+                    if let (Some(Data::Map(stored)), Data::Map(wanted)) = (partner.map(|at| &mut stored[at]), wanted) {
+                        doubt(stored, wanted, write_only.element(), create_only.element());
+                    }
                 }
             }
             _ => {}

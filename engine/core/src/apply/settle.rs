@@ -188,7 +188,7 @@ async fn repeat_create(conclusion: &Conclusion<'_>, token: &ClientToken) -> Resu
     }
     match courier.send(Purpose::Create, &Request::Create { attributes: expose(written) }, token).await {
         // Being turned away at the door says nothing about the first attempt.
-        End::Failed(None, error)
+        End::Refused(error) | End::Failed(None, error)
             if matches!(error.kind, ErrorKind::AccessDenied | ErrorKind::Throttled)
                 && !was_accepted(conclusion, token) =>
         {

@@ -13,6 +13,7 @@ use carina_lang::{Fields, Value};
 use carina_schema::{Attributes, Data, ResourceType};
 
 pub(crate) use effect::{describe, holds_reference};
+pub(crate) use pairing::pair;
 pub(crate) use reading::{align, omitted, restore};
 
 use crate::secrets::{Sealer, is_digest};

@@ -8,7 +8,7 @@ use carina_schema::Data;
 const MOST_PAIRS_WEIGHED: usize = 250_000;
 
 /// For each element of `from`, its partner in `to`: identical ones first, then the most alike.
-pub(super) fn pair(from: &[Data], to: &[Data]) -> Vec<Option<usize>> {
+pub(crate) fn pair(from: &[Data], to: &[Data]) -> Vec<Option<usize>> {
     if from == to || from.len() == 1 && to.len() == 1 {
         return (0..from.len()).map(Some).collect();
     }

@@ -4,7 +4,7 @@ use carina_lang::{AttrPath, Code, Diagnostic, Diagnostics, Fields, Resource, Res
 
 use super::decision::{Decision, Existing, Verdict};
 use super::existing::Presence;
-use super::ignored::warnings_of_resending;
+use super::ignored::{Asked, warnings_of_resending};
 use super::planner::Planner;
 use super::prepared::stored_directives;
 use super::wanted::{Wanted, name_later};
@@ -89,7 +89,7 @@ impl Planner<'_> {
                 (Action::Record, Verdict::Keep)
             }
             None => {
-                self.warnings.extend(warnings_of_resending(resource, &resolved));
+                self.warnings.extend(warnings_of_resending(resource, Asked { resolved: &resolved, wanted: &written }));
                 (Action::Update, Verdict::Update(comparison.changed))
             }
         };

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use carina_lang::{Code, Diagnostic, Fields, Reason, Resource, ResourceId, Unknown, Value};
-use carina_schema::{Data, Field, Shape, TypeName, snake};
+use carina_schema::{Data, Shape, TypeName};
 
 use super::decision::{Existing, Verdict};
 use super::planner::{Planner, as_resource};
@@ -76,23 +76,13 @@ impl Planner<'_> {
         let resources = &self.inputs.config.resources;
         let schema = &resources[id.0].schema;
         let is_named_by = |kind: &TypeName, parent: &Identifier| {
-            let identifying = schema.primary_identifier.iter().filter_map(|part| part.as_attribute());
-            // A function's alias is identified by an ARN, and yet can neither lack its function nor change it.
-            let is_for_life = |field: &&Field| field.required && schema.create_only.has_attribute(&field.name);
-            let for_life = schema.root().fields.iter().filter(is_for_life).map(|field| field.name.as_str());
-            // A database may well be called the same as its parameter group, and is no part of it.
-            let kind = snake(kind.resource());
-            let noun = kind.rsplit('_').next().unwrap_or_default();
-            let is_about_parent = |name: &&str| name.contains(noun) && schema.unique_name.as_deref() != Some(name);
-            let mut values = identifying.chain(for_life).filter(is_about_parent).filter_map(|name| written.get(name));
+            let mut values = schema.attributes_naming(kind).into_iter().filter_map(|name| written.get(name));
             values.any(|value| matches!(value, Value::String(name) if *name == parent.0))
         };
         resources[id.0].depends_on.iter().copied().filter_map(as_resource).find(|other| {
             let (ty, decision) = (&resources[other.0].schema.name, self.decisions[other.0].as_ref());
             let old = decision.and_then(|decision| decision.existing.as_ref()?.row.identifier.as_ref());
-            self.order_of(*other) == Some(&ReplaceOrder::DeleteFirst)
-                && ty.service() == schema.name.service()
-                && old.is_some_and(|old| is_named_by(ty, old))
+            self.order_of(*other) == Some(&ReplaceOrder::DeleteFirst) && old.is_some_and(|old| is_named_by(ty, old))
         })
     }
 

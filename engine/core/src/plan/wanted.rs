@@ -4,10 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use carina_lang::{Fields, Reason, Resource, Step, Unknown, Value};
+use carina_lang::{AttrPath, Fields, Reason, Resource, Step, Unknown, Value};
 use carina_schema::Data;
 
-use super::decision::{Existing, value_at};
+use super::decision::{Existing, shows_digest, value_at};
 use super::{ReplaceOrder, TemporaryName};
 use crate::secrets::{Agreement, mark};
 use crate::state::NameOverride;
@@ -74,7 +74,12 @@ impl Wanted {
 
         if !resource.directives.ignore_changes.is_empty() {
             let held = Value::Map(mark(current, &written, &row.attributes, Agreement::Unsure));
-            for path in &resource.directives.ignore_changes {
+            // A secret that is stored whole does not tell its parts apart.
+            let is_sealed = |path: &[Step]| {
+                value_at(&held, path).is_some_and(|value| matches!(value, Value::String(_)) && shows_digest(&value))
+            };
+            let is_in_sight = |path: &&AttrPath| !(1..path.0.len()).any(|depth| is_sealed(&path.0[..depth]));
+            for path in resource.directives.ignore_changes.iter().filter(is_in_sight) {
                 overwrite(&mut written, &path.0, value_at(&held, &path.0));
             }
         }

@@ -8,13 +8,14 @@ use crate::{Field, PathPattern, ResourceType, Shape};
 const EXCLUSIVE_ENDINGS: [&str; 9] =
     ["Attachment", "Association", "Route", "Subnet", "Ingress", "Egress", "CidrBlock", "Membership", "Assignment"];
 
-const EXCLUSIVE_TYPES: [&str; 12] = [
+const EXCLUSIVE_TYPES: [&str; 13] = [
     "ec2.EgressOnlyInternetGateway",
     "ec2.FlowLog",
     "ec2.Ipam",
     "ec2.NatGateway",
     "ec2.VpcEndpoint",
     "ec2.VpcPeeringConnection",
+    "efs.MountTarget",
     "elasticloadbalancingv2.Listener",
     "elasticloadbalancingv2.ListenerRule",
     "iam.OidcProvider",

@@ -67,6 +67,7 @@ fn replacement_facts() {
         ("awscc.ec2.Subnet", None, false),
         ("awscc.ec2.Route", None, false),
         ("awscc.ec2.TransitGatewayAttachment", None, true),
+        ("awscc.efs.MountTarget", None, false),
         ("awscc.ec2.SecurityGroup", Some("group_name"), true),
         ("awscc.s3.Bucket", Some("bucket_name"), true),
         ("awscc.s3.BucketPolicy", None, false),

@@ -1,0 +1,36 @@
+//! Which resources are parts of another, and go when it is deleted, as a policy does with its role. Schemas do
+//! not say, so it follows from names.
+
+use crate::{Field, ResourceType, TypeName, snake};
+
+/// They are made from another resource in order to outlive it.
+const KEPT_ENDINGS: [&str; 3] = ["Snapshot", "Backup", "RecoveryPoint"];
+
+/// The part, the whole and the attribute, where that is optional or not called after the whole.
+const IRREGULAR: [(&str, &str, &str); 3] = [
+    ("events.Rule", "events.EventBus", "event_bus_name"),
+    ("s3.MultiRegionAccessPointPolicy", "s3.MultiRegionAccessPoint", "mrap_name"),
+    ("scheduler.Schedule", "scheduler.ScheduleGroup", "group_name"),
+];
+
+impl ResourceType {
+    /// The attributes that make it a part of the resource of type `whole` whose identifier they hold.
+    pub fn attributes_naming(&self, whole: &TypeName) -> Vec<&str> {
+        let path = self.name.path();
+        if let Some((.., attribute)) = IRREGULAR.iter().find(|(part, of, _)| (*part, *of) == (path, whole.path())) {
+            return vec![attribute];
+        }
+        if whole.service() != self.name.service() || KEPT_ENDINGS.iter().any(|ending| path.ends_with(ending)) {
+            return Vec::new();
+        }
+        let identifying = self.primary_identifier.iter().filter_map(|part| part.as_attribute());
+        // A function's alias is identified by an ARN, and yet can neither lack its function nor change it.
+        let is_for_life = |field: &&Field| field.required && self.create_only.has_attribute(&field.name);
+        let for_life = self.root().fields.iter().filter(is_for_life).map(|field| field.name.as_str());
+        // A database may well be called the same as its parameter group, and is no part of it.
+        let kind = snake(whole.resource());
+        let noun = kind.rsplit('_').next().unwrap_or_default();
+        let is_about_whole = |name: &&str| name.contains(noun) && self.unique_name.as_deref() != Some(name);
+        identifying.chain(for_life).filter(is_about_whole).collect()
+    }
+}
