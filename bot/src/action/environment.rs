@@ -40,6 +40,17 @@ impl Runner {
         };
         Ok(Self { github, access: access()?, event_name, payload })
     }
+
+    /// The `pull_request` run of a fork or of Dependabot has none, unless its workflow has set some.
+    pub fn lacks_credentials(&self) -> anyhow::Result<bool> {
+        if self.event_name != "pull_request" || variable("AWS_ACCESS_KEY_ID").is_some() {
+            return Ok(false);
+        }
+        Ok(Payload::read(&self.payload)?.pull_request.is_some_and(|pull| {
+            let is_from_fork = pull.head.repo.is_none_or(|repo| repo.full_name != self.github.repo);
+            is_from_fork || pull.user.is_some_and(|user| user.login == Login::new("dependabot[bot]"))
+        }))
+    }
 }
 
 /// The job's credentials serve every stack. Which role they belong to is the workflow's choice, and so is
@@ -121,7 +132,7 @@ impl Trigger {
 struct Payload {
     repository: Option<Repository>,
     pull_request: Option<Pull>,
-    sender: Option<Sender>,
+    sender: Option<User>,
     #[serde(rename = "ref")]
     reference: Option<String>,
     inputs: Option<Inputs>,
@@ -136,10 +147,18 @@ struct Repository {
 #[derive(Deserialize)]
 struct Pull {
     number: PullNumber,
+    user: Option<User>,
+    head: Head,
 }
 
 #[derive(Deserialize)]
-struct Sender {
+struct Head {
+    /// `None` if the fork has been deleted.
+    repo: Option<Repository>,
+}
+
+#[derive(Deserialize)]
+struct User {
     login: Login,
 }
 

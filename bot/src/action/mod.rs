@@ -35,7 +35,9 @@ pub async fn run(cloud: anyhow::Result<Cloud>, shutdown: &CancellationToken) -> 
 }
 
 async fn handle_run(cloud: Cloud, shutdown: &CancellationToken, report: &mut Report) -> anyhow::Result<()> {
-    let Runner { github, access, event_name, payload } = Runner::from_environment()?;
+    let runner = Runner::from_environment()?;
+    let lacks_credentials = runner.lacks_credentials()?;
+    let Runner { github, access, event_name, payload } = runner;
     let Some(trigger) = Trigger::read(&event_name, &payload, &github).await? else {
         tracing::info!("This {event_name} event asks nothing of carina-bot.");
         return Ok(());
@@ -45,6 +47,7 @@ async fn handle_run(cloud: Cloud, shutdown: &CancellationToken, report: &mut Rep
     let catalog = Arc::clone(cloud.catalog());
     let policy = Arc::new(Access::new(cloud, access));
     let workflow = Workflow::open(github.repo.clone(), cache.path(), policy, catalog, Door::Action).await?;
+    let workflow = if lacks_credentials { workflow.without_credentials() } else { workflow };
     let run = Run { workflow, github, shutdown };
     match trigger {
         Trigger::Event(event) => run.event(event, report).await,

@@ -51,6 +51,8 @@ impl Turn<'_> {
         let pull = self.forge.pull_request(number).await?;
         match pull.state {
             PullState::Open => Ok(()),
+            // The records are out of reach, so this is left to a later job, as a lost event is.
+            _ if !self.has_credentials => Ok(()),
             PullState::Merged(_) if pull.base_branch == self.default_branch => self.merged(&pull).await,
             PullState::Merged(_) | PullState::Closed => self.abandoned(&pull).await,
         }

@@ -49,6 +49,7 @@ pub struct Workflow {
     engine: Engine,
     git: Repository,
     door: Door,
+    has_credentials: bool,
 }
 
 /// How events reach the workflow.
@@ -108,7 +109,12 @@ impl Workflow {
         door: Door,
     ) -> anyhow::Result<Self> {
         let engine = Engine { policy, repo, catalog, outlines: Outlines::default() };
-        Ok(Self { engine, git: Repository::bare(git_dir).await?, door })
+        Ok(Self { engine, git: Repository::bare(git_dir).await?, door, has_credentials: true })
+    }
+
+    /// For a pull request's own events, where AWS is out of reach: whoever wrote it, it gets a preview.
+    pub fn without_credentials(self) -> Self {
+        Self { has_credentials: false, ..self }
     }
 
     /// An error means that the event should be handled again. Doing so is always harmless.

@@ -60,7 +60,9 @@ impl Turn<'_> {
     /// With no `request`, this is either the plan of a push or an automatic one.
     pub async fn plan(&self, pull: PullRequest, request: Option<&Request>) -> anyhow::Result<Posted> {
         let (head, subject) = (pull.head.clone(), CheckSubject::Pull(pull.number));
-        let (check, change) = tokio::join!(self.start_check(PLAN_CHECK, &head, &subject), self.change(pull, request));
+        let keeps_check = !self.has_credentials && self.has_full_plan(&pull).await?;
+        let check = async { if keeps_check { Ok(None) } else { self.start_check(PLAN_CHECK, &head, &subject).await } };
+        let (check, change) = tokio::join!(check, self.change(pull, request));
         let check = check?;
         let ended = match change {
             Ok(change) => self.plan_change(change, request).await,
@@ -79,7 +81,8 @@ impl Turn<'_> {
         let is_for_trunk = pull.base_branch == self.default_branch;
         let base_tip = if is_for_trunk { trunk.tip.clone() } else { self.fetch(&pull.base_branch, &[]).await? };
         let is_vouched_for = request.is_some_and(|request| request.vouched_for);
-        let may_reach_aws = is_vouched_for || self.trusts(&pull, &trunk).await? || self.has_full_plan(&pull).await?;
+        let may_reach_aws = self.has_credentials
+            && (is_vouched_for || self.trusts(&pull, &trunk).await? || self.has_full_plan(&pull).await?);
         let access = if may_reach_aws { Access::Full } else { Access::Offline };
         let (base, head) = tokio::try_join!(
             self.survey(&trunk, &base_tip, access),
@@ -101,10 +104,8 @@ impl Turn<'_> {
         Ok(!pull.from_fork && self.unless_read_only(self.forge.may_write(&pull.author).await)? == Some(true))
     }
 
-    /// Only a writer could have caused that comment, or edited it to say so.
     async fn has_full_plan(&self, pull: &PullRequest) -> Result<bool, ForgeError> {
-        let stamp = PlanStamp::among(&self.forge.comments(pull.number).await?);
-        Ok(stamp.is_some_and(|stamp| stamp.head == pull.head && matches!(stamp.content, Content::Plan { .. })))
+        Ok(shows_full_plan(&self.forge.comments(pull.number).await?, pull))
     }
 
     async fn plan_change(&self, change: Change, request: Option<&Request>) -> anyhow::Result<(CheckReport, Posted)> {
@@ -139,7 +140,8 @@ impl Turn<'_> {
         let mut posted = Posted::Nothing;
         let has_comment = comments.iter().any(|comment| CommentKey::Plan.marks(comment));
         let has_news = !targets.is_empty() || page.has_failed() || !review.idle_rules.is_empty();
-        if has_news || has_comment || request.is_some_and(|r| r.always_comments) {
+        let is_due = has_news || has_comment || request.is_some_and(|r| r.always_comments);
+        if is_due && !change.yields_to(&comments) {
             let body = page.comment(&stamp(&page, &change.pull, &comments), Size::Comment);
             let put = self.put_comment(change.pull.number, &comments, &CommentKey::Plan, &body).await;
             if let Some(comment) = self.unless_read_only(put)? {
@@ -173,7 +175,7 @@ impl Turn<'_> {
         self.void_proposals(change, Some(&pull.head)).await?;
         self.handled().summary.push_str(&notice.body());
         let has_comment = comments.iter().any(|comment| CommentKey::Plan.marks(comment));
-        if !has_comment && !self.touches_a_stack(change).await? {
+        if change.yields_to(&comments) || (!has_comment && !self.touches_a_stack(change).await?) {
             return Ok((notice.check(Conclusion::Failure), Posted::Nothing));
         }
         let put = self.put_comment(pull.number, &comments, &CommentKey::Plan, &notice.plan_comment(&pull.head)).await;
@@ -211,6 +213,17 @@ impl Change {
         wishes.extend(request.iter().flat_map(|request| request.stacks.clone()));
         wishes
     }
+
+    /// What is made without credentials never takes the place of the same commit's full plan.
+    fn yields_to(&self, comments: &[Comment]) -> bool {
+        self.access == Access::Offline && shows_full_plan(comments, &self.pull)
+    }
+}
+
+/// Only a writer could have caused that comment, or edited it to say so.
+fn shows_full_plan(comments: &[Comment], pull: &PullRequest) -> bool {
+    PlanStamp::among(comments)
+        .is_some_and(|stamp| stamp.head == pull.head && matches!(stamp.content, Content::Plan { .. }))
 }
 
 /// By where each stack is in `survey`, since its directory may have moved.

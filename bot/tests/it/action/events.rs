@@ -100,6 +100,56 @@ fn a_fork_gets_a_preview_in_the_summary_and_a_passing_job() {
     assert!(world.proxy.take_requests().is_empty());
 }
 
+const DEPENDABOT: &str = "dependabot[bot]";
+
+fn trusting(author: &str) -> World {
+    let world = World::new();
+    let settings = format!("trusted_authors = ['{author}']\n");
+    world.repo.push("main", "writer", &Edits::new().write("carina-bot.toml", &settings));
+    world
+}
+
+#[test]
+fn a_trusted_fork_gets_a_preview_from_a_job_with_no_credentials() {
+    let world = trusting("friend");
+    world.repo.open_from_fork("friend", &log_group("app", "audit"));
+    let step = world.job_with("pull_request", TokenKind::ReadOnlyWorkflow).without_credentials().exits(0);
+    assert_says(&step.summary, &["Carina preview: 1 to add"]);
+    assert!(world.proxy.take_requests().is_empty());
+}
+
+#[test]
+fn a_job_with_no_credentials_leaves_a_full_plan_of_its_commit_alone() {
+    let world = trusting(DEPENDABOT);
+    let pull = world.repo.open(DEPENDABOT, &log_group("app", "audit"));
+    let run = || world.job("pull_request").without_credentials().exits(0);
+    run();
+    assert_says(&plan_comment(&pull), &["Carina preview: 1 to add"]);
+    pull.comment("writer", "/carina plan");
+    world.job("issue_comment").exits(0);
+    let shown = || (plan_comment(&pull), pull.check(PLAN_CHECK).unwrap().id);
+    let full = shown();
+    assert_says(&full.0, &["Carina plan: 1 to add"]);
+
+    pull.set_draft(false);
+    assert_says(&run().summary, &["Carina preview: 1 to add"]);
+    assert_eq!(shown(), full);
+
+    pull.push(&log_group("app", "billing"));
+    run();
+    assert_says(&plan_comment(&pull), &["Carina preview: 2 to add"]);
+    pull.close();
+    assert!(!run().ran.text().contains("credentials"));
+}
+
+#[test]
+fn a_workflow_that_gives_dependabot_credentials_gets_its_full_plan() {
+    let world = trusting(DEPENDABOT);
+    let pull = world.repo.open(DEPENDABOT, &log_group("app", "audit"));
+    world.job("pull_request").exits(0);
+    assert_says(&plan_comment(&pull), &["Carina plan: 1 to add"]);
+}
+
 #[test]
 fn a_broken_stack_fails_the_job_whatever_started_it() {
     let world = World::new();

@@ -68,6 +68,11 @@ impl Job {
         self
     }
 
+    pub fn without_credentials(mut self) -> Job {
+        self.command.env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY");
+        self.with("AWS_EC2_METADATA_DISABLED", "true")
+    }
+
     #[track_caller]
     pub fn exits(mut self, code: i32) -> Step {
         let process = self.command.spawn().unwrap();
