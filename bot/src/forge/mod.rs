@@ -28,9 +28,9 @@ pub trait Forge: Send + Sync {
     /// Oldest first.
     async fn verdicts(&self, number: PullNumber) -> Result<Vec<Verdict>, ForgeError>;
 
-    /// The pushes that made a pull request's branch what it is. There are none where they are not logged.
-    async fn pushes(&self, _: PullNumber) -> Result<Vec<BranchPush>, ForgeError> {
-        Ok(Vec::new())
+    /// There are none where only its author can push to a pull request.
+    async fn pushes(&self, _: PullNumber) -> Result<PushLog, ForgeError> {
+        Ok(PushLog { pushes: Vec::new(), reaches_head: true })
     }
 
     /// Asked anew each time.

@@ -134,6 +134,14 @@ pub struct Merge {
     pub commit: Option<ObjectId>,
 }
 
+/// The pushes that made a pull request's branch what it is.
+#[derive(Clone, Debug)]
+pub struct PushLog {
+    pub pushes: Vec<BranchPush>,
+    /// If not, the log is withheld or behind, and others may have pushed too.
+    pub reaches_head: bool,
+}
+
 #[derive(Clone, Debug)]
 pub struct BranchPush {
     pub by: Login,

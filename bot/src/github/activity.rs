@@ -1,10 +1,15 @@
 //! Who pushed to a pull request's branch. A commit can name any author, but GitHub's own log cannot be made up.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 
 use super::{GitHub, wire};
-use crate::forge::{BranchPush, ForgeError, PullNumber, url_segment};
+use crate::forge::{BranchPush, ForgeError, PullNumber, PushLog, url_segment};
 use crate::repo::ObjectId;
+
+/// How long a log that lacks the head commit is given to catch up.
+const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(2)];
 
 #[derive(Deserialize)]
 struct Activity {
@@ -14,34 +19,47 @@ struct Activity {
 }
 
 impl GitHub {
-    pub(super) async fn pushes_to_head(&self, number: PullNumber) -> Result<Vec<BranchPush>, ForgeError> {
+    pub(super) async fn pushes_to_head(&self, number: PullNumber) -> Result<PushLog, ForgeError> {
+        let withheld = PushLog { pushes: Vec::new(), reaches_head: false };
         let pull: wire::PullRequest = self.client().get(&self.path(&format!("pulls/{number}"))).await?;
-        let wire::Branch { name, sha: head, repo: Some(repo) } = pull.head else { return Ok(Vec::new()) };
+        let wire::Branch { name, sha: head, repo: Some(repo) } = pull.head else { return Ok(withheld) };
         let path = format!("/repos/{}/activity?ref={}", repo.full_name, url_segment(&format!("refs/heads/{name}")));
-        match self.client().list(&path).await {
-            Ok(log) => Ok(leading_to(&head, log)),
-            // A private fork's log is not ours to read.
-            Err(error @ (ForgeError::NotFound(_) | ForgeError::Forbidden(_))) => {
-                tracing::warn!("only its author is known to have pushed to pull request {number}: {error}");
-                Ok(Vec::new())
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            let log = match self.client().list(&path).await {
+                Ok(log) => leading_to(&head, log),
+                // A private fork's log is not ours to read.
+                Err(error @ (ForgeError::NotFound(_) | ForgeError::Forbidden(_))) => {
+                    tracing::warn!("{error}");
+                    return Ok(withheld);
+                }
+                Err(error) => return Err(error),
+            };
+            match pauses.next() {
+                Some(pause) if !log.reaches_head => tokio::time::sleep(pause).await,
+                _ => return Ok(log),
             }
-            Err(error) => Err(error),
         }
     }
 }
 
 /// `log` is newest first. It also has what happened after the merge, and to earlier branches of the same name.
-fn leading_to(head: &ObjectId, log: Vec<Activity>) -> Vec<BranchPush> {
-    let later = log.iter().position(|activity| activity.after == *head).unwrap_or(0);
+fn leading_to(head: &ObjectId, log: Vec<Activity>) -> PushLog {
+    let later = log.iter().position(|activity| activity.after == *head);
+    let mut log = log.into_iter().skip(later.unwrap_or(0)).peekable();
     let mut pushes = Vec::new();
-    for Activity { actor, before, after } in log.into_iter().skip(later).filter(|activity| !activity.after.is_null()) {
+    while let Some(Activity { actor, before, after }) = log.next() {
         let is_creation = before.is_null();
+        let restores = is_creation && log.peek().is_some_and(|older| older.after.is_null() && older.before == after);
+        if restores || after.is_null() {
+            continue;
+        }
         pushes.push(BranchPush { by: wire::login_of(actor), before: (!is_creation).then_some(before), after });
         if is_creation {
             break;
         }
     }
-    pushes
+    PushLog { pushes, reaches_head: later.is_some() }
 }
 
 #[cfg(test)]
@@ -56,8 +74,8 @@ mod tests {
         let log = log.map(|(login, before, after)| {
             json!({ "actor": { "login": login }, "before": before.repeat(40), "after": after.repeat(40) })
         });
-        let pushes = leading_to(&head.repeat(40).try_into().unwrap(), serde_json::from_value(json!(log)).unwrap());
-        pushes.iter().map(|push| push.by.to_string()).collect()
+        let log = leading_to(&head.repeat(40).try_into().unwrap(), serde_json::from_value(json!(log)).unwrap());
+        log.pushes.iter().map(|push| push.by.to_string()).collect()
     }
 
     #[test]

@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use super::client::{Client, Repeat};
 use super::{Credentials, Transport, wire};
 use crate::forge::{
-    BranchPush, Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, Login, PullNumber, PullRequest,
+    Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, Login, PullNumber, PullRequest, PushLog,
     RepoName, Team, Verdict, url_segment,
 };
 use crate::repo::{ObjectId, Remote};
@@ -96,7 +96,7 @@ impl Forge for GitHub {
         Ok(reviews.into_iter().filter_map(wire::Review::verdict).collect())
     }
 
-    async fn pushes(&self, number: PullNumber) -> Result<Vec<BranchPush>, ForgeError> {
+    async fn pushes(&self, number: PullNumber) -> Result<PushLog, ForgeError> {
         self.pushes_to_head(number).await
     }
 

@@ -89,6 +89,8 @@ pub enum Refusal {
     LocalState { stack: StackPath },
     #[template(block = "changes_requested")]
     ChangesRequested { by: Login },
+    #[template(block = "pushers_unknown")]
+    PushersUnknown,
     #[template(block = "needs_approvals")]
     NeedsApprovals { stack: StackPath, missing: usize, outdated: bool },
     #[template(block = "needs_allow_destroy")]

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::landings::{Landing, Source, Tracer};
 use super::planning::standing_wishes;
 use super::proposals::Opinions;
+use super::pushers::Pushers;
 use super::turn::{Filed, Trunk, Turn, location_of, state_of};
 use crate::forge::{Login, Merge, PullRequest};
 use crate::records::{Cursor, Grant, Proposal, Reply, Run, Shelf, ShelfId, Work};
@@ -182,7 +183,14 @@ impl Turn<'_> {
 
     /// A read that fails is an error here: passing over it would turn a reviewed merge into an unreviewed one.
     async fn reviewed(&self, pull: &PullRequest, base: &ObjectId, shelves: &[Shelf]) -> anyhow::Result<Reviewed> {
-        let pushers = self.pushers(pull, base).await?;
+        let Pushers { known: pushers, are_all } = self.pushers(pull, base).await?;
+        if !are_all {
+            // The log may never come, and a merge cannot be asked for again.
+            tracing::warn!(
+                "GitHub does not say who pushed the head of pull request {}, so their approval counts",
+                pull.number
+            );
+        }
         let mut proposals = Vec::new();
         for shelf in shelves {
             let records = shelf.proposals(self.repo, pull.number).await?;

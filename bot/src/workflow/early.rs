@@ -11,6 +11,7 @@ use super::commands::{Answer, ApplyWish, named, refused};
 use super::docket::Docket;
 use super::planning::Change;
 use super::proposals::Opinions;
+use super::pushers::Pushers;
 use super::turn::{Filed, Turn};
 use super::{Origin, gate};
 use crate::forge::{Login, PullNumber, PullRequest, PullState, Stance};
@@ -47,7 +48,7 @@ impl Turn<'_> {
             tokio::try_join!(self.forge.comments(pull.number), self.forge.verdicts(pull.number))?;
         let mut opinions = self.opinions(&pull, &verdicts).await?;
         let mut change = self.change(pull, None).await?;
-        let pushers = self.pushers(&change.pull, &change.base_tip).await?;
+        let Pushers { known: pushers, are_all } = self.pushers(&change.pull, &change.base_tip).await?;
         opinions.drop_approvals_of(&pushers);
         // Branch protection does not bind an early apply, so it always takes two people.
         opinions.drop_approvals_of(&BTreeSet::from([wish.by.clone()]));
@@ -60,6 +61,7 @@ impl Turn<'_> {
         };
 
         let mut reasons = Vec::from_iter(change.pull.draft.then_some(Refusal::Draft));
+        reasons.extend((!are_all).then_some(Refusal::PushersUnknown));
         let objectors = opinions.with(Stance::RequestsChanges);
         reasons.extend(objectors.map(|verdict| Refusal::ChangesRequested { by: verdict.by.clone() }));
         let case = Case { change: &change, origin, wish, opinions, pushers };

@@ -6,16 +6,23 @@ use super::turn::Turn;
 use crate::forge::{BranchPush, Login, PullRequest};
 use crate::repo::{Merged, ObjectId};
 
+pub(super) struct Pushers {
+    pub known: BTreeSet<Login>,
+    /// Whether nobody else can have pushed.
+    pub are_all: bool,
+}
+
 impl Turn<'_> {
     /// `base` is the commit that the pull request is merged into. Bringing the branch up to date with it does not count.
-    pub async fn pushers(&self, pull: &PullRequest, base: &ObjectId) -> anyhow::Result<BTreeSet<Login>> {
+    pub async fn pushers(&self, pull: &PullRequest, base: &ObjectId) -> anyhow::Result<Pushers> {
+        let log = self.forge.pushes(pull.number).await?;
         let mut pushers = BTreeSet::new();
-        for push in self.forge.pushes(pull.number).await? {
+        for push in log.pushes {
             if push.by != pull.author && !pushers.contains(&push.by) && !self.changes_nothing(&push, base).await? {
                 pushers.insert(push.by);
             }
         }
-        Ok(pushers)
+        Ok(Pushers { known: pushers, are_all: log.reaches_head })
     }
 
     /// Whether the same files would land with the push as without it. Not so if that cannot be told.

@@ -118,7 +118,9 @@ impl Call<'_> {
             ),
             ["activity"] => {
                 let number = self.request.query("ref")?.strip_prefix("refs%2Fheads%2Fchange-")?;
-                self.page(repo.pulls.get(&number.parse().ok()?)?.pushes.iter().rev().map(json::activity))
+                let pull = repo.pulls.get(&number.parse().ok()?)?;
+                let lag = pull.log_lag.replace(pull.log_lag.get().saturating_sub(1));
+                self.page(pull.pushes.iter().rev().skip(lag.min(1)).map(json::activity))
             }
             ["issues"] => self.page(issues::list(repo)),
             ["issues", number, "comments"] => {

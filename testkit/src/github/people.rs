@@ -113,6 +113,7 @@ impl Repo {
             author: author.to_owned(),
             base: "main".to_owned(),
             pushes: vec![Push { by: author.to_owned(), before: None, after: head_sha.clone() }],
+            log_lag: 0.into(),
             base_sha,
             head_sha,
             from_fork,
@@ -247,6 +248,20 @@ impl Pull {
             (self.base_tip(), Push { by: by.to_owned(), before: Some(self.head()), after: head.clone() });
         self.with(|pull| pull.pushes.push(push));
         self.change("synchronize", |pull| (pull.head_sha, pull.base_sha) = (head, base));
+    }
+
+    /// Keeps the newest push out of that many readings of the activity log.
+    pub fn delay_log(&self, readings: usize) {
+        self.with(|pull| pull.log_lag.set(readings));
+    }
+
+    /// Deletes the branch, which closes the pull request, and then undoes both.
+    pub fn delete_and_restore_branch(&self, by: &str) {
+        let deletion = Push { by: by.to_owned(), before: Some(self.head()), after: "0".repeat(40) };
+        let creation = Push { by: by.to_owned(), before: None, after: self.head() };
+        self.close();
+        self.with(|pull| pull.pushes.extend([deletion, creation]));
+        self.reopen();
     }
 
     pub fn retarget(&self, base: &str) {

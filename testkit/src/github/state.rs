@@ -1,5 +1,6 @@
 //! What the fake remembers.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
@@ -66,6 +67,8 @@ pub(super) struct PullState {
     pub reviews: Vec<Review>,
     /// To its branch, oldest first.
     pub pushes: Vec<Push>,
+    /// How many more readings of the activity log lack the newest push.
+    pub log_lag: Cell<usize>,
     pub updated_at: Timestamp,
 }
 

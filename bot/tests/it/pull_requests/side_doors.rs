@@ -78,6 +78,45 @@ fn a_merge_is_not_judged_while_github_fails_to_say_who_pushed() {
     assert_eq!(world.writes(), NOTHING);
 }
 
+#[test]
+fn restoring_a_branch_keeps_its_pushers_and_adds_none() {
+    let (world, pull) = pushed_to_by_its_approver();
+    pull.delete_and_restore_branch("second-reviewer");
+    world.deliver();
+    assert_says(&world.ask(&pull, "writer", "/carina apply"), &["refused", "whoever pushed to the branch"]);
+    pull.approve("second-reviewer");
+    world.ask(&pull, "writer", "/carina apply");
+    assert_eq!(world.sorted_writes(), ["create own", "update a"]);
+}
+
+#[test]
+fn a_log_that_is_a_moment_behind_is_waited_for() {
+    let world = one_stack();
+    let pull = world.open(&set_a("2"));
+    pull.approve("reviewer");
+    pull.delay_log(1);
+    world.ask(&pull, "writer", "/carina apply");
+    assert_eq!(world.writes(), ["update a"]);
+}
+
+#[test]
+fn with_its_pushers_unknown_a_pull_request_is_applied_only_by_merging() {
+    for status in [None, Some(403), Some(404)] {
+        let world = one_stack();
+        world.configure("[[rule]]\napprovals = 1\n");
+        let pull = world.open(&set_a("2"));
+        pull.approve("reviewer");
+        match status {
+            Some(status) => world.github.inject("GET", "/activity", usize::MAX, Effect::Status(status)),
+            None => pull.delay_log(usize::MAX),
+        }
+        assert_says(&world.ask(&pull, "writer", "/carina apply"), &["refused", "does not say who pushed"]);
+        assert_eq!(world.writes(), NOTHING);
+        world.merge(&pull);
+        assert_eq!(world.writes(), ["update a"]);
+    }
+}
+
 /// A pull request that has made the new stack `fresh` live.
 fn applied_new_stack(world: &World) -> Pull {
     let pull = world.open(&stack("fresh", &parameter("b", "1")));
