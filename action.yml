@@ -20,7 +20,7 @@ inputs:
   apply-role:
     description: The ARN of the role that applies. A plan then says which permissions that role lacks.
   binary:
-    description: A carina-bot binary to run. By default the release of this version is downloaded, or else built.
+    description: A carina-bot binary to run. By default a version's tag downloads its release, and any other ref is built.
 
 outputs:
   result:
@@ -54,6 +54,7 @@ runs:
       env:
         GIVEN_BINARY: ${{ inputs.binary }}
         ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
       run: '"$GITHUB_ACTION_PATH/scripts/action-binary" find'
 
     # Saved at once, and not at the job's end, so that a failing plan does not cost the next run a build.

@@ -39,6 +39,7 @@ impl Runner {
         command.arg(verb).env_clear().env("PATH", path).current_dir(self.temp.path());
         command.env("RUNNER_TEMP", self.temp.path()).env("GITHUB_OUTPUT", self.temp.path().join("output"));
         command.env("GITHUB_SERVER_URL", self.releases.url()).env("ACTION_REPOSITORY", "acme/carina-bot");
+        command.env("ACTION_REF", concat!("v", env!("CARGO_PKG_VERSION")));
         command
     }
 
@@ -60,6 +61,15 @@ fn the_release_is_used_if_its_checksum_matches() {
     Ran::of(&mut runner.script("find")).exits(0);
     assert_eq!(std::fs::read_to_string(runner.output("path").unwrap()).unwrap(), RELEASED);
     assert_eq!(runner.output("build-key"), None);
+}
+
+#[test]
+fn any_ref_but_the_versions_tag_is_built() {
+    for reference in ["main", "3efe73ad6205082102e46ca6a693df06ed32f6b3", "v0", ""] {
+        let runner = Runner::new(Some(RELEASED));
+        Ran::of(runner.script("find").env("ACTION_REF", reference)).exits(0).says(&["built from source"]);
+        assert!(runner.output("build-key").is_some());
+    }
 }
 
 #[test]
