@@ -39,6 +39,9 @@ fn its_settings_pass_the_doctor_and_serve_a_pull_request() {
     assert_eq!(get(address, &format!("/created?code={code}&state=another")).0, 403);
     assert_says(&get(address, &format!("/created?code={code}&state={state}")).1, &["/apps/carina/installations/new"]);
     assert!(setup.wait().unwrap().success());
+    assert_says(&std::io::read_to_string(printed).unwrap(), &["2. Fill in [[access]]"]);
+    let settings = std::fs::read_to_string(world.path("carina-service.toml")).unwrap();
+    assert_says(&settings, &["/state/*\"", "role/carina-bot-plan", "role/carina-bot-apply"]);
     for file in ["carina-service.toml", "carina-service.pem"] {
         assert_eq!(std::fs::metadata(world.path(file)).unwrap().permissions().mode() & 0o777, 0o600);
     }
