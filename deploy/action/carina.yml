@@ -1,5 +1,6 @@
 # Copy this to .github/workflows/carina.yml. Replace OWNER with the owner of the carina-bot repository that you use,
-# and set the repository variables CARINA_PLAN_ROLE, CARINA_APPLY_ROLE and CARINA_REGION.
+# and `main` with your default branch.
+# Set the repository variables CARINA_PLAN_ROLE, CARINA_APPLY_ROLE and CARINA_REGION.
 name: Carina
 
 on:

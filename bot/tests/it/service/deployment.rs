@@ -2,18 +2,25 @@
 
 use std::collections::BTreeSet;
 
+use carina_schema::Catalog;
 use carina_testkit::aws::{Exchange, MINISTACK_ACCOUNT, unique_name};
 use carina_testkit::github::{Edits, MergeStyle};
 use carina_testkit::process::Ran;
+use carina_testkit::text::assert_says;
+use globset::{GlobBuilder, GlobSet};
 use serde_json::{Value as Json, json};
 
 use super::world::{World, is_signed_as_itself, log_group, stack};
 
 /// Applies one of them to the sandbox, and returns its exports.
 fn deploy(world: &World, stack: &str) -> Json {
+    deploy_edited(world, stack, |text| text)
+}
+
+fn deploy_edited(world: &World, stack: &str, edit: impl Fn(String) -> String) -> Json {
     for dir in [stack, "foundation"] {
         let source = format!("{}/../deploy/{dir}/main.crn", env!("CARGO_MANIFEST_DIR"));
-        world.write(&format!("{dir}/main.crn"), &std::fs::read_to_string(source).unwrap());
+        world.write(&format!("{dir}/main.crn"), &edit(std::fs::read_to_string(source).unwrap()));
     }
     Ran::of(&mut world.binary(&["apply", "--auto-approve", stack])).exits(0);
     Ran::of(&mut world.binary(&["plan", "--detailed-exitcode", stack])).exits(0);
@@ -55,6 +62,67 @@ fn the_actions_apply_role_may_step_down_to_its_plan_role() {
     let trust = &properties(&world, "AWS::IAM::Role", "carina-action-plan")["AssumeRolePolicyDocument"]["Statement"];
     let step = json!({ "Effect": "Allow", "Action": "sts:AssumeRole", "Principal": { "AWS": exports["apply_role"] } });
     assert!(trust.as_array().unwrap().contains(&step), "{trust}");
+}
+
+#[test]
+fn one_line_sets_the_subject_that_both_of_the_actions_roles_trust() {
+    let (world, subject) = (World::new(), "repo:acme@12/infra@34");
+    deploy_edited(&world, "action", |text| text.replace("'repo:acme/infra'", &format!("'{subject}'")));
+    for (role, run) in [("carina-action-plan", "pull_request"), ("carina-action-apply", "ref:refs/heads/main")] {
+        let trust = properties(&world, "AWS::IAM::Role", role)["AssumeRolePolicyDocument"].to_string();
+        assert_says(&trust, &[&format!("\"{subject}:{run}\"")]);
+        assert!(!trust.contains("acme/infra"), "{trust}");
+    }
+}
+
+/// The actions that a deployed role may take on any resource.
+fn allowed_everywhere(world: &World, role: &str) -> GlobSet {
+    let all = world.cloud.sandbox.resources().unwrap().into_iter();
+    let mut patterns = GlobSet::builder();
+    for policy in all.filter(|one| one.type_name == "AWS::IAM::RolePolicy" && one.properties["RoleName"] == role) {
+        let statements = policy.properties["PolicyDocument"]["Statement"].as_array().unwrap().iter();
+        for action in statements.filter(|one| one["Resource"] == "*").flat_map(|one| one["Action"].as_array().unwrap())
+        {
+            patterns.add(GlobBuilder::new(action.as_str().unwrap()).case_insensitive(true).build().unwrap());
+        }
+    }
+    patterns.build().unwrap()
+}
+
+#[test]
+fn both_roles_can_read_the_types_of_the_listed_services_and_a_plan_no_contents() {
+    /// Its schema says that reading it takes actions that write.
+    const LEFT_OUT: &str = "AWS::EC2::VPCEndpointServicePermissions";
+    let (world, catalog) = (World::new(), Catalog::bundled());
+    deploy(&world, "service");
+    let [plan, apply] = ["carina-bot-plan", "carina-bot-apply"].map(|role| allowed_everywhere(&world, role));
+    let is_listed =
+        |name: &str| ["awscc.ec2.", "awscc.logs.", "awscc.ssm."].iter().any(|start| name.starts_with(start));
+    let types =
+        catalog.names().into_iter().filter(|name| is_listed(&name.to_string())).filter_map(|name| catalog.get(&name));
+    let mut needed = BTreeSet::new();
+    for ty in types.filter(|ty| ty.cloud_name != LEFT_OUT) {
+        needed
+            .extend(ty.handlers.list.iter().chain([&ty.handlers.read]).flat_map(|handler| handler.permissions.clone()));
+    }
+    assert!(needed.contains("ssm:DescribeAssociation"));
+    needed.retain(|action| !(action.starts_with("kms:") || plan.is_match(action) && apply.is_match(action)));
+    assert_eq!(needed, BTreeSet::new());
+
+    for action in [
+        "ec2:GetConsoleOutput",
+        "ec2:GetPasswordData",
+        "kms:Decrypt",
+        "logs:FilterLogEvents",
+        "logs:GetLogEvents",
+        "logs:GetLogRecord",
+        "logs:GetQueryResults",
+        "logs:ListAnomalies",
+        "ssm:GetCommandInvocation",
+        "ssm:ListCommandInvocations",
+    ] {
+        assert!(!plan.is_match(action), "{action}");
+    }
 }
 
 /// A deployed role's policies in MiniStack's IAM, with the test's bucket in place of the deployed one.
