@@ -73,6 +73,10 @@ impl Cloud {
         self.simulation.as_ref().map(|simulation| &simulation.sandbox)
     }
 
+    pub fn sandbox_folder(&self) -> Option<&Path> {
+        self.simulation.as_ref().map(|simulation| &*simulation.folder)
+    }
+
     /// Any bucket, as a store. With no `region` the ambient one serves.
     pub async fn bucket(&self, bucket: &str, region: Option<&str>) -> Result<Arc<dyn Backend>, BackendError> {
         match &self.simulation {

@@ -12,5 +12,7 @@ pub mod render;
 pub mod repo;
 pub mod review;
 mod server;
+mod state_pattern;
+mod toml_text;
 mod versioned;
 pub mod workflow;

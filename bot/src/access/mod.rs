@@ -13,17 +13,18 @@ use crate::cloud::Cloud;
 use crate::forge::RepoName;
 use crate::policy::{ApplyRole, Environment, Forbidden, Policy, Purpose};
 use crate::records::{Records, RecordsHome};
+use crate::state_pattern::StatePatterns;
 
 mod names;
 
-pub use names::{RepoPattern, RoleArn, RolePattern, StatePattern, VariableName};
+pub use names::{RepoPattern, RoleArn, RolePattern, VariableName};
 
 /// One `[[access]]` table. The first that matches a repository and a state decides.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Grant {
     pub repositories: Vec<RepoPattern>,
-    pub state: Vec<StatePattern>,
+    pub state: StatePatterns,
     pub plan_role: RoleArn,
     /// Without one, these stacks are only planned.
     pub apply_role: Option<RoleArn>,
@@ -105,7 +106,7 @@ impl Access {
         if self.0.grants.is_empty() {
             return Ok(None);
         }
-        let covers = |granted: &&Granted| granted.grant.state.iter().any(|pattern| pattern.matches(bucket, key));
+        let covers = |granted: &&Granted| granted.grant.state.iter().any(|pattern| pattern.surely_matches(location));
         self.grants_of(repo).find(covers).map(Some).ok_or_else(|| {
             Forbidden(format!(
                 "{repo} may not use the state at {location}; whoever runs the bot can allow it under `[[access]]`"

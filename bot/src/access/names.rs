@@ -35,7 +35,7 @@ macro_rules! read_from_text {
     )*};
 }
 
-read_from_text!(RepoPattern, StatePattern, RolePattern, RoleArn, VariableName);
+read_from_text!(RepoPattern, RolePattern, RoleArn, VariableName);
 
 fn glob(builder: &GlobBuilder<'_>) -> Result<GlobMatcher, String> {
     builder.build().map(|glob| glob.compile_matcher()).map_err(|error| error.to_string())
@@ -68,33 +68,6 @@ impl FromStr for RepoPattern {
 impl fmt::Display for RepoPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.glob().fmt(f)
-    }
-}
-
-/// `s3://BUCKET/KEY`. The two parts are matched apart, so that a key cannot pose as part of a bucket's name.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub struct StatePattern {
-    bucket: GlobMatcher,
-    key: GlobMatcher,
-}
-
-impl StatePattern {
-    pub fn matches(&self, bucket: &str, key: &str) -> bool {
-        self.bucket.is_match(bucket) && self.key.is_match(key)
-    }
-}
-
-impl FromStr for StatePattern {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.strip_prefix("s3://").and_then(|rest| rest.split_once('/')) {
-            Some((bucket, key)) if !bucket.is_empty() && !key.is_empty() && !key.ends_with('/') => {
-                Ok(Self { bucket: glob(&GlobBuilder::new(bucket))?, key: glob(&GlobBuilder::new(key))? })
-            }
-            _ => Err(format!("{text:?} matches no state; write a bucket and a key, as in \"s3://my-bucket/prod/*\"")),
-        }
     }
 }
 
@@ -197,14 +170,6 @@ impl fmt::Display for VariableName {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_key_cannot_pose_as_part_of_a_bucket() {
-        let pattern: StatePattern = "s3://acme-*/web/*".parse().unwrap();
-        assert!(pattern.matches("acme-dev", "web/eu/app.json"));
-        assert!(!pattern.matches("acme-dev", "billing/web/app.json"));
-        assert!(!pattern.matches("other", "web/app.json"));
-    }
 
     #[test]
     fn a_location_that_a_proxy_could_rewrite_is_not_plain() {

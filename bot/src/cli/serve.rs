@@ -6,6 +6,9 @@ use crate::server::{self, Options};
 
 pub async fn run(options: Options, global: &Global) -> anyhow::Result<Exit> {
     let settings = options.resolve()?;
+    if global.sandbox.is_some() {
+        settings.check_for_sandbox()?;
+    }
     let cloud = Cloud::open(global.sandbox.as_deref(), cloud::catalog())?;
     let stopping = signals::on_interrupt_with(|| tracing::info!("stopping: taking no more jobs"))?;
     server::run(settings, cloud, stopping).await?;

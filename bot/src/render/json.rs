@@ -5,11 +5,14 @@ use carina_lang::Location;
 use serde::Serialize;
 
 use super::problem_text;
-use crate::review::{Basis, Explained, Review, StackReview};
+use crate::repo::{SETTINGS_FILE, SettingsError};
+use crate::review::{Basis, Explained, Problem, Review, StackReview};
 
 #[derive(Serialize)]
 struct JsonReview<'a> {
     format_version: u32,
+    /// Those that belong to no stack.
+    errors: Vec<JsonError<'a>>,
     stacks: Vec<JsonStack<'a>>,
 }
 
@@ -23,16 +26,47 @@ struct JsonStack<'a> {
     errors: Vec<JsonError<'a>>,
 }
 
+/// The shape of `validate`'s errors.
 #[derive(Serialize)]
 struct JsonError<'a> {
+    code: &'a str,
     message: String,
-    location: Option<&'a Location>,
+    help: Option<&'a str>,
+    location: Option<Location>,
 }
 
 impl Review {
     pub fn to_json(&self) -> serde_json::Result<String> {
-        serde_json::to_string_pretty(&JsonReview { format_version: 1, stacks: self.stacks.iter().map(stack).collect() })
+        let errors = self.settings_error.iter().map(bad_settings).chain(self.unformatted.iter().map(unformatted));
+        let stacks = self.stacks.iter().map(stack).collect();
+        serde_json::to_string_pretty(&JsonReview { format_version: 1, errors: errors.collect(), stacks })
     }
+}
+
+fn bad_settings(error: &SettingsError) -> JsonError<'_> {
+    let location = Location { path: SETTINGS_FILE.into(), line: error.line, column: error.column };
+    JsonError { code: "settings", message: error.message.clone(), help: None, location: Some(location) }
+}
+
+fn unformatted(location: &Location) -> JsonError<'_> {
+    JsonError {
+        code: "unformatted",
+        message: format!("{} is not formatted", location.path.display()),
+        help: Some("run `carina-bot fmt -r`"),
+        location: Some(location.clone()),
+    }
+}
+
+fn problem(problem: &Problem) -> JsonError<'_> {
+    let (code, message, help) = match problem {
+        Problem::Error { code, message, help, .. } => {
+            (code.as_deref().unwrap_or("other"), message.clone(), help.as_deref())
+        }
+        Problem::SharedState { .. } => ("shared-state", problem_text(problem), None),
+        Problem::NotMigrated { .. } => ("not-migrated", problem_text(problem), None),
+        Problem::NoLongerAStack => ("no-longer-a-stack", problem_text(problem), None),
+    };
+    JsonError { code, message, help, location: problem.location().cloned() }
 }
 
 fn stack(stack: &StackReview) -> JsonStack<'_> {
@@ -41,9 +75,7 @@ fn stack(stack: &StackReview) -> JsonStack<'_> {
         path: stack.target.path.as_str(),
         preview: stack.basis != Basis::Cloud,
         plan: stack.outcome.as_ref().ok().map(plan),
-        errors: problems
-            .map(|problem| JsonError { message: problem_text(problem), location: problem.location() })
-            .collect(),
+        errors: problems.map(problem).collect(),
     }
 }
 

@@ -124,9 +124,10 @@ impl ProblemView {
     }
 }
 
-/// A problem as plain text, for JSON and annotations.
+/// A problem as plain text, with its way out.
 pub fn problem_text(problem: &Problem) -> String {
     match problem {
+        Problem::Error { message, help: Some(help), .. } => format!("{message}\n{help}"),
         Problem::Error { message, .. } => message.clone(),
         other => super::markdown(&ProblemView::new(other, usize::MAX)).trim_end().to_owned(),
     }

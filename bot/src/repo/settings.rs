@@ -13,6 +13,8 @@ use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use crate::forge::{Login, Team};
+use crate::state_pattern::StatePatterns;
+use crate::toml_text::{self, Mistake};
 
 pub const SETTINGS_FILE: &str = "carina-bot.toml";
 const LARGEST_FILE: usize = 256 * 1024;
@@ -61,7 +63,7 @@ struct DataTypes {
 #[serde(deny_unknown_fields)]
 pub struct ApplyRule {
     /// Matches the state's location and not the directory, so that moving a stack escapes no rule.
-    state: Option<StatePattern>,
+    state: Option<StatePatterns>,
     #[serde(default, deserialize_with = "at_least_one")]
     pub appliers: Option<Vec<Applier>>,
     #[serde(default)]
@@ -88,20 +90,20 @@ pub enum Applier {
 #[error("{SETTINGS_FILE}:{line}: {message}")]
 pub struct SettingsError {
     pub line: u32,
+    pub column: u32,
     pub message: String,
 }
 
-impl SettingsError {
-    fn at(text: &str, offset: usize, message: String) -> Self {
-        let before = text.get(..offset).unwrap_or_default();
-        Self { line: u32::try_from(before.matches('\n').count() + 1).unwrap_or(u32::MAX), message }
+impl From<Mistake> for SettingsError {
+    fn from(Mistake { line, column, message }: Mistake) -> Self {
+        Self { line, column, message }
     }
 }
 
 impl Settings {
     /// The defaults if there is no file.
     pub fn read(files: &dyn Files) -> Result<Self, SettingsError> {
-        let unreadable = |message| SettingsError { line: 1, message };
+        let unreadable = |message| SettingsError { line: 1, column: 1, message };
         match files.read(Path::new(SETTINGS_FILE), LARGEST_FILE) {
             Ok(bytes) => Self::parse(str::from_utf8(&bytes).map_err(|_| unreadable("save it as UTF-8".to_owned()))?),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
@@ -110,10 +112,7 @@ impl Settings {
     }
 
     pub fn parse(text: &str) -> Result<Self, SettingsError> {
-        let settings: Self = toml::from_str(text).map_err(|error| {
-            SettingsError::at(text, error.span().map_or(0, |span| span.start), error.message().to_owned())
-        })?;
-        Ok(Self { text: text.to_owned(), ..settings })
+        Ok(Self { text: text.to_owned(), ..toml_text::parse(text)? })
     }
 
     /// Refuses a pattern under `data_types` that matches none of these, since it would protect nothing.
@@ -127,14 +126,14 @@ impl Settings {
             Some(near) => format!("did you mean {near:?}?"),
             None => "`carina-bot schema list` names them all".to_owned(),
         };
-        Err(SettingsError::at(&self.text, idle.span().start, format!("{written:?} matches no type; {way_out}")))
+        Err(Mistake::at(&self.text, idle.span().start, format!("{written:?} matches no type; {way_out}")).into())
     }
 
-    /// The `state` of each rule that matches none of these.
+    /// Each pattern in a rule's `state` that matches none of these.
     pub fn idle_rules(&self, locations: &[StateLocation]) -> Vec<String> {
-        let states = self.rules.iter().filter_map(|rule| rule.state.as_ref());
-        let idle = states.filter(|state| !locations.iter().any(|location| state.0.is_match(location.to_string())));
-        idle.map(|state| state.0.glob().to_string()).collect()
+        let states = self.rules.iter().filter_map(|rule| rule.state.as_ref()).flat_map(StatePatterns::iter);
+        let idle = states.filter(|state| !locations.iter().any(|location| state.may_match(location)));
+        idle.map(ToString::to_string).collect()
     }
 
     /// A pattern excludes the directories that it matches and all below them.
@@ -156,8 +155,8 @@ impl Settings {
     }
 
     pub fn rules_for(&self, location: &StateLocation) -> impl Iterator<Item = &ApplyRule> {
-        let location = location.to_string();
-        self.rules.iter().filter(move |rule| rule.state.as_ref().is_none_or(|state| state.0.is_match(&location)))
+        let governs = |states: &StatePatterns| states.iter().any(|state| state.may_match(location));
+        self.rules.iter().filter(move |rule| rule.state.as_ref().is_none_or(governs))
     }
 }
 
@@ -179,25 +178,6 @@ impl TryFrom<String> for Pattern {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let text = text.trim_start_matches("./").trim_matches('/');
         Ok(Self(GlobBuilder::new(text).literal_separator(true).build()?.compile_matcher()))
-    }
-}
-
-/// A glob in which `*` crosses `/`, as in an IAM policy: a rule that matched too little would fail open.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-struct StatePattern(GlobMatcher);
-
-impl TryFrom<String> for StatePattern {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        if !text.strip_prefix("s3://").is_some_and(|rest| rest.contains(['/', '*'])) {
-            return Err("`state` matches where a state lives, such as \"s3://my-bucket/prod/*\"".to_owned());
-        }
-        if text.ends_with('/') {
-            return Err(format!("no state's key ends in `/`; for all below it, write \"{text}*\""));
-        }
-        GlobBuilder::new(&text).build().map(|glob| Self(glob.compile_matcher())).map_err(|error| error.to_string())
     }
 }
 
@@ -240,7 +220,7 @@ mod tests {
         assert!(error("\nexclude = ['a[']").starts_with("carina-bot.toml:2: error parsing glob"));
         assert!(error("[[rule]]\nappliers = []").starts_with("carina-bot.toml:2: name a user"));
         assert!(error("[[rule]]\napprovals = -1").starts_with("carina-bot.toml:2:"));
-        assert!(error("[[rule]]\nstate = 'stacks/prod'").starts_with("carina-bot.toml:2: `state` matches where"));
+        assert!(error("[[rule]]\nstate = 'stacks/prod'").starts_with("carina-bot.toml:2: \"stacks/prod\" matches no"));
     }
 
     #[test]

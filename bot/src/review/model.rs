@@ -20,7 +20,7 @@ pub struct Review {
     pub unchanged_files: BTreeSet<PathBuf>,
     /// In the settings as the change leaves them.
     pub settings_error: Option<SettingsError>,
-    /// The `state` of each rule that matches no stack, if the change edits the settings.
+    /// Each pattern in a rule's `state` that matches no stack, if the change edits the settings.
     pub idle_rules: Vec<String>,
     /// Only if the settings ask for formatting to be checked.
     pub unformatted: Vec<Location>,
@@ -95,7 +95,12 @@ pub struct Lookalike {
 pub enum Problem {
     /// `text` has the place, the source line and the way out.
     Error {
+        /// That of the diagnostic, if it was one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        code: Option<String>,
         message: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        help: Option<String>,
         text: String,
         location: Option<Location>,
     },
@@ -120,7 +125,9 @@ impl Problem {
         let errors = diagnostics.0.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
         errors
             .map(|error| Self::Error {
-                message: error.help.iter().fold(error.message.clone(), |message, help| format!("{message}\n{help}")),
+                code: Some(error.code.0.to_owned()),
+                message: error.message.clone(),
+                help: error.help.clone(),
                 text: error.render(Colour::Plain),
                 location: error.span.as_ref().map(carina_lang::Span::location),
             })
@@ -136,7 +143,7 @@ impl Problem {
 
     pub fn plain(error: &anyhow::Error) -> Self {
         let message = format!("{error:#}");
-        Self::Error { text: format!("error: {message}"), message, location: None }
+        Self::Error { text: format!("error: {message}"), code: None, message, help: None, location: None }
     }
 }
 

@@ -69,7 +69,9 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
     let queue = open_queue(&settings).await?;
     let listen = settings.listen;
     let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
-    if settings.access.grants.is_empty() && cloud.sandbox().is_none() {
+    if let Some(folder) = cloud.sandbox_folder() {
+        tracing::warn!("using the sandbox in {}, not AWS", folder.display());
+    } else if settings.access.grants.is_empty() {
         tracing::warn!(
             "the settings have no [[access]], so every repository plans and applies with this process's own credentials"
         );

@@ -18,6 +18,7 @@ use crate::forge::RepoName;
 use crate::github::{App, Host};
 use crate::policy::ApplyRole;
 use crate::records::RecordsHome;
+use crate::toml_text;
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 const DEFAULT_WORKERS: u16 = 4;
@@ -116,6 +117,23 @@ pub struct Settings {
     pub log_format: Option<LogFormat>,
 }
 
+impl Settings {
+    /// The sandbox has no SQS, so a trial with the settings of a real installation would take that one's jobs.
+    pub fn check_for_sandbox(&self) -> anyhow::Result<()> {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+        let is_ignored =
+            variable("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS").is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        let has_stand_in = !is_ignored && variable("AWS_ENDPOINT_URL_SQS").or(variable("AWS_ENDPOINT_URL")).is_some();
+        if self.queue_url.is_some() && !has_stand_in {
+            bail!(
+                "the sandbox does not simulate SQS, so `queue_url` would reach a real queue and its jobs. \
+                 Give --queue-url '' to use a local queue, or point AWS_ENDPOINT_URL_SQS at a stand-in"
+            );
+        }
+        Ok(())
+    }
+}
+
 /// The repositories that the operator has chosen.
 #[derive(Clone)]
 pub struct Served(pub Vec<RepoPattern>);
@@ -171,13 +189,9 @@ impl Options {
         })
     }
 
-    /// An error never quotes the file's line, which may hold a secret.
     fn read(path: &Path) -> anyhow::Result<Self> {
-        let text = read_text(path)?;
-        let mut options: Self = toml::from_str(&text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            anyhow::anyhow!("{}:{}: {}", path.display(), before.matches('\n').count() + 1, error.message())
-        })?;
+        let mut options: Self = toml_text::parse(&read_text(path)?)
+            .map_err(|mistake| anyhow::anyhow!("{}:{}: {}", path.display(), mistake.line, mistake.message))?;
         let folder = path.parent().unwrap_or(path);
         for relative in [&mut options.github_private_key_file, &mut options.data_dir].into_iter().flatten() {
             *relative = folder.join(&relative);

@@ -136,6 +136,15 @@ fn is_shown_as(printed: &Json, shown: &Json) -> bool {
     }
 }
 
+/// For an example that needs more than a fresh clone: the first JSON under `heading` in the page on JSON.
+#[track_caller]
+pub fn assert_json_is_shown(heading: &str, printed: &str) {
+    let page = std::fs::read_to_string(root().join("docs/json.md")).unwrap();
+    let shown = page.split_once(heading).unwrap().1.split_once("```json").unwrap().1.split_once("```").unwrap().0;
+    let [json, example] = [printed, shown].map(|text| serde_json::from_str(text).unwrap());
+    assert!(is_shown_as(&json, &example), "the manual shows\n{shown}\nfor\n{printed}");
+}
+
 fn flags(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
     words.filter(|word| word.len() > 2 && word.starts_with("--") && !word.starts_with("---"))

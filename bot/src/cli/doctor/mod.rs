@@ -22,6 +22,9 @@ const MOST_REPOSITORIES: usize = 20;
 
 pub async fn run(options: Options, global: &Global) -> anyhow::Result<Exit> {
     let settings = options.resolve()?;
+    if global.sandbox.is_some() {
+        settings.check_for_sandbox()?;
+    }
     let cloud = Cloud::open(global.sandbox.as_deref(), cloud::catalog())?;
     let mut findings = Findings::default();
 

@@ -95,7 +95,13 @@ fn plan_full_of(text: &str, copies: usize) -> Plan {
 fn comments(text: &str, stacks: usize, copies: usize) -> [String; 2] {
     let text = format!("{TRACER}{text}");
     let (plan, path) = (plan_full_of(&text, copies), StackPath::new(text.as_ref()));
-    let problem = Problem::Error { message: text.clone(), text: text.clone(), location: None };
+    let problem = Problem::Error {
+        code: None,
+        message: text.clone(),
+        help: Some(text.clone()),
+        text: text.clone(),
+        location: None,
+    };
     let stack = |outcome| {
         let because = vec![PlannedBecause::ModuleChanged(path.clone())];
         let target = Target { because, ..Target::alone(path.clone(), plan.location.clone()) };

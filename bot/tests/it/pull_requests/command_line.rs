@@ -46,6 +46,33 @@ fn review_as_json_has_the_stacks_in_order_and_a_cause_for_each_change() {
 }
 
 #[test]
+fn review_as_json_is_what_the_manual_shows() {
+    let world = World::unapplied(&set_a("1"));
+    let misspelt = "awscc.sqs.Queue { visibilty_timeout = 30 }\n";
+    world.repo.open("writer", &set_a("2").stack("queues", misspelt).write("carina-bot.toml", "bogus = 1\n"));
+    let output = world.run(world.checkout().path(), "review --base main --head pull/1 --json");
+    crate::manual::assert_json_is_shown("## `review`", &printed(&output, 1));
+}
+
+#[test]
+fn review_as_json_has_an_error_for_whatever_fails_the_check() {
+    let world = World::unapplied(&set_a("1").write("carina-bot.toml", "check_format = true\n"));
+    world.repo.open("writer", &Edits::new().write("carina-bot.toml", "\nplan_only = 1\n"));
+    world.repo.open("writer", &Edits::new().write("app/b.crn", "let   b = 1\n"));
+    world.repo.open("writer", &Edits::new().write("copy/main.crn", &source("app", "")));
+    let checkout = world.checkout();
+    let review = |pull: u32| {
+        let output = world.run(checkout.path(), &format!("review --base main --head pull/{pull} --json"));
+        serde_json::from_str::<Value>(&printed(&output, 1)).unwrap()
+    };
+    let brief = |error: &Value| json!([error["code"], error["location"]]);
+    let place = |path: &str, line: u32, column: u32| json!({ "path": path, "line": line, "column": column });
+    assert_eq!(brief(&review(1)["errors"][0]), json!(["settings", place("carina-bot.toml", 2, 13)]));
+    assert_eq!(brief(&review(2)["errors"][0]), json!(["unformatted", place("app/b.crn", 1, 1)]));
+    assert_eq!(brief(&review(3)["stacks"][0]["errors"][0]), json!(["shared-state", null]));
+}
+
+#[test]
 fn review_fails_clearly() {
     let world = World::unapplied(&set_a("1"));
     world.repo.open("writer", &stack("broken", "let = \n"));
