@@ -28,7 +28,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use signals::on_interrupt;
 
@@ -117,7 +118,15 @@ pub enum Exit {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let (cli, sandbox_source) = match parse() {
+        Ok(parsed) => parsed,
+        Err(error) => {
+            let _ = error.print();
+            // Clap's own code for a mistake is 2, which a script would take for a plan with changes.
+            return ExitCode::from(if error.use_stderr() { Exit::Failure } else { Exit::Success } as u8);
+        }
+    };
+    mention_sandbox(&cli, sandbox_source);
     let ended = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
         let ended = runtime.block_on(run(cli.command, &cli.global));
         // A prompt may still be reading standard input.
@@ -129,6 +138,43 @@ pub fn main() -> ExitCode {
         Exit::Failure
     });
     ExitCode::from(exit as u8)
+}
+
+fn parse() -> Result<(Cli, Option<ValueSource>), clap::Error> {
+    let matches = Cli::command().try_get_matches()?;
+    Ok((Cli::from_arg_matches(&matches)?, matches.value_source("sandbox")))
+}
+
+/// A variable that was left exported must not let a simulation pass for the real thing.
+fn mention_sandbox(cli: &Cli, source: Option<ValueSource>) {
+    let Some(dir) = &cli.global.sandbox else { return };
+    let is_from_variable = source == Some(ValueSource::EnvVariable);
+    let is_due = match cli.command {
+        Command::Doctor(_) => true,
+        Command::Plan(_)
+        | Command::Apply(_)
+        | Command::Destroy(_)
+        | Command::State(_)
+        | Command::Export(_)
+        | Command::ForceUnlock(_)
+        | Command::Review(_)
+        | Command::History(_)
+        | Command::Action => is_from_variable,
+        // It says so in its log, where each line may have to be JSON.
+        Command::Serve(_) => false,
+        Command::Validate(_)
+        | Command::Setup(_)
+        | Command::Demo(_)
+        | Command::Fmt(_)
+        | Command::Lsp
+        | Command::Schema(_)
+        | Command::Sandbox(_)
+        | Command::Completions { .. } => false,
+    };
+    if is_due {
+        let why = if is_from_variable { ", because CARINA_SANDBOX is set" } else { "" };
+        terminal::say(&terminal::inert(&format!("Using the sandbox in {}, not AWS{why}.", dir.display())));
+    }
 }
 
 async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {

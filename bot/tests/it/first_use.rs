@@ -14,7 +14,7 @@ const GROUP: &str = "let logs = awscc.logs.LogGroup { log_group_name = 'a' }\nex
 fn a_wrong_directory_is_named() {
     let project = Project::new();
     project.write(GROUP);
-    let said = Ran::of(project.command("plan").current_dir(project.path(""))).fails(&[]).stderr;
+    let said = Ran::of(project.command("plan --sandbox sandbox").current_dir(project.path(""))).fails(&[]).stderr;
     assert!(said.starts_with("error[file]: the current directory has no .crn file\n  = help: "), "{said}");
     project.run("export stacks/typo").fails(&["the directory stacks/typo does not exist"]);
     project.run("apply plan.json").fails(&["plan.json does not exist", "plan --out"]);
@@ -52,7 +52,7 @@ fn json_is_asked_for_in_the_same_two_ways_everywhere() {
         let printed = project.run(&format!("{command} --json")).succeeds();
         assert!(serde_json::from_str::<Json>(&printed).unwrap().is_object(), "{printed}");
         assert_eq!(project.run(&format!("{command} --format json")).succeeds(), printed);
-        project.run(&format!("{command} --format text --json")).ends(2, &["cannot be used with"]);
+        project.run(&format!("{command} --format text --json")).ends(1, &["cannot be used with"]);
     }
 }
 
@@ -72,14 +72,44 @@ fn validate_gives_its_errors_as_json_and_opens_no_sandbox() {
 #[test]
 fn an_empty_sandbox_variable_does_not_lead_to_aws() {
     let project = Project::new();
-    Ran::of(project.write(GROUP).command("apply").env("CARINA_SANDBOX", "")).ends(2, &["unset CARINA_SANDBOX"]);
+    Ran::of(project.write(GROUP).command("apply").env("CARINA_SANDBOX", "")).ends(1, &["unset CARINA_SANDBOX"]);
+}
+
+#[test]
+fn a_sandbox_that_comes_from_the_variable_is_named() {
+    let project = Project::new();
+    project.write(GROUP);
+    let line = format!(
+        "Using the sandbox in {}, not AWS, because CARINA_SANDBOX is set.\n",
+        project.path("sandbox").display()
+    );
+    for command in ["plan --json", "apply --auto-approve", "state list", "export", "destroy --auto-approve"] {
+        let ran = project.run(command).exits(0);
+        assert!(ran.stderr.starts_with(&line), "{command}: {}", ran.stderr);
+        assert_omits(&ran.stdout, &["sandbox"]);
+    }
+    for command in ["validate", "--sandbox other plan", "state list --sandbox other"] {
+        assert_omits(&project.run(command).exits(0).stderr, &["Using the sandbox"]);
+    }
+}
+
+#[test]
+fn a_mistyped_flag_is_not_taken_for_a_plan_with_changes() {
+    let project = Project::new();
+    project.write(GROUP);
+    for command in ["plan --detailed-exitcode --refesh=false", "plna", "state"] {
+        assert_eq!(project.run(command).ends(1, &["Usage:"]).stdout, "");
+    }
+    for command in ["--help", "plan -h", "help plan", "--version"] {
+        assert!(project.run(command).succeeds().contains("carina-bot"));
+    }
 }
 
 #[test]
 fn a_reader_that_has_gone_is_no_error() {
     let project = Project::new();
     project.write(GROUP);
-    for command in ["completions bash", "schema list", "plan"] {
+    for command in ["completions bash", "schema list", "plan --sandbox ../sandbox"] {
         let (_, writer) = std::io::pipe().unwrap();
         assert_eq!(Ran::of(project.command(command).stdout(writer)).exits(0).stderr, "");
     }

@@ -41,6 +41,9 @@ fn a_mistake_in_the_file_is_named_with_its_line() {
         ("repositories = ['infra']", "service.toml:1: \"infra\" is not OWNER/REPO"),
         ("drift_interval = 'daily'", "such as \"10m\""),
         ("plan_workers = 0", "service.toml:1:"),
+        ("plan_workers = '2'", "expected a whole number from 1 to 65535"),
+        ("git_cache_mb = '2'", "expected a whole number"),
+        ("\nwebhook_secret =\u{a0}'987654321'", "service.toml:2: this line has a no-break space (U+00A0)"),
         ("allowed_env = ['AWS_SECRET_ACCESS_KEY']", "one of the bot's own credentials"),
         ("webhook_secret = 987654321", "service.toml:1: put it in quotes"),
         ("webhook_secret = '987654321", "service.toml:1:"),
@@ -69,4 +72,38 @@ fn a_missing_or_useless_setting_says_what_to_do() {
     ] {
         Ran::of(world.configured("serve").env(name, value)).exits(1).says(&[saying]);
     }
+}
+
+#[test]
+fn the_sandbox_is_not_paired_with_a_real_queue() {
+    let world = World::new();
+    // Not a FIFO queue's name, so nothing is sent even where the pair is let through.
+    let trial = |command: &str| {
+        let mut trial = world.configured(command);
+        trial.args(["--sandbox", "trial"]).env("CARINA_QUEUE_URL", "jobs").env_remove("AWS_ENDPOINT_URL");
+        trial
+    };
+    let refusal = ["the sandbox does not simulate SQS"];
+    for command in ["serve", "doctor"] {
+        Ran::of(&mut trial(command)).fails(&refusal);
+        Ran::of(trial(command).env("AWS_ENDPOINT_URL_SQS", "")).fails(&refusal);
+        for name in ["AWS_ENDPOINT_URL_SQS", "AWS_ENDPOINT_URL"] {
+            let mut trial = trial(command);
+            Ran::of(trial.env(name, world.proxy.url())).exits(1).says(&["must be the URL of a FIFO queue"]);
+            Ran::of(trial.env("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "true")).fails(&refusal);
+        }
+    }
+}
+
+#[test]
+fn doctor_and_the_service_always_name_the_sandbox() {
+    let world = World::new();
+    let trial = |command: &str| {
+        let mut trial = world.configured(command);
+        trial.args(["--sandbox", "trial", "--queue-url", ""]).env("CARINA_QUEUE_URL", "jobs");
+        trial
+    };
+    assert!(Ran::of(&mut trial("doctor")).stderr.starts_with("Using the sandbox in trial, not AWS.\n"));
+    let log = Node::start(&world, &mut trial("serve")).log();
+    assert!(log.contains("using the sandbox in"), "{log}");
 }

@@ -32,7 +32,10 @@ fn an_import_of_nothing_or_of_what_is_managed_already_is_refused() {
 fn an_import_of_another_object_into_a_row_that_exists_says_that_it_does_nothing() {
     let project = Project::with(&log_group("audit"));
     let import = |id: &str| format!("import {{ to = awscc.logs.LogGroup 'audit'  id = '{id}' }}");
-    assert_eq!(project.write_file("app/import.crn", &import("audit")).run("plan").ends(0, &[]).stderr, "");
+    assert_eq!(
+        project.write_file("app/import.crn", &import("audit")).run("plan --sandbox ../sandbox").ends(0, &[]).stderr,
+        ""
+    );
     project
         .write_file("app/import.crn", &import("other"))
         .run("plan")
@@ -173,7 +176,7 @@ fn a_removed_block_that_misses_does_not_let_the_delete_pass_in_silence() {
     project.write("removed { from = awscc.s3.Bucket 'acme-logs' }").run("apply --auto-approve").fails(&[right]);
     project.write("removed { from = awscc.s3.Bucket 'lgos' }").run("plan").ends(0, &["warning", right]);
     assert_eq!(project.write(right).apply(), []);
-    assert_eq!(project.run("plan").ends(0, &[]).stderr, "");
+    assert_eq!(project.run("plan --sandbox ../sandbox").ends(0, &[]).stderr, "");
 }
 
 #[test]
