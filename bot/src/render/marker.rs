@@ -1,4 +1,6 @@
 //! The hidden lines at the top of our comments. They are only believed in a comment that we posted.
+//!
+//! Later releases read them back, so a form that has been released never changes its meaning.
 
 use std::fmt;
 

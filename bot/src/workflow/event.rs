@@ -98,6 +98,8 @@ pub enum Seen {
 }
 
 /// A check's `external_id`. GitHub does not say which pull request a fork's check belongs to.
+///
+/// A check outlives the release that made it, so a new meaning takes a new word before the `:`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum CheckSubject {
     Pull(PullNumber),

@@ -19,7 +19,7 @@ pub enum Part {
     Hole(Reason),
 }
 
-/// Who fills a value in, and when. Only the display reads it.
+/// Who fills a value in, and when. Stored plans hold it, so its names and fields are part of their format.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "reason", rename_all = "snake_case")]
 pub enum Reason {

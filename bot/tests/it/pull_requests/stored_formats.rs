@@ -4,16 +4,22 @@ use std::path::{Path, PathBuf};
 
 use carina_bot::cloud::Cloud;
 use carina_bot::forge::{PullNumber, RepoName};
-use carina_bot::records::{ApplyRecord, Cursor, Ending, Ledger, Obstacle, Proposal, Records, Run};
+use carina_bot::records::{ApplyRecord, Cursor, Ending, Ledger, Obstacle, Proposal, Records, Reply, Run};
+use carina_bot::repo::StackPath;
+use carina_bot::review::Problem;
+use carina_core::apply::{Operation, Outcome, Status};
 use carina_core::backend::StateLocation;
-use carina_lang::S3Config;
+use carina_core::plan::{Action, DeleteReason, Effect, Import, ReplaceOrder, ReplaceReason, TemporaryName, Uncovered};
+use carina_lang::{Address, AttrPath, Reason, S3Config, Step};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::world::*;
 
 const FIXTURES: &str = "tests/fixtures/records-1";
+/// Records from many pull requests, by kind, which between them have most of what a record can hold.
+const VARIED: &str = "tests/fixtures/records-1-varied";
 
 fn files_below(dir: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(dir).into_iter().flatten().map(|entry| entry.unwrap().path());
@@ -49,25 +55,66 @@ async fn version_1_of_each_record_is_read() {
     assert!(shelf.history(&location, 1).await.unwrap()[0].before_merge);
 }
 
+fn again<T: Serialize + DeserializeOwned>(stored: &Json) -> Json {
+    serde_json::to_value(serde_json::from_value::<T>(stored.clone()).unwrap()).unwrap()
+}
+
 /// A field that was renamed could otherwise be read as absent, with no error.
 #[test]
 fn version_1_of_each_record_loses_nothing_when_it_is_written_again() {
-    fn again<T: Serialize + DeserializeOwned>(record: &Json) -> Json {
-        serde_json::to_value(serde_json::from_value::<T>(record.clone()).unwrap()).unwrap()
+    for (folder, count) in [(FIXTURES, 7), (VARIED, 8)] {
+        let files = files_below(Path::new(folder));
+        assert_eq!(files.len(), count);
+        for file in files {
+            let stored = serde_json::from_slice::<Json>(&std::fs::read(&file).unwrap()).unwrap()["record"].take();
+            let written = match file.strip_prefix(folder).unwrap() {
+                key if key.starts_with("branches") => again::<Cursor>(&stored),
+                key if key.starts_with("reviews") => again::<Proposal>(&stored),
+                key if key.starts_with("runs") => again::<Run>(&stored),
+                key if key.ends_with("ledger.json") => again::<Ledger>(&stored),
+                _ => again::<ApplyRecord>(&stored),
+            };
+            assert_eq!(written, stored, "{}", file.display());
+        }
     }
-    let files = files_below(Path::new(FIXTURES));
-    assert_eq!(files.len(), 7);
-    for file in files {
-        let stored = serde_json::from_slice::<Json>(&std::fs::read(&file).unwrap()).unwrap()["record"].take();
-        let written = match file.strip_prefix(FIXTURES).unwrap() {
-            key if key.starts_with("branches") => again::<Cursor>(&stored),
-            key if key.starts_with("reviews") => again::<Proposal>(&stored),
-            key if key.starts_with("runs") => again::<Run>(&stored),
-            key if key.ends_with("ledger.json") => again::<Ledger>(&stored),
-            _ => again::<ApplyRecord>(&stored),
-        };
-        assert_eq!(written, stored, "{}", file.display());
+}
+
+#[test]
+fn version_1_of_what_records_seldom_hold_is_written_and_read_alike() {
+    fn both_ways<T: Serialize + DeserializeOwned>(values: impl IntoIterator<Item = T>) -> Json {
+        let written = json!(Vec::from_iter(values));
+        assert_eq!(again::<Vec<T>>(&written), written);
+        written
     }
+    let text = str::to_owned;
+    let address = Address { ty: serde_json::from_value(json!("awscc.sqs.Queue")).unwrap(), name: text("jobs") };
+    let path = AttrPath(vec![Step::Key(text("tags")), Step::Index(0)]);
+    let temporary_name = Some(TemporaryName { attribute: text("queue_name"), renamed_back: true });
+    let written = json!({
+        "unknowns": both_ways([
+            Reason::LoopElement { name: text("each"), collection: text("net.blocks") },
+            Reason::Withheld { source: text("env('TOKEN')") },
+        ]),
+        "actions": both_ways([Action::Create { vanished: true }, Action::Read, Action::Record]),
+        "replace_reasons": both_ways([ReplaceReason::Immutable, ReplaceReason::Dependency]),
+        "replace_orders": both_ways([ReplaceOrder::CreateFirst { temporary_name }]),
+        "delete_reasons": both_ways([DeleteReason::Deposed, DeleteReason::Destroy]),
+        "imports": both_ways([Import::StateBucket]),
+        "effects": both_ways([Effect::MayNeedReplacing]),
+        "operations": both_ways([Operation::Read]),
+        "outcomes": both_ways([Outcome::Unsettled { detail: text("it is still running") }]),
+        "statuses": both_ways([Status::Declined, Status::Interrupted]),
+        "uncovered": both_ways([Uncovered::Directive { address, path }, Uncovered::Export { name: text("id") }]),
+        "obstacles": both_ways([Obstacle::Follows(StackPath::new(Path::new("network"))), Obstacle::Gone]),
+        "replies": both_ways([Reply::Along(uuid::Uuid::from_u128(1))]),
+        "problems": both_ways([
+            Problem::SharedState { with: StackPath::new(Path::new("copy")) },
+            Problem::NotMigrated { from: StateLocation::Local { path: "app/carina.state.json".into() } },
+            Problem::NoLongerAStack,
+        ]),
+    });
+    let stored = std::fs::read("tests/fixtures/record-parts-1.json").unwrap();
+    assert_eq!(written, serde_json::from_slice::<Json>(&stored).unwrap());
 }
 
 #[test]
@@ -84,4 +131,39 @@ fn a_record_of_a_later_version_is_neither_believed_nor_overwritten() {
     assert_says(&pull.last_said(), &["could not finish", "upgrade carina-bot"]);
     assert_eq!(world.writes(), NOTHING);
     assert_eq!(std::fs::read_to_string(file).unwrap(), later);
+}
+
+#[test]
+fn a_plan_with_most_kinds_of_change_is_applied_from_its_record() {
+    let network = |cidr: &str| {
+        format!(
+            "let vpc = awscc.ec2.Vpc {{ cidr_block = '{cidr}'  enable_dns_support = true }}
+             let routes = awscc.ec2.RouteTable {{ vpc_id = vpc.vpc_id }}
+             exports {{ id = vpc.vpc_id  ratio = 0.5 }}\n"
+        )
+    };
+    let before = [&network("10.0.0.0/16"), &log_group("audit"), &parameter("old", "1"), &parameter("kept", "1")];
+    let world = World::with(&[("app", &(before.map(String::as_str).concat() + &parameter("a", "1")))]);
+    let found = json!({ "LogGroupName": "found" });
+    world.sandbox().plant("eu-west-1", "AWS::Logs::LogGroup", found).unwrap();
+    let more = "let new = awscc.ssm.Parameter { name = 'old'  type = 'String'  value = '1'  directives { prevent_destroy = true } }
+        moved { from = awscc.ssm.Parameter 'old'  to = awscc.ssm.Parameter 'new' }
+        removed { from = awscc.ssm.Parameter 'kept' }
+        import { to = awscc.logs.LogGroup 'found'  id = 'found' }
+        let logs = awscc.logs.LogGroup { log_group_name_prefix = 'app-'  retention_in_days = 30 }
+        let mail = awscc.ec2.Eip { domain = 'vpc' }
+        let ready = wait mail { until = mail.domain == 'vpc'  timeout = 20min }
+        let each = for block in vpc.cidr_block_associations { awscc.ssm.Parameter { type = 'String'  value = block } }\n";
+    let values = computed("hidden", "secret('hush-hush')") + &computed("address", "\"at ${ready.public_ip}\"");
+    let pull = world.open(&set_a("2"));
+    let after = [&network("10.1.0.0/16"), more, &values, &log_group("found"), &parameter("a", "1")].concat();
+    pull.push_as("second-reviewer", &stack("app", &after));
+    world.deliver();
+    pull.comment("writer", "/carina plan app --replace a");
+    world.deliver();
+    assert_says(&pull.plan(), &["to replace", "to import", "to move"]);
+    pull.approve("reviewer");
+    world.merge(&pull);
+    assert_says(&world.ask(&pull, "writer", "/carina apply --allow-destroy"), &["1 stack applied"]);
+    assert_omits(&all_records(&world).concat(), &["hush"]);
 }

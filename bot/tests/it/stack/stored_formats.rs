@@ -1,5 +1,6 @@
 //! Files that were written by Carina, or by a release of ours, must go on opening.
 
+use carina_core::state::LockInfo;
 use serde_json::{Value as Json, json};
 
 use super::project::{LOG_GROUP, Project, log_group, steps};
@@ -9,6 +10,7 @@ const STATE_4: &str = include_str!("../../fixtures/stack/state-v4.json");
 const STATE_10: &str = include_str!("../../fixtures/stack/state-v10.json");
 const STATE_21: &str = include_str!("../../fixtures/stack/state-v21.json");
 const JOURNAL_1: &str = include_str!("../../fixtures/stack/journal-v1.json");
+const LOCK: &str = include_str!("../../fixtures/stack/lock.json");
 const SAVED_PLAN_1: &str = include_str!("../../fixtures/stack/plan-v1.json");
 
 /// With the cloud that the fixtures describe.
@@ -105,4 +107,15 @@ fn a_saved_plan_of_version_1_is_applied() {
     project.write_file("app/saved.json", &SAVED_PLAN_1.replace("/stacks/app", project.path("app").to_str().unwrap()));
     project.run("apply saved.json").succeeds();
     assert_eq!(project.writes().len(), 2);
+}
+
+#[test]
+fn our_lock_loses_nothing_and_holds_until_it_expires() {
+    let stored: Json = serde_json::from_str(LOCK).unwrap();
+    assert_eq!(json!(serde_json::from_str::<LockInfo>(LOCK).unwrap()), stored);
+    let (project, file) = (project(STATE_10), "sandbox/s3/states/app.json.lock");
+    project.write_file(file, &LOCK.replace("2026-", "2126-"));
+    project.run("apply --auto-approve").fails(&[stored["who"].as_str().unwrap(), stored["id"].as_str().unwrap()]);
+    project.write_file(file, &LOCK.replace("2026-", "2025-"));
+    assert_eq!(project.apply(), []);
 }
