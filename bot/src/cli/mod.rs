@@ -122,8 +122,10 @@ pub fn main() -> ExitCode {
         Ok(parsed) => parsed,
         Err(error) => {
             let _ = error.print();
-            // Clap's own code for a mistake is 2, which a script would take for a plan with changes.
-            return ExitCode::from(if error.use_stderr() { Exit::Failure } else { Exit::Success } as u8);
+            // A mistake's code is 2, as in Carina, unless a script would take that for a plan with changes.
+            let two_means_changes = std::env::args_os().any(|argument| argument == "--detailed-exitcode");
+            let code = if error.use_stderr() && two_means_changes { Exit::Failure as i32 } else { error.exit_code() };
+            return u8::try_from(code).map_or(ExitCode::FAILURE, ExitCode::from);
         }
     };
     mention_sandbox(&cli, sandbox_source);

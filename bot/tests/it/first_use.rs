@@ -52,7 +52,7 @@ fn json_is_asked_for_in_the_same_two_ways_everywhere() {
         let printed = project.run(&format!("{command} --json")).succeeds();
         assert!(serde_json::from_str::<Json>(&printed).unwrap().is_object(), "{printed}");
         assert_eq!(project.run(&format!("{command} --format json")).succeeds(), printed);
-        project.run(&format!("{command} --format text --json")).ends(1, &["cannot be used with"]);
+        project.run(&format!("{command} --format text --json")).ends(2, &["cannot be used with"]);
     }
 }
 
@@ -72,7 +72,7 @@ fn validate_gives_its_errors_as_json_and_opens_no_sandbox() {
 #[test]
 fn an_empty_sandbox_variable_does_not_lead_to_aws() {
     let project = Project::new();
-    Ran::of(project.write(GROUP).command("apply").env("CARINA_SANDBOX", "")).ends(1, &["unset CARINA_SANDBOX"]);
+    Ran::of(project.write(GROUP).command("apply").env("CARINA_SANDBOX", "")).ends(2, &["unset CARINA_SANDBOX"]);
 }
 
 #[test]
@@ -97,8 +97,8 @@ fn a_sandbox_that_comes_from_the_variable_is_named() {
 fn a_mistyped_flag_is_not_taken_for_a_plan_with_changes() {
     let project = Project::new();
     project.write(GROUP);
-    for command in ["plan --detailed-exitcode --refesh=false", "plna", "state"] {
-        assert_eq!(project.run(command).ends(1, &["Usage:"]).stdout, "");
+    for (command, code) in [("plan --refesh=false --detailed-exitcode", 1), ("plan --refesh=false", 2), ("plna", 2)] {
+        assert_eq!(project.run(command).ends(code, &["Usage:"]).stdout, "");
     }
     for command in ["--help", "plan -h", "help plan", "--version"] {
         assert!(project.run(command).succeeds().contains("carina-bot"));
