@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use carina_lang::{Diagnostic, Diagnostics, Location, Severity, Span};
+use carina_lang::{Diagnostics, Severity};
 use serde::Serialize;
 
 use super::format::{FormatArgs, TextOrJson, versioned_json};
 use super::{Exit, terminal, workspace};
+use crate::render::JsonDiagnostic;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,14 +25,6 @@ struct JsonValidation<'a> {
     warnings: Vec<JsonDiagnostic<'a>>,
 }
 
-#[derive(Serialize)]
-struct JsonDiagnostic<'a> {
-    code: &'static str,
-    message: &'a str,
-    help: Option<&'a str>,
-    location: Option<Location>,
-}
-
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     let (resources, found) = match carina_lang::validate(&workspace::offline_loader(), &args.dir) {
         Ok(validated) => (Some(validated.resources), validated.warnings),
@@ -45,19 +38,11 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
             }
         }
         TextOrJson::Json => {
-            let [errors, warnings] = [Severity::Error, Severity::Warning]
-                .map(|severity| found.iter().filter(|one| one.severity == severity).map(json).collect());
+            let [errors, warnings] = [Severity::Error, Severity::Warning].map(|severity| {
+                found.iter().filter(|one| one.severity == severity).map(JsonDiagnostic::from).collect()
+            });
             terminal::print(&versioned_json(JsonValidation { valid: resources.is_some(), errors, warnings })?)?;
         }
     }
     Ok(if resources.is_some() { Exit::Success } else { Exit::Failure })
-}
-
-fn json(diagnostic: &Diagnostic) -> JsonDiagnostic<'_> {
-    JsonDiagnostic {
-        code: diagnostic.code.0,
-        message: &diagnostic.message,
-        help: diagnostic.help.as_deref(),
-        location: diagnostic.span.as_ref().map(Span::location),
-    }
 }

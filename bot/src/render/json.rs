@@ -1,7 +1,7 @@
 //! A review as `--format json` prints it. Programs rely on this shape, so it only ever grows.
 
 use carina_core::plan::JsonPlan;
-use carina_lang::Location;
+use carina_lang::{Diagnostic, Location, Span};
 use serde::Serialize;
 
 use super::problem_text;
@@ -12,7 +12,7 @@ use crate::review::{Basis, Explained, Problem, Review, StackReview};
 struct JsonReview<'a> {
     format_version: u32,
     /// Those that belong to no stack.
-    errors: Vec<JsonError<'a>>,
+    errors: Vec<JsonDiagnostic<'a>>,
     stacks: Vec<JsonStack<'a>>,
 }
 
@@ -23,16 +23,27 @@ struct JsonStack<'a> {
     preview: bool,
     /// Null if there are errors.
     plan: Option<JsonPlan<'a>>,
-    errors: Vec<JsonError<'a>>,
+    errors: Vec<JsonDiagnostic<'a>>,
 }
 
-/// The shape of `validate`'s errors.
+/// `validate` prints these too.
 #[derive(Serialize)]
-struct JsonError<'a> {
+pub struct JsonDiagnostic<'a> {
     code: &'a str,
     message: String,
     help: Option<&'a str>,
     location: Option<Location>,
+}
+
+impl<'a> From<&'a Diagnostic> for JsonDiagnostic<'a> {
+    fn from(diagnostic: &'a Diagnostic) -> Self {
+        Self {
+            code: diagnostic.code.0,
+            message: diagnostic.message.clone(),
+            help: diagnostic.help.as_deref(),
+            location: diagnostic.span.as_ref().map(Span::location),
+        }
+    }
 }
 
 impl Review {
@@ -43,13 +54,13 @@ impl Review {
     }
 }
 
-fn bad_settings(error: &SettingsError) -> JsonError<'_> {
+fn bad_settings(error: &SettingsError) -> JsonDiagnostic<'_> {
     let location = Location { path: SETTINGS_FILE.into(), line: error.line, column: error.column };
-    JsonError { code: "settings", message: error.message.clone(), help: None, location: Some(location) }
+    JsonDiagnostic { code: "settings", message: error.message.clone(), help: None, location: Some(location) }
 }
 
-fn unformatted(location: &Location) -> JsonError<'_> {
-    JsonError {
+fn unformatted(location: &Location) -> JsonDiagnostic<'_> {
+    JsonDiagnostic {
         code: "unformatted",
         message: format!("{} is not formatted", location.path.display()),
         help: Some("run `carina-bot fmt -r`"),
@@ -57,7 +68,7 @@ fn unformatted(location: &Location) -> JsonError<'_> {
     }
 }
 
-fn problem(problem: &Problem) -> JsonError<'_> {
+fn problem(problem: &Problem) -> JsonDiagnostic<'_> {
     let (code, message, help) = match problem {
         Problem::Error { code, message, help, .. } => {
             (code.as_deref().unwrap_or("other"), message.clone(), help.as_deref())
@@ -66,7 +77,7 @@ fn problem(problem: &Problem) -> JsonError<'_> {
         Problem::NotMigrated { .. } => ("not-migrated", problem_text(problem), None),
         Problem::NoLongerAStack => ("no-longer-a-stack", problem_text(problem), None),
     };
-    JsonError { code, message, help, location: problem.location().cloned() }
+    JsonDiagnostic { code, message, help, location: problem.location().cloned() }
 }
 
 fn stack(stack: &StackReview) -> JsonStack<'_> {

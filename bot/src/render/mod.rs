@@ -23,6 +23,7 @@ pub use budget::Size;
 pub use checks::plan_check;
 pub use drift::{DriftKey, Finding, drift_gone, drift_issue, drift_summary};
 pub use html::html_page;
+pub use json::JsonDiagnostic;
 pub use marker::{CommentKey, Content, PlanStamp, is_final};
 pub use plan::{PlanPage, Prospect, Revisions, SinceLastPush, Standing, plan_markdown};
 pub use reply::{Notice, Refusal, Retry};
