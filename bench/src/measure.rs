@@ -30,12 +30,29 @@ pub fn run(command: &mut Command, code: i32) -> anyhow::Result<Cost> {
 }
 
 pub fn median_of(runs: usize, command: &mut Command, code: i32) -> anyhow::Result<Cost> {
-    let costs = (0..runs).map(|_| run(command, code)).collect::<anyhow::Result<Vec<Cost>>>()?;
-    Ok(Cost {
+    Ok(median(&(0..runs).map(|_| run(command, code)).collect::<anyhow::Result<Vec<Cost>>>()?))
+}
+
+/// The median of each job, which take turns so that a slow spell of the machine falls on them all.
+pub fn medians_in_turns<const JOBS: usize>(
+    rounds: usize,
+    jobs: [&dyn Fn() -> anyhow::Result<Cost>; JOBS],
+) -> anyhow::Result<[Cost; JOBS]> {
+    let mut costs = jobs.map(|_| Vec::new());
+    for _ in 0..rounds {
+        for (job, costs) in jobs.iter().zip(&mut costs) {
+            costs.push(job()?);
+        }
+    }
+    Ok(costs.map(|costs| median(&costs)))
+}
+
+fn median(costs: &[Cost]) -> Cost {
+    Cost {
         wall: percentile(50, costs.iter().map(|cost| cost.wall)),
         cpu: percentile(50, costs.iter().map(|cost| cost.cpu)),
         peak_mib: percentile(50, costs.iter().map(|cost| cost.peak_mib)),
-    })
+    }
 }
 
 pub fn percentile<T: Ord>(percent: usize, values: impl IntoIterator<Item = T>) -> T {

@@ -3,12 +3,12 @@
 use std::process::Command;
 
 use serde_json::json;
+use tempfile::TempDir;
 
 use crate::measure::{self, Cost};
 
 /// The state is written here, since OpenTofu's apply of 10,000 resources would outlast all the other benchmarks.
-/// The plan's exit code shows that it is the state of these files.
-pub fn no_change_plan(size: usize, runs: usize) -> anyhow::Result<Cost> {
+pub fn applied(size: usize) -> anyhow::Result<TempDir> {
     let (mut files, mut rows) = (String::new(), Vec::new());
     for n in 0..size {
         let source = (n % 2 == 1).then(|| format!("terraform_data.r{}", n - 1));
@@ -28,7 +28,12 @@ pub fn no_change_plan(size: usize, runs: usize) -> anyhow::Result<Cost> {
     let state = format!(r#"{{"version":4,"serial":1,"lineage":"a","outputs":{{}},"resources":[{}]}}"#, rows.join(","));
     std::fs::write(dir.path().join("main.tf"), files)?;
     std::fs::write(dir.path().join("terraform.tfstate"), state)?;
+    Ok(dir)
+}
+
+/// The exit code shows that the state is that of the files.
+pub fn no_change_plan(dir: &TempDir) -> anyhow::Result<Cost> {
     let mut plan = Command::new("tofu");
     plan.args(["plan", "-refresh=false", "-detailed-exitcode"]).current_dir(dir.path());
-    measure::median_of(runs, &mut plan, 0)
+    measure::run(&mut plan, 0)
 }

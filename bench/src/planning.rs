@@ -6,12 +6,11 @@ use std::time::Duration;
 use anyhow::ensure;
 use carina_sandbox::Conditions;
 
-use crate::measure::{self, Cost, median_of, shown};
+use crate::measure::{self, Cost, median_of, medians_in_turns, shown};
 use crate::stack::Stack;
 use crate::{Row, opentofu, workloads};
 
-const OFFLINE_PLAN: &str = "plan --refresh=false --detailed-exitcode";
-const RUNS: usize = 7;
+const ROUNDS: usize = 15;
 const NO_CHANGES: i32 = 0;
 const CHANGES: i32 = 2;
 
@@ -23,12 +22,15 @@ pub fn validate(binary: &Path) -> anyhow::Result<Vec<Row>> {
 }
 
 pub fn no_change(binary: &Path) -> anyhow::Result<Vec<Row>> {
-    let plan = |size| {
-        let stack = Stack::applied(binary, &workloads::half_with_references(size))?;
-        median_of(RUNS, &mut stack.command(OFFLINE_PLAN), NO_CHANGES)
-    };
-    let (small, large) = (plan(1_000)?, plan(10_000)?);
-    let (their_small, their_large) = (opentofu::no_change_plan(1_000, 3)?, opentofu::no_change_plan(10_000, 1)?);
+    let stack = |size| Stack::applied(binary, &workloads::half_with_references(size));
+    let (small, large, theirs) = (stack(1_000)?, stack(10_000)?, opentofu::applied(1_000)?);
+    let [small, large, their_small] = medians_in_turns(
+        ROUNDS,
+        [&|| offline_plan(&small, NO_CHANGES), &|| offline_plan(&large, NO_CHANGES), &|| {
+            opentofu::no_change_plan(&theirs)
+        }],
+    )?;
+    let their_large = opentofu::no_change_plan(&opentofu::applied(10_000)?)?;
     let (lead, growth) = (their_small.cpu.div_duration_f64(small.cpu), large.cpu.div_duration_f64(small.cpu));
     let both = |cost: Cost| format!("{} and {} MiB", shown(cost.cpu), cost.peak_mib);
     Ok(vec![
@@ -54,18 +56,19 @@ pub fn growth(binary: &Path) -> anyhow::Result<Vec<Row>> {
         let plan: serde_json::Value =
             serde_json::from_slice(&stack.command("plan --refresh=false --format json").output()?.stdout)?;
         ensure!(plan["summary"]["update"] == size, "not every resource was matched: {}", plan["summary"]);
-        median_of(RUNS, &mut stack.command(OFFLINE_PLAN), CHANGES)
+        Ok(stack)
     };
-    let chain =
-        |size| median_of(RUNS, &mut Stack::applied(binary, &workloads::chain(size))?.command(OFFLINE_PLAN), NO_CHANGES);
-    let row = |work, small: Cost, large: Cost| {
+    let chain = |size| Stack::applied(binary, &workloads::chain(size));
+    let row = |work, small: Stack, large: Stack, code| {
+        let [small, large] =
+            medians_in_turns(ROUNDS, [&|| offline_plan(&small, code), &|| offline_plan(&large, code)])?;
         let growth = large.cpu.div_duration_f64(small.cpu);
         let measured = format!("{growth:.1} times: {} to {}", shown(small.cpu), shown(large.cpu));
-        Row { work, target: "Near linear: 15 times the CPU of 1,000", measured, is_met: growth <= 15.0 }
+        anyhow::Ok(Row { work, target: "Near linear: 15 times the CPU of 1,000", measured, is_met: growth <= 15.0 })
     };
     Ok(vec![
-        row("Plan of 10,000 anonymous resources that all change", all_changed(1_000)?, all_changed(10_000)?),
-        row("Plan of a chain 10,000 deep", chain(1_000)?, chain(10_000)?),
+        row("Plan of 10,000 anonymous resources that all change", all_changed(1_000)?, all_changed(10_000)?, CHANGES)?,
+        row("Plan of a chain 10,000 deep", chain(1_000)?, chain(10_000)?, NO_CHANGES)?,
     ])
 }
 
@@ -82,4 +85,8 @@ pub fn refresh(binary: &Path) -> anyhow::Result<Vec<Row>> {
         measured: format!("{ratio:.2} times: {}", shown(wall)),
         is_met: ratio <= 1.2,
     }])
+}
+
+fn offline_plan(stack: &Stack, code: i32) -> anyhow::Result<Cost> {
+    measure::run(&mut stack.command("plan --refresh=false --detailed-exitcode"), code)
 }
