@@ -1,5 +1,7 @@
 //! A loop whose size only the apply can tell, under the gate.
 
+use carina_testkit::github::Pull;
+
 use super::world::*;
 
 const VPC: &str = "let vpc = awscc.ec2.Vpc { cidr_block = '10.0.0.0/16' }\n";
@@ -11,9 +13,14 @@ fn looping(collection: &str, user: &str) -> String {
     )
 }
 
-/// Merges `user` with a loop over its own stack's values, and again with one over another stack's.
 #[track_caller]
 fn assert_merge_applies(user: &str) {
+    assert_applied(user, |_, _| {});
+}
+
+/// Merges `user` with a loop over its own stack's values, and again with one over another stack's.
+#[track_caller]
+fn assert_applied(user: &str, after_merge: impl Fn(&World, &Pull)) {
     let exporting = format!("{VPC}exports {{ blocks = vpc.cidr_block_associations }}\n");
     let reading = format!("let net = upstream_state {{ source = '../network' }}\n{}", looping("net.blocks", user));
     for edits in [
@@ -24,6 +31,7 @@ fn assert_merge_applies(user: &str) {
         let pull = world.open(&edits.write("app/a.crn", &parameter("a", "1")));
         assert_says(&pull.plan(), &["its size is known with", "Merging applies this plan"]);
         world.merge(&pull);
+        after_merge(&world, &pull);
         assert_omits(&pull.last_said(), &["waiting", "failed"]);
         assert_eq!(world.writes().len(), 3);
 
@@ -52,14 +60,21 @@ fn an_anonymous_resource_with_no_name_may_refer_into_it() {
     assert_merge_applies("awscc.sns.Topic { display_name = each[0].name }");
 }
 
+/// Expanding the loop changes the name that such a resource is given, and the gate goes by names.
 #[test]
-#[ignore = "expanding the loop renames the resource, so the merge waits to be confirmed"]
-fn an_anonymous_resource_may_take_its_name_from_what_an_instance_writes() {
-    assert_merge_applies("awscc.logs.LogGroup { log_group_name = \"for-${each[0].value}\" }");
+fn an_anonymous_resource_that_reads_what_an_instance_writes_waits_to_be_confirmed() {
+    for user in [
+        "awscc.logs.LogGroup { log_group_name = \"for-${each[0].value}\" }",
+        "awscc.sns.Topic { display_name = each[0].value }",
+    ] {
+        assert_applied(user, |world, pull| {
+            assert_says(&pull.last_said(), &["`app`: waiting"]);
+            world.ask(pull, "writer", "/carina apply");
+        });
+    }
 }
 
 #[test]
-#[ignore = "expanding the loop renames the resource, so the merge waits to be confirmed"]
-fn an_anonymous_resource_with_no_name_may_read_what_an_instance_writes() {
-    assert_merge_applies("awscc.sns.Topic { display_name = each[0].value }");
+fn a_named_resource_may_read_what_an_instance_writes() {
+    assert_merge_applies("let user = awscc.sns.Topic { display_name = each[0].value }");
 }
