@@ -9,9 +9,8 @@ use std::sync::Arc;
 use anstyle::AnsiColor;
 use anyhow::{Context, ensure};
 
-use super::{Exit, Global, terminal};
+use super::{Exit, Global, serve, terminal};
 use crate::access::Access;
-use crate::cloud::{self, Cloud};
 use crate::github::AppClient;
 use crate::server::Options;
 
@@ -21,11 +20,7 @@ const OLDEST_GIT: (u32, u32) = (2, 38);
 const MOST_REPOSITORIES: usize = 20;
 
 pub async fn run(options: Options, global: &Global) -> anyhow::Result<Exit> {
-    let settings = options.resolve()?;
-    if global.sandbox.is_some() {
-        settings.check_for_sandbox()?;
-    }
-    let cloud = Cloud::open(global.sandbox.as_deref(), cloud::catalog())?;
+    let (settings, cloud) = serve::prepare(options, global)?;
     let mut findings = Findings::default();
 
     if let Some(version) = findings.or_fail("git", git_version().await, "Install git 2.38 or later.") {
