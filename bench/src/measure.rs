@@ -29,10 +29,6 @@ pub fn run(command: &mut Command, code: i32) -> anyhow::Result<Cost> {
     Ok(Cost { wall, cpu: ended.rusage.utime + ended.rusage.stime, peak_mib: ended.rusage.maxrss >> 20 })
 }
 
-pub fn median_of(runs: usize, command: &mut Command, code: i32) -> anyhow::Result<Cost> {
-    Ok(median(&(0..runs).map(|_| run(command, code)).collect::<anyhow::Result<Vec<Cost>>>()?))
-}
-
 /// The median of each job, which take turns so that a slow spell of the machine falls on them all.
 pub fn medians_in_turns<const JOBS: usize>(
     rounds: usize,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use carina_sandbox::Conditions;
 
-use crate::measure::{self, Cost, median_of, medians_in_turns, shown};
+use crate::measure::{self, Cost, medians_in_turns, shown};
 use crate::stack::Stack;
 use crate::{Row, opentofu, workloads};
 
@@ -16,7 +16,7 @@ const CHANGES: i32 = 2;
 
 pub fn validate(binary: &Path) -> anyhow::Result<Vec<Row>> {
     let stack = Stack::new(binary, "awscc.s3.Bucket {\n  bucket_name = 'example'\n}\n")?;
-    let wall = median_of(21, &mut stack.command("validate"), 0)?.wall;
+    let [Cost { wall, .. }] = medians_in_turns(21, [&|| measure::run(&mut stack.command("validate"), 0)])?;
     let is_met = wall <= Duration::from_millis(20);
     Ok(vec![Row { work: "`validate` on one resource", target: "20 ms", measured: shown(wall), is_met }])
 }
