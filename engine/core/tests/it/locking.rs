@@ -9,6 +9,8 @@ use tokio::time::{Instant, sleep};
 
 use crate::model::{LOCK_KEY, STATE_KEY, World, load, simulate};
 
+const SEED: u64 = 7;
+
 /// Log groups, each of which waits for the one before.
 fn chain(length: usize) -> String {
     let link = |index: usize| {
@@ -19,7 +21,6 @@ fn chain(length: usize) -> String {
 }
 
 fn slow_world() -> World {
-    fastrand::seed(7);
     let world = World::default();
     world.get().cloud.slowness = Duration::from_secs(60);
     world
@@ -27,7 +28,7 @@ fn slow_world() -> World {
 
 #[test]
 fn the_lock_is_short_lived_and_renewed_while_a_request_runs() {
-    simulate(async {
+    simulate(SEED, async {
         let (world, config) = (slow_world(), load(&chain(8)));
         let watch = async {
             let mut seen = Vec::new();
@@ -51,7 +52,7 @@ fn the_lock_is_short_lived_and_renewed_while_a_request_runs() {
 
 #[test]
 fn a_holder_that_loses_the_lock_starts_nothing_more_and_leaves_the_new_lock_alone() {
-    simulate(async {
+    simulate(SEED, async {
         let (world, config) = (slow_world(), load(&chain(20)));
         let steal = async {
             sleep(Duration::from_secs(40)).await;
@@ -72,7 +73,7 @@ fn a_holder_that_loses_the_lock_starts_nothing_more_and_leaves_the_new_lock_alon
 
 #[test]
 fn a_second_apply_is_refused_or_waits_its_turn() {
-    simulate(async {
+    simulate(SEED, async {
         let (world, config) = (slow_world(), load(&chain(3)));
         let second = async {
             sleep(Duration::from_secs(1)).await;
@@ -88,7 +89,7 @@ fn a_second_apply_is_refused_or_waits_its_turn() {
 
 #[test]
 fn an_interruption_ends_the_run_within_seven_seconds_and_the_next_one_resumes() {
-    simulate(async {
+    simulate(SEED, async {
         let (world, config) = (slow_world(), load(&chain(3)));
         world.get().cloud.slowness = Duration::from_secs(3600);
         let options = ApplyOptions::new("tester");
@@ -109,7 +110,7 @@ fn an_interruption_ends_the_run_within_seven_seconds_and_the_next_one_resumes() 
 
 #[test]
 fn a_state_written_behind_the_holders_back_is_not_overwritten_and_the_result_is_kept_locally() {
-    simulate(async {
+    simulate(SEED, async {
         let (world, config, rescue) = (slow_world(), load(&chain(1)), tempfile::tempdir().unwrap());
         let options = ApplyOptions { rescue_dir: rescue.path().to_owned(), ..ApplyOptions::new("tester") };
         let meddle = async {
@@ -127,20 +128,22 @@ fn a_state_written_behind_the_holders_back_is_not_overwritten_and_the_result_is_
 
 #[test]
 fn the_bytes_written_grow_in_step_with_the_resources() {
-    let written = |size: usize| {
+    for size in [200, 566, 1600] {
         let groups: String =
             (0..size).map(|n| format!("let g{n} = awscc.logs.LogGroup {{ log_group_name = 'g{n}' }}\n")).collect();
         let world = World::default();
-        assert_eq!(simulate(world.apply(&load(&groups))).unwrap().status, Status::Applied);
-        world.get().store.bytes_written
-    };
-    let (small, large) = (written(200), written(1600));
-    assert!(large < small * 12, "{small} bytes, then {large}");
+        assert_eq!(simulate(SEED, world.apply(&load(&groups))).unwrap().status, Status::Applied);
+        let store = &world.get().store;
+        let (written, state) = (store.bytes_written, store.objects[STATE_KEY].body.len());
+        // The state is written each time it doubles and once more at the end, which comes to between two and three
+        // times its last size. The journal adds less than twice that size.
+        assert!(written < state * 5, "{size} resources: {written} bytes written for a state of {state}");
+    }
 }
 
 #[test]
 fn requests_that_wait_for_a_journal_write_share_the_next_one() {
-    simulate(async {
+    simulate(SEED, async {
         let world = slow_world();
         world.get().cloud.slowness = Duration::from_secs(1);
         world.get().store.slowness = Duration::from_millis(100);

@@ -16,11 +16,10 @@ use crate::scenario::Scenario;
 fn for_each_seed(test: impl AsyncFn(&mut Rng, World, Scenario, Arc<Config>)) {
     for seed in 0..150 {
         println!("seed {seed}");
-        fastrand::seed(seed);
         let mut rng = Rng::with_seed(seed);
         let (world, scenario) = (World::default(), Scenario::random(&mut rng));
         let config = load(&scenario.source());
-        simulate(async {
+        simulate(seed, async {
             assert_eq!(world.apply(&config).await.unwrap().status, Status::Applied);
             test(&mut rng, world, scenario, config).await;
         });

@@ -26,7 +26,7 @@ fn no_fault_at_any_call_loses_or_doubles_a_resource() {
         first.parse().unwrap()..end.parse().unwrap()
     });
     let seeds = chosen.unwrap_or(USUAL_SEEDS);
-    let runs: Vec<usize> = seeds.clone().map(|seed| simulate(explore(seed))).collect();
+    let runs: Vec<usize> = seeds.clone().map(|seed| simulate(seed, explore(seed))).collect();
     let stopped = runs.iter().filter(|runs| **runs == 0).count();
     println!("seeds {seeds:?}: {} faults survived; {stopped} edits stopped as ambiguous", runs.iter().sum::<usize>());
     assert!(stopped <= runs.len() / 10, "{stopped} edits were ambiguous");
@@ -45,7 +45,6 @@ impl From<Scenario> for Revision {
 
 /// Gives the number of faults that were tried.
 async fn explore(seed: u64) -> usize {
-    fastrand::seed(seed);
     let mut rng = Rng::with_seed(seed);
     let first = Revision::from(Scenario::random(&mut rng));
     let second = Revision::from(first.scenario.edited(&mut rng));

@@ -34,8 +34,10 @@ pub fn load(resources: &str) -> Arc<Config> {
     Arc::new(carina_lang::load(&loader, Path::new("stack")).unwrap_or_else(|errors| panic!("{errors}\n{resources}")))
 }
 
-/// Runs `test` on a clock that jumps ahead whenever everything waits.
-pub fn simulate<T>(test: impl Future<Output = T>) -> T {
+/// Runs `test` on a clock that jumps ahead whenever everything waits. The seed decides the order of calls, how long
+/// each request takes and the engine's jitter.
+pub fn simulate<T>(seed: u64, test: impl Future<Output = T>) -> T {
+    fastrand::seed(seed);
     tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(test)
 }
 
