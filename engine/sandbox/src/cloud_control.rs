@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use crate::store::{Accepted, Failure, Operation, Request, Store, Stored};
-use crate::{Action, Call, Conditions, Effect, Place, handlers, model, sample, validate};
+use crate::{Action, Call, Conditions, Effect, Place, consistency, handlers, model, patch, sample, validate};
 
 const MAX_DOCUMENT_CHARACTERS: usize = 262_144;
 const CLIENT_TOKEN_LIFE_MS: i64 = 36 * 3_600_000;
@@ -180,14 +180,18 @@ impl Session<'_> {
                 format!("Identifier {identifier} is not valid for {}", ty.cloud_name),
             ));
         }
-        let found = handlers::find(self.store, place, &ty.cloud_name, identifier)?;
+        let found = handlers::find(self.store, &self.conditions.quirks, place, &ty.cloud_name, identifier)?;
         found.ok_or_else(|| refuse("ResourceNotFoundException", handlers::not_found(&ty.cloud_name, identifier)))
     }
 
     fn read(&self, input: &Input) -> Result<Json, Stop> {
         let (ty, place) = self.ty(input)?;
         let Stored { resource, .. } = self.find(&ty, &place, input)?;
-        let properties = model::as_read(&ty, &resource.properties).to_string();
+        let quirks = &self.conditions.quirks;
+        if consistency::is_unseen(self.store, quirks, &resource, self.now)? {
+            return Err(refuse("ResourceNotFoundException", handlers::not_found(&ty.cloud_name, &resource.identifier)));
+        }
+        let properties = model::as_read(&ty, quirks, &resource.properties).to_string();
         Ok(
             json!({"TypeName": ty.cloud_name, "ResourceDescription": {"Identifier": resource.identifier, "Properties": properties}}),
         )
@@ -272,8 +276,8 @@ impl Session<'_> {
         let duration =
             i64::try_from(self.conditions.operation_time(&ty.cloud_name)).unwrap_or(i64::MAX).min(CLIENT_TOKEN_LIFE_MS);
         let token = sample::uuid(&mut fastrand::Rng::new());
-        let operation =
-            Operation { token, due: self.now + duration, accepted: Accepted { request, fault }, outcome: None };
+        let accepted = Accepted { request, fault, quirks: self.conditions.quirks.clone() };
+        let operation = Operation { token, due: self.now + duration, accepted, outcome: None };
         self.store.begin(&operation, client_token.as_deref(), target.as_deref())?;
         Ok(progress(&operation))
     }
@@ -287,9 +291,12 @@ impl Session<'_> {
                 "UnsupportedActionException",
                 format!("Resource type {} does not support UPDATE action", ty.cloud_name),
             )),
-            Action::Update => handlers::patched(ty, &self.find(ty, &request.place, input)?.resource, &request.document)
-                .map(drop)
-                .map_err(Stop::Refused),
+            Action::Update => {
+                let Stored { resource, .. } = self.find(ty, &request.place, input)?;
+                patch::patched(ty, &self.conditions.quirks, &resource, &request.document)
+                    .map(drop)
+                    .map_err(Stop::Refused)
+            }
             _ => Ok(()),
         }
     }

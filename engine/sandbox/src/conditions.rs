@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, file_error};
+use crate::{Error, Quirks, file_error};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -31,6 +31,9 @@ pub struct Conditions {
     pub faults: Vec<Fault>,
     /// IAM actions that a policy simulation reports as denied.
     pub denied_actions: Vec<String>,
+    /// Left out of the file if there are none, so that a release that does not know the key can share the folder.
+    #[serde(deserialize_with = "Quirks::deserialize_or_all", skip_serializing_if = "Quirks::is_none")]
+    pub quirks: Quirks,
 }
 
 impl Default for Conditions {
@@ -44,6 +47,7 @@ impl Default for Conditions {
             calls_per_second: None,
             faults: Vec::new(),
             denied_actions: Vec::new(),
+            quirks: Quirks::default(),
         }
     }
 }

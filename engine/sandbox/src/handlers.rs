@@ -5,8 +5,10 @@ use serde_json::Value as Json;
 
 use crate::invent::Inventor;
 use crate::links::Links;
-use crate::store::{Accepted, Failure, Outcome, Request, Store, Stored};
-use crate::{Action, Effect, Place, Resource, model, validate};
+use crate::patch::patched;
+use crate::respell::respell;
+use crate::store::{Accepted, Failure, Operation, Outcome, Request, Store, Stored};
+use crate::{Action, Effect, Place, Quirks, Resource, consistency, model};
 
 /// How often a create draws new random values after they collide with another resource's.
 const DRAWS: usize = 4;
@@ -14,42 +16,52 @@ const DRAWS: usize = 4;
 /// Finishes every operation that is due. Nothing runs in the background: each call does this first.
 pub(crate) fn settle(store: Store, catalog: &Catalog, now: i64) -> rusqlite::Result<()> {
     for operation in store.due(now)? {
-        store.finish(&operation.token, &run(store, catalog, &operation.accepted)?)?;
+        store.finish(&operation.token, &run(store, catalog, &operation)?)?;
     }
     Ok(())
 }
 
-fn run(store: Store, catalog: &Catalog, accepted: &Accepted) -> rusqlite::Result<Outcome> {
-    let request = &accepted.request;
+fn run(store: Store, catalog: &Catalog, operation: &Operation) -> rusqlite::Result<Outcome> {
+    let Accepted { request, fault, quirks } = &operation.accepted;
     let injected = |code: &str| Some(Failure::new(code, "The sandbox was told to fail this operation"));
     let failed = |failure| Outcome { identifier: request.identifier.clone(), failure };
     let Some(ty) = catalog.by_cloud_name(&request.type_name) else {
         return Ok(failed(Some(Failure::new("InternalFailure", "The type is no longer known"))));
     };
-    if let Some(Effect::Fail(code)) = &accepted.fault {
+    if let Some(Effect::Fail(code)) = fault {
         return Ok(failed(injected(code)));
     }
+    if let Some(failure) = consistency::new_role_failure(store, quirks, &ty, request, operation.due)? {
+        return Ok(failed(Some(failure)));
+    }
     let mut outcome = match &request.identifier {
-        None => create(store, &ty, request)?,
-        Some(identifier) => failed(match find(store, &request.place, &request.type_name, identifier)? {
+        None => create(store, &ty, quirks, request)?,
+        Some(identifier) => failed(match find(store, quirks, &request.place, &request.type_name, identifier)? {
             None => Some(Failure::new("NotFound", not_found(&request.type_name, identifier))),
-            Some(stored) if request.action == Action::Update => update(store, &ty, &stored, &request.document)?,
+            Some(stored) if request.action == Action::Update => update(store, &ty, quirks, &stored, &request.document)?,
             Some(stored) => delete(store, &stored)?,
         }),
     };
-    if let Some(Effect::FailAfterwards(code)) = &accepted.fault {
+    if let Some(Effect::FailAfterwards(code)) = fault {
         outcome.failure = outcome.failure.or(injected(code));
     }
     Ok(outcome)
 }
 
 /// An identifier is its parts joined by bars, or a JSON object of properties.
-pub(crate) fn find(store: Store, place: &Place, type_name: &str, identifier: &str) -> rusqlite::Result<Option<Stored>> {
+pub(crate) fn find(
+    store: Store,
+    quirks: &Quirks,
+    place: &Place,
+    type_name: &str,
+    identifier: &str,
+) -> rusqlite::Result<Option<Stored>> {
     match (store.resource(place, type_name, identifier)?, serde_json::from_str(identifier)) {
         (None, Ok(wanted @ Json::Object(_))) if wanted != Json::Object(Default::default()) => {
             let all = store.page(place, type_name, "", u32::MAX)?;
             Ok(all.into_iter().find(|stored| model::has_all(&stored.resource.properties, &wanted)))
         }
+        (None, _) if quirks.fold_case => store.resource_in_any_case(place, type_name, identifier),
         (found, _) => Ok(found),
     }
 }
@@ -58,10 +70,13 @@ pub(crate) fn not_found(type_name: &str, identifier: &str) -> String {
     format!("Resource of type '{type_name}' with identifier '{identifier}' was not found.")
 }
 
-pub(crate) fn create(store: Store, ty: &ResourceType, request: &Request) -> rusqlite::Result<Outcome> {
+pub(crate) fn create(store: Store, ty: &ResourceType, quirks: &Quirks, request: &Request) -> rusqlite::Result<Outcome> {
+    // Case is folded for good, so that the identifier, the ARN and the claim to the name are all in lower case.
+    let mut document = request.document.clone();
+    respell(ty, &Quirks { fold_case: quirks.fold_case, ..Quirks::default() }, &mut document);
     let mut taken = None;
     for _ in 0..DRAWS {
-        let mut properties = request.document.clone();
+        let mut properties = document.clone();
         model::add_defaults(ty, &mut properties);
         Inventor::new(ty, &request.place).complete(&mut properties);
         let attributes = ty.attributes_from(&properties);
@@ -96,50 +111,14 @@ fn identifier_of(ty: &ResourceType, attributes: &Data) -> String {
     ty.primary_identifier.iter().map(|pattern| part(&pattern.0).unwrap_or_default()).collect::<Vec<_>>().join("|")
 }
 
-/// The properties after a patch. As in AWS, it applies to what a read returns, so write-only values
-/// that it does not send again are lost.
-pub(crate) fn patched(ty: &ResourceType, stored: &Resource, patch: &Json) -> Result<Json, Failure> {
-    let invalid = |message: String| Failure::new("ValidationException", message);
-    let patch: json_patch::Patch =
-        serde_json::from_value(patch.clone()).map_err(|error| invalid(format!("Invalid patch: {error}")))?;
-    let before = model::as_read(ty, &stored.properties);
-    let mut after = before.clone();
-    json_patch::patch(&mut after, &patch).map_err(|error| invalid(format!("Invalid patch: {error}")))?;
-    validate::patched_model(ty, &before, &after)
-        .map_err(|fault| invalid(format!("Model validation failed ({fault})")))?;
-
-    let changed = |field: &&carina_schema::Field| before.get(&field.cloud_name) != after.get(&field.cloud_name);
-    if let Some(field) = ty.root().fields.iter().filter(changed).find(|field| ty.read_only.has_attribute(&field.name)) {
-        return Err(invalid(format!(
-            "Invalid patch update: readOnlyProperties [/properties/{}] cannot be updated",
-            field.cloud_name
-        )));
-    }
-    let [mut before_in_full, mut after_in_full] = [before, after];
-    model::add_defaults(ty, &mut before_in_full);
-    model::add_defaults(ty, &mut after_in_full);
-    Inventor::new(ty, &stored.place).complete_nested(&mut after_in_full);
-    if let Some(path) = model::first_difference(ty, &ty.create_only, &before_in_full, &after_in_full) {
-        return Err(Failure::new(
-            "NotUpdatableException",
-            format!("Invalid patch update: createOnlyProperties [{path}] cannot be updated"),
-        ));
-    }
-    for field in ty
-        .root()
-        .fields
-        .iter()
-        .filter(|field| ty.create_only.has_attribute(&field.name) || ty.read_only.has_attribute(&field.name))
-    {
-        if let Some(kept) = stored.properties.get(&field.cloud_name) {
-            after_in_full[&field.cloud_name] = kept.clone();
-        }
-    }
-    Ok(after_in_full)
-}
-
-fn update(store: Store, ty: &ResourceType, stored: &Stored, patch: &Json) -> rusqlite::Result<Option<Failure>> {
-    let properties = match patched(ty, &stored.resource, patch) {
+fn update(
+    store: Store,
+    ty: &ResourceType,
+    quirks: &Quirks,
+    stored: &Stored,
+    patch: &Json,
+) -> rusqlite::Result<Option<Failure>> {
+    let properties = match patched(ty, quirks, &stored.resource, patch) {
         Ok(properties) => properties,
         Err(refusal) => return Ok(Some(Failure::new("InvalidRequest", refusal.message))),
     };

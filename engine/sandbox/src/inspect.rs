@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 
 use crate::links::Links;
 use crate::store::{Request, Store, Stored};
-use crate::{Action, Error, Place, Sandbox, handlers};
+use crate::{Action, Conditions, Error, Place, Sandbox, handlers};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resource {
@@ -54,7 +54,8 @@ impl Sandbox {
             .catalog
             .by_cloud_name(type_name)
             .ok_or_else(|| Error::Refused(format!("there is no type {type_name}")))?;
-        let place = Place { account: self.conditions()?.account.clone(), region: region.to_owned() }.home_of(&ty);
+        let Conditions { account, quirks, .. } = self.conditions()?;
+        let place = Place { account, region: region.to_owned() }.home_of(&ty);
         let request = Request {
             action: Action::Create,
             place,
@@ -62,7 +63,7 @@ impl Sandbox {
             identifier: None,
             document: properties,
         };
-        let outcome = self.transact(|store, _| Ok(handlers::create(store, &ty, &request)?))?;
+        let outcome = self.transact(|store, _| Ok(handlers::create(store, &ty, &quirks, &request)?))?;
         outcome
             .failure
             .map_or(Ok(outcome.identifier.unwrap_or_default()), |failure| Err(Error::Refused(failure.message)))

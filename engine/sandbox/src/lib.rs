@@ -3,14 +3,19 @@
 //! It takes and gives HTTP messages, so the real client runs against it unchanged, in the same
 //! process ([`Sandbox::call`]) or over a port ([`Sandbox::serve`]).
 
+mod additions;
 mod cloud_control;
 mod conditions;
+mod consistency;
 mod handlers;
 mod inspect;
 mod invent;
 mod links;
 mod model;
+mod patch;
 mod protocol;
+mod quirks;
+mod respell;
 pub mod sample;
 mod server;
 mod side_services;
@@ -26,6 +31,7 @@ use carina_schema::{Catalog, ResourceType, partition_of};
 pub use conditions::{Action, Conditions, DEFAULT_ACCOUNT, Effect, Fault};
 pub use inspect::{Call, Resource};
 use protocol::Reply;
+pub use quirks::Quirks;
 use rusqlite::{Connection, TransactionBehavior};
 use serde::{Deserialize, Serialize};
 use store::{Failure, Store};
@@ -119,6 +125,11 @@ impl Sandbox {
     /// Sets these faults, and leaves the other conditions as they are.
     pub fn set_faults(&self, faults: impl IntoIterator<Item = Fault>) -> Result<(), Error> {
         self.set_conditions(&Conditions { faults: faults.into_iter().collect(), ..self.conditions()? })
+    }
+
+    /// Sets these quirks, and leaves the other conditions as they are.
+    pub fn set_quirks(&self, quirks: Quirks) -> Result<(), Error> {
+        self.set_conditions(&Conditions { quirks, ..self.conditions()? })
     }
 
     pub fn conditions(&self) -> Result<Conditions, Error> {

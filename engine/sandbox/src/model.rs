@@ -3,36 +3,53 @@
 use carina_schema::{Data, PathCursor, PathSet, PathStep, ReadBack, ResourceType, Shape, StructId};
 use serde_json::{Map, Value as Json, json};
 
-/// The properties as a read returns them: write-only values withheld, unordered lists shuffled,
+use crate::Quirks;
+use crate::respell::respell;
+
+/// The properties as a read returns them: write-only values withheld, the quirks applied, unordered lists shuffled,
 /// policies tidied and DNS names completed.
-pub(crate) fn as_read(ty: &ResourceType, stored: &Json) -> Json {
-    let mut properties = stored.clone();
-    rewrite(ty, &Shape::Struct(StructId::ROOT), &mut properties, ty.write_only.cursor());
+pub(crate) fn as_read(ty: &ResourceType, quirks: &Quirks, stored: &Json) -> Json {
+    let mut properties = readable(ty, stored);
+    respell(ty, quirks, &mut properties);
+    rewrite(ty, &Shape::Struct(StructId::ROOT), &mut properties);
     properties
 }
 
-fn rewrite(ty: &ResourceType, shape: &Shape, json: &mut Json, write_only: PathCursor) {
+/// The properties without their write-only values.
+pub(crate) fn readable(ty: &ResourceType, stored: &Json) -> Json {
+    let mut properties = stored.clone();
+    each_struct(ty, &Shape::Struct(StructId::ROOT), &mut properties, ty.write_only.cursor(), &mut |id, object, at| {
+        for field in ty.structure(id).fields.iter().filter(|field| at.field(&field.name).is_covered()) {
+            object.remove(&field.cloud_name);
+        }
+    });
+    properties
+}
+
+fn rewrite(ty: &ResourceType, shape: &Shape, json: &mut Json) {
     match (shape, &mut *json) {
-        (Shape::Struct(id), Json::Object(object)) => object.retain(|name, value| {
-            let Some(field) = ty.structure(*id).field_by_cloud_name(name) else { return true };
-            rewrite(ty, &field.shape, value, write_only.field(&field.name));
-            !write_only.field(&field.name).is_covered()
-        }),
+        (Shape::Struct(id), Json::Object(object)) => {
+            for (name, value) in object {
+                if let Some(field) = ty.structure(*id).field_by_cloud_name(name) {
+                    rewrite(ty, &field.shape, value);
+                }
+            }
+        }
         (Shape::List(list), Json::Array(items)) => {
-            items.iter_mut().for_each(|item| rewrite(ty, &list.element, item, write_only.element()));
+            items.iter_mut().for_each(|item| rewrite(ty, &list.element, item));
             if !list.ordered {
                 fastrand::shuffle(items);
             }
         }
         (Shape::Map(_), Json::Array(pairs)) => fastrand::shuffle(pairs),
         (Shape::Map(map), Json::Object(entries)) => {
-            entries.iter_mut().for_each(|(key, value)| rewrite(ty, &map.value, value, write_only.field(key)));
+            entries.values_mut().for_each(|value| rewrite(ty, &map.value, value))
         }
         (Shape::OneOrMany(_), Json::Array(items)) if items.len() == 1 => *json = items.remove(0),
         (Shape::OneOrMany(_), Json::Array(items)) => fastrand::shuffle(items),
-        (Shape::Document(document), _) => rewrite(ty, &document.content, json, write_only),
+        (Shape::Document(document), _) => rewrite(ty, &document.content, json),
         (Shape::String(string), Json::String(name))
-            if string.read_back == ReadBack::DnsName && !name.ends_with('.') =>
+            if string.read_back == ReadBack::DnsName && !name.is_empty() && !name.ends_with('.') =>
         {
             name.push('.')
         }
@@ -80,6 +97,9 @@ pub(crate) fn each_struct(
         }
         (Shape::List(list), Json::Array(items)) => {
             items.iter_mut().for_each(|item| each_struct(ty, &list.element, item, cursor.element(), visit))
+        }
+        (Shape::Map(map), Json::Object(entries)) => {
+            entries.iter_mut().for_each(|(key, value)| each_struct(ty, &map.value, value, cursor.field(key), visit))
         }
         _ => {}
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::links::Links;
-use crate::{Action, Call, Error, Place, Resource};
+use crate::{Action, Call, Error, Place, Quirks, Resource};
 
 const FORMAT_VERSION: u32 = 1;
 const KEPT_CALLS: i64 = 500_000;
@@ -54,6 +54,9 @@ pub(crate) struct Request {
 pub(crate) struct Accepted {
     pub request: Request,
     pub fault: Option<crate::Effect>,
+    /// Those in force when it was accepted.
+    #[serde(default, skip_serializing_if = "Quirks::is_none")]
+    pub quirks: Quirks,
 }
 
 pub(crate) struct Operation {
@@ -115,6 +118,11 @@ const OPERATION: &str = "SELECT token, due, request, outcome FROM operations";
 impl Store<'_> {
     pub fn resource(self, place: &Place, type_name: &str, identifier: &str) -> Result<Option<Stored>> {
         let sql = format!("{RESOURCE} WHERE account = ? AND region = ? AND type = ? AND identifier = ?");
+        self.one(&sql, [&place.account, &place.region, type_name, identifier], stored)
+    }
+
+    pub fn resource_in_any_case(self, place: &Place, type_name: &str, identifier: &str) -> Result<Option<Stored>> {
+        let sql = format!("{RESOURCE} WHERE account = ? AND region = ? AND type = ? AND identifier = ? COLLATE NOCASE");
         self.one(&sql, [&place.account, &place.region, type_name, identifier], stored)
     }
 
@@ -189,6 +197,10 @@ impl Store<'_> {
 
     pub fn due(self, now: i64) -> Result<Vec<Operation>> {
         self.all(&format!("{OPERATION} WHERE outcome IS NULL AND due <= ? ORDER BY due, id"), [now], operation)
+    }
+
+    pub fn finished_after(self, time: i64) -> Result<Vec<Operation>> {
+        self.all(&format!("{OPERATION} WHERE outcome IS NOT NULL AND due > ?"), [time], operation)
     }
 
     pub fn forget_finished_operations(self) -> Result<()> {

@@ -16,17 +16,30 @@ pub(crate) fn new_model(ty: &ResourceType, model: &Json) -> Verdict {
     read_only.map_or(Ok(()), |field| Err(format!("#/{}: read-only properties cannot be given", field.cloud_name)))
 }
 
-/// Only what the patch touched is judged, as the rest holds values that AWS chose.
-pub(crate) fn patched_model(ty: &ResourceType, before: &Json, after: &Json) -> Verdict {
+/// How much of a patched model is judged. Read-only values never are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Changed,
+    /// What the read put there too, as in Cloud Control.
+    Whole,
+}
+
+pub(crate) fn fits(ty: &ResourceType, shape: &Shape, json: &Json) -> bool {
+    value(ty, shape, json, "#").is_ok()
+}
+
+pub(crate) fn patched_model(ty: &ResourceType, before: &Json, after: &Json, scope: Scope) -> Verdict {
     let Some(object) = after.as_object() else { return Err("#: expected an object".to_owned()) };
-    for (name, property) in object.iter().filter(|(name, property)| before.get(name) != Some(property)) {
+    for (name, property) in
+        object.iter().filter(|(name, property)| scope == Scope::Whole || before.get(name) != Some(property))
+    {
         let field = ty
             .root()
             .field_by_cloud_name(name)
             .ok_or_else(|| format!("#: extraneous key [{name}] is not permitted"))?;
-        if !ty.write_only.cursor().field(&field.name).is_touched()
-            || !ty.create_only.cursor().field(&field.name).is_touched()
-        {
+        // A value that is both write-only and create-only is missing from the read, and cannot be sent again.
+        let has_gaps = [&ty.write_only, &ty.create_only].iter().all(|set| set.cursor().field(&field.name).is_touched());
+        if !has_gaps && !ty.read_only.has_attribute(&field.name) {
             value(ty, &field.shape, property, &format!("#/{name}"))?;
         }
     }

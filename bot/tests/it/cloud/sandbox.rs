@@ -2,7 +2,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Stdio};
 
-use carina_sandbox::{Action, Effect, Fault, Sandbox};
+use carina_sandbox::{Action, Effect, Fault, Quirks, Sandbox};
 use carina_testkit::aws::isolate;
 use tempfile::tempdir;
 
@@ -68,6 +68,22 @@ fn the_files_of_format_1_open() {
     let fault = Fault::on(Action::Create, Effect::Fail("NotStabilized".to_owned()));
     assert_eq!(conditions.faults, [fault.of_type("AWS::EC2::Subnet").after(1).times(1)]);
     assert_eq!((conditions.call_ms, conditions.calls_per_second), (600, Some(30)));
+    assert_eq!(conditions.quirks, Quirks::default());
+}
+
+#[test]
+fn quirks_are_named_one_by_one_or_all_at_once() {
+    let home = tempdir().unwrap();
+    let (sandbox, file) = (open(home.path()), home.path().join("cloud/conditions.json"));
+    for (json, expected) in [
+        (r#"{"quirks": "all"}"#, Quirks::all()),
+        (r#"{"quirks": {"fold_case": true}}"#, Quirks { fold_case: true, ..Quirks::default() }),
+    ] {
+        std::fs::write(&file, json).unwrap();
+        assert_eq!(sandbox.conditions().unwrap().quirks, expected);
+    }
+    sandbox.set_quirks(Quirks::default()).unwrap();
+    assert!(!std::fs::read_to_string(&file).unwrap().contains("quirks"), "an earlier release would refuse the key");
 }
 
 #[test]
@@ -76,6 +92,8 @@ fn a_folder_that_cannot_be_used_is_named_with_the_cause() {
         ("conditions.json", "\u{feff}{\r\n\"call_msec\": 5}", "unknown field `call_msec`, expected one of"),
         ("conditions.json", "{\"format_version\": 2, \"new\": 1}", "has format version 2"),
         ("conditions.json", "{\"account\": \"me\"}", "twelve digits"),
+        ("conditions.json", "{\"quirks\": \"some\"}", "must be \"all\" or an object"),
+        ("conditions.json", "{\"quirks\": {\"fold\": true}}", "unknown field `fold`"),
         ("cloud.sqlite", "This is no database, and is long enough to show it.", "not a database"),
     ] {
         let home = tempdir().unwrap();

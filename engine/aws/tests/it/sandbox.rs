@@ -1,5 +1,7 @@
 //! The sandbox is as strict as AWS, as seen by AWS's own client over a port.
 
+mod quirks;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
