@@ -4,12 +4,15 @@
 //! snake_case fields, tags as a map, enums as API values. Only the conversions to and from Cloud
 //! Control's JSON know AWS's spellings.
 
+mod arns;
 mod aws;
 mod bundle;
 mod cache;
 mod catalog;
 mod data;
+mod empty_values;
 mod enums;
+mod facts;
 mod kinds;
 mod lower;
 mod names;
@@ -18,6 +21,7 @@ mod parts;
 mod patch;
 mod paths;
 mod pattern;
+mod ranges;
 mod regions;
 mod resource;
 mod scalar;
@@ -25,21 +29,25 @@ mod shape;
 mod source;
 mod wire;
 
+pub(crate) use arns::ArnTemplate;
+pub use arns::{OmittedArn, Whereabouts};
 pub use aws::{DataSource, IdentifierError, Translation};
 pub use bundle::{BundleFiles, build_bundle, bundle_origin};
 pub use cache::SchemaCache;
 pub use catalog::{Catalog, Lookup};
 pub use data::{Attributes, Data, deserialize_attributes};
 pub use enums::{EnumMiss, EnumShape, EnumValue, Openness, Resolved, Written};
+pub use facts::{Duplicate, InlineElement, InlineList};
 pub use kinds::{Fit, StringKind};
 pub use names::{ProviderKind, TypeName, TypeNameError, nearest, singular, snake};
 pub use outline::{outline, rules_of, type_of};
 pub use patch::PatchOperation;
 pub use paths::{PathCursor, PathPattern, PathSet, PathStep};
 pub use pattern::Pattern;
+pub use ranges::{AddressRange, Cidr};
 pub use regions::{DEFAULT_REGION, REGIONS, partition_of, region_enum};
 pub use resource::{Handler, Handlers, ReadInputs, ResourceType, Unserved};
 pub use scalar::{Bounds, FloatShape, Format, IntShape, ReadBack, StringShape, Violation};
-pub use shape::{DocumentShape, Field, FieldSpelling, ListShape, MapShape, Shape, Struct, StructId};
+pub use shape::{Additions, DocumentShape, Field, FieldSpelling, ListShape, MapShape, Shape, Struct, StructId};
 pub use source::Source;
 pub use wire::remove_covered;

@@ -21,13 +21,23 @@ impl ResourceType {
     /// What turns `before`, as read, into `after`. Each change is made at the deepest path, so that
     /// nested properties which our schema lacks survive. Write-only values are always sent, since
     /// AWS applies the patch to what it can read; read-only and create-only ones never are.
+    ///
+    /// A patch that changes anything also removes what AWS's read holds and AWS would refuse.
     pub fn patch(&self, before: &Attributes, after: &Attributes) -> Vec<PatchOperation> {
         let (mut before, mut after) = (Data::Map(before.clone()), Data::Map(after.clone()));
         remove_covered(&mut before, self.write_only.cursor());
         remove_covered(&mut before, self.read_only.cursor());
+        if self.operations(&before, after.clone(), RefusedEmptyValues::Stay).is_empty() {
+            return Vec::new();
+        }
+        self.remove_refused_empty_values(&mut after);
+        self.operations(&before, after, RefusedEmptyValues::Go)
+    }
+
+    fn operations(&self, before: &Data, mut after: Data, refused: RefusedEmptyValues) -> Vec<PatchOperation> {
         remove_covered(&mut after, self.read_only.cursor());
-        let mut patcher = Patcher { ty: self, operations: Vec::new() };
-        patcher.value(&Shape::Struct(StructId::ROOT), Some(&before), Some(&after), "", self.create_only.cursor());
+        let mut patcher = Patcher { ty: self, refused, operations: Vec::new() };
+        patcher.value(&Shape::Struct(StructId::ROOT), Some(before), Some(&after), "", self.create_only.cursor());
         patcher.operations
     }
 
@@ -90,8 +100,16 @@ fn members(data: &Data) -> &[Data] {
     data.as_list().unwrap_or(std::slice::from_ref(data))
 }
 
+/// An empty list or map is otherwise as good as none.
+#[derive(Clone, Copy, PartialEq)]
+enum RefusedEmptyValues {
+    Stay,
+    Go,
+}
+
 struct Patcher<'a> {
     ty: &'a ResourceType,
+    refused: RefusedEmptyValues,
     operations: Vec<PatchOperation>,
 }
 
@@ -112,6 +130,13 @@ impl Patcher<'_> {
         let has_entries = matches!(shape, Shape::Struct(_)) || matches!(shape, Shape::Map(map) if !map.pairs);
         match (before, after) {
             _ if create_only.is_covered() => {}
+            (Some(before), None)
+                if self.refused == RefusedEmptyValues::Go
+                    && (is_empty(before) || before.as_map().is_some_and(BTreeMap::is_empty))
+                    && self.ty.is_refused_empty_value(shape, before) =>
+            {
+                self.operations.push(PatchOperation::Remove { path: path.to_owned() })
+            }
             (before, after) if before.is_none_or(is_empty) && after.is_none_or(is_empty) => {}
             (Some(Data::Map(before)), Some(Data::Map(after))) if has_entries => {
                 self.entries(shape, before, after, path, create_only)

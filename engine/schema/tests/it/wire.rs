@@ -127,3 +127,68 @@ fn map_keys_are_escaped_in_paths() {
         patch("awscc.ssm.Parameter", json!({"tags": {"kept": "1"}}), json!({"tags": {"kept": "1", "a/b~c": "2"}}));
     assert_eq!(changed, json!([{"op": "add", "path": "/Tags/a~1b~0c", "value": "2"}]));
 }
+
+/// The patch of an update that lays `change` over `read`.
+fn update(type_name: &str, read: Json, change: Json) -> Json {
+    let before = ty(type_name).attributes_from(&read);
+    let after = before.clone().into_iter().chain(attributes(change)).collect();
+    serde_json::to_value(ty(type_name).patch(&before, &after)).unwrap()
+}
+
+#[test]
+fn a_patch_removes_the_empty_values_that_aws_reads_and_refuses() {
+    let read = json!({"Name": "n", "Scope": "REGIONAL", "RegularExpressionList": ["a"], "Description": "", "Tags": []});
+    assert_eq!(
+        update("awscc.wafv2.RegexPatternSet", read.clone(), json!({"regular_expression_list": ["b"]})),
+        json!([
+            {"op": "remove", "path": "/Description"},
+            {"op": "add", "path": "/RegularExpressionList", "value": ["b"]},
+            {"op": "remove", "path": "/Tags"},
+        ])
+    );
+    assert_eq!(
+        update("awscc.wafv2.RegexPatternSet", read.clone(), json!({"description": "mine", "tags": {"A": "1"}})),
+        json!([
+            {"op": "add", "path": "/Description", "value": "mine"},
+            {"op": "add", "path": "/Tags", "value": [{"Key": "A", "Value": "1"}]},
+        ])
+    );
+    assert_eq!(update("awscc.wafv2.RegexPatternSet", read, json!({})), json!([]));
+}
+
+#[test]
+fn an_empty_struct_goes_only_if_it_lacks_a_required_field() {
+    let read = json!({"DestinationConfig": {"OnFailure": {}, "OnSuccess": {"Destination": ""}}});
+    assert_eq!(
+        update("awscc.lambda.EventInvokeConfig", read, json!({"maximum_retry_attempts": 1})),
+        json!([
+            {"op": "remove", "path": "/DestinationConfig/OnFailure"},
+            {"op": "add", "path": "/MaximumRetryAttempts", "value": 1},
+        ])
+    );
+}
+
+#[test]
+fn a_list_is_sent_back_without_its_refused_empty_values_and_with_its_meaningful_ones() {
+    let read = json!({"DefaultAction": {"Allow": {}}, "TokenDomains": [], "Rules": [
+        {"Name": "r", "RuleLabels": [{}], "Action": {"Block": {"CustomResponse": {"ResponseCode": 403, "ResponseHeaders": []}}}},
+        {"Name": "s", "Action": {"Count": {}}}]});
+    assert_eq!(
+        update("awscc.wafv2.WebAcl", read, json!({"description": "new"})),
+        json!([
+            {"op": "add", "path": "/Description", "value": "new"},
+            {"op": "add", "path": "/Rules", "value": [
+                {"Name": "r", "RuleLabels": [], "Action": {"Block": {"CustomResponse": {"ResponseCode": 403}}}},
+                {"Name": "s", "Action": {"Count": {}}}]},
+        ])
+    );
+}
+
+#[test]
+fn an_empty_value_that_cannot_be_changed_is_left_alone() {
+    let read = json!({"Name": "", "Id": "", "Addresses": []});
+    assert_eq!(
+        update("awscc.wafv2.IpSet", read, json!({"description": "new"})),
+        json!([{"op": "add", "path": "/Description", "value": "new"}])
+    );
+}
