@@ -5,26 +5,15 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use crate::bundle::{self, Entry};
-use crate::lower::lower;
+use crate::facts::Facts;
+use crate::lower::{Behaviour, lower};
 use crate::{ProviderKind, ResourceType, SchemaCache, TypeName, aws, nearest};
-
-/// Types that Cloud Control cannot provision, and those that do the same job.
-const ALTERNATIVES: [(&str, &str); 9] = [
-    ("iam.Policy", "iam.RolePolicy"),
-    ("iam.UserToGroupAddition", "iam.User"),
-    ("sqs.QueuePolicy", "sqs.QueueInlinePolicy"),
-    ("sns.TopicPolicy", "sns.TopicInlinePolicy"),
-    ("route53.RecordSetGroup", "route53.RecordSet"),
-    ("elasticsearch.Domain", "opensearchservice.Domain"),
-    ("elasticloadbalancingv2.ListenerCertificate", "elasticloadbalancingv2.Listener"),
-    ("waf.WebAcl", "wafv2.WebAcl"),
-    ("cloudfront.StreamingDistribution", "cloudfront.Distribution"),
-];
 
 /// Every known type. Making one costs nothing; each type is decoded on first use.
 #[derive(Debug, Default)]
 pub struct Catalog {
     cache: Option<SchemaCache>,
+    behaviour: Behaviour,
     cached_paths: OnceLock<BTreeSet<String>>,
     /// `awscc` paths by their [`folded`] form.
     by_folded: OnceLock<HashMap<String, String>>,
@@ -60,6 +49,12 @@ impl Catalog {
     /// The bundle, overlaid by what `schema update` has saved in `folder`.
     pub fn with_cache(folder: PathBuf) -> Catalog {
         Catalog { cache: Some(SchemaCache::new(folder)), ..Catalog::default() }
+    }
+
+    /// The same types, knowing of AWS's behaviour only what their schemas say: the facts add no order, additions,
+    /// read-back rules, defaults or the like. A stand-in for AWS that used those could never show one to be wrong.
+    pub fn without_facts(&self) -> Catalog {
+        Catalog { cache: self.cache.clone(), behaviour: Behaviour::SchemaOnly, ..Catalog::default() }
     }
 
     /// Takes a full name in any of its three spellings.
@@ -110,7 +105,7 @@ impl Catalog {
         }
         let cache = self.cache.as_ref().filter(|_| self.cached_paths().contains(path));
         let source = cache.and_then(|cache| cache.load(path)).or_else(|| Entry::find(path)?.source())?;
-        Some(lower(name, &source))
+        Some(lower(name, &source, self.behaviour))
     }
 
     fn cached_paths(&self) -> &BTreeSet<String> {
@@ -127,7 +122,7 @@ impl Catalog {
     }
 
     fn not_provisionable(&self, name: TypeName) -> Lookup {
-        let listed = ALTERNATIVES.iter().find(|(path, _)| *path == name.path()).map(|(_, other)| awscc_name(other));
+        let listed = Facts::of(&name).first(|facts| facts.use_instead.as_deref()).map(awscc_name);
         let newer_waf = name.service().starts_with("waf").then(|| awscc_name(&format!("wafv2.{}", name.resource())));
         Lookup::NotProvisionable { alternative: listed.or(newer_waf).filter(|other| self.get(other).is_some()), name }
     }

@@ -4,6 +4,8 @@
 use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
+use serde::{Deserialize, Deserializer, de};
+
 use crate::Violation;
 
 #[derive(Clone, Copy)]
@@ -181,6 +183,13 @@ impl PartialEq for StringKind {
 }
 
 impl Eq for StringKind {}
+
+impl<'de> Deserialize<'de> for StringKind {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<StringKind, D::Error> {
+        let name = String::deserialize(from)?;
+        StringKind::by_name(&name).ok_or_else(|| de::Error::custom(format!("there is no kind `{name}`")))
+    }
+}
 
 impl fmt::Display for StringKind {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {

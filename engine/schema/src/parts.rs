@@ -1,26 +1,17 @@
 //! Which resources are parts of another, and go when it is deleted, as a policy does with its role. Schemas do
 //! not say, so it follows from names.
 
+use crate::facts::Facts;
 use crate::{Field, ResourceType, TypeName, snake};
-
-/// They are made from another resource in order to outlive it.
-const KEPT_ENDINGS: [&str; 3] = ["Snapshot", "Backup", "RecoveryPoint"];
-
-/// The part, the whole and the attribute, where that is optional or not called after the whole.
-const IRREGULAR: [(&str, &str, &str); 3] = [
-    ("events.Rule", "events.EventBus", "event_bus_name"),
-    ("s3.MultiRegionAccessPointPolicy", "s3.MultiRegionAccessPoint", "mrap_name"),
-    ("scheduler.Schedule", "scheduler.ScheduleGroup", "group_name"),
-];
 
 impl ResourceType {
     /// The attributes that make it a part of the resource of type `whole` whose identifier they hold.
     pub fn attributes_naming(&self, whole: &TypeName) -> Vec<&str> {
-        let path = self.name.path();
-        if let Some((.., attribute)) = IRREGULAR.iter().find(|(part, of, _)| (*part, *of) == (path, whole.path())) {
+        let facts = Facts::of(&self.name);
+        if let Some(attribute) = facts.first(|facts| facts.part_of.get(whole.path())) {
             return vec![attribute];
         }
-        if whole.service() != self.name.service() || KEPT_ENDINGS.iter().any(|ending| path.ends_with(ending)) {
+        if whole.service() != self.name.service() || facts.any(|facts| facts.outlives_its_source) {
             return Vec::new();
         }
         let identifying = self.primary_identifier.iter().filter_map(|part| part.as_attribute());

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use crate::facts::{Facts, FieldName};
 use crate::{
-    Attributes, DataSource, Field, PathPattern, PathSet, PathStep, Shape, Struct, StructId, Translation, TypeName,
+    ArnTemplate, Attributes, DataSource, Duplicate, Field, InlineList, PathPattern, PathSet, PathStep, Shape, Struct,
+    StructId, Translation, TypeName,
 };
 
 #[derive(Clone, Debug)]
@@ -21,6 +23,8 @@ pub struct ResourceType {
     pub conditional_create_only: PathSet,
     /// Reads never return these.
     pub write_only: PathSet,
+    /// Write-only values that act each time they are sent, and that an update can safely leave out.
+    pub sent_only_when_changed: PathSet,
     /// The attributes that make up the identifier, in its order.
     pub primary_identifier: Vec<PathPattern>,
     /// A string attribute that users choose and no two instances can share. With different values
@@ -34,9 +38,12 @@ pub struct ResourceType {
     pub tags: Option<String>,
     /// Attributes that tell instances apart although they are not create-only.
     pub identifying: Vec<String>,
-    /// Attributes that have their final value only some time after the create, so that a reference
-    /// to one needs a `wait`.
-    pub late_attributes: Vec<String>,
+    /// No apply can bring back what is in it.
+    pub holds_data: bool,
+    /// It says who may do what, and other services take a while to see a change to it.
+    pub grants_access: bool,
+    pub duplicates: Vec<Duplicate>,
+    pub inline_lists: Vec<InlineList>,
     /// Attributes of Carina's `aws` provider that Cloud Control has no way to set.
     pub unserved: Vec<Unserved>,
     pub handlers: Handlers,
@@ -47,6 +54,8 @@ pub struct ResourceType {
     pub translation: Option<Translation>,
     /// Set for a type that is not `managed`.
     pub data_source: Option<DataSource>,
+    pub(crate) changed_by_updates: Vec<&'static FieldName>,
+    pub(crate) arn: Option<ArnTemplate>,
     pub(crate) structs: Vec<Struct>,
 }
 
@@ -105,7 +114,17 @@ impl ResourceType {
 
     /// It names other resources without keeping them in use, so AWS lets them be deleted.
     pub fn only_lists_others(&self) -> bool {
-        self.name.resource().ends_with("SubnetGroup")
+        Facts::of(&self.name).any(|facts| facts.only_lists_others)
+    }
+
+    /// A backend can keep state in it.
+    pub fn can_hold_state(&self) -> bool {
+        self.name.can_hold_state()
+    }
+
+    /// Whether any update gives this output a new value, as one of a launch template makes a new version.
+    pub fn changes_on_every_update(&self, attribute: &str) -> bool {
+        self.changed_by_updates.iter().any(|name| name.matches(&self.root().name, attribute))
     }
 
     /// Cloud Control's identifier for a resource with these attributes, if all its parts are there.
@@ -132,19 +151,25 @@ impl ResourceType {
             create_only: PathSet::default(),
             conditional_create_only: PathSet::default(),
             write_only: PathSet::default(),
+            sent_only_when_changed: PathSet::default(),
             primary_identifier: Vec::new(),
             unique_name: None,
             can_coexist: false,
             immutable: false,
             tags: None,
             identifying: Vec::new(),
-            late_attributes: Vec::new(),
+            holds_data: false,
+            grants_access: false,
+            duplicates: Vec::new(),
+            inline_lists: Vec::new(),
             unserved: Vec::new(),
             handlers: Handlers::default(),
             docs_url: String::new(),
             description: None,
             translation: None,
             data_source: None,
+            changed_by_updates: Vec::new(),
+            arn: None,
             structs: vec![Struct { name: name.resource().to_owned(), ..Struct::default() }],
         }
     }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::Deserialize;
+
 use crate::{Pattern, StringKind};
 
 /// A broken rule. It never holds the value, which may be a secret. It prints as the end of a
@@ -60,7 +62,8 @@ pub struct StringShape {
 }
 
 /// How what AWS returns may differ from what it was given, and still mean the same.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ReadBack {
     #[default]
     Exact,
@@ -93,6 +96,11 @@ impl StringShape {
                 ReadBack::FullerVersion => read.strip_prefix(written).is_some_and(|rest| rest.starts_with('.')),
                 ReadBack::Trimmed => written.trim_end() == read.trim_end(),
             }
+    }
+
+    /// Whether what AWS returns for one written value changes by itself, as a completed version does when AWS upgrades.
+    pub fn moves(&self) -> bool {
+        self.read_back == ReadBack::FullerVersion
     }
 
     /// Every rule that `text` breaks.

@@ -1,6 +1,8 @@
 //! What a value must look like.
 
-use crate::{Bounds, Data, EnumShape, FloatShape, IntShape, StringKind, StringShape};
+use serde::Deserialize;
+
+use crate::{Attributes, Bounds, Data, EnumShape, FloatShape, IntShape, StringKind, StringShape};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Shape {
@@ -30,6 +32,34 @@ pub struct ListShape {
     pub ordered: bool,
     pub unique: bool,
     pub count: Bounds<usize>,
+    pub additions: Additions,
+    /// For [`Additions::ByKey`], what AWS holds under each key that nobody has set, where that is known.
+    pub default_elements: Vec<Data>,
+}
+
+/// Whether AWS adds elements of its own to a list. If it does, it keeps no order either.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Additions {
+    #[default]
+    None,
+    /// This field of the elements tells them apart.
+    ByKey(String),
+    Any,
+}
+
+impl ListShape {
+    /// An ordered list with no rules.
+    pub fn of(element: Shape) -> ListShape {
+        ListShape {
+            element: Box::new(element),
+            ordered: true,
+            unique: false,
+            count: Bounds::default(),
+            additions: Additions::None,
+            default_elements: Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -81,10 +111,14 @@ pub struct Field {
     pub shape: Shape,
     /// It must be written. Never true with a default, or for a top-level read-only attribute.
     pub required: bool,
-    /// What AWS uses if it is not written. It is for display, and is not sent.
+    /// What AWS uses if it is not written. A create does not send it.
     pub default: Option<Data>,
+    /// The default holds only while this other field of the struct is not set. See [`Field::default_beside`].
+    pub default_unless: Option<String>,
     /// The exception: AWS requires the property, so its default is sent for it.
     pub default_is_sent: bool,
+    /// AWS still takes it, and advises against it.
+    pub deprecated: bool,
     /// For a list of structs or of tags, the singular under which its elements may be written as blocks.
     pub block_name: Option<String>,
     /// Only in schemas fetched by `schema update`.
@@ -106,26 +140,25 @@ impl Struct {
         position.ok().map(|position| &self.fields[position])
     }
 
-    pub(crate) fn field_mut(&mut self, name: &str) -> Option<&mut Field> {
-        self.fields.iter_mut().find(|field| field.name == name)
-    }
-
     pub fn field_by_cloud_name(&self, cloud_name: &str) -> Option<&Field> {
         self.fields.iter().find(|field| field.cloud_name == cloud_name)
     }
 
-    /// Finds a field under any name that a user may write for it.
+    /// Finds a field under any name that a user may write for it. A deprecated `transition` gives way to the blocks
+    /// of the `transitions` that succeeded it.
     pub fn lookup(&self, written: &str) -> Option<(&Field, FieldSpelling)> {
-        if let Some(field) = self.field(written) {
-            return Some((field, FieldSpelling::Name));
+        let named = self.field(written).map(|field| (field, FieldSpelling::Name));
+        if named.is_some_and(|(field, _)| !field.deprecated) {
+            return named;
         }
-        self.fields.iter().find_map(|field| {
+        let otherwise = self.fields.iter().find_map(|field| {
             if field.block_name.as_deref() == Some(written) {
                 Some((field, FieldSpelling::Block))
             } else {
                 (self.is_policy && field.cloud_name == written).then_some((field, FieldSpelling::Cloud))
             }
-        })
+        });
+        otherwise.or(named)
     }
 }
 
@@ -138,10 +171,19 @@ impl Field {
             shape,
             required: false,
             default: None,
+            default_unless: None,
             default_is_sent: false,
+            deprecated: false,
             block_name: None,
             description: None,
         }
+    }
+
+    /// The default, if it holds in a struct that has these values.
+    pub fn default_beside(&self, neighbours: &Attributes) -> Option<&Data> {
+        self.default
+            .as_ref()
+            .filter(|_| self.default_unless.as_ref().is_none_or(|other| !neighbours.contains_key(other)))
     }
 }
 
@@ -149,6 +191,15 @@ impl Shape {
     /// Any string.
     pub fn string() -> Shape {
         Shape::String(StringShape::default())
+    }
+
+    /// The rules of a string, or of the strings in a list.
+    pub(crate) fn string_mut(&mut self) -> Option<&mut StringShape> {
+        match self {
+            Shape::String(string) => Some(string),
+            Shape::List(list) => list.element.string_mut(),
+            _ => None,
+        }
     }
 
     pub(crate) fn of_kind(kind: Option<StringKind>) -> Shape {

@@ -22,6 +22,8 @@ pub struct Source {
     pub(crate) conditional_create_only_properties: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) write_only_properties: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) deprecated_properties: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) property_transform: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -70,6 +72,11 @@ pub(crate) struct Node {
     pub insertion_order: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unique_items: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub array_type: Option<ArrayType>,
+    /// AWS says so in the description, which the bundle does not keep.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub deprecated: bool,
     #[serde(rename = "enum", skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<Json>,
     #[serde(rename = "const", skip_serializing_if = "Option::is_none")]
@@ -110,6 +117,14 @@ pub(crate) struct Node {
     pub all_of: Vec<Node>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum ArrayType {
+    /// A read has an element for every key, written or not.
+    AttributeList,
+    #[serde(other)]
+    Standard,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum Types {
@@ -134,9 +149,7 @@ impl Source {
     pub fn parse(json: &[u8]) -> Result<Source, serde_json::Error> {
         let mut source: Source = serde_json::from_slice(json)?;
         source.each_node(&mut |node| {
-            let deprecated =
-                |property: &Node| property.description.as_ref().is_some_and(|text| text.starts_with("(Deprecated.)"));
-            node.properties.retain(|_, property| !deprecated(property));
+            node.deprecated |= node.description.as_ref().is_some_and(|text| text.starts_with("(Deprecated.)"));
         });
         Ok(source)
     }
@@ -188,7 +201,7 @@ impl Node {
             ($($field:ident)*) => { $(if self.$field.is_empty() { self.$field.clone_from(&other.$field); })* };
         }
         fill!(types description additional_properties items insertion_order unique_items constant default pattern format);
-        fill!(min_length max_length min_items max_items min_properties max_properties);
+        fill!(array_type min_length max_length min_items max_items min_properties max_properties);
         fill!(minimum maximum exclusive_minimum exclusive_maximum multiple_of);
         fill_empty!(pattern_properties values one_of any_of);
         self.all_of.extend(other.all_of.iter().cloned());

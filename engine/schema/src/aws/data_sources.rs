@@ -1,6 +1,6 @@
 //! The `aws` provider's types that can only be read.
 
-use crate::{Bounds, ListShape, ReadInputs, ResourceType, Shape, StringKind, TypeName};
+use crate::{ListShape, ReadInputs, ResourceType, Shape, StringKind, TypeName};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DataSource {
@@ -17,9 +17,7 @@ pub(super) const DATA_SOURCES: [(&str, DataSource); 3] = [
 
 pub(super) fn build(name: &TypeName, source: DataSource) -> ResourceType {
     let kind = |name: &str| Shape::of_kind(StringKind::by_name(name));
-    let list = |element| {
-        Shape::List(ListShape { element: Box::new(element), ordered: true, unique: false, count: Bounds::default() })
-    };
+    let list = |element| Shape::List(ListShape::of(element));
     let names = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect::<Vec<_>>();
     let (inputs, outputs, docs) = match source {
         DataSource::CallerIdentity => (

@@ -28,6 +28,11 @@ pub(crate) fn paths() -> impl Iterator<Item = &'static str> {
     ROWS.iter().map(|row| row.path).chain(data_sources::DATA_SOURCES.map(|(path, _)| path))
 }
 
+/// The `awscc` type that serves one of the `aws` provider's.
+pub(crate) fn base_path(path: &str) -> Option<&'static str> {
+    ROWS.iter().find(|row| row.path == path).map(|row| row.base)
+}
+
 /// The attribute of `awscc.s3.Bucket` that replaces a type such as `aws.s3.BucketVersioning`.
 pub(crate) fn bucket_setting(folded_path: &str) -> Option<&'static str> {
     let setting = folded_path.strip_prefix("s3bucket")?;

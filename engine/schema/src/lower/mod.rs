@@ -1,7 +1,9 @@
 //! Turns a CloudFormation schema into a [`ResourceType`].
 
+mod behaviour;
 mod known_enums;
 mod known_kinds;
+mod locate;
 mod policy;
 mod replacement;
 mod scalars;
@@ -9,21 +11,37 @@ mod shapes;
 
 use std::time::Duration;
 
+pub(crate) use locate::Located;
+
+use crate::facts::Facts;
 use crate::source::{Source, SourceHandler};
 use crate::{
-    Data, Field, Handler, Handlers, PathPattern, PathSet, PathStep, ReadBack, ReadInputs, ResourceType, Shape,
-    StringKind, Struct, StructId, TypeName,
+    Field, Handler, Handlers, PathPattern, PathSet, PathStep, ReadBack, ReadInputs, ResourceType, Shape, StringKind,
+    Struct, TypeName,
 };
 
-pub(crate) fn lower(name: &TypeName, source: &Source) -> ResourceType {
-    let mut structs = shapes::lower_structs(name, source);
+/// Where a type's knowledge of what AWS does with it comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Behaviour {
+    #[default]
+    SchemaAndFacts,
+    SchemaOnly,
+}
+
+pub(crate) fn lower(name: &TypeName, source: &Source, behaviour: Behaviour) -> ResourceType {
+    let facts = Facts::of(name);
+    let mut structs = shapes::lower_structs(name, source, &facts);
     let set = |pointers: &[String]| -> PathSet {
-        pointers.iter().filter_map(|pointer| locate(&structs, pointer)).map(|found| found.pattern).collect()
+        pointers
+            .iter()
+            .filter_map(|pointer| Located::by_pointer(&structs, pointer))
+            .map(|found| found.pattern)
+            .collect()
     };
     let (read_only, create_only) = (set(&source.read_only_properties), set(&source.create_only_properties));
     let (write_only, conditional) =
         (set(&source.write_only_properties), set(&source.conditional_create_only_properties));
-    let identifier = source.primary_identifier.iter().filter_map(|pointer| locate(&structs, pointer));
+    let identifier = source.primary_identifier.iter().filter_map(|pointer| Located::by_pointer(&structs, pointer));
     let primary_identifier: Vec<PathPattern> = identifier.map(|found| found.pattern).collect();
 
     for pointer in &source.read_only_properties {
@@ -32,7 +50,12 @@ pub(crate) fn lower(name: &TypeName, source: &Source) -> ResourceType {
     for (pointer, transform) in &source.property_transform {
         edit_field(&mut structs, pointer, |field| note_transform(&mut field.shape, transform));
     }
+    // A struct may be deprecated in one place and not in another, so only the top level can be marked.
+    for pointer in source.deprecated_properties.iter().filter(|pointer| pointer.matches('/').count() == 2) {
+        edit_field(&mut structs, pointer, |field| field.deprecated = true);
+    }
     structs[0].exactly_one_of.retain(|group| !group.iter().any(|name| read_only.has_attribute(name)));
+    structs[0].exactly_one_of.extend(facts.all(|facts| &facts.exactly_one_of).cloned());
 
     let handler = |operation: &str| source.handlers.get(operation).map(lower_handler);
     let mut ty = ResourceType {
@@ -56,50 +79,26 @@ pub(crate) fn lower(name: &TypeName, source: &Source) -> ResourceType {
         },
         docs_url: docs_url(&source.type_name),
         description: source.root.description.clone(),
+        identifying: facts.all(|facts| &facts.identifying).cloned().collect(),
+        arn: facts.first(|facts| facts.arn.clone()),
         structs,
         ..ResourceType::empty(name)
     };
     ty.tags.take_if(|tags| ty.read_only.has_attribute(tags));
-    ty.unique_name = replacement::unique_name(&ty);
-    ty.can_coexist = replacement::can_coexist(&ty, source.replacement_strategy.as_deref());
-    add_special_cases(&mut ty);
+    ty.unique_name = replacement::unique_name(&ty, &facts);
+    ty.can_coexist = replacement::can_coexist(&ty, &facts, source.replacement_strategy.as_deref());
+    if ty.arn.is_some() && ty.attribute("arn").is_none() {
+        ty.add_output("arn", Shape::of_kind(StringKind::by_name("aws.Arn")));
+    }
+    if behaviour == Behaviour::SchemaAndFacts {
+        behaviour::add(&mut ty, &facts);
+    }
     ty
 }
 
-struct Located {
-    pattern: PathPattern,
-    owner: StructId,
-    field: String,
-}
-
-/// Follows a pointer such as `/properties/Rules/*/Id`. Schemas often leave the `*` out, and some
-/// name properties that they do not have.
-fn locate(structs: &[Struct], pointer: &str) -> Option<Located> {
-    let mut steps = Vec::new();
-    let mut last = None;
-    let root = Shape::Struct(StructId::ROOT);
-    let mut shape = &root;
-    for segment in pointer.strip_prefix("/properties/")?.split('/').filter(|segment| *segment != "*") {
-        loop {
-            shape = match shape {
-                Shape::List(list) => &list.element,
-                Shape::Map(map) if !map.pairs => &map.value,
-                _ => break,
-            };
-            steps.push(PathStep::Each);
-        }
-        let Shape::Struct(owner) = shape else { return None };
-        let field = structs[owner.0].field_by_cloud_name(segment)?;
-        steps.push(PathStep::Field(field.name.clone()));
-        last = Some((*owner, field.name.clone()));
-        shape = &field.shape;
-    }
-    last.map(|(owner, field)| Located { pattern: PathPattern(steps), owner, field })
-}
-
 fn edit_field(structs: &mut [Struct], pointer: &str, edit: impl FnOnce(&mut Field)) {
-    if let Some(field) = locate(structs, pointer).and_then(|found| structs[found.owner.0].field_mut(&found.field)) {
-        edit(field);
+    if let Some(found) = Located::by_pointer(structs, pointer) {
+        edit(found.field(structs));
     }
 }
 
@@ -154,29 +153,4 @@ fn tags_attribute(root: &Struct, source: &Source) -> Option<String> {
 fn docs_url(cloud_name: &str) -> String {
     let page = cloud_name.trim_start_matches("AWS::").replace("::", "-").to_lowercase();
     format!("https://docs.aws.amazon.com/AWSCloudFormation/latest/TemplateReference/aws-resource-{page}.html")
-}
-
-/// What Carina knows of a few types beyond their schemas.
-fn add_special_cases(ty: &mut ResourceType) {
-    let names = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect::<Vec<_>>();
-    match ty.name.path() {
-        "ec2.Vpc" => ty.structs[0].exactly_one_of.push(names(&["cidr_block", "ipv4_ipam_pool_id"])),
-        "ec2.VpcGatewayAttachment" => {
-            ty.structs[0].exactly_one_of.push(names(&["internet_gateway_id", "vpn_gateway_id"]))
-        }
-        "ec2.Eip" => {
-            if let Some(domain) = ty.structs[0].field_mut("domain") {
-                domain.default = Some(Data::from("vpc"));
-                domain.default_is_sent = true;
-            }
-        }
-        "cloudfront.Distribution" => {
-            if ty.attribute("arn").is_none() {
-                ty.add_output("arn", Shape::of_kind(StringKind::by_name("aws.Arn")));
-            }
-            ty.late_attributes = names(&["domain_name"]);
-        }
-        "route53.RecordSet" => ty.identifying = names(&["name", "type", "set_identifier"]),
-        _ => {}
-    }
 }

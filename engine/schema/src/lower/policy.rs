@@ -1,37 +1,13 @@
 //! The structs of an IAM policy document, which schemas leave as free-form JSON.
 
+use super::shapes::Site;
 use crate::{
-    Bounds, EnumShape, Field, ListShape, MapShape, Openness, Shape, StringShape, Struct, StructId, TypeName, singular,
-    snake,
+    Bounds, EnumShape, Field, ListShape, MapShape, Openness, Shape, StringShape, Struct, StructId, singular, snake,
 };
 
-/// Types whose `PolicyDocument` is in a language other than IAM's.
-const OTHER_LANGUAGES: [&str; 4] =
-    ["logs.AccountPolicy", "networkmanager.CoreNetwork", "ec2.VerifiedAccessEndpoint", "ec2.VerifiedAccessGroup"];
-
-/// Services, by the start of their name, whose `Policy` is an IAM policy.
-const PLAIN_POLICY_SERVICES: [&str; 12] = [
-    "s3",
-    "apigateway",
-    "events",
-    "fsx",
-    "lex",
-    "mediapackagev2",
-    "mediatailor",
-    "msk",
-    "oam",
-    "osis",
-    "ssm",
-    "vpclattice",
-];
-
 /// Whether this property holds an IAM policy, given that it is free-form.
-pub(super) fn is_policy(ty: &TypeName, property: &str) -> bool {
-    const NAMES: [&str; 6] =
-        ["KeyPolicy", "RepositoryPolicyText", "InlinePolicy", "FileSystemPolicy", "AccessPolicies", "ResourcePolicy"];
-    let named = property.ends_with("PolicyDocument") || NAMES.contains(&property);
-    named && !OTHER_LANGUAGES.contains(&ty.path())
-        || property == "Policy" && PLAIN_POLICY_SERVICES.iter().any(|start| ty.service().starts_with(start))
+pub(super) fn is_policy(site: &Site) -> bool {
+    site.is_among(|facts| &facts.policies) && !site.facts.any(|facts| facts.has_no_iam_policies)
 }
 
 /// Adds the structs to `structs`, and returns the document's.
@@ -68,12 +44,7 @@ pub(super) fn add_structs(structs: &mut Vec<Struct>) -> StructId {
             ("Condition", Shape::Struct(condition)),
         ],
     );
-    let statements = ListShape {
-        element: Box::new(Shape::Struct(statement)),
-        ordered: false,
-        unique: false,
-        count: Bounds::default(),
-    };
+    let statements = ListShape { ordered: false, ..ListShape::of(Shape::Struct(statement)) };
     add(
         "PolicyDocument",
         vec![

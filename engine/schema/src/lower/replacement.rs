@@ -2,33 +2,11 @@
 //! so it follows from names. A wrong "yes" fails at the create and a wrong "no" costs downtime;
 //! neither loses a resource.
 
+use crate::facts::Facts;
 use crate::{Field, PathPattern, ResourceType, Shape};
 
-/// Types that hold something exclusive: an address range, a port, a place in a table.
-const EXCLUSIVE_ENDINGS: [&str; 9] =
-    ["Attachment", "Association", "Route", "Subnet", "Ingress", "Egress", "CidrBlock", "Membership", "Assignment"];
-
-const EXCLUSIVE_TYPES: [&str; 13] = [
-    "ec2.EgressOnlyInternetGateway",
-    "ec2.FlowLog",
-    "ec2.Ipam",
-    "ec2.NatGateway",
-    "ec2.VpcEndpoint",
-    "ec2.VpcPeeringConnection",
-    "efs.MountTarget",
-    "elasticloadbalancingv2.Listener",
-    "elasticloadbalancingv2.ListenerRule",
-    "iam.OidcProvider",
-    "organizations.Account",
-    "organizations.Organization",
-    "route53.RecordSet",
-];
-
-/// Their `name` is a DNS name, so that a temporary one would be another thing altogether.
-const NAMED_BY_DNS: [&str; 2] = ["route53.HostedZone", "route53.RecordSet"];
-
-pub(super) fn unique_name(ty: &ResourceType) -> Option<String> {
-    if NAMED_BY_DNS.contains(&ty.name.path()) {
+pub(super) fn unique_name(ty: &ResourceType, facts: &Facts) -> Option<String> {
+    if facts.any(|facts| facts.named_by_dns) {
         return None;
     }
     let resource = ty.name.resource().to_lowercase();
@@ -50,19 +28,15 @@ pub(super) fn unique_name(ty: &ResourceType) -> Option<String> {
     best.map(|field| field.name.clone())
 }
 
-pub(super) fn can_coexist(ty: &ResourceType, replacement_strategy: Option<&str>) -> bool {
-    let path = ty.name.path();
-    if path == "ec2.TransitGatewayAttachment" {
-        return true;
+pub(super) fn can_coexist(ty: &ResourceType, facts: &Facts, replacement_strategy: Option<&str>) -> bool {
+    if let Some(known) = facts.first(|facts| facts.can_coexist) {
+        return known;
     }
-    let exclusive = replacement_strategy == Some("delete_then_create")
-        || EXCLUSIVE_TYPES.contains(&path)
-        || EXCLUSIVE_ENDINGS.iter().any(|ending| path.ends_with(ending));
     let identifier_will_differ = ty.primary_identifier.iter().filter_map(PathPattern::as_attribute).any(|name| {
         let chosen_by_aws = ty.read_only.has_attribute(name) && !ty.is_singleton_key(name);
         chosen_by_aws || ty.unique_name.as_deref() == Some(name)
     });
-    !exclusive && identifier_will_differ
+    replacement_strategy != Some("delete_then_create") && identifier_will_differ
 }
 
 impl ResourceType {

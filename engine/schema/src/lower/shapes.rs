@@ -4,20 +4,28 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use super::{policy, scalars};
-use crate::source::{JsonType, Node, Source};
+use crate::facts::{Facts, FieldName, Section};
+use crate::source::{ArrayType, JsonType, Node, Source};
 use crate::wire::decode;
 use crate::{
-    Data, DocumentShape, Field, IntShape, ListShape, MapShape, Pattern, Shape, StringShape, Struct, StructId, TypeName,
-    singular, snake,
+    Additions, Data, DocumentShape, Field, IntShape, ListShape, MapShape, Pattern, Shape, StringShape, Struct,
+    StructId, TypeName, singular, snake,
 };
 
 /// A chain of `$ref` and `allOf` longer than this is a loop.
 const MAX_INDIRECTIONS: usize = 32;
 
 /// The root struct, then every struct that it reaches.
-pub(super) fn lower_structs(ty: &TypeName, source: &Source) -> Vec<Struct> {
-    let mut lowering =
-        Lowering { ty, source, structs: Vec::new(), by_definition: HashMap::new(), open: Vec::new(), policy: None };
+pub(super) fn lower_structs(ty: &TypeName, source: &Source, facts: &Facts) -> Vec<Struct> {
+    let mut lowering = Lowering {
+        ty,
+        source,
+        facts,
+        structs: Vec::new(),
+        by_definition: HashMap::new(),
+        open: Vec::new(),
+        policy: None,
+    };
     let (root, _) = lowering.resolve(&source.root);
     let variants = lowering.variants(&root);
     lowering.structure(&root, &variants, None, ty.resource(), &format!("aws.{}", ty.path()));
@@ -32,8 +40,12 @@ pub(super) fn tag_property(source: &Source) -> Option<&str> {
 /// Where a property stands, for the rules that go by name.
 pub(super) struct Site<'a> {
     pub ty: &'a TypeName,
+    pub facts: &'a Facts,
     pub owner: &'a str,
+    /// As AWS spells it.
     pub property: &'a str,
+    /// As users do.
+    pub name: &'a str,
     /// `aws.s3.Bucket.VersioningConfiguration`
     pub enum_prefix: &'a str,
     /// A top-level read-only property.
@@ -41,20 +53,21 @@ pub(super) struct Site<'a> {
 }
 
 impl Site<'_> {
-    /// `scope` is a type, a service, or empty for all.
-    pub fn is_in(&self, scope: &str) -> bool {
-        scope.is_empty() || scope == self.ty.service() || scope == self.ty.path()
+    /// What a table of the facts has for this property.
+    pub fn fact<T>(&self, table: fn(&'static Section) -> &'static BTreeMap<FieldName, T>) -> Option<&'static T> {
+        let entry = self.facts.first(|facts| table(facts).iter().find(|(name, _)| name.matches(self.owner, self.name)));
+        entry.map(|(_, fact)| fact)
     }
 
-    /// `name` is `Property` or `Struct.Property`.
-    pub fn is_named(&self, name: &str) -> bool {
-        name == self.property || name.split_once('.') == Some((self.owner, self.property))
+    pub fn is_among(&self, names: fn(&'static Section) -> &'static Vec<FieldName>) -> bool {
+        self.facts.all(names).any(|name| name.matches(self.owner, self.name))
     }
 }
 
 struct Lowering<'a> {
     ty: &'a TypeName,
     source: &'a Source,
+    facts: &'a Facts,
     structs: Vec<Struct>,
     by_definition: HashMap<String, StructId>,
     /// Definitions being lowered since the last struct. Only a struct can contain itself.
@@ -133,12 +146,14 @@ impl<'a> Lowering<'a> {
         match types.first() {
             _ if types.contains(&JsonType::Object) && types.contains(&JsonType::String) => self.document(site, false),
             Some(JsonType::String) if types.contains(&JsonType::Array) => Shape::OneOrMany(Box::new(Shape::string())),
-            Some(JsonType::String) if node.values.is_empty() && is_document_text(site) => self.document(site, true),
-            Some(JsonType::String) => scalars::string(node, &variants, definition, site),
-            Some(JsonType::Integer) if site.property == "MaxAggregationInterval" && site.is_in("ec2.FlowLog") => {
-                Shape::Int(IntShape { allowed: vec![60, 600], ..IntShape::default() })
+            Some(JsonType::String) if node.values.is_empty() && site.is_among(|facts| &facts.json_text) => {
+                self.document(site, true)
             }
-            Some(JsonType::Integer) => scalars::integer(node),
+            Some(JsonType::String) => scalars::string(node, &variants, definition, site),
+            Some(JsonType::Integer) => match site.fact(|facts| &facts.int_enums) {
+                Some(allowed) => Shape::Int(IntShape { allowed: allowed.clone(), ..IntShape::default() }),
+                None => scalars::integer(node),
+            },
             Some(JsonType::Number) => scalars::float(node),
             Some(JsonType::Boolean) => Shape::Bool,
             Some(JsonType::Array) => self.list(node, site),
@@ -169,9 +184,9 @@ impl<'a> Lowering<'a> {
     fn list(&mut self, node: &Node, site: &Site) -> Shape {
         let count = scalars::counts(&node.min_items, &node.max_items);
         let Some(items) = node.items.as_deref() else {
-            return Shape::List(ListShape { element: Box::new(Shape::Json), ordered: true, unique: false, count });
+            return Shape::List(ListShape { count, ..ListShape::of(Shape::Json) });
         };
-        if self.holds_tags(site) && site.property != "HostedZoneTags" {
+        if self.holds_tags(site) && !site.is_among(|facts| &facts.tag_lists) {
             let (pair, _) = self.resolve(items);
             if let (Some(key), Some(value), 2) =
                 (pair.properties.get("Key"), pair.properties.get("Value"), pair.properties.len())
@@ -185,12 +200,18 @@ impl<'a> Lowering<'a> {
                 });
             }
         }
-        let is_method_set = site.is_in("cloudfront") && ["AllowedMethods", "CachedMethods"].contains(&site.property);
+        let element = self.shape(items, site);
+        let additions = match &element {
+            _ if node.array_type != Some(ArrayType::AttributeList) => Additions::None,
+            Shape::Struct(id) if self.structs[id.0].field("key").is_some() => Additions::ByKey("key".to_owned()),
+            _ => Additions::Any,
+        };
         Shape::List(ListShape {
-            element: Box::new(self.shape(items, site)),
-            ordered: node.insertion_order != Some(false) && !is_method_set,
+            ordered: node.insertion_order != Some(false) && additions == Additions::None,
             unique: node.unique_items == Some(true),
             count,
+            additions,
+            ..ListShape::of(element)
         })
     }
 
@@ -203,11 +224,12 @@ impl<'a> Lowering<'a> {
                 pattern: node.is_closed().then(|| Pattern::new(&patterns.join("|"))),
                 ..StringShape::default()
             };
-            let value = self.shape(value, &Site { property: definition.unwrap_or("Value"), is_output: false, ..*site });
+            let property = definition.unwrap_or("Value");
+            let value = self.shape(value, &Site { property, name: &snake(property), is_output: false, ..*site });
             Shape::Map(MapShape { value: Box::new(value), key, count, pairs: false })
         } else if self.holds_tags(site) {
             Shape::Map(MapShape { value: Box::new(Shape::string()), key: StringShape::default(), count, pairs: false })
-        } else if node.is_closed() && !policy::is_policy(self.ty, site.property) {
+        } else if node.is_closed() && !policy::is_policy(site) {
             Shape::Struct(self.structure(node, &[], definition, definition.unwrap_or(site.property), site.enum_prefix))
         } else {
             self.document(site, false)
@@ -219,7 +241,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn document(&mut self, site: &Site, sent_as_text: bool) -> Shape {
-        let content = if policy::is_policy(self.ty, site.property) {
+        let content = if policy::is_policy(site) {
             Shape::Struct(*self.policy.get_or_insert_with(|| policy::add_structs(&mut self.structs)))
         } else {
             Shape::Json
@@ -254,7 +276,17 @@ impl<'a> Lowering<'a> {
         let mut fields = Vec::new();
         for (property, nodes) in properties {
             let is_output = id.0 == 0 && self.source.read_only_properties.contains(&format!("/properties/{property}"));
-            let site = Site { ty: self.ty, owner: name, property, enum_prefix, is_output };
+            let renamed = self.facts.first(|facts| facts.renamed.get(property).cloned());
+            let users_name = renamed.unwrap_or_else(|| snake(property));
+            let site = Site {
+                ty: self.ty,
+                facts: self.facts,
+                owner: name,
+                property,
+                name: &users_name,
+                enum_prefix,
+                is_output,
+            };
             let in_every_variant =
                 !variants.is_empty() && variants.iter().all(|variant| variant.required.contains(property));
             fields.push(self.field(&nodes, &site, node.required.contains(property) || in_every_variant));
@@ -276,21 +308,19 @@ impl<'a> Lowering<'a> {
         let default = node.default.as_ref().or(target.and_then(|target| target.default.as_ref()));
         let default =
             default.and_then(|json| decode(&self.structs, &shape, json)).filter(|data| is_in_range(&shape, data));
-        // `bucket_name_prefix` has long meant "generate `bucket_name`", and S3 added a property of that name later.
-        let is_s3_prefix = site.is_in("s3.Bucket") && site.property == "BucketNamePrefix";
-        let name = if is_s3_prefix { "namespaced_bucket_name_prefix".to_owned() } else { snake(site.property) };
         let takes_blocks = match &shape {
             Shape::List(list) => matches!(*list.element, Shape::Struct(_)),
             Shape::Map(map) => map.pairs,
             _ => false,
         };
         Field {
-            block_name: takes_blocks.then(|| singular(&name)),
+            block_name: takes_blocks.then(|| singular(site.name)),
             required: required && default.is_none(),
             default_is_sent: required && default.is_some(),
             default,
+            deprecated: node.deprecated,
             description: node.description.clone().or_else(|| target?.description.clone()),
-            ..Field::new(&name, site.property, shape)
+            ..Field::new(site.name, site.property, shape)
         }
     }
 }
@@ -335,14 +365,4 @@ fn union(shapes: Vec<Shape>) -> Shape {
         _ if members.iter().any(|member| matches!(member, Shape::Json | Shape::Document(_))) => Shape::Json,
         _ => Shape::Union(members),
     }
-}
-
-/// Whether a string property holds JSON.
-fn is_document_text(site: &Site) -> bool {
-    const NAMES: [&str; 6] =
-        ["LifecyclePolicyText", "DashboardBody", "DefinitionString", "EventPattern", "ModelPolicy", "TemplateBody"];
-    NAMES.contains(&site.property)
-        || ["PolicyDocument", "Json", "JSON"].iter().any(|ending| site.property.ends_with(ending))
-        || site.property == "Policy"
-            && ["opensearchserverless", "bedrockagentcore", "eks", "transfer"].contains(&site.ty.service())
 }

@@ -132,7 +132,7 @@ fn a_fetched_schema_overlays_the_bundle_and_a_damaged_one_does_not() {
     let catalog = Catalog::with_cache(folder.path().to_owned());
     let get = |name: &str| catalog.get(&name.parse().unwrap()).unwrap();
     assert_eq!(get("awscc.ec2.Vpc").attribute("colour").unwrap().description.as_deref(), Some("Its colour."));
-    assert!(get("awscc.ec2.Vpc").attribute("old").is_none());
+    assert!(get("awscc.ec2.Vpc").attribute("old").unwrap().deprecated);
     assert!(get("aws.ec2.Vpc").attribute("colour").is_some());
     assert!(get("awscc.ec2.Subnet").attribute("cidr_block").is_some());
     assert!(catalog.names().contains(&new_type));

@@ -1,0 +1,110 @@
+//! The facts that one section of the file can state.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{FieldName, FieldPath};
+use crate::{Additions, AddressRange, ArnTemplate, Data, ReadBack, StringKind};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Section {
+    // What is at stake.
+    pub holds_data: bool,
+    pub can_hold_state: bool,
+    pub grants_access: bool,
+    pub is_ingress_rule: bool,
+    pub public_when: BTreeMap<String, Vec<String>>,
+
+    // How it stands to other resources.
+    /// The type that does the job of one that Cloud Control cannot provision.
+    pub use_instead: Option<String>,
+    /// Whether a replacement can exist beside the original, where the identifier would mislead.
+    pub can_coexist: Option<bool>,
+    /// Its `name` is a DNS name, so that a temporary one would be another thing altogether.
+    pub named_by_dns: bool,
+    pub address_range: Option<AddressRange>,
+    pub identifying: Vec<String>,
+    /// By the type of the whole, the attribute that names it, where that is optional or not called after the whole.
+    pub part_of: BTreeMap<String, String>,
+    /// It is made from another resource in order to outlive it.
+    pub outlives_its_source: bool,
+    pub only_lists_others: bool,
+    pub inline_lists: Vec<InlineList>,
+
+    // How it is written.
+    /// Users' names, by AWS's.
+    pub renamed: BTreeMap<String, String>,
+    pub exactly_one_of: Vec<Vec<String>>,
+    pub enums: BTreeMap<FieldName, Vec<String>>,
+    /// These take any quoted string too, such as a protocol's number.
+    pub open_enums: BTreeMap<FieldName, Vec<String>>,
+    pub int_enums: BTreeMap<FieldName, Vec<i64>>,
+    pub regions: Vec<FieldName>,
+    pub zones: Vec<FieldName>,
+    pub kinds: BTreeMap<FieldName, StringKind>,
+    /// Its `..._role_arn` fields take a role's name as well.
+    pub takes_role_names: bool,
+    /// Strings that hold JSON.
+    pub json_text: Vec<FieldName>,
+    /// Free-form documents that are IAM policies.
+    pub policies: Vec<FieldName>,
+    /// Its documents are in a language other than IAM's, whatever they are called.
+    pub has_no_iam_policies: bool,
+    /// Lists of tags that are written as lists, not as maps.
+    pub tag_lists: Vec<FieldName>,
+
+    // How it reads back.
+    pub unordered: Vec<FieldPath>,
+    pub additions: BTreeMap<FieldPath, Additions>,
+    pub read_back: BTreeMap<FieldPath, ReadBack>,
+    pub duplicates: Vec<Duplicate>,
+    pub arn: Option<ArnTemplate>,
+
+    // How it is updated.
+    pub defaults: BTreeMap<FieldPath, Data>,
+    /// Fields whose default holds only while this other field of their struct is not set.
+    pub default_unless: BTreeMap<FieldPath, String>,
+    /// Defaults that a create must send.
+    pub sent_defaults: BTreeMap<FieldPath, Data>,
+    /// For a list of keys and values, the default value of each key.
+    pub default_elements: BTreeMap<FieldPath, BTreeMap<String, String>>,
+    pub sent_only_when_changed: Vec<FieldPath>,
+    pub changed_by_updates: Vec<FieldName>,
+}
+
+/// A value that a read gives under two names, of which a request may have only one. It holds in every struct of
+/// the type that has both fields, at any depth.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Duplicate {
+    /// The one to keep if the files set neither.
+    pub field: String,
+    pub copy: String,
+}
+
+/// A list whose elements can also be declared as resources of their own, which then show in its reads.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InlineList {
+    /// The top-level list.
+    pub attribute: String,
+    /// The type of those resources, as `ec2.SecurityGroupIngress`.
+    pub sibling: String,
+    /// The sibling's attribute that holds this resource's identifier, or a list of identifiers.
+    pub naming: String,
+    #[serde(default)]
+    pub element: InlineElement,
+}
+
+/// What a sibling adds to an [`InlineList`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InlineElement {
+    /// A struct, whose fields are the sibling's attributes of the same names.
+    #[default]
+    SameFields,
+    /// The value of this attribute of the sibling.
+    Attribute(String),
+}

@@ -1,0 +1,168 @@
+//! Checks the file against the bundle. Lowering passes over a fact that fits nothing, so a typo would go unseen.
+
+use std::sync::Arc;
+
+use super::{FieldName, FieldPath, InlineElement, Section, entries};
+use crate::bundle;
+use crate::lower::Located;
+use crate::{Additions, Catalog, Data, Field, ProviderKind, ResourceType, Shape, TypeName};
+
+#[test]
+fn sections_are_sorted_and_the_file_is_one_toml_document() {
+    let scopes: Vec<String> = entries().iter().map(|entry| entry.scope.to_lowercase()).collect();
+    let misplaced: Vec<_> = scopes.windows(2).filter(|pair| pair[0] >= pair[1]).collect();
+    assert!(misplaced.is_empty(), "{misplaced:?}");
+    assert_eq!(super::FILE.parse::<toml::Table>().unwrap().len(), scopes.len());
+}
+
+#[test]
+fn every_fact_fits_a_bundled_type() {
+    let catalog = Catalog::bundled();
+    let mut wrong = Vec::new();
+    for entry in entries() {
+        let names = bundle::entries().iter().map(|bundled| bundled.path).filter(|path| entry.reach(path).is_some());
+        let names: Vec<&str> = names.collect();
+        let of_both = |path| ProviderKind::ALL.map(|provider| catalog.get(&TypeName::new(provider, path)));
+        let types = names.iter().copied().flat_map(of_both).flatten().collect();
+        let mut check = Check { catalog: &catalog, types, wrong: Vec::new() };
+        check.expect(!names.is_empty(), "no type has such a name");
+        check.relations(entry.section());
+        check.writing(entry.section());
+        check.reading(entry.section());
+        check.updating(entry.section());
+        wrong.extend(check.wrong.iter().map(|problem| format!("[{}] {problem}", entry.scope)));
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+/// A fact must fit at least one of the types that its section is for.
+struct Check<'a> {
+    catalog: &'a Catalog,
+    types: Vec<Arc<ResourceType>>,
+    wrong: Vec<String>,
+}
+
+impl Check<'_> {
+    fn relations(&mut self, facts: &Section) {
+        if let Some(other) = &facts.use_instead {
+            self.expect(self.types.is_empty() && self.awscc(other).is_some(), other);
+        }
+        for (whole, attribute) in &facts.part_of {
+            self.expect(self.awscc(whole).is_some(), whole);
+            self.attribute(attribute);
+        }
+        if let Some(range) = &facts.address_range {
+            range.others.iter().chain([&range.range, &range.within]).for_each(|name| self.attribute(name));
+        }
+        facts.identifying.iter().chain(facts.public_when.keys()).for_each(|name| self.attribute(name));
+        for list in &facts.inline_lists {
+            let sibling = self.awscc(&list.sibling);
+            let has = |name: &str| sibling.as_ref().is_some_and(|sibling| sibling.attribute(name).is_some());
+            self.expect(has(&list.naming), &format!("{}.{}", list.sibling, list.naming));
+            self.path(&FieldPath(list.attribute.clone()), |ty, field| match (&field.shape, &list.element) {
+                (Shape::List(_), InlineElement::Attribute(name)) => has(name),
+                (Shape::List(list), InlineElement::SameFields) => matches!(*list.element, Shape::Struct(id)
+                    if ty.structure(id).fields.iter().all(|field| !field.required || has(&field.name))),
+                _ => false,
+            });
+        }
+    }
+
+    fn writing(&mut self, facts: &Section) {
+        facts.renamed.values().chain(facts.exactly_one_of.iter().flatten()).for_each(|name| self.attribute(name));
+        let tables = facts.enums.keys().chain(facts.open_enums.keys()).chain(facts.int_enums.keys());
+        let lists = [&facts.regions, &facts.zones, &facts.json_text, &facts.policies, &facts.tag_lists];
+        tables.chain(facts.kinds.keys()).chain(lists.into_iter().flatten()).for_each(|name| self.name(name));
+    }
+
+    fn reading(&mut self, facts: &Section) {
+        for path in &facts.unordered {
+            self.path(path, |_, field| matches!(field.shape, Shape::List(_)));
+        }
+        for (path, additions) in &facts.additions {
+            self.path(path, |ty, field| match (&field.shape, additions) {
+                (Shape::List(list), Additions::ByKey(key)) => {
+                    matches!(*list.element, Shape::Struct(id) if ty.structure(id).field(key).is_some())
+                }
+                (shape, _) => matches!(shape, Shape::List(_)),
+            });
+        }
+        for path in facts.read_back.keys() {
+            self.path(path, |_, field| field.shape.clone().string_mut().is_some());
+        }
+        for name in facts.duplicates.iter().flat_map(|pair| [&pair.field, &pair.copy]) {
+            self.name(&FieldName(name.clone()));
+        }
+        if let Some(template) = &facts.arn {
+            template.resource.split(['{', '}']).skip(1).step_by(2).for_each(|name| self.attribute(name));
+        }
+    }
+
+    fn updating(&mut self, facts: &Section) {
+        for (path, value) in facts.defaults.iter().chain(&facts.sent_defaults) {
+            self.path(path, |ty, field| field.default.as_ref() == Some(value) && is_valid(ty, &field.shape, value));
+        }
+        for (path, other) in &facts.default_unless {
+            self.path(path, |_, field| field.default.is_some());
+            self.name(&FieldName(other.clone()));
+        }
+        for path in facts.default_elements.keys() {
+            self.path(path, |ty, field| {
+                matches!(&field.shape, Shape::List(list) if !list.default_elements.is_empty()
+                    && list.default_elements.iter().all(|element| is_valid(ty, &list.element, element)))
+            });
+        }
+        for path in &facts.sent_only_when_changed {
+            self.path(path, |ty, field| {
+                !field.required && path.steps().fold(ty.write_only.cursor(), |at, step| at.field(step)).is_covered()
+            });
+        }
+        facts.changed_by_updates.iter().for_each(|name| self.name(name));
+    }
+
+    fn attribute(&mut self, name: &str) {
+        self.expect(self.types.iter().any(|ty| ty.attribute(name).is_some()), name);
+    }
+
+    fn name(&mut self, name: &FieldName) {
+        let mut structs = self.types.iter().flat_map(|ty| &ty.structs);
+        let found = structs.any(|owner| owner.fields.iter().any(|field| name.matches(&owner.name, &field.name)));
+        self.expect(found, &name.0);
+    }
+
+    fn path(&mut self, path: &FieldPath, suits: impl Fn(&ResourceType, &Field) -> bool) {
+        let fits = |ty: &Arc<ResourceType>| {
+            Located::by_path(&ty.structs, path).is_some_and(|found| suits(ty, found.field(&mut ty.structs.clone())))
+        };
+        self.expect(self.types.iter().any(fits), &path.0);
+    }
+
+    fn awscc(&self, path: &str) -> Option<Arc<ResourceType>> {
+        self.catalog.get(&TypeName::new(ProviderKind::Awscc, path))
+    }
+
+    fn expect(&mut self, holds: bool, otherwise: &str) {
+        self.wrong.extend((!holds).then(|| otherwise.to_owned()));
+    }
+}
+
+/// A default is sent to AWS, so it must keep its own field's rules.
+fn is_valid(ty: &ResourceType, shape: &Shape, value: &Data) -> bool {
+    match (shape, value) {
+        (Shape::String(rules), Data::String(text)) => rules.check(text).is_empty(),
+        (Shape::Enum(choices), Data::String(text)) => choices.values.iter().any(|choice| choice.api == *text),
+        (Shape::Int(rules), Data::Int(number)) => rules.check(*number).is_empty(),
+        (Shape::Float(rules), Data::Int(number)) => rules.check(*number as f64).is_empty(),
+        (Shape::Bool, Data::Bool(_)) => true,
+        (Shape::List(list), Data::List(items)) => items.iter().all(|item| is_valid(ty, &list.element, item)),
+        (Shape::Struct(id), Data::Map(values)) => {
+            let structure = ty.structure(*id);
+            let fits = |(name, value): (&String, &Data)| {
+                structure.field(name).is_some_and(|field| is_valid(ty, &field.shape, value))
+            };
+            values.iter().all(fits)
+                && structure.fields.iter().all(|field| !field.required || values.contains_key(&field.name))
+        }
+        _ => false,
+    }
+}
