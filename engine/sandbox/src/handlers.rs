@@ -1,6 +1,7 @@
 //! What a create, update or delete does when its time comes.
 
 use carina_schema::{Catalog, Data, PathStep, ResourceType};
+use fastrand::Rng;
 use serde_json::Value as Json;
 
 use crate::invent::Inventor;
@@ -78,7 +79,7 @@ pub(crate) fn create(store: Store, ty: &ResourceType, quirks: &Quirks, request: 
     for _ in 0..DRAWS {
         let mut properties = document.clone();
         model::add_defaults(ty, &mut properties);
-        Inventor::new(ty, &request.place).complete(&mut properties);
+        Inventor::new(ty, &request.place, Rng::new()).complete(&mut properties);
         let attributes = ty.attributes_from(&properties);
         let identifier = identifier_of(ty, &Data::Map(attributes.clone()));
         let links = Links::of(ty, &request.place, &attributes);
@@ -89,7 +90,9 @@ pub(crate) fn create(store: Store, ty: &ResourceType, quirks: &Quirks, request: 
         taken = holder.map_or_else(|| rival(store, &links, None), |holder| Ok(Some(holder)))?;
         if taken.is_none() {
             let (place, type_name) = (request.place.clone(), request.type_name.clone());
-            store.insert(&Resource { place, type_name, identifier: identifier.clone(), properties }, &links)?;
+            let resource = Resource { place, type_name, identifier: identifier.clone(), properties };
+            store.insert(&resource, &links)?;
+            list_ipv6_block(store, &resource, |blocks, block| blocks.push(block.clone()))?;
             return Ok(Outcome { identifier: Some(identifier), failure: None });
         }
     }
@@ -144,7 +147,22 @@ fn delete(store: Store, stored: &Stored) -> rusqlite::Result<Option<Failure>> {
     if type_name == "AWS::S3::Bucket" && !store.objects(identifier, 1)?.is_empty() {
         return Ok(Some(Failure::new("GeneralServiceException", "The bucket you tried to delete is not empty")));
     }
+    list_ipv6_block(store, &stored.resource, |blocks, block| blocks.retain(|other| other != block))?;
     store.remove(stored.id).map(|()| None)
+}
+
+/// A VPC lists the IPv6 blocks that are associated with it, although each is a resource of its own.
+fn list_ipv6_block(store: Store, association: &Resource, edit: fn(&mut Vec<Json>, &Json)) -> rusqlite::Result<()> {
+    let Resource { place, type_name, properties, .. } = association;
+    if type_name == "AWS::EC2::VPCCidrBlock"
+        && let (Some(vpc), Some(block)) = (properties["VpcId"].as_str(), properties.get("Ipv6CidrBlock"))
+        && let Some(Stored { id, resource: mut vpc }) = store.resource(place, "AWS::EC2::VPC", vpc)?
+        && let Some(Json::Array(blocks)) = vpc.properties.get_mut("Ipv6CidrBlocks")
+    {
+        edit(blocks, block);
+        store.set_properties(id, &vpc.properties)?;
+    }
+    Ok(())
 }
 
 /// Another resource that already holds one of these claims.

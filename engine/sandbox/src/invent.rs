@@ -1,11 +1,15 @@
 //! The values that AWS chooses: names that were left out, IDs, ARNs and other read-only properties.
 
-use carina_schema::{Data, Field, PathStep, ResourceType, Shape, StringShape, StructId, partition_of, snake};
+use carina_schema::{
+    Data, Field, PathCursor, PathStep, ResourceType, Shape, StringShape, StructId, partition_of, snake,
+};
 use fastrand::Rng;
 use serde_json::{Map, Value as Json, json};
 
+use crate::known_values::known_values;
 use crate::model::each_struct;
 use crate::sample::{self, hex, letters, uuid};
+use crate::{Place, validate};
 
 /// Read-only structs can contain themselves.
 const MAX_DEPTH: usize = 3;
@@ -40,20 +44,20 @@ const ARN_FORMS: [(&str, &str, &str); 12] = [
     ("kinesisfirehose.DeliveryStream", "firehose", "deliverystream/"),
 ];
 
+/// Structs of read-only values that are there only while a switch beside them is on.
+const SWITCHED: [(&str, &str); 1] = [("MasterUserSecret", "ManageMasterUserPassword")];
+
 pub(crate) struct Inventor<'a> {
     ty: &'a ResourceType,
-    account: &'a str,
-    /// Empty for a global service.
-    region: &'a str,
+    place: &'a Place,
     /// What the resource is called in its ARN.
     name: String,
     rng: Rng,
 }
 
 impl<'a> Inventor<'a> {
-    pub fn new(ty: &'a ResourceType, place: &'a crate::Place) -> Inventor<'a> {
-        let mut rng = Rng::new();
-        Inventor { ty, account: &place.account, region: &place.region, name: uuid(&mut rng), rng }
+    pub fn new(ty: &'a ResourceType, place: &'a Place, mut rng: Rng) -> Inventor<'a> {
+        Inventor { ty, place, name: uuid(&mut rng), rng }
     }
 
     /// Adds whatever is AWS's to choose and is not there yet.
@@ -70,7 +74,7 @@ impl<'a> Inventor<'a> {
         }
         let named = ty.unique_name.as_ref().and_then(|name| object.get(&ty.attribute(name)?.cloud_name)?.as_str());
         self.name = named.map_or_else(|| self.name.clone(), str::to_owned);
-        if let Json::Object(known) = self.known_values(object) {
+        if let Json::Object(known) = known_values(ty, self.place, &self.name, object, &mut self.rng) {
             for (name, value) in known.into_iter().filter(|(_, value)| !value.is_null()) {
                 object.entry(name).or_insert(value);
             }
@@ -91,23 +95,53 @@ impl<'a> Inventor<'a> {
     /// Adds the read-only values that are missing at any depth, as in a list that an update has replaced.
     pub fn complete_nested(&mut self, properties: &mut Json) {
         let ty = self.ty;
-        each_struct(
-            ty,
-            &Shape::Struct(StructId::ROOT),
-            properties,
-            ty.read_only.cursor(),
-            &mut |id, object, read_only| {
-                for field in ty.structure(id).fields.iter().filter(|_| !read_only.is_covered()) {
-                    let cursor = read_only.field(&field.name);
-                    // An endpoint, say, whose every field is read-only although it is not listed itself.
-                    let all_read_only = matches!(field.shape, Shape::Struct(inner) if cursor.is_touched()
-                    && ty.structure(inner).fields.iter().all(|inner| cursor.field(&inner.name).is_covered()));
-                    if (cursor.is_covered() || all_read_only) && !field.cloud_name.is_empty() {
-                        self.choose(object, field);
-                    }
-                }
-            },
-        );
+        let root = Shape::Struct(StructId::ROOT);
+        each_struct(ty, &root, properties, ty.read_only.cursor(), &mut |id, object, read_only| {
+            if !read_only.is_covered() {
+                self.add_outputs(id, object, read_only);
+            }
+        });
+    }
+
+    fn add_outputs(&mut self, id: StructId, object: &mut Map<String, Json>, read_only: PathCursor) {
+        for field in self.ty.structure(id).fields.iter().filter(|field| !field.cloud_name.is_empty()) {
+            let cursor = read_only.field(&field.name);
+            let is_switched_off = SWITCHED.iter().any(|(property, switch)| {
+                *property == field.cloud_name && object.get(*switch).is_none_or(|on| *on != true)
+            });
+            if cursor.is_covered() {
+                self.choose(object, field);
+            } else if cursor.is_touched() && !is_switched_off && !object.contains_key(&field.cloud_name) {
+                object.extend(self.unwritten(&field.shape, cursor).map(|value| (field.cloud_name.clone(), value)));
+            }
+        }
+    }
+
+    /// What a struct that nobody wrote is read as, such as an endpoint: its read-only values, if those alone are a
+    /// whole one. A list gets an element only if there is nothing to write in it.
+    fn unwritten(&mut self, shape: &Shape, read_only: PathCursor) -> Option<Json> {
+        let value = match shape {
+            Shape::Struct(id) => {
+                let mut outputs = Map::new();
+                self.add_outputs(*id, &mut outputs, read_only);
+                (!outputs.is_empty()).then_some(Json::Object(outputs))?
+            }
+            Shape::List(list) if self.is_all_read_only(shape, read_only) => {
+                json!([self.unwritten(&list.element, read_only.element())?])
+            }
+            _ => return None,
+        };
+        validate::fits(self.ty, shape, &value).then_some(value)
+    }
+
+    fn is_all_read_only(&self, shape: &Shape, read_only: PathCursor) -> bool {
+        match shape {
+            _ if read_only.is_covered() || !read_only.is_touched() => read_only.is_covered(),
+            Shape::Struct(id) => (self.ty.structure(*id).fields.iter())
+                .all(|field| self.is_all_read_only(&field.shape, read_only.field(&field.name))),
+            Shape::List(list) => self.is_all_read_only(&list.element, read_only.element()),
+            _ => false,
+        }
     }
 
     fn choose(&mut self, object: &mut Map<String, Json>, field: &Field) {
@@ -133,18 +167,25 @@ impl<'a> Inventor<'a> {
         }
     }
 
+    /// `None` if nothing that fits the shape is found.
     fn value(&mut self, name: &str, shape: &Shape, depth: usize) -> Option<Data> {
+        self.guess(name, shape, depth).filter(|value| validate::fits(self.ty, shape, &self.ty.to_cloud(shape, value)))
+    }
+
+    fn guess(&mut self, name: &str, shape: &Shape, depth: usize) -> Option<Data> {
         Some(match shape {
-            Shape::String(rules) => Data::from(self.string(name, rules)),
-            Shape::Enum(values) if name.ends_with("region") && !self.region.is_empty() && values.values.len() > 20 => {
-                Data::from(self.region)
+            Shape::String(rules) => Data::from(self.string(name, rules)?),
+            Shape::Enum(values)
+                if name.ends_with("region") && !self.place.region.is_empty() && values.values.len() > 20 =>
+            {
+                Data::from(self.place.region.as_str())
             }
             Shape::Enum(values) => {
                 let settled = values.values.iter().find(|value| SETTLED.contains(&value.api.to_lowercase().as_str()));
                 Data::from(
                     settled
                         .or(values.values.first())
-                        .map_or_else(|| format!("{}a", self.region), |value| value.api.clone()),
+                        .map_or_else(|| format!("{}a", self.place.region), |value| value.api.clone()),
                 )
             }
             Shape::Int(rules) => {
@@ -156,10 +197,17 @@ impl<'a> Inventor<'a> {
                 Data::List(Vec::new())
             }
             Shape::List(list) => {
-                Data::List(self.value(name.trim_end_matches('s'), &list.element, depth + 1).into_iter().collect())
+                let items = 0..list.count.min.unwrap_or(1);
+                Data::List(
+                    items.filter_map(|_| self.value(name.trim_end_matches('s'), &list.element, depth + 1)).collect(),
+                )
             }
             Shape::Struct(id) if depth < MAX_DEPTH => {
-                let fields = self.ty.structure(*id).fields.iter();
+                let structure = self.ty.structure(*id);
+                let is_later_alternative = |field: &Field| {
+                    structure.exactly_one_of.iter().any(|group| group.iter().skip(1).any(|name| *name == field.name))
+                };
+                let fields = structure.fields.iter().filter(|field| !is_later_alternative(field));
                 Data::Map(
                     fields
                         .filter_map(|field| {
@@ -176,15 +224,17 @@ impl<'a> Inventor<'a> {
         })
     }
 
-    fn string(&mut self, name: &str, rules: &StringShape) -> String {
+    fn string(&mut self, name: &str, rules: &StringShape) -> Option<String> {
         let resource = snake(self.ty.name.resource());
         let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
         let preferred = if ends(&["arn"]) {
             self.arn(name, rules)
-        } else if ends(&["account_id", "account", "owner_id", "owner", "registry_id"]) && resource != "account" {
-            self.account.to_owned()
+        } else if ends(&["account_id", "account", "owner_id", "owner", "owner_alias", "registry_id"])
+            && resource != "account"
+        {
+            self.place.account.to_owned()
         } else if ends(&["region"]) {
-            self.region.to_owned()
+            self.place.region.to_owned()
         } else if ends(&["_at", "time", "timestamp", "date"]) {
             "2030-01-31T12:00:00Z".to_owned()
         } else if ends(&["status", "state"]) {
@@ -202,7 +252,24 @@ impl<'a> Inventor<'a> {
         } else {
             uuid(&mut self.rng)
         };
-        sample::string(rules, &preferred, &mut self.rng).unwrap_or(preferred)
+        let text = sample::string(rules, &preferred, &mut self.rng)?;
+        Some(if text == preferred { text } else { self.moved_here(text, rules) })
+    }
+
+    /// An ARN that was made from a pattern, with this partition, region and account wherever the pattern allows them.
+    /// Those who use it often have a stricter pattern of their own.
+    fn moved_here(&self, text: String, rules: &StringShape) -> String {
+        let mut parts: Vec<&str> = text.splitn(6, ':').collect();
+        if parts.len() == 6 && parts[0] == "arn" {
+            let Place { account, region } = self.place;
+            for (position, own) in [(1, partition_of(region)), (3, region), (4, account)] {
+                let made_up = std::mem::replace(&mut parts[position], own);
+                if !rules.check(&parts.join(":")).is_empty() {
+                    parts[position] = made_up;
+                }
+            }
+        }
+        parts.join(":")
     }
 
     fn arn(&mut self, attribute: &str, rules: &StringShape) -> String {
@@ -215,7 +282,9 @@ impl<'a> Inventor<'a> {
         let is_own = attribute == "arn" || own_name.ends_with(attribute);
         let general =
             format!("{}/", if is_own { &own_name } else { attribute }.trim_end_matches("_arn").replace('_', "-"));
-        let (service, resource) = listed.filter(|_| is_own).or(of_kind).unwrap_or((ty.name.service(), &general));
+        let of_secret = (attribute == "secret_arn").then_some(("secretsmanager", "secret:"));
+        let (service, resource) =
+            listed.filter(|_| is_own).or(of_kind).or(of_secret).unwrap_or((ty.name.service(), &general));
         // Only a name that cannot repeat may stand alone in an ARN.
         let name = match ty.unique_name.as_deref() {
             Some(name)
@@ -226,8 +295,8 @@ impl<'a> Inventor<'a> {
             None if is_own => self.name.clone(),
             _ => format!("{}/{}", self.name, hex(16, &mut self.rng)),
         };
-        let region = if service == "iam" { "" } else { self.region };
-        format!("arn:{}:{service}:{region}:{}:{resource}{name}", partition_of(self.region), self.account)
+        let region = if service == "iam" { "" } else { &self.place.region };
+        format!("arn:{}:{service}:{region}:{}:{resource}{name}", partition_of(&self.place.region), self.place.account)
     }
 
     fn has_parent(&self) -> bool {
@@ -236,53 +305,7 @@ impl<'a> Inventor<'a> {
         };
         self.ty.root().fields.iter().any(|field| is_parent(field) && self.ty.create_only.has_attribute(&field.name))
     }
-
-    /// Values that follow from others, or whose form matters to those who use them.
-    fn known_values(&mut self, given: &Map<String, Json>) -> Json {
-        let (name, account, region, rng) = (&self.name, self.account, self.region, &mut self.rng);
-        let partition = partition_of(region);
-        let first_of = |names: &[&str]| names.iter().find_map(|name| given.get(*name)).cloned();
-        match self.ty.name.path() {
-            "ec2.Vpc" | "ec2.Subnet" if given.contains_key("Ipv4IpamPoolId") => {
-                let length = given.get("Ipv4NetmaskLength").and_then(Json::as_u64).unwrap_or(16);
-                json!({"CidrBlock": format!("10.{}.0.0/{length}", rng.u8(..))})
-            }
-            "ec2.Subnet" => json!({"AvailabilityZone": format!("{region}a")}),
-            "ec2.Route" => {
-                json!({"CidrBlock": first_of(&["DestinationCidrBlock", "DestinationIpv6CidrBlock", "DestinationPrefixListId"])})
-            }
-            "ec2.VpcGatewayAttachment" => {
-                json!({"AttachmentType": if given.contains_key("VpnGatewayId") { "VGW" } else { "IGW" }})
-            }
-            "ec2.SecurityGroup" => {
-                let id = format!("sg-0{}", hex(16, rng));
-                json!({"Id": id, "GroupId": id})
-            }
-            "ec2.SecurityGroupIngress" | "ec2.SecurityGroupEgress" => json!({"Id": format!("sgr-0{}", hex(16, rng))}),
-            "ec2.SubnetRouteTableAssociation" => json!({"Id": format!("rtbassoc-0{}", hex(16, rng))}),
-            "ec2.FlowLog" => json!({"Id": format!("fl-0{}", hex(16, rng))}),
-            "iam.Role" => {
-                let path = given.get("Path").and_then(Json::as_str).unwrap_or("/");
-                json!({"Arn": format!("arn:{partition}:iam::{account}:role{path}{name}"), "RoleId": format!("AROA{}", hex(17, rng).to_uppercase())})
-            }
-            "logs.LogGroup" => json!({"Arn": format!("arn:{partition}:logs:{region}:{account}:log-group:{name}:*")}),
-            "s3.Bucket" => json!({
-                "Arn": format!("arn:{partition}:s3:::{name}"),
-                "DomainName": format!("{name}.s3.amazonaws.com"),
-                "RegionalDomainName": format!("{name}.s3.{region}.amazonaws.com"),
-                "DualStackDomainName": format!("{name}.s3.dualstack.{region}.amazonaws.com"),
-                "WebsiteURL": format!("http://{name}.s3-website-{region}.amazonaws.com"),
-            }),
-            "sqs.Queue" => json!({"QueueUrl": format!("https://sqs.{region}.amazonaws.com/{account}/{name}")}),
-            "ecr.Repository" => json!({"RepositoryUri": format!("{account}.dkr.ecr.{region}.amazonaws.com/{name}")}),
-            "secretsmanager.Secret" => {
-                json!({"Id": format!("arn:{partition}:secretsmanager:{region}:{account}:secret:{name}-{}", letters(6, rng))})
-            }
-            "route53.HostedZone" => json!({"Id": format!("Z{}", hex(20, rng).to_uppercase())}),
-            "cloudfront.Distribution" => {
-                json!({"Id": format!("E{}", hex(13, rng).to_uppercase()), "DomainName": format!("d{}.cloudfront.net", hex(13, rng))})
-            }
-            _ => Json::Null,
-        }
-    }
 }
+
+#[cfg(test)]
+mod tests;

@@ -10,6 +10,7 @@ mod consistency;
 mod handlers;
 mod inspect;
 mod invent;
+mod known_values;
 mod links;
 mod model;
 mod patch;
@@ -48,7 +49,7 @@ pub struct Sandbox(Arc<Shared>);
 
 struct Shared {
     folder: PathBuf,
-    catalog: Arc<Catalog>,
+    catalog: Catalog,
     connection: Mutex<Connection>,
 }
 
@@ -72,7 +73,8 @@ pub enum Error {
 }
 
 impl Sandbox {
-    /// Creates the folder if it is absent.
+    /// Creates the folder if it is absent. Only the schemas are taken from `catalog`: with the engine's facts about
+    /// types, the sandbox would share their mistakes.
     pub fn open(folder: &Path, catalog: Arc<Catalog>) -> Result<Sandbox, Error> {
         // Switching a new database to its write-ahead log fails, and does not wait, if another process is doing the same.
         let exclusive = fs::create_dir_all(folder).and_then(|()| fs::File::create(folder.join("open.lock")));
@@ -82,7 +84,8 @@ impl Sandbox {
             Error::Database(cause) => file_error(&file)(io::Error::other(cause)),
             other => other,
         })?);
-        let sandbox = Sandbox(Arc::new(Shared { folder: folder.to_owned(), catalog, connection }));
+        let sandbox =
+            Sandbox(Arc::new(Shared { folder: folder.to_owned(), catalog: catalog.without_facts(), connection }));
         sandbox.conditions()?;
         Ok(sandbox)
     }

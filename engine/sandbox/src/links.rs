@@ -40,7 +40,8 @@ impl Links {
         let path = ty.name.path();
         let mut links = Links { claims: claims(ty, place, attributes), ..Links::default() };
         let only_holder = LOOSE_USERS.iter().find(|(user, _)| *user == path).map(|(_, attribute)| *attribute);
-        let only_holder = only_holder.or(ty.only_lists_others().then_some(""));
+        // A subnet group only lists its subnets.
+        let only_holder = only_holder.or(path.ends_with("SubnetGroup").then_some(""));
         let can_be_held = !FREELY_DELETED.iter().any(|free| *free == path || *free == ty.name.service());
         for (name, value) in attributes {
             let Some(field) = ty.attribute(name) else { continue };

@@ -1,10 +1,18 @@
 //! What AWS does to a resource's properties between taking them and giving them back.
 
-use carina_schema::{Data, PathCursor, PathSet, PathStep, ReadBack, ResourceType, Shape, StructId};
+use carina_schema::{Data, PathCursor, PathSet, PathStep, ResourceType, Shape, StructId};
 use serde_json::{Map, Value as Json, json};
 
-use crate::Quirks;
 use crate::respell::respell;
+use crate::{Quirks, validate};
+
+/// Names that are read with a final dot.
+const DNS_NAMES: [(&str, &str); 4] = [
+    ("route53.HostedZone", "/Name"),
+    ("route53.RecordSet", "/Name"),
+    ("route53.RecordSet", "/AliasTarget/DNSName"),
+    ("route53resolver.ResolverRule", "/DomainName"),
+];
 
 /// The properties as a read returns them: write-only values withheld, the quirks applied, unordered lists shuffled,
 /// policies tidied and DNS names completed.
@@ -12,6 +20,14 @@ pub(crate) fn as_read(ty: &ResourceType, quirks: &Quirks, stored: &Json) -> Json
     let mut properties = readable(ty, stored);
     respell(ty, quirks, &mut properties);
     rewrite(ty, &Shape::Struct(StructId::ROOT), &mut properties);
+    for (_, pointer) in DNS_NAMES.iter().filter(|(path, _)| *path == ty.name.path()) {
+        if let Some(Json::String(name)) = properties.pointer_mut(pointer)
+            && !name.is_empty()
+            && !name.ends_with('.')
+        {
+            name.push('.');
+        }
+    }
     properties
 }
 
@@ -48,11 +64,6 @@ fn rewrite(ty: &ResourceType, shape: &Shape, json: &mut Json) {
         (Shape::OneOrMany(_), Json::Array(items)) if items.len() == 1 => *json = items.remove(0),
         (Shape::OneOrMany(_), Json::Array(items)) => fastrand::shuffle(items),
         (Shape::Document(document), _) => rewrite(ty, &document.content, json),
-        (Shape::String(string), Json::String(name))
-            if string.read_back == ReadBack::DnsName && !name.is_empty() && !name.ends_with('.') =>
-        {
-            name.push('.')
-        }
         _ => {}
     }
 }
@@ -71,8 +82,12 @@ pub(crate) fn add_defaults(ty: &ResourceType, properties: &mut Json) {
             .iter()
             .filter(|field| !structure.exactly_one_of.iter().flatten().any(|name| *name == field.name))
         {
-            if let Some(default) = &field.default {
-                object.entry(&field.cloud_name).or_insert_with(|| ty.to_cloud(&field.shape, default));
+            // A few schemas name a default that breaks their own rules.
+            if let Some(default) = field.default.as_ref().map(|default| ty.to_cloud(&field.shape, default))
+                && !object.contains_key(&field.cloud_name)
+                && validate::fits(ty, &field.shape, &default)
+            {
+                object.insert(field.cloud_name.clone(), default);
             }
         }
     });

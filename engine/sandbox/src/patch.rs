@@ -1,6 +1,7 @@
 //! What a resource holds after a patch.
 
-use carina_schema::{Field, ResourceType, Shape, StructId};
+use carina_schema::{Field, PathCursor, ResourceType, Shape, StructId};
+use fastrand::Rng;
 use serde_json::Value as Json;
 
 use crate::invent::Inventor;
@@ -47,8 +48,7 @@ pub(crate) fn patched(ty: &ResourceType, quirks: &Quirks, stored: &Resource, pat
     if quirks.ignore_removals {
         put_back_removed(ty, StructId::ROOT, &before, &mut after);
     }
-    model::add_defaults(ty, &mut after);
-    Inventor::new(ty, &stored.place).complete_nested(&mut after);
+    complete(ty, stored, &mut after);
     let Json::Object(object) = &mut after else { return Ok(after) };
     for field in &ty.root().fields {
         let is_ignored = quirks.ignore_changes.contains(&field.cloud_name);
@@ -84,9 +84,26 @@ fn in_own_spelling(held: Option<&Json>, read: Option<&Json>, sent: &Json) -> Opt
 
 fn create_only_change(ty: &ResourceType, stored: &Resource, mut before: Json, mut after: Json) -> Option<String> {
     model::add_defaults(ty, &mut before);
-    model::add_defaults(ty, &mut after);
-    Inventor::new(ty, &stored.place).complete_nested(&mut after);
+    complete(ty, stored, &mut after);
     model::first_difference(ty, &ty.create_only, &before, &after)
+}
+
+/// Adds the defaults and the read-only values, which are as they were unless they are in a list that was replaced.
+fn complete(ty: &ResourceType, stored: &Resource, properties: &mut Json) {
+    model::add_defaults(ty, properties);
+    Inventor::new(ty, &stored.place, Rng::new()).complete_nested(properties);
+    keep_outputs(ty, StructId::ROOT, &stored.properties, properties, ty.read_only.cursor());
+}
+
+fn keep_outputs(ty: &ResourceType, id: StructId, before: &Json, after: &mut Json, read_only: PathCursor) {
+    for field in &ty.structure(id).fields {
+        let cursor = read_only.field(&field.name);
+        match (before.get(&field.cloud_name), after.get_mut(&field.cloud_name), &field.shape) {
+            (Some(old), Some(new), _) if cursor.is_covered() => new.clone_from(old),
+            (Some(old), Some(new), Shape::Struct(inner)) => keep_outputs(ty, *inner, old, new, cursor),
+            _ => {}
+        }
+    }
 }
 
 /// Tags can always be removed, and so can one of several alternatives, since another takes its place.

@@ -23,7 +23,7 @@ pub fn string(rules: &StringShape, preferred: &str, rng: &mut Rng) -> Option<Str
         let attempt = |repeat: usize| {
             let mut text = String::new();
             write_match(&hir, u32::try_from(repeat).unwrap_or(0), rng, &mut text);
-            text
+            if rules.kind.is_some_and(|kind| kind.arn_parts().is_some()) { with_six_parts(text) } else { text }
         };
         lengths.into_iter().cycle().take(ATTEMPTS).map(attempt).find(|text| !text.is_empty() && fits(text))
     })
@@ -72,6 +72,15 @@ fn of_kind(kind: StringKind, rng: &mut Rng) -> String {
     ];
     let fixed = ["200", "/", "HTTPS"].map(str::to_owned);
     candidates.into_iter().chain(fixed).find(|text| kind.check(text).is_ok()).unwrap_or_default()
+}
+
+/// In a pattern such as `arn:.*:script/.+`, one wildcard stands for several of an ARN's parts.
+fn with_six_parts(arn: String) -> String {
+    let missing = 5_usize.saturating_sub(arn.matches(':').count());
+    match arn.rsplit_once(':') {
+        Some((head, resource)) => format!("{head}:{}{resource}", "any:".repeat(missing)),
+        None => arn,
+    }
 }
 
 fn write_match(hir: &Hir, repeat: u32, rng: &mut Rng, text: &mut String) {

@@ -146,9 +146,13 @@ impl Store<'_> {
     }
 
     pub fn replace(self, id: i64, properties: &Json, links: &Links) -> Result<()> {
-        self.run("UPDATE resources SET properties = ? WHERE id = ?", params![AsJson(properties), id])?;
+        self.set_properties(id, properties)?;
         self.unlink(id)?;
         self.link(id, links)
+    }
+
+    pub fn set_properties(self, id: i64, properties: &Json) -> Result<()> {
+        self.run("UPDATE resources SET properties = ? WHERE id = ?", params![AsJson(properties), id])
     }
 
     pub fn remove(self, id: i64) -> Result<()> {

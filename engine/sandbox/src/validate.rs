@@ -1,6 +1,6 @@
 //! Checks a model against its schema, as Cloud Control does before it calls a handler.
 
-use carina_schema::{Bounds, Openness, PathCursor, ResourceType, Shape, StructId, Violation};
+use carina_schema::{Bounds, Openness, PathCursor, ResourceType, Shape, StringShape, StructId, Violation};
 use serde_json::{Map, Value as Json};
 
 /// The first fault found, in Cloud Control's manner: `#/Tags/0: ...`. It never quotes a value.
@@ -56,6 +56,10 @@ fn value(ty: &ResourceType, shape: &Shape, json: &Json, path: &str) -> Verdict {
             .try_for_each(|(position, item)| value(ty, element, item, &format!("{path}/{position}")))
     };
     match (shape, json) {
+        // A kind stands for a handler's own check of an ID or an ARN, and handlers take an empty string for none.
+        (Shape::String(string), Json::String(text)) if text.is_empty() => {
+            rules(StringShape { kind: None, ..string.clone() }.check(text))
+        }
         (Shape::String(string), Json::String(text)) => rules(string.check(text)),
         (Shape::Enum(values), Json::String(text)) => {
             let valid = values.openness != Openness::Closed || values.values.iter().any(|value| value.api == *text);
@@ -70,16 +74,20 @@ fn value(ty: &ResourceType, shape: &Shape, json: &Json, path: &str) -> Verdict {
         }
         (Shape::OneOrMany(element), Json::Array(items)) => each(element, items),
         (Shape::OneOrMany(element), _) => value(ty, element, json, path),
-        (Shape::Map(map), Json::Array(pairs)) if map.pairs => pairs.iter().try_for_each(|pair| {
-            count(map.count, pairs.len(), path)?;
-            rules(map.key.check(pair["Key"].as_str().ok_or_else(|| format!("{path}: required key [Key] not found"))?))?;
-            value(ty, &map.value, &pair["Value"], path)
-        }),
-        (Shape::Map(map), Json::Object(entries)) if !map.pairs => entries.iter().try_for_each(|(key, entry)| {
-            count(map.count, entries.len(), path)?;
-            rules(map.key.check(key))?;
-            value(ty, &map.value, entry, &format!("{path}/{key}"))
-        }),
+        (Shape::Map(map), Json::Array(pairs)) if map.pairs => {
+            count(map.count, pairs.len(), path).and(pairs.iter().try_for_each(|pair| {
+                rules(
+                    map.key.check(pair["Key"].as_str().ok_or_else(|| format!("{path}: required key [Key] not found"))?),
+                )?;
+                value(ty, &map.value, &pair["Value"], path)
+            }))
+        }
+        (Shape::Map(map), Json::Object(entries)) if !map.pairs => {
+            count(map.count, entries.len(), path).and(entries.iter().try_for_each(|(key, entry)| {
+                rules(map.key.check(key))?;
+                value(ty, &map.value, entry, &format!("{path}/{key}"))
+            }))
+        }
         (Shape::Struct(id), Json::Object(object)) => structure(ty, *id, object, path),
         (Shape::Union(members), _) if members.iter().any(|member| value(ty, member, json, path).is_ok()) => Ok(()),
         (Shape::Document(_), Json::String(_)) | (Shape::Bool, Json::Bool(_)) | (Shape::Json, _) => Ok(()),

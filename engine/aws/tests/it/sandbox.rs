@@ -111,6 +111,31 @@ async fn it_invents_identifiers_read_only_values_and_defaults() {
 }
 
 #[tokio::test]
+async fn it_fills_in_nested_read_only_values_and_keeps_them() {
+    let (sdk, _served) = start();
+    let name = "AWS::RDS::DBInstance";
+    let plain = sdk.get(name, &sdk.create(name, json!({})).await.unwrap()).await.unwrap();
+    assert!(plain["Endpoint"]["Address"].is_string() && plain.get("MasterUserSecret").is_none(), "{plain}");
+
+    let managed = sdk.create(name, json!({"ManageMasterUserPassword": true})).await.unwrap();
+    let secret = sdk.get(name, &managed).await.unwrap()["MasterUserSecret"]["SecretArn"].clone();
+    assert!(secret.as_str().is_some_and(|arn| arn.starts_with("arn:aws:secretsmanager:eu-west-1:")), "{secret}");
+    sdk.update(name, &managed, add("/MasterUserSecret", json!({"KmsKeyId": "alias/db"}))).await.unwrap();
+    assert_eq!(sdk.get(name, &managed).await.unwrap()["MasterUserSecret"]["SecretArn"], secret);
+}
+
+#[tokio::test]
+async fn a_vpc_lists_an_ipv6_block_while_it_is_associated() {
+    let (sdk, _served) = start();
+    let (name, vpc) = ("AWS::EC2::VPCCidrBlock", sdk.vpc().await);
+    let association = sdk.create(name, json!({"VpcId": vpc, "AmazonProvidedIpv6CidrBlock": true})).await.unwrap();
+    let block = &sdk.get(name, &association).await.unwrap()["Ipv6CidrBlock"];
+    assert_eq!(sdk.get(VPC, &vpc).await.unwrap()["Ipv6CidrBlocks"], json!([block]));
+    sdk.delete(name, &association).await.unwrap();
+    assert_eq!(sdk.get(VPC, &vpc).await.unwrap()["Ipv6CidrBlocks"], json!([]));
+}
+
+#[tokio::test]
 async fn write_only_values_are_withheld_and_lost_unless_sent_again() {
     let (sdk, served) = start();
     let secret = sdk.create(SECRET, json!({"Name": "db", "SecretString": "hunter2"})).await.unwrap();
