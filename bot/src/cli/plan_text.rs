@@ -5,15 +5,18 @@ use carina_core::plan::{Action, Change, DeleteReason, Effect, Plan, ReplaceOrder
 use carina_lang::Colour;
 
 use super::terminal::{inert, paint};
-use crate::render::{change_lines, inline_value};
+use crate::render::{both_values, change_lines, inline_value};
 
 const WIDEST_ALIGNED_PATH: usize = 40;
 
 pub fn render(plan: &Plan, colour: Colour) -> String {
+    let mut paragraphs: Vec<String> = plan.kept_drift.iter().map(|change| kept_drift(change, colour)).collect();
     if !plan.has_changes() {
-        return "No changes. Infrastructure is up-to-date.\n".to_owned();
+        let ending = if paragraphs.is_empty() { " Infrastructure is up-to-date." } else { "" };
+        paragraphs.push(format!("No changes.{ending}\n"));
+        return paragraphs.join("\n\n");
     }
-    let mut paragraphs = vec!["Execution Plan:".to_owned()];
+    paragraphs.push("Execution Plan:".to_owned());
     paragraphs.extend(plan.changes.iter().map(|change| paragraph(plan, change, colour)));
     paragraphs.extend(plan.waits.iter().map(|wait| {
         inert(&format!(
@@ -74,7 +77,25 @@ fn paragraph(plan: &Plan, change: &Change, colour: Colour) -> String {
         };
         text += &format!("\n      {sign} {:width$} = {}{effect}", line.path, line.value);
     }
+    if change.may_be_respelling {
+        text += &format!(
+            "\n      {} state does not say what was last written. If you have not edited what forces this, AWS only \
+             spells it otherwise: write it as AWS has it",
+            paint(colour, AnsiColor::Red, "Caution:")
+        );
+    }
     text
+}
+
+fn kept_drift(change: &Change, colour: Colour) -> String {
+    let address = inert(&change.address.to_string().replace('\n', "\\n"));
+    let name = inert(&change.address.name.replace('\n', "\\n"));
+    let values: String = change.diffs.iter().map(|diff| format!("\n    {}", both_values(diff))).collect();
+    format!(
+        "{} {address} has drifted in a way that only a replacement can undo, so it is left as it is.{values}\n  \
+         To keep this, write it as AWS has it. To undo it, pass `--replace {name}`.",
+        paint(colour, AnsiColor::Red, "Caution:")
+    )
 }
 
 fn notes(plan: &Plan, change: &Change) -> Vec<String> {

@@ -11,6 +11,8 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
 use super::terminal::{colour_of, inert, paint, say};
+use crate::render::sent_and_stored;
+use crate::review::stored_otherwise;
 
 const MOST_RUNNING_SHOWN: usize = 8;
 const REDRAW_EVERY: Duration = Duration::from_millis(250);
@@ -60,9 +62,15 @@ impl Display {
                 }
                 self.running.insert(task, Instant::now());
             }
+            Event::Delayed(task, delay) => {
+                self.line(&inert(&format!("{}: refused for now, waiting for {delay}", task.address)))
+            }
             Event::Finished(result) => {
                 self.running.remove(&result.task);
                 self.line(&ending(&result));
+                for diff in stored_otherwise(&result) {
+                    self.line(&inert(&format!("{}: note: {}", result.task.address, sent_and_stored(&diff))));
+                }
                 self.bar.iter().for_each(|bar| bar.inc(1));
                 // A prompt may follow, and must not be drawn over.
                 self.bar

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use carina_core::apply::{ApplyReport, Operation, Outcome, Status, Task, TaskResult};
-use carina_core::plan::{Change, Plan, Planned};
+use carina_core::plan::{AttrDiff, Change, Plan, Planned};
 use carina_lang::{Address, AttrPath};
 use serde::{Deserialize, Serialize};
 
-use crate::review::mask_value;
+use crate::review::{mask_value, stored_otherwise};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Work {
@@ -21,6 +21,9 @@ pub struct Step {
     pub task: Task,
     pub outcome: Outcome,
     pub identifier: Option<String>,
+    /// Masked. `before` is what was sent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stored_otherwise: Vec<AttrDiff>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,7 +46,12 @@ impl Work {
         let mut work = Self::default();
         for result in settled.iter().filter(is_done).chain(report.results.iter().filter(is_told)) {
             let identifier = result.identifier.as_ref().map(ToString::to_string);
-            work.steps.push(Step { task: result.task.clone(), outcome: result.outcome.clone(), identifier });
+            work.steps.push(Step {
+                task: result.task.clone(),
+                outcome: result.outcome.clone(),
+                identifier,
+                stored_otherwise: stored_otherwise(result),
+            });
             work.filled.extend(filled(result, changes.get(&result.task.address).map_or(&[], Vec::as_slice)));
         }
         work

@@ -7,7 +7,7 @@ use carina_core::plan::{Action, Cause, Change, DeleteReason, Effect, Plan, Repla
 
 use super::budget::Detail;
 use super::text::{Few, count, one_line};
-use super::value::{Line, change_lines, difference_lines};
+use super::value::{Line, both_values, change_lines, difference_lines};
 use crate::review::{Note, destroys, inline_value};
 
 const SMALLEST_GROUP: usize = 3;
@@ -23,6 +23,7 @@ pub(super) struct DiffBlock {
     loops: Few<PendingLoop>,
     waits: Few<String>,
     exports: Few<Row>,
+    kept_drift: Few<String>,
 }
 
 /// One resource, or several with the same change.
@@ -138,6 +139,7 @@ impl DiffBlock {
             .flat_map(|(name, export)| difference_lines(name, export.before.as_ref(), export.after.as_ref()));
         let exports = Few::of(exports, detail.mild_rows);
         let width = path_width(&exports.items);
+        let kept_drift = plan.kept_drift.iter().flat_map(|change| change.diffs.iter().map(move |diff| (change, diff)));
         Self {
             groups,
             left_out,
@@ -146,6 +148,8 @@ impl DiffBlock {
                 collection: name(&pending.collection),
                 existing: pending.existing.len(),
             }),
+            kept_drift: Few::of(kept_drift, detail.mild_rows)
+                .map(|(change, diff)| format!("{}: {}", name(&change.address.to_string()), both_values(diff))),
             waits: Few::of(&plan.waits, detail.mild_rows)
                 .map(|wait| name(&format!("{}.{} == {}", wait.target.name, wait.path, inline_value(&wait.expected)))),
             exports: exports.map(|line| Row { text: row_text(&line, width, detail), remark: Remark::Nothing }),

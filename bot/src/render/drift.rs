@@ -63,7 +63,7 @@ pub fn drift_issue(path: &StackPath, explained: &Explained, branch: &str) -> Iss
         super::markdown(&IssueView::Body {
             path: Code::new(path),
             branch: Code::new(branch),
-            drifted: explained.notes.iter().filter(|note| note.has_drift()).count(),
+            drifted: explained.drifted(),
             diff: DiffBlock::new(&explained.shown, &notes, detail),
             is_cut: detail.is_cut,
             command: Code::long(format_args!("/carina plan {path}")),

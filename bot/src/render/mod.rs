@@ -29,7 +29,7 @@ pub use plan::{PlanPage, Prospect, Revisions, SinceLastPush, Standing, plan_mark
 pub use reply::{Notice, Refusal, Retry};
 pub use result::{Activity, ResultPage, Stage, progress, still_live};
 pub use section::problem_text;
-pub use value::change_lines;
+pub use value::{both_values, change_lines, sent_and_stored};
 
 pub use crate::review::inline_value;
 

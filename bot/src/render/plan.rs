@@ -149,7 +149,9 @@ impl<'a> PlanPage<'a> {
         let changes: usize = self.review.planned().map(|(_, explained)| explained.shown.changes.len()).sum();
         let notable = |stack: &&StackReview| {
             stack.basis == Basis::FilesLocalState
-                || stack.outcome.as_ref().map_or(true, |e| e.shown.has_changes() || !e.shown.warnings.is_empty())
+                || stack.outcome.as_ref().map_or(true, |e| {
+                    e.shown.has_changes() || !e.shown.warnings.is_empty() || !e.shown.kept_drift.is_empty()
+                })
         };
         let unrecorded =
             self.standings.iter().filter_map(|(path, standing)| Some((path, standing.unrecorded.as_ref()?)));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use askama::Template;
-use carina_core::apply::{Operation, Outcome as StepOutcome, Task};
+use carina_core::apply::{Delay, Operation, Outcome as StepOutcome, Task};
 use carina_core::plan::{Action, Plan, Uncovered};
 use carina_lang::Step as PathStep;
 
@@ -14,6 +14,7 @@ use super::reply::heading;
 use super::risks::{PullLink, uncovered_name};
 use super::section::ProblemView;
 use super::text::{Code, Fenced, Few, Named, count};
+use super::value::sent_and_stored;
 use crate::forge::{Button, CheckReport, Comment, Conclusion};
 use crate::records::{Ending, Obstacle, Outcome, Run, Subject};
 use crate::repo::StackPath;
@@ -35,6 +36,8 @@ struct ResultView {
     waiting: usize,
     failed: usize,
     has_changed_something: bool,
+    /// The resources that could not be read back, or whose update AWS ignored.
+    unconfirmed: Few<Code>,
     confirm: Confirm,
     needs_allow_destroy: bool,
     stacks: Few<StackResult>,
@@ -60,6 +63,7 @@ struct StackResult {
     differences: Few<Difference>,
     problems: Few<ProblemView>,
     troubles: Few<Trouble>,
+    stored_otherwise: Few<(Named, Code)>,
     done: Few<Done>,
     skipped: Few<Code>,
     filled: Few<(Code, Code)>,
@@ -163,11 +167,14 @@ impl ResultPage<'_> {
         let ending = |wanted| self.ended().filter(|(_, outcome)| outcome.ending == wanted).count();
         let mut ended: Vec<_> = self.ended().collect();
         ended.sort_by_key(|(_, outcome)| std::cmp::Reverse(outcome.ending));
+        let steps = self.ended().flat_map(|(run, _)| &run.work.steps);
+        let unconfirmed = steps.filter(|step| matches!(step.outcome, StepOutcome::Partial { .. }));
         ResultView {
             applied: ending(Ending::Applied),
             waiting: ending(Ending::Waiting),
             failed: ending(Ending::Failed),
             has_changed_something: self.ended().any(|(run, _)| !run.work.steps.is_empty()),
+            unconfirmed: Few::codes(unconfirmed.map(|step| &step.task.address.name), detail.in_sentence),
             confirm: self.confirm(),
             needs_allow_destroy: self.needs_allow_destroy(),
             stacks: Few::of(ended, detail.stack_sections).map(|(run, outcome)| self.stack(run, outcome, detail)),
@@ -189,6 +196,7 @@ impl ResultPage<'_> {
             StepOutcome::Unsettled { detail } => Some((step, TroubleKind::Unsettled, detail.clone())),
             StepOutcome::Done | StepOutcome::Skipped { .. } => None,
         });
+        let stored_otherwise = steps.iter().flat_map(|step| step.stored_otherwise.iter().map(move |diff| (step, diff)));
         let skipped = steps.iter().filter(|step| matches!(step.outcome, StepOutcome::Skipped { .. }));
         let offer = outcome.offer.as_ref().map(masked);
         let reviewed = run.grants.last().map(|grant| masked(&grant.plan));
@@ -220,6 +228,8 @@ impl ResultPage<'_> {
                 kind,
                 text: Fenced::new(&text, 12, detail.line_width.saturating_mul(6)),
             }),
+            stored_otherwise: Few::of(stored_otherwise, detail.mild_rows.min(20))
+                .map(|(step, diff)| (Named::new(&step.task.address), Code::long(sent_and_stored(diff)))),
             done: Few::of(done(), detail.mild_rows).map(|step| Done {
                 what: Named::new(&step.task.address).cell(),
                 operation: step.task.operation,
@@ -301,6 +311,8 @@ pub struct Activity {
     pub tasks: Option<usize>,
     pub finished: usize,
     pub running: Vec<Task>,
+    /// Those of `running` that AWS has refused for now.
+    pub delayed: Vec<(Task, Delay)>,
 }
 
 #[derive(Template)]

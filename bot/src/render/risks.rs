@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
-use carina_core::plan::{Action, Cause, Change, Effect, ReplaceReason, Uncovered};
+use carina_core::plan::{Action, AttrDiff, Cause, Change, Effect, ReplaceReason, Uncovered};
 use carina_lang::{Address, Reason, Unknown};
 
 use super::budget::Detail;
 use super::plan::{PlanPage, Prospect};
 use super::text::{Code, Few, Named, Place, count};
+use super::value::both_values;
 use crate::records::Hold;
 use crate::repo::StackPath;
 use crate::review::{Basis, Explained, Exposure, Note, PolicyEffect, Problem, StackReview, destroys};
@@ -29,6 +30,8 @@ enum RiskKind {
     RemovesStack { resources: usize },
     Destroys(Loss),
     Replaces { loss: Loss, reason: ReplaceReason, attributes: Few<Code>, drags: Few<Code> },
+    MayBeRespelling { what: Named, values: Few<Code> },
+    KeepsDrift { what: Named, place: Option<Place>, values: Few<Code> },
     OpensIngress { what: Named, place: Option<Place>, traffic: Option<Code>, source: Code },
     OpensPolicy { what: Named, place: Option<Place>, actions: Code },
     OpensSetting { what: Named, place: Option<Place>, setting: Code },
@@ -76,8 +79,8 @@ impl RiskKind {
             Self::Destroys(loss) | Self::Replaces { loss, .. } if loss.holds_data => 1,
             Self::Unplanned { .. } => 2,
             Self::OpensIngress { .. } | Self::OpensPolicy { .. } | Self::OpensSetting { .. } => 3,
-            Self::Replaces { .. } => 4,
-            Self::Destroys(_) => 5,
+            Self::Replaces { .. } | Self::MayBeRespelling { .. } => 4,
+            Self::Destroys(_) | Self::KeepsDrift { .. } => 5,
             Self::Unconfirmed { .. } | Self::Held { .. } | Self::Forbidden { .. } | Self::Stranded { .. } => 6,
             Self::MayReplace { .. } | Self::ChangesIam { .. } | Self::HiddenIam { .. } | Self::Denied { .. } => 7,
             Self::UndoesDrift { .. } | Self::FromBase { .. } => 8,
@@ -130,12 +133,26 @@ fn of_stack(page: &PlanPage<'_>, stack: &StackReview, explained: &Explained, det
             let drags = Few::codes(dragged.get(&change.address).into_iter().flatten(), detail.in_sentence);
             risks.push(loss(page, change, note, drags, detail));
         }
+        // What the base does not plan is this pull request's own edit.
+        if change.may_be_respelling && note.cause != Some(Cause::PullRequest) {
+            let is_forced = change.diffs.iter().any(|diff| diff.effect == Effect::ForcesReplacement);
+            let deciding = change.diffs.iter().filter(|diff| !is_forced || diff.effect == Effect::ForcesReplacement);
+            risks.push(RiskKind::MayBeRespelling {
+                what: Named::new(&change.address),
+                values: values(deciding, detail),
+            });
+        }
         let attributes = paths(change, Effect::MayNeedReplacing, detail);
         if change.action == Action::Update && !attributes.is_empty() {
             risks.push(RiskKind::MayReplace { what: Named::new(&change.address), attributes });
         }
         risks.extend(note.exposures.iter().map(|exposure| opening(page, change, exposure)));
     }
+    risks.extend(explained.shown.kept_drift.iter().map(|change| RiskKind::KeepsDrift {
+        what: Named::new(&change.address),
+        place: change.diffs.iter().find_map(|diff| diff.location.as_ref()).map(|location| page.place(location)),
+        values: values(change.diffs.iter(), detail),
+    }));
 
     let statements =
         |added| explained.notes.iter().flat_map(|note| &note.policy_changes).filter(|p| p.added == added).count();
@@ -215,6 +232,10 @@ fn leaders(change: &Change) -> &[Address] {
 
 fn paths(change: &Change, effect: Effect, detail: &Detail) -> Few<Code> {
     Few::codes(change.diffs.iter().filter(|diff| diff.effect == effect).map(|diff| &diff.path), detail.in_sentence)
+}
+
+fn values<'a>(diffs: impl Iterator<Item = &'a AttrDiff>, detail: &Detail) -> Few<Code> {
+    Few::of(diffs, detail.in_sentence.min(3)).map(|diff| Code::long(both_values(diff)))
 }
 
 fn loss(page: &PlanPage<'_>, change: &Change, note: &Note, drags: Few<Code>, detail: &Detail) -> RiskKind {

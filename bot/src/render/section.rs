@@ -170,7 +170,8 @@ fn planned(page: &PlanPage<'_>, stack: &StackReview, explained: &Explained, deta
     Planned {
         totals: Totals { summary: plan.summary(), has_changes: plan.has_changes() },
         targets: Few::codes(targets.into_iter().map(target_name), detail.in_sentence),
-        diff: plan.has_changes().then(|| DiffBlock::new(plan, &explained.notes, detail)),
+        diff: (plan.has_changes() || !plan.kept_drift.is_empty())
+            .then(|| DiffBlock::new(plan, &explained.notes, detail)),
         orphans: orphans.map(|(change, note)| orphan(page, stack, change, note, advice(change))),
         unknowns: unknowns(page, explained, detail),
         statements: Few::of(statements, most_orphans).map(|(change, policy)| StatementRow {

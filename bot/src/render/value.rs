@@ -10,6 +10,7 @@ use crate::review::inline_value;
 
 /// Longer values are taken apart, so that what changes in them can be found.
 const SHORT_VALUE: usize = 72;
+const LONG_VALUE: usize = 2 * SHORT_VALUE;
 const CONTEXT_CHARS: usize = 24;
 
 /// One line below a resource.
@@ -34,11 +35,34 @@ pub fn change_lines(change: &Change) -> Vec<Line> {
         lines.difference(&diff.path, diff.before.as_ref(), diff.after.as_ref());
     }
     lines.diff = None;
+    for path in &change.sent_again {
+        lines.push('!', path, "(unchanged, and sent again)");
+    }
     for AttrDiff { path, before, after, .. } in &change.directives {
         let path = AttrPath([&[Step::Key("directives".to_owned())], path.0.as_slice()].concat());
         lines.difference(&path, before.as_ref(), after.as_ref());
     }
     lines.lines
+}
+
+/// `name is "a" in AWS and "b" in the files`, for a difference that the plan may not be able to explain.
+pub fn both_values(diff: &AttrDiff) -> String {
+    let (held, written) = sides(diff);
+    format!("{} is {held} in AWS and {written} in the files", one_line(&diff.path.to_string(), LONG_VALUE))
+}
+
+/// For [`carina_core::apply::TaskResult::stored_otherwise`].
+pub fn sent_and_stored(diff: &AttrDiff) -> String {
+    let (sent, stored) = sides(diff);
+    format!("{} was sent as {sent} and stored as {stored}", one_line(&diff.path.to_string(), LONG_VALUE))
+}
+
+fn sides(diff: &AttrDiff) -> (String, String) {
+    let [before, after] =
+        [&diff.before, &diff.after].map(|side| side.as_ref().map_or("not set".to_owned(), inline_value));
+    let is_long = before.len().max(after.len()) > SHORT_VALUE;
+    let (before, after) = if is_long { without_shared_ends(&before, &after) } else { (before, after) };
+    (one_line(&before, LONG_VALUE), one_line(&after, LONG_VALUE))
 }
 
 pub(super) fn difference_lines(name: &str, before: Option<&Planned>, after: Option<&Planned>) -> Vec<Line> {

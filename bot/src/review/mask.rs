@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use carina_core::Digest;
-use carina_core::plan::{Object, Plain, Plan, Planned};
+use carina_core::apply::TaskResult;
+use carina_core::plan::{AttrDiff, Object, Plain, Plan, Planned};
 use carina_lang::{Part, Step, is_sensitive};
 use carina_schema::{Data, snake};
 use sha2::{Digest as _, Sha256};
@@ -27,6 +28,21 @@ pub fn mask_value(name: &str, value: &mut Planned) {
     masked.hide_copies_in(value);
 }
 
+/// Where AWS stored something else than a task sent, fit to be shown.
+pub fn stored_otherwise(result: &TaskResult) -> Vec<AttrDiff> {
+    let mut diffs = result.stored_otherwise.clone();
+    if diffs.is_empty() {
+        return diffs;
+    }
+    let mut masked = Masked::default();
+    masked.walk_diffs(&mut diffs, &Vec::from_iter(&result.attributes));
+    masked.walk_fields(&mut result.attributes.clone().unwrap_or_default(), false, false);
+    for diff in &mut diffs {
+        rewrite_both(&mut diff.before, &mut diff.after, |value| masked.hide_copies_in(value));
+    }
+    diffs
+}
+
 /// The values that have been masked, longest first, since one may hold another.
 #[derive(Default)]
 pub(super) struct Masked(BTreeSet<(Reverse<usize>, String)>);
@@ -40,15 +56,11 @@ impl std::fmt::Debug for Masked {
 impl Masked {
     pub fn by_name(plan: &mut Plan) -> Self {
         let mut masked = Self::default();
-        for change in &mut plan.changes {
+        for change in plan.changes.iter_mut().chain(&mut plan.kept_drift) {
             // A parameter's name says what its value is, as a pair's does. Either name will do for both values.
             let sides: Vec<_> = change.before.iter().chain(&change.after).collect();
             let named_secret = sides.iter().copied().any(names_a_secret);
-            for diff in &mut change.diffs {
-                let sensitive = sides.iter().any(|side| is_sensitive_at(Some(side), &diff.path.0))
-                    || is_sensitive_at(None, &diff.path.0);
-                masked.walk_both(&mut diff.before, &mut diff.after, sensitive);
-            }
+            masked.walk_diffs(&mut change.diffs, &sides);
             for object in change.before.iter_mut().chain(&mut change.after) {
                 masked.walk_fields(object, false, named_secret);
             }
@@ -68,7 +80,7 @@ impl Masked {
         if self.0.is_empty() {
             return;
         }
-        for change in &mut plan.changes {
+        for change in plan.changes.iter_mut().chain(&mut plan.kept_drift) {
             let objects = change.before.iter_mut().chain(&mut change.after).flat_map(Object::values_mut);
             objects.for_each(|value| self.hide_copies_in(value));
             for diff in &mut change.diffs {
@@ -102,6 +114,15 @@ impl Masked {
     fn track(&mut self, secret: &str) {
         if secret.len() >= SHORTEST_TRACKED && secret != MASK {
             self.0.insert((Reverse(secret.len()), secret.to_owned()));
+        }
+    }
+
+    /// `sides` are the resource's attributes.
+    fn walk_diffs(&mut self, diffs: &mut [AttrDiff], sides: &[&Object]) {
+        for diff in diffs {
+            let sensitive = sides.iter().any(|side| is_sensitive_at(Some(side), &diff.path.0))
+                || is_sensitive_at(None, &diff.path.0);
+            self.walk_both(&mut diff.before, &mut diff.after, sensitive);
         }
     }
 

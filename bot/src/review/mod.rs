@@ -20,7 +20,7 @@ pub use engine::{Access, Engine, Outlines};
 pub use exposure::Exposure;
 pub use gather::Comparison;
 pub use inline::{inline_text, inline_value};
-pub use mask::{mask, mask_value};
+pub use mask::{mask, mask_value, stored_otherwise};
 pub use model::*;
 pub use order::in_dependency_order;
 pub use permissions::{Permissions, Shortage, check_iam};

@@ -1,6 +1,6 @@
 //! What a change would do, and why.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use carina_core::backend::StateLocation;
@@ -179,6 +179,12 @@ impl Review {
 }
 
 impl Explained {
+    /// How many resources have changed in AWS.
+    pub fn drifted(&self) -> usize {
+        let undone = self.changes().filter(|(_, note)| note.has_drift()).map(|(change, _)| change);
+        undone.chain(&self.shown.kept_drift).map(|change| &change.address).collect::<HashSet<_>>().len()
+    }
+
     pub fn changes(&self) -> impl Iterator<Item = (&Change, &Note)> {
         self.shown.changes.iter().zip(&self.notes)
     }

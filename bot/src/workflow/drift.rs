@@ -12,7 +12,7 @@ use crate::forge::{Forge, Issue, Issues};
 use crate::policy::Purpose;
 use crate::render::{DriftKey, Finding, drift_gone, drift_issue, problem_text};
 use crate::repo::{Settings, StackPath};
-use crate::review::{Access, Basis, Note, Review};
+use crate::review::{Access, Basis, Review};
 
 pub struct Drift {
     pub review: Review,
@@ -38,7 +38,7 @@ impl Workflow {
             let issue = stack.target.location.as_ref().and_then(|location| open.remove(&DriftKey::of(location)));
             let finding = match (&stack.outcome, issue) {
                 (Err(problems), _) => Finding::NotPlanned(problems.first().map(problem_text).unwrap_or_default()),
-                (Ok(explained), issue) if !explained.notes.iter().any(Note::has_drift) => {
+                (Ok(explained), issue) if explained.drifted() == 0 => {
                     if let Some(issue) = issue {
                         issues.close_issue(issue.number, &drift_gone(&issue, &commit)).await?;
                     }

@@ -70,7 +70,12 @@ impl<'a> Progress<'a> {
             Event::Settling(_) => activity.waiting_for = None,
             Event::Applying { tasks } => activity.tasks = Some(activity.finished + tasks),
             Event::Started(task) => activity.running.push(task),
+            Event::Delayed(task, delay) => {
+                activity.delayed.retain(|(other, _)| *other != task);
+                activity.delayed.push((task, delay));
+            }
             Event::Finished(result) => {
+                activity.delayed.retain(|(task, _)| *task != result.task);
                 activity.running.retain(|task| *task != result.task);
                 activity.finished += 1;
             }

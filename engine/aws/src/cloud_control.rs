@@ -1,6 +1,6 @@
 //! Cloud Control's calls, in AWS's own spelling. Each is one attempt.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use aws_config::SdkConfig;
 use aws_sdk_cloudcontrol::Client;
@@ -10,7 +10,7 @@ use carina_schema::PatchOperation;
 use serde_json::Value as Json;
 
 use crate::connector::without_retries;
-use crate::errors::{classify, from_sdk, patiently, rejected};
+use crate::errors::{classify, conflicting_request, from_sdk, patiently, rejected};
 
 pub(crate) struct CloudControl(Client);
 
@@ -76,7 +76,7 @@ impl CloudControl {
     pub async fn create(&self, type_name: &str, desired_state: &Json, token: &str) -> Result<Progress, CloudError> {
         let request =
             self.0.create_resource().type_name(type_name).desired_state(desired_state.to_string()).client_token(token);
-        progress(request.send().await.map_err(from_sdk)?.progress_event)
+        accepted(request.send().await.map(|answer| answer.progress_event).map_err(from_sdk))
     }
 
     pub async fn update(
@@ -94,12 +94,12 @@ impl CloudControl {
             .identifier(identifier)
             .patch_document(patch)
             .client_token(token);
-        progress(request.send().await.map_err(from_sdk)?.progress_event)
+        accepted(request.send().await.map(|answer| answer.progress_event).map_err(from_sdk))
     }
 
     pub async fn delete(&self, type_name: &str, identifier: &str, token: &str) -> Result<Progress, CloudError> {
         let request = self.0.delete_resource().type_name(type_name).identifier(identifier).client_token(token);
-        progress(request.send().await.map_err(from_sdk)?.progress_event)
+        accepted(request.send().await.map(|answer| answer.progress_event).map_err(from_sdk))
     }
 
     pub async fn status(&self, handle: &RequestHandle) -> Result<Progress, CloudError> {
@@ -121,6 +121,17 @@ impl CloudControl {
 /// A token that repeats would never end the listing.
 fn next_page(given: Option<String>, sent: &Option<String>) -> Option<String> {
     given.filter(|token| !token.is_empty() && sent.as_ref() != Some(token))
+}
+
+/// A request that is sent again can be answered with a conflict that names the first, which is then followed.
+fn accepted(answer: Result<Option<ProgressEvent>, CloudError>) -> Result<Progress, CloudError> {
+    match answer {
+        Ok(event) => progress(event),
+        Err(error) => {
+            let handle = conflicting_request(&error).ok_or(error)?;
+            Ok(Progress::Running { handle, identifier: None, retry_after: Some(Duration::ZERO) })
+        }
+    }
 }
 
 fn progress(event: Option<ProgressEvent>) -> Result<Progress, CloudError> {

@@ -8,34 +8,71 @@ use aws_sdk_sts::operation::assume_role_with_web_identity::AssumeRoleWithWebIden
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::{ConnectorError, SdkError};
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
-use carina_core::provider::{CloudError, ErrorKind};
+use carina_core::provider::{CloudError, ErrorKind, RequestHandle};
+use carina_schema::{Attributes, Data};
 
 /// Handlers wrap their service's errors under a general code, so only the message tells these apart.
-const BY_MESSAGE: [(&str, ErrorKind); 18] = [
+const BY_MESSAGE: [(ErrorKind, &[&str]); 8] = [
     // First, since any other reading of a failed create could adopt someone else's resource.
-    ("already exist", ErrorKind::AlreadyExists),
-    ("AlreadyExists", ErrorKind::AlreadyExists),
-    ("BucketAlreadyOwnedByYou", ErrorKind::AlreadyExists),
-    ("you already own it", ErrorKind::AlreadyExists),
-    ("Throttling", ErrorKind::Throttled),
-    ("Rate exceeded", ErrorKind::Throttled),
-    ("RequestLimitExceeded", ErrorKind::Throttled),
-    ("Request limit exceeded", ErrorKind::Throttled),
-    ("ServiceUnavailable", ErrorKind::Transient),
-    ("InternalError", ErrorKind::Transient),
-    ("missing a source resource", ErrorKind::Busy),
-    ("DependencyViolation", ErrorKind::InUse),
-    ("has dependencies", ErrorKind::InUse),
-    ("dependent object", ErrorKind::InUse),
-    ("is currently in use", ErrorKind::InUse),
-    ("non-deleted VPC Attachments", ErrorKind::InUse),
-    ("mapped public address", ErrorKind::InUse),
-    ("is not authorized to perform", ErrorKind::AccessDenied),
+    (
+        ErrorKind::AlreadyExists,
+        &["already exist", "AlreadyExist", "AlreadyOwned", "already owned", "you already own it", "duplicate"],
+    ),
+    (ErrorKind::Throttled, &[THROTTLING, "Rate exceeded", "RequestLimitExceeded", "Request limit exceeded"]),
+    (ErrorKind::Transient, &["ServiceUnavailable", "InternalError"]),
+    (
+        ErrorKind::NameNotFree,
+        &["wait 60 seconds", "QueueDeletedRecently", "conflicting conditional operation", "OperationAborted"],
+    ),
+    (
+        ErrorKind::Busy,
+        &[
+            "missing a source resource",
+            "currently in the following state",
+            "update is in progress",
+            "concurrent update",
+            "concurrent modification",
+            "ConcurrentModification",
+        ],
+    ),
+    (
+        ErrorKind::InUse,
+        &[
+            "DependencyViolation",
+            "has dependencies",
+            "dependent object",
+            "is currently in use",
+            "because it is in use",
+            "non-deleted VPC Attachments",
+            "mapped public address",
+            "Exceeded attempts to wait",
+        ],
+    ),
+    (
+        ErrorKind::AccessNotReady,
+        &[
+            "cannot be assumed",
+            "unable to assume",
+            "could not assume",
+            "Invalid principal in policy",
+            "invalid principals",
+            "PrincipalNotFound",
+            "Invalid IAM Instance Profile",
+            "trust policy",
+            "Role validation failed",
+            "does not have required permissions",
+            "execution role does not have permissions",
+        ],
+    ),
+    // This is also what a caller without a permission is told, so it is waited out only after a change of access.
+    (ErrorKind::AccessDenied, &["not authorized to perform"]),
 ];
+
+const THROTTLING: &str = "Throttling";
 
 /// `code` is an exception's name or a failed operation's error code.
 pub(crate) fn classify(code: &str, message: &str) -> CloudError {
-    let by_message = || BY_MESSAGE.iter().find(|(words, _)| mentions(message, words)).map(|(_, kind)| *kind);
+    let by_message = || kind_by_message(message);
     let kind = match code.strip_suffix("Exception").unwrap_or(code) {
         "Throttling" | "TooManyRequests" | "RequestLimitExceeded" | "SlowDown" => ErrorKind::Throttled,
         "NetworkFailure"
@@ -45,12 +82,13 @@ pub(crate) fn classify(code: &str, message: &str) -> CloudError {
         | "HandlerInternalFailure"
         | "RequestTimeout" => ErrorKind::Transient,
         "ResourceConflict" => match by_message() {
-            Some(kind @ (ErrorKind::InUse | ErrorKind::AlreadyExists)) => kind,
+            Some(kind @ (ErrorKind::InUse | ErrorKind::AlreadyExists | ErrorKind::NameNotFree)) => kind,
             _ => ErrorKind::Busy,
         },
         "ConcurrentOperation" | "ConcurrentModification" => ErrorKind::Busy,
         "NotFound" | "ResourceNotFound" | "HandlerNotFound" => ErrorKind::NotFound,
         "AlreadyExists" => ErrorKind::AlreadyExists,
+        "ServiceLimitExceeded" => by_message().unwrap_or(ErrorKind::OverQuota),
         "NotUpdatable" => ErrorKind::NotUpdatable,
         "AccessDenied"
         | "InvalidCredentials"
@@ -66,13 +104,58 @@ pub(crate) fn classify(code: &str, message: &str) -> CloudError {
         "Validation" => ErrorKind::Rejected,
         _ => by_message().unwrap_or(ErrorKind::Rejected),
     };
-    CloudError::new(kind, code, message)
+    // Some handlers report a name that is taken under a code that would have the create repeated or recorded.
+    let is_general = matches!(kind, ErrorKind::Transient | ErrorKind::Busy | ErrorKind::AccessDenied);
+    let is_taken = is_general && by_message() == Some(ErrorKind::AlreadyExists);
+    CloudError::new(if is_taken { ErrorKind::AlreadyExists } else { kind }, code, message)
 }
 
-/// `ThrottlingException` is about throttling, and a complaint about `ThrottlingBurstLimit` is not.
+fn kind_by_message(message: &str) -> Option<ErrorKind> {
+    BY_MESSAGE.iter().find(|(_, phrases)| phrases.iter().any(|words| mentions(message, words))).map(|(kind, _)| *kind)
+}
+
+/// The kind of a failure whose message may quote what was sent, as in "could not add the rule to duplicate-finder".
+pub(crate) fn kind_apart_from(error: &CloudError, sent: &Attributes) -> ErrorKind {
+    // A kind that does not follow from the code and the message was chosen on purpose.
+    if classify(&error.code, &error.message).kind != error.kind {
+        return error.kind;
+    }
+    // A value that is no more than the telling words would blank out AWS's own use of them.
+    let is_only_the_words = |text: &str| {
+        BY_MESSAGE
+            .iter()
+            .flat_map(|(_, phrases)| *phrases)
+            .any(|words| text.len() <= words.len() && mentions(text, words))
+    };
+    let mut message = error.message.clone();
+    let mut pending: Vec<&Data> = sent.values().collect();
+    while let Some(value) = pending.pop() {
+        match value {
+            Data::List(items) => pending.extend(items),
+            Data::Map(fields) => pending.extend(fields.values()),
+            Data::String(text) if kind_by_message(text).is_some() && !is_only_the_words(text) => {
+                message = message.replace(text, "");
+            }
+            _ => {}
+        }
+    }
+    classify(&error.code, &message).kind
+}
+
+/// The request that a `ClientTokenConflictException` names. The token is ours, so that request is too.
+pub(crate) fn conflicting_request(error: &CloudError) -> Option<RequestHandle> {
+    let (_, rest) = error.message.split_once("RequestToken").filter(|_| error.kind == ErrorKind::TokenConflict)?;
+    let token = rest.split(|c: char| !c.is_ascii_alphanumeric() && !"-+/=".contains(c)).find(|word| !word.is_empty());
+    token.map(|token| RequestHandle(token.to_owned()))
+}
+
+/// In any case of letters, since services differ. But `ThrottlingException` is about throttling, and a complaint
+/// about `ThrottlingBurstLimit` or a throttling setting is not.
 fn mentions(message: &str, words: &str) -> bool {
-    message.match_indices(words).any(|(start, _)| {
-        let rest = &message[start + words.len()..];
+    if words != THROTTLING {
+        return message.to_ascii_lowercase().contains(&words.to_ascii_lowercase());
+    }
+    message.split(words).skip(1).any(|rest| {
         !rest.starts_with(|c: char| c.is_ascii_uppercase())
             || rest.starts_with("Exception")
             || rest.starts_with("Fault")
@@ -110,7 +193,7 @@ pub(crate) fn from_transport(error: &(dyn Error + 'static)) -> CloudError {
     if let Some(refusal) = chain().find_map(sts_refusal) {
         return refusal;
     }
-    let is_passing = chain().any(is_network_failure) || mentions(&causes(error), "Throttling");
+    let is_passing = chain().any(is_network_failure) || mentions(&causes(error), THROTTLING);
     match chain().find_map(|cause| cause.downcast_ref::<CredentialsError>()) {
         Some(CredentialsError::CredentialsNotLoaded(_)) => CloudError::new(
             ErrorKind::AccessDenied,

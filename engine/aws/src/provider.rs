@@ -11,7 +11,7 @@ use carina_schema::{Attributes, Data, ResourceType, Shape, partition_of};
 use tokio::sync::OnceCell;
 
 use crate::cloud_control::CloudControl;
-use crate::errors::{from_sdk, rejected};
+use crate::errors::{from_sdk, kind_apart_from, rejected};
 use crate::{buckets, data_sources, gateway, simulation};
 
 pub(crate) struct CloudControlProvider {
@@ -76,14 +76,10 @@ impl CloudControlProvider {
                 attributes.entry(field.name.clone()).or_insert(Data::List(Vec::new()));
             }
         }
-        let text = |name: &str| attributes.get(name).and_then(Data::as_str);
-        let (service, resource) = match (ty.name.path(), text("arn"), text("id").or(text("role_name"))) {
-            ("cloudfront.Distribution", None, Some(id)) => ("cloudfront", format!("distribution/{id}")),
-            ("iam.Role", None, Some(name)) => ("iam", format!("role{}{name}", text("path").unwrap_or("/"))),
-            _ => return Ok(()),
-        };
-        let arn = format!("arn:{}:{service}::{}:{resource}", partition_of(&self.region), self.caller().await?.account);
-        attributes.insert("arn".to_owned(), Data::from(arn));
+        if let Some(arn) = ty.omitted_arn(attributes) {
+            let arn = arn.complete(partition_of(&self.region), &self.caller().await?.account);
+            attributes.insert("arn".to_owned(), Data::from(arn));
+        }
         Ok(())
     }
 }
@@ -159,6 +155,10 @@ impl Provider for CloudControlProvider {
             Some(continuation) => continuation.poll(&self.cloud).await,
             None => self.cloud.status(handle).await,
         }
+    }
+
+    fn kind_apart_from(&self, error: &CloudError, sent: &Attributes) -> ErrorKind {
+        kind_apart_from(error, sent)
     }
 
     async fn is_busy(

@@ -75,6 +75,10 @@ impl Cloud {
         self.pacer.call(|| self.provider.poll(ty, handle)).await.map_err(|refusal| refusal.error)
     }
 
+    pub fn kind_apart_from(&self, error: &CloudError, sent: &Attributes) -> ErrorKind {
+        self.provider.kind_apart_from(error, sent)
+    }
+
     pub async fn is_busy(
         &self,
         ty: &ResourceType,

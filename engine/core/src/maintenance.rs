@@ -79,6 +79,7 @@ impl Maintenance {
                         mark(&restore(&ty, observed, &row), &Default::default(), &row.attributes, Agreement::Unsure);
                     row.attributes = stack.digests.for_row(address).seal_all(&current);
                     row.partial_read = None;
+                    row.never_read = false;
                     if row.attributes != stored.attributes {
                         row.explicit = row.explicit.without_positions();
                         refreshed.changed.push(address.clone());

@@ -47,6 +47,12 @@ pub trait Provider: Send + Sync {
 
     async fn poll(&self, ty: &ResourceType, handle: &RequestHandle) -> Result<Progress, CloudError>;
 
+    /// A failure's kind can rest on words in its message, which may also quote what was sent. This gives the kind
+    /// that it has with those quotations left out.
+    fn kind_apart_from(&self, error: &CloudError, _sent: &Attributes) -> ErrorKind {
+        error.kind
+    }
+
     /// Whether any request on the object, ours or not, has yet to end.
     async fn is_busy(&self, ty: &ResourceType, identifier: &Identifier, known: &Attributes)
     -> Result<bool, CloudError>;
@@ -93,6 +99,17 @@ pub enum Request {
     },
 }
 
+impl Request {
+    /// The values that an answer to it might quote.
+    pub(crate) fn attributes(&self) -> &Attributes {
+        match self {
+            Self::Create { attributes }
+            | Self::Update { after: attributes, .. }
+            | Self::Delete { before: attributes, .. } => attributes,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Progress {
     /// The handle may differ from one answer to the next; the newest is the one to poll.
@@ -129,6 +146,12 @@ pub enum ErrorKind {
     Busy,
     /// Something still uses the resource, so it cannot be deleted yet.
     InUse,
+    /// A service cannot use the role or principal that the request names, as happens while that is new.
+    AccessNotReady,
+    /// The name was freed a moment ago, and cannot be taken yet.
+    NameNotFree,
+    /// The account has as many as it may.
+    OverQuota,
     NotFound,
     AlreadyExists,
     NotUpdatable,

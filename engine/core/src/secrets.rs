@@ -15,6 +15,7 @@ use crate::provider::Identifier;
 use crate::state::State;
 
 const MARK: &str = "_secret:";
+const DOUBTFUL: &str = "_secret:unconfirmed";
 const SALTED_BY_PLACE: &str = "_secret:argon2:";
 /// A shorter secret turns up inside unrelated values by chance.
 const SHORTEST_ECHO: usize = 6;
@@ -26,17 +27,30 @@ pub struct Digest(String);
 
 impl Digest {
     pub fn parse(text: &str) -> Option<Self> {
-        text.starts_with(MARK).then(|| Self(text.to_owned()))
+        is_digest_text(text).then(|| Self(text.to_owned()))
+    }
+
+    /// From Carina's later versions, which tag a digest as one. A kind that is unknown here matches nothing.
+    pub(crate) fn from_tagged(digest: &str) -> Data {
+        Self::parse(&format!("{MARK}{digest}")).map_or_else(Self::doubtful, |Self(text)| Data::String(text))
     }
 
     /// Stands for a write-only value that may or may not have been changed. It matches nothing.
     pub(crate) fn doubtful() -> Data {
-        Data::String(format!("{MARK}unconfirmed"))
+        Data::from(DOUBTFUL)
     }
 }
 
 pub(crate) fn is_digest(data: &Data) -> bool {
-    data.as_str().is_some_and(|text| text.starts_with(MARK))
+    data.as_str().is_some_and(is_digest_text)
+}
+
+/// Only the exact forms count, since a tag such as `_secret:db` is plain text.
+fn is_digest_text(text: &str) -> bool {
+    match text.strip_prefix(SALTED_BY_PLACE) {
+        Some(hash) => hash.len() == 64 && hash.bytes().all(|digit| digit.is_ascii_hexdigit()),
+        None => text == DOUBTFUL || salt_and_hash(text).is_some(),
+    }
 }
 
 pub(crate) fn holds_digest(data: &Data) -> bool {

@@ -14,7 +14,7 @@ use crate::cloud::Cloud;
 use crate::error::Error;
 use crate::identity::{Matching, match_rows};
 use crate::plan::planner::{Attempt, Inputs, plan};
-use crate::plan::surroundings::{Answer, Given, Need, Observations, Question, Subject};
+use crate::plan::surroundings::{Answer, Given, NOT_SHOWN, Need, Observations, Question, Subject};
 use crate::plan::{Decision, Object, Plan, PlanOptions, Prepared, Refresh, StateStamp, Surroundings, Target, Warning};
 use crate::provider::{CloudError, Connector};
 use crate::secrets::{Agreement, Digests, Echoes, mark};
@@ -252,6 +252,7 @@ async fn ask(cloud: Arc<Cloud>, need: Need) -> Result<(Question, Answer), Error>
     let answer = match (&need.question.about, &need.given) {
         (Subject::Object(identifier), Given::Row(row)) => {
             match cloud.read(&need.schema, identifier, &row.attributes).await {
+                Ok(None) if row.may_never_have_been_read() => Ok(Answer::Unreadable(NOT_SHOWN.to_owned())),
                 Ok(attributes) => Ok(attributes.map_or(Answer::Gone, found)),
                 Err(error) if row.partial_read.is_some() => Ok(Answer::Unreadable(error.to_string())),
                 Err(error) => Err(error),

@@ -115,6 +115,7 @@ fn comments(text: &str, stacks: usize, copies: usize) -> [String; 2] {
 
     let outcomes = [apply::Outcome::Done, apply::Outcome::Failed { error: text.clone(), help: Some(text.clone()) }];
     let steps = plan.changes.iter().zip(outcomes.iter().cycle()).map(|(change, outcome)| Step {
+        stored_otherwise: change.diffs.clone(),
         task: Task { address: change.address.clone(), operation: Operation::Create },
         outcome: outcome.clone(),
         identifier: Some(text.clone()),

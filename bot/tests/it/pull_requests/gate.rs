@@ -32,7 +32,7 @@ fn value() -> impl Strategy<Value = Planned> {
 }
 
 fn secret(digits: &str) -> Planned {
-    Planned::Secret(carina_core::Digest::parse(&format!("_secret:{digits}")).unwrap())
+    Planned::Secret(carina_core::Digest::parse(&format!("_secret:argon2:{:0>64}", hex::encode(digits))).unwrap())
 }
 
 fn one_change() -> impl Strategy<Value = (Action, Object)> {

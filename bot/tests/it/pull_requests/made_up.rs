@@ -19,7 +19,7 @@ pub fn seeded(cases: u32) -> Config {
 pub fn plan(changes: Vec<Change>) -> Plan {
     let location = StateLocation::S3 { bucket: "state".to_owned(), key: "app.json".to_owned() };
     let (loops, waits, exports, warnings) = Default::default();
-    Plan { location, state: None, changes, loops, waits, exports, warnings }
+    Plan { location, state: None, changes, kept_drift: Vec::new(), loops, waits, exports, warnings }
 }
 
 /// For an update or a replacement, every attribute differs.
@@ -34,6 +34,8 @@ pub fn change(name: &str, action: Action, attributes: Object) -> Change {
     };
     let has_diffs = action == Action::Update || action == REPLACE;
     Change {
+        sent_again: Vec::new(),
+        may_be_respelling: false,
         address: Address { ty: serde_json::from_str("\"awscc.sqs.Queue\"").unwrap(), name: name.to_owned() },
         target: Target { account: None, region: "eu-west-1".to_owned() },
         identifier: (action != CREATE).then(|| carina_core::provider::Identifier(name.to_owned())),

@@ -40,7 +40,8 @@ async fn every_error_code_has_its_class() {
         (AlreadyExists, "AlreadyExists"),
         (NotFound, "NotFound"),
         (NotUpdatable, "NotUpdatable"),
-        (Rejected, "GeneralServiceException InternalFailure InvalidRequest NotStabilized ServiceLimitExceeded New"),
+        (Rejected, "GeneralServiceException InternalFailure InvalidRequest NotStabilized New"),
+        (OverQuota, "ServiceLimitExceeded"),
     ] {
         for code in codes.split(' ') {
             assert_eq!(kind_of_failure(code, "no").await, kind, "{code}");
@@ -58,6 +59,17 @@ async fn a_general_code_is_classed_by_its_message() {
         ("InvalidRequest", "Role with name Throttling already exists.", AlreadyExists),
         ("GeneralServiceException", "Error Code: DBInstanceAlreadyExistsFault", AlreadyExists),
         ("ResourceConflict", "Function already exist: app", AlreadyExists),
+        ("InvalidRequest", "Error Code: DuplicateLoadBalancerName", AlreadyExists),
+        ("ServiceInternalError", "The table already exists", AlreadyExists),
+        ("InvalidRequest", "The role defined for the function cannot be assumed by Lambda.", AccessNotReady),
+        ("GeneralServiceException", "Unable to assume role and validate the target", AccessNotReady),
+        ("InvalidRequest", "Invalid principal in policy: AWS", AccessNotReady),
+        ("GeneralServiceException", "User x is not authorized to perform: sqs:CreateQueue", AccessDenied),
+        ("GeneralServiceException", "You must wait 60 seconds after deleting a queue", NameNotFree),
+        ("ResourceConflict", "A conflicting conditional operation is currently in progress", NameNotFree),
+        ("InvalidRequest", "The function is currently in the following state: Pending", Busy),
+        ("InvalidRequest", "The group cannot be deleted because it is in use", InUse),
+        ("NotStabilized", "Exceeded attempts to wait", InUse),
     ] {
         assert_eq!(kind_of_failure(code, message).await, kind, "{message}");
     }

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use carina_lang::{Facts, Fields, Reason, ResourceId, Step, Unknown, UpstreamId, Value};
+use carina_lang::{Facts, Fields, Reason, Resource, ResourceId, Step, Unknown, UpstreamId, Value};
 use carina_schema::Attributes;
 
 use super::conclusion::expose;
-use crate::diff::omitted;
+use crate::diff::{Lesson, omitted, restore, seal_last_write};
+use crate::plan::resending::ignored_paths;
 use crate::plan::wanted::Wanted;
 use crate::plan::{Decision, Existing, Prepared, Verdict};
 use crate::secrets::{Agreement, Digests, Sealer, mark};
 use crate::state::journal::Entry;
-use crate::state::{Row, State};
+use crate::state::{LastWrite, Row, State};
 
 /// Moves, imports, forgotten and vanished rows, and fresh readings of what stays as it is.
 pub(super) fn opening_entries(prepared: &Prepared, stored: &State, digests: &Digests) -> Vec<Entry> {
@@ -61,7 +62,7 @@ pub(super) fn unchanged_row(
     existing: &Existing,
     sealer: Sealer,
 ) -> Row {
-    let Existing { row, observed, current } = existing;
+    let Existing { row, observed, current, .. } = existing;
     let mut name_overrides = row.name_overrides.clone();
     name_overrides.retain(
         |attribute, name| matches!(written.get(attribute), Some(Value::String(now)) if now == name.temporary()),
@@ -71,11 +72,30 @@ pub(super) fn unchanged_row(
     Row {
         identifier: row.identifier.clone(),
         attributes: sealer.seal_all(&mark(current, written, &row.attributes, Agreement::InSync)),
+        last_write: last_write(&prepared.config.resources[id.0], written, existing, sealer),
+        never_read: row.never_read && observed.is_none(),
         protected: row.protected,
         partial_read: row.partial_read.clone().filter(|_| observed.is_none()),
         unreported: observed.iter().flat_map(gaps).map(|(path, _)| path).collect(),
         ..prepared.row(id, &Wanted { written: written.clone(), name_overrides })
     }
+}
+
+/// What is written now counts as written from here on, and today's read as its first. So a row that had no memory
+/// gets one.
+fn last_write(resource: &Resource, written: &Fields, existing: &Existing, sealer: Sealer) -> LastWrite {
+    let Existing { row, siblings, drifted, .. } = existing;
+    let old = &row.last_write;
+    let is_current = || !old.unread && old.attempted.is_empty() && old.written == sealer.seal_all(written);
+    let learnt = match &existing.observed {
+        Some(observed) if !is_current() => {
+            let (ty, sent) = (&*resource.schema, expose(written));
+            let lesson = Lesson { ty, sent: &sent, read: &restore(ty, observed, row), siblings };
+            &lesson.learn(old, &[drifted.as_slice(), &ignored_paths(resource)].concat())
+        }
+        _ => old,
+    };
+    seal_last_write(learnt, written, &row.attributes, sealer)
 }
 
 /// The exports as things now stand, and the names of those that have no value and keep their old one.
@@ -105,11 +125,13 @@ struct Accomplished<'a> {
 
 impl Facts for Accomplished<'_> {
     fn attribute(&self, resource: ResourceId, path: &[Step]) -> Option<Value> {
-        let name = &self.prepared.config.resources[resource.0].address.name;
+        let declared = &self.prepared.config.resources[resource.0];
         match ((self.actual)(resource), &self.prepared.decisions[resource.0]) {
-            (Some(actual), _) => actual.lookup(name, path),
-            (None, planned) if !planned.verdict.acts() => planned.lookup(name, path),
-            (None, _) => Some(Value::Unknown(Unknown::new(Reason::AfterApply { reference: name.clone() }))),
+            (Some(actual), _) => actual.lookup(declared, path),
+            (None, planned) if !planned.verdict.acts() => planned.lookup(declared, path),
+            (None, _) => {
+                Some(Value::Unknown(Unknown::new(Reason::AfterApply { reference: declared.address.name.clone() })))
+            }
         }
     }
 

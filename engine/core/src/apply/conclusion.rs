@@ -3,17 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use carina_lang::{Address, Fields};
+use carina_lang::{Address, Fields, Value};
 use carina_schema::{Attributes, Data, ResourceType};
 
 use super::Outcome;
 use super::courier::{Courier, Doubt, End};
 use super::precaution::after_doubtful_update;
+use super::read_back::{Baseline, Checked, Ended, ReadBack};
 use crate::backoff::Backoff;
-use crate::diff::{KeyPath, compare, omitted, restore};
-use crate::plan::{Decision, Existing, Verdict};
+use crate::diff::{KeyPath, data_at};
+use crate::plan::surroundings::NOT_SHOWN;
+use crate::plan::{AttrDiff, Decision, Existing, Verdict};
 use crate::provider::{ClientToken, CloudError, ErrorKind, Identifier};
-use crate::secrets::{Agreement, Echoes, Sealer, mark};
+use crate::secrets::{Echoes, Sealer, holds_digest};
 use crate::state::journal::Entry;
 use crate::state::{Intent, PartialRead, Purpose, Row};
 
@@ -23,8 +25,10 @@ pub(super) struct Conclusion<'a> {
     pub intent: &'a Intent,
     /// What was sent. After an interruption, a secret that is no longer to be had is still a digest.
     pub written: &'a Fields,
-    /// For an update, what it changes.
-    pub changed: &'a [KeyPath],
+    /// Only an update has one.
+    pub baseline: Option<&'a Baseline>,
+    /// The paths under `ignore_changes`.
+    pub left_to_others: &'a [KeyPath],
     pub echoes: Echoes,
 }
 
@@ -33,11 +37,12 @@ pub(super) struct Concluded {
     pub identifier: Option<Identifier>,
     /// What references to the resource yield from now on.
     pub actual: Option<Decision>,
+    pub stored_otherwise: Vec<AttrDiff>,
 }
 
 impl From<Outcome> for Concluded {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, identifier: None, actual: None }
+        Self { outcome, identifier: None, actual: None, stored_otherwise: Vec::new() }
     }
 }
 
@@ -55,7 +60,7 @@ impl Conclusion<'_> {
                     }
                 }
             }
-            (Purpose::Create, End::Failed(Some(identifier), error)) if !is_someone_elses(&error) => {
+            (Purpose::Create, End::Failed(Some(identifier), error)) if error.kind != ErrorKind::AlreadyExists => {
                 self.written_to(identifier, Some(error)).await
             }
             (Purpose::Create, End::Failed(identifier, error)) => {
@@ -93,95 +98,123 @@ impl Conclusion<'_> {
     /// Reads back an object that a create or update has touched. `failure` is a create's.
     async fn written_to(&self, identifier: Identifier, failure: Option<CloudError>) -> (Option<Row>, Concluded) {
         let sent = expose(self.written);
-        let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(4), 4);
+        let read_back = ReadBack {
+            ty: self.courier.ty,
+            sealer: self.sealer,
+            written: self.written,
+            intended: Row { identifier: Some(identifier.clone()), ..(*self.intent.row).clone() },
+            previous: self.previous(),
+            baseline: self.baseline,
+            left_to_others: self.left_to_others,
+        };
+        let ended = if failure.is_some() { Ended::Failed } else { Ended::Succeeded };
+        // A new object can take a moment to show, and so can a change.
+        let mut until_found = Backoff::new(Duration::from_millis(500), Duration::from_secs(4), 4);
+        let mut until_changed = Backoff::new(Duration::from_millis(500), Duration::from_secs(1), 2);
         let read = loop {
-            match self.courier.read(&identifier, &sent).await {
-                None => return (None, self.unsettled(&Doubt::Abandoned)),
-                // A new object can take a moment to show.
-                Some(Ok(None))
-                    if !self.courier.stop.starting.is_cancelled() && failure.is_none() && backoff.wait().await => {}
-                Some(read) => break read,
+            let Some(read) = self.courier.read(&identifier, &sent).await else {
+                return (None, self.unsettled(&Doubt::Abandoned));
+            };
+            let read = read.map(|found| found.map(|observed| read_back.check(observed, ended)));
+            let backoff = match &read {
+                Ok(None) => &mut until_found,
+                Ok(Some(checked)) if !checked.ignored.is_empty() => &mut until_changed,
+                _ => break read,
+            };
+            if ended == Ended::Failed || self.courier.stop.starting.is_cancelled() || !backoff.wait().await {
+                break read;
             }
         };
-        let template = Row { identifier: Some(identifier.clone()), ..(*self.intent.row).clone() };
-        let (existing, outcome) = match (read, &failure) {
+        let unconfirmed = |detail: String| {
+            (self.unconfirmed(&read_back, ended, detail.clone()), Outcome::Partial { detail }, Vec::new())
+        };
+        let (existing, outcome, stored_otherwise) = match (read, &failure) {
             (Ok(None), Some(error)) => return (None, self.failed(error, None).into()),
-            (Ok(Some(observed)), _) => self.confirmed(template, &sent, observed, failure.as_ref()),
-            (Ok(None), None) => self.unconfirmed(template, sent, "AWS does not show it yet".to_owned()),
-            (Err(error), None) => self.unconfirmed(template, sent, self.redact(&error)),
-            (Err(error), Some(failure)) => self.unconfirmed(
-                template,
-                sent,
-                format!("{}. Reading it failed too: {}", self.redact(failure), self.redact(&error)),
-            ),
+            (Ok(Some(checked)), _) => {
+                let outcome = self.outcome_of(&checked, failure.as_ref());
+                (checked.existing, outcome, checked.stored_otherwise)
+            }
+            (Ok(None), None) => unconfirmed(NOT_SHOWN.to_owned()),
+            (Err(error), None) => unconfirmed(self.redact(&error)),
+            (Err(error), Some(failure)) => {
+                unconfirmed(format!("{}. Reading it failed too: {}", self.redact(failure), self.redact(&error)))
+            }
         };
         let row = (*existing.row).clone().succeeding(self.previous().as_deref());
         let actual = Decision { written: self.written.clone(), existing: Some(existing), verdict: Verdict::Keep };
-        (Some(row), Concluded { outcome, identifier: Some(identifier), actual: Some(actual) })
+        (Some(row), Concluded { outcome, identifier: Some(identifier), actual: Some(actual), stored_otherwise })
     }
 
-    fn confirmed(
-        &self,
-        mut row: Row,
-        sent: &Attributes,
-        observed: Attributes,
-        failure: Option<&CloudError>,
-    ) -> (Existing, Outcome) {
-        let ty = self.courier.ty;
-        let known_gaps = self.previous().map(|previous| previous.unreported.clone()).unwrap_or_default();
-        let was_changed =
-            |path: &KeyPath| self.changed.iter().any(|changed| path.starts_with(changed) || changed.starts_with(path));
-        let (dropped, unreported): (Vec<_>, Vec<_>) =
-            omitted(ty, sent, &observed).into_iter().partition(|(path, matters)| {
-                *matters && (failure.is_some() || was_changed(path) && !known_gaps.contains(path))
-            });
-        row.unreported = unreported.into_iter().map(|(path, _)| path).collect();
-        let sealed = std::mem::replace(&mut row.attributes, sent.clone());
-        let mut current = restore(ty, &observed, &row);
-        let comparison = compare(ty, self.written, &current, &row, self.sealer);
-        let agreement = if comparison.changed.is_empty() { Agreement::InSync } else { Agreement::Unsure };
-        if agreement == Agreement::InSync {
-            current = comparison.merged;
-        }
-        // A position that once held a secret stays sealed after the configuration stops setting it.
-        let mut guide = self.previous().map(|previous| previous.attributes.clone()).unwrap_or_default();
-        guide.extend(sealed.into_iter().filter(|(_, data)| crate::secrets::holds_digest(data)));
-        row.attributes = self.sealer.seal_all(&mark(&current, self.written, &guide, agreement));
-        let outcome = match failure {
-            Some(error) if agreement == Agreement::InSync => Outcome::Partial { detail: self.redact(error) },
+    fn outcome_of(&self, checked: &Checked, failure: Option<&CloudError>) -> Outcome {
+        match failure {
+            Some(error) if checked.ignored.is_empty() => Outcome::Partial { detail: self.redact(error) },
             Some(error) => Outcome::Failed {
                 error: self.redact(error),
                 help: Some(
                     "it exists, unfinished, and is recorded in state. The next plan shows what it lacks".to_owned(),
                 ),
             },
-            None if dropped.is_empty() => Outcome::Done,
-            None => {
-                let names: Vec<String> = dropped.iter().map(|(path, _)| path[0].clone()).collect();
-                Outcome::Partial { detail: format!("AWS accepted the update and does not show {}", names.join(", ")) }
-            }
-        };
-        (Existing { row: Arc::new(row), observed: Some(Arc::new(observed)), current }, outcome)
+            None if checked.ignored.is_empty() && checked.disturbed.is_empty() => Outcome::Done,
+            None => Outcome::Partial { detail: self.still_pending(checked) },
+        }
     }
 
-    fn unconfirmed(&self, mut row: Row, sent: Attributes, detail: String) -> (Existing, Outcome) {
+    fn still_pending(&self, checked: &Checked) -> String {
+        let sent = expose(self.written);
+        let (changes, removals): (Vec<_>, Vec<_>) =
+            checked.ignored.iter().partition(|path| data_at(&sent, path).is_some());
+        // The keys inside a secret are secret too.
+        let is_secret = |attribute: &String| {
+            self.written.get(attribute).is_some_and(Value::holds_secret)
+                || checked.existing.row.attributes.get(attribute).is_some_and(holds_digest)
+        };
+        let names = |paths: Vec<&KeyPath>| {
+            let name = |path: &KeyPath| if is_secret(&path[0]) { path[0].clone() } else { path.join(".") };
+            let mut names: Vec<String> = paths.into_iter().map(name).collect();
+            names.dedup();
+            Some(names.join(", ")).filter(|names| !names.is_empty())
+        };
+        let sentences = [
+            names(changes).map(|names| {
+                format!(
+                    "AWS accepted the update and ignored the change to {names}, which stays pending. If AWS only \
+                     spells it otherwise, write it as the next plan shows it"
+                )
+            }),
+            names(removals).map(|names| {
+                format!(
+                    "AWS accepted the update and ignored the removal of {names}, which stays pending. Write the \
+                     value that it should have, or list it in ignore_changes"
+                )
+            }),
+            names(checked.disturbed.iter().collect())
+                .map(|names| format!("After the update, {names} is no longer as written. The next plan puts it back")),
+        ];
+        sentences.into_iter().flatten().collect::<Vec<_>>().join(". ")
+    }
+
+    fn unconfirmed(&self, read_back: &ReadBack, ended: Ended, detail: String) -> Existing {
+        let (mut row, sent) = (read_back.intended.clone(), expose(self.written));
+        let changed = self.baseline.map_or(&[][..], |baseline| &baseline.changed);
         let previous = self.previous().filter(|previous| previous.identifier == row.identifier);
         let mut lasting = previous.map(|previous| previous.attributes.clone()).unwrap_or_default();
-        lasting.retain(|name, _| !self.changed.iter().any(|path| path[0] == *name));
+        lasting.retain(|name, _| !changed.iter().any(|path| path[0] == *name));
         lasting.extend(row.identifier.iter().flat_map(|identifier| identifying(self.courier.ty, identifier)));
         let missing_attributes = sent.keys().cloned().collect();
         let mut current = lasting.clone();
         current.extend(sent);
         lasting.append(&mut row.attributes);
         row.attributes = lasting;
-        row.partial_read = Some(PartialRead { detail: detail.clone(), missing_attributes });
-        (Existing { row: Arc::new(row), observed: None, current }, Outcome::Partial { detail })
+        row.partial_read = Some(PartialRead { detail, missing_attributes });
+        row.last_write = read_back.unread_write();
+        row.never_read = self.intent.purpose == Purpose::Create && ended == Ended::Succeeded;
+        Existing::new(Arc::new(row), None, current)
     }
 
     fn failed(&self, error: &CloudError, identifier: Option<&Identifier>) -> Outcome {
         let address = &self.intent.address;
         let help = match self.intent.purpose {
-            Purpose::Create if is_someone_elses(error) => {
+            Purpose::Create if error.kind == ErrorKind::AlreadyExists => {
                 let named = self.courier.ty.identifier_of(&self.intent.row.attributes).map(Identifier);
                 Some(format!(
                     "if it is yours, adopt it with `{}`",
@@ -207,13 +240,6 @@ impl Conclusion<'_> {
     fn redact(&self, message: &impl ToString) -> String {
         self.echoes.redact(&message.to_string())
     }
-}
-
-/// Some handlers report a name that is taken under a general code.
-fn is_someone_elses(error: &CloudError) -> bool {
-    let message = error.message.to_lowercase().replace(' ', "");
-    error.kind == ErrorKind::AlreadyExists
-        || ["alreadyexist", "alreadyowned", "duplicate"].iter().any(|sign| message.contains(sign))
 }
 
 pub(super) fn import_block(intent: &Intent, identifier: Option<&Identifier>) -> String {

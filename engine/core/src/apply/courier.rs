@@ -6,6 +6,8 @@ use carina_schema::{Attributes, ResourceType};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
+use super::Delay;
+use super::retry::{Reached, Retries};
 use crate::backoff::Backoff;
 use crate::cloud::Cloud;
 use crate::provider::{ClientToken, CloudError, ErrorKind, Identifier, Progress, Request};
@@ -59,10 +61,16 @@ impl std::fmt::Display for Doubt {
 }
 
 impl Courier<'_> {
-    /// The caller closes the token, together with the row that results.
-    pub async fn deliver(&self, intent: Intent, request: &Request) -> (ClientToken, End) {
-        let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30), 5);
-        let mut was_taken = false;
+    /// The caller closes the token, together with the row that results. `tell` hears of each new cause of delay.
+    pub async fn deliver(
+        &self,
+        intent: Intent,
+        request: &Request,
+        mut retries: Retries<'_>,
+        tell: impl Fn(Delay),
+    ) -> (ClientToken, End) {
+        let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(15), u32::MAX);
+        let (mut was_taken, mut told) = (false, None);
         loop {
             let token = ClientToken(uuid::Uuid::new_v4().to_string());
             let opened = Intent { opened: jiff::Timestamp::now(), ..intent.clone() };
@@ -70,14 +78,21 @@ impl Courier<'_> {
             if self.ledger.flush().await.is_err() || self.ledger.trouble().is_some() {
                 return (token, End::NotSent);
             }
-            let end = match self.send(intent.purpose, request, &token).await {
+            let running = (intent.purpose == Purpose::Delete && told.is_none()).then(|| retries.activity.deleting());
+            let end = self.send(intent.purpose, request, &token).await;
+            drop(running);
+            let end = self.apart_from(request.attributes(), end);
+            let delay = self.delay(intent.purpose, &end, &mut retries).await;
+            let end = match end {
                 End::Refused(error) if was_taken => End::Failed(None, error),
                 end => end,
             };
             was_taken = !matches!(end, End::Refused(_));
-            if !self.is_worth_repeating(intent.purpose, &end).await
-                || self.stop.starting.run_until_cancelled(backoff.wait()).await != Some(true)
-            {
+            let Some(delay) = delay else { return (token, end) };
+            if told.replace(delay) != Some(delay) {
+                tell(delay);
+            }
+            if self.stop.starting.run_until_cancelled(backoff.wait()).await.is_none() {
                 return (token, end);
             }
             // A failed request is over, and its token would only give the same failure.
@@ -166,20 +181,27 @@ impl Courier<'_> {
         handler.timeout + LONGEST_PAUSE
     }
 
-    async fn is_worth_repeating(&self, purpose: Purpose, end: &End) -> bool {
-        let (identifier, error) = match end {
-            End::Failed(identifier, error) => (identifier.as_ref(), error),
-            End::Refused(error) => (None, error),
-            _ => return false,
+    /// A group that is called `duplicate-finder` must not make its failure read as that of a duplicate.
+    pub fn apart_from(&self, sent: &Attributes, mut end: End) -> End {
+        if let End::Failed(_, error) | End::Refused(error) = &mut end {
+            error.kind = self.cloud.kind_apart_from(error, sent);
+        }
+        end
+    }
+
+    async fn delay(&self, purpose: Purpose, end: &End, retries: &mut Retries<'_>) -> Option<Delay> {
+        let (identifier, error, reached) = match end {
+            End::Failed(identifier, error) => (identifier.as_ref(), error, Reached::Service),
+            End::Refused(error) => (None, error, Reached::Door),
+            _ => return None,
         };
-        match (error.kind, purpose, identifier) {
-            (ErrorKind::Throttled | ErrorKind::Transient | ErrorKind::Busy, Purpose::Create, Some(identifier)) => {
-                matches!(self.read(identifier, &Attributes::new()).await, Some(Ok(None)))
+        let delay = retries.delay(purpose, error.kind, reached)?;
+        match (purpose, identifier) {
+            // A create that has left an object is recorded, and not repeated.
+            (Purpose::Create, Some(identifier)) => {
+                matches!(self.read(identifier, &Attributes::new()).await, Some(Ok(None))).then_some(delay)
             }
-            (ErrorKind::Throttled | ErrorKind::Transient | ErrorKind::Busy, ..) => true,
-            // What used it may have only just been deleted.
-            (ErrorKind::InUse, Purpose::Delete, _) => true,
-            _ => false,
+            _ => Some(delay),
         }
     }
 

@@ -115,6 +115,7 @@ impl<'a> Run<'a> {
                 outcome: Outcome::Skipped { after },
                 identifier: None,
                 attributes: None,
+                stored_otherwise: Vec::new(),
                 elapsed: Duration::ZERO,
             });
         }
@@ -135,7 +136,9 @@ impl<'a> Run<'a> {
     }
 
     fn report(&mut self, result: TaskResult) {
-        self.options.tell(Event::Finished(TaskResult { attributes: None, ..result.clone() }));
+        // The names beside a value can say that it is to be masked.
+        let attributes = result.attributes.as_ref().filter(|_| !result.stored_otherwise.is_empty()).cloned();
+        self.options.tell(Event::Finished(TaskResult { attributes, ..result.clone() }));
         self.results.push(result);
     }
 }
@@ -157,6 +160,7 @@ async fn perform(jobs: &Jobs<'_>, index: NodeIndex, job: &Job, task: Task) -> (N
             outcome: concluded.outcome,
             identifier: concluded.identifier,
             attributes,
+            stored_otherwise: concluded.stored_otherwise,
             elapsed: started.elapsed(),
         },
     )

@@ -11,17 +11,19 @@ use carina_lang::{
 use carina_schema::{Attributes, ResourceType};
 use tokio::time::{Instant, sleep};
 
-use super::Outcome;
 use super::conclusion::{Concluded, Conclusion, expose};
 use super::courier::{Courier, End, Stop};
 use super::precaution::before_update;
+use super::read_back::Baseline;
+use super::retry::{Activity, Retries};
+use super::{ApplyOptions, Event, Operation, Outcome, Task};
 use crate::cloud::Cloud;
-use crate::diff::{KeyPath, align, compare, describe, restore};
-use crate::plan::ignored::{Asked, leave_out_ignored};
+use crate::diff::{align, compare, describe, omitted, overlap, restore, seal_last_write};
+use crate::plan::resending::{Asked, ignored_paths, leave_out};
 use crate::plan::surroundings::ObjectId;
 use crate::plan::wanted::{Wanted, name_now};
 use crate::plan::{Decision, Doomed, Effect, Existing, Prepared, Verdict, is_met, waits_for};
-use crate::provider::{Identifier, Request};
+use crate::provider::{ClientToken, Identifier, Request};
 use crate::secrets::{Agreement, Digests, Echoes, mark, mark_answer};
 use crate::stack::query;
 use crate::state::journal::Entry;
@@ -36,6 +38,8 @@ pub(super) struct Jobs<'a> {
     pub ledger: &'a Ledger,
     digests: &'a Digests,
     pub stop: &'a Stop,
+    options: &'a ApplyOptions,
+    activity: Activity,
     progress: Mutex<Progress>,
 }
 
@@ -50,11 +54,11 @@ struct Progress {
 /// A value that the plan showed stays as it was shown. Only what it did not know is filled in.
 impl Facts for Jobs<'_> {
     fn attribute(&self, resource: ResourceId, path: &[Step]) -> Option<Value> {
-        let name = &self.prepared.config.resources[resource.0].address.name;
-        let planned = self.prepared.decisions[resource.0].lookup(name, path);
+        let declared = &self.prepared.config.resources[resource.0];
+        let planned = self.prepared.decisions[resource.0].lookup(declared, path);
         match self.actual(resource) {
             Some(actual) if planned.as_ref().is_none_or(|value| value.find_unknown().is_some()) => {
-                actual.lookup(name, path)
+                actual.lookup(declared, path)
             }
             _ => planned,
         }
@@ -74,8 +78,18 @@ impl<'a> Jobs<'a> {
         ledger: &'a Ledger,
         digests: &'a Digests,
         stop: &'a Stop,
+        options: &'a ApplyOptions,
     ) -> Self {
-        let jobs = Self { prepared, clouds, ledger, digests, stop, progress: Mutex::default() };
+        let jobs = Self {
+            prepared,
+            clouds,
+            ledger,
+            digests,
+            stop,
+            options,
+            activity: Activity::default(),
+            progress: Mutex::default(),
+        };
         for (index, decision) in
             prepared.decisions.iter().enumerate().filter(|(_, decision)| !decision.verdict.is_new())
         {
@@ -114,23 +128,21 @@ impl<'a> Jobs<'a> {
         let resolved = self.resolve(id)?;
         let wanted = Wanted::in_place(resource, resolved.clone(), existing, name_now);
         known(&wanted.written)?;
-        let comparison = compare(ty, &wanted.written, &existing.current, &existing.row, sealer);
+        let comparison = compare(ty, &wanted.written, &existing.current, &existing.row, &existing.siblings, sealer);
         let Some(identifier) = existing.row.identifier.clone().filter(|_| !comparison.changed.is_empty()) else {
-            let existing = Existing {
-                current: comparison.merged,
-                row: Arc::clone(&existing.row),
-                observed: existing.observed.clone(),
-            };
+            let existing = Existing { current: comparison.merged, drifted: comparison.drifted, ..existing.clone() };
             let row = super::bookkeeping::unchanged_row(self.prepared, id, &wanted.written, &existing, sealer);
             let row =
                 Row { deposed: self.ledger.row(address).map(|row| row.deposed.clone()).unwrap_or_default(), ..row };
             let identifier = row.identifier.clone();
             self.ledger.record([Entry::Row { address: address.clone(), row: Arc::new(row) }]);
             let actual = Decision { written: wanted.written, existing: Some(existing), verdict: Verdict::Keep };
-            return Ok(Concluded { outcome: Outcome::Done, identifier, actual: Some(actual) });
+            return Ok(Concluded { identifier, actual: Some(actual), ..Outcome::Done.into() });
         };
         let current = mark(&existing.current, &wanted.written, &existing.row.attributes, Agreement::Unsure);
-        let diffs = describe(ty, &comparison, &wanted.written, &current, &existing.row.explicit, sealer);
+        let shown =
+            mark(&comparison.shown(&existing.current), &wanted.written, &existing.row.attributes, Agreement::Unsure);
+        let diffs = describe(ty, &comparison, &wanted.written, &shown, &existing.row, sealer);
         if let Some(diff) = diffs.iter().find(|diff| diff.effect == Effect::ForcesReplacement) {
             return Err(failure(
                 format!("{} turned out to need a replacement, which the plan did not have", diff.path),
@@ -147,18 +159,28 @@ impl<'a> Jobs<'a> {
             }
         };
         let mut after = comparison.target(&existing.current);
-        leave_out_ignored(resource, Asked { resolved: &resolved, wanted: &wanted.written }, &before, &mut after);
+        let asked = Asked { resolved: &resolved, wanted: &wanted.written };
+        leave_out(resource, asked, &comparison.changed, &before, &mut after);
+        let is_untouched = |path: &Vec<String>| !comparison.changed.iter().any(|changed| overlap(changed, path));
+        let gaps =
+            omitted(ty, &expose(&wanted.written), &before).into_iter().map(|(path, _)| path).filter(is_untouched);
+        let baseline = Baseline {
+            before: existing.current.clone(),
+            gaps: gaps.chain(existing.row.unreported.iter().cloned()).collect(),
+            changed: comparison.changed,
+            siblings: existing.siblings.clone(),
+        };
         let request = Request::Update { identifier: identifier.clone(), before, after };
         let echoes = Echoes::of([&wanted.written, &resolved, &current]);
-        Ok(self.write(id, &wanted, Some((identifier, &comparison.changed)), &request, echoes).await)
+        Ok(self.write(id, &wanted, Some((identifier, &baseline)), &request, echoes).await)
     }
 
-    /// An update comes with its object and what changes.
+    /// An update comes with its object and what it starts from.
     async fn write(
         &self,
         id: ResourceId,
         wanted: &Wanted,
-        update: Option<(Identifier, &[KeyPath])>,
+        update: Option<(Identifier, &Baseline)>,
         request: &Request,
         echoes: Echoes,
     ) -> Concluded {
@@ -166,23 +188,45 @@ impl<'a> Jobs<'a> {
         let address = &self.prepared.matching.addresses[id.0];
         let sealer = self.digests.for_row(address);
         let row = Row { attributes: sealer.seal_all(&wanted.written), ..self.prepared.row(id, wanted) };
-        let (purpose, identifier, changed) = match update {
-            Some((identifier, changed)) => (Purpose::Update, Some(identifier), changed),
-            None => (Purpose::Create, None, &[][..]),
-        };
+        let purpose = if update.is_some() { Purpose::Update } else { Purpose::Create };
+        let (identifier, baseline) = update.unzip();
         let stored = self.ledger.row(address).filter(|_| purpose == Purpose::Update);
         if let Some(stored) = &stored {
-            self.amend(address, before_update(&resource.schema, stored, &row));
+            let guarded = before_update(&resource.schema, stored, &row);
+            let last_write = seal_last_write(&guarded.last_write, &wanted.written, &guarded.attributes, sealer);
+            self.amend(address, Row { last_write, ..guarded });
         }
         let intent = Intent::new(address, purpose, row, identifier);
         let courier = self.courier(resource.provider, &resource.schema);
-        let (token, end) = courier.deliver(intent.clone(), request).await;
+        let (token, end) = self.deliver(courier, &intent, request, Some(id)).await;
         if let (End::Refused(_), Some(stored)) = (&end, stored) {
             self.amend(address, Arc::unwrap_or_clone(stored));
         }
-        Conclusion { courier, sealer, intent: &intent, written: &wanted.written, changed, echoes }
+        let (written, left_to_others) = (&wanted.written, &ignored_paths(resource));
+        Conclusion { courier, sealer, intent: &intent, written, baseline, left_to_others, echoes }
             .record(token, end)
             .await
+    }
+
+    /// `resource` is what is created or updated.
+    async fn deliver(
+        &self,
+        courier: Courier<'_>,
+        intent: &Intent,
+        request: &Request,
+        resource: Option<ResourceId>,
+    ) -> (ClientToken, End) {
+        let config = &self.prepared.config;
+        let task = || Task { address: intent.address.clone(), operation: Operation::from(intent.purpose) };
+        let retries = Retries::new(&self.activity, config, resource);
+        let tell = |delay| self.options.tell(Event::Delayed(task(), delay));
+        let (token, end) = courier.deliver(intent.clone(), request, retries, tell).await;
+        match (&end, resource) {
+            (End::Succeeded(_), Some(id)) => self.activity.note_write(config, id),
+            (End::Succeeded(_), None) => self.activity.note_deleted(),
+            _ => {}
+        }
+        (token, end)
     }
 
     /// Changes a row but for its deposed objects, which other jobs may be deleting.
@@ -219,11 +263,11 @@ impl<'a> Jobs<'a> {
         let request =
             Request::Delete { identifier: identifier.clone(), before: doomed.attributes.clone(), force: doomed.force };
         let courier = self.courier(doomed.provider, &doomed.schema);
-        let (token, end) = courier.deliver(intent.clone(), &request).await;
+        let (token, end) = self.deliver(courier, &intent, &request, None).await;
         let written = Fields::new();
         let echoes = Echoes::of([&mark(&doomed.attributes, &written, &stored.attributes, Agreement::Unsure)]);
         let sealer = self.digests.for_row(address);
-        Conclusion { courier, sealer, intent: &intent, written: &written, changed: &[], echoes }
+        Conclusion { courier, sealer, intent: &intent, written: &written, baseline: None, left_to_others: &[], echoes }
             .record(token, end)
             .await
     }
@@ -244,11 +288,7 @@ impl<'a> Jobs<'a> {
         known(&written)?;
         let answer = self.ask(id, &written).await?;
         let verdict = Verdict::Answered(self.marked(id, &answer, &written));
-        Ok(Concluded {
-            outcome: Outcome::Done,
-            identifier: None,
-            actual: Some(Decision { written, existing: None, verdict }),
-        })
+        Ok(Concluded { actual: Some(Decision { written, existing: None, verdict }), ..Outcome::Done.into() })
     }
 
     fn marked(&self, id: ResourceId, answer: &Attributes, inputs: &Fields) -> Fields {
@@ -280,18 +320,15 @@ impl<'a> Jobs<'a> {
                 (Mode::Managed, Some(Existing { row, .. })) => {
                     let observed = self.reread(resource.provider, &resource.schema, row, &last.written).await?;
                     let current = restore(&resource.schema, &observed, row);
-                    (
-                        observed.clone(),
-                        Some(Existing { row: Arc::clone(row), observed: Some(Arc::new(observed)), current }),
-                    )
+                    (observed.clone(), Some(Existing::new(Arc::clone(row), Some(Arc::new(observed)), current)))
                 }
-                _ => (self.ask(wait.target, &last.written).await?, None),
+                _ => (self.ask(wait.target, &self.resolve(wait.target)?).await?, None),
             };
             if is_met(wait, &observed) {
                 let answer = || Verdict::Answered(self.marked(wait.target, &observed, &last.written));
                 let verdict = if existing.is_some() { Verdict::Keep } else { answer() };
                 let actual = Decision { written: last.written.clone(), existing, verdict };
-                return Ok(Concluded { outcome: Outcome::Done, identifier: None, actual: Some(actual) });
+                return Ok(Concluded { actual: Some(actual), ..Outcome::Done.into() });
             }
             let Some(left) = wait.timeout.checked_sub(started.elapsed()).filter(|left| !left.is_zero()) else {
                 let error =

@@ -2,7 +2,7 @@
 
 use carina_schema::{Attributes, Data, PathCursor, ResourceType};
 
-use crate::diff::pair;
+use crate::diff::{is_keyed_list, pair};
 use crate::secrets::{Digest, holds_digest, is_digest};
 use crate::state::Row;
 
@@ -13,6 +13,7 @@ pub(super) fn before_update(ty: &ResourceType, stored: &Row, wanted: &Row) -> Ro
     row.dependency_bindings.extend(wanted.dependency_bindings.iter().cloned());
     row.dependency_bindings.sort();
     row.dependency_bindings.dedup();
+    note_keyed_elements(ty, &mut row.last_write.attempted, edited(stored, wanted));
     seal(&mut row.attributes, &wanted.attributes, ty.write_only.cursor(), ty.create_only.cursor());
     row
 }
@@ -21,8 +22,33 @@ pub(super) fn before_update(ty: &ResourceType, stored: &Row, wanted: &Row) -> Ro
 /// differs is sent again.
 pub(super) fn after_doubtful_update(ty: &ResourceType, stored: &Row, wanted: &Row) -> Row {
     let mut row = before_update(ty, stored, wanted);
+    let whole = edited(stored, wanted).filter(|(name, _)| !is_keyed(ty, name));
+    row.last_write.attempted.extend(whole.map(|(name, data)| (name.clone(), data.clone())));
     doubt(&mut row.attributes, &wanted.attributes, ty.write_only.cursor(), ty.create_only.cursor());
     row
+}
+
+fn edited<'a>(stored: &Row, wanted: &'a Row) -> impl Iterator<Item = (&'a String, &'a Data)> {
+    wanted.attributes.iter().filter(|(name, data)| stored.last_write.written.get(*name) != Some(data))
+}
+
+fn is_keyed(ty: &ResourceType, attribute: &str) -> bool {
+    ty.attribute(attribute).is_some_and(|field| is_keyed_list(&field.shape))
+}
+
+/// AWS adds elements of its own to such a list, so only this can show later which ones were ours.
+fn note_keyed_elements<'a>(
+    ty: &ResourceType,
+    attempted: &mut Attributes,
+    edited: impl Iterator<Item = (&'a String, &'a Data)>,
+) {
+    for (name, data) in edited.filter(|(name, _)| is_keyed(ty, name)) {
+        let earlier = attempted.entry(name.clone()).or_insert(Data::List(Vec::new()));
+        if let (Data::List(earlier), Data::List(items)) = (earlier, data) {
+            let new: Vec<Data> = items.iter().filter(|item| !earlier.contains(item)).cloned().collect();
+            earlier.extend(new);
+        }
+    }
 }
 
 fn seal(stored: &mut Attributes, wanted: &Attributes, write_only: PathCursor, create_only: PathCursor) {

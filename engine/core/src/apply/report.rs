@@ -6,9 +6,9 @@ use carina_lang::Address;
 use carina_schema::Attributes;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::Object;
+use crate::plan::{AttrDiff, Object};
 use crate::provider::Identifier;
-use crate::state::LockInfo;
+use crate::state::{LockInfo, Purpose};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -20,7 +20,31 @@ pub enum Event {
         tasks: usize,
     },
     Started(Task),
+    /// AWS has refused a request for now, and it will be sent again. It is told once for each cause.
+    Delayed(Task, Delay),
     Finished(TaskResult),
+}
+
+/// What a refused request waits for. It prints as the end of "waiting for".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Delay {
+    Access,
+    Name,
+    InUse,
+    Busy,
+    Service,
+}
+
+impl std::fmt::Display for Delay {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Access => "a new role or policy to take effect",
+            Self::Name => "its name to be free again",
+            Self::InUse => "what uses it to let go",
+            Self::Busy => "another operation on it to end",
+            Self::Service => "AWS to get over an error of its own",
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -40,6 +64,16 @@ pub enum Operation {
     Wait,
 }
 
+impl From<Purpose> for Operation {
+    fn from(purpose: Purpose) -> Self {
+        match purpose {
+            Purpose::Create => Self::Create,
+            Purpose::Update => Self::Update,
+            Purpose::Delete => Self::Delete,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TaskResult {
     pub task: Task,
@@ -47,6 +81,9 @@ pub struct TaskResult {
     pub identifier: Option<Identifier>,
     /// The resource afterwards, which has the values that its Unknowns took.
     pub attributes: Option<Object>,
+    /// Where AWS stored something else than it was sent, and not merely in other words. `before` is what was sent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stored_otherwise: Vec<AttrDiff>,
     pub elapsed: Duration,
 }
 
@@ -55,7 +92,7 @@ pub struct TaskResult {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Outcome {
     Done,
-    /// It exists and is recorded, but not everything could be confirmed.
+    /// It exists and is recorded, but could not be read, or AWS ignored a part of the update.
     Partial {
         detail: String,
     },

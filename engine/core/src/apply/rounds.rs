@@ -117,7 +117,7 @@ impl Rounds<'_> {
         if !prepared.plan.changes.is_empty() {
             ledger.claim().await?;
         }
-        let jobs = Jobs::new(prepared, &connected.clouds, ledger, &stack.digests, self.stop);
+        let jobs = Jobs::new(prepared, &connected.clouds, ledger, &stack.digests, self.stop, self.options);
         let results = execute(&jobs, self.options).await;
         for result in &results {
             report.worsen(match result.outcome {

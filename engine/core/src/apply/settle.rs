@@ -7,15 +7,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use carina_lang::{Config, Fields};
+use carina_lang::{Config, Fields, Resource};
 use futures::future::join_all;
 use tokio::time::Instant;
 
 use super::conclusion::{Conclusion, expose, import_block};
 use super::courier::{Courier, Doubt, End, Stop};
-use super::{ApplyOptions, Event, Operation, Outcome, Task, TaskResult};
+use super::read_back::Baseline;
+use super::{ApplyOptions, Event, Outcome, Task, TaskResult};
+use crate::diff::compare;
 use crate::error::Error;
-use crate::plan::{Goal, PlanOptions, Refresh, shows_digest};
+use crate::plan::resending::ignored_paths;
+use crate::plan::{Goal, PlanOptions, Refresh, object, shows_digest};
 use crate::provider::{ClientToken, ErrorKind, Progress, Request};
 use crate::secrets::{Echoes, holds_digest};
 use crate::stack::Stack;
@@ -48,8 +51,20 @@ pub(super) async fn settle(
         settling.push(async move {
             let written = sealer.unseal(&intent.row.attributes, &source);
             let courier = Courier { ledger, cloud, ty: &ty, stop };
+            let stored = ledger.row(&intent.address).filter(|_| intent.purpose == Purpose::Update);
+            let baseline = stored.map(|row| Baseline {
+                before: row.attributes.clone(),
+                changed: compare(&ty, &written, &row.attributes, &row, &[], sealer).changed,
+                gaps: row.unreported.clone(),
+                siblings: Vec::new(),
+            });
+            let declared = intent.row.declared_as.as_ref().unwrap_or(&intent.address.name);
+            let is_it =
+                |resource: &&Resource| resource.address.ty == intent.address.ty && resource.address.name == *declared;
+            let left_to_others = &config.resources.iter().find(is_it).map(ignored_paths).unwrap_or_default();
+            let (baseline, echoes) = (baseline.as_ref(), Echoes::of([&written]));
             let conclusion =
-                Conclusion { courier, sealer, intent, written: &written, changed: &[], echoes: Echoes::of([&written]) };
+                Conclusion { courier, sealer, intent, written: &written, baseline, left_to_others, echoes };
             settle_one(&conclusion, token, config, options).await
         });
     }
@@ -88,12 +103,7 @@ async fn settle_one(
     options: &ApplyOptions,
 ) -> Result<(), String> {
     let Conclusion { courier, intent, .. } = conclusion;
-    let operation = match intent.purpose {
-        Purpose::Create => Operation::Create,
-        Purpose::Update => Operation::Update,
-        Purpose::Delete => Operation::Delete,
-    };
-    let (task, started) = (Task { address: intent.address.clone(), operation }, Instant::now());
+    let (task, started) = (Task { address: intent.address.clone(), operation: intent.purpose.into() }, Instant::now());
     options.tell(Event::Settling(task.clone()));
 
     let mut end = None;
@@ -119,13 +129,16 @@ async fn settle_one(
     };
     let why = match end {
         Ok(end) => {
-            let concluded = conclusion.record(token.clone(), end).await;
+            let concluded =
+                conclusion.record(token.clone(), courier.apart_from(&expose(conclusion.written), end)).await;
             let (outcome, identifier) = (concluded.outcome.clone(), concluded.identifier);
+            let row = courier.ledger.row(&intent.address).filter(|_| !concluded.stored_otherwise.is_empty());
             options.tell(Event::Finished(TaskResult {
                 task,
                 outcome,
                 identifier,
-                attributes: None,
+                attributes: row.map(|row| object(&row.attributes)),
+                stored_otherwise: concluded.stored_otherwise,
                 elapsed: started.elapsed(),
             }));
             let Outcome::Unsettled { detail } = concluded.outcome else { return Ok(()) };

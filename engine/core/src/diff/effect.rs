@@ -1,26 +1,27 @@
 //! Turns a comparison into the differences that a plan shows, each with what it leads to.
 
 use carina_lang::{AttrPath, Fields, Step, Unknown, Value};
-use carina_schema::{Data, PathCursor, ResourceType, Shape};
+use carina_schema::{Attributes, Data, PathCursor, ResourceType, Shape};
 
 use super::pairing::text;
-use super::{Comparison, KeyPath, comparable, holds_unknown};
+use super::{Comparison, KeyPath, comparable, holds_unknown, shape_at};
 use crate::plan::{AttrDiff, Effect};
 use crate::secrets::Sealer;
-use crate::state::Explicit;
+use crate::state::{Explicit, Row};
 
-/// `current` has its secrets marked, and `explicit` is what was written last time.
+/// `current` has its secrets marked, and `row` says what was written last time.
 pub(crate) fn describe(
     ty: &ResourceType,
     comparison: &Comparison,
     written: &Fields,
     current: &Fields,
-    explicit: &Explicit,
+    row: &Row,
     sealer: Sealer,
 ) -> Vec<AttrDiff> {
+    let explicit = &row.explicit;
     let mut diffs: Vec<AttrDiff> = Vec::new();
     for changed in &comparison.changed {
-        let effect = effect_of(ty, changed, written, current, explicit);
+        let effect = effect_of(ty, changed, written, current, row, sealer);
         // The keys inside a secret are secret too.
         let depth = (1..changed.len())
             .find(|&n| [written, current].iter().any(|side| matches!(at(side, &changed[..n]), Some(Value::Secret(_)))));
@@ -44,15 +45,33 @@ pub(crate) fn describe(
     diffs
 }
 
-fn effect_of(ty: &ResourceType, path: &KeyPath, written: &Fields, current: &Fields, explicit: &Explicit) -> Effect {
+fn effect_of(
+    ty: &ResourceType,
+    path: &KeyPath,
+    written: &Fields,
+    current: &Fields,
+    row: &Row,
+    sealer: Sealer,
+) -> Effect {
     let after = exposed_at(written, path);
-    let before = exposed_at(current, path).map(|before| comparable(&as_written(ty, path, before, after, explicit)));
+    let before =
+        exposed_at(current, path).map(|before| comparable(&as_written(ty, path, before, after, &row.explicit)));
     let after = after.map(comparable);
-    let touches = |cursor: PathCursor| {
-        let cursor = path.iter().fold(cursor, |cursor, key| cursor.field(key));
+    let attribute = &path[0];
+    // A list's element may change in place while AWS merely respells a create-only field of it.
+    let is_unedited = |cursor: PathCursor| {
+        let Some(last) = row.last_write.written.get(attribute) else { return false };
+        let last = sealer.unseal(&Attributes::from([(attribute.clone(), last.clone())]), written);
+        let covered =
+            |side: &Fields| covered_values(side.get(attribute).map(comparable).as_ref(), cursor.field(attribute));
+        covered(&last) == covered(written)
+    };
+    let touches = |root: PathCursor| {
+        let cursor = path.iter().fold(root, |cursor, key| cursor.field(key));
         cursor.is_covered()
             || covered_values(before.as_ref(), cursor)
                 .is_none_or(|before| Some(before) != covered_values(after.as_ref(), cursor))
+                && !is_unedited(root)
     };
     if touches(ty.create_only.cursor()) {
         Effect::ForcesReplacement
@@ -104,15 +123,6 @@ fn prune(value: &Value, keep: &Explicit) -> Value {
         ),
         _ => value.clone(),
     }
-}
-
-fn shape_at<'a>(ty: &'a ResourceType, path: &[String]) -> Option<&'a Shape> {
-    let (first, rest) = path.split_first()?;
-    rest.iter().try_fold(&ty.attribute(first)?.shape, |shape, key| match shape {
-        Shape::Struct(id) => Some(&ty.structure(*id).field(key)?.shape),
-        Shape::Map(map) => Some(&*map.value),
-        _ => None,
-    })
 }
 
 fn at<'a>(fields: &'a Fields, path: &[String]) -> Option<&'a Value> {

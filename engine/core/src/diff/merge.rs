@@ -1,99 +1,126 @@
 //! Lays written values over current ones, and notes where that changes something.
+//!
+//! A value that equals today's read is no change. Nor is one that is as it was last written, while today's
+//! read is what AWS made of it then. The type's rules decide the rest.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
-use carina_schema::{Attributes, Data, DocumentShape, Field, PathCursor, ResourceType, Shape, Struct};
+use carina_schema::{Additions, Attributes, Data, DocumentShape, ResourceType, Shape, Struct};
 
-use super::pairing::{best_matching, pair};
-use super::{Comparison, KeyPath, holds_unknown, scalar};
+use super::likeness::{identical, resembles};
+use super::place::{Last, Past, Place, Written};
+use super::{Comparison, KeyPath, Sibling, holds_unknown, list, scalar};
 use crate::secrets::{Sealer, is_digest};
 use crate::state::{Explicit, Row};
 
 pub(super) struct Merger<'a> {
     pub ty: &'a ResourceType,
     pub sealer: Sealer<'a>,
+    pub row: &'a Row,
+    pub siblings: &'a [Sibling],
 }
 
-/// A position in a resource, with what the schema says about it.
-#[derive(Clone, Copy)]
-struct Place<'a> {
-    attribute: &'a str,
-    shape: &'a Shape,
-    field: Option<&'a Field>,
-    depth: usize,
-    in_policy: bool,
-    read_only: PathCursor<'a>,
-    create_only: PathCursor<'a>,
-    write_only: PathCursor<'a>,
+pub(super) struct Merged {
+    pub value: Data,
+    /// Their paths start below this position.
+    pub differences: Vec<(KeyPath, Difference)>,
 }
 
-/// What was written at a position last time, and what state holds there.
-#[derive(Clone, Copy)]
-struct Past<'a> {
-    written: Written<'a>,
-    stored: Option<&'a Data>,
-}
-
-#[derive(Clone, Copy)]
-enum Written<'a> {
-    No,
-    Unsure,
-    As(&'a Explicit),
-    /// The value is owned as a whole, so whatever else the cloud has in it is a difference.
-    Everything,
-}
-
-#[derive(Clone)]
-struct Merged {
-    value: Data,
-    /// Both start below this position.
-    changed: Vec<KeyPath>,
-    stuck: Vec<KeyPath>,
+pub(super) enum Difference {
+    /// A list comes with what a plan should show of its current elements.
+    Changed(Option<Data>),
+    /// It was written, and AWS cannot take it away.
+    Stuck,
+    /// It has changed in AWS, and no update can put it back.
+    Drifted,
 }
 
 impl Merged {
-    fn same(value: &Data) -> Self {
-        Self { value: value.clone(), changed: Vec::new(), stuck: Vec::new() }
+    pub fn same(value: &Data) -> Self {
+        Self { value: value.clone(), differences: Vec::new() }
     }
 
-    fn changed(value: &Data) -> Self {
-        Self { changed: vec![Vec::new()], ..Self::same(value) }
+    pub fn changed(value: &Data) -> Self {
+        Self { value: value.clone(), differences: vec![(Vec::new(), Difference::Changed(None))] }
     }
 
     fn of(value: &Data, is_same: bool) -> Self {
         if is_same { Self::same(value) } else { Self::changed(value) }
     }
+
+    pub fn is_same(&self) -> bool {
+        !self.differences.iter().any(|(_, difference)| matches!(difference, Difference::Changed(_)))
+    }
 }
 
-impl<'a> Merger<'a> {
-    pub fn resource(&self, desired: &Attributes, current: &Attributes, row: &Row) -> Comparison {
-        let root = Place {
-            attribute: "",
-            shape: &Shape::Json,
-            field: None,
-            depth: 0,
-            in_policy: false,
-            read_only: self.ty.read_only.cursor(),
-            create_only: self.ty.create_only.cursor(),
-            write_only: self.ty.write_only.cursor(),
-        };
+impl Merger<'_> {
+    pub fn resource(&self, desired: &Attributes, current: &Attributes) -> Comparison {
+        let row = self.row;
         // Carina's format has no way to say that nothing was written, but our rows always know.
         let nothing_written = row.explicit == Explicit::Unrecorded && row.account.is_some();
         let written = if nothing_written { Written::No } else { Written::As(&row.explicit) };
-        self.fields(root, Some(self.ty.root()), desired, current, written, Some(&row.attributes))
+        let past = |key: &str| Past {
+            written: written.child(key),
+            stored: row.attributes.get(key),
+            last: Some(Last {
+                written: row.last_write.written.get(key),
+                read: row.last_write.first_read(key),
+                attempted: row.last_write.attempted.get(key),
+            }),
+        };
+        let (merged, differences) = self.fields(Place::root(self.ty), Some(self.ty.root()), desired, current, past);
+        let mut comparison = Comparison { merged, ..Comparison::default() };
+        for (path, difference) in differences {
+            match difference {
+                Difference::Changed(shown) => {
+                    comparison.shown_lists.extend(shown.map(|shown| (path.clone(), shown)));
+                    comparison.changed.push(path);
+                }
+                Difference::Stuck => comparison.stuck.push(path),
+                Difference::Drifted => comparison.drifted.push(path),
+            }
+        }
+        comparison
     }
 
-    fn value(&self, at: Place, desired: &Data, current: &Data, mut past: Past) -> Merged {
-        if let (true, Some(digest)) = (is_digest(current), current.as_str()) {
-            let same =
-                desired == current || !holds_unknown(desired) && self.sealer.matches(at.attribute, digest, desired);
-            return Merged::of(desired, same);
+    pub fn value(&self, at: Place, desired: &Data, current: &Data, past: Past) -> Merged {
+        if desired == current {
+            return Merged::same(current);
+        }
+        let merged = self.by_shape(at, desired, current, past);
+        let Some(Last { written: Some(written), read: Some(read), .. }) = past.last.filter(|_| !merged.is_same())
+        else {
+            return merged;
+        };
+        let sides = [desired, current, written, read];
+        let was_taken_apart =
+            sides.iter().all(|side| side.as_map().is_some()) || sides.iter().all(|side| side.as_list().is_some());
+        let is_as_read = || self.value(at, read, current, Past { last: None, ..past }).is_same();
+        let is_first_read = || self.row.last_write.unread && desired.as_map().is_none() && resembles(desired, current);
+        if self.is_as_written(at, desired, written) && (!was_taken_apart && is_as_read() || is_first_read()) {
+            Merged::same(current)
+        } else {
+            merged
+        }
+    }
+
+    pub fn is_identical(&self, at: Place, one: &Data, other: &Data) -> bool {
+        identical(self.sealer, at.attribute, one, other)
+    }
+
+    /// Laying a document out anew is no edit.
+    fn is_as_written(&self, at: Place, desired: &Data, written: &Data) -> bool {
+        self.is_identical(at, desired, written)
+            || matches!(at.shape, Shape::Document(_)) && self.value(at, desired, written, Past::WHOLE).is_same()
+    }
+
+    fn by_shape(&self, at: Place, desired: &Data, current: &Data, mut past: Past) -> Merged {
+        if is_digest(current) || is_digest(desired) {
+            return Merged::of(desired, self.is_identical(at, desired, current));
         }
         // The digest of a whole map says that it changed, and not which keys it had.
-        if let (Data::Map(_) | Data::List(_), Some(Data::String(digest))) =
-            (desired, past.stored.filter(|s| is_digest(s)))
-            && !self.sealer.matches(at.attribute, digest, desired)
+        if let (Data::Map(_) | Data::List(_), Some(digest)) = (desired, past.stored.filter(|stored| is_digest(stored)))
+            && !self.is_identical(at, desired, digest)
         {
             past.written = Written::Everything;
         }
@@ -105,14 +132,33 @@ impl<'a> Merger<'a> {
                 self.one_or_many(at, &Shape::Json, desired, current, past)
             }
             (_, Data::Map(desired), Data::Map(current)) => self.map(at, desired, current, past),
-            (Shape::List(list), Data::List(desired), Data::List(current)) => {
-                self.list(at.element(&list.element), list.ordered, desired, current, past)
-            }
             (_, Data::List(desired), Data::List(current)) => {
-                self.list(at.element(&Shape::Json), true, desired, current, past)
+                list::merge(self, at, list::Rules::of(at.shape), desired, current, past)
             }
-            _ if scalar::equal(at.shape, at.in_policy, desired, current) => Merged::same(current),
+            _ if self.is_same_scalar(at, desired, current, past.last) => Merged::same(current),
             _ => Merged::changed(desired),
+        }
+    }
+
+    /// A rule can hide a change: the ARNs of two accounts' functions both read as the one name. So where the
+    /// last write is known, a rule does not excuse a side that has moved while the other stood still.
+    fn is_same_scalar(&self, at: Place, desired: &Data, current: &Data, last: Option<Last>) -> bool {
+        let by_rule = |written, read| scalar::equal(at.shape, at.in_policy, written, read);
+        if !by_rule(desired, current) {
+            return false;
+        }
+        let (Shape::String(rules), Some(Last { written: Some(written), read: Some(read), .. })) = (at.shape, last)
+        else {
+            return true;
+        };
+        if self.row.last_write.unread || is_digest(written) || is_digest(read) {
+            return true;
+        }
+        let alike = |one, other| by_rule(one, other) || by_rule(other, one);
+        match (desired == written, current == read) {
+            (true, false) => rules.moves() || alike(read, current),
+            (false, true) => alike(desired, written),
+            _ => true,
         }
     }
 
@@ -121,61 +167,66 @@ impl<'a> Merger<'a> {
         let is_policy =
             structure.map_or(matches!(at.shape, Shape::Json) && desired.contains_key("Statement"), |s| s.is_policy);
         at.in_policy |= is_policy;
-        let merged = self.fields(at, structure, desired, current, past.written, past.stored.and_then(Data::as_map));
-        Merged { value: Data::Map(merged.merged), changed: merged.changed, stuck: merged.stuck }
+        let past = |key: &str| {
+            // Anything added to a statement changes who may do what, so there is no leaving it alone.
+            let owned = at.in_policy && key.eq_ignore_ascii_case("statement");
+            Past {
+                written: if owned { Written::Everything } else { past.written.child(key) },
+                stored: past.stored.and_then(|stored| stored.as_map()?.get(key)),
+                last: past.last.and_then(|last| last.child(key)),
+            }
+        };
+        let (merged, differences) = self.fields(at, structure, desired, current, past);
+        Merged { value: Data::Map(merged), differences }
     }
 
-    fn fields(
+    fn fields<'p>(
         &self,
         at: Place,
         structure: Option<&Struct>,
         desired: &Attributes,
         current: &Attributes,
-        written: Written,
-        stored: Option<&Attributes>,
-    ) -> Comparison {
-        let past = |key: &str| {
-            // Anything added to a statement changes who may do what, so there is no leaving it alone.
-            let owned = at.in_policy && key.eq_ignore_ascii_case("statement");
-            Past {
-                written: if owned { Written::Everything } else { written.child(key) },
-                stored: stored.and_then(|s| s.get(key)),
-            }
-        };
-        let mut result = Comparison { merged: Attributes::new(), changed: Vec::new(), stuck: Vec::new() };
-        let mut take = |key: &String, value: Option<Data>, changed: Vec<KeyPath>, stuck: Vec<KeyPath>| {
-            let below = |paths: Vec<KeyPath>| paths.into_iter().map(|rest| [vec![key.clone()], rest].concat());
-            result.merged.extend(value.map(|value| (key.clone(), value)));
-            result.changed.extend(below(changed));
-            result.stuck.extend(below(stuck));
+        past: impl Fn(&str) -> Past<'p>,
+    ) -> (Attributes, Vec<(KeyPath, Difference)>) {
+        let (mut merged, mut differences) = (Attributes::new(), Vec::new());
+        let mut take = |key: &String, value: Option<Data>, found: Vec<(KeyPath, Difference)>| {
+            merged.extend(value.map(|value| (key.clone(), value)));
+            differences.extend(found.into_iter().map(|(rest, kind)| ([vec![key.clone()], rest].concat(), kind)));
         };
         for (key, wanted) in desired {
-            let place = at.field(structure, key);
-            let merged = match current.get(key) {
-                Some(held) => self.value(place, wanted, held, past(key)),
-                None => self.missing(place, wanted, past(key)),
+            let (place, past, held) = (at.field(structure, key), past(key), current.get(key));
+            let mut merged = match held {
+                Some(held) => self.value(place, wanted, held, past),
+                None => self.missing(place, wanted, past),
             };
-            take(key, Some(merged.value), merged.changed, merged.stuck);
+            if !merged.is_same() && self.is_fixed_and_unedited(place, wanted, past) {
+                merged.differences.iter_mut().for_each(|(_, difference)| *difference = Difference::Drifted);
+                take(key, held.cloned(), merged.differences);
+            } else {
+                take(key, Some(merged.value), merged.differences);
+            }
         }
         for (key, held) in current.iter().filter(|(key, _)| !desired.contains_key(*key)) {
             let place = at.field(structure, key);
             let known_to_schema = structure.is_none() || place.field.is_some() || at.in_policy;
-            match self.unwritten(place, held, past(key)) {
-                Fate::Shrinks(left) if known_to_schema => {
-                    let is_gone = left.value.as_map().is_some_and(Attributes::is_empty);
-                    take(
-                        key,
-                        (!is_gone).then_some(left.value),
-                        if is_gone { vec![vec![]] } else { left.changed },
-                        Vec::new(),
-                    );
-                }
-                Fate::Goes if known_to_schema => take(key, None, vec![Vec::new()], Vec::new()),
-                Fate::Stuck => take(key, Some(held.clone()), Vec::new(), vec![Vec::new()]),
-                _ => take(key, Some(held.clone()), Vec::new(), Vec::new()),
+            let removal = || vec![(Vec::new(), Difference::Changed(None))];
+            let is_default = place.field.and_then(|field| field.default_beside(desired)) == Some(held);
+            match if is_default { Fate::Stays } else { self.unwritten(place, held, past(key)) } {
+                Fate::Shrinks(left) if known_to_schema && is_empty(&left.value) => take(key, None, removal()),
+                Fate::Shrinks(left) if known_to_schema => take(key, Some(left.value), left.differences),
+                Fate::Goes if known_to_schema => take(key, default_of(structure, place, desired).cloned(), removal()),
+                Fate::Stuck => take(key, Some(held.clone()), vec![(Vec::new(), Difference::Stuck)]),
+                _ => take(key, Some(held.clone()), Vec::new()),
             }
         }
-        result
+        (merged, differences)
+    }
+
+    /// Only a replacement could change it, and nothing in the files asks for one.
+    fn is_fixed_and_unedited(&self, at: Place, desired: &Data, past: Past) -> bool {
+        let written = past.last.and_then(|last| last.written);
+        (self.ty.immutable || at.create_only.is_covered())
+            && written.is_some_and(|written| self.is_as_written(at, desired, written))
     }
 
     /// A written value that the cloud does not show.
@@ -184,6 +235,11 @@ impl<'a> Merger<'a> {
         if at.write_only.is_covered() {
             // State has no copy. If it was written before, there is nothing to say that it changed.
             return Merged::of(desired, !is_new && !holds_unknown(desired));
+        }
+        if let Some(Last { written: Some(written), read: None, .. }) = past.last
+            && self.is_identical(at, desired, written)
+        {
+            return Merged::same(desired);
         }
         if at.write_only.is_touched() && !is_new && matches!(desired, Data::Map(_)) {
             return self.value(at, desired, &Data::Map(Attributes::new()), past);
@@ -199,60 +255,44 @@ impl<'a> Merger<'a> {
     /// A value that the cloud has and that is not written now.
     fn unwritten(&self, at: Place, held: &Data, past: Past) -> Fate {
         let is_collection = matches!(held, Data::List(_) | Data::Map(_));
-        let is_default = at.field.and_then(|field| field.default.as_ref()) == Some(held);
-        match past.written {
-            Written::No | Written::Unsure => Fate::Stays,
-            _ if is_default || at.read_only.is_covered() => Fate::Stays,
+        let was_added_by_aws = || match past.last {
+            Some(Last { written: None, read: Some(read), .. }) => self.is_identical(at, read, held),
+            _ => false,
+        };
+        // Only the keys or elements that were written go, and those of others stay.
+        let without_ours = |nothing: Data| {
+            let left = self.value(at, &nothing, held, past);
+            if left.is_same() { Fate::Stays } else { Fate::Shrinks(left) }
+        };
+        match (past.written, at.shape, held) {
+            (Written::No | Written::Unsure, ..) => Fate::Stays,
+            _ if at.read_only.is_covered() || was_added_by_aws() => Fate::Stays,
             _ if scalar::is_blank(at.shape, held) && (is_collection || held.as_str().is_some()) => Fate::Stays,
             _ if at.depth == 1 && (at.create_only.is_covered() || at.field.is_some_and(|field| field.required)) => {
                 Fate::Stuck
             }
-            // Only the keys that were written go, and those of others stay.
-            Written::As(Explicit::Struct { .. }) if matches!((at.shape, held), (Shape::Map(_), Data::Map(_))) => {
-                let left = self.value(at, &Data::Map(Attributes::new()), held, past);
-                if left.changed.is_empty() { Fate::Stays } else { Fate::Shrinks(left) }
+            (Written::As(Explicit::Struct { .. }), Shape::Map(_), Data::Map(_)) => {
+                without_ours(Data::Map(Attributes::new()))
+            }
+            (_, Shape::List(list), Data::List(_))
+                if matches!(list.additions, Additions::ByKey(_))
+                    && past.last.is_some_and(|last| last.written.or(last.attempted).is_some())
+                    || at.depth == 1 && self.siblings.iter().any(|sibling| sibling.attribute == at.attribute) =>
+            {
+                without_ours(Data::List(Vec::new()))
             }
             _ => Fate::Goes,
         }
     }
 
-    /// An element that is unchanged keeps what the cloud added to it. A changed one is sent as written,
-    /// since a stale default can contradict the new value.
-    fn list(&self, element: Place, ordered: bool, desired: &[Data], current: &[Data], past: Past) -> Merged {
-        let stored = past.stored.and_then(Data::as_list).unwrap_or_default();
-        let was = pair(current, stored);
-        let mut tried: HashMap<(usize, usize), Option<Data>> = HashMap::new();
-        let mut agrees = |a: usize, b: usize| {
-            let attempt = || {
-                let past = Past { written: past.written.element(was[b]), stored: was[b].map(|index| &stored[index]) };
-                let merged = self.value(element, &desired[a], &current[b], past);
-                merged.changed.is_empty().then_some(merged.value)
-            };
-            tried.entry((a, b)).or_insert_with(attempt).is_some()
-        };
-        let same_length = desired.len() == current.len();
-        let in_place = same_length && (0..desired.len()).all(|index| agrees(index, index));
-        let partners = if in_place {
-            (0..desired.len()).map(Some).collect()
-        } else {
-            best_matching(&pair(desired, current), current.len(), &mut agrees)
-        };
-        let is_same = in_place || !ordered && same_length && partners.iter().all(Option::is_some);
-        let mut kept = |a: usize| tried.remove(&(a, partners[a]?))?;
-        let items = (0..desired.len()).map(|a| kept(a).unwrap_or_else(|| desired[a].clone())).collect();
-        Merged { value: Data::List(items), changed: if is_same { vec![] } else { vec![vec![]] }, stuck: Vec::new() }
-    }
-
     fn one_or_many(&self, at: Place, element: &Shape, desired: &Data, current: &Data, past: Past) -> Merged {
-        fn many(data: &Data) -> &[Data] {
-            data.as_list().unwrap_or(std::slice::from_ref(data))
-        }
         let written =
             if let Written::As(Explicit::Struct { .. }) = past.written { Written::Everything } else { past.written };
-        let merged = self.list(at.element(element), false, many(desired), many(current), Past { written, ..past });
+        let (rules, past) = (list::Rules::unordered(element), Past { written, ..past });
+        let merged = list::merge(self, at, rules, list::members(desired), list::members(current), past);
         match desired {
-            Data::List(_) => merged,
-            _ if merged.changed.is_empty() => Merged::same(current),
+            Data::List(_) if current.as_list().is_some() || merged.is_same() => merged,
+            _ if merged.is_same() => Merged::same(current),
             _ => Merged::changed(desired),
         }
     }
@@ -260,19 +300,19 @@ impl<'a> Merger<'a> {
     fn union(&self, at: Place, members: &[Shape], desired: &Data, current: &Data, past: Past) -> Merged {
         let mut first = None;
         for shape in members.iter().filter(|shape| can_hold(shape, desired)) {
-            let merged = self.value(Place { shape, ..at }, desired, current, past);
-            if merged.changed.is_empty() {
+            let merged = self.by_shape(Place { shape, ..at }, desired, current, past);
+            if merged.is_same() {
                 return merged;
             }
             first.get_or_insert(merged);
         }
-        first.unwrap_or_else(|| self.value(Place { shape: &Shape::Json, ..at }, desired, current, past))
+        first.unwrap_or_else(|| self.by_shape(Place { shape: &Shape::Json, ..at }, desired, current, past))
     }
 
     fn document(&self, at: Place, document: &DocumentShape, desired: &Data, current: &Data, past: Past) -> Merged {
         let at = Place { shape: &document.content, ..at };
         if desired.as_str().is_none() && current.as_str().is_none() {
-            return self.value(at, desired, current, past);
+            return self.by_shape(at, desired, current, past);
         }
         let parsed = |data| match Data::as_str(data).map(|text| self.ty.parse_document(document, text)) {
             Some(Ok(parsed)) => Cow::Owned(parsed),
@@ -283,8 +323,7 @@ impl<'a> Merger<'a> {
         if let (Data::Map(wanted), Data::Map(held)) = (&*wanted, held.to_mut()) {
             held.retain(|key, value| wanted.contains_key(key) || value.as_str() != Some("2008-10-17"));
         }
-        let whole = Past { written: Written::Everything, stored: None };
-        if self.value(at, &wanted, &held, whole).changed.is_empty() {
+        if self.value(at, &wanted, &held, Past::WHOLE).is_same() {
             Merged::same(current)
         } else {
             Merged::changed(desired)
@@ -300,56 +339,23 @@ enum Fate {
     Goes,
 }
 
+/// What a removal sends, since many handlers read "absent" as "leave it". One of several alternatives has to go
+/// altogether.
+fn default_of<'a>(structure: Option<&Struct>, at: Place<'a>, neighbours: &Attributes) -> Option<&'a Data> {
+    let field = at.field?;
+    let is_alternative = structure?.exactly_one_of.iter().flatten().any(|name| *name == field.name);
+    field.default_beside(neighbours).filter(|_| !is_alternative)
+}
+
+fn is_empty(data: &Data) -> bool {
+    data.as_map().is_some_and(Attributes::is_empty) || data.as_list().is_some_and(<[Data]>::is_empty)
+}
+
 fn can_hold(shape: &Shape, data: &Data) -> bool {
     match (shape, data) {
         (Shape::Json | Shape::Document(_) | Shape::OneOrMany(_), _) => true,
         (Shape::Struct(_) | Shape::Map(_), _) => matches!(data, Data::Map(_)),
         (Shape::List(_), _) => matches!(data, Data::List(_)),
         _ => !matches!(data, Data::Map(_) | Data::List(_)),
-    }
-}
-
-impl<'a> Place<'a> {
-    fn field(self, structure: Option<&'a Struct>, key: &'a str) -> Self {
-        let field = structure.and_then(|structure| structure.field(key));
-        let unnamed = if let Shape::Map(map) = self.shape { &map.value } else { &Shape::Json };
-        Self {
-            attribute: if self.depth == 0 { key } else { self.attribute },
-            shape: field.map_or(unnamed, |field| &field.shape),
-            field,
-            depth: self.depth + 1,
-            in_policy: self.in_policy,
-            read_only: self.read_only.field(key),
-            create_only: self.create_only.field(key),
-            write_only: self.write_only.field(key),
-        }
-    }
-
-    fn element(self, shape: &'a Shape) -> Self {
-        Self {
-            shape,
-            field: None,
-            read_only: self.read_only.element(),
-            create_only: self.create_only.element(),
-            write_only: self.write_only.element(),
-            ..self
-        }
-    }
-}
-
-impl<'a> Written<'a> {
-    fn child(self, key: &str) -> Self {
-        match self {
-            Self::As(Explicit::Struct { children }) => children.get(key).map_or(Self::No, Self::As),
-            Self::As(_) => Self::Unsure,
-            other => other,
-        }
-    }
-
-    fn element(self, stored_at: Option<usize>) -> Self {
-        match self {
-            Self::As(explicit) => explicit.element(stored_at).map_or(Self::Unsure, Self::As),
-            other => other,
-        }
     }
 }

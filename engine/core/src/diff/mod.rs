@@ -1,18 +1,23 @@
 //! Compares what is written with what the cloud holds, by the rules of the type.
 //!
-//! The comparison is three-way: besides the two sides it knows what was written last time, which is
-//! how it tells a removed field from a default or from something that others have added.
+//! Besides the two sides, the comparison knows what was written last time and what AWS made of it. That is how
+//! it tells a removed field from a default, and AWS's own spelling from drift.
 
 mod effect;
+mod learning;
+mod likeness;
+mod list;
 mod merge;
 mod pairing;
+mod place;
 mod reading;
 mod scalar;
 
 use carina_lang::{Fields, Value};
-use carina_schema::{Attributes, Data, ResourceType};
+use carina_schema::{Attributes, Data, ResourceType, Shape};
 
 pub(crate) use effect::{describe, holds_reference};
+pub(crate) use learning::{Lesson, Update, is_keyed_list, material_differences, seal_last_write};
 pub(crate) use pairing::pair;
 pub(crate) use reading::{align, omitted, restore};
 
@@ -22,12 +27,27 @@ use crate::state::Row;
 /// Keys from the top of a resource. A list is never entered.
 pub(crate) type KeyPath = Vec<String>;
 
+#[derive(Default)]
 pub(crate) struct Comparison {
     /// The current attributes with the written ones laid over them. Lists are in the written order.
     pub merged: Attributes,
     pub changed: Vec<KeyPath>,
     /// No longer written, and not removable either.
     pub stuck: Vec<KeyPath>,
+    /// Changed in AWS and not in the files, where only a replacement could put them back.
+    pub drifted: Vec<KeyPath>,
+    /// Each changed list as a plan shows it now: in the files' spelling, and without the elements of others.
+    pub shown_lists: Vec<(KeyPath, Data)>,
+}
+
+/// An element of a top-level list that another resource of the stack declares.
+#[derive(Clone)]
+pub(crate) struct Sibling {
+    pub attribute: String,
+    /// The element has at least these fields.
+    pub element: Data,
+    /// This plan deletes that resource.
+    pub is_deleted: bool,
 }
 
 /// `row` says what was written last time.
@@ -36,13 +56,23 @@ pub(crate) fn compare(
     written: &Fields,
     current: &Attributes,
     row: &Row,
+    siblings: &[Sibling],
     sealer: Sealer,
 ) -> Comparison {
     let desired: Attributes = written.iter().map(|(name, value)| (name.clone(), comparable(value))).collect();
-    merge::Merger { ty, sealer }.resource(&desired, current, row)
+    merge::Merger { ty, sealer, row, siblings }.resource(&desired, current)
 }
 
 impl Comparison {
+    /// What the differences are shown against.
+    pub fn shown(&self, current: &Attributes) -> Attributes {
+        let mut shown = current.clone();
+        for (path, list) in &self.shown_lists {
+            set_data(&mut shown, path, Some(list.clone()));
+        }
+        shown
+    }
+
     /// What an update must leave in the cloud. Whatever does not change stays exactly as it was read.
     pub fn target(&self, current: &Attributes) -> Attributes {
         let mut target = self.merged.clone();
@@ -89,4 +119,33 @@ fn holds_unknown(data: &Data) -> bool {
         Data::Map(fields) => fields.values().any(holds_unknown),
         _ => false,
     }
+}
+
+/// Whether one path leads through the other.
+pub(crate) fn overlap(one: &[String], other: &[String]) -> bool {
+    one.starts_with(other) || other.starts_with(one)
+}
+
+pub(crate) fn data_at<'a>(fields: &'a Attributes, path: &[String]) -> Option<&'a Data> {
+    let (first, rest) = path.split_first()?;
+    rest.iter().try_fold(fields.get(first)?, |data, key| data.as_map()?.get(key))
+}
+
+/// `None` removes. Nothing happens where the path's parent is not there.
+pub(crate) fn set_data(fields: &mut Attributes, path: &[String], value: Option<Data>) {
+    match (path, value) {
+        ([key], Some(value)) => _ = fields.insert(key.clone(), value),
+        ([key], None) => _ = fields.remove(key),
+        ([key, rest @ ..], value) => {
+            if let Some(Data::Map(inner)) = fields.get_mut(key) {
+                set_data(inner, rest, value);
+            }
+        }
+        ([], _) => {}
+    }
+}
+
+fn shape_at<'a>(ty: &'a ResourceType, path: &[String]) -> Option<&'a Shape> {
+    let (first, rest) = path.split_first()?;
+    rest.iter().try_fold(&ty.attribute(first)?.shape, |shape, key| ty.shape_of_entry(shape, key))
 }

@@ -4,6 +4,8 @@ use std::collections::{HashMap, VecDeque};
 
 use carina_schema::Data;
 
+use super::likeness::text_resembles;
+
 /// Above this many candidate pairs, elements that are not identical are paired in order.
 const MOST_PAIRS_WEIGHED: usize = 250_000;
 
@@ -47,7 +49,7 @@ fn likeness(a: &Data, b: &Data) -> usize {
             a.iter().filter_map(|a| b.iter().map(|b| likeness(a, b)).max()).sum()
         }
         (Data::List(a), Data::List(b)) => a.iter().zip(b).map(|(a, b)| likeness(a, b)).sum(),
-        (Data::String(a), Data::String(b)) => usize::from(a.eq_ignore_ascii_case(b)),
+        (Data::String(a), Data::String(b)) => usize::from(a == b || text_resembles(a, b)),
         _ => usize::from(a == b),
     }
 }

@@ -80,7 +80,7 @@ pub(crate) fn has_row(resource: &Resource) -> bool {
 
 pub(crate) fn holds_state(address: &Address, row: &Row, location: &StateLocation) -> bool {
     let StateLocation::S3 { bucket, .. } = location else { return false };
-    address.ty.path() == "s3.Bucket" && row.identifier.as_ref().is_some_and(|identifier| identifier.0 == *bucket)
+    address.ty.can_hold_state() && row.identifier.as_ref().is_some_and(|identifier| identifier.0 == *bucket)
 }
 
 struct Matcher<'a> {

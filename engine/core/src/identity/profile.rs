@@ -49,7 +49,20 @@ impl Profile {
         let mut profile = Self::of_prefixes(ty, &row.prefixes);
         for (name, data) in row.attributes.iter().filter(|(name, _)| !row.prefixes.contains_key(*name)) {
             let original = row.name_overrides.get(name).and_then(|name| name.original()).map(Data::from);
-            profile.add(&original.as_ref().unwrap_or(data).into(), Site::attribute(ty, name), row.explicit.child(name));
+            let site = Site::attribute(ty, name);
+            // Where AWS has its own spelling, the files are likelier to have the one that was written.
+            match row
+                .last_write
+                .written
+                .get(name)
+                .filter(|_| original.is_none() && row.last_write.read.contains_key(name))
+            {
+                Some(written) => {
+                    profile.add(&written.into(), site, Some(&Explicit::Leaf));
+                    profile.add(&data.into(), site, None);
+                }
+                None => profile.add(&original.as_ref().unwrap_or(data).into(), site, row.explicit.child(name)),
+            }
         }
         profile.sorted()
     }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use carina_lang::{AttrPath, Fields, Reason, Step, Unknown, Value};
+use carina_lang::{AttrPath, Fields, Reason, Resource, Step, Unknown, Value};
 use carina_schema::{Attributes, Data};
 
 use super::ReplaceOrder;
-use crate::diff::KeyPath;
+use crate::diff::{KeyPath, Sibling};
 use crate::secrets::{Agreement, is_digest, mark};
 use crate::state::Row;
 
@@ -17,12 +17,22 @@ pub(crate) struct Decision {
     pub verdict: Verdict,
 }
 
+#[derive(Clone)]
 pub(crate) struct Existing {
     pub row: Arc<Row>,
     /// `None` if it was not read.
     pub observed: Option<Arc<Attributes>>,
     /// With the values that only state knows, which may be digests.
     pub current: Attributes,
+    pub siblings: Vec<Sibling>,
+    /// See [`crate::diff::Comparison::drifted`].
+    pub drifted: Vec<KeyPath>,
+}
+
+impl Existing {
+    pub fn new(row: Arc<Row>, observed: Option<Arc<Attributes>>, current: Attributes) -> Self {
+        Self { row, observed, current, siblings: Vec::new(), drifted: Vec::new() }
+    }
 }
 
 pub(crate) enum Verdict {
@@ -49,9 +59,9 @@ impl Verdict {
 }
 
 impl Decision {
-    /// What `name` holds at `path`. `None` if it is known to hold nothing there.
-    pub fn lookup(&self, name: &str, path: &[Step]) -> Option<Value> {
-        let reference = || format!("{name}.{}", AttrPath(path.to_vec()));
+    /// What `resource` holds at `path`. `None` if it is known to hold nothing there.
+    pub fn lookup(&self, resource: &Resource, path: &[Step]) -> Option<Value> {
+        let reference = || format!("{}.{}", resource.address.name, AttrPath(path.to_vec()));
         let unknown = |reason| Some(Value::Unknown(Unknown::new(reason)));
         let [Step::Key(attribute), rest @ ..] = path else { return None };
         let written = self.written.get(attribute).and_then(|value| value_at(value, rest));
@@ -60,8 +70,7 @@ impl Decision {
             (None, Verdict::Answered(answer)) => answer.get(attribute).and_then(|value| value_at(value, rest)),
             (None, Verdict::Unread) => return unknown(Reason::Withheld { source: reference() }),
             (None, Verdict::Keep) => self.held(attribute, rest),
-            // An update makes a new version, as of a launch template.
-            (None, Verdict::Update(_)) if attribute.starts_with("latest_") => None,
+            (None, Verdict::Update(_)) if resource.schema.changes_on_every_update(attribute) => None,
             (None, Verdict::Update(changed)) if !changed.iter().any(|keys| overlaps(keys, path)) => {
                 self.held(attribute, rest)
             }

@@ -135,6 +135,8 @@ fn undeclared(address: &Address, action: Action, target: Target) -> Change {
         after: None,
         diffs: Vec::new(),
         directives: Vec::new(),
+        sent_again: Vec::new(),
+        may_be_respelling: false,
         location: None,
     }
 }

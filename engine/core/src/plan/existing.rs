@@ -6,18 +6,18 @@ use std::sync::Arc;
 use carina_lang::{
     Address, Code, Diagnostic, Diagnostics, Fields, Node, ProviderId, Resource, ResourceId, Span, Value,
 };
-use carina_schema::ResourceType;
+use carina_schema::{Attributes, ResourceType, Shape};
 
 use super::decision::{Decision, Existing, Verdict};
-use super::planner::{Inputs, Planner};
+use super::planner::{Inputs, Planner, as_resource};
 use super::surroundings::{Answer, Given, Need, ObjectId, Question, Subject, WRONG_TARGET};
 use super::whereabouts::doubt_vanishing;
 use super::{Action, Import, Refresh};
 use crate::backend::StateLocation;
 use crate::diff::restore;
 use crate::provider::Identifier;
-use crate::secrets::{holds_digest, mark_answer};
-use crate::state::{Explicit, Row};
+use crate::secrets::{Agreement, holds_digest, mark, mark_answer};
+use crate::state::{Explicit, LastWrite, Row};
 
 const IMPORT: Code = Code("import");
 
@@ -54,7 +54,7 @@ impl Planner<'_> {
                 .help("AWS cannot move it. Give it another name to create a new one there")
                 .into());
         }
-        let row = self.resealed(address, row, written);
+        let row = self.resealed(address, resource, row, written);
         let other = self.import_of_another(resource, managed);
         let Some(mut existing) = self.read_row(address, &resource.schema, resource.provider, row)? else {
             return if other.is_some() { self.import(resource, address, written) } else { Ok(Presence::Vanished) };
@@ -88,7 +88,7 @@ impl Planner<'_> {
         match answer {
             Some(Answer::Found(observed)) => {
                 let current = restore(schema, observed, &row);
-                return Ok(Some(Existing { current, observed: Some(Arc::clone(observed)), row }));
+                return Ok(Some(Existing::new(row, Some(Arc::clone(observed)), current)));
             }
             Some(Answer::Gone) => {
                 self.warnings.extend(doubt_vanishing(address, schema, &row, target)?);
@@ -99,21 +99,40 @@ impl Planner<'_> {
                 Arc::make_mut(&mut row).partial_read.iter_mut().for_each(|partial| partial.detail.clone_from(detail));
                 let warning = Diagnostic::warning(
                     Code("unreadable"),
-                    format!("{address} exists and still cannot be read: {detail}"),
+                    format!("{address} was created and still cannot be read: {detail}"),
                 );
-                self.warnings.push(warning.help("it is assumed to be as it was created"));
+                self.warnings.push(warning.help(format!(
+                    "it is assumed to be as it was created. If it is gone, `--replace {}` creates it again",
+                    address.name
+                )));
             }
             None => {}
         }
-        Ok(Some(Existing { current: row.attributes.clone(), observed: None, row }))
+        let current = row.attributes.clone();
+        Ok(Some(Existing::new(row, None, current)))
     }
 
     /// A digest is salted with its row's name, so a move must make it anew.
-    fn resealed(&self, address: &Address, row: &Arc<Row>, written: &Fields) -> Arc<Row> {
-        let origin = self.inputs.matching.moves.get(address).filter(|_| row.attributes.values().any(holds_digest));
+    fn resealed(&self, address: &Address, resource: &Resource, row: &Arc<Row>, written: &Fields) -> Arc<Row> {
+        let Inputs { matching, digests, around, observations, .. } = self.inputs;
+        let origin = matching.moves.get(address).filter(|_| row.attributes.values().any(holds_digest));
         let Some(origin) = origin else { return Arc::clone(row) };
-        let clear = self.inputs.digests.for_row(origin).unseal(&row.attributes, written);
-        Arc::new(Row { attributes: self.inputs.digests.for_row(address).seal_all(&clear), ..(**row).clone() })
+        let reseal = |sealed: &Attributes, source: &Fields| {
+            digests.for_row(address).seal_all(&digests.for_row(origin).unseal(sealed, source))
+        };
+        // AWS's own spelling of a secret is to be had only from today's read.
+        let question = row.identifier.clone().map(|identifier| Question {
+            target: around.targets[resource.provider.0].clone(),
+            ty: address.ty.clone(),
+            about: Subject::Object(identifier),
+        });
+        let read = match question.and_then(|question| observations.0.get(&question)) {
+            Some(Answer::Found(observed)) => mark(observed, written, &row.attributes, Agreement::Unsure),
+            _ => Fields::new(),
+        };
+        let last_write = row.last_write.map(|sealed| reseal(sealed, written));
+        let last_write = LastWrite { read: reseal(&last_write.read, &read), ..last_write };
+        Arc::new(Row { attributes: reseal(&row.attributes, written), last_write, ..(**row).clone() })
     }
 
     /// The resource's `import` block and its id, if that is another than the row's.
@@ -159,7 +178,7 @@ impl Planner<'_> {
         let answer = self.ask(resource, address, Subject::Object(identifier.clone()), Given::Row(Arc::clone(&row)));
         match (answer, why) {
             (Some(Answer::Found(observed)), _) => {
-                let existing = Existing { row, current: (*observed).clone(), observed: Some(observed) };
+                let existing = Existing::new(row, Some(Arc::clone(&observed)), (*observed).clone());
                 Ok(Presence::Present(existing, Some(why)))
             }
             (_, Import::StateBucket) => Ok(Presence::Absent),
@@ -171,11 +190,11 @@ impl Planner<'_> {
         }
     }
 
-    pub(super) fn decide_read(&mut self, id: ResourceId, written: Fields) -> Decision {
+    pub(super) fn decide_read(&mut self, id: ResourceId, mut written: Fields) -> Decision {
         let inputs = self.inputs;
         let resource = &inputs.config.resources[id.0];
         let is_still_to_come = |node: &Node| match node {
-            Node::Resource(id) => self.decisions[id.0].as_ref().is_some_and(|decision| decision.verdict.is_new()),
+            Node::Resource(id) => self.decisions[id.0].as_ref().is_some_and(|decision| decision.verdict.acts()),
             Node::Wait(id) => self.unsatisfied.contains(id),
             Node::Loop(_) => true,
         };
@@ -197,8 +216,40 @@ impl Planner<'_> {
         if let Verdict::ReadDuringApply = verdict {
             let change = self.change(id, Action::Read, &written);
             self.changes.push(change);
+            let lasting = self.lasting_values(resource, &written);
+            written = lasting.into_iter().chain(written).collect();
         }
         Decision { written, existing: None, verdict }
+    }
+
+    /// What a data source will find in an object that this plan only updates: its ID, its ARN and whatever else no
+    /// update can change. Were those unknown, an edit of a tag would replace all that is built on them.
+    fn lasting_values(&self, source: &Resource, inputs: &Fields) -> Fields {
+        let resources = &self.inputs.config.resources;
+        let targets = &self.inputs.around.targets;
+        let known = inputs.iter().filter_map(|(name, value)| Some((name.clone(), value.expose().ok()?))).collect();
+        let Some(identifier) = source.schema.identifier_of(&known).map(Identifier) else { return Fields::new() };
+        let updated = source.depends_on.iter().copied().filter_map(as_resource).find_map(|id| {
+            let (resource, decision) = (&resources[id.0], self.decisions[id.0].as_ref()?);
+            let existing = decision.existing.as_ref()?;
+            let is_it = resource.address.ty == source.address.ty
+                && targets[resource.provider.0] == targets[source.provider.0]
+                && existing.row.identifier.as_ref() == Some(&identifier)
+                && !decision.verdict.is_new();
+            Some((existing.observed.as_ref()?, &decision.written, &existing.row)).filter(|_| is_it)
+        });
+        let Some((observed, written, row)) = updated else { return Fields::new() };
+        let ty = &source.schema;
+        let is_id = |name: &str| {
+            let has_kind = matches!(ty.attribute(name).map(|field| &field.shape), Some(Shape::String(rules)) if rules.kind.is_some());
+            has_kind || ty.primary_identifier.iter().any(|part| part.as_attribute() == Some(name))
+        };
+        let mut lasting = mark(observed, written, &row.attributes, Agreement::Unsure);
+        lasting.retain(|name, _| {
+            ty.create_only.has_attribute(name)
+                || ty.read_only.has_attribute(name) && is_id(name) && !ty.changes_on_every_update(name)
+        });
+        lasting
     }
 
     /// `None` if this plan may not ask, or has not asked yet.
@@ -230,7 +281,7 @@ fn owners(inputs: &Inputs) -> HashMap<ObjectId, Address> {
 
 fn names_bucket(resource: &Resource, written: &Fields, bucket: &str) -> bool {
     let name = || written.get(resource.schema.primary_identifier.first()?.as_attribute()?);
-    resource.address.ty.path() == "s3.Bucket" && matches!(name(), Some(Value::String(name)) if name == bucket)
+    resource.schema.can_hold_state() && matches!(name(), Some(Value::String(name)) if name == bucket)
 }
 
 /// What could never be read is taken to be as it is written: not knowing is no reason to replace.

@@ -4,18 +4,20 @@ use carina_lang::{AttrPath, Code, Diagnostic, Diagnostics, Fields, Resource, Res
 
 use super::decision::{Decision, Existing, Verdict};
 use super::existing::Presence;
-use super::ignored::{Asked, warnings_of_resending};
+use super::mismatch::import_would_replace;
 use super::planner::Planner;
 use super::prepared::stored_directives;
+use super::resending::{Asked, sent_again, warnings_of_resending};
 use super::wanted::{Wanted, name_later};
-use super::{Action, AttrDiff, Change, Effect, Import, Planned, preview};
-use crate::diff::{compare, describe};
+use super::{Action, AttrDiff, Change, Effect, Import, Planned, ReplaceReason, preview, shows_digest, siblings};
+use crate::diff::{Comparison, compare, describe};
 use crate::secrets::{Agreement, mark};
 use crate::state::StoredDirectives;
 
 impl Planner<'_> {
     pub(super) fn decide_managed(&mut self, id: ResourceId, resolved: Fields) -> Result<Decision, Diagnostics> {
         let resource = &self.inputs.config.resources[id.0];
+        check_plain_text(resource, &resolved)?;
         let is_requested = self.is_replacement_requested(id);
         let (vanished, unread) = match self.presence(id, &resolved)? {
             Presence::Present(existing, imported) => {
@@ -53,7 +55,13 @@ impl Planner<'_> {
         let mut written = Wanted::in_place(resource, resolved.clone(), &existing, name_later).written;
         let symbolic = inputs.imagined.then(|| preview::symbolic_fields(&written, preview::Spell::Settled));
         let compared = symbolic.as_ref().unwrap_or(&written);
-        let comparison = compare(&resource.schema, compared, &existing.current, &existing.row, sealer);
+        if let Some(identifier) = &existing.row.identifier {
+            existing.siblings = self.siblings.recorded(inputs, &resource.schema, identifier);
+            existing.siblings.extend(siblings::imported(self, id, identifier, &existing.current));
+        }
+        let comparison =
+            compare(&resource.schema, compared, &existing.current, &existing.row, &existing.siblings, sealer);
+        existing.drifted.clone_from(&comparison.drifted);
         for path in &comparison.stuck {
             let message = format!("{address} keeps its {}: AWS cannot take it away", path.join("."));
             self.warnings.push(Diagnostic::warning(Code("unremovable"), message).at(&resource.span));
@@ -66,19 +74,32 @@ impl Planner<'_> {
         let is_recorded = imported.is_none() && directives.is_empty() && !inputs.matching.moves.contains_key(address);
         if comparison.changed.is_empty() && !is_requested && is_recorded && self.deleted_parent(id, &resolved).is_none()
         {
+            self.note_drift(id, &written, &existing);
             existing.current = comparison.merged;
             return Ok(Decision { written, existing: Some(existing), verdict: Verdict::Keep });
         }
 
         let current = mark(&existing.current, &written, &existing.row.attributes, Agreement::Unsure);
-        let mut diffs = describe(&resource.schema, &comparison, compared, &current, &existing.row.explicit, sealer);
-        for diff in &mut diffs {
-            let attribute =
-                if let Some(Step::Key(name)) = diff.path.0.first() { resource.attributes.get(name) } else { None };
-            diff.location = attribute.map(|attribute| attribute.span.location());
+        let diffs = self.diffs(id, &comparison, compared, &existing);
+        let replacement = self.replacement(id, &resolved, &existing, &diffs, is_requested)?;
+        if replacement.is_none() {
+            self.note_drift(id, &written, &existing);
+        } else if imported.is_some() && !is_requested {
+            return Err(import_would_replace(resource, address, existing.row.identifier.as_ref(), &diffs).into());
         }
-        let (action, verdict) = match self.replacement(id, &resolved, &existing, &diffs, is_requested)? {
+        let (mut resent, mut may_be_respelling) = (Vec::new(), false);
+        let (action, verdict) = match replacement {
             Some((action, order)) => {
+                let is_by_value = matches!(
+                    action,
+                    Action::Replace { reason: ReplaceReason::Attributes | ReplaceReason::Immutable, .. }
+                );
+                let could_be_spelling = |diff: &AttrDiff| {
+                    (diff.effect == Effect::ForcesReplacement || resource.schema.immutable)
+                        && diff.after.as_ref().is_some_and(|after| after.unknowns().is_empty())
+                };
+                may_be_respelling =
+                    is_by_value && existing.row.last_write.is_empty() && diffs.iter().any(could_be_spelling);
                 // The plan shows the name that was asked for, and dependents learn that it will be another.
                 written = Wanted::fresh(resource, resolved.clone(), None, name_later).written;
                 check_identifier(resource, &written)?;
@@ -90,16 +111,54 @@ impl Planner<'_> {
             }
             None => {
                 self.warnings.extend(warnings_of_resending(resource, Asked { resolved: &resolved, wanted: &written }));
+                resent = sent_again(resource, &written, &comparison.changed);
                 (Action::Update, Verdict::Update(comparison.changed))
             }
         };
         let change = self.change(id, action, &written);
         let (identifier, before) = (existing.row.identifier.clone(), Some(sealer.show_all(&current)));
-        self.changes.push(Change { identifier, imported, before, diffs, directives, ..change });
+        self.changes.push(Change {
+            identifier,
+            imported,
+            before,
+            diffs,
+            directives,
+            sent_again: resent,
+            may_be_respelling,
+            ..change
+        });
         if let Verdict::Replace(order) = &verdict {
             written = Wanted::fresh(resource, resolved, Some(order), name_later).written;
         }
         Ok(Decision { written, existing: Some(existing), verdict })
+    }
+
+    fn diffs(&self, id: ResourceId, comparison: &Comparison, written: &Fields, existing: &Existing) -> Vec<AttrDiff> {
+        let resource = &self.inputs.config.resources[id.0];
+        let sealer = self.inputs.digests.for_row(&self.inputs.matching.addresses[id.0]);
+        let shown = mark(&comparison.shown(&existing.current), written, &existing.row.attributes, Agreement::Unsure);
+        let mut diffs = describe(&resource.schema, comparison, written, &shown, &existing.row, sealer);
+        for diff in &mut diffs {
+            let attribute =
+                if let Some(Step::Key(name)) = diff.path.0.first() { resource.attributes.get(name) } else { None };
+            diff.location = attribute.map(|attribute| attribute.span.location());
+        }
+        diffs
+    }
+
+    /// A read alone never replaces anything, so drift that needs a replacement is only shown.
+    fn note_drift(&mut self, id: ResourceId, written: &Fields, existing: &Existing) {
+        if existing.drifted.is_empty() {
+            return;
+        }
+        let comparison = Comparison { changed: existing.drifted.clone(), ..Comparison::default() };
+        let current = mark(&existing.current, written, &existing.row.attributes, Agreement::Unsure);
+        self.kept_drift.push(Change {
+            identifier: existing.row.identifier.clone(),
+            before: Some(self.inputs.digests.for_row(&self.inputs.matching.addresses[id.0]).show_all(&current)),
+            diffs: self.diffs(id, &comparison, written, existing),
+            ..self.change(id, Action::Record, written)
+        });
     }
 
     /// The parts that every change to a declared resource has.
@@ -119,6 +178,8 @@ impl Planner<'_> {
             after: Some(inputs.digests.for_row(address).show_all(written)),
             diffs: Vec::new(),
             directives: Vec::new(),
+            sent_again: Vec::new(),
+            may_be_respelling: false,
             location: Some(resource.span.location()),
         }
     }
@@ -138,6 +199,14 @@ impl Planner<'_> {
         }
         is_requested
     }
+}
+
+/// State could not tell such a text from the secret that it seems to stand for.
+fn check_plain_text(resource: &Resource, written: &Fields) -> Result<(), Diagnostic> {
+    let Some((name, _)) = written.iter().find(|(_, value)| shows_digest(value)) else { return Ok(()) };
+    let message = format!("{name} holds a text in the very form in which state stores a secret's digest");
+    let span = resource.attributes.get(name).map_or(&resource.span, |attribute| &attribute.span);
+    Err(Diagnostic::error(Code("digest-as-text"), message).at(span).help("write the secret itself, in `secret(...)`"))
 }
 
 /// State, logs and AWS's own listings all show identifiers, and an ARN or a URL holds the name.

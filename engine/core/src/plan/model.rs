@@ -16,6 +16,10 @@ pub struct Plan {
     pub state: Option<StateStamp>,
     /// Declared resources in dependency order, then what is deleted or forgotten.
     pub changes: Vec<Change>,
+    /// Resources with values that changed in AWS and that only a replacement could put back. The plan leaves those as
+    /// they are, so the action of each is [`Action::Record`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept_drift: Vec<Change>,
     pub loops: Vec<PendingLoop>,
     pub waits: Vec<PlannedWait>,
     /// Every export, changed or not, but none that is secret.
@@ -50,6 +54,12 @@ pub struct Change {
     pub diffs: Vec<AttrDiff>,
     /// Directives that state will record differently.
     pub directives: Vec<AttrDiff>,
+    /// The write-only values that an update sends although they have not changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sent_again: Vec<AttrPath>,
+    /// State does not say what was last written, so what forces this replacement may be AWS's spelling and no edit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_respelling: bool,
     pub location: Option<Location>,
 }
 

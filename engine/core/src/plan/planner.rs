@@ -12,6 +12,7 @@ use carina_lang::{
 use super::decision::{Decision, Verdict};
 use super::deletions::Doomed;
 use super::prepared::Prepared;
+use super::siblings::SiblingIndex;
 use super::subnets::SubnetRange;
 use super::surroundings::{Need, ObjectId, Observations, Surroundings};
 use super::{Change, Goal, PendingLoop, Plan, PlanOptions, Planned, PlannedExport, PlannedWait, StateStamp, Warning};
@@ -52,6 +53,8 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
         unsatisfied: HashSet::new(),
         requests_met: HashSet::new(),
         changes: Vec::new(),
+        kept_drift: Vec::new(),
+        siblings: SiblingIndex::default(),
         loops: Vec::new(),
         doomed: Vec::new(),
         vanished: Vec::new(),
@@ -85,6 +88,8 @@ pub(super) struct Planner<'a> {
     /// Positions in the options' `replace` that name a resource.
     pub requests_met: HashSet<usize>,
     pub changes: Vec<Change>,
+    pub kept_drift: Vec<Change>,
+    pub siblings: SiblingIndex,
     pub loops: Vec<PendingLoop>,
     pub doomed: Vec<Doomed>,
     pub vanished: Vec<carina_lang::Address>,
@@ -96,11 +101,11 @@ pub(super) struct Planner<'a> {
 
 impl Facts for Planner<'_> {
     fn attribute(&self, resource: ResourceId, path: &[Step]) -> Option<Value> {
-        let name = &self.inputs.config.resources[resource.0].address.name;
-        let reference = || format!("{name}.{}", AttrPath(path.to_vec()));
+        let declared = &self.inputs.config.resources[resource.0];
+        let reference = || format!("{}.{}", declared.address.name, AttrPath(path.to_vec()));
         let withheld = || Value::Unknown(Unknown::new(Reason::Withheld { source: reference() }));
         let Some(decision) = &self.decisions[resource.0] else { return Some(withheld()) };
-        let value = decision.lookup(name, path).or_else(|| self.inputs.imagined.then(withheld))?;
+        let value = decision.lookup(declared, path).or_else(|| self.inputs.imagined.then(withheld))?;
         if let Value::Unknown(_) = value {
             self.origins.borrow_mut().insert(reference(), resource);
         }
@@ -268,6 +273,7 @@ impl Planner<'_> {
             location: around.location.clone(),
             state: stamp.clone(),
             changes: self.changes,
+            kept_drift: self.kept_drift,
             loops: self.loops,
             waits: waits.iter().map(shown_wait).collect(),
             exports,
@@ -299,6 +305,6 @@ fn dependencies(config: &Config) -> impl Iterator<Item = Node> {
     config.order.iter().flat_map(|node| depends_on(config, *node)).copied()
 }
 
-pub(super) fn as_resource(node: Node) -> Option<ResourceId> {
+pub(crate) fn as_resource(node: Node) -> Option<ResourceId> {
     if let Node::Resource(id) = node { Some(id) } else { None }
 }

@@ -14,7 +14,7 @@ use super::{Action, Plan, PlanOptions, Refresh, Target, uncovered};
 use crate::identity::{has_row, match_rows};
 use crate::provider::Identifier;
 use crate::secrets::Digests;
-use crate::state::{Row, State};
+use crate::state::{LastWrite, Row, State};
 
 /// Plans `head` as if `base` had been applied, with nothing read from state or the cloud.
 pub fn preview(base: Option<&Arc<Config>>, head: &Arc<Config>) -> Result<Plan, Diagnostics> {
@@ -67,9 +67,11 @@ fn imagine(base: &Prepared, digests: &Digests) -> State {
         let address = &base.matching.addresses[index];
         let wanted =
             Wanted { written: symbolic_fields(&decision.written, Spell::All), name_overrides: BTreeMap::new() };
+        let attributes = digests.for_row(address).seal_all(&wanted.written);
         let row = Row {
             identifier: Some(Identifier(address.to_string())),
-            attributes: digests.for_row(address).seal_all(&wanted.written),
+            last_write: LastWrite { written: attributes.clone(), ..LastWrite::default() },
+            attributes,
             ..base.row(ResourceId(index), &wanted)
         };
         state.rows.insert(address.clone(), Arc::new(row));

@@ -15,6 +15,8 @@ pub struct JsonPlan<'a> {
     has_changes: bool,
     /// In the order of [`Plan::changes`], without the stand-ins for loops.
     pub changes: Vec<JsonChange<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    kept_drift: Vec<JsonDrift<'a>>,
     loops: Vec<JsonLoop<'a>>,
     exports: Vec<JsonExport<'a>>,
     warnings: &'a [Warning],
@@ -48,6 +50,10 @@ pub struct JsonChange<'a> {
     forced_by: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     may_need_replacing: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sent_again: Vec<String>,
+    #[serde(skip_serializing_if = "is_false")]
+    may_be_respelling: bool,
     unknowns: Vec<JsonUnknown<'a>>,
     /// Why it changes. Only a review, which also plans the base, can tell.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,6 +66,16 @@ pub enum Cause {
     PullRequest,
     Base,
     Drift,
+}
+
+#[derive(Serialize)]
+struct JsonDrift<'a> {
+    #[serde(rename = "type")]
+    ty: String,
+    name: &'a str,
+    path: String,
+    written: Option<Plain<'a>>,
+    held: Option<Plain<'a>>,
 }
 
 #[derive(Serialize)]
@@ -100,11 +116,21 @@ impl<'a> From<&'a Plan> for JsonPlan<'a> {
             after: export.after.as_ref().map(Plain),
             unknowns: json_unknowns(export.after.as_ref().map(Planned::unknowns).unwrap_or_default()),
         });
+        let kept_drift = plan.kept_drift.iter().flat_map(|change| {
+            change.diffs.iter().map(|diff| JsonDrift {
+                ty: change.address.ty.to_string(),
+                name: &change.address.name,
+                path: diff.path.to_string(),
+                written: diff.after.as_ref().map(Plain),
+                held: diff.before.as_ref().map(Plain),
+            })
+        });
         Self {
             format_version: 1,
             summary: plan.summary(),
             has_changes: plan.has_changes(),
             changes: changes_of(None),
+            kept_drift: kept_drift.collect(),
             loops: loops.collect(),
             exports: exports.collect(),
             warnings: &plan.warnings,
@@ -146,6 +172,8 @@ impl<'a> From<&'a Change> for JsonChange<'a> {
             changed: paths(|_| true),
             forced_by: paths(|effect| effect == Effect::ForcesReplacement),
             may_need_replacing: paths(|effect| effect == Effect::MayNeedReplacing),
+            sent_again: change.sent_again.iter().map(ToString::to_string).collect(),
+            may_be_respelling: change.may_be_respelling,
             unknowns: json_unknowns(change.unknowns()),
             cause: None,
         }

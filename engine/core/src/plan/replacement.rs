@@ -77,7 +77,7 @@ impl Planner<'_> {
         let schema = &resources[id.0].schema;
         let is_named_by = |kind: &TypeName, parent: &Identifier| {
             let mut values = schema.attributes_naming(kind).into_iter().filter_map(|name| written.get(name));
-            values.any(|value| matches!(value, Value::String(name) if *name == parent.0))
+            values.any(|value| matches!(value, Value::String(name) if name.eq_ignore_ascii_case(&parent.0)))
         };
         resources[id.0].depends_on.iter().copied().filter_map(as_resource).find(|other| {
             let (ty, decision) = (&resources[other.0].schema.name, self.decisions[other.0].as_ref());

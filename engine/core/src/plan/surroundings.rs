@@ -12,6 +12,8 @@ use crate::provider::Identifier;
 use crate::state::Row;
 
 pub(crate) const WRONG_TARGET: Code = Code("wrong-target");
+/// Why a resource that was created has not been read.
+pub(crate) const NOT_SHOWN: &str = "AWS does not show it yet";
 
 #[derive(Clone)]
 pub(crate) struct Surroundings {

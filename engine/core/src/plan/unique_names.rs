@@ -10,6 +10,7 @@ use super::surroundings::Unique;
 use super::{Decision, Surroundings, Verdict};
 use crate::identity::moved_block;
 
+/// In lower case, which is how AWS returns many names.
 pub(crate) type UniqueName = Unique<String>;
 
 impl UniqueName {
@@ -20,13 +21,16 @@ impl UniqueName {
         around: &Surroundings,
     ) -> Option<Self> {
         let name = attributes.get(schema.unique_name.as_ref()?)?.as_str()?;
-        Some(Self::new(&schema.name, &around.targets[provider.0], name))
+        Some(Self::new(&schema.name, &around.targets[provider.0], &name.to_lowercase()))
     }
 
     /// The one that a new object is to get, if it is known.
     pub fn wanted(resource: &Resource, decision: &Decision, around: &Surroundings) -> Option<Self> {
         let Value::String(name) = decision.written.get(resource.schema.unique_name.as_ref()?)? else { return None };
-        decision.verdict.is_new().then(|| Self::new(&resource.schema.name, &around.targets[resource.provider.0], name))
+        decision
+            .verdict
+            .is_new()
+            .then(|| Self::new(&resource.schema.name, &around.targets[resource.provider.0], &name.to_lowercase()))
     }
 }
 

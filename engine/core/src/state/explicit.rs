@@ -80,6 +80,18 @@ impl Explicit {
         }
     }
 
+    /// Takes over what `other` has at a path of keys.
+    pub(crate) fn copy_from(&mut self, other: &Self, path: &[String]) {
+        let Some((key, rest)) = path.split_first() else { return *self = other.clone() };
+        let Some(other) = other.child(key) else { return };
+        if *self == Self::Unrecorded {
+            *self = Self::Struct { children: BTreeMap::new() };
+        }
+        if let Self::Struct { children } = self {
+            children.entry(key.clone()).or_insert(Self::Unrecorded).copy_from(other, rest);
+        }
+    }
+
     /// For when the stored lists may no longer be in the order that this was made for.
     pub(crate) fn without_positions(&self) -> Self {
         match self {

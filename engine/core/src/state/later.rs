@@ -268,7 +268,7 @@ fn decode(data: Data) -> Result<Data, String> {
     let decoded = match (tag.as_str(), inner) {
         _ if fields.len() > 1 => None,
         ("$enum", Data::Map(parts)) => parts.get("api_value").cloned(),
-        ("$secret", Data::String(digest)) => Some(Data::String(format!("_secret:{digest}"))),
+        ("$secret", Data::String(digest)) => Some(crate::secrets::Digest::from_tagged(digest)),
         _ => None,
     };
     decoded.ok_or_else(|| format!("a value has the tag {tag:?}, which is unknown or malformed"))

@@ -3,6 +3,7 @@
 mod explicit;
 pub(crate) mod format;
 pub(crate) mod journal;
+mod last_write;
 mod later;
 pub(crate) mod ledger;
 pub(crate) mod lock;
@@ -18,6 +19,7 @@ use serde_json::value::RawValue;
 
 pub use explicit::Explicit;
 pub use journal::{Intent, Intents, Purpose};
+pub use last_write::LastWrite;
 pub use lock::{LockInfo, force_unlock};
 pub use row::{Deposed, NameOverride, PartialRead, Row, StoredDirectives};
 pub use snapshot::{Snapshot, Stored, read_exports};

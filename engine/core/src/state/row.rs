@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use carina_schema::{Attributes, deserialize_attributes};
 use serde::{Deserialize, Serialize};
 
-use super::Explicit;
+use super::{Explicit, LastWrite};
 use crate::provider::{AccountId, Identifier};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,6 +47,11 @@ pub struct Row {
     /// Paths that were sent and that reads leave out although the schema does not say so. `*` is any element.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unreported: Vec<Vec<String>>,
+    #[serde(default, skip_serializing_if = "LastWrite::is_empty")]
+    pub last_write: LastWrite,
+    /// Its create succeeded, and no read has found it since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub never_read: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,6 +118,12 @@ impl Row {
         self.identifier.is_none() && self.deposed.is_empty()
     }
 
+    /// Then "not found" does not show that it was deleted: the identifier that its create gave may be one that no
+    /// read understands. An older row says only that its last read failed.
+    pub(crate) fn may_never_have_been_read(&self) -> bool {
+        self.never_read || self.partial_read.is_some() && self.last_write.is_empty()
+    }
+
     /// The row once the object `identifier`, current or deposed, is gone.
     pub(crate) fn without(&self, identifier: &Identifier) -> Row {
         let mut row = self.clone();
@@ -121,6 +132,8 @@ impl Row {
             row.identifier = None;
             row.attributes.clear();
             row.partial_read = None;
+            row.last_write = LastWrite::default();
+            row.never_read = false;
         }
         row
     }

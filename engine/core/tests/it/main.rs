@@ -3,5 +3,9 @@
 mod locking;
 mod model;
 mod properties;
+mod respelling;
 mod scenario;
 mod simulation;
+mod stack;
+mod updates;
+mod waiting;

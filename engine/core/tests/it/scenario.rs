@@ -186,7 +186,9 @@ impl Scenario {
             let used = self.used_by(item).map(|used| held(used).map(|held| &held[used.kind.output()])).transpose()?;
             let (expected, held) = (item.attributes(used.and_then(Data::as_str)), held(item)?);
             for name in expected.keys().map(String::as_str).chain(["description", "retention_in_days"]) {
-                let (expected, held) = (expected.get(name).map(unordered), held.get(name).map(unordered));
+                // An empty description is AWS's way to have none.
+                let held = held.get(name).filter(|value| value.as_str() != Some(""));
+                let (expected, held) = (expected.get(name).map(unordered), held.map(unordered));
                 if expected != held {
                     return Err(format!("slot {} has {name} = {held:?}, not {expected:?}", item.slot));
                 }
@@ -248,7 +250,7 @@ impl Item {
     }
 }
 
-fn literal(data: &Data) -> String {
+pub fn literal(data: &Data) -> String {
     match data {
         Data::List(items) => format!("[{}]", items.iter().map(literal).collect::<Vec<_>>().join(", ")),
         Data::Map(fields) => {

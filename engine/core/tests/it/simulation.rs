@@ -11,7 +11,7 @@ use carina_core::apply::Status;
 use carina_lang::Config;
 use fastrand::Rng;
 
-use crate::model::{Fault, STATE_KEY, World, load, simulate};
+use crate::model::{Fault, Quirks, STATE_KEY, World, load, simulate};
 use crate::scenario::Scenario;
 
 const USUAL_SEEDS: Range<u64> = 0..24;
@@ -21,12 +21,21 @@ const FAULTS: [Fault; 6] =
 
 #[test]
 fn no_fault_at_any_call_loses_or_doubles_a_resource() {
+    explore_seeds(&Quirks::default());
+}
+
+#[test]
+fn no_fault_at_any_call_does_so_on_a_cloud_that_misbehaves() {
+    explore_seeds(&Quirks::all());
+}
+
+fn explore_seeds(quirks: &Quirks) {
     let chosen = std::env::var("CARINA_TEST_SEEDS").ok().map(|range| {
         let (first, end) = range.split_once("..").expect("CARINA_TEST_SEEDS is FIRST..END");
         first.parse().unwrap()..end.parse().unwrap()
     });
     let seeds = chosen.unwrap_or(USUAL_SEEDS);
-    let runs: Vec<usize> = seeds.clone().map(|seed| simulate(seed, explore(seed))).collect();
+    let runs: Vec<usize> = seeds.clone().map(|seed| simulate(seed, explore(seed, quirks))).collect();
     let stopped = runs.iter().filter(|runs| **runs == 0).count();
     println!("seeds {seeds:?}: {} faults survived; {stopped} edits stopped as ambiguous", runs.iter().sum::<usize>());
     assert!(stopped <= runs.len() / 10, "{stopped} edits were ambiguous");
@@ -44,7 +53,7 @@ impl From<Scenario> for Revision {
 }
 
 /// Gives the number of faults that were tried.
-async fn explore(seed: u64) -> usize {
+async fn explore(seed: u64, quirks: &Quirks) -> usize {
     let mut rng = Rng::with_seed(seed);
     let first = Revision::from(Scenario::random(&mut rng));
     let second = Revision::from(first.scenario.edited(&mut rng));
@@ -54,6 +63,7 @@ async fn explore(seed: u64) -> usize {
 
     let start = World::default();
     start.get().cloud.slowness = SLOWNESS;
+    start.get().cloud.quirks = quirks.clone();
     converge(&start, &first).await.unwrap_or_else(|problem| fail("at first", problem));
     let untroubled = start.fork();
     if is_ambiguous(&untroubled, &second).await {

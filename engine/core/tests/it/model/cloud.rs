@@ -12,7 +12,7 @@ use carina_core::provider::{
 use carina_schema::{Attributes, Data, ResourceType, Shape};
 use tokio::time::Instant;
 
-use super::{CATALOG, World};
+use super::{CATALOG, Quirks, World};
 
 const ACCOUNT: &str = "111122223333";
 
@@ -23,6 +23,8 @@ pub struct Cloud {
     pub slowness: Duration,
     /// Requests of these types fail.
     pub refused_types: Vec<&'static str>,
+    pub quirks: Quirks,
+    created: HashMap<Key, Instant>,
     operations: Vec<Operation>,
     by_token: HashMap<ClientToken, usize>,
     /// Positions in `operations`.
@@ -43,6 +45,17 @@ struct Operation {
 impl Cloud {
     pub fn requests(&self) -> impl Iterator<Item = &Request> {
         self.operations.iter().map(|operation| &operation.request)
+    }
+
+    /// How long ago the newest object of a type was made.
+    pub fn age_of_newest(&self, path: &str) -> Option<Duration> {
+        self.created.iter().filter(|(key, _)| key.0 == path).map(|(_, created)| created.elapsed()).min()
+    }
+
+    fn read(&self, ty: &ResourceType, identifier: &str) -> Option<Attributes> {
+        let key = key(ty, identifier);
+        let is_shown = self.created.get(&key).is_none_or(|created| created.elapsed() >= self.quirks.hidden_for);
+        self.objects.get(&key).filter(|_| is_shown).map(|held| as_read(ty, &self.quirks.respell(ty, held.clone())))
     }
 
     pub fn finish_what_is_due(&mut self) {
@@ -68,7 +81,8 @@ impl Cloud {
             return Err(error(ErrorKind::Busy));
         }
         let index = self.operations.len();
-        let due = Instant::now() + self.slowness.mul_f64(fastrand::f64());
+        let fixed = self.quirks.durations.iter().find(|(path, _)| *path == ty.name.path());
+        let due = Instant::now() + fixed.map_or(self.slowness.mul_f64(fastrand::f64()), |(_, duration)| *duration);
         self.operations.push(Operation {
             ty: CATALOG.get(&ty.name).unwrap(),
             request: request.clone(),
@@ -97,15 +111,29 @@ impl Cloud {
         if self.refused_types.contains(&ty.name.path()) {
             return Err(error(ErrorKind::Rejected));
         }
+        if let Some(kind) = self.quirks.refusal.as_ref().and_then(|refuse| refuse(self, ty, request)) {
+            return Err(error(kind));
+        }
         match request {
             Request::Create { attributes } => self.create(ty, invent(ty, attributes.clone(), number)),
-            Request::Update { identifier, after, .. } => {
+            Request::Update { identifier, before, after } => {
                 let held = self.objects.get_mut(&key(ty, &identifier.0)).ok_or(error(ErrorKind::NotFound))?;
                 let fixed = |name: &&String| ty.create_only.has_attribute(name) || ty.read_only.has_attribute(name);
-                if held.keys().chain(after.keys()).filter(fixed).any(|name| held.get(name) != after.get(name)) {
+                let read = self.quirks.respell(ty, held.clone());
+                let is_kept = |name: &String| [&*held, &read].iter().any(|side| side.get(name) == after.get(name));
+                if !held.keys().chain(after.keys()).filter(fixed).all(is_kept) {
                     return Err(error(ErrorKind::NotUpdatable));
                 }
-                held.clone_from(after);
+                // As with a patch, what is sent back as it was read stays as it was written.
+                let names: Vec<String> = held.keys().chain(after.keys()).cloned().collect();
+                for name in names.into_iter().filter(|name| !fixed(&name)) {
+                    match after.get(&name) {
+                        sent if self.quirks.ignores(&name, sent) => {}
+                        Some(sent) if before.get(&name) == Some(sent) => {}
+                        Some(sent) => _ = held.insert(name, sent.clone()),
+                        None => _ = held.remove(&name),
+                    }
+                }
                 Ok(identifier.0.clone())
             }
             Request::Delete { identifier, .. } => {
@@ -135,6 +163,7 @@ impl Cloud {
         if vpc_of(&attributes).is_some_and(is_missing) {
             return Err(error(ErrorKind::Rejected));
         }
+        self.created.insert(key(ty, &identifier), Instant::now());
         self.objects.insert(key(ty, &identifier), attributes);
         Ok(identifier)
     }
@@ -150,7 +179,7 @@ fn invent(ty: &ResourceType, mut attributes: Attributes, number: usize) -> Attri
                 format!("arn:aws:{service}:eu-west-1:{ACCOUNT}:{kind}/{id}").as_str().into()
             }
             Shape::String(_) if is_identifier || ty.read_only.has_attribute(&field.name) => id.as_str().into(),
-            _ => match &field.default {
+            _ => match field.default_beside(&attributes) {
                 Some(default) => default.clone(),
                 None => continue,
             },
@@ -211,13 +240,14 @@ impl Provider for World {
     async fn read(&self, ty: &ResourceType, id: &Identifier, _: &Attributes) -> Result<Option<Attributes>, CloudError> {
         self.call_cloud(|cloud| {
             cloud.finish_what_is_due();
-            Ok(cloud.objects.get(&key(ty, &id.0)).map(|held| as_read(ty, held)))
+            Ok(cloud.read(ty, &id.0))
         })
         .await
     }
 
-    async fn query(&self, _: &ResourceType, _: &Attributes) -> Result<Attributes, CloudError> {
-        panic!("the model has no data sources")
+    async fn query(&self, ty: &ResourceType, inputs: &Attributes) -> Result<Attributes, CloudError> {
+        let found = self.read(ty, &Identifier(ty.identifier_of(inputs).unwrap()), inputs).await?;
+        found.ok_or(error(ErrorKind::NotFound))
     }
 
     async fn submit(&self, ty: &ResourceType, request: &Request, token: &ClientToken) -> Result<Progress, CloudError> {

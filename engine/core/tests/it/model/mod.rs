@@ -1,6 +1,7 @@
 //! A cloud and a store that share one count of calls, so that a fault can strike any of them.
 
 mod cloud;
+mod quirks;
 mod store;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use carina_core::{Error, Stack};
 use carina_lang::{BackendConfig, Config, FixedHost, Loader, MemoryFiles, ProviderSettings};
 use carina_schema::Catalog;
 pub use cloud::Cloud;
+pub use quirks::{Quirks, rewrite_texts};
 pub use store::Store;
 use tokio_util::sync::CancellationToken;
 

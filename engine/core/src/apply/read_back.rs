@@ -1,0 +1,151 @@
+//! Makes a resource's row from the read after a write, and checks that read against what was sent.
+
+use std::sync::Arc;
+
+use carina_lang::Fields;
+use carina_schema::{Attributes, ResourceType};
+
+use super::conclusion::expose;
+use crate::diff::{
+    Comparison, KeyPath, Lesson, Sibling, Update, compare, describe, material_differences, omitted, overlap, restore,
+    seal_last_write,
+};
+use crate::plan::{AttrDiff, Existing};
+use crate::secrets::{Agreement, Sealer, holds_digest, mark};
+use crate::state::{LastWrite, Row};
+
+/// What an update started from.
+pub(super) struct Baseline {
+    /// What the resource held.
+    pub before: Attributes,
+    pub changed: Vec<KeyPath>,
+    /// The written paths that reads left out.
+    pub gaps: Vec<KeyPath>,
+    pub siblings: Vec<Sibling>,
+}
+
+pub(super) struct ReadBack<'a> {
+    pub ty: &'a ResourceType,
+    pub sealer: Sealer<'a>,
+    pub written: &'a Fields,
+    /// The row as the write meant it to be, with what was sent.
+    pub intended: Row,
+    /// The row as it stands, which after a replacement's create is that of the old object.
+    pub previous: Option<Arc<Row>>,
+    /// `None` for a create.
+    pub baseline: Option<&'a Baseline>,
+    /// Those under `ignore_changes`.
+    pub left_to_others: &'a [KeyPath],
+}
+
+/// How the write ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ended {
+    Succeeded,
+    /// A create that left an object behind.
+    Failed,
+}
+
+pub(super) struct Checked {
+    pub existing: Existing,
+    /// Sent, and without effect. After a failed create, what the object lacks.
+    pub ignored: Vec<KeyPath>,
+    /// Not part of the update, and yet no longer as written.
+    pub disturbed: Vec<KeyPath>,
+    /// From what was sent to what AWS made of it.
+    pub stored_otherwise: Vec<AttrDiff>,
+}
+
+impl ReadBack<'_> {
+    pub fn check(&self, observed: Attributes, ended: Ended) -> Checked {
+        let Self { ty, sealer, written, .. } = *self;
+        let sent = expose(written);
+        let siblings = self.baseline.map_or(&[][..], |baseline| &baseline.siblings);
+        let mut row = Row { attributes: sent.clone(), ..self.intended.clone() };
+        let previous = self.previous.as_deref().filter(|_| self.baseline.is_some());
+        let gaps = omitted(ty, &sent, &observed);
+        let gaps_where = |is_normal: &dyn Fn(&KeyPath) -> bool| {
+            let normal = gaps.iter().filter(|(path, matters)| !matters || is_normal(path));
+            normal.map(|(path, _)| path.clone()).collect::<Vec<_>>()
+        };
+        let was_gap = |path: &KeyPath| self.baseline.is_some_and(|baseline| baseline.gaps.contains(path));
+
+        // First by what was known before this write, to see what can be learnt from it.
+        let known = Row {
+            unreported: gaps_where(&|path| was_gap(path) || self.baseline.is_none() && ended == Ended::Succeeded),
+            explicit: previous.map_or(&row.explicit, |previous| &previous.explicit).union(&row.explicit),
+            last_write: match (previous, ended) {
+                (Some(previous), _) => previous.last_write.clone(),
+                (None, Ended::Succeeded) => LastWrite::default(),
+                (None, Ended::Failed) => LastWrite { written: sent.clone(), unread: true, ..LastWrite::default() },
+            },
+            ..row.clone()
+        };
+        let after = restore(ty, &observed, &known);
+        let found = compare(ty, written, &after, &known, siblings, sealer);
+        let lesson = Lesson { ty, sent: &sent, read: &after, siblings };
+        let (ignored, disturbed) = match (self.baseline, ended) {
+            (Some(baseline), _) => {
+                let update = Update { lesson, before: &baseline.before, last_write: &known.last_write, sealer };
+                let is_part = |path: &&KeyPath| baseline.changed.iter().any(|changed| overlap(changed, path));
+                let (sent, rest): (Vec<_>, Vec<_>) = found.changed.iter().partition(is_part);
+                let ignored = sent.into_iter().filter(|path| update.was_ignored(path));
+                (ignored.cloned().collect(), rest.into_iter().cloned().collect())
+            }
+            (None, Ended::Succeeded) => (Vec::new(), Vec::new()),
+            (None, Ended::Failed) => (found.changed.clone(), Vec::new()),
+        };
+
+        let pending = [ignored.as_slice(), &disturbed].concat();
+        let is_pending = |path: &KeyPath| pending.iter().any(|pending| overlap(pending, path));
+        row.unreported = gaps_where(&|path| was_gap(path) || ended == Ended::Succeeded && !is_pending(path));
+        pending.iter().for_each(|path| row.explicit.copy_from(&known.explicit, path));
+        let read = restore(ty, &observed, &row);
+        let mut unlearnt = [pending.as_slice(), &found.drifted].concat();
+        unlearnt.extend(self.left_to_others.iter().filter(|_| self.baseline.is_some()).cloned());
+        row.last_write = Lesson { read: &read, ..lesson }.learn(&known.last_write, &unlearnt);
+
+        // A position that once held a secret stays sealed after the configuration stops setting it.
+        let mut guide = self.previous.as_ref().map(|previous| previous.attributes.clone()).unwrap_or_default();
+        guide.extend(self.intended.attributes.clone().into_iter().filter(|(_, data)| holds_digest(data)));
+        let learnt: Vec<KeyPath> = found.changed.iter().filter(|path| !is_pending(path)).cloned().collect();
+        let changed = material_differences(&sent, &read, &learnt);
+        let stored_otherwise = self.differences(Comparison { changed, ..found }, &read, &guide, &row);
+
+        let now = compare(ty, written, &read, &row, siblings, sealer);
+        let (current, agreement) =
+            if now.changed.is_empty() { (now.merged, Agreement::InSync) } else { (read, Agreement::Unsure) };
+        row.attributes = sealer.seal_all(&mark(&current, written, &guide, agreement));
+        row.last_write = seal_last_write(&row.last_write, written, &guide, sealer);
+        let existing = Existing::new(Arc::new(row), Some(Arc::new(observed)), current);
+        Checked { existing, ignored, disturbed, stored_otherwise }
+    }
+
+    fn differences(&self, comparison: Comparison, read: &Attributes, guide: &Attributes, row: &Row) -> Vec<AttrDiff> {
+        if comparison.changed.is_empty() {
+            return Vec::new();
+        }
+        let held = mark(read, self.written, guide, Agreement::Unsure);
+        let diffs = describe(self.ty, &comparison, self.written, &held, row, self.sealer);
+        diffs.into_iter().map(|diff| AttrDiff { before: diff.after, after: diff.before, ..diff }).collect()
+    }
+
+    /// What a row remembers of a write that no read has followed.
+    pub fn unread_write(&self) -> LastWrite {
+        let sent = expose(self.written);
+        let previous = self.previous.as_deref().zip(self.baseline);
+        let mut read = previous.map(|(_, baseline)| baseline.before.clone()).unwrap_or_default();
+        let mut unlearnt = Vec::new();
+        if let Some((previous, baseline)) = previous {
+            read.retain(|name, _| !baseline.changed.iter().any(|path| path[0] == *name));
+            unlearnt =
+                compare(self.ty, self.written, &baseline.before, previous, &baseline.siblings, self.sealer).drifted;
+            unlearnt.extend(self.left_to_others.iter().cloned());
+        }
+        let old = previous.map(|(previous, _)| previous.last_write.clone()).unwrap_or_default();
+        let siblings = self.baseline.map_or(&[][..], |baseline| &baseline.siblings);
+        let last = Lesson { ty: self.ty, sent: &sent, read: &read, siblings }.learn(&old, &unlearnt);
+        let guide = self.previous.as_ref().map(|previous| previous.attributes.clone()).unwrap_or_default();
+        seal_last_write(&LastWrite { unread: true, ..last }, self.written, &guide, self.sealer)
+    }
+}

@@ -1,0 +1,177 @@
+//! What an update sends, and what the read after it must show.
+
+use carina_core::provider::{ErrorKind, Request};
+use carina_schema::{Attributes, Data, ResourceType};
+use serde_json::json;
+
+use crate::model::{Quirks, simulate};
+use crate::stack::{NOTHING, Stack, data};
+
+const LOGS: &str =
+    "let logs = awscc.logs.LogGroup { log_group_name = 'logs'  retention_in_days = 7  tags = { A = '1' } }";
+const BALANCER: &str = "elasticloadbalancingv2.LoadBalancer";
+
+fn last_update(stack: &Stack) -> Attributes {
+    match stack.world.get().cloud.requests().last() {
+        Some(Request::Update { after, .. }) => after.clone(),
+        _ => panic!("the last request was no update"),
+    }
+}
+
+#[test]
+fn a_change_that_aws_ignores_is_reported_and_stays_pending_while_the_rest_is_recorded() {
+    simulate(0, async {
+        let quirks = Quirks { ignored_changes: vec!["retention_in_days"], ..Quirks::default() };
+        let mut stack = Stack::applied(quirks, LOGS).await;
+        stack.edit("= 7", "= 14");
+        stack.edit("'1'", "'2'");
+        for _ in 0..2 {
+            assert!(stack.apply_in_part().await.contains("ignored the change to retention_in_days,"));
+            assert_eq!(stack.changes().await, ["update logs: retention_in_days"]);
+        }
+        stack.world.get().cloud.quirks = Quirks::default();
+        stack.converge().await;
+    });
+}
+
+#[test]
+fn a_removal_that_aws_ignores_stays_pending_until_it_is_written_or_left_to_others() {
+    for way_out in ["retention_in_days = 7  tags", "directives { ignore_changes = [retention_in_days] }  tags"] {
+        simulate(0, async {
+            let quirks = Quirks { ignored_removals: vec!["retention_in_days"], ..Quirks::default() };
+            let mut stack = Stack::applied(quirks, LOGS).await;
+            stack.edit("retention_in_days = 7", "");
+            for _ in 0..2 {
+                assert!(stack.apply_in_part().await.contains("ignored the removal of retention_in_days,"));
+                assert_eq!(stack.changes().await, ["update logs: retention_in_days"]);
+            }
+            assert_eq!(stack.edit("tags", way_out).changes().await, NOTHING);
+        });
+    }
+}
+
+#[test]
+fn a_removal_sends_the_default_where_it_is_known() {
+    simulate(0, async {
+        let role = "let role = awscc.iam.Role { max_session_duration = 7200  assume_role_policy_document = '{}' }";
+        let quirks = Quirks { ignored_removals: vec!["max_session_duration"], ..Quirks::default() };
+        let mut stack = Stack::applied(quirks, role).await;
+        stack.edit("max_session_duration = 7200", "").converge().await;
+        assert_eq!(stack.held("iam.Role", "max_session_duration"), 3600);
+    });
+}
+
+#[test]
+fn an_update_that_disturbs_another_value_says_so_and_learns_nothing_from_it() {
+    simulate(0, async {
+        let respell = |_: &ResourceType, read: &mut Attributes| {
+            if read["tags"] != data(json!({ "A": "1" })) {
+                read.insert("retention_in_days".into(), 1.into());
+            }
+        };
+        let mut stack = Stack::applied(Quirks::respelling(respell), LOGS).await;
+        assert!(stack.edit("'1'", "'2'").apply_in_part().await.contains("retention_in_days is no longer as written"));
+        assert_eq!(stack.changes().await, ["update logs: retention_in_days"]);
+    });
+}
+
+/// A balancer that reads back with three attributes, whichever were written.
+async fn balancer(attributes: &str) -> Stack {
+    let complete = |_: &ResourceType, read: &mut Attributes| {
+        let Data::List(items) = read.entry("load_balancer_attributes".into()).or_insert(Data::List(Vec::new())) else {
+            return;
+        };
+        for (key, value) in
+            [("deletion_protection.enabled", "false"), ("idle_timeout.timeout_seconds", "60"), ("new", "0")]
+        {
+            if !items.iter().any(|item| item.to_json()["key"] == key) {
+                items.push(data(json!({ "key": key, "value": value })));
+            }
+        }
+    };
+    let source =
+        format!("let front = awscc.{BALANCER} {{ name = 'front'  load_balancer_attributes = [{attributes}] }}");
+    Stack::applied(Quirks::respelling(complete), &source).await
+}
+
+const PROTECTED: &str = "{ key = 'deletion_protection.enabled'  value = 'true' }";
+const PATIENT: &str = "{ key = 'idle_timeout.timeout_seconds'  value = '120' }";
+
+#[test]
+fn a_removed_element_of_a_keyed_list_is_reset_and_those_of_others_are_kept() {
+    simulate(0, async {
+        let mut stack = balancer(&format!("{PROTECTED}, {PATIENT}")).await;
+        stack.tamper(BALANCER, |held| {
+            let Some(Data::List(items)) = held.get_mut("load_balancer_attributes") else { panic!("it has some") };
+            items.push(data(json!({ "key": "new", "value": "theirs" })));
+        });
+        assert_eq!(stack.changes().await, NOTHING);
+        stack.edit(&format!("{PROTECTED}, "), "").converge().await;
+        let sent = last_update(&stack)["load_balancer_attributes"].to_json();
+        let mut values: Vec<&str> =
+            sent.as_array().unwrap().iter().map(|item| item["value"].as_str().unwrap()).collect();
+        values.sort_unstable();
+        assert_eq!(values, ["120", "false", "theirs"]);
+
+        stack.edit(&format!("load_balancer_attributes = [{PATIENT}]"), "").converge().await;
+        assert!(!stack.held(BALANCER, "load_balancer_attributes").to_string().contains("120"));
+    });
+}
+
+#[test]
+fn an_element_that_a_failed_update_added_is_taken_back_with_the_edit() {
+    simulate(0, async {
+        let mut stack = balancer(PATIENT).await;
+        let both = format!("{PATIENT}, {PROTECTED}");
+        stack.world.get().cloud.quirks.refusal = Quirks::refusing(|_, _, _| Some(ErrorKind::Rejected)).refusal;
+        stack.edit(PATIENT, &both).apply().await;
+        stack.world.get().cloud.quirks.refusal = None;
+        assert_eq!(stack.edit(&both, PATIENT).changes().await, NOTHING);
+        let landed = last_update(&stack);
+        stack.tamper(BALANCER, |held| held.extend(landed.clone()));
+        assert_eq!(stack.changes().await, ["update front: load_balancer_attributes"]);
+    });
+}
+
+#[test]
+fn a_value_that_acts_when_it_is_sent_is_sent_only_when_it_changes() {
+    simulate(0, async {
+        let secret = "let db = awscc.secretsmanager.Secret { description = 'a'  generate_secret_string = { password_length = 32 } }";
+        let mut stack = Stack::applied(Quirks::default(), secret).await;
+        assert_eq!(stack.edit("'a'", "'b'").plan().await.changes[0].sent_again, []);
+        stack.converge().await;
+        assert!(!last_update(&stack).contains_key("generate_secret_string"));
+        stack.edit("32", "40").converge().await;
+        assert_eq!(last_update(&stack)["generate_secret_string"], data(json!({ "password_length": 40 })));
+    });
+}
+
+#[test]
+fn a_data_source_is_read_after_the_update_that_it_depends_on_and_replaces_nothing() {
+    simulate(0, async {
+        let source = "let vpc = awscc.ec2.Vpc { cidr_block = '10.0.0.0/16'  tags = { Release = 'r1' } }
+            let seen = read awscc.ec2.Vpc { vpc_id = vpc.vpc_id }
+            let subnet = awscc.ec2.Subnet { vpc_id = seen.vpc_id  cidr_block = seen.cidr_block  tags = seen.tags }";
+        let mut stack = Stack::applied(Quirks::default(), source).await;
+        assert_eq!(
+            stack.edit("r1", "r2").changes().await,
+            ["update vpc: tags.Release", "read seen:", "update subnet: tags"]
+        );
+        stack.converge().await;
+        assert_eq!(stack.held("ec2.Subnet", "tags"), json!({ "Release": "r2" }));
+    });
+}
+
+#[test]
+fn a_text_that_starts_like_a_digest_is_sent_as_written() {
+    simulate(0, async {
+        let mut stack = Stack::applied(Quirks::default(), LOGS).await;
+        for (old, new) in [("'1'", "'_secret:db'"), ("'_secret:db'", "'_secret:argon2:db'")] {
+            stack.edit(old, new).converge().await;
+            assert_eq!(stack.held("logs.LogGroup", "tags")["A"], new.trim_matches('\''));
+        }
+        stack.edit("argon2:db", &format!("argon2:{}", "0".repeat(64)));
+        let refused = stack.world.plan(&crate::model::load(&stack.source)).await;
+        assert!(matches!(refused, Err(carina_core::Error::Config(errors)) if errors.0[0].code.0 == "digest-as-text"));
+    });
+}
