@@ -31,6 +31,7 @@ impl ResourceType {
             return Vec::new();
         }
         self.remove_refused_empty_values(&mut after);
+        self.duplicates.iter().for_each(|duplicate| duplicate.remove_from(&mut after, &before));
         self.operations(&before, after, RefusedEmptyValues::Go)
     }
 

@@ -77,7 +77,9 @@ fn encode(structs: &[Struct], shape: &Shape, data: &Data) -> Json {
         }
         (Shape::Struct(id), Data::Map(entries)) => encode_struct(structs, &structs[id.0], entries),
         (Shape::Union(members), _) => {
-            let member = members.iter().find(|member| fits(structs, member, data));
+            // A member that lacks a nested field would drop it.
+            let whole = members.iter().find(|member| holds_all(structs, member, data));
+            let member = whole.or_else(|| members.iter().find(|member| fits(structs, member, data)));
             member.map_or_else(|| data.to_json(), |member| encode(structs, member, data))
         }
         (Shape::Document(document), Data::String(text)) => match serde_json::from_str(text) {
@@ -123,6 +125,19 @@ pub(crate) fn fits(structs: &[Struct], shape: &Shape, data: &Data) -> bool {
         | (Shape::Map(_), Data::Map(_))
         | (Shape::Json | Shape::Document(_), _) => true,
         _ => false,
+    }
+}
+
+/// Like [`fits`], at every depth.
+fn holds_all(structs: &[Struct], shape: &Shape, data: &Data) -> bool {
+    match (shape, data) {
+        (Shape::Struct(id), Data::Map(entries)) => entries.iter().all(|(name, value)| {
+            structs[id.0].field(name).is_some_and(|field| holds_all(structs, &field.shape, value))
+        }),
+        (Shape::List(list), Data::List(items)) => items.iter().all(|item| holds_all(structs, &list.element, item)),
+        (Shape::Map(map), Data::Map(entries)) => entries.values().all(|value| holds_all(structs, &map.value, value)),
+        (Shape::Union(members), _) => members.iter().any(|member| holds_all(structs, member, data)),
+        _ => fits(structs, shape, data),
     }
 }
 

@@ -192,3 +192,39 @@ fn an_empty_value_that_cannot_be_changed_is_left_alone() {
         json!([{"op": "add", "path": "/Description", "value": "new"}])
     );
 }
+
+#[test]
+fn of_a_value_that_aws_reads_under_two_names_one_is_sent_back() {
+    let rules = |matched: Json| json!([{"Name": "r", "Statement": {"ByteMatchStatement": matched}}]);
+    let sent = |matched: Json, change: Json| update("awscc.wafv2.RuleGroup", json!({"Rules": rules(matched)}), change);
+    let (both, edit) = (json!({"SearchString": "a", "SearchStringBase64": "YQ=="}), json!({"description": "new"}));
+    assert_eq!(sent(both.clone(), json!({})), json!([]));
+    assert_eq!(sent(both.clone(), edit.clone())[1]["value"], rules(json!({"SearchString": "a"})));
+    let bytes = json!({"SearchString": "\u{fffd}", "SearchStringBase64": "/w=="});
+    assert_eq!(sent(bytes, edit)[1]["value"], rules(json!({"SearchStringBase64": "/w=="})));
+
+    for (laid_over, expected) in [
+        (json!({"search_string": "b", "search_string_base64": "YQ=="}), json!({"SearchString": "b"})),
+        (json!({"search_string": "a", "search_string_base64": "Yg=="}), json!({"SearchStringBase64": "Yg=="})),
+        (json!({"search_string_base64": "YQ=="}), json!({"SearchStringBase64": "YQ=="})),
+    ] {
+        let change = json!({"rules": [{"name": "r", "statement": {"byte_match_statement": laid_over}}]});
+        assert_eq!(sent(both.clone(), change)[0]["value"], rules(expected));
+    }
+}
+
+#[test]
+fn a_route_to_another_target_loses_the_echo_of_the_old_one() {
+    let to = |after: Json| patch("awscc.ec2.Route", json!({"gateway_id": "igw-1", "vpc_endpoint_id": "igw-1"}), after);
+    let [gateway, endpoint] = ["/GatewayId", "/VpcEndpointId"].map(|path| json!({"op": "remove", "path": path}));
+    let add = |path: &str, value: &str| json!({"op": "add", "path": path, "value": value});
+    assert_eq!(
+        to(json!({"nat_gateway_id": "nat-1", "vpc_endpoint_id": "igw-1"})),
+        json!([gateway, add("/NatGatewayId", "nat-1"), endpoint])
+    );
+    assert_eq!(
+        to(json!({"gateway_id": "igw-2", "vpc_endpoint_id": "igw-1"})),
+        json!([add("/GatewayId", "igw-2"), endpoint])
+    );
+    assert_eq!(to(json!({"vpc_endpoint_id": "vpce-1"})), json!([gateway, add("/VpcEndpointId", "vpce-1")]));
+}
