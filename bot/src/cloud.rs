@@ -81,7 +81,7 @@ impl Cloud {
     pub async fn bucket(&self, bucket: &str, region: Option<&str>) -> Result<Arc<dyn Backend>, BackendError> {
         match &self.simulation {
             Some(simulation) => Ok(simulation.bucket(bucket)),
-            None => self.aws.bucket(bucket, region, true).await,
+            None => self.aws.bucket(bucket, region, carina_lang::Encryption::default()).await,
         }
     }
 

@@ -152,7 +152,7 @@ fn backend_at(location: &str, region: Option<String>, destination: &BackendConfi
         bucket: bucket.to_owned(),
         key: key.to_owned(),
         region,
-        encrypt: true,
+        encryption: carina_lang::Encryption::default(),
         auto_create: false,
     }))
 }

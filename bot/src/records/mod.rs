@@ -10,7 +10,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use carina_core::provider::Connector;
-use carina_lang::S3Config;
+use carina_lang::{Encryption, S3Config};
 
 pub use model::*;
 pub use shelf::{RecordError, Shelf};
@@ -25,10 +25,13 @@ pub struct Records {
     home: Option<RecordsHome>,
 }
 
-/// `s3://BUCKET/PREFIX`
+/// `s3://BUCKET/PREFIX`, and then perhaps `?kms_key_id=KEY`.
 #[derive(Clone, Debug, serde::Deserialize)]
 #[serde(try_from = "String")]
-pub struct RecordsHome(ShelfId);
+pub struct RecordsHome {
+    id: ShelfId,
+    kms_key: Option<String>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ShelfId {
@@ -43,17 +46,17 @@ impl Records {
 
     /// Which shelf has the records of a state. Many states share one.
     pub fn shelf_id(&self, state: &S3Config) -> ShelfId {
-        self.home.clone().unwrap_or_else(|| RecordsHome::beside(state)).0
+        self.home_of(state).id
     }
 
     pub async fn shelf(&self, state: &S3Config) -> Result<Shelf, RecordError> {
-        let id = self.shelf_id(state);
-        let config = if id.bucket == state.bucket {
-            state.clone()
-        } else {
-            S3Config { bucket: id.bucket.clone(), region: None, auto_create: false, ..state.clone() }
-        };
-        Shelf::open(&*self.connector, id, config, self.home.is_some()).await
+        let home = self.home_of(state);
+        let config = home.bucket_config(state);
+        Shelf::open(&*self.connector, home.id, config, self.home.is_some()).await
+    }
+
+    fn home_of(&self, state: &S3Config) -> RecordsHome {
+        self.home.clone().unwrap_or_else(|| RecordsHome::beside(state))
     }
 }
 
@@ -66,12 +69,31 @@ impl RecordsHome {
 
     /// Where a state's records are when the operator names no home.
     pub fn beside(state: &S3Config) -> Self {
-        Self(ShelfId { bucket: state.bucket.clone(), prefix: DEFAULT_PREFIX.to_owned() })
+        Self { id: ShelfId { bucket: state.bucket.clone(), prefix: DEFAULT_PREFIX.to_owned() }, kms_key: None }
     }
 
     /// The bucket and the prefix.
     pub fn place(&self) -> (&str, &str) {
-        (&self.0.bucket, &self.0.prefix)
+        (&self.id.bucket, &self.id.prefix)
+    }
+
+    pub fn encryption(&self) -> Encryption {
+        self.kms_key.clone().map_or(Encryption::AsTheBucketDemands, Encryption::KmsKey)
+    }
+
+    /// How to open the bucket for the records of `state`. A stack's own KMS key is never used: stacks
+    /// share records, and a pull request could name a key that its author can later take away.
+    pub fn bucket_config(&self, state: &S3Config) -> S3Config {
+        let encryption = match state.encryption {
+            Encryption::NotRequested if self.kms_key.is_none() => Encryption::NotRequested,
+            _ => self.encryption(),
+        };
+        let config = S3Config { encryption, ..state.clone() };
+        if self.id.bucket == state.bucket {
+            config
+        } else {
+            S3Config { bucket: self.id.bucket.clone(), region: None, auto_create: false, ..config }
+        }
     }
 }
 
@@ -80,11 +102,18 @@ impl FromStr for RecordsHome {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let rest = text.strip_prefix("s3://").unwrap_or_default();
-        match rest.split_once('/').map_or((rest, ""), |(bucket, prefix)| (bucket, prefix.trim_matches('/'))) {
-            ("", _) => Err("expected s3://BUCKET or s3://BUCKET/PREFIX".to_owned()),
-            (bucket, "") => Ok(Self(ShelfId { bucket: bucket.to_owned(), prefix: DEFAULT_PREFIX.to_owned() })),
-            (bucket, prefix) => Ok(Self(ShelfId { bucket: bucket.to_owned(), prefix: prefix.to_owned() })),
-        }
+        let (rest, kms_key) = match rest.split_once("?kms_key_id=") {
+            Some((_, "")) => return Err("expected a key's ARN, ID or alias after `?kms_key_id=`".to_owned()),
+            Some((rest, key)) => (rest, Some(key.to_owned())),
+            None => (rest, None),
+        };
+        let (bucket, prefix) =
+            match rest.split_once('/').map_or((rest, ""), |(bucket, prefix)| (bucket, prefix.trim_matches('/'))) {
+                ("", _) => return Err("expected s3://BUCKET or s3://BUCKET/PREFIX".to_owned()),
+                (bucket, "") => (bucket, DEFAULT_PREFIX),
+                place => place,
+            };
+        Ok(Self { id: ShelfId { bucket: bucket.to_owned(), prefix: prefix.to_owned() }, kms_key })
     }
 }
 

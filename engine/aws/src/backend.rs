@@ -7,6 +7,8 @@ use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_s3::Client;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_s3::operation::put_object::PutObjectError;
+use aws_sdk_s3::primitives::ByteStream;
 use aws_sdk_s3::types::{
     BucketVersioningStatus, CreateBucketConfiguration, PublicAccessBlockConfiguration, ServerSideEncryption,
     ServerSideEncryptionByDefault, ServerSideEncryptionConfiguration, ServerSideEncryptionRule,
@@ -14,9 +16,11 @@ use aws_sdk_s3::types::{
 };
 use carina_core::backend::{Backend, BackendError, Condition, Object, Version};
 use carina_core::provider::ErrorKind;
+use carina_lang::Encryption;
 
 use crate::buckets;
 use crate::connector::without_retries;
+use crate::encryption::{Headers, Negotiation};
 use crate::errors::{from_sdk, from_transport};
 
 /// The SDK's own timeout ends when the headers arrive.
@@ -27,16 +31,16 @@ pub(crate) struct S3Backend {
     client: Client,
     config: SdkConfig,
     bucket: String,
-    encrypt: bool,
+    encryption: Negotiation,
 }
 
 impl S3Backend {
-    pub fn new(config: &SdkConfig, bucket: &str, encrypt: bool) -> S3Backend {
+    pub fn new(config: &SdkConfig, bucket: &str, encryption: Encryption) -> S3Backend {
         S3Backend {
             client: buckets::client(&without_retries(config)),
             config: config.clone(),
             bucket: bucket.to_owned(),
-            encrypt,
+            encryption: Negotiation::new(encryption),
         }
     }
 
@@ -59,6 +63,50 @@ impl S3Backend {
                 None => BackendError::Failed(described),
             },
         }
+    }
+
+    /// A denied write has changed nothing, so it can be sent again with other encryption. Gives the ETag.
+    async fn put_as_demanded(
+        &self,
+        key: &str,
+        body: &[u8],
+        condition: &Condition,
+    ) -> Result<Option<String>, SdkError<PutObjectError>> {
+        let first = self.encryption.first_choice();
+        let denial = match self.put_with(key, body, condition, &first).await {
+            Err(error) if may_want_other_encryption(&error) => error,
+            answer => return answer,
+        };
+        for headers in self.encryption.alternatives(&first, &self.client, &self.bucket).await {
+            match self.put_with(key, body, condition, &headers).await {
+                Err(error) if may_want_other_encryption(&error) || is_unsupported(&error) => {}
+                answer => return answer.inspect(|_| self.encryption.note_accepted_alternative(headers)),
+            }
+        }
+        Err(denial)
+    }
+
+    async fn put_with(
+        &self,
+        key: &str,
+        body: &[u8],
+        condition: &Condition,
+        headers: &Headers,
+    ) -> Result<Option<String>, SdkError<PutObjectError>> {
+        let request = self.client.put_object().bucket(&self.bucket).key(key).content_type("application/json");
+        let request = request
+            .body(ByteStream::from(body.to_vec()))
+            .set_server_side_encryption(headers.algorithm.clone())
+            .set_ssekms_key_id(headers.kms_key.clone());
+        let request = match condition {
+            Condition::Absent => request.if_none_match("*"),
+            Condition::Matches(version) => request.if_match(&version.0),
+        };
+        let answer = request.send().await?;
+        if answer.server_side_encryption.is_none() {
+            self.encryption.note_unencrypted_write();
+        }
+        Ok(answer.e_tag)
     }
 
     async fn protect(&self, client: &Client) -> Result<(), BackendError> {
@@ -96,12 +144,26 @@ fn is_missing_key<E: ProvideErrorMetadata>(error: &SdkError<E>) -> bool {
     error.code() == Some("NoSuchKey")
 }
 
+/// If KMS refuses the caller, another header might get through, but not under the key that the bucket's owner chose.
+fn may_want_other_encryption(error: &SdkError<PutObjectError>) -> bool {
+    error.code() == Some("AccessDenied") && !is_about_the_key(error)
+}
+
+/// Not every store has KMS.
+fn is_unsupported(error: &SdkError<PutObjectError>) -> bool {
+    matches!(error.code(), Some("InvalidArgument" | "NotImplemented"))
+}
+
+fn is_about_the_key<E: ProvideErrorMetadata>(error: &SdkError<E>) -> bool {
+    error.message().is_some_and(|message| message.contains("kms:"))
+}
+
 #[async_trait]
 impl Backend for S3Backend {
     async fn get(&self, key: &str) -> Result<Option<Object>, BackendError> {
         let object = match self.client.get_object().bucket(&self.bucket).key(key).send().await {
             Err(error) if is_missing_key(&error) => return Ok(None),
-            Err(error) if error.code() == Some("AccessDenied") => {
+            Err(error) if error.code() == Some("AccessDenied") && !is_about_the_key(&error) => {
                 let hint = "S3 also answers so for an object that does not exist, if the caller lacks s3:ListBucket";
                 return Err(BackendError::Denied(format!("s3://{}/{key}: {}. {hint}", self.bucket, from_sdk(error))));
             }
@@ -118,16 +180,16 @@ impl Backend for S3Backend {
     }
 
     async fn put(&self, key: &str, body: Vec<u8>, condition: Condition) -> Result<Version, BackendError> {
-        let request =
-            self.client.put_object().bucket(&self.bucket).key(key).body(body.into()).content_type("application/json");
-        let request = request.set_server_side_encryption(self.encrypt.then_some(ServerSideEncryption::Aes256));
-        let request = match condition {
-            Condition::Absent => request.if_none_match("*"),
-            Condition::Matches(version) => request.if_match(version.0),
-        };
-        match request.send().await {
-            Ok(answer) => self.version(key, answer.e_tag),
+        match self.put_as_demanded(key, &body, &condition).await {
+            Ok(etag) => self.version(key, etag),
             Err(error) if is_missing_key(&error) => Err(BackendError::ConditionFailed),
+            Err(error) if error.code() == Some("AccessDenied") => {
+                let hint = match is_about_the_key(&error) {
+                    true => "Writing to this bucket takes kms:GenerateDataKey and kms:Decrypt on its key",
+                    false => "If the bucket's policy demands one KMS key, name it in `kms_key_id`",
+                };
+                Err(BackendError::Denied(format!("s3://{}/{key}: {}. {hint}", self.bucket, from_sdk(error))))
+            }
             Err(error) => Err(self.failure(key, error)),
         }
     }

@@ -20,7 +20,7 @@ use aws_smithy_runtime_api::client::identity::SharedIdentityCache;
 use aws_types::service_config::ServiceConfigKey;
 use carina_core::backend::{Backend, BackendError, StateSite};
 use carina_core::provider::{CloudError, Connector, Provider};
-use carina_lang::{AssumeRole, BackendConfig, ProviderSettings};
+use carina_lang::{AssumeRole, BackendConfig, Encryption, ProviderSettings};
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::backend::S3Backend;
@@ -81,14 +81,14 @@ impl AwsConnector {
         &self,
         bucket: &str,
         region: Option<&str>,
-        encrypt: bool,
+        encryption: Encryption,
     ) -> Result<Arc<dyn Backend>, BackendError> {
         let config = self.in_region(region).await.ok_or_else(|| {
             BackendError::Failed(format!(
                 "no region is known for the bucket {bucket}: give the backend a `region`, or set AWS_REGION"
             ))
         })?;
-        Ok(Arc::new(S3Backend::new(&config, bucket, encrypt)))
+        Ok(Arc::new(S3Backend::new(&config, bucket, encryption)))
     }
 
     /// CloudFormation's registry of schemas, in `region` or else the ambient one.
@@ -155,7 +155,7 @@ impl Connector for AwsConnector {
         Ok(match config {
             BackendConfig::Local { path } => StateSite::in_file(path),
             BackendConfig::S3(s3) => {
-                StateSite::in_bucket(self.bucket(&s3.bucket, s3.region.as_deref(), s3.encrypt).await?, s3)
+                StateSite::in_bucket(self.bucket(&s3.bucket, s3.region.as_deref(), s3.encryption.clone()).await?, s3)
             }
         })
     }

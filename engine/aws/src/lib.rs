@@ -5,6 +5,7 @@ mod buckets;
 mod cloud_control;
 mod connector;
 mod data_sources;
+mod encryption;
 mod errors;
 mod gateway;
 mod provider;

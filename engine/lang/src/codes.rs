@@ -22,7 +22,12 @@ pub const FALLBACK: Code = Code("fallback");
 pub const OLDER_SPELLING: Code = Code("older-spelling");
 pub const UNKNOWN_TYPE: Code = Code("unknown-type");
 pub const UNKNOWN_ATTRIBUTE: Code = Code("unknown-attribute");
+/// It may be newer than this release.
+pub const UNKNOWN_REGION: Code = Code("unknown-region");
+/// CloudFormation's `{{resolve:...}}`.
+pub const DYNAMIC_REFERENCE: Code = Code("dynamic-reference");
 pub const MISSING_ATTRIBUTE: Code = Code("missing-attribute");
+pub const DEPRECATED: Code = Code("deprecated");
 pub const READ_ONLY: Code = Code("read-only");
 pub const INVALID_VALUE: Code = Code("invalid-value");
 pub const MODULE: Code = Code("module");

@@ -295,8 +295,20 @@ pub struct S3Config {
     pub bucket: String,
     pub key: String,
     pub region: Option<String>,
-    pub encrypt: bool,
+    pub encryption: Encryption,
     pub auto_create: bool,
+}
+
+/// What a write to a bucket asks for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Encryption {
+    /// The bucket's default applies, if it has one.
+    NotRequested,
+    /// The bucket's default, or else what its policy accepts.
+    #[default]
+    AsTheBucketDemands,
+    /// An ID, an alias or an ARN.
+    KmsKey(String),
 }
 
 #[derive(Clone)]

@@ -21,7 +21,7 @@ pub const DIRECTIVES: &[&str] =
     &["prevent_destroy", "create_before_destroy", "force_delete", "depends_on", "provider", "ignore_changes"];
 /// Each kind with its settings.
 pub const BACKENDS: &[(&str, &[&str])] =
-    &[("local", &["path"]), ("s3", &["bucket", "key", "region", "encrypt", "auto_create"])];
+    &[("local", &["path"]), ("s3", &["bucket", "key", "region", "encrypt", "kms_key_id", "auto_create"])];
 
 /// Each built-in function's name and signature.
 pub fn functions() -> impl Iterator<Item = (&'static str, &'static str)> {

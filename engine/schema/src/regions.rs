@@ -18,11 +18,49 @@ pub const REGIONS: &[&str] = &[
     "us-east-2", "us-gov-east-1", "us-gov-west-1", "us-west-1", "us-west-2",
 ];
 
+const DIRECTIONS: [&str; 9] =
+    ["central", "east", "north", "northeast", "northwest", "south", "southeast", "southwest", "west"];
+
 /// `aws.Region`, the closed enum of a provider's or backend's `region`.
 pub fn region_enum() -> &'static EnumShape {
     static REGION: LazyLock<EnumShape> =
         LazyLock::new(|| EnumShape::new("aws.Region", REGIONS.iter().copied(), Openness::Closed));
     &REGION
+}
+
+/// What to make of a name that has a region's form and is not in [`REGIONS`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnlistedRegion {
+    /// AWS may have opened it since.
+    Plausible {
+        nearest: Option<&'static str>,
+    },
+    Misspelt {
+        meant: &'static str,
+    },
+}
+
+/// `None` for a listed region, and for a name that is not formed like `eu-west-1` or `us-gov-east-1`.
+pub fn unlisted_region(name: &str) -> Option<UnlistedRegion> {
+    const SLIP: usize = 2;
+    let parts: Vec<&str> = name.split('-').collect();
+    let (&[area, direction, number] | &[area, _, direction, number]) = parts.as_slice() else { return None };
+    let is_word = |part: &&str| (2..=12).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_lowercase());
+    let is_number = number.starts_with(|first| ('1'..='9').contains(&first)) && number.parse::<u8>().is_ok();
+    if REGIONS.contains(&name) || !is_number || area.len() > 4 || !parts[..parts.len() - 1].iter().all(is_word) {
+        return None;
+    }
+    let reversed: String = area.chars().rev().chain(name[area.len()..].chars()).collect();
+    if let Some(meant) = REGIONS.iter().find(|region| **region == reversed) {
+        return Some(UnlistedRegion::Misspelt { meant });
+    }
+    // Of two that are as near, the one in the same area.
+    let ranked = REGIONS.iter().map(|region| (strsim::osa_distance(name, region), !region.starts_with(area), *region));
+    let nearest = ranked.min().filter(|(distance, ..)| *distance <= SLIP).map(|(.., region)| region);
+    Some(match nearest {
+        Some(meant) if !DIRECTIONS.contains(&direction) => UnlistedRegion::Misspelt { meant },
+        nearest => UnlistedRegion::Plausible { nearest },
+    })
 }
 
 /// The second part of an ARN in this region.

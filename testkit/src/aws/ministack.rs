@@ -104,6 +104,20 @@ impl Bucket {
         text_of(self.call(Method::DELETE, &path_of(key), Vec::new()));
     }
 
+    pub fn encrypt_by_default_with(&self, kms_key: &str) {
+        let rule = format!("<SSEAlgorithm>aws:kms</SSEAlgorithm><KMSMasterKeyID>{kms_key}</KMSMasterKeyID>");
+        let tags = ["ApplyServerSideEncryptionByDefault", "Rule", "ServerSideEncryptionConfiguration"];
+        let xml = tags.iter().fold(rule, |inner, tag| format!("<{tag}>{inner}</{tag}>"));
+        text_of(self.call(Method::PUT, "?encryption", xml.into()));
+    }
+
+    /// The KMS key that an object is stored under, or else its algorithm.
+    pub fn encryption_of(&self, key: &str) -> Option<String> {
+        let response = self.call(Method::HEAD, &path_of(key), Vec::new());
+        let names = ["x-amz-server-side-encryption-aws-kms-key-id", "x-amz-server-side-encryption"];
+        names.iter().find_map(|name| Some(response.headers().get(*name)?.to_str().ok()?.to_owned()))
+    }
+
     /// In order.
     pub fn keys(&self) -> Vec<String> {
         let listing = self.setting("list-type=2");

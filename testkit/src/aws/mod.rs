@@ -12,7 +12,7 @@ use std::sync::Arc;
 use carina_sandbox::{Conditions, Sandbox};
 use carina_schema::Catalog;
 pub use ministack::{Bucket, MINISTACK_ACCOUNT, MiniStack, unique_name};
-pub use proxy::{Exchange, Proxy, Rule, Trouble};
+pub use proxy::{EncryptionPolicy, Exchange, Proxy, Rule, Trouble};
 pub use server::{Request, Response, Server, respond};
 use tempfile::TempDir;
 

@@ -37,6 +37,35 @@ pub enum Trouble {
     Hang,
     /// Passes the request on without its `If-Match` and `If-None-Match`.
     IgnoreConditions,
+    /// Denies a write that lacks this encryption, as a bucket's policy does, and passes on any other.
+    Demand(EncryptionPolicy),
+    /// Denies it as S3 does when KMS will not let the caller use the bucket's key.
+    DenyKey,
+}
+
+/// What a bucket's policy says of the header `x-amz-server-side-encryption`.
+#[derive(Clone, Copy, Debug)]
+pub enum EncryptionPolicy {
+    /// It must name this algorithm.
+    Algorithm(&'static str),
+    /// It may be left out, for the bucket's default.
+    AlgorithmIfAny(&'static str),
+    /// It must name `aws:kms`, with this key.
+    KmsKey(&'static str),
+}
+
+impl EncryptionPolicy {
+    fn allows(self, headers: &HeaderMap) -> bool {
+        let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
+        let algorithm = text("x-amz-server-side-encryption");
+        match self {
+            Self::Algorithm(wanted) => algorithm == Some(wanted),
+            Self::AlgorithmIfAny(wanted) => algorithm.is_none_or(|named| named == wanted),
+            Self::KmsKey(key) => {
+                algorithm == Some("aws:kms") && text("x-amz-server-side-encryption-aws-kms-key-id") == Some(key)
+            }
+        }
+    }
 }
 
 pub struct Rule {
@@ -116,8 +145,13 @@ impl State {
 
 async fn relay(upstream: String, mut request: Request, trouble: Option<Trouble>) -> io::Result<Response> {
     match trouble {
-        Some(Trouble::Refuse(status, code)) => {
-            return Ok(respond(status, format!("<Error><Code>{code}</Code><Message>Refused</Message></Error>")));
+        Some(Trouble::Refuse(status, code)) => return Ok(refusal(status, code, "Refused")),
+        Some(Trouble::Demand(policy)) if !policy.allows(request.headers()) => {
+            let message = "not authorized to perform: s3:PutObject with an explicit deny in a resource-based policy";
+            return Ok(refusal(403, "AccessDenied", message));
+        }
+        Some(Trouble::DenyKey) => {
+            return Ok(refusal(403, "AccessDenied", "not authorized to perform: kms:GenerateDataKey"));
         }
         Some(Trouble::IgnoreConditions) => {
             request.headers_mut().remove(header::IF_MATCH);
@@ -132,6 +166,10 @@ async fn relay(upstream: String, mut request: Request, trouble: Option<Trouble>)
         Some(Trouble::Hang) => std::future::pending().await,
         _ => Ok(response),
     }
+}
+
+fn refusal(status: u16, code: &str, message: &str) -> Response {
+    respond(status, format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>"))
 }
 
 fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {

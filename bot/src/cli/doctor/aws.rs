@@ -107,14 +107,21 @@ impl States {
             self.probe(findings, &*cloud, &applier, state, &format!("{}.", state.key)).await;
         }
         if self.records.is_none() {
-            self.probe_records(findings, state, &RecordsHome::beside(state)).await;
+            let home = RecordsHome::beside(state);
+            self.probe_records(findings, &home.bucket_config(state), &home).await;
         }
     }
 
     pub async fn check_central_records(&mut self, findings: &mut Findings) {
         let Some(home) = self.records.clone() else { return };
         let bucket = home.place().0.to_owned();
-        let config = S3Config { bucket, key: "records".to_owned(), region: None, encrypt: true, auto_create: false };
+        let config = S3Config {
+            bucket,
+            key: "records".to_owned(),
+            region: None,
+            encryption: home.encryption(),
+            auto_create: false,
+        };
         self.probe_records(findings, &config, &home).await;
     }
 

@@ -40,7 +40,13 @@ async fn version_1_of_each_record_is_read() {
     }
     let cloud = Cloud::open(Some(folder.path()), carina_bot::cloud::catalog()).unwrap();
     let (bucket, key) = ("state".to_owned(), "app.json".to_owned());
-    let state = S3Config { bucket: bucket.clone(), key: key.clone(), region: None, encrypt: true, auto_create: false };
+    let state = S3Config {
+        bucket: bucket.clone(),
+        key: key.clone(),
+        region: None,
+        encryption: Default::default(),
+        auto_create: false,
+    };
     let shelf = Records::new(std::sync::Arc::new(cloud), None).shelf(&state).await.unwrap();
     let (repo, location) = (RepoName::try_from(REPO.to_owned()).unwrap(), StateLocation::S3 { bucket, key });
 

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use carina_aws::AwsConnector;
 use carina_core::backend::{Backend, BackendError, Condition, put_confirmed};
-use carina_testkit::aws::{Bucket, MiniStack, Proxy, REGION, Rule, Trouble, respond};
+use carina_lang::Encryption;
+use carina_testkit::aws::{Bucket, EncryptionPolicy, MiniStack, Proxy, REGION, Rule, Trouble, respond};
 
 use crate::world::{intercepting, new_sandbox};
 
 const KEY: &str = "stacks/app/state.json";
+const KMS_KEY: &str = "arn:aws:kms:us-east-1:111122223333:key/states";
 
 struct Store {
     backend: Arc<dyn Backend>,
@@ -23,8 +25,15 @@ impl Store {
 
     async fn over(bucket: Bucket, region: &str) -> Store {
         let proxy = Proxy::start(MiniStack::from_environment().url());
-        let backend = AwsConnector::at_endpoint(proxy.url()).bucket(&bucket.name, Some(region), true).await.unwrap();
+        let backend = AwsConnector::at_endpoint(proxy.url())
+            .bucket(&bucket.name, Some(region), Encryption::default())
+            .await
+            .unwrap();
         Store { backend, bucket, proxy }
+    }
+
+    async fn with(&self, encryption: Encryption) -> Arc<dyn Backend> {
+        AwsConnector::at_endpoint(self.proxy.url()).bucket(&self.bucket.name, None, encryption).await.unwrap()
     }
 }
 
@@ -61,15 +70,77 @@ async fn of_racing_writers_one_wins() {
 }
 
 #[tokio::test]
-async fn objects_are_json_and_encrypted_unless_that_is_off() {
+async fn a_store_that_does_not_encrypt_by_itself_is_asked_to_unless_that_is_off() {
     let store = Store::new().await;
-    let plain = AwsConnector::at_endpoint(store.proxy.url()).bucket(&store.bucket.name, None, false).await.unwrap();
-    store.backend.put("a", b"{}".into(), Condition::Absent).await.unwrap();
-    plain.put("b", b"{}".into(), Condition::Absent).await.unwrap();
-    let sent = store.proxy.take_requests();
-    assert_eq!(sent[0].headers["content-type"], "application/json");
-    assert_eq!(sent[0].headers["x-amz-server-side-encryption"], "AES256");
-    assert!(!sent[1].headers.contains_key("x-amz-server-side-encryption"));
+    let plain = store.with(Encryption::NotRequested).await;
+    for (backend, key) in [(&store.backend, "a"), (&store.backend, "b"), (&plain, "c"), (&plain, "d")] {
+        backend.put(key, b"{}".into(), Condition::Absent).await.unwrap();
+    }
+    assert_eq!(store.proxy.take_requests()[0].headers["content-type"], "application/json");
+    assert_eq!(store.bucket.encryption_of("b").as_deref(), Some("AES256"));
+    assert_eq!(store.bucket.encryption_of("d"), None);
+}
+
+#[tokio::test]
+async fn a_write_gets_the_encryption_that_the_bucket_has_or_demands() {
+    for (default, policy, expected) in [
+        (Some(KMS_KEY), None, KMS_KEY),
+        (Some(KMS_KEY), Some(EncryptionPolicy::AlgorithmIfAny("aws:kms")), KMS_KEY),
+        (Some(KMS_KEY), Some(EncryptionPolicy::Algorithm("aws:kms")), KMS_KEY),
+        (Some(KMS_KEY), Some(EncryptionPolicy::KmsKey(KMS_KEY)), KMS_KEY),
+        (Some(KMS_KEY), Some(EncryptionPolicy::Algorithm("AES256")), "AES256"),
+        (None, Some(EncryptionPolicy::Algorithm("AES256")), "AES256"),
+    ] {
+        let store = Store::new().await;
+        default.inspect(|key| store.bucket.encrypt_by_default_with(key));
+        store.proxy.set_rules(policy.map(|policy| Rule::on("PUT", "", Trouble::Demand(policy))));
+        let first = store.backend.put(KEY, b"1".into(), Condition::Absent).await.unwrap();
+        assert_eq!(store.bucket.encryption_of(KEY).as_deref(), Some(expected), "{policy:?}");
+
+        store.proxy.take_requests();
+        store.backend.put(KEY, b"2".into(), Condition::Matches(first)).await.unwrap();
+        assert_eq!(store.proxy.take_requests().len(), 1, "{policy:?}");
+        assert_eq!(store.bucket.encryption_of(KEY).as_deref(), Some(expected), "{policy:?}");
+        let another_run = store.with(Encryption::default()).await;
+        assert_condition_failed(another_run.put(KEY, b"x".into(), Condition::Absent).await);
+    }
+}
+
+#[tokio::test]
+async fn kms_is_asked_for_even_if_the_buckets_default_cannot_be_read() {
+    let (sandbox, _folder) = new_sandbox();
+    let connector = intercepting(&sandbox, |request| {
+        let mut answer = respond(403, "<Error><Code>AccessDenied</Code></Error>");
+        if request.headers().get("x-amz-server-side-encryption").is_some_and(|named| named == "aws:kms") {
+            answer = respond(200, "");
+            answer.headers_mut().insert("etag", "stored".parse().unwrap());
+        }
+        Some(answer)
+    });
+    let backend = connector.bucket("strict", Some(REGION), Encryption::default()).await.unwrap();
+    assert_eq!(backend.put(KEY, b"1".into(), Condition::Absent).await.unwrap().0, "stored");
+}
+
+#[tokio::test]
+async fn a_key_that_only_the_policy_knows_must_be_named() {
+    let store = Store::new().await;
+    store.proxy.set_rules([Rule::on("PUT", "", Trouble::Demand(EncryptionPolicy::KmsKey(KMS_KEY)))]);
+    let error = store.backend.put(KEY, b"1".into(), Condition::Absent).await.unwrap_err().to_string();
+    assert!(error.contains("name it in `kms_key_id`"), "{error}");
+
+    let named = store.with(Encryption::KmsKey(KMS_KEY.to_owned())).await;
+    named.put(KEY, b"1".into(), Condition::Absent).await.unwrap();
+    assert_eq!(store.bucket.encryption_of(KEY).as_deref(), Some(KMS_KEY));
+}
+
+#[tokio::test]
+async fn a_key_that_the_caller_may_not_use_is_not_got_round() {
+    let store = Store::new().await;
+    store.bucket.encrypt_by_default_with(KMS_KEY);
+    store.proxy.set_rules([Rule::on("PUT", "", Trouble::DenyKey).times(1)]);
+    let error = store.backend.put(KEY, b"1".into(), Condition::Absent).await.unwrap_err().to_string();
+    assert!(error.contains("takes kms:GenerateDataKey and kms:Decrypt"), "{error}");
+    assert_eq!(store.bucket.get(KEY), None);
 }
 
 #[tokio::test]
@@ -159,6 +230,6 @@ async fn a_bucket_in_another_region_names_that_region() {
         moved.headers_mut().insert("x-amz-bucket-region", "us-west-2".parse().unwrap());
         Some(moved)
     });
-    let error = connector.bucket("far", Some(REGION), true).await.unwrap().get(KEY).await.unwrap_err();
+    let error = connector.bucket("far", Some(REGION), Encryption::default()).await.unwrap().get(KEY).await.unwrap_err();
     assert_eq!(error.to_string(), "the bucket far is in us-west-2; set the backend's `region` to that");
 }

@@ -35,7 +35,7 @@ async fn its_cloud_control_creates_reads_updates_and_deletes() {
 async fn force_delete_empties_versions_and_delete_markers() {
     let (ministack, connector) = connect();
     let bucket = ministack.in_region(REGION).missing_bucket();
-    connector.bucket(&bucket.name, Some(REGION), true).await.unwrap().create().await.unwrap();
+    connector.bucket(&bucket.name, Some(REGION), Default::default()).await.unwrap().create().await.unwrap();
     bucket.put("kept", "1");
     bucket.put("kept", "2");
     bucket.put("deleted", "1");

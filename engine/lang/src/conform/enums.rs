@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use carina_schema::{EnumMiss, EnumShape, Openness, Written};
+use carina_schema::{EnumMiss, EnumShape, Openness, Resolved, Written};
 
 use super::Conformer;
+use super::regions::{lists_regions, new_region, region_warning};
 use crate::ops::mismatch;
 use crate::term::{Kind, Source, Term};
 use crate::{Diagnostic, Span, codes};
@@ -32,7 +33,7 @@ pub(super) fn written(value: &Term) -> Option<Written<'_>> {
     }
 }
 
-/// The API value, and a warning if it is written in an older way.
+/// The API value, and a warning if it is written in an older way or is a region that we do not know.
 pub(crate) fn enum_value(
     subject: &str,
     value: &Term,
@@ -41,7 +42,19 @@ pub(crate) fn enum_value(
 ) -> Result<(String, Option<Diagnostic>), Diagnostic> {
     let wanted = || format!("a value of the enum {}", shape.short_name());
     let written = written(value.exposed()).ok_or_else(|| mismatch(subject, &wanted(), value))?;
-    let resolved = shape.resolve(written).map_err(|miss| refusal(subject, value, written, shape, miss))?;
+    let resolved = match shape.resolve(written) {
+        Ok(resolved) => resolved,
+        Err(miss) => {
+            let api = new_region(shape, written).ok_or_else(|| refusal(subject, value, written, shape, miss))?;
+            Resolved { api, modern: None }
+        }
+    };
+    if !shape.values.iter().any(|known| known.api == resolved.api)
+        && lists_regions(shape)
+        && let Some(warning) = region_warning(&resolved.api, value)
+    {
+        return Ok((resolved.api, Some(warning)));
+    }
     let warning =
         resolved.modern.zip(spelling).filter(|_| is_literal(value, written)).and_then(|(modern, spelling)| {
             let modern = match written {

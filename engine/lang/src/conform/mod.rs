@@ -2,7 +2,10 @@
 //! blocks go under their attribute's name. Doing it twice changes nothing.
 
 mod enums;
+mod free_form;
+mod json_text;
 mod policy;
+mod regions;
 mod structs;
 
 use std::collections::HashSet;
@@ -11,6 +14,7 @@ use std::sync::Arc;
 use carina_schema::{Bounds, ListShape, MapShape, PathCursor, ResourceType, Shape, Violation};
 
 pub(crate) use enums::{Spelling, enum_value, place_of};
+pub(crate) use regions::region_warning;
 
 use crate::limits::{Budget, ELEMENT_BYTES};
 use crate::ops::{self, Operation, mismatch};
@@ -30,13 +34,23 @@ pub(crate) struct Conformer<'a> {
     /// Where the secret around the value is named. Neither values nor keys may then be shown, nor the
     /// lines that they are written on, which may be in a file that does not know them to be secret.
     secret: Option<Span>,
+    is_in_free_form: bool,
     errors: usize,
     pub diagnostics: Vec<Diagnostic>,
 }
 
 impl<'a> Conformer<'a> {
     pub fn new(schema: &'a Arc<ResourceType>, budget: &'a mut Budget, spelling: Option<Spelling<'a>>) -> Self {
-        Conformer { schema, budget, spelling, path: Vec::new(), secret: None, errors: 0, diagnostics: Vec::new() }
+        Conformer {
+            schema,
+            budget,
+            spelling,
+            path: Vec::new(),
+            secret: None,
+            is_in_free_form: false,
+            errors: 0,
+            diagnostics: Vec::new(),
+        }
     }
 
     /// A value that is for the top-level attribute `name`, or a part of it.
@@ -115,6 +129,7 @@ impl<'a> Conformer<'a> {
             (Kind::Int(number), Shape::Float(rules)) => self.checked(value, rules.check(*number as f64)),
             (Kind::Float(number), Shape::Float(rules)) => self.checked(value, rules.check(*number)),
             (Kind::Word(word), Shape::String(_)) if let Some(place) = place_of(word) => {
+                self.diagnostics.extend(region_warning(&place, &self.hidden(value)));
                 self.value(&Term::string(place, &value.span), shape, read_only)
             }
             (Kind::Bool(_), Shape::Bool) => value.clone(),
@@ -126,9 +141,11 @@ impl<'a> Conformer<'a> {
             (Kind::Map(fields), Shape::Struct(id)) => self.structure(value, fields, *id, read_only),
             (Kind::String(text), Shape::Document(document)) => self.document_text(value, text, document),
             (_, Shape::Document(document)) => self.value(value, &document.content, read_only),
+            (Kind::List(_) | Kind::Map(_), Shape::Json) if !self.is_in_free_form => self.free_form(value, read_only),
             (Kind::List(items), Shape::Json) => self.elements(value, items, shape, read_only),
             (Kind::Map(fields), Shape::Json) => self.entries(value, fields, shape, read_only),
-            (Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) | Kind::Duration(_), Shape::Json) => value.clone(),
+            (Kind::Duration(_), Shape::Json) => self.free_form_duration(value),
+            (Kind::Bool(_) | Kind::Int(_) | Kind::Float(_), Shape::Json) => value.clone(),
             (Kind::String(_) | Kind::Enum(_), Shape::Json) => value.clone(),
             _ => self.wrong_type(value, shape),
         }

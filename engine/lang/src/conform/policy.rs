@@ -17,6 +17,9 @@ impl Conformer<'_> {
         if let Err(violation) = self.schema.parse_document(document, text) {
             return self.checked(value, [violation]);
         }
+        if !document.sent_as_text {
+            self.check_parsed_text(value, text);
+        }
         // Read as free-form, so that the keys stay as they were written.
         let free_form = DocumentShape { content: Box::new(Shape::Json), ..*document };
         if *document.content != Shape::Json

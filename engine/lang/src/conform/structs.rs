@@ -22,7 +22,13 @@ impl Conformer<'_> {
     ) -> (Vec<Field>, BTreeMap<String, String>) {
         let schema = self.schema;
         let (mut attributes, mut prefixes) = (Vec::new(), BTreeMap::new());
-        for field in written.iter().filter(|field| !field.key.starts_with('_')) {
+        for field in written {
+            if field.key.starts_with('_') {
+                let message = format!("`{}` starts with `_`, so it is neither checked nor sent", field.key);
+                let warning = Diagnostic::warning(codes::UNKNOWN_ATTRIBUTE, message).at(&field.key_span);
+                self.report(warning.help("write a note as a comment, and a local value with `let`"));
+                continue;
+            }
             let known = schema.root().lookup(&field.key).map(|(known, _)| known);
             if let Some(known) = known.filter(|known| schema.read_only.has_attribute(&known.name)) {
                 let error = Diagnostic::error(codes::READ_ONLY, format!("`{}` is read-only", known.name));
@@ -119,7 +125,9 @@ impl Conformer<'_> {
             if self.errors >= MOST_DIAGNOSTICS {
                 break;
             }
-            let Some((known, _)) = structure.lookup(&field.key) else {
+            // A map is not the blocks of a list, so it is for the deprecated field that has their name.
+            let named = structure.field(&field.key).filter(|_| matches!(field.value.kind, Kind::Map(_)));
+            let Some(known) = named.or_else(|| Some(structure.lookup(&field.key)?.0)) else {
                 self.unknown(field, structure);
                 continue;
             };
@@ -131,6 +139,12 @@ impl Conformer<'_> {
             if inner.is_covered() && !read_only.is_covered() && !known.required {
                 let message = format!("`{}` is read-only, so it is not sent", known.name);
                 self.report(Diagnostic::warning(codes::READ_ONLY, message).at(&field.key_span).help("remove it"));
+            }
+            if known.deprecated {
+                let warning = Diagnostic::warning(codes::DEPRECATED, format!("AWS has deprecated `{}`", known.name));
+                self.report(
+                    warning.at(&field.key_span).help(format!("see {} for its successor", self.schema.docs_url)),
+                );
             }
             let value = self.inside(Step::Key(known.name.clone()), |this| this.member(field, &known.shape, inner));
             let key = if *field.key == *known.name { field.key.clone() } else { known.name.as_str().into() };

@@ -1,6 +1,6 @@
 //! Runs the passes, and checks what only the whole can show.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::providers::Provider;
 use super::{Evaluator, Purpose, ROOT};
@@ -10,8 +10,8 @@ use crate::graph::{self, Vertex};
 use crate::term::{Pending, Source, Term};
 use crate::tree::Form;
 use crate::{
-    Config, Diagnostic, Diagnostics, Export, LoopId, Mode, Naming, Node, Resource, ResourceId, Span, Step, Value, Wait,
-    WaitId, codes, hashing,
+    Config, Diagnostic, Diagnostics, LoopId, Mode, Naming, Node, Resource, ResourceId, Span, Value, Wait, WaitId,
+    codes, hashing,
 };
 
 impl Evaluator<'_> {
@@ -53,7 +53,7 @@ impl Evaluator<'_> {
             return None;
         }
 
-        self.check_late_attributes(&resources, &waits, &exports);
+        self.check_write_only_references(&resources, &waits, &exports);
         let order = self.order(&resources, &waits)?;
         let named = self.name_anonymous(&mut resources, own, &order, &providers);
         self.check(named)?;
@@ -158,32 +158,6 @@ impl Evaluator<'_> {
                         .help(format!("the other is at {}; name each with `let`", first.location())),
                 );
             }
-        }
-    }
-
-    fn check_late_attributes(&mut self, resources: &[Resource], waits: &[Wait], exports: &[Export]) {
-        if resources.iter().all(|resource| resource.schema.late_attributes.is_empty()) {
-            return;
-        }
-        let awaited: HashSet<ResourceId> = waits.iter().map(|wait| wait.target).collect();
-        let attributes =
-            resources.iter().flat_map(|resource| resource.attributes.values()).map(|attribute| &attribute.value);
-        for value in attributes.chain(exports.iter().map(|export| &export.value)) {
-            value.term.for_each_source(&mut |source, span| {
-                if let Source::Attribute(reference) = source
-                    && let Some(Step::Key(name)) = reference.path.first()
-                    && resources[reference.resource.0].schema.late_attributes.contains(name)
-                    && !awaited.contains(&reference.resource)
-                {
-                    let error = Diagnostic::error(
-                        codes::WAIT,
-                        format!("`{name}` is filled in only some time after the create"),
-                    );
-                    self.report.add(
-                        error.at(span).help("declare a `wait` on that resource, and read the attribute from the wait"),
-                    );
-                }
-            });
         }
     }
 

@@ -6,12 +6,12 @@ use carina_schema::region_enum;
 
 use super::settings::Settings;
 use super::{Evaluator, ROOT};
-use crate::conform::{Spelling, enum_value};
+use crate::conform::{Spelling, enum_value, region_warning};
 use crate::files::normalised;
 use crate::term::{Kind, Term};
 use crate::tree::{Body, Name};
 use crate::vocabulary::BACKENDS;
-use crate::{BackendConfig, Diagnostic, S3Config, codes};
+use crate::{BackendConfig, Diagnostic, Encryption, S3Config, codes};
 
 const DEFAULT_PATH: &str = "carina.state.json";
 
@@ -52,13 +52,28 @@ impl Evaluator<'_> {
             Some(region) => Some(self.backend_region(region, body)?),
             None => None,
         };
-        Some(S3Config { bucket: bucket?, key: key?, region, encrypt: encrypt?, auto_create: auto_create? })
+        let encryption = self.encryption(encrypt?, settings.get("kms_key_id"))?;
+        Some(S3Config { bucket: bucket?, key: key?, region, encryption, auto_create: auto_create? })
+    }
+
+    fn encryption(&mut self, encrypt: bool, kms_key: Option<&Term>) -> Option<Encryption> {
+        match kms_key {
+            Some(key) if encrypt => self.place("`kms_key_id`", key).map(Encryption::KmsKey),
+            None if encrypt => Some(Encryption::AsTheBucketDemands),
+            _ => {
+                let ignored = Diagnostic::warning(codes::BACKEND, "`kms_key_id` is ignored, since `encrypt` is false");
+                self.report.extend(kms_key.map(|key| ignored.at(&key.span).help("remove one of the two")));
+                Some(Encryption::NotRequested)
+            }
+        }
     }
 
     /// A quoted region is today's spelling here, and may be one that only a store like S3 has.
     fn backend_region(&mut self, region: &Term, body: &Body) -> Option<String> {
         if !matches!(region.kind, Kind::Word(_) | Kind::Handle(..)) {
-            return self.place("`region`", region).map(|text| region_enum().api_value(&text));
+            let name = region_enum().api_value(&self.place("`region`", region)?);
+            self.report.extend(region_warning(&name, region));
+            return Some(name);
         }
         let directory = self.directory(ROOT);
         let spelling = Spelling { block: &body.span, bound: &directory.bound };

@@ -22,6 +22,7 @@ mod state_blocks;
 mod upstreams;
 mod values;
 mod waits;
+mod write_only;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;

@@ -1,6 +1,7 @@
 //! What is inside a term, and how a message speaks of it.
 
 use super::{Kind, Source, Term};
+use crate::ops::Operation;
 use crate::{Node, Reason, Span, Unknown};
 
 impl Term {
@@ -11,6 +12,19 @@ impl Term {
         }
         if self.holds_pending() {
             self.for_each_part(&mut |part| part.for_each_source(visit));
+        }
+    }
+
+    /// The same, without the left side of any `??`, which may well have no value.
+    pub fn for_each_required_source(&self, visit: &mut dyn FnMut(&Source, &Span)) {
+        if let Kind::Pending(pending) = &self.kind {
+            if let Source::Operation(Operation::Fallback, operands) = &pending.source {
+                return operands.iter().skip(1).for_each(|operand| operand.for_each_required_source(visit));
+            }
+            visit(&pending.source, &self.span);
+        }
+        if self.holds_pending() {
+            self.for_each_part(&mut |part| part.for_each_required_source(visit));
         }
     }
 

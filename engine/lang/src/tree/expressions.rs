@@ -121,6 +121,12 @@ impl Lowering<'_> {
     }
 
     fn text(&mut self, text: &ast::Text, span: &Span) -> Form {
+        if text.raw().contains("{{resolve:") {
+            let message =
+                "`{{resolve:...}}` is CloudFormation's: it is sent as text, and Cloud Control may not resolve it";
+            let help = "give the value itself, with `decrypt`, `secret(env(...))` or a `read`";
+            self.diagnostics.push(Diagnostic::warning(codes::DYNAMIC_REFERENCE, message).at(span).help(help));
+        }
         if let Some(constant) = text.constant() {
             if looks_interpolated(&constant) && text.quoting() == Quoting::Single {
                 let warning = Diagnostic::warning(codes::INTERPOLATION, "`${...}` is plain text in single quotes");
@@ -245,10 +251,8 @@ impl Lowering<'_> {
         })
     }
 
-    /// Carina does not decode the escapes of a key, and a key that changed would be another tag.
     fn quoted(&mut self, text: &ast::Text, what: &str) -> Option<Name> {
-        self.constant(text, what)?;
-        Some(Name { text: text.raw().replace("\r\n", "\n").into(), span: self.span(text.syntax()) })
+        Some(Name { text: self.constant(text, what)?.into(), span: self.span(text.syntax()) })
     }
 
     pub fn constant(&mut self, text: &ast::Text, what: &str) -> Option<String> {

@@ -1,3 +1,4 @@
+mod as_written;
 mod deferred;
 mod files;
 mod harness;
@@ -7,7 +8,9 @@ mod modules;
 mod names;
 mod older;
 mod properties;
+mod regions;
 mod resources;
 mod stacks;
 mod validation;
 mod values;
+mod write_only;

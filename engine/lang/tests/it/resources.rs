@@ -201,7 +201,7 @@ fn waits_are_checked() {
 }
 
 #[test]
-fn an_attribute_that_comes_late_needs_a_wait() {
+fn a_distributions_domain_name_needs_no_wait_and_may_have_one() {
     let distribution = "
         let cdn = awscc.cloudfront.Distribution {
           distribution_config = {
@@ -210,6 +210,6 @@ fn an_attribute_that_comes_late_needs_a_wait() {
           }
         }
         exports { host = cdn.domain_name }";
-    reports(distribution, &["error[wait] at `cdn.domain_name`"]);
+    reports(distribution, &[]);
     reports(&format!("{distribution}  let up = wait cdn {{ until = cdn.distribution_config.enabled == true }}"), &[]);
 }

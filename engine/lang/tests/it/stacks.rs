@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use carina_lang::{BackendConfig, Fields, Outline, Reason, S3Config, Unknown, Value};
+use carina_lang::{BackendConfig, Encryption, Fields, Outline, Reason, S3Config, Unknown, Value};
 
 use crate::harness::*;
 
@@ -115,7 +115,7 @@ fn backends() {
             bucket: "b".to_owned(),
             key: "dev.json".to_owned(),
             region: Some("eu-west-1".to_owned()),
-            encrypt: false,
+            encryption: Encryption::NotRequested,
             auto_create: true,
         })
     );
@@ -247,4 +247,18 @@ fn an_outline_never_guesses_where_the_state_is() {
     ] {
         assert_eq!(outline(damaged).backend, None, "for {damaged}");
     }
+}
+
+#[test]
+fn a_backend_may_name_its_kms_key() {
+    let backend = |rest: &str| format!("backend s3 {{ bucket = 'b'  key = 'k'  {rest} }}");
+    for (rest, expected, warnings) in [
+        ("", Encryption::AsTheBucketDemands, &[][..]),
+        ("kms_key_id = 'alias/states'", Encryption::KmsKey("alias/states".to_owned()), &[]),
+        ("kms_key_id = 'alias/states'  encrypt = false", Encryption::NotRequested, &["`kms_key_id` is ignored"]),
+    ] {
+        reports(&backend(rest), warnings);
+        assert!(matches!(load(&backend(rest)).backend, BackendConfig::S3(s3) if s3.encryption == expected), "{rest}");
+    }
+    reports(&backend("kms_key_id = ''"), &["`kms_key_id` is empty"]);
 }
