@@ -6,6 +6,7 @@ mod deployment;
 mod doctor;
 mod drift;
 mod emulate;
+mod encryption;
 mod manual;
 mod node;
 mod pull_requests;
