@@ -75,6 +75,26 @@ fn one_line_sets_the_subject_that_both_of_the_actions_roles_trust() {
     }
 }
 
+#[test]
+fn only_the_apply_role_may_pass_a_role_and_only_one_that_is_set_aside_for_it() {
+    let world = World::new();
+    let exports = deploy(&world, "service");
+    let [plan, apply] = ["carina-bot-plan", "carina-bot-apply"].map(|name| Role::deployed(&world, &exports, name));
+    let role = |path: &str| format!("arn:aws:iam::{MINISTACK_ACCOUNT}:role/{path}");
+    assert!(apply.allows_on("iam:PassRole", &role("carina-bot-passable/flow-logs")));
+    assert!(!plan.allows_on("iam:PassRole", &role("carina-bot-passable/flow-logs")));
+    for other in ["admin", "carina-bot", "carina-bot-apply"] {
+        assert!(!apply.allows_on("iam:PassRole", &role(other)), "{other}");
+    }
+
+    let all = world.cloud.sandbox.resources().unwrap();
+    let policy = all.iter().find(|one| one.properties["PolicyName"] == "apply").unwrap();
+    let mut statements = policy.properties["PolicyDocument"]["Statement"].as_array().unwrap().iter();
+    let linking = statements.find(|one| one["Action"] == "iam:CreateServiceLinkedRole").unwrap();
+    let services = linking["Condition"]["StringEquals"]["iam:AWSServiceName"].as_array().unwrap();
+    assert!(services.contains(&json!("ipam.amazonaws.com")), "{linking}");
+}
+
 /// The actions that a deployed role may take on any resource.
 fn allowed_everywhere(world: &World, role: &str) -> GlobSet {
     let all = world.cloud.sandbox.resources().unwrap().into_iter();
@@ -147,9 +167,12 @@ impl<'a> Role<'a> {
     }
 
     fn allows(&self, action: &str, path: &str) -> bool {
-        let resource = format!("arn:aws:s3:::{}{path}", self.world.bucket.name);
+        self.allows_on(action, &format!("arn:aws:s3:::{}{path}", self.world.bucket.name))
+    }
+
+    fn allows_on(&self, action: &str, resource: &str) -> bool {
         let subject = [("Action", "SimulatePrincipalPolicy"), ("PolicySourceArn", &self.arn)];
-        let question = [("ActionNames.member.1", action), ("ResourceArns.member.1", &resource)];
+        let question = [("ActionNames.member.1", action), ("ResourceArns.member.1", resource)];
         self.world.ministack.query("iam", &[subject, question].concat()).contains(">allowed<")
     }
 
