@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Quirks {
-    /// A list that its schema calls ordered is read sorted, in whichever direction it was not written.
+    /// A list that its schema calls ordered is read sorted. The order is descending, as few lists are written so.
     pub reorder_lists: bool,
     /// A list is read with elements that nobody wrote, the same ones each time.
     pub add_elements: bool,

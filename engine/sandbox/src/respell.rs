@@ -1,5 +1,7 @@
 //! What the quirks make of a resource's properties. The same properties always give the same result.
 
+use std::cmp::Reverse;
+
 use carina_schema::{Field, ListShape, PathCursor, ResourceType, Shape, StringShape, StructId};
 use serde_json::{Map, Value as Json, json};
 
@@ -107,11 +109,7 @@ impl<'a> Respeller<'a> {
             items.extend(added);
         }
         if self.quirks.reorder_lists && list.ordered {
-            if items.is_sorted_by_key(Json::to_string) {
-                items.reverse();
-            } else {
-                items.sort_by_cached_key(Json::to_string);
-            }
+            items.sort_by_cached_key(|item| Reverse(sort_key(item)));
         }
     }
 
@@ -130,6 +128,21 @@ impl<'a> Respeller<'a> {
         {
             *text = folded;
         }
+    }
+}
+
+/// The scalars in an element. Empty values and the order of inner lists do not count, so a list that is sent back as
+/// it was read keeps its order.
+fn sort_key(json: &Json) -> Vec<String> {
+    match json {
+        Json::Object(object) => object.values().flat_map(sort_key).collect(),
+        Json::Array(items) => {
+            let mut keys: Vec<Vec<String>> = items.iter().map(sort_key).collect();
+            keys.sort();
+            keys.concat()
+        }
+        Json::String(text) if text.is_empty() => Vec::new(),
+        scalar => vec![scalar.to_string()],
     }
 }
 

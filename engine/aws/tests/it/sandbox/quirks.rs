@@ -35,10 +35,10 @@ fn sorted(list: &Json) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn an_ordered_list_is_read_in_one_other_order() {
+async fn an_ordered_list_is_read_sorted() {
     let (sdk, _served) = start_with(Quirks { reorder_lists: true, ..Quirks::default() });
-    for (written, read) in [([1, 2, 3], [3, 2, 1]), ([3, 2, 1], [1, 2, 3]), ([2, 3, 1], [1, 2, 3])] {
-        let [written, read] = [written, read].map(|hosts| json!(hosts.map(|host| format!("10.0.0.{host}"))));
+    for written in [[1, 2, 3], [2, 3, 1]] {
+        let [written, read] = [written, [3, 2, 1]].map(|hosts| json!(hosts.map(|host| format!("10.0.0.{host}"))));
         let options = sdk.create(DHCP, json!({"DomainNameServers": written})).await.unwrap();
         assert_eq!(sdk.get(DHCP, &options).await.unwrap()["DomainNameServers"], read);
         // The list is create-only, and neither spelling is a change to it.
