@@ -11,6 +11,7 @@ mod manual;
 mod node;
 mod pull_requests;
 mod queueing;
+mod quirks;
 mod rare_requests;
 mod recovery;
 mod routes;
