@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use carina_core::plan::{Action, Change, Object, Planned};
+use carina_schema::TypeName;
 
 use super::{PolicyChange, inline_text};
 
@@ -16,36 +17,23 @@ pub enum Exposure {
     Setting { attribute: String, value: String },
 }
 
-/// A type (or any), an attribute, and the values that make the resource public.
-const PUBLIC_SETTINGS: [(Option<&str>, &str, &[&str]); 8] = [
-    (None, "publicly_accessible", &["true"]),
-    (Some("s3.Bucket"), "access_control", &["PublicRead", "PublicReadWrite", "AuthenticatedRead"]),
-    (Some("s3.Bucket"), "acl", &["public-read", "public-read-write", "authenticated-read"]),
-    (Some("lambda.Url"), "auth_type", &["NONE"]),
-    (Some("lambda.Permission"), "principal", &["*"]),
-    (Some("lambda.LayerVersionPermission"), "principal", &["*"]),
-    (Some("elasticloadbalancingv2.LoadBalancer"), "scheme", &["internet-facing"]),
-    (Some("ec2.Subnet"), "map_public_ip_on_launch", &["true"]),
-];
 const PUBLIC_ACCESS_BLOCK: &str = "public_access_block_configuration";
 
 pub(super) fn opened_by(change: &Change, policy_changes: &[PolicyChange]) -> Vec<Exposure> {
     if !matches!(change.action, Action::Create { .. } | Action::Update | Action::Replace { .. }) {
         return Vec::new();
     }
-    let of =
-        |object: &Option<Object>| object.as_ref().map(|o| exposures(change.address.ty.path(), o)).unwrap_or_default();
+    let of = |object: &Option<Object>| object.as_ref().map(|o| exposures(&change.address.ty, o)).unwrap_or_default();
     let public = policy_changes.iter().filter(|policy| policy.added && policy.statement.is_public());
     let policies = public
         .map(|policy| Exposure::Policy { actions: Vec::from_iter(policy.statement.actions.names.clone()).join(", ") });
     of(&change.after).difference(&of(&change.before)).cloned().chain(policies).collect()
 }
 
-fn exposures(ty: &str, object: &Object) -> BTreeSet<Exposure> {
+fn exposures(ty: &TypeName, object: &Object) -> BTreeSet<Exposure> {
     let mut found = BTreeSet::new();
-    for (only, attribute, public) in PUBLIC_SETTINGS {
-        let value = object.get(attribute).map(inline_text).filter(|value| public.contains(&value.as_str()));
-        if let Some(value) = value.filter(|_| only.is_none_or(|only| only == ty)) {
+    for (attribute, public) in ty.public_settings() {
+        if let Some(value) = object.get(attribute).map(inline_text).filter(|value| public.contains(value)) {
             found.insert(Exposure::Setting { attribute: attribute.to_owned(), value });
         }
     }
@@ -55,7 +43,7 @@ fn exposures(ty: &str, object: &Object) -> BTreeSet<Exposure> {
             value: "false".to_owned(),
         }));
     }
-    if ty == "ec2.SecurityGroupIngress" {
+    if ty.is_ingress_rule() {
         found.extend(open_ingress(object));
     }
     if let Some(Planned::List(rules)) = object.get("security_group_ingress") {

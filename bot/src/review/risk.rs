@@ -9,74 +9,6 @@ use super::mask::Masked;
 use super::{Explained, Note, Permissions, Review, exposure, policies};
 use crate::repo::Settings;
 
-/// The types whose content no apply can bring back, by service.
-const HOLD_DATA: &[(&str, &[&str])] = &[
-    ("amazonmq", &["Broker"]),
-    ("backup", &["BackupVault", "LogicallyAirGappedBackupVault"]),
-    ("cassandra", &["Keyspace", "Table"]),
-    ("cloudformation", &["Stack", "StackSet"]),
-    ("cloudfront", &["KeyValueStore"]),
-    ("cloudtrail", &["EventDataStore"]),
-    ("codeartifact", &["Domain", "Repository"]),
-    ("codecommit", &["Repository"]),
-    ("cognito", &["IdentityPool", "UserPool"]),
-    ("docdb", &["DbCluster", "GlobalCluster"]),
-    ("docdbelastic", &["Cluster", "ClusterSnapshot"]),
-    ("dsql", &["Cluster"]),
-    ("dynamodb", &["GlobalTable", "Table"]),
-    ("ec2", &["Volume"]),
-    ("ecr", &["PublicRepository", "Repository"]),
-    ("efs", &["FileSystem"]),
-    (
-        "elasticache",
-        &[
-            "CacheCluster",
-            "GlobalReplicationGroup",
-            "ReplicationGroup",
-            "ServerlessCache",
-            "ServerlessCacheSnapshot",
-            "Snapshot",
-        ],
-    ),
-    ("events", &["Archive"]),
-    ("fsx", &["Backup", "FileSystem", "Volume"]),
-    ("glue", &["Database", "Table"]),
-    ("healthimaging", &["Datastore"]),
-    ("healthlake", &["FhirDatastore"]),
-    ("iotanalytics", &["Datastore"]),
-    ("kendra", &["Index"]),
-    ("kinesis", &["Stream"]),
-    ("kinesisvideo", &["Stream"]),
-    ("kms", &["Key", "ReplicaKey"]),
-    ("lightsail", &["Bucket", "Database", "DatabaseSnapshot", "Disk", "DiskSnapshot", "InstanceSnapshot"]),
-    ("logs", &["LogGroup"]),
-    ("memorydb", &["Cluster", "Snapshot"]),
-    ("msk", &["Cluster", "ServerlessCluster"]),
-    ("neptune", &["DbCluster"]),
-    ("neptunegraph", &["Graph", "GraphSnapshot"]),
-    ("omics", &["AnnotationStore", "ReferenceStore", "SequenceStore", "VariantStore"]),
-    ("opensearchserverless", &["Collection", "CollectionIndex", "Index"]),
-    ("opensearchservice", &["Domain"]),
-    ("organizations", &["Account", "Organization"]),
-    ("rds", &["ClusterSnapshot", "DbCluster", "DbInstance", "DbSnapshot", "GlobalCluster"]),
-    ("redshift", &["Cluster", "Snapshot"]),
-    ("redshiftserverless", &["Namespace", "Snapshot"]),
-    ("route53", &["HostedZone"]),
-    ("s3", &["Bucket"]),
-    ("s3express", &["DirectoryBucket"]),
-    ("s3files", &["FileSystem"]),
-    ("s3outposts", &["Bucket"]),
-    ("s3tables", &["Table", "TableBucket"]),
-    ("s3vectors", &["Index", "VectorBucket"]),
-    ("sdb", &["Domain"]),
-    ("secretsmanager", &["Secret"]),
-    ("ses", &["MailManagerArchive"]),
-    ("sqs", &["Queue"]),
-    ("storagegateway", &["Volume"]),
-    ("timestream", &["Database", "InfluxDbInstance", "Table"]),
-    ("workspacesinstances", &["Volume"]),
-];
-
 impl Explained {
     /// Adds to `notes` what each change risks.
     pub fn new(exact: Plan, mut notes: Vec<Note>, settings: &Settings) -> Self {
@@ -130,6 +62,5 @@ pub fn needs_leave(change: &Change, removes_stack: bool, settings: &Settings) ->
 }
 
 pub fn holds_data(ty: &TypeName, settings: &Settings) -> bool {
-    let built_in = HOLD_DATA.iter().any(|(service, types)| *service == ty.service() && types.contains(&ty.resource()));
-    settings.holds_data(ty, built_in)
+    settings.holds_data(ty, ty.holds_data())
 }

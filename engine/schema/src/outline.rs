@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::{Bounds, Data, Field, Openness, PathCursor, ResourceType, Shape, StringShape, StructId};
+use crate::facts::Facts;
+use crate::{
+    Additions, Bounds, Data, Field, Openness, PathCursor, ReadBack, ResourceType, Shape, StringShape, StructId,
+};
 
 const INDENT: &str = "  ";
 /// An enum with more values than this has them in its comment, so that the other lines stay narrow.
@@ -13,7 +16,8 @@ const MAX_COLUMN: usize = 40;
 /// A declaration with every attribute's type in place of its value, and its rules in a comment.
 pub fn outline(ty: &ResourceType) -> String {
     let mut writer = Writer { ty, lines: Vec::new(), shown: HashSet::new() };
-    let sets = [&ty.read_only, &ty.create_only, &ty.conditional_create_only, &ty.write_only];
+    let sets =
+        [&ty.read_only, &ty.create_only, &ty.conditional_create_only, &ty.write_only, &ty.sent_only_when_changed];
     writer.fields(StructId::ROOT, 1, Flags(sets.map(|set| set.cursor())));
 
     let mut header: Vec<String> = ty.description.iter().flat_map(|text| text.lines()).map(str::to_owned).collect();
@@ -23,11 +27,47 @@ pub fn outline(ty: &ResourceType) -> String {
         header.push(format!("{}, identified by {}", ty.cloud_name, parts.join("|")));
     }
     header.extend(ty.immutable.then(|| "Any change replaces it.".to_owned()));
+    header.extend(facts_of(ty));
     header
         .extend(ty.unserved.iter().map(|unserved| format!("Not served: {}; {}.", unserved.attribute, unserved.advice)));
     let header: String = header.iter().map(|line| format!("# {line}").trim_end().to_owned() + "\n").collect();
     let keyword = if ty.managed { "" } else { "read " };
     format!("{header}{keyword}{} {{\n{}}}\n", ty.name, align(&writer.lines))
+}
+
+/// What is known of the type as a whole, in sentences.
+fn facts_of(ty: &ResourceType) -> Vec<String> {
+    if !ty.managed {
+        return Vec::new();
+    }
+    let replacement = match (ty.can_coexist, &ty.unique_name, ty.name.address_range()) {
+        (true, Some(name), _) => format!("A replacement can exist beside it, under another {name}."),
+        (true, None, _) => "A replacement can exist beside it.".to_owned(),
+        (false, _, Some(network)) => format!("A replacement can exist beside it only with a free {}.", network.range),
+        (false, _, None) => "A replacement cannot exist beside it.".to_owned(),
+    };
+    let flags = [
+        (ty.holds_data, "It holds data."),
+        (ty.can_hold_state(), "A backend can keep state in it."),
+        (ty.grants_access, "Other services take a while to see a change to it."),
+        (ty.only_lists_others(), "What it lists can be deleted while it does."),
+    ];
+    let mut facts = vec![replacement];
+    facts.extend(flags.iter().filter(|(holds, _)| *holds).map(|(_, fact)| (*fact).to_owned()));
+    let known = Facts::of(&ty.name);
+    facts
+        .extend(known.all(|facts| &facts.part_of).map(|(whole, name)| format!("It is part of the {whole} in {name}.")));
+    facts.extend(ty.inline_lists.iter().map(|list| format!("Each {} adds to {}.", list.sibling, list.attribute)));
+    facts.extend(ty.duplicates.iter().map(|pair| format!("A read repeats {} as {}.", pair.field, pair.copy)));
+    facts
+}
+
+/// What is known of a top-level attribute beyond its field.
+fn facts_of_attribute(ty: &ResourceType, name: &str) -> Vec<String> {
+    let public = ty.name.public_settings().into_iter().filter(|(attribute, _)| *attribute == name);
+    let moves = ty.read_only.has_attribute(name) && !ty.immutable && ty.changes_on_every_update(name);
+    let public = public.map(|(_, values)| format!("public if {}", values.join(" or ")));
+    public.chain(moves.then(|| "changes with every update".to_owned())).collect()
 }
 
 struct Writer<'a> {
@@ -47,9 +87,10 @@ struct Line {
 }
 
 #[derive(Clone, Copy)]
-struct Flags<'a>([PathCursor<'a>; 4]);
+struct Flags<'a>([PathCursor<'a>; 5]);
 
-const FLAG_NAMES: [&str; 4] = ["read-only", "a change replaces", "a change may replace", "write-only"];
+const FLAG_NAMES: [&str; 5] =
+    ["read-only", "a change replaces", "a change may replace", "write-only", "sent only when changed"];
 
 impl Writer<'_> {
     fn fields(&mut self, id: StructId, depth: usize, flags: Flags) {
@@ -75,7 +116,15 @@ impl Writer<'_> {
                 .map(str::to_owned)
                 .collect();
             notes.extend(rules_of(field));
+            if depth == 1 {
+                notes.extend(facts_of_attribute(self.ty, &field.name));
+            }
             self.field(field, depth, inner, notes);
+            if let Shape::List(list) = &field.shape {
+                for element in &list.default_elements {
+                    self.push(depth, format!("# Default: {}", element.to_json()));
+                }
+            }
         }
     }
 
@@ -137,22 +186,27 @@ pub fn type_of(ty: &ResourceType, shape: &Shape) -> String {
     }
 }
 
-/// A field's default and limits, in words.
+/// A field's default, its limits and how it reads back, in words.
 pub fn rules_of(field: &Field) -> Vec<String> {
-    let mut rules =
-        Vec::from_iter(field.default.as_ref().map(|default| format!("default {}", source(&field.shape, default))));
+    let unless = field.default_unless.as_ref().map(|other| format!(" unless {other} is set")).unwrap_or_default();
+    let default = field.default.as_ref().map(|default| format!("default {}{unless}", source(&field.shape, default)));
+    let mut rules = Vec::from_iter(field.deprecated.then(|| "deprecated".to_owned()).into_iter().chain(default));
     add_rules(&field.shape, &mut rules);
+    rules.extend(field.read_as.as_ref().map(|other| format!("reads back as {other}")));
+    let condition = field.ignored_unless.as_ref();
+    rules.extend(condition.map(|only| format!("ignored unless {} is {}", only.field, only.is.join(" or "))));
     rules
 }
 
 fn add_rules(shape: &Shape, notes: &mut Vec<String>) {
     match shape {
-        Shape::String(StringShape { length, pattern, format, .. }) => {
+        Shape::String(StringShape { length, pattern, format, read_back, .. }) => {
             notes.extend(range(length).map(|range| format!("{range} characters")));
             notes.extend(format.map(|format| format.to_string()));
             notes.extend(
                 pattern.as_ref().map(|pattern| format!("matches {}", pattern.source().replace(['\n', '\r'], " "))),
             );
+            notes.extend((*read_back != ReadBack::Exact).then(|| format!("reads back {read_back}")));
         }
         Shape::Enum(values)
             if values.openness == Openness::Open
@@ -170,10 +224,18 @@ fn add_rules(shape: &Shape, notes: &mut Vec<String>) {
         }
         Shape::Int(int) => notes
             .extend(range(&int.range).into_iter().chain(int.multiple_of.map(|step| format!("a multiple of {step}")))),
-        Shape::Float(float) => notes.extend(range(&float.range)),
+        Shape::Float(float) => {
+            notes.extend(range(&float.range));
+            notes.extend(float.read_in_milliseconds.then(|| "reads back in milliseconds".to_owned()));
+        }
         Shape::List(list) => {
             notes.extend(range(&list.count).map(|range| format!("{range} items")));
             notes.extend((!list.ordered).then(|| "any order".to_owned()));
+            notes.extend(match &list.additions {
+                Additions::None => None,
+                Additions::ByKey(key) => Some(format!("AWS adds an element for each other {key}")),
+                Additions::Any => Some("AWS adds elements".to_owned()),
+            });
             add_rules(&list.element, notes);
         }
         Shape::Map(map) => notes.extend(range(&map.count).map(|range| format!("{range} entries"))),

@@ -2,9 +2,7 @@
 
 use std::fmt;
 
-use serde::Deserialize;
-
-use crate::{Pattern, StringKind};
+use crate::{Pattern, ReadBack, StringKind};
 
 /// A broken rule. It never holds the value, which may be a secret. It prints as the end of a
 /// sentence about the value: "must be at most 64 characters long".
@@ -61,41 +59,16 @@ pub struct StringShape {
     pub read_back: ReadBack,
 }
 
-/// How what AWS returns may differ from what it was given, and still mean the same.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ReadBack {
-    #[default]
-    Exact,
-    AnyCase,
-    /// In any case, with or without a final dot.
-    DnsName,
-    /// One is an ARN, and the other its last part.
-    NameOrArn,
-    /// `8.0` comes back as `8.0.35`.
-    FullerVersion,
-    Trimmed,
-}
-
 impl StringShape {
     /// Whether `read` is what AWS would return for `written`.
     pub fn same(&self, written: &str, read: &str) -> bool {
-        let ends_arn = |arn: &str, name: &str| {
-            arn.starts_with("arn:") && arn.strip_suffix(name).is_some_and(|head| head.ends_with(['/', ':']))
-        };
-        written == read
-            || match self.read_back {
-                ReadBack::Exact => false,
-                ReadBack::AnyCase => written.eq_ignore_ascii_case(read),
-                ReadBack::DnsName => {
-                    // Route 53 returns a wildcard as an octal escape.
-                    let plain = |name: &str| name.trim_end_matches('.').replace(r"\052", "*");
-                    plain(written).eq_ignore_ascii_case(&plain(read))
-                }
-                ReadBack::NameOrArn => ends_arn(read, written) || ends_arn(written, read),
-                ReadBack::FullerVersion => read.strip_prefix(written).is_some_and(|rest| rest.starts_with('.')),
-                ReadBack::Trimmed => written.trim_end() == read.trim_end(),
-            }
+        self.read_back.same(written, read)
+            || self.format == Some(Format::DateTime) && ReadBack::Timestamp.same(written, read)
+    }
+
+    /// Whether values that act differently read back alike, so that an edit must be sent though no read will show it.
+    pub fn loses_detail(&self) -> bool {
+        matches!(self.read_back, ReadBack::ShorterVersion | ReadBack::NameOrRevision)
     }
 
     /// Whether what AWS returns for one written value changes by itself, as a completed version does when AWS upgrades.
@@ -150,6 +123,8 @@ impl IntShape {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FloatShape {
     pub range: Bounds<f64>,
+    /// It is written in seconds.
+    pub read_in_milliseconds: bool,
 }
 
 impl FloatShape {

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{Attributes, Bounds, Data, EnumShape, FloatShape, IntShape, StringKind, StringShape};
+use crate::{Attributes, Bounds, Condition, Data, EnumShape, FloatShape, IntShape, StringKind, StringShape};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Shape {
@@ -117,6 +117,10 @@ pub struct Field {
     pub default_unless: Option<String>,
     /// The exception: AWS requires the property, so its default is sent for it.
     pub default_is_sent: bool,
+    /// A read has the value under this other field of the struct.
+    pub read_as: Option<String>,
+    /// AWS takes no notice of the value, and reads back another or none, unless this holds.
+    pub ignored_unless: Option<Condition>,
     /// AWS still takes it, and advises against it.
     pub deprecated: bool,
     /// For a list of structs or of tags, the singular under which its elements may be written as blocks.
@@ -173,6 +177,8 @@ impl Field {
             default: None,
             default_unless: None,
             default_is_sent: false,
+            read_as: None,
+            ignored_unless: None,
             deprecated: false,
             block_name: None,
             description: None,

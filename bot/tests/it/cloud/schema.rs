@@ -17,6 +17,7 @@ fn show_prints_a_type_as_it_is_written() {
     insta::assert_snapshot!(shown, @r"
     # https://docs.aws.amazon.com/AWSCloudFormation/latest/TemplateReference/aws-resource-ec2-routetable.html
     # AWS::EC2::RouteTable, identified by route_table_id
+    # A replacement can exist beside it.
     awscc.ec2.RouteTable {
       vpc_id         = aws.ec2.Vpc.Id         # required; a change replaces
       tags           = map(String)

@@ -1,26 +1,26 @@
 //! When two spellings are one value.
 
-use carina_schema::{Data, Shape};
+use carina_schema::{Data, Shape, same_in_policy};
 
 pub(super) fn equal(shape: &Shape, in_policy: bool, written: &Data, current: &Data) -> bool {
     match (shape, written, current) {
         (_, Data::Float(value), _) if value.is_nan() => false,
         _ if written == current => true,
+        (Shape::Float(rules), ..) if rules.read_in_milliseconds && is_in_milliseconds(written, current) => true,
         (_, Data::Int(int), Data::Float(float)) | (_, Data::Float(float), Data::Int(int)) => *int as f64 == *float,
         (Shape::Enum(choices), Data::String(written), Data::String(current)) => {
             choices.api_value(written).eq_ignore_ascii_case(&choices.api_value(current))
         }
         (Shape::String(rules), Data::String(written), Data::String(current)) if rules.same(written, current) => true,
-        (_, Data::String(written), Data::String(current)) => in_policy && is_root_of(current, written),
+        (_, Data::String(written), Data::String(current)) => in_policy && same_in_policy(written, current),
         // Handlers often answer with a number or a boolean in a string, and the other way round.
         _ => written.scalar_text().is_some_and(|text| Some(text) == current.scalar_text()),
     }
 }
 
-/// IAM rewrites a principal that is an account's number as that account's root.
-fn is_root_of(arn: &str, account: &str) -> bool {
-    let named = arn.strip_prefix("arn:").and_then(|rest| rest.strip_suffix(":root")?.split_once(":iam::"));
-    named.is_some_and(|(_, named)| named == account)
+fn is_in_milliseconds(seconds: &Data, read: &Data) -> bool {
+    let number = |data: &Data| data.scalar_text()?.parse::<f64>().ok();
+    number(seconds).is_some_and(|seconds| Some((seconds * 1000.0).round()) == number(read))
 }
 
 /// Whether leaving it out says the same. An empty struct does not: `allow = {}` means something.

@@ -2,7 +2,7 @@
 //! are. Carina's do not, but their values may.
 
 use carina_lang::{Address, Diagnostic};
-use carina_schema::{ResourceType, snake};
+use carina_schema::{ResourceType, Whereabouts};
 
 use super::Target;
 use super::surroundings::WRONG_TARGET;
@@ -45,30 +45,14 @@ fn doubt<'r>(schema: &ResourceType, row: &'r Row, target: &Target) -> Doubt<'r> 
     if row.account.is_some() {
         return Doubt::None;
     }
-    let own_arn = format!("{}_arn", snake(schema.name.resource()));
-    // AWS chose the resource's own ARN, whereas one that was written may well be of another region.
-    let is_own = |name: &str| name == "arn" || own_arn.ends_with(name) && schema.read_only.has_attribute(name);
-    let is_other_account = |id: &str| target.account.as_ref().is_some_and(|now| !id.is_empty() && now.0 != id);
+    let account = target.account.as_ref().map(|account| account.0.as_str());
     let mut doubt = Doubt::NoSign;
     for (attribute, data) in row.attributes.iter().filter(|(_, data)| !holds_digest(data)) {
         let Some(value) = data.as_str() else { continue };
-        match value.split(':').collect::<Vec<_>>()[..] {
-            ["arn", _, _, region, account, ..] if is_own(attribute) => {
-                if is_other_account(account) || !region.is_empty() && region != target.region {
-                    return Doubt::Elsewhere { attribute, value };
-                } else if !account.is_empty() {
-                    doubt = Doubt::None;
-                }
-            }
-            // Carina may store a zone as it was written, as in `aws.AvailabilityZone.eu_west_1a`.
-            [zone]
-                if attribute == "availability_zone"
-                    && !zone.is_empty()
-                    && !zone.replace('_', "-").contains(&target.region) =>
-            {
-                return Doubt::Elsewhere { attribute, value };
-            }
-            _ => {}
+        match schema.whereabouts(attribute, value, &target.region, account) {
+            Whereabouts::Elsewhere => return Doubt::Elsewhere { attribute, value },
+            Whereabouts::Here => doubt = Doubt::None,
+            Whereabouts::NoSign => {}
         }
     }
     doubt

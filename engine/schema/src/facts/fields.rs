@@ -4,13 +4,18 @@ use serde::Deserialize;
 
 use super::matches_wildcard;
 
-/// From the top of a resource, as in `rules.filter.prefix`. Lists and maps on the way take no step.
+/// From the top of a resource, as in `rules.filter.prefix`. Lists and maps on the way take no step. Or, as in
+/// `*subnet_ids`, every field with that ending at any depth.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub(crate) struct FieldPath(pub String);
 
 impl FieldPath {
     pub fn steps(&self) -> impl Iterator<Item = &str> {
         self.0.split('.')
+    }
+
+    pub fn ending(&self) -> Option<&str> {
+        self.0.strip_prefix('*')
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::{LazyLock, OnceLock};
 
 pub(crate) use fields::{FieldName, FieldPath};
 pub(crate) use section::Section;
-pub use section::{Duplicate, InlineElement, InlineList};
+pub use section::{Condition, Duplicate, InlineElement, InlineList};
 
 use crate::{ProviderKind, TypeName, aws};
 

@@ -59,6 +59,9 @@ pub(crate) struct Section {
     pub unordered: Vec<FieldPath>,
     pub additions: BTreeMap<FieldPath, Additions>,
     pub read_back: BTreeMap<FieldPath, ReadBack>,
+    pub read_as: BTreeMap<FieldPath, String>,
+    pub read_in_milliseconds: Vec<FieldPath>,
+    pub ignored_unless: BTreeMap<FieldPath, Condition>,
     pub duplicates: Vec<Duplicate>,
     pub arn: Option<ArnTemplate>,
 
@@ -72,6 +75,14 @@ pub(crate) struct Section {
     pub default_elements: BTreeMap<FieldPath, BTreeMap<String, String>>,
     pub sent_only_when_changed: Vec<FieldPath>,
     pub changed_by_updates: Vec<FieldName>,
+}
+
+/// Another field of the same struct has one of these values.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Condition {
+    pub field: String,
+    pub is: Vec<String>,
 }
 
 /// A value that a read gives under two names, of which a request may have only one. It holds in every struct of
@@ -96,6 +107,10 @@ pub struct InlineList {
     pub naming: String,
     #[serde(default)]
     pub element: InlineElement,
+    /// An element with one of these fields is usually a resource of its own, since it may refer back to this one. An
+    /// import leaves such an element to its owner, who may be in another stack.
+    #[serde(default)]
+    pub usually_separate: Vec<String>,
 }
 
 /// What a sibling adds to an [`InlineList`].

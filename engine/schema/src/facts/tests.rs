@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{FieldName, FieldPath, InlineElement, Section, entries};
 use crate::bundle;
-use crate::lower::Located;
-use crate::{Additions, Catalog, Data, Field, ProviderKind, ResourceType, Shape, TypeName};
+use crate::lower::{Located, fields_at};
+use crate::{Additions, Catalog, Data, Field, ProviderKind, ReadBack, ResourceType, Shape, TypeName};
 
 #[test]
 fn sections_are_sorted_and_the_file_is_one_toml_document() {
@@ -35,6 +35,30 @@ fn every_fact_fits_a_bundled_type() {
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
+/// A newer bundle may bring a transform of a new kind, which then needs a rule or a place in this list.
+#[test]
+fn the_transforms_of_strings_have_rules_but_for_a_known_few() {
+    let catalog = Catalog::bundled();
+    let mut without_rule = Vec::new();
+    for (entry, source) in bundle::entries().iter().filter_map(|entry| Some((entry, entry.source()?))) {
+        for pointer in source.property_transform.keys() {
+            let mut structs = catalog.get(&TypeName::new(ProviderKind::Awscc, entry.path)).unwrap().structs.clone();
+            let Some(found) = Located::by_pointer(&structs, pointer) else { continue };
+            if matches!(&found.field(&mut structs).shape, Shape::String(rules) if rules.read_back == ReadBack::Exact) {
+                without_rule.push(format!("{} {}", entry.path, found.pattern));
+            }
+        }
+    }
+    let known = [
+        "autoscaling.AutoScalingGroup launch_configuration_name",
+        "codedeploy.DeploymentGroup deployment.description",
+        "directconnect.Connection location",
+        "directconnect.Lag location",
+        "dms.Endpoint extra_connection_attributes",
+    ];
+    assert_eq!(without_rule, known);
+}
+
 /// A fact must fit at least one of the types that its section is for.
 struct Check<'a> {
     catalog: &'a Catalog,
@@ -56,6 +80,7 @@ impl Check<'_> {
         }
         facts.identifying.iter().chain(facts.public_when.keys()).for_each(|name| self.attribute(name));
         for list in &facts.inline_lists {
+            list.usually_separate.iter().for_each(|name| self.name(&FieldName(name.clone())));
             let sibling = self.awscc(&list.sibling);
             let has = |name: &str| sibling.as_ref().is_some_and(|sibling| sibling.attribute(name).is_some());
             self.expect(has(&list.naming), &format!("{}.{}", list.sibling, list.naming));
@@ -89,6 +114,14 @@ impl Check<'_> {
         }
         for path in facts.read_back.keys() {
             self.path(path, |_, field| field.shape.clone().string_mut().is_some());
+        }
+        for path in &facts.read_in_milliseconds {
+            self.path(path, |_, field| matches!(field.shape, Shape::Float(_)));
+        }
+        let conditions = facts.ignored_unless.iter().map(|(path, condition)| (path, &condition.field));
+        for (path, other) in conditions.chain(&facts.read_as) {
+            self.path(path, |_, _| true);
+            self.name(&FieldName(other.clone()));
         }
         for name in facts.duplicates.iter().flat_map(|pair| [&pair.field, &pair.copy]) {
             self.name(&FieldName(name.clone()));
@@ -131,9 +164,8 @@ impl Check<'_> {
     }
 
     fn path(&mut self, path: &FieldPath, suits: impl Fn(&ResourceType, &Field) -> bool) {
-        let fits = |ty: &Arc<ResourceType>| {
-            Located::by_path(&ty.structs, path).is_some_and(|found| suits(ty, found.field(&mut ty.structs.clone())))
-        };
+        let fits =
+            |ty: &Arc<ResourceType>| fields_at(&mut ty.structs.clone(), path).iter().any(|field| suits(ty, field));
         self.expect(self.types.iter().any(fits), &path.0);
     }
 

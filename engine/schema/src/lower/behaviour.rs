@@ -1,7 +1,7 @@
 //! Adds to a type the facts about what AWS does with it. A fact about a field that the type lacks is passed over: it
 //! may be for another type of the service, or a fetched schema may have lost the field.
 
-use super::Located;
+use super::{Located, fields_at};
 use crate::facts::{Facts, FieldPath};
 use crate::{Additions, Data, Field, ListShape, ResourceType, Shape};
 
@@ -29,9 +29,22 @@ fn add_read_rules(ty: &mut ResourceType, facts: &Facts) {
     for (path, rule) in facts.all(|facts| &facts.read_back) {
         edit(ty, path, |field| {
             if let Some(string) = field.shape.string_mut() {
-                string.read_back = *rule;
+                string.read_back = rule.clone();
             }
         });
+    }
+    for path in facts.all(|facts| &facts.read_in_milliseconds) {
+        edit(ty, path, |field| {
+            if let Shape::Float(number) = &mut field.shape {
+                number.read_in_milliseconds = true;
+            }
+        });
+    }
+    for (path, other) in facts.all(|facts| &facts.read_as) {
+        edit(ty, path, |field| field.read_as = Some(other.clone()));
+    }
+    for (path, condition) in facts.all(|facts| &facts.ignored_unless) {
+        edit(ty, path, |field| field.ignored_unless = Some(condition.clone()));
     }
 }
 
@@ -63,13 +76,11 @@ fn add_defaults(ty: &mut ResourceType, facts: &Facts) {
     }
 }
 
-fn edit(ty: &mut ResourceType, path: &FieldPath, change: impl FnOnce(&mut Field)) {
-    if let Some(found) = Located::by_path(&ty.structs, path) {
-        change(found.field(&mut ty.structs));
-    }
+fn edit(ty: &mut ResourceType, path: &FieldPath, change: impl Fn(&mut Field)) {
+    fields_at(&mut ty.structs, path).into_iter().for_each(change);
 }
 
-fn edit_list(ty: &mut ResourceType, path: &FieldPath, change: impl FnOnce(&mut ListShape)) {
+fn edit_list(ty: &mut ResourceType, path: &FieldPath, change: impl Fn(&mut ListShape)) {
     edit(ty, path, |field| {
         if let Shape::List(list) = &mut field.shape {
             change(list);

@@ -9,6 +9,17 @@ pub(crate) struct Located {
     position: usize,
 }
 
+/// The fields that a fact is about.
+pub(crate) fn fields_at<'s>(structs: &'s mut [Struct], path: &FieldPath) -> Vec<&'s mut Field> {
+    match path.ending() {
+        Some(ending) => {
+            let fields = structs.iter_mut().flat_map(|structure| &mut structure.fields);
+            fields.filter(|field| field.name.ends_with(ending)).collect()
+        }
+        None => Vec::from_iter(Located::by_path(structs, path).map(|found| found.field(structs))),
+    }
+}
+
 impl Located {
     /// Follows a pointer such as `/properties/Rules/*/Id`. Schemas often leave the `*` out, and some
     /// name properties that they do not have.

@@ -8,16 +8,17 @@ mod policy;
 mod replacement;
 mod scalars;
 mod shapes;
+mod transforms;
 
 use std::time::Duration;
 
-pub(crate) use locate::Located;
+pub(crate) use locate::{Located, fields_at};
 
 use crate::facts::Facts;
 use crate::source::{Source, SourceHandler};
 use crate::{
-    Field, Handler, Handlers, PathPattern, PathSet, PathStep, ReadBack, ReadInputs, ResourceType, Shape, StringKind,
-    Struct, TypeName,
+    Field, Handler, Handlers, PathPattern, PathSet, PathStep, ReadInputs, ResourceType, Shape, StringKind, Struct,
+    TypeName,
 };
 
 /// Where a type's knowledge of what AWS does with it comes from.
@@ -48,7 +49,11 @@ pub(crate) fn lower(name: &TypeName, source: &Source, behaviour: Behaviour) -> R
         edit_field(&mut structs, pointer, |field| field.required = false);
     }
     for (pointer, transform) in &source.property_transform {
-        edit_field(&mut structs, pointer, |field| note_transform(&mut field.shape, transform));
+        edit_field(&mut structs, pointer, |field| {
+            if let (Some(string), Some(rule)) = (field.shape.string_mut(), transforms::rule_of(transform)) {
+                string.read_back = rule;
+            }
+        });
     }
     // A struct may be deprecated in one place and not in another, so only the top level can be marked.
     for pointer in source.deprecated_properties.iter().filter(|pointer| pointer.matches('/').count() == 2) {
@@ -99,29 +104,6 @@ pub(crate) fn lower(name: &TypeName, source: &Source, behaviour: Behaviour) -> R
 fn edit_field(structs: &mut [Struct], pointer: &str, edit: impl FnOnce(&mut Field)) {
     if let Some(found) = Located::by_pointer(structs, pointer) {
         edit(found.field(structs));
-    }
-}
-
-/// A schema's `propertyTransform` is a JSONata program. A few idioms make up nearly all of them.
-fn note_transform(shape: &mut Shape, transform: &str) {
-    let has = |idiom: &str| transform.contains(idiom);
-    let read_back = if has(r#", "."])"#) || has(r"/(.*)\.$/") {
-        ReadBack::DnsName
-    } else if has("$join") && has("arn:") || has("$substringAfter") || has("$split") {
-        ReadBack::NameOrArn
-    } else if has(r#", ".*"])"#) {
-        ReadBack::FullerVersion
-    } else if has("$lowercase") || has("$uppercase") || has(r#""prefix", "Prefix""#) {
-        ReadBack::AnyCase
-    } else if has(r"/\s+$/") {
-        ReadBack::Trimmed
-    } else {
-        return;
-    };
-    match shape {
-        Shape::String(string) => string.read_back = read_back,
-        Shape::List(list) => note_transform(&mut list.element, transform),
-        _ => {}
     }
 }
 

@@ -69,7 +69,7 @@ pub(super) fn float(node: &Node) -> Shape {
     let value = |number: &Option<Number>| number.as_ref().and_then(Number::as_f64);
     let min = value(&node.minimum).or(value(&node.exclusive_minimum).map(f64::next_up));
     let max = value(&node.maximum).or(value(&node.exclusive_maximum).map(f64::next_down));
-    Shape::Float(FloatShape { range: Bounds { min, max } })
+    Shape::Float(FloatShape { range: Bounds { min, max }, ..FloatShape::default() })
 }
 
 pub(super) fn counts(min: &Option<Number>, max: &Option<Number>) -> Bounds<usize> {

@@ -1,5 +1,6 @@
 mod aws;
 mod catalog;
+mod facts;
 mod rules;
 mod wire;
 
