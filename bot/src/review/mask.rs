@@ -311,6 +311,30 @@ mod tests {
     }
 
     #[test]
+    fn what_aws_stored_otherwise_is_masked_by_the_name_beside_it() {
+        let stored = |name: &str| {
+            let diff = serde_json::json!({
+                "path": serde_json::to_value(carina_lang::AttrPath(vec![Step::Key("value".into())])).unwrap(),
+                "before": { "string": "hunter2" }, "after": { "string": "hunter3" }, "effect": "in_place",
+            });
+            let result = TaskResult {
+                task: carina_core::apply::Task {
+                    address: carina_lang::Address { ty: "awscc.ssm.Parameter".parse().unwrap(), name: "it".into() },
+                    operation: carina_core::apply::Operation::Create,
+                },
+                outcome: carina_core::apply::Outcome::Done,
+                identifier: None,
+                attributes: Some(Object::from([("name".into(), Planned::String(name.into()))])),
+                stored_otherwise: vec![serde_json::from_value(diff).unwrap()],
+                elapsed: std::time::Duration::ZERO,
+            };
+            crate::render::sent_and_stored(&stored_otherwise(&result)[0])
+        };
+        assert_eq!(stored("mode"), r#"value was sent as "hunter2" and stored as "hunter3""#);
+        assert_eq!(stored("db_password"), "value was sent as (secret) and stored as (secret)");
+    }
+
+    #[test]
     fn secrets_are_found_in_pairs_json_and_urls() {
         let pairs = r#"[{"name":"API_TOKEN","value":"t"},{"name":"MODE","value":"fast"}]"#;
         assert_eq!(shown("environment", pairs), pairs.replace(r#""t""#, r#""(secret)""#));

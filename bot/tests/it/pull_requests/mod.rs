@@ -1,6 +1,7 @@
 //! Conversations with the bot: the real workflow and GitHub client, between the fake GitHub and the sandbox.
 
 mod any_text;
+mod aws_answers;
 mod before_merge;
 mod command_line;
 mod commands;

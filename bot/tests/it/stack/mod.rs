@@ -1,5 +1,6 @@
 //! The commands that work on one stack's directory.
 
+mod aws_answers;
 mod commands;
 mod differences;
 mod failures;

@@ -8,6 +8,7 @@ use super::project::{LOG_GROUP, Project, log_group, steps};
 const STACK: &str = include_str!("../../fixtures/stack/main.crn");
 const STATE_4: &str = include_str!("../../fixtures/stack/state-v4.json");
 const STATE_10: &str = include_str!("../../fixtures/stack/state-v10.json");
+const STATE_10_LAST_WRITE: &str = include_str!("../../fixtures/stack/state-v10-last-write.json");
 const STATE_21: &str = include_str!("../../fixtures/stack/state-v21.json");
 const JOURNAL_1: &str = include_str!("../../fixtures/stack/journal-v1.json");
 const LOCK: &str = include_str!("../../fixtures/stack/lock.json");
@@ -40,6 +41,14 @@ fn each_version_plans_to_nothing_and_knows_what_was_written() {
             .fails(&["awscc.logs.LogGroup audit would be deleted, but it has prevent_destroy"]);
         assert_eq!(std::fs::read_to_string(project.state_file()).unwrap(), state);
     }
+}
+
+#[test]
+fn a_row_remembers_its_last_write() {
+    let project = project(STATE_10_LAST_WRITE);
+    let audit = "let audit = awscc.logs.LogGroup { log_group_name = 'Audit'  retention_in_days = 30 }\n";
+    assert_eq!(project.write(&(audit.to_owned() + &log_group("unseen"))).changes(), [""; 0]);
+    assert_eq!(project.edit("Audit", "Other").changes(), ["replace audit"]);
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! What the engine is told about each way in which AWS can answer.
 
 use carina_core::provider::ErrorKind::{self, *};
-use carina_core::provider::{CloudError, Identifier, Progress, RequestHandle};
+use carina_core::provider::{CloudError, Identifier, Progress, Request, RequestHandle};
 use carina_schema::Attributes;
 use carina_testkit::aws::respond;
 use serde_json::{Value as Json, json};
 
-use crate::world::{World, ty};
+use crate::world::{World, attributes, new_token, ty};
 
 async fn answering(status: u16, body: String) -> World {
     World::intercepting(move |_| Some(respond(status, body.clone()))).await
@@ -105,4 +105,31 @@ async fn only_a_final_status_ends_a_request() {
     assert!(matches!(poll(json!({"OperationStatus": "CANCEL_COMPLETE"})).await, Ok(Progress::Failed { .. })));
     let nameless = poll(json!({"OperationStatus": "SUCCESS", "Operation": "CREATE"})).await;
     assert_eq!(nameless.unwrap_err().kind, Transient);
+}
+
+#[tokio::test]
+async fn words_that_were_sent_do_not_class_a_failure() {
+    let world = World::new().await;
+    for (name, message, kind) in [
+        ("duplicate-finder", "Could not add the rule to duplicate-finder", Rejected),
+        ("it already exists", "Invalid description: it already exists", Rejected),
+        ("duplicate-finder", "The group duplicate-finder already exists", AlreadyExists),
+        ("duplicate", "Error Code: InvalidGroup.Duplicate, duplicate", AlreadyExists),
+    ] {
+        let error = CloudError::new(kind_of_failure("InvalidRequest", message).await, "InvalidRequest", message);
+        let sent = attributes(json!({ "tags": { "Name": name } }));
+        assert_eq!(world.aws.0.kind_apart_from(&error, &sent), kind, "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_token_conflict_is_followed_if_it_names_the_first_request() {
+    let submit = async |message: &str| {
+        let body = json!({"__type": "ClientTokenConflictException", "Message": message}).to_string();
+        let request = Request::Create { attributes: attributes(json!({ "cidr_block": "10.0.0.0/16" })) };
+        answering(400, body).await.aws.0.submit(&ty("awscc.ec2.Vpc"), &request, &new_token()).await
+    };
+    let named = submit("The token belongs to the operation with RequestToken 0a1b-2c3d.").await;
+    assert!(matches!(&named, Ok(Progress::Running { handle, .. }) if handle.0 == "0a1b-2c3d"), "{named:?}");
+    assert_eq!(submit("The token is in use").await.unwrap_err().kind, TokenConflict);
 }

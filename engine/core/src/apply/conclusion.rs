@@ -184,7 +184,7 @@ impl Conclusion<'_> {
             names(removals).map(|names| {
                 format!(
                     "AWS accepted the update and ignored the removal of {names}, which stays pending. Write the \
-                     value that it should have, or list it in ignore_changes"
+                     value that it should have"
                 )
             }),
             names(checked.disturbed.iter().collect())

@@ -6,6 +6,7 @@ use carina_lang::Fields;
 use carina_schema::{Attributes, ResourceType};
 
 use super::conclusion::expose;
+use super::precaution::after_doubtful_update;
 use crate::diff::{
     Comparison, KeyPath, Lesson, Sibling, Update, compare, describe, material_differences, omitted, overlap, restore,
     seal_last_write,
@@ -130,22 +131,12 @@ impl ReadBack<'_> {
         diffs.into_iter().map(|diff| AttrDiff { before: diff.after, after: diff.before, ..diff }).collect()
     }
 
-    /// What a row remembers of a write that no read has followed.
+    /// What a row remembers of a write that no read has followed. AWS may have ignored an update, so that counts only
+    /// as tried.
     pub fn unread_write(&self) -> LastWrite {
-        let sent = expose(self.written);
-        let previous = self.previous.as_deref().zip(self.baseline);
-        let mut read = previous.map(|(_, baseline)| baseline.before.clone()).unwrap_or_default();
-        let mut unlearnt = Vec::new();
-        if let Some((previous, baseline)) = previous {
-            read.retain(|name, _| !baseline.changed.iter().any(|path| path[0] == *name));
-            unlearnt =
-                compare(self.ty, self.written, &baseline.before, previous, &baseline.siblings, self.sealer).drifted;
-            unlearnt.extend(self.left_to_others.iter().cloned());
+        match self.previous.as_deref().filter(|_| self.baseline.is_some()) {
+            Some(previous) => after_doubtful_update(self.ty, previous, &self.intended).last_write,
+            None => LastWrite { written: self.intended.attributes.clone(), unread: true, ..LastWrite::default() },
         }
-        let old = previous.map(|(previous, _)| previous.last_write.clone()).unwrap_or_default();
-        let siblings = self.baseline.map_or(&[][..], |baseline| &baseline.siblings);
-        let last = Lesson { ty: self.ty, sent: &sent, read: &read, siblings }.learn(&old, &unlearnt);
-        let guide = self.previous.as_ref().map(|previous| previous.attributes.clone()).unwrap_or_default();
-        seal_last_write(&LastWrite { unread: true, ..last }, self.written, &guide, self.sealer)
     }
 }

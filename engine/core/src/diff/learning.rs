@@ -131,7 +131,8 @@ impl Update<'_> {
         let is_respelling = written != first_read && resembles(sent, written) && resembles(written, sent);
         // Somebody has made the same change in AWS, and the files follow.
         let was_there = !resembles(first_read, after) && resembles(sent, after);
-        !(is_edit && (has_landed || is_respelling || was_there))
+        // With no first read, a value that has now been sent twice is what AWS makes of it.
+        !if is_edit { has_landed || is_respelling || was_there } else { self.last_write.unread }
     }
 }
 

@@ -5,14 +5,15 @@
 
 use std::collections::HashMap;
 
-use carina_schema::{Additions, Data, Shape};
+use carina_schema::{Additions, Data, PathCursor, Shape};
 
 use super::Sibling;
 use super::likeness::resembles;
 use super::merge::{Difference, Merged, Merger};
 use super::pairing::{best_matching, pair};
-use super::place::{Last, Past, Place};
+use super::place::{Last, Past, Place, Written};
 use crate::secrets::holds_digest;
+use crate::state::Explicit;
 
 #[derive(Clone, Copy)]
 pub(super) struct Rules<'a> {
@@ -27,6 +28,14 @@ impl<'a> Rules<'a> {
         let Shape::List(list) = shape else { return Self { ordered: true, ..Self::unordered(&Shape::Json) } };
         let ordered = list.ordered && !matches!(list.additions, Additions::ByKey(_));
         Self { element: &list.element, ordered, additions: &list.additions, defaults: &list.default_elements }
+    }
+
+    /// Whether an element that was read is plainly the one that was written.
+    fn recognises(&self, written: &Data, read: &Data) -> bool {
+        match (self.additions, written, read) {
+            (Additions::ByKey(key), Data::Map(written), Data::Map(read)) => written.get(key) == read.get(key),
+            _ => resembles(written, read),
+        }
     }
 
     pub fn unordered(element: &'a Shape) -> Self {
@@ -96,26 +105,40 @@ pub(super) fn merge(
     let mut extras = Extras::new(merger, element, rules, desired, history.as_ref(), past);
     let fates: Vec<Option<Extra>> =
         current.iter().zip(&owners).map(|(item, owner)| owner.is_none().then(|| extras.judge(item))).collect();
-    let was_dropped = |a: usize| match last_of(a) {
-        Some(Last { written: Some(written), read: None, .. }) => merger.is_identical(element, &desired[a], written),
-        _ => false,
+    let is_as_written = |a: usize| {
+        last_of(a)
+            .and_then(|last| last.written)
+            .is_some_and(|written| merger.is_identical(element, &desired[a], written))
     };
+    let was_dropped = |a: usize| last_of(a).is_some_and(|last| last.read.is_none()) && is_as_written(a);
     // Where the first read was in another order, today's order says nothing, and only the files can change it.
     let is_in_order = !rules.ordered
         || is_ascending(&partners)
         || history.as_ref().is_some_and(|history| !is_ascending(&history.read_at) && is_ascending(&written_at));
-    let is_same = in_place
-        || is_in_order
-            && (0..desired.len()).all(|a| partners[a].is_some() || was_dropped(a))
-            && fates.iter().flatten().all(|fate| matches!(fate, Extra::AddedByAws | Extra::Tolerated | Extra::Kept))
-            && !extras.lacks_a_part();
+    // Where AWS has both rewritten elements and added some, which is which is a guess: it may have split one of ours
+    // into several. Then the list is the same only while neither side has moved.
+    let is_rewritten = |(written, at): (&Data, &Option<usize>)| {
+        at.is_some_and(|at| !holds_digest(&current[at]) && !rules.recognises(written, &current[at]))
+    };
+    let is_in_doubt = history.as_ref().is_some_and(|history| {
+        let is_edited = || history.written.len() != desired.len() || !(0..desired.len()).all(is_as_written);
+        history.read.len() > history.written.len()
+            && desired.iter().zip(&partners).any(is_rewritten)
+            && (!extras.added.is_empty() || is_edited())
+    });
+    let is_same = is_in_order
+        && !is_in_doubt
+        && (0..desired.len()).all(|a| partners[a].is_some() || was_dropped(a))
+        && fates.iter().flatten().all(|fate| matches!(fate, Extra::AddedByAws | Extra::Tolerated | Extra::Kept));
 
     let (mut items, mut has_drifted) = (Vec::new(), false);
     for (a, partner) in partners.iter().enumerate() {
         let merged = partner.and_then(|b| tried.remove(&(a, b))).unwrap_or_else(|| Merged::same(&desired[a]));
         has_drifted |= merged.differences.iter().any(|(_, difference)| matches!(difference, Difference::Drifted));
-        if partner.is_some() || !is_same {
-            items.push(merged.value);
+        match (is_same, partner) {
+            (true, None) => {}
+            (true, Some(_)) => items.push(merged.value),
+            (false, _) => items.push(in_written_spelling(&desired[a], merged.value, element.create_only)),
         }
     }
     let mut shown = Vec::new();
@@ -138,6 +161,26 @@ pub(super) fn merge(
         (true, false) => None,
     };
     Merged { value: Data::List(items), differences: Vec::from_iter(difference.map(|kind| (Vec::new(), kind))) }
+}
+
+/// AWS may not take back its own spelling, such as a name where it was sent an ARN. Only a create-only value must go
+/// back as it was read, or it would count as changed.
+fn in_written_spelling(written: &Data, read: Data, create_only: PathCursor) -> Data {
+    match (written, read) {
+        (_, read) if create_only.is_covered() => read,
+        (Data::Map(written), Data::Map(mut read)) => {
+            for (key, written) in written {
+                let held = read.remove(key).unwrap_or_else(|| written.clone());
+                read.insert(key.clone(), in_written_spelling(written, held, create_only.field(key)));
+            }
+            Data::Map(read)
+        }
+        (Data::List(written), Data::List(read)) if written.len() == read.len() => {
+            let each = |(written, read)| in_written_spelling(written, read, create_only.element());
+            Data::List(written.iter().zip(read).map(each).collect())
+        }
+        _ => written.clone(),
+    }
 }
 
 /// A value that stands for a list of one.
@@ -169,6 +212,8 @@ struct Extras<'a> {
     desired: &'a [Data],
     history: Option<&'a History<'a>>,
     attempted: &'a [Data],
+    /// An older row says how many elements were written, though not which. With fewer now, any may be one that went.
+    has_shrunk: bool,
     /// What AWS added to the last write, until it is found again.
     added: Vec<&'a Data>,
     siblings: Vec<&'a Sibling>,
@@ -196,6 +241,8 @@ impl<'a> Extras<'a> {
             desired,
             history,
             attempted: past.last.and_then(|last| last.attempted?.as_list()).unwrap_or_default(),
+            has_shrunk: history.is_none()
+                && matches!(past.written, Written::As(Explicit::ListElements { elements }) if elements.len() > desired.len()),
             added: added.unwrap_or_default(),
             siblings: siblings.collect(),
         }
@@ -211,10 +258,18 @@ impl<'a> Extras<'a> {
         let was_added = self.added.iter().position(is_item).map(|at| self.added.swap_remove(at)).is_some();
         match self.rules.additions {
             Additions::ByKey(key) => self.judge_by_key(item, key, was_added),
-            Additions::Any if self.history.is_none() => Extra::Tolerated,
+            Additions::Any if self.history.is_none() && !self.has_shrunk => Extra::Tolerated,
             _ if was_added => Extra::AddedByAws,
+            _ if self.is_imported_with_another_owner(item) => Extra::Kept,
             _ => Extra::Unwanted,
         }
+    }
+
+    fn is_imported_with_another_owner(&self, item: &Data) -> bool {
+        let (row, at) = (self.merger.row, self.element);
+        let lists = self.merger.ty.inline_lists.iter().filter(|list| at.depth == 1 && list.attribute == at.attribute);
+        let has = |name: &String| item.as_map().is_some_and(|fields| fields.contains_key(name));
+        row.attributes.is_empty() && row.last_write.is_empty() && lists.flat_map(|list| &list.usually_separate).any(has)
     }
 
     /// A load balancer's attributes are such a list. Only the keys that the files set, or did set, are ours.
@@ -226,10 +281,13 @@ impl<'a> Extras<'a> {
             return Extra::Unwanted;
         }
         let default = self.rules.defaults.iter().find(has_its_key);
-        let was_written = self.history.is_some_and(|history| history.written.iter().any(|other| has_its_key(&other)));
+        let was_written = self.history.is_some_and(|history| {
+            let as_read = history.read_at.iter().flatten().map(|at| &history.read[*at]);
+            history.written.iter().chain(as_read).any(|other| has_its_key(&other))
+        });
         match default {
             Some(default) if has_all_of(default) => Extra::AddedByAws,
-            _ if was_written || !was_added && self.attempted.iter().any(has_all_of) => {
+            _ if was_written || self.has_shrunk || !was_added && self.attempted.iter().any(has_all_of) => {
                 default.cloned().map_or(Extra::Unwanted, Extra::Reset)
             }
             // AWS takes only so many at once, so one is sent back only if somebody is known to have set it.
@@ -237,15 +295,5 @@ impl<'a> Extras<'a> {
             None if self.history.is_none() => Extra::Tolerated,
             _ => Extra::Kept,
         }
-    }
-
-    /// AWS may have split a written element into several, and one of those has gone since.
-    fn lacks_a_part(&self) -> bool {
-        let Some(history) = self.history.filter(|_| !self.added.is_empty()) else { return false };
-        let is_rewritten = |(written, at): (&Data, &Option<usize>)| {
-            !holds_digest(written) && at.is_some_and(|at| !resembles(written, &history.read[at]))
-        };
-        !matches!(self.rules.additions, Additions::ByKey(_))
-            && history.written.iter().zip(&history.read_at).any(is_rewritten)
     }
 }

@@ -96,7 +96,12 @@ impl Merger<'_> {
         let was_taken_apart =
             sides.iter().all(|side| side.as_map().is_some()) || sides.iter().all(|side| side.as_list().is_some());
         let is_as_read = || self.value(at, read, current, Past { last: None, ..past }).is_same();
-        let is_first_read = || self.row.last_write.unread && desired.as_map().is_none() && resembles(desired, current);
+        // No read followed the create. What cannot change has not drifted since, and nor has what looks the same.
+        let is_first_read = || {
+            self.row.last_write.unread
+                && desired.as_map().is_none()
+                && (self.is_fixed(at) || resembles(desired, current))
+        };
         if self.is_as_written(at, desired, written) && (!was_taken_apart && is_as_read() || is_first_read()) {
             Merged::same(current)
         } else {
@@ -188,6 +193,7 @@ impl Merger<'_> {
         current: &Attributes,
         past: impl Fn(&str) -> Past<'p>,
     ) -> (Attributes, Vec<(KeyPath, Difference)>) {
+        let current = self.in_written_terms(at, structure, desired, current, &past);
         let (mut merged, mut differences) = (Attributes::new(), Vec::new());
         let mut take = |key: &String, value: Option<Data>, found: Vec<(KeyPath, Difference)>| {
             merged.extend(value.map(|value| (key.clone(), value)));
@@ -222,11 +228,14 @@ impl Merger<'_> {
         (merged, differences)
     }
 
+    fn is_fixed(&self, at: Place) -> bool {
+        self.ty.immutable || at.create_only.is_covered()
+    }
+
     /// Only a replacement could change it, and nothing in the files asks for one.
     fn is_fixed_and_unedited(&self, at: Place, desired: &Data, past: Past) -> bool {
         let written = past.last.and_then(|last| last.written);
-        (self.ty.immutable || at.create_only.is_covered())
-            && written.is_some_and(|written| self.is_as_written(at, desired, written))
+        self.is_fixed(at) && written.is_some_and(|written| self.is_as_written(at, desired, written))
     }
 
     /// A written value that the cloud does not show.
@@ -247,6 +256,7 @@ impl Merger<'_> {
         let is_collection = matches!(desired, Data::List(_) | Data::Map(_));
         let same = match at.field.and_then(|field| field.default.as_ref()) {
             Some(default) if !is_collection => scalar::equal(at.shape, false, desired, default),
+            Some(default) if default == desired && !is_new => true,
             _ => scalar::is_blank(at.shape, desired) && (is_collection || at.depth > 1 || !is_new),
         };
         Merged::of(desired, same)

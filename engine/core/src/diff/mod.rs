@@ -4,6 +4,7 @@
 //! it tells a removed field from a default, and AWS's own spelling from drift.
 
 mod effect;
+mod known_reads;
 mod learning;
 mod likeness;
 mod list;

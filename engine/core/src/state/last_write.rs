@@ -15,7 +15,7 @@ pub struct LastWrite {
     /// Only the attributes that read otherwise than they were written.
     #[serde(deserialize_with = "deserialize_attributes", skip_serializing_if = "Attributes::is_empty")]
     pub read: Attributes,
-    /// The read after the write failed, so `read` may be incomplete.
+    /// The read after the create failed, so `read` is yet to be learnt.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unread: bool,
     /// What a later update sent that may or may not have landed.

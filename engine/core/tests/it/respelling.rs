@@ -4,7 +4,6 @@ use carina_core::Error;
 use carina_core::apply::ApplyOptions;
 use carina_core::plan::{Planned, ReplaceRequest};
 use carina_schema::{Attributes, Data, ResourceType};
-use fastrand::Rng;
 use serde_json::{Value as Json, json};
 
 use crate::model::{Quirks, load, rewrite_texts, simulate};
@@ -52,8 +51,8 @@ fn declarations() -> [(&'static str, Json); 4] {
     ]
 }
 
-/// A way to misread that the seed chooses. It never gives two written values the same spelling.
-fn random_respelling(seed: u64) -> Quirks {
+/// One of 16 ways to misread. It never gives two written values the same spelling.
+fn respelling(seed: u64) -> Quirks {
     fn disturb(data: &mut Data, reverses: bool, adds: bool) {
         match data {
             Data::Map(fields) => fields.values_mut().for_each(|field| disturb(field, reverses, adds)),
@@ -72,8 +71,7 @@ fn random_respelling(seed: u64) -> Quirks {
         }
     }
     Quirks::respelling(move |ty: &ResourceType, read: &mut Attributes| {
-        let mut rng = Rng::with_seed(seed);
-        let (manner, reverses, adds) = (rng.u8(..4), rng.bool(), rng.bool());
+        let (manner, reverses, adds) = (seed % 4, seed & 4 != 0, seed & 8 != 0);
         let written = read.iter_mut().filter(|(name, _)| !ty.read_only.has_attribute(name));
         for (_, value) in written {
             rewrite_texts(value, &mut |text| match manner {
@@ -115,10 +113,10 @@ fn variants(value: &Data) -> Vec<Data> {
 #[test]
 fn any_change_to_a_written_value_in_the_files_or_in_the_cloud_is_seen() {
     let mut tried = 0;
-    for (seed, (path, attributes)) in (0..24).flat_map(|seed| declarations().map(|one| (seed, one))) {
+    for (seed, (path, attributes)) in (0..16).flat_map(|seed| declarations().map(|one| (seed, one))) {
         simulate(seed, async {
             let attributes = data(attributes);
-            let start = Stack::applied(random_respelling(seed), &source(path, &attributes)).await;
+            let start = Stack::applied(respelling(seed), &source(path, &attributes)).await;
             for variant in variants(&attributes) {
                 let story = format!("seed {seed}: {}\nbecame {}", start.source, literal(&variant));
                 let edited = Stack { world: start.world.fork(), source: source(path, &variant) };
@@ -147,7 +145,8 @@ fn a_value_that_equals_the_read_is_recorded_as_written() {
         let mut stack = Stack::applied(folding_case(), JOB).await;
         assert_eq!(stack.edit("Nightly", "nightly").changes().await, NOTHING);
         assert!(stack.converge().await.results.is_empty());
-        assert!(!stack.state().contains("Nightly"));
+        assert_eq!(stack.edit("nightly", "NIGHTLY").changes().await, ["replace job: name"]);
+        assert!(!stack.state().contains(r#""name": "Nightly""#));
     });
 }
 

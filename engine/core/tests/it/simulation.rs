@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use carina_core::Error;
 use carina_core::apply::Status;
+use carina_core::state::Row;
 use carina_lang::Config;
 use fastrand::Rng;
 
@@ -105,6 +106,12 @@ async fn converge(world: &World, revision: &Revision) -> Result<(), String> {
     if report.status != Status::Applied {
         let outcomes: Vec<_> = report.results.iter().map(|result| (&result.task, &result.outcome)).collect();
         return Err(format!("the apply ended as {:?}: {:?} {outcomes:#?}", report.status, report.problems));
+    }
+    // What AWS did not show yet has its first read in a later apply.
+    let is_unread = |row: &Arc<Row>| row.never_read;
+    if world.stack(&revision.config).await.unwrap().snapshot().state.rows.values().any(is_unread) {
+        tokio::time::sleep(SLOWNESS).await;
+        world.apply(&revision.config).await.map_err(|error| error.to_string())?;
     }
     verify(world, revision).await
 }

@@ -35,19 +35,29 @@ fn a_change_that_aws_ignores_is_reported_and_stays_pending_while_the_rest_is_rec
 }
 
 #[test]
-fn a_removal_that_aws_ignores_stays_pending_until_it_is_written_or_left_to_others() {
-    for way_out in ["retention_in_days = 7  tags", "directives { ignore_changes = [retention_in_days] }  tags"] {
-        simulate(0, async {
-            let quirks = Quirks { ignored_removals: vec!["retention_in_days"], ..Quirks::default() };
-            let mut stack = Stack::applied(quirks, LOGS).await;
-            stack.edit("retention_in_days = 7", "");
-            for _ in 0..2 {
-                assert!(stack.apply_in_part().await.contains("ignored the removal of retention_in_days,"));
-                assert_eq!(stack.changes().await, ["update logs: retention_in_days"]);
-            }
-            assert_eq!(stack.edit("tags", way_out).changes().await, NOTHING);
-        });
-    }
+fn a_removal_that_aws_ignores_stays_pending_until_the_value_is_written_again() {
+    simulate(0, async {
+        let quirks = Quirks { ignored_removals: vec!["retention_in_days"], ..Quirks::default() };
+        let mut stack = Stack::applied(quirks, LOGS).await;
+        stack.edit("retention_in_days = 7", "");
+        for _ in 0..2 {
+            assert!(stack.apply_in_part().await.contains("ignored the removal of retention_in_days,"));
+            assert_eq!(stack.changes().await, ["update logs: retention_in_days"]);
+        }
+        assert_eq!(stack.edit("tags", "retention_in_days = 7  tags").changes().await, NOTHING);
+    });
+}
+
+#[test]
+fn an_update_that_could_not_be_read_back_is_not_taken_for_done() {
+    simulate(0, async {
+        let quirks = Quirks { ignored_changes: vec!["retention_in_days"], ..Quirks::default() };
+        let mut stack = Stack::applied(quirks, LOGS).await;
+        stack.world.get().cloud.quirks.hidden_after_update = true;
+        assert!(stack.edit("= 7", "= 14").apply_in_part().await.contains("does not show it"));
+        stack.world.get().cloud.quirks.hidden_after_update = false;
+        assert!(stack.apply_in_part().await.contains("ignored the change to retention_in_days,"));
+    });
 }
 
 #[test]

@@ -54,7 +54,8 @@ impl Cloud {
 
     fn read(&self, ty: &ResourceType, identifier: &str) -> Option<Attributes> {
         let key = key(ty, identifier);
-        let is_shown = self.created.get(&key).is_none_or(|created| created.elapsed() >= self.quirks.hidden_for);
+        let is_shown = self.created.get(&key).is_none_or(|created| created.elapsed() >= self.quirks.hidden_for)
+            && !(self.quirks.hidden_after_update && matches!(self.requests().last(), Some(Request::Update { .. })));
         self.objects.get(&key).filter(|_| is_shown).map(|held| as_read(ty, &self.quirks.respell(ty, held.clone())))
     }
 
@@ -124,15 +125,12 @@ impl Cloud {
                 if !held.keys().chain(after.keys()).filter(fixed).all(is_kept) {
                     return Err(error(ErrorKind::NotUpdatable));
                 }
-                // As with a patch, what is sent back as it was read stays as it was written.
-                let names: Vec<String> = held.keys().chain(after.keys()).cloned().collect();
-                for name in names.into_iter().filter(|name| !fixed(&name)) {
-                    match after.get(&name) {
-                        sent if self.quirks.ignores(&name, sent) => {}
-                        Some(sent) if before.get(&name) == Some(sent) => {}
-                        Some(sent) => _ = held.insert(name, sent.clone()),
-                        None => _ = held.remove(&name),
-                    }
+                let is_updated = |name: &String, sent| !fixed(&name) && !self.quirks.ignores(name, sent);
+                let old = held.clone();
+                patch(held, before, after);
+                for name in old.keys().chain(after.keys()).filter(|name| !is_updated(name, after.get(*name))) {
+                    held.remove(name);
+                    held.extend(old.get(name).map(|value| (name.clone(), value.clone())));
                 }
                 Ok(identifier.0.clone())
             }
@@ -166,6 +164,18 @@ impl Cloud {
         self.created.insert(key(ty, &identifier), Instant::now());
         self.objects.insert(key(ty, &identifier), attributes);
         Ok(identifier)
+    }
+}
+
+/// What is sent back as it was read stays as it was written.
+fn patch(held: &mut Attributes, before: &Attributes, after: &Attributes) {
+    held.retain(|name, _| after.contains_key(name));
+    for (name, sent) in after {
+        match (held.get_mut(name), before.get(name), sent) {
+            (_, Some(read), _) if read == sent => {}
+            (Some(Data::Map(held)), Some(Data::Map(before)), Data::Map(after)) => patch(held, before, after),
+            _ => _ = held.insert(name.clone(), sent.clone()),
+        }
     }
 }
 

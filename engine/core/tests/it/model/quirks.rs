@@ -21,6 +21,8 @@ pub struct Quirks {
     pub ignored_removals: Vec<&'static str>,
     /// For how long a read does not find a new object.
     pub hidden_for: Duration,
+    /// No read finds anything once an update has been sent.
+    pub hidden_after_update: bool,
     /// How long the requests of some types take.
     pub durations: Vec<(&'static str, Duration)>,
     /// Fails a request as it comes due.
