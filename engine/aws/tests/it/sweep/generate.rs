@@ -1,6 +1,6 @@
 //! Writes a declaration for any type, from its schema alone.
 
-use carina_sandbox::sample;
+use carina_sandbox::{DEFAULT_ACCOUNT, sample};
 use carina_schema::{Bounds, Field, Openness, PathCursor, ResourceType, Shape, StringShape, StructId};
 use fastrand::Rng;
 
@@ -17,6 +17,8 @@ pub enum Version {
     Full,
     /// The same, with other values for those that can change in place.
     Edited,
+    /// That, without the optional attributes that can change in place.
+    Trimmed,
     /// Only the required attributes of that, and those that identify the resource.
     Minimal,
 }
@@ -28,13 +30,18 @@ pub fn declaration(ty: &ResourceType, version: Version, seed: u64) -> Result<Str
     for (position, (field, required)) in (0..).zip(writable(ty, StructId::ROOT, read_only)) {
         let identifies =
             ty.primary_identifier.iter().any(|part| part.to_string().split('.').next() == Some(&field.name));
-        if version == Version::Minimal && !required && !identifies {
+        let is_fixed = identifies || ty.immutable || ty.create_only.cursor().field(&field.name).is_touched();
+        let is_left_out = match version {
+            Version::Full | Version::Edited => false,
+            Version::Trimmed => !required && !is_fixed,
+            Version::Minimal => !required && !identifies,
+        };
+        if is_left_out {
             continue;
         }
-        let is_fixed = identifies || ty.immutable || ty.create_only.cursor().field(&field.name).is_touched();
         let edit = u64::from(version != Version::Full && !is_fixed);
         let rng = Rng::with_seed((seed << 16) + (position << 1) + edit);
-        match (Writer { ty, rng, values: 0 }).value(&field.shape, read_only.field(&field.name), 1) {
+        match (Writer { ty, rng, values: 0 }).field(field, read_only, 1) {
             Some(value) => lines.push_str(&format!("  {} = {value}\n", field.name)),
             None if required => return Err(format!("no value for `{}` fits its rules", field.name)),
             None => {}
@@ -66,6 +73,16 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    fn field(&mut self, field: &Field, read_only: PathCursor, depth: usize) -> Option<String> {
+        match &field.shape {
+            Shape::String(rules) if field.name.ends_with("_arn") || field.name.ends_with("key_id") => {
+                let arn = format!("arn:aws:kms:eu-west-1:{DEFAULT_ACCOUNT}:key/{}", self.word());
+                Some(quoted(&sample::string(rules, &arn, &mut self.rng)?))
+            }
+            shape => self.value(shape, read_only.field(&field.name), depth),
+        }
+    }
+
     fn value(&mut self, shape: &Shape, read_only: PathCursor, depth: usize) -> Option<String> {
         self.values += 1;
         if depth > 4 * OPTIONAL_DEPTH {
@@ -81,8 +98,12 @@ impl Writer<'_> {
             Shape::Float(rules) => format!("{:.6}", sample::float(rules, f64::from(self.rng.u8(1..100)) / 2.0)),
             Shape::Bool => self.rng.bool().to_string(),
             Shape::List(list) => {
-                let items =
+                let mut items =
                     self.distinct(list.count, depth, |w| w.value(&list.element, read_only.element(), depth + 1))?;
+                // An edit could draw the same few words in another order, which a cloud that sorts them ignores.
+                if matches!(*list.element, Shape::Enum(_)) {
+                    items.sort();
+                }
                 format!("[{}]", items.join(", "))
             }
             Shape::Map(map) => {
@@ -101,7 +122,7 @@ impl Writer<'_> {
             }
             Shape::Document(document) if *document.content != Shape::Json => POLICY.replace("NAME", &self.word()),
             Shape::Document(_) if self.rng.bool() => quoted(&format!("{{\n  \"Key\": [1, \"{}\"]\n}}", self.word())),
-            Shape::Json | Shape::Document(_) => format!("{{ 'Key' = [1, '{}'], other_key = true }}", self.word()),
+            Shape::Json | Shape::Document(_) => format!("{{ 'Key' = [1, '{}'], otherKey = true }}", self.word()),
         })
     }
 
@@ -109,7 +130,7 @@ impl Writer<'_> {
         let mut entries = Vec::new();
         for (field, required) in writable(self.ty, id, read_only) {
             if required || self.has_room(depth) {
-                match self.value(&field.shape, read_only.field(&field.name), depth + 1) {
+                match self.field(field, read_only, depth + 1) {
                     Some(value) => entries.push(format!("{} = {value}", field.name)),
                     None if required => return None,
                     None => {}
@@ -141,8 +162,9 @@ impl Writer<'_> {
         depth <= OPTIONAL_DEPTH && self.values < OPTIONAL_VALUES
     }
 
+    /// With a capital where one is allowed, so that there is case to fold.
     fn text(&mut self, rules: &StringShape) -> Option<String> {
-        let preferred = self.word();
+        let preferred = format!("{}{}", self.rng.uppercase(), self.word());
         sample::string(rules, &preferred, &mut self.rng)
     }
 

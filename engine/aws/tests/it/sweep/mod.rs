@@ -4,6 +4,7 @@
 //! one of its comma-separated parts. `CARINA_SWEEP_SEED` gives other values, and another sample.
 
 mod generate;
+mod removals;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,10 +12,11 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, ensure};
 use async_trait::async_trait;
 use carina_core::Stack;
-use carina_core::apply::{ApplyOptions, Approver, Locking, Status, apply};
+use carina_core::apply::{ApplyOptions, ApplyReport, Approver, Locking, Status, apply};
 use carina_core::plan::{Action, Goal, Plan, PlanOptions};
 use carina_core::provider::Connector;
 use carina_lang::{Colour, Config, Diagnostics, FixedHost, Loader, MemoryFiles};
+use carina_sandbox::{Quirks, Sandbox};
 use carina_schema::{ResourceType, TypeName};
 use generate::{Version, declaration};
 
@@ -27,6 +29,16 @@ const AWKWARD: [&str; 2] = ["awscc.quicksight.DataSource", "aws.route53.RecordSe
 
 #[tokio::test]
 async fn each_type_applies_plans_to_empty_and_is_destroyed() {
+    sweep(&Quirks::default()).await;
+}
+
+/// The quirks that pass with time are off, since each would only add the same wait to every type.
+#[tokio::test]
+async fn so_it_does_when_the_sandbox_misbehaves() {
+    sweep(&Quirks { new_role_ms: 0, not_found_ms: 0, ..Quirks::all() }).await;
+}
+
+async fn sweep(quirks: &Quirks) {
     let seed = std::env::var("CARINA_SWEEP_SEED").map_or(0, |seed| seed.parse().expect("a number as the seed"));
     let filter = std::env::var("CARINA_SWEEP").ok();
     let is_chosen = |(position, name): &(usize, TypeName)| match filter.as_deref() {
@@ -40,7 +52,7 @@ async fn each_type_applies_plans_to_empty_and_is_destroyed() {
 
     let mut failed = Vec::new();
     for ty in &types {
-        if let Err(error) = live(ty, seed as u64).await {
+        if let Err(error) = live(ty, quirks, seed as u64).await {
             println!("FAILED {}: {error:#}\n", ty.name);
             failed.push(ty.name.to_string());
         }
@@ -49,22 +61,51 @@ async fn each_type_applies_plans_to_empty_and_is_destroyed() {
     assert_eq!(failed, [] as [&str; 0]);
 }
 
-async fn live(ty: &ResourceType, seed: u64) -> anyhow::Result<()> {
+async fn live(ty: &ResourceType, quirks: &Quirks, seed: u64) -> anyhow::Result<()> {
     let (sandbox, folder) = new_sandbox();
     let connector: Arc<dyn Connector> = Arc::new(connector_to(&sandbox));
     let mut last = None;
-    for version in [Version::Full, Version::Edited, Version::Minimal] {
+    for version in [Version::Full, Version::Edited, Version::Trimmed, Version::Minimal] {
         let declared = declaration(ty, version, seed).map_err(anyhow::Error::msg)?;
         let text = format!("provider {} {{\n  region = 'eu-west-1'\n}}\n\n{declared}", ty.name.provider());
         let config = load(folder.path(), text).with_context(|| format!("validating {version:?}"))?;
-        carry_out(&connector, &config, Goal::Converge).await.with_context(|| format!("applying {version:?}"))?;
-        assert_settled(&connector, &config).await.with_context(|| format!("planning {version:?} again"))?;
+        sandbox.set_quirks(quirks.clone())?;
+        converge(ty, &sandbox, &connector, &config).await.with_context(|| format!("at {version:?}"))?;
         let held = sandbox.resources()?.iter().filter(|resource| resource.type_name == ty.cloud_name).count();
         ensure!(held == 1, "after {version:?} the cloud holds {held} of them");
         last = Some(config);
     }
-    carry_out(&connector, &last.unwrap(), Goal::Destroy).await.context("destroying")?;
+    carry_out(&connector, &last.unwrap(), Goal::Destroy)
+        .await
+        .and_then(|report| ended(&report, Status::Applied))
+        .context("destroying")?;
     ensure!(sandbox.resources()?.is_empty(), "the destroy left something behind");
+    Ok(())
+}
+
+/// A removal that the cloud ignores must be reported and stay pending, until the cloud does as it is told.
+async fn converge(
+    ty: &ResourceType,
+    sandbox: &Sandbox,
+    connector: &Arc<dyn Connector>,
+    config: &Arc<Config>,
+) -> anyhow::Result<()> {
+    let (quirks, before) = (sandbox.conditions()?.quirks, sandbox.resources()?);
+    let mut report = carry_out(connector, config, Goal::Converge).await?;
+    let calls = sandbox.take_calls()?;
+    let ignored = removals::ignored(ty, &before, &calls, &sandbox.resources()?);
+    if quirks.ignore_removals && (!ignored.certainly.is_empty() || report.status == Status::Partial) {
+        ended(&report, Status::Partial).with_context(|| format!("{ignored:?}"))?;
+        removals::ensure_reported(&ignored, &report)?;
+        removals::ensure_only_pending(&ignored, &plan(connector, config).await?).with_context(|| outcomes(&report))?;
+        sandbox.set_quirks(Quirks { ignore_removals: false, ..quirks })?;
+        report = carry_out(connector, config, Goal::Converge).await?;
+        sandbox.take_calls()?;
+    }
+    ended(&report, Status::Applied)?;
+    let plan = plan(connector, config).await?;
+    let changes: Vec<(&Action, _)> = plan.changes.iter().map(|change| (&change.action, &change.diffs)).collect();
+    ensure!(!plan.has_changes(), "the next plan has {}", serde_json::to_string(&changes)?);
     Ok(())
 }
 
@@ -84,19 +125,23 @@ impl Approver for Anything {
     }
 }
 
-async fn carry_out(connector: &Arc<dyn Connector>, config: &Arc<Config>, goal: Goal) -> anyhow::Result<()> {
+async fn carry_out(connector: &Arc<dyn Connector>, config: &Arc<Config>, goal: Goal) -> anyhow::Result<ApplyReport> {
     let plan = PlanOptions { goal, ..PlanOptions::default() };
     let options = ApplyOptions { plan, locking: Locking::Off, ..ApplyOptions::new("sweep") };
-    let report = apply(Arc::clone(connector), Arc::clone(config), &options, &Anything).await?;
-    let outcomes: Vec<_> = report.results.iter().map(|result| (result.task.operation, &result.outcome)).collect();
-    ensure!(report.status == Status::Applied, "{outcomes:?} {:?}", report.problems);
+    Ok(apply(Arc::clone(connector), Arc::clone(config), &options, &Anything).await?)
+}
+
+fn ended(report: &ApplyReport, status: Status) -> anyhow::Result<()> {
+    ensure!(report.status == status, outcomes(report));
     Ok(())
 }
 
-async fn assert_settled(connector: &Arc<dyn Connector>, config: &Arc<Config>) -> anyhow::Result<()> {
+fn outcomes(report: &ApplyReport) -> String {
+    let outcomes: Vec<_> = report.results.iter().map(|result| (result.task.operation, &result.outcome)).collect();
+    format!("the apply ended as {:?}: {outcomes:?} {:?}", report.status, report.problems)
+}
+
+async fn plan(connector: &Arc<dyn Connector>, config: &Arc<Config>) -> anyhow::Result<Plan> {
     let mut stack = Stack::open(Arc::clone(connector), &config.backend, &CATALOG).await?;
-    let plan = stack.plan(config, &PlanOptions::default()).await?;
-    let changes: Vec<(&Action, _)> = plan.changes.iter().map(|change| (&change.action, &change.diffs)).collect();
-    ensure!(!plan.has_changes(), "{}", serde_json::to_string(&changes)?);
-    Ok(())
+    Ok(stack.plan(config, &PlanOptions::default()).await?)
 }
