@@ -100,7 +100,7 @@ impl Writer<'_> {
         }
         let is_output = |field: &Field| flags.0[0].field(&field.name).is_covered();
         let mut fields: Vec<&Field> = structure.fields.iter().collect();
-        fields.sort_by_key(|field| (is_output(field), !field.required));
+        fields.sort_by_key(|field| (is_output(field), field.deprecated, !field.required));
         for field in fields {
             for line in field.description.iter().flat_map(|text| text.lines()).filter(|line| !line.trim().is_empty()) {
                 self.push(depth, format!("# {}", line.trim()));

@@ -213,3 +213,15 @@ fn a_distributions_domain_name_needs_no_wait_and_may_have_one() {
     reports(distribution, &[]);
     reports(&format!("{distribution}  let up = wait cdn {{ until = cdn.distribution_config.enabled == true }}"), &[]);
 }
+
+#[test]
+fn a_deprecated_property_is_taken_with_a_warning() {
+    let bucket = |rule: &str| {
+        format!("awscc.s3.Bucket {{ lifecycle_configuration = {{ rule {{ status = enabled  {rule} }} }} }}")
+    };
+    let glacier = "{ storage_class = glacier  transition_in_days = 30 }";
+    reports(&bucket(&format!("transition = {glacier}")), &["AWS has deprecated `transition`"]);
+    reports(&bucket(&format!("transition {glacier}")), &[]);
+    let tracker = "awscc.location.Tracker { tracker_name = 't'  pricing_plan = request_based_usage }";
+    reports(tracker, &["AWS has deprecated `pricing_plan`"]);
+}
