@@ -45,7 +45,7 @@ enum IssueView {
     #[template(block = "title")]
     Title { path: Code },
     #[template(block = "body")]
-    Body { path: Code, branch: Code, drifted: usize, diff: DiffBlock, is_cut: bool, command: Code },
+    Body { path: Code, branch: Code, drifted: usize, diff: Box<DiffBlock>, is_cut: bool, command: Code },
     #[template(block = "gone")]
     Gone { commit: Code },
 }
@@ -64,7 +64,7 @@ pub fn drift_issue(path: &StackPath, explained: &Explained, branch: &str) -> Iss
             path: Code::new(path),
             branch: Code::new(branch),
             drifted: explained.drifted(),
-            diff: DiffBlock::new(&explained.shown, &notes, detail),
+            diff: Box::new(DiffBlock::new(&explained.shown, &notes, detail)),
             is_cut: detail.is_cut,
             command: Code::long(format_args!("/carina plan {path}")),
         })

@@ -76,7 +76,9 @@ impl ResourceType {
                 let is_refused = |(name, entry): (&String, &Data)| {
                     structure.field(name).is_some_and(|field| self.refuses(&field.shape, entry))
                 };
-                lacks_a_field(structure, |name| entries.contains_key(name)) || entries.iter().any(is_refused)
+                structure.needs_a_field && entries.is_empty()
+                    || lacks_a_field(structure, |name| entries.contains_key(name))
+                    || entries.iter().any(is_refused)
             }
             _ => !fits(&self.structs, shape, data),
         }

@@ -46,7 +46,9 @@ impl ResourceType {
     pub fn same(&self, shape: &Shape, written: &Data, read: &Data) -> bool {
         match (shape, written, read) {
             _ if written == read => true,
-            (Shape::String(rules), Data::String(a), Data::String(b)) => a == b || rules.same(a, b) && !rules.loses_detail(),
+            (Shape::String(rules), Data::String(a), Data::String(b)) => {
+                a == b || rules.same(a, b) && !rules.loses_detail()
+            }
             (Shape::Enum(values), Data::String(a), Data::String(b)) => values.api_value(a) == values.api_value(b),
             (Shape::List(list), Data::List(a), Data::List(b)) if !list.ordered => {
                 self.same_members(&list.element, a, b)

@@ -100,6 +100,8 @@ pub struct Struct {
     pub fields: Vec<Field>,
     /// Groups of field names, of each of which exactly one must be written.
     pub exactly_one_of: Vec<Vec<String>>,
+    /// AWS refuses it with no field at all, though it may require none in particular.
+    pub needs_a_field: bool,
     /// Part of an IAM policy, where AWS's own spellings (`Statement`) may be written too.
     pub is_policy: bool,
 }

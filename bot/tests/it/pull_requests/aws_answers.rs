@@ -50,3 +50,13 @@ fn the_result_warns_of_a_change_that_aws_ignored() {
         &["[!WARNING]", "AWS does not show all that was sent to `a`", "ignored the change to value"],
     );
 }
+
+#[test]
+fn a_type_that_the_facts_say_holds_data_waits_for_allow_destroy() {
+    let cluster = "let metrics = awscc.timestream.InfluxDbCluster { name = 'metrics' }\n";
+    let world = World::applied(&stack("app", &(cluster.to_owned() + &parameter("a", "1"))));
+    let pull = world.open(&stack("app", &parameter("a", "1")));
+    world.merge(&pull);
+    assert_says(&pull.last_said(), &["needs `--allow-destroy`"]);
+    assert_eq!(world.sandbox().resources().unwrap().len(), 2);
+}

@@ -1,5 +1,7 @@
 //! What an apply changes in state without calling the cloud.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use carina_lang::{Facts, Fields, Reason, Resource, ResourceId, Step, Unknown, UpstreamId, Value};
@@ -115,6 +117,29 @@ pub(crate) fn exports(
         exports.extend(known.or_else(|| saved.get(&export.name).cloned()).map(|data| (export.name.clone(), data)));
     }
     (exports, unresolved)
+}
+
+/// The resources that the exports with no value refer to.
+pub(super) fn awaited_by_exports(
+    prepared: &Prepared,
+    actual: &dyn Fn(ResourceId) -> Option<Arc<Decision>>,
+) -> BTreeSet<ResourceId> {
+    let mut awaited = BTreeSet::new();
+    for export in &prepared.config.exports {
+        let asked = RefCell::new(Vec::new());
+        let noting = |id| {
+            asked.borrow_mut().push(id);
+            actual(id)
+        };
+        if !export
+            .value
+            .resolve(&Accomplished { prepared, actual: &noting })
+            .is_ok_and(|value| value.find_unknown().is_none())
+        {
+            awaited.extend(asked.take());
+        }
+    }
+    awaited
 }
 
 /// Other stacks must not be told of a value that was only planned.

@@ -154,7 +154,7 @@ impl<'a> Jobs<'a> {
             None => {
                 return Err(failure(
                     "it cannot be read, so there is no telling what an update would change",
-                    "allow reading it",
+                    "apply again once AWS shows it, and this role may read it",
                 ));
             }
         };
@@ -336,6 +336,20 @@ impl<'a> Jobs<'a> {
                 return Err(failure(error, "apply again, or give the wait a longer timeout"));
             };
             sleep(WAIT_INTERVAL.min(left)).await;
+        }
+    }
+
+    /// Brings what references to a resource yield up to date. If that fails, they stay as they were.
+    pub async fn read_again(&self, id: ResourceId) {
+        let resource = &self.prepared.config.resources[id.0];
+        let Some(actual) = self.actual(id) else { return };
+        let Some(Existing { row, .. }) = &actual.existing else { return };
+        let reading = self.reread(resource.provider, &resource.schema, row, &actual.written);
+        if let Some(Ok(observed)) = self.stop.starting.run_until_cancelled(reading).await {
+            let current = restore(&resource.schema, &observed, row);
+            let existing = Some(Existing::new(Arc::clone(row), Some(Arc::new(observed)), current));
+            let actual = Decision { written: actual.written.clone(), existing, verdict: Verdict::Keep };
+            self.remember(id, Ok(Concluded { actual: Some(actual), ..Outcome::Done.into() }));
         }
     }
 

@@ -8,8 +8,8 @@ use carina_schema::{Attributes, ResourceType};
 use super::conclusion::expose;
 use super::precaution::after_doubtful_update;
 use crate::diff::{
-    Comparison, KeyPath, Lesson, Sibling, Update, compare, describe, material_differences, omitted, overlap, restore,
-    seal_last_write,
+    Comparison, KeyPath, Lesson, Sibling, Update, compare, data_at, describe, material_differences, omitted, overlap,
+    restore, seal_last_write, set_data,
 };
 use crate::plan::{AttrDiff, Existing};
 use crate::secrets::{Agreement, Sealer, holds_digest, mark};
@@ -87,7 +87,10 @@ impl ReadBack<'_> {
         let lesson = Lesson { ty, sent: &sent, read: &after, siblings };
         let (ignored, disturbed) = match (self.baseline, ended) {
             (Some(baseline), _) => {
-                let update = Update { lesson, before: &baseline.before, last_write: &known.last_write, sealer };
+                let as_before =
+                    Row { attributes: baseline.before.clone(), unreported: baseline.gaps.clone(), ..known.clone() };
+                let after = &restore(ty, &observed, &as_before);
+                let update = Update { lesson, before: &baseline.before, after, last_write: &known.last_write, sealer };
                 let is_part = |path: &&KeyPath| baseline.changed.iter().any(|changed| overlap(changed, path));
                 let (sent, rest): (Vec<_>, Vec<_>) = found.changed.iter().partition(is_part);
                 let ignored = sent.into_iter().filter(|path| update.was_ignored(path));
@@ -114,8 +117,11 @@ impl ReadBack<'_> {
         let stored_otherwise = self.differences(Comparison { changed, ..found }, &read, &guide, &row);
 
         let now = compare(ty, written, &read, &row, siblings, sealer);
-        let (current, agreement) =
-            if now.changed.is_empty() { (now.merged, Agreement::InSync) } else { (read, Agreement::Unsure) };
+        let agreement = if now.changed.is_empty() { Agreement::InSync } else { Agreement::Unsure };
+        let mut current = now.merged;
+        for path in &now.changed {
+            set_data(&mut current, path, data_at(&read, path).cloned());
+        }
         row.attributes = sealer.seal_all(&mark(&current, written, &guide, agreement));
         row.last_write = seal_last_write(&row.last_write, written, &guide, sealer);
         let existing = Existing::new(Arc::new(row), Some(Arc::new(observed)), current);

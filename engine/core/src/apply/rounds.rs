@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use carina_lang::{Code, Config, Diagnostic, Diagnostics, Reason, Severity};
+use futures::future::join_all;
 
-use super::bookkeeping::{exports, opening_entries};
+use super::bookkeeping::{awaited_by_exports, exports, opening_entries};
 use super::courier::Stop;
 use super::executor::execute;
 use super::jobs::Jobs;
@@ -132,6 +133,11 @@ impl Rounds<'_> {
 
         let saved = ledger.with_state(|state| state.exports.clone());
         let is_complete = report.status <= Status::Partial && prepared.plan.loops.is_empty();
+        if is_complete && prepared.goal == Goal::Converge {
+            // A later resource can fill in an earlier one's output, as a `VpcCidrBlock` does its VPC's ranges.
+            let awaited = awaited_by_exports(prepared, &|id| jobs.actual(id));
+            join_all(awaited.into_iter().map(|id| jobs.read_again(id))).await;
+        }
         let (exports, unresolved) = match prepared.goal {
             Goal::Converge => exports(prepared, &|id| jobs.actual(id), &saved),
             _ if is_complete => Default::default(),

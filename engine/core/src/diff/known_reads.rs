@@ -9,41 +9,38 @@ use super::merge::Merger;
 use super::place::{Past, Place, Written};
 use crate::secrets::is_digest;
 
-impl Merger<'_> {
-    /// A struct as it was read, put the way that the files put it.
-    pub(super) fn in_written_terms<'c, 'p>(
-        &self,
-        at: Place,
-        structure: Option<&Struct>,
-        desired: &Attributes,
-        current: &'c Attributes,
-        past: impl Fn(&str) -> Past<'p>,
-    ) -> Cow<'c, Attributes> {
-        let mut terms = Cow::Borrowed(current);
-        let Some(structure) = structure else { return terms };
-        for field in &structure.fields {
-            if let Some(other) = field.read_as.as_ref().filter(|other| !desired.contains_key(*other))
-                && let Some(value) = current.get(other)
-                && (desired.contains_key(&field.name) || matches!(past(&field.name).written, Written::As(_)))
-            {
-                terms.to_mut().remove(other);
-                terms.to_mut().insert(field.name.clone(), value.clone());
-            }
+/// A struct as it was read, put the way that the files put it.
+pub(super) fn in_written_terms<'c, 'p>(
+    merger: &Merger,
+    at: Place,
+    structure: Option<&Struct>,
+    desired: &Attributes,
+    current: &'c Attributes,
+    past: impl Fn(&str) -> Past<'p>,
+) -> Cow<'c, Attributes> {
+    let mut terms = Cow::Borrowed(current);
+    let Some(structure) = structure else { return terms };
+    for field in &structure.fields {
+        if let Some(other) = field.read_as.as_ref().filter(|other| !desired.contains_key(*other))
+            && let Some(value) = current.get(other)
+            && (desired.contains_key(&field.name) || matches!(past(&field.name).written, Written::As(_)))
+        {
+            terms.to_mut().remove(other);
+            terms.to_mut().insert(field.name.clone(), value.clone());
         }
-        for (field, wanted) in desired.iter().filter_map(|(key, wanted)| Some((structure.field(key)?, wanted))) {
-            let asks_for_default = || match (wanted.as_list(), field.default_beside(desired), current.get(&field.name))
-            {
-                (Some([]), Some(default), Some(held)) => {
-                    self.value(at.field(Some(structure), &field.name), default, held, Past::NONE).is_same()
-                }
-                _ => false,
-            };
-            if is_ignored(structure, field, desired) && !holds_unknown(wanted) || asks_for_default() {
-                terms.to_mut().insert(field.name.clone(), wanted.clone());
-            }
-        }
-        terms
     }
+    for (field, wanted) in desired.iter().filter_map(|(key, wanted)| Some((structure.field(key)?, wanted))) {
+        let asks_for_default = || match (wanted.as_list(), field.default_beside(desired), current.get(&field.name)) {
+            (Some([]), Some(default), Some(held)) => {
+                merger.value(at.field(Some(structure), &field.name), default, held, Past::NONE).is_same()
+            }
+            _ => false,
+        };
+        if is_ignored(structure, field, desired) && !holds_unknown(wanted) || asks_for_default() {
+            terms.to_mut().insert(field.name.clone(), wanted.clone());
+        }
+    }
+    terms
 }
 
 /// A neighbour that is unknown or secret may be anything, so it excuses nothing.

@@ -8,7 +8,7 @@ use carina_schema::{Additions, Attributes, Data, ResourceType, Shape};
 
 use super::likeness::{identical, resembles};
 use super::pairing::pair;
-use super::{KeyPath, Sibling, data_at, scalar, set_data, shape_at};
+use super::{KeyPath, Sibling, data_at, field_at, scalar, set_data, shape_at};
 use crate::secrets::{Agreement, Sealer, mark};
 use crate::state::LastWrite;
 
@@ -91,6 +91,8 @@ pub(crate) fn seal_last_write(last: &LastWrite, written: &Fields, guide: &Attrib
 pub(crate) struct Update<'a> {
     pub lesson: Lesson<'a>,
     pub before: &'a Attributes,
+    /// The read after it, with the values that no read shows as they were before it.
+    pub after: &'a Attributes,
     pub last_write: &'a LastWrite,
     pub sealer: Sealer<'a>,
 }
@@ -103,14 +105,21 @@ impl Update<'_> {
             (one, other) => one.is_none() && other.is_none(),
         };
         let [sent, before, after, written] =
-            [self.lesson.sent, self.before, self.lesson.read, &self.last_write.written].map(|side| data_at(side, path));
+            [self.lesson.sent, self.before, self.after, &self.last_write.written].map(|side| data_at(side, path));
         let first_read = first_read_at(self.last_write, path);
         let shape = shape_at(self.lesson.ty, path).unwrap_or(&Shape::Json);
         if !same(before, after) {
             return match (before, after) {
                 (Some(Data::List(before)), Some(Data::List(after))) => {
                     let [sent, written] = [sent, written].map(|side| side.and_then(Data::as_list).unwrap_or_default());
-                    is_list_half_done(shape, Sides { written, sent, before, after })
+                    let shown = data_at(self.lesson.read, path).and_then(Data::as_list).unwrap_or_default();
+                    is_list_half_done(shape, Sides { written, sent, before, after, shown })
+                }
+                (Some(before), Some(after)) if sent.is_none() => {
+                    let default = field_at(self.lesson.ty, path).and_then(|field| field.default.as_ref());
+                    default
+                        .zip(written)
+                        .is_some_and(|(default, written)| outlives(written, Some(default), before, after))
                 }
                 _ => false,
             };
@@ -156,23 +165,39 @@ fn is_reordering(one: &Data, other: &Data) -> bool {
     }
 }
 
+/// Whether a part of a struct that was written is still there, after `default` was sent in its place.
+fn outlives(written: &Data, default: Option<&Data>, before: &Data, after: &Data) -> bool {
+    let (Data::Map(written), Data::Map(before), Data::Map(after)) = (written, before, after) else {
+        return before == after && default != Some(after);
+    };
+    written.iter().any(|(key, written)| {
+        let default = default.and_then(|default| default.as_map()?.get(key));
+        before.get(key).zip(after.get(key)).is_some_and(|(before, after)| outlives(written, default, before, after))
+    })
+}
+
 struct Sides<'a> {
     written: &'a [Data],
     sent: &'a [Data],
     before: &'a [Data],
     after: &'a [Data],
+    /// The same, with the values that no read shows as they were sent.
+    shown: &'a [Data],
 }
 
 /// The list has changed, and yet an element that was removed is still there, or a new one is not.
-fn is_list_half_done(shape: &Shape, Sides { written, sent, before, after }: Sides) -> bool {
+fn is_list_half_done(shape: &Shape, Sides { written, sent, before, after, shown }: Sides) -> bool {
     let defaults = if let Shape::List(list) = shape { list.default_elements.as_slice() } else { &[] };
     let is_untouched = |item: &&Data| before.iter().any(|old| is_reordering(old, item));
     let is_one_of = |items: &[Data], item: &Data| items.iter().any(|one| resembles(one, item));
-    let lingers = |item: &Data| is_one_of(written, item) && !is_one_of(sent, item) && !is_one_of(defaults, item);
+    let is_new = |item: &Data| !written.contains(item);
+    let is_stale = |item: &Data| is_one_of(written, item) && !is_one_of(defaults, item);
+    let left_over =
+        || after.iter().zip(pair(after, shown)).filter(|(_, at)| at.is_none_or(|at| !is_one_of(sent, &shown[at])));
     // AWS may have respelt a new element beyond recognition, but then it is at least not an old one.
-    let unseen = sent.iter().filter(|sent| !written.contains(sent) && !after.iter().any(|item| resembles(sent, item)));
-    let unexplained = after.iter().filter(|item| !is_untouched(item) && !is_one_of(sent, item));
-    after.iter().filter(is_untouched).any(lingers) || unseen.count() > unexplained.count()
+    let unseen = sent.iter().filter(|sent| is_new(sent) && !shown.iter().any(|item| resembles(sent, item)));
+    let unexplained = left_over().filter(|(item, _)| !is_untouched(item));
+    left_over().any(|(item, _)| is_untouched(&item) && is_stale(item)) || unseen.count() > unexplained.count()
 }
 
 /// The paths below which `read` says something else than `sent`, and not merely in other words.

@@ -81,12 +81,17 @@ pub(super) fn merge(
     let last_of = |a: usize| history.as_ref().zip(written_at[a]).map(|(history, was)| history.element(was));
     let stored = past.stored.and_then(Data::as_list).unwrap_or_default();
     let stored_at = pair(current, stored);
+    let is_certain = matches!(past.written, Written::As(_)) && past.last.is_some_and(|last| last.attempted.is_none());
 
     let mut tried: HashMap<(usize, usize), Merged> = HashMap::new();
     let mut agrees = |a: usize, b: usize| {
         let attempt = || {
             let stored = stored_at[b].map(|index| &stored[index]);
-            let past = Past { written: past.written.element(stored_at[b]), stored, last: last_of(a) };
+            // The last write knows its elements by value, which holds however AWS has ordered them since.
+            let explicit =
+                last_of(a).and_then(|last| last.written).filter(|_| is_certain).map(|last| Explicit::of(&last.into()));
+            let written = explicit.as_ref().map_or(past.written.element(stored_at[b]), Written::As);
+            let past = Past { written, stored, last: last_of(a) };
             merger.value(element, &desired[a], &current[b], past)
         };
         tried.entry((a, b)).or_insert_with(attempt).is_same()
@@ -160,7 +165,8 @@ pub(super) fn merge(
         (true, true) => Some(Difference::Drifted),
         (true, false) => None,
     };
-    Merged { value: Data::List(items), differences: Vec::from_iter(difference.map(|kind| (Vec::new(), kind))) }
+    let differences = difference.into_iter().chain(extras.has_spared.then_some(Difference::Spared));
+    Merged { value: Data::List(items), differences: differences.map(|kind| (Vec::new(), kind)).collect() }
 }
 
 /// AWS may not take back its own spelling, such as a name where it was sent an ARN. Only a create-only value must go
@@ -214,6 +220,7 @@ struct Extras<'a> {
     attempted: &'a [Data],
     /// An older row says how many elements were written, though not which. With fewer now, any may be one that went.
     has_shrunk: bool,
+    has_spared: bool,
     /// What AWS added to the last write, until it is found again.
     added: Vec<&'a Data>,
     siblings: Vec<&'a Sibling>,
@@ -243,6 +250,7 @@ impl<'a> Extras<'a> {
             attempted: past.last.and_then(|last| last.attempted?.as_list()).unwrap_or_default(),
             has_shrunk: history.is_none()
                 && matches!(past.written, Written::As(Explicit::ListElements { elements }) if elements.len() > desired.len()),
+            has_spared: false,
             added: added.unwrap_or_default(),
             siblings: siblings.collect(),
         }
@@ -260,11 +268,15 @@ impl<'a> Extras<'a> {
             Additions::ByKey(key) => self.judge_by_key(item, key, was_added),
             Additions::Any if self.history.is_none() && !self.has_shrunk => Extra::Tolerated,
             _ if was_added => Extra::AddedByAws,
-            _ if self.is_imported_with_another_owner(item) => Extra::Kept,
+            _ if self.is_imported_with_another_owner(item) => {
+                self.has_spared = true;
+                Extra::Kept
+            }
             _ => Extra::Unwanted,
         }
     }
 
+    /// A rule that names another group is mostly a resource of its own, since two groups cannot refer to each other.
     fn is_imported_with_another_owner(&self, item: &Data) -> bool {
         let (row, at) = (self.merger.row, self.element);
         let lists = self.merger.ty.inline_lists.iter().filter(|list| at.depth == 1 && list.attribute == at.attribute);

@@ -5,8 +5,9 @@
 
 use std::borrow::Cow;
 
-use carina_schema::{Additions, Attributes, Data, DocumentShape, ResourceType, Shape, Struct};
+use carina_schema::{Additions, Attributes, Data, DocumentShape, PathCursor, ResourceType, Shape, Struct};
 
+use super::known_reads::in_written_terms;
 use super::likeness::{identical, resembles};
 use super::place::{Last, Past, Place, Written};
 use super::{Comparison, KeyPath, Sibling, holds_unknown, list, scalar};
@@ -33,6 +34,8 @@ pub(super) enum Difference {
     Stuck,
     /// It has changed in AWS, and no update can put it back.
     Drifted,
+    /// An imported list has elements that are taken to be declared elsewhere.
+    Spared,
 }
 
 impl Merged {
@@ -78,6 +81,7 @@ impl Merger<'_> {
                 }
                 Difference::Stuck => comparison.stuck.push(path),
                 Difference::Drifted => comparison.drifted.push(path),
+                Difference::Spared => comparison.spared.push(path),
             }
         }
         comparison
@@ -193,7 +197,7 @@ impl Merger<'_> {
         current: &Attributes,
         past: impl Fn(&str) -> Past<'p>,
     ) -> (Attributes, Vec<(KeyPath, Difference)>) {
-        let current = self.in_written_terms(at, structure, desired, current, &past);
+        let current = in_written_terms(self, at, structure, desired, current, &past);
         let (mut merged, mut differences) = (Attributes::new(), Vec::new());
         let mut take = |key: &String, value: Option<Data>, found: Vec<(KeyPath, Difference)>| {
             merged.extend(value.map(|value| (key.clone(), value)));
@@ -216,8 +220,7 @@ impl Merger<'_> {
             let place = at.field(structure, key);
             let known_to_schema = structure.is_none() || place.field.is_some() || at.in_policy;
             let removal = || vec![(Vec::new(), Difference::Changed(None))];
-            let is_default = place.field.and_then(|field| field.default_beside(desired)) == Some(held);
-            match if is_default { Fate::Stays } else { self.unwritten(place, held, past(key)) } {
+            match self.unwritten(place, held, desired, past(key)) {
                 Fate::Shrinks(left) if known_to_schema && is_empty(&left.value) => take(key, None, removal()),
                 Fate::Shrinks(left) if known_to_schema => take(key, Some(left.value), left.differences),
                 Fate::Goes if known_to_schema => take(key, default_of(structure, place, desired).cloned(), removal()),
@@ -256,15 +259,24 @@ impl Merger<'_> {
         let is_collection = matches!(desired, Data::List(_) | Data::Map(_));
         let same = match at.field.and_then(|field| field.default.as_ref()) {
             Some(default) if !is_collection => scalar::equal(at.shape, false, desired, default),
-            Some(default) if default == desired && !is_new => true,
+            // A struct that switches something on is not its default once it is gone, as with a public access block.
+            Some(default) if default == desired && !is_new => {
+                default.as_map().is_none_or(|fields| fields.values().all(|field| scalar::is_blank(&Shape::Json, field)))
+            }
             _ => scalar::is_blank(at.shape, desired) && (is_collection || at.depth > 1 || !is_new),
         };
         Merged::of(desired, same)
     }
 
     /// A value that the cloud has and that is not written now.
-    fn unwritten(&self, at: Place, held: &Data, past: Past) -> Fate {
+    fn unwritten(&self, at: Place, held: &Data, neighbours: &Attributes, past: Past) -> Fate {
         let is_collection = matches!(held, Data::List(_) | Data::Map(_));
+        let is_default = || {
+            let default = at.field.and_then(|field| field.default_beside(neighbours));
+            default.is_some_and(|default| {
+                default == held || is_collection && self.value(at, default, held, Past { last: None, ..past }).is_same()
+            })
+        };
         let was_added_by_aws = || match past.last {
             Some(Last { written: None, read: Some(read), .. }) => self.is_identical(at, read, held),
             _ => false,
@@ -276,7 +288,7 @@ impl Merger<'_> {
         };
         match (past.written, at.shape, held) {
             (Written::No | Written::Unsure, ..) => Fate::Stays,
-            _ if at.read_only.is_covered() || was_added_by_aws() => Fate::Stays,
+            _ if is_default() || is_read_only(held, at.read_only) || was_added_by_aws() => Fate::Stays,
             _ if scalar::is_blank(at.shape, held) && (is_collection || held.as_str().is_some()) => Fate::Stays,
             _ if at.depth == 1 && (at.create_only.is_covered() || at.field.is_some_and(|field| field.required)) => {
                 Fate::Stuck
@@ -355,6 +367,14 @@ fn default_of<'a>(structure: Option<&Struct>, at: Place<'a>, neighbours: &Attrib
     let field = at.field?;
     let is_alternative = structure?.exactly_one_of.iter().flatten().any(|name| *name == field.name);
     field.default_beside(neighbours).filter(|_| !is_alternative)
+}
+
+/// A struct that holds only what AWS fills in stays, whether or not it is written.
+fn is_read_only(data: &Data, cursor: PathCursor) -> bool {
+    let has_only_outputs = |fields: &Attributes| {
+        !fields.is_empty() && fields.iter().all(|(key, field)| is_read_only(field, cursor.field(key)))
+    };
+    cursor.is_covered() || cursor.is_touched() && data.as_map().is_some_and(has_only_outputs)
 }
 
 fn is_empty(data: &Data) -> bool {

@@ -15,7 +15,7 @@ mod reading;
 mod scalar;
 
 use carina_lang::{Fields, Value};
-use carina_schema::{Attributes, Data, ResourceType, Shape};
+use carina_schema::{Attributes, Data, Field, ResourceType, Shape};
 
 pub(crate) use effect::{describe, holds_reference};
 pub(crate) use learning::{Lesson, Update, is_keyed_list, material_differences, seal_last_write};
@@ -37,6 +37,8 @@ pub(crate) struct Comparison {
     pub stuck: Vec<KeyPath>,
     /// Changed in AWS and not in the files, where only a replacement could put them back.
     pub drifted: Vec<KeyPath>,
+    /// Imported lists with elements that the files lack, and that are left alone as another resource's.
+    pub spared: Vec<KeyPath>,
     /// Each changed list as a plan shows it now: in the files' spelling, and without the elements of others.
     pub shown_lists: Vec<(KeyPath, Data)>,
 }
@@ -149,4 +151,14 @@ pub(crate) fn set_data(fields: &mut Attributes, path: &[String], value: Option<D
 fn shape_at<'a>(ty: &'a ResourceType, path: &[String]) -> Option<&'a Shape> {
     let (first, rest) = path.split_first()?;
     rest.iter().try_fold(&ty.attribute(first)?.shape, |shape, key| ty.shape_of_entry(shape, key))
+}
+
+fn field_at<'a>(ty: &'a ResourceType, path: &[String]) -> Option<&'a Field> {
+    match path.split_last()? {
+        (name, []) => ty.attribute(name),
+        (name, parent) => match shape_at(ty, parent)? {
+            Shape::Struct(id) => ty.structure(*id).field(name),
+            _ => None,
+        },
+    }
 }

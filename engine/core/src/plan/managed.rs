@@ -66,6 +66,13 @@ impl Planner<'_> {
             let message = format!("{address} keeps its {}: AWS cannot take it away", path.join("."));
             self.warnings.push(Diagnostic::warning(Code("unremovable"), message).at(&resource.span));
         }
+        for path in &comparison.spared {
+            let message =
+                format!("{address} has {} in AWS that the files lack, and that is left alone", path.join("."));
+            let help =
+                "it is taken to be declared elsewhere, and later plans will not show it. Check that it is wanted";
+            self.warnings.push(Diagnostic::warning(Code("import"), message).at(&resource.span).help(help));
+        }
 
         let recorded = Some(&existing.row.directives).filter(|_| imported.is_none());
         let directives = recorded

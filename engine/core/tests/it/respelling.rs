@@ -330,3 +330,28 @@ fn a_sibling_that_is_being_imported_counts_too() {
         assert_eq!(stack.changes().await, ["record ssh:"]);
     });
 }
+
+#[test]
+fn an_import_warns_of_the_rules_that_it_takes_for_another_stacks() {
+    simulate(0, async {
+        let group = &GROUP[..GROUP.find("let ssh").unwrap()];
+        let stack = Stack::new(
+            Quirks::default(),
+            &format!("{group}import {{ to = awscc.ec2.SecurityGroup 'group'  id = 'sg-1' }}"),
+        );
+        let web = json!({ "ip_protocol": "tcp", "from_port": 80, "to_port": 80, "cidr_ip": "10.0.0.0/8" });
+        let peer = json!({ "ip_protocol": "tcp", "from_port": 22, "to_port": 22, "source_security_group_id": "sg-2" });
+        let held = data(json!({ "id": "sg-1", "group_description": "web", "security_group_ingress": [web, peer] }));
+        stack
+            .world
+            .get()
+            .cloud
+            .objects
+            .insert(("ec2.SecurityGroup".into(), "sg-1".into()), held.as_map().unwrap().clone());
+        assert_eq!(stack.changes().await, ["record group:"]);
+        assert!(
+            stack.plan().await.warnings[0].message.contains("has security_group_ingress in AWS that the files lack")
+        );
+        stack.converge().await;
+    });
+}

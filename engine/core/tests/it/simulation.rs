@@ -102,16 +102,15 @@ async fn is_ambiguous(world: &World, revision: &Revision) -> bool {
 }
 
 async fn converge(world: &World, revision: &Revision) -> Result<(), String> {
+    // What AWS does not show yet cannot be updated, and the error says to come back.
+    let is_unread = |row: &Arc<Row>| row.never_read;
+    if world.stack(&revision.config).await.unwrap().snapshot().state.rows.values().any(is_unread) {
+        tokio::time::sleep(SLOWNESS).await;
+    }
     let report = world.apply(&revision.config).await.map_err(|error| error.to_string())?;
     if report.status != Status::Applied {
         let outcomes: Vec<_> = report.results.iter().map(|result| (&result.task, &result.outcome)).collect();
         return Err(format!("the apply ended as {:?}: {:?} {outcomes:#?}", report.status, report.problems));
-    }
-    // What AWS did not show yet has its first read in a later apply.
-    let is_unread = |row: &Arc<Row>| row.never_read;
-    if world.stack(&revision.config).await.unwrap().snapshot().state.rows.values().any(is_unread) {
-        tokio::time::sleep(SLOWNESS).await;
-        world.apply(&revision.config).await.map_err(|error| error.to_string())?;
     }
     verify(world, revision).await
 }

@@ -1,5 +1,7 @@
 //! What an update sends, and what the read after it must show.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use carina_core::provider::{ErrorKind, Request};
 use carina_schema::{Attributes, Data, ResourceType};
 use serde_json::json;
@@ -183,5 +185,39 @@ fn a_text_that_starts_like_a_digest_is_sent_as_written() {
         stack.edit("argon2:db", &format!("argon2:{}", "0".repeat(64)));
         let refused = stack.world.plan(&crate::model::load(&stack.source)).await;
         assert!(matches!(refused, Err(carina_core::Error::Config(errors)) if errors.0[0].code.0 == "digest-as-text"));
+    });
+}
+
+#[test]
+fn an_export_is_read_again_if_a_later_resource_fills_it_in() {
+    simulate(0, async {
+        let source = "let vpc = awscc.ec2.Vpc { cidr_block = '10.0.0.0/16' }
+            let more = awscc.ec2.VpcCidrBlock { vpc_id = vpc.vpc_id  amazon_provided_ipv6_cidr_block = true }
+            exports { range = vpc.ipv6_cidr_blocks[0] }";
+        let seen = AtomicBool::new(false);
+        let quirks = Quirks::respelling(move |ty, read| {
+            seen.fetch_or(ty.name.path() == "ec2.VpcCidrBlock", Ordering::Relaxed);
+            let ranges = if seen.load(Ordering::Relaxed) { json!(["2001:db8::/56"]) } else { json!([]) };
+            read.extend((ty.name.path() == "ec2.Vpc").then(|| ("ipv6_cidr_blocks".into(), data(ranges))));
+        });
+        assert_eq!(Stack::new(quirks, source).converge().await.exports["range"], "2001:db8::/56".into());
+    });
+}
+
+#[test]
+fn a_setting_that_equals_the_default_can_be_removed_and_is_still_missed_if_aws_loses_it() {
+    simulate(0, async {
+        let block = "public_access_block_configuration = {
+            block_public_acls = true  block_public_policy = true  ignore_public_acls = true  restrict_public_buckets = true
+        }";
+        let mut stack = Stack::applied(
+            Quirks::default(),
+            &format!("let site = awscc.s3.Bucket {{ bucket_name = 'site'  {block} }}"),
+        )
+        .await;
+        let drifted = Stack { world: stack.world.fork(), source: stack.source.clone() };
+        drifted.tamper("s3.Bucket", |held| _ = held.remove("public_access_block_configuration"));
+        assert_eq!(drifted.changes().await, ["update site: public_access_block_configuration"]);
+        assert_eq!(stack.edit(block, "").changes().await, NOTHING);
     });
 }

@@ -92,6 +92,7 @@ fn move_attribute(ty: &mut ResourceType, base: &ResourceType, moved: &Moved) {
     ty.structs[0].fields.retain(|field| field.name != old);
     let field = ty.add_attribute(moved.name, shape);
     field.required = required;
+    field.default = base.attribute(old).and_then(|outer| moved.value_in(outer.default.as_ref()?));
     field.description.clone_from(&source.description);
 
     let rename_text = |name: &mut String| {
@@ -150,20 +151,8 @@ impl Translation {
     /// The reverse of [`Translation::to_base`].
     pub fn to_own(&self, mut attributes: Attributes) -> Attributes {
         for moved in self.row.attributes {
-            let Some(outer) = attributes.remove(moved.base_attribute()) else { continue };
-            let value = moved.base_path.split('.').skip(1).try_fold(&outer, |value, segment| match value {
-                Data::List(items) => items.first(),
-                other => other.as_map()?.get(segment),
-            });
-            let Some(value) = value else { continue };
-            let converted = match (&moved.conversion, value.as_str()) {
-                (Conversion::Digits, Some(digits)) => digits.parse().ok().map(Data::Int),
-                (Conversion::Values(pairs), Some(text)) => {
-                    pairs.iter().find(|(_, theirs)| *theirs == text).map(|(ours, _)| Data::from(*ours))
-                }
-                _ => None,
-            };
-            attributes.insert(moved.name.to_owned(), converted.unwrap_or_else(|| value.clone()));
+            let value = attributes.remove(moved.base_attribute()).and_then(|outer| moved.value_in(&outer));
+            attributes.extend(value.map(|value| (moved.name.to_owned(), value)));
         }
         attributes
     }
@@ -175,6 +164,22 @@ impl Translation {
 }
 
 impl Moved {
+    /// Its own value, given that of the `awscc` attribute that it is in.
+    fn value_in(&self, outer: &Data) -> Option<Data> {
+        let value = self.base_path.split('.').skip(1).try_fold(outer, |value, segment| match value {
+            Data::List(items) => items.first(),
+            other => other.as_map()?.get(segment),
+        })?;
+        let converted = match (&self.conversion, value.as_str()) {
+            (Conversion::Digits, Some(digits)) => digits.parse().ok().map(Data::Int),
+            (Conversion::Values(pairs), Some(text)) => {
+                pairs.iter().find(|(_, theirs)| *theirs == text).map(|(ours, _)| Data::from(*ours))
+            }
+            _ => None,
+        };
+        Some(converted.unwrap_or_else(|| value.clone()))
+    }
+
     fn base_attribute(&self) -> &'static str {
         self.base_path.split('.').next().unwrap_or(self.base_path)
     }

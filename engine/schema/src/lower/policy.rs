@@ -15,7 +15,7 @@ pub(super) fn add_structs(structs: &mut Vec<Struct>) -> StructId {
     let mut add = |name: &str, fields: Vec<(&str, Shape)>| {
         let mut fields: Vec<Field> = fields.into_iter().map(|(cloud_name, shape)| field(cloud_name, shape)).collect();
         fields.sort_by(|a, b| a.name.cmp(&b.name));
-        structs.push(Struct { name: name.to_owned(), fields, exactly_one_of: Vec::new(), is_policy: true });
+        structs.push(Struct { name: name.to_owned(), fields, is_policy: true, ..Struct::default() });
         StructId(structs.len() - 1)
     };
     let strings = || Shape::OneOrMany(Box::new(Shape::string()));

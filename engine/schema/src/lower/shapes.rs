@@ -293,9 +293,11 @@ impl<'a> Lowering<'a> {
         }
         fields.sort_by(|a, b| a.name.cmp(&b.name));
         let exactly_one_of = exactly_one_of(node, variants, &fields).into_iter().collect();
+        let needs_a_field = scalars::counts(&node.min_properties, &None).min.is_some()
+            || !variants.is_empty() && variants.iter().all(|variant| !variant.required.is_empty());
 
         self.open = open;
-        self.structs[id.0] = Struct { name: name.to_owned(), fields, exactly_one_of, is_policy: false };
+        self.structs[id.0] = Struct { name: name.to_owned(), fields, exactly_one_of, needs_a_field, is_policy: false };
         id
     }
 

@@ -169,6 +169,18 @@ fn an_empty_struct_goes_only_if_it_lacks_a_required_field() {
 }
 
 #[test]
+fn an_empty_struct_goes_if_it_needs_any_one_of_its_fields() {
+    let read = json!({"KeySchema": [{"AttributeName": "id", "KeyType": "HASH"}], "WarmThroughput": {}});
+    assert_eq!(
+        update("awscc.dynamodb.Table", read, json!({"deletion_protection_enabled": true})),
+        json!([
+            {"op": "add", "path": "/DeletionProtectionEnabled", "value": true},
+            {"op": "remove", "path": "/WarmThroughput"},
+        ])
+    );
+}
+
+#[test]
 fn a_list_is_sent_back_without_its_refused_empty_values_and_with_its_meaningful_ones() {
     let read = json!({"DefaultAction": {"Allow": {}}, "TokenDomains": [], "Rules": [
         {"Name": "r", "RuleLabels": [{}], "Action": {"Block": {"CustomResponse": {"ResponseCode": 403, "ResponseHeaders": []}}}},

@@ -26,10 +26,17 @@ pub fn ignored(ty: &ResourceType, before: &[Resource], calls: &[Call], after: &[
     let mut ignored = Ignored::default();
     for path in removed.filter(|path| held(before, path).is_some()) {
         let (Some(value), Some(property)) = (held(after, path), path.split('/').nth(1)) else { continue };
-        let name = ty.root().field_by_cloud_name(property).map_or_else(|| snake(property), |field| field.name.clone());
+        let name = name_of(ty, property);
         if is_hollow(&value) { &mut ignored.perhaps } else { &mut ignored.certainly }.insert(name);
     }
     ignored
+}
+
+/// The attribute for a top-level property, which a type of the `aws` provider may have under another name.
+fn name_of(ty: &ResourceType, property: &str) -> String {
+    let name = ty.root().field_by_cloud_name(property).map_or_else(|| snake(property), |field| field.name.clone());
+    let mut moved = ty.translation.iter().flat_map(|translation| translation.moved_attributes());
+    moved.find(|(_, path)| path.split('.').next() == Some(&name)).map_or(name, |(own, _)| own.to_owned())
 }
 
 fn is_hollow(value: &Json) -> bool {
