@@ -32,7 +32,11 @@ pub fn change_lines(change: &Change) -> Vec<Line> {
     }
     for (position, diff) in change.diffs.iter().enumerate() {
         lines.diff = Some(position);
+        let first = lines.lines.len();
         lines.difference(&diff.path, diff.before.as_ref(), diff.after.as_ref());
+        if diff.after.is_some() && !is_written(change, &diff.path) {
+            lines.lines[first..].iter_mut().for_each(|line| line.value.push_str(" (the default)"));
+        }
     }
     lines.diff = None;
     for path in &change.sent_again {
@@ -45,6 +49,11 @@ pub fn change_lines(change: &Change) -> Vec<Line> {
     lines.lines
 }
 
+fn is_written(change: &Change, path: &AttrPath) -> bool {
+    let (Some(after), [Step::Key(name), rest @ ..]) = (&change.after, path.0.as_slice()) else { return true };
+    after.get(name).is_some_and(|value| value.at(rest).is_some())
+}
+
 /// `name is "a" in AWS and "b" in the files`, for a difference that the plan may not be able to explain.
 pub fn both_values(diff: &AttrDiff) -> String {
     let (held, written) = sides(diff);
@@ -54,7 +63,8 @@ pub fn both_values(diff: &AttrDiff) -> String {
 /// For [`carina_core::apply::TaskResult::stored_otherwise`].
 pub fn sent_and_stored(diff: &AttrDiff) -> String {
     let (sent, stored) = sides(diff);
-    format!("{} was sent as {sent} and stored as {stored}", one_line(&diff.path.to_string(), LONG_VALUE))
+    let ending = if diff.after.is_some() { format!("stored as {stored}") } else { "AWS does not show it".to_owned() };
+    format!("{} was sent as {sent} and {ending}", one_line(&diff.path.to_string(), LONG_VALUE))
 }
 
 fn sides(diff: &AttrDiff) -> (String, String) {

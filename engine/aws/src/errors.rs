@@ -104,10 +104,13 @@ pub(crate) fn classify(code: &str, message: &str) -> CloudError {
         "Validation" => ErrorKind::Rejected,
         _ => by_message().unwrap_or(ErrorKind::Rejected),
     };
-    // Some handlers report a name that is taken under a code that would have the create repeated or recorded.
-    let is_general = matches!(kind, ErrorKind::Transient | ErrorKind::Busy | ErrorKind::AccessDenied);
-    let is_taken = is_general && by_message() == Some(ErrorKind::AlreadyExists);
-    CloudError::new(if is_taken { ErrorKind::AlreadyExists } else { kind }, code, message)
+    let kind = match (kind, by_message()) {
+        // Some handlers report a name that is taken under a code that would have the create repeated or recorded.
+        (ErrorKind::Transient | ErrorKind::Busy | ErrorKind::AccessDenied, Some(told @ ErrorKind::AlreadyExists))
+        | (ErrorKind::AccessDenied | ErrorKind::NotFound, Some(told @ ErrorKind::AccessNotReady)) => told,
+        _ => kind,
+    };
+    CloudError::new(kind, code, message)
 }
 
 fn kind_by_message(message: &str) -> Option<ErrorKind> {

@@ -14,6 +14,11 @@ impl Backoff {
         Self::new(Duration::from_millis(100), Duration::from_secs(1), 6)
     }
 
+    /// For reading an object that was made a moment ago, and may not show yet.
+    pub fn for_new_object() -> Self {
+        Self::new(Duration::from_millis(500), Duration::from_secs(4), 4)
+    }
+
     pub fn new(first: Duration, longest: Duration, retries: u32) -> Self {
         Self { next: first, longest, retries_left: retries }
     }

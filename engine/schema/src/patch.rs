@@ -42,13 +42,10 @@ impl ResourceType {
         patcher.operations
     }
 
-    /// Whether two values mean the same to AWS.
+    /// Whether two values are the same to send. How strings read back has no say: two that read alike may act differently.
     pub fn same(&self, shape: &Shape, written: &Data, read: &Data) -> bool {
         match (shape, written, read) {
             _ if written == read => true,
-            (Shape::String(rules), Data::String(a), Data::String(b)) => {
-                a == b || rules.same(a, b) && !rules.loses_detail()
-            }
             (Shape::Enum(values), Data::String(a), Data::String(b)) => values.api_value(a) == values.api_value(b),
             (Shape::List(list), Data::List(a), Data::List(b)) if !list.ordered => {
                 self.same_members(&list.element, a, b)

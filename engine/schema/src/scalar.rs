@@ -68,7 +68,7 @@ impl StringShape {
 
     /// Whether values that act differently read back alike, so that an edit must be sent though no read will show it.
     pub fn loses_detail(&self) -> bool {
-        matches!(self.read_back, ReadBack::ShorterVersion | ReadBack::NameOrRevision)
+        matches!(self.read_back, ReadBack::ShorterVersion | ReadBack::NameOrRevision | ReadBack::NameOrArn)
     }
 
     /// Whether what AWS returns for one written value changes by itself, as a completed version does when AWS upgrades.

@@ -98,6 +98,8 @@ fn a_new_role_is_waited_for_with_a_line_that_says_so() {
     let plan = project.edit("256", "512").run("plan").succeeds();
     assert!(plan.contains("code.zip_file = (unchanged, and sent again)"), "{plan}");
     assert_eq!(project.plan()["changes"][0]["sent_again"], json!(["code.zip_file"]));
+    let plan = project.edit("memory_size = 512", "").run("plan").succeeds();
+    assert!(plan.contains("256 -> 128 (the default)"), "{plan}");
 }
 
 #[test]

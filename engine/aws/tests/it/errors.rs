@@ -63,6 +63,8 @@ async fn a_general_code_is_classed_by_its_message() {
         ("ServiceInternalError", "The table already exists", AlreadyExists),
         ("InvalidRequest", "The role defined for the function cannot be assumed by Lambda.", AccessNotReady),
         ("GeneralServiceException", "Unable to assume role and validate the target", AccessNotReady),
+        ("AccessDenied", "The service is unable to assume the role", AccessNotReady),
+        ("NotFound", "PrincipalNotFoundException", AccessNotReady),
         ("InvalidRequest", "Invalid principal in policy: AWS", AccessNotReady),
         ("GeneralServiceException", "User x is not authorized to perform: sqs:CreateQueue", AccessDenied),
         ("GeneralServiceException", "You must wait 60 seconds after deleting a queue", NameNotFree),

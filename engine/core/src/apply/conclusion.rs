@@ -109,7 +109,7 @@ impl Conclusion<'_> {
         };
         let ended = if failure.is_some() { Ended::Failed } else { Ended::Succeeded };
         // A new object can take a moment to show, and so can a change.
-        let mut until_found = Backoff::new(Duration::from_millis(500), Duration::from_secs(4), 4);
+        let mut until_found = Backoff::for_new_object();
         let mut until_changed = Backoff::new(Duration::from_millis(500), Duration::from_secs(1), 2);
         let read = loop {
             let Some(read) = self.courier.read(&identifier, &sent).await else {
@@ -118,10 +118,10 @@ impl Conclusion<'_> {
             let read = read.map(|found| found.map(|observed| read_back.check(observed, ended)));
             let backoff = match &read {
                 Ok(None) => &mut until_found,
-                Ok(Some(checked)) if !checked.ignored.is_empty() => &mut until_changed,
+                Ok(Some(checked)) if ended == Ended::Succeeded && !checked.ignored.is_empty() => &mut until_changed,
                 _ => break read,
             };
-            if ended == Ended::Failed || self.courier.stop.starting.is_cancelled() || !backoff.wait().await {
+            if self.courier.stop.starting.is_cancelled() || !backoff.wait().await {
                 break read;
             }
         };
@@ -177,8 +177,8 @@ impl Conclusion<'_> {
         let sentences = [
             names(changes).map(|names| {
                 format!(
-                    "AWS accepted the update and ignored the change to {names}, which stays pending. If AWS only \
-                     spells it otherwise, write it as the next plan shows it"
+                    "AWS accepted the update and ignored the change to {names}, which stays pending. To accept what \
+                     AWS holds, write it as the next plan shows it"
                 )
             }),
             names(removals).map(|names| {

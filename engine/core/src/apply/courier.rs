@@ -196,13 +196,15 @@ impl Courier<'_> {
             _ => return None,
         };
         let delay = retries.delay(purpose, error.kind, reached)?;
-        match (purpose, identifier) {
-            // A create that has left an object is recorded, and not repeated.
-            (Purpose::Create, Some(identifier)) => {
-                matches!(self.read(identifier, &Attributes::new()).await, Some(Ok(None))).then_some(delay)
+        let (Purpose::Create, Some(identifier)) = (purpose, identifier) else { return Some(delay) };
+        // A create that has left an object is recorded, and not repeated.
+        let mut backoff = Backoff::for_new_object();
+        while let Some(Ok(None)) = self.read(identifier, &Attributes::new()).await {
+            if !self.stop.starting.run_until_cancelled(backoff.wait()).await? {
+                return Some(delay);
             }
-            _ => Some(delay),
         }
+        None
     }
 
     /// `None` if the run stopped first.

@@ -166,6 +166,7 @@ impl<'a> Jobs<'a> {
             omitted(ty, &expose(&wanted.written), &before).into_iter().map(|(path, _)| path).filter(is_untouched);
         let baseline = Baseline {
             before: existing.current.clone(),
+            shown: comparison.shown(&existing.current),
             gaps: gaps.chain(existing.row.unreported.iter().cloned()).collect(),
             changed: comparison.changed,
             siblings: existing.siblings.clone(),

@@ -19,6 +19,8 @@ use crate::state::{LastWrite, Row};
 pub(super) struct Baseline {
     /// What the resource held.
     pub before: Attributes,
+    /// The same, as the plan showed it.
+    pub shown: Attributes,
     pub changed: Vec<KeyPath>,
     /// The written paths that reads left out.
     pub gaps: Vec<KeyPath>,
@@ -90,7 +92,8 @@ impl ReadBack<'_> {
                 let as_before =
                     Row { attributes: baseline.before.clone(), unreported: baseline.gaps.clone(), ..known.clone() };
                 let after = &restore(ty, &observed, &as_before);
-                let update = Update { lesson, before: &baseline.before, after, last_write: &known.last_write, sealer };
+                let (before, shown, last_write) = (&baseline.before, &baseline.shown, &known.last_write);
+                let update = Update { ty, sent: &sent, before, shown, after, read: lesson.read, last_write, sealer };
                 let is_part = |path: &&KeyPath| baseline.changed.iter().any(|changed| overlap(changed, path));
                 let (sent, rest): (Vec<_>, Vec<_>) = found.changed.iter().partition(is_part);
                 let ignored = sent.into_iter().filter(|path| update.was_ignored(path));
@@ -113,8 +116,15 @@ impl ReadBack<'_> {
         let mut guide = self.previous.as_ref().map(|previous| previous.attributes.clone()).unwrap_or_default();
         guide.extend(self.intended.attributes.clone().into_iter().filter(|(_, data)| holds_digest(data)));
         let learnt: Vec<KeyPath> = found.changed.iter().filter(|path| !is_pending(path)).cloned().collect();
-        let changed = material_differences(&sent, &read, &learnt);
-        let stored_otherwise = self.differences(Comparison { changed, ..found }, &read, &guide, &row);
+        let (mut changed, mut stored) = (material_differences(&sent, &read, &learnt), read.clone());
+        // From here on it passes for a value that no read shows, though AWS may have dropped it.
+        for (path, _) in
+            gaps.iter().filter(|(path, matters)| *matters && !was_gap(path) && row.unreported.contains(path))
+        {
+            changed.extend(data_at(&sent, path).map(|_| path.clone()));
+            set_data(&mut stored, path, None);
+        }
+        let stored_otherwise = self.differences(Comparison { changed, ..Comparison::default() }, &stored, &guide, &row);
 
         let now = compare(ty, written, &read, &row, siblings, sealer);
         let agreement = if now.changed.is_empty() { Agreement::InSync } else { Agreement::Unsure };

@@ -115,7 +115,9 @@ impl<'a> Retries<'a> {
             (_, Purpose::Delete) => return None,
             (ErrorKind::NameNotFree, _) => Delay::Name,
             (ErrorKind::AccessNotReady, _) => Delay::Access,
-            (ErrorKind::AccessDenied | ErrorKind::Rejected, _) if reached == Reached::Service => {
+            (ErrorKind::AccessDenied | ErrorKind::Rejected, _) | (ErrorKind::NotFound, Purpose::Create)
+                if reached == Reached::Service =>
+            {
                 return access_changed().filter(|changed| now < *changed + PROPAGATION).map(|_| Delay::Access);
             }
             _ => return None,

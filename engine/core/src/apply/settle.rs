@@ -52,11 +52,15 @@ pub(super) async fn settle(
             let written = sealer.unseal(&intent.row.attributes, &source);
             let courier = Courier { ledger, cloud, ty: &ty, stop };
             let stored = ledger.row(&intent.address).filter(|_| intent.purpose == Purpose::Update);
-            let baseline = stored.map(|row| Baseline {
-                before: row.attributes.clone(),
-                changed: compare(&ty, &written, &row.attributes, &row, &[], sealer).changed,
-                gaps: row.unreported.clone(),
-                siblings: Vec::new(),
+            let baseline = stored.map(|row| {
+                let comparison = compare(&ty, &written, &row.attributes, &row, &[], sealer);
+                Baseline {
+                    before: row.attributes.clone(),
+                    shown: comparison.shown(&row.attributes),
+                    changed: comparison.changed,
+                    gaps: row.unreported.clone(),
+                    siblings: Vec::new(),
+                }
             });
             let declared = intent.row.declared_as.as_ref().unwrap_or(&intent.address.name);
             let is_it =

@@ -4,7 +4,7 @@ use carina_lang::{AttrPath, Fields, Step, Unknown, Value};
 use carina_schema::{Attributes, Data, PathCursor, ResourceType, Shape};
 
 use super::pairing::text;
-use super::{Comparison, KeyPath, comparable, holds_unknown, shape_at};
+use super::{Comparison, KeyPath, comparable, data_at, field_at, holds_unknown, shape_at};
 use crate::plan::{AttrDiff, Effect};
 use crate::secrets::Sealer;
 use crate::state::{Explicit, Row};
@@ -33,10 +33,13 @@ pub(crate) fn describe(
         }
         let after = at(written, keys);
         let before = at(current, keys).map(|before| as_written(ty, keys, before, after, explicit));
+        // A removal that sends the default in its place shows what it sends.
+        let default = field_at(ty, keys).and_then(|field| field.default.as_ref()).filter(|_| after.is_none());
+        let default = default.filter(|default| data_at(&comparison.merged, keys) == Some(default)).map(Value::from);
         diffs.push(AttrDiff {
             path,
             before: before.map(|value| sealer.show(&keys[0], &value)),
-            after: after.map(|value| sealer.show(&keys[0], value)),
+            after: after.or(default.as_ref()).map(|value| sealer.show(&keys[0], value)),
             effect,
             location: None,
         });

@@ -47,13 +47,14 @@ fn as_document(data: &Data) -> Option<Data> {
 
 /// `Main` and `main`, `a.example.` and `a.example`, a path and its last part, `8.0` and `8.0.35`.
 pub(super) fn text_resembles(written: &str, read: &str) -> bool {
-    let [written, read] = [written, read].map(|text| text.trim().trim_end_matches(['.', '/']).to_ascii_lowercase());
-    let ends = |long: &str, short: &str| {
-        !short.is_empty() && long.strip_suffix(short).is_some_and(|start| start.ends_with([':', '/']))
+    let [written, read] = [written, read].map(|text| text.trim().trim_end_matches(['.', '/']).as_bytes());
+    let ends = |long: &[u8], short: &[u8]| {
+        let Some((start, end)) = long.len().checked_sub(short.len()).map(|at| long.split_at(at)) else { return false };
+        matches!(start.last(), Some(b':' | b'/')) && !short.is_empty() && end.eq_ignore_ascii_case(short)
     };
-    let is_version = written.starts_with(|first: char| first.is_ascii_digit());
-    written == read
-        || ends(&written, &read)
-        || ends(&read, &written)
-        || is_version && read.strip_prefix(&written).is_some_and(|rest| rest.starts_with('.'))
+    let is_completed = written.first().is_some_and(u8::is_ascii_digit) && read.get(written.len()) == Some(&b'.');
+    written.eq_ignore_ascii_case(read)
+        || ends(written, read)
+        || ends(read, written)
+        || is_completed && read.starts_with(written)
 }

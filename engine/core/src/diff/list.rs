@@ -10,7 +10,7 @@ use carina_schema::{Additions, Data, PathCursor, Shape};
 use super::Sibling;
 use super::likeness::resembles;
 use super::merge::{Difference, Merged, Merger};
-use super::pairing::{best_matching, pair};
+use super::pairing::{best_matching, is_ascending, pair};
 use super::place::{Last, Past, Place, Written};
 use crate::secrets::holds_digest;
 use crate::state::Explicit;
@@ -165,7 +165,8 @@ pub(super) fn merge(
         (true, true) => Some(Difference::Drifted),
         (true, false) => None,
     };
-    let differences = difference.into_iter().chain(extras.has_spared.then_some(Difference::Spared));
+    let is_unsure = history.is_none() && !is_same && matches!(past.written, Written::As(_)) && extras.has_kept_a_key;
+    let differences = difference.into_iter().chain((extras.has_spared || is_unsure).then_some(Difference::Spared));
     Merged { value: Data::List(items), differences: differences.map(|kind| (Vec::new(), kind)).collect() }
 }
 
@@ -194,10 +195,6 @@ pub(super) fn members(data: &Data) -> &[Data] {
     data.as_list().unwrap_or(std::slice::from_ref(data))
 }
 
-fn is_ascending(positions: &[Option<usize>]) -> bool {
-    positions.iter().flatten().is_sorted()
-}
-
 impl<'a> History<'a> {
     fn of(last: Last<'a>) -> Option<Self> {
         let (written, read) = (members(last.written?), members(last.read?));
@@ -221,6 +218,7 @@ struct Extras<'a> {
     /// An older row says how many elements were written, though not which. With fewer now, any may be one that went.
     has_shrunk: bool,
     has_spared: bool,
+    has_kept_a_key: bool,
     /// What AWS added to the last write, until it is found again.
     added: Vec<&'a Data>,
     siblings: Vec<&'a Sibling>,
@@ -251,6 +249,7 @@ impl<'a> Extras<'a> {
             has_shrunk: history.is_none()
                 && matches!(past.written, Written::As(Explicit::ListElements { elements }) if elements.len() > desired.len()),
             has_spared: false,
+            has_kept_a_key: false,
             added: added.unwrap_or_default(),
             siblings: siblings.collect(),
         }
@@ -265,7 +264,11 @@ impl<'a> Extras<'a> {
         let is_item = |added: &&Data| merger.value(element, added, item, Past::WHOLE).is_same();
         let was_added = self.added.iter().position(is_item).map(|at| self.added.swap_remove(at)).is_some();
         match self.rules.additions {
-            Additions::ByKey(key) => self.judge_by_key(item, key, was_added),
+            Additions::ByKey(key) => {
+                let fate = self.judge_by_key(item, key, was_added);
+                self.has_kept_a_key |= matches!(fate, Extra::Kept);
+                fate
+            }
             Additions::Any if self.history.is_none() && !self.has_shrunk => Extra::Tolerated,
             _ if was_added => Extra::AddedByAws,
             _ if self.is_imported_with_another_owner(item) => {

@@ -34,7 +34,7 @@ pub(super) enum Difference {
     Stuck,
     /// It has changed in AWS, and no update can put it back.
     Drifted,
-    /// An imported list has elements that are taken to be declared elsewhere.
+    /// See [`Comparison::spared`].
     Spared,
 }
 
@@ -166,7 +166,7 @@ impl Merger<'_> {
         let alike = |one, other| by_rule(one, other) || by_rule(other, one);
         match (desired == written, current == read) {
             (true, false) => rules.moves() || alike(read, current),
-            (false, true) => alike(desired, written),
+            (false, true) => alike(desired, written) && !rules.loses_detail(),
             _ => true,
         }
     }
@@ -366,7 +366,9 @@ enum Fate {
 fn default_of<'a>(structure: Option<&Struct>, at: Place<'a>, neighbours: &Attributes) -> Option<&'a Data> {
     let field = at.field?;
     let is_alternative = structure?.exactly_one_of.iter().flatten().any(|name| *name == field.name);
-    field.default_beside(neighbours).filter(|_| !is_alternative)
+    // A schema's default for a document is a pattern to fill in, and no read could confirm a write-only one.
+    let can_be_sent = !matches!(field.shape, Shape::Document(_) | Shape::Json) && !at.write_only.is_touched();
+    field.default_beside(neighbours).filter(|_| can_be_sent && !is_alternative)
 }
 
 /// A struct that holds only what AWS fills in stays, whether or not it is written.

@@ -4,6 +4,7 @@
 //! it tells a removed field from a default, and AWS's own spelling from drift.
 
 mod effect;
+mod ignored;
 mod known_reads;
 mod learning;
 mod likeness;
@@ -18,7 +19,8 @@ use carina_lang::{Fields, Value};
 use carina_schema::{Attributes, Data, Field, ResourceType, Shape};
 
 pub(crate) use effect::{describe, holds_reference};
-pub(crate) use learning::{Lesson, Update, is_keyed_list, material_differences, seal_last_write};
+pub(crate) use ignored::{Update, is_keyed_list};
+pub(crate) use learning::{Lesson, in_last_written_spelling, material_differences, seal_last_write};
 pub(crate) use pairing::pair;
 pub(crate) use reading::{align, omitted, restore};
 
@@ -37,7 +39,7 @@ pub(crate) struct Comparison {
     pub stuck: Vec<KeyPath>,
     /// Changed in AWS and not in the files, where only a replacement could put them back.
     pub drifted: Vec<KeyPath>,
-    /// Imported lists with elements that the files lack, and that are left alone as another resource's.
+    /// Lists with elements that the files lack, and that are left alone though state cannot say whose they are.
     pub spared: Vec<KeyPath>,
     /// Each changed list as a plan shows it now: in the files' spelling, and without the elements of others.
     pub shown_lists: Vec<(KeyPath, Data)>,

@@ -14,14 +14,22 @@ pub(crate) fn pair(from: &[Data], to: &[Data]) -> Vec<Option<usize>> {
     if from == to || from.len() == 1 && to.len() == 1 {
         return (0..from.len()).map(Some).collect();
     }
-    let mut identical: HashMap<String, VecDeque<usize>> = HashMap::new();
-    to.iter().enumerate().for_each(|(index, item)| identical.entry(text(item)).or_default().push_back(index));
-    let mut partners: Vec<Option<usize>> =
-        from.iter().map(|item| identical.get_mut(&text(item))?.pop_front()).collect();
+    let mut partners = vec![None; from.len()];
+    let mut free: Vec<usize> = (0..to.len()).collect();
+    // The second pass keeps a long list linear when AWS has folded the case of every element.
+    for key in [text, |item: &Data| text(item).to_lowercase()] {
+        let mut by_key: HashMap<String, VecDeque<usize>> = HashMap::new();
+        for index in free {
+            by_key.entry(key(&to[index])).or_default().push_back(index);
+        }
+        for (item, partner) in from.iter().zip(&mut partners).filter(|(_, partner)| partner.is_none()) {
+            *partner = by_key.get_mut(&key(item)).and_then(VecDeque::pop_front);
+        }
+        free = by_key.into_values().flatten().collect();
+        free.sort_unstable();
+    }
 
     let lonely: Vec<usize> = (0..from.len()).filter(|&index| partners[index].is_none()).collect();
-    let mut free: Vec<usize> = identical.into_values().flatten().collect();
-    free.sort_unstable();
     let mut candidates: Vec<(usize, usize)> = if lonely.len() * free.len() > MOST_PAIRS_WEIGHED {
         lonely.into_iter().zip(free).collect()
     } else {
@@ -35,6 +43,11 @@ pub(crate) fn pair(from: &[Data], to: &[Data]) -> Vec<Option<usize>> {
         }
     }
     partners
+}
+
+/// Whether the partners come in their own order.
+pub(super) fn is_ascending(partners: &[Option<usize>]) -> bool {
+    partners.iter().flatten().is_sorted()
 }
 
 pub(super) fn text(data: &Data) -> String {

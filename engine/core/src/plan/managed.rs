@@ -69,9 +69,8 @@ impl Planner<'_> {
         for path in &comparison.spared {
             let message =
                 format!("{address} has {} in AWS that the files lack, and that is left alone", path.join("."));
-            let help =
-                "it is taken to be declared elsewhere, and later plans will not show it. Check that it is wanted";
-            self.warnings.push(Diagnostic::warning(Code("import"), message).at(&resource.span).help(help));
+            let help = "state does not say who set it, and later plans will not show it. Check that it is wanted";
+            self.warnings.push(Diagnostic::warning(Code("left-alone"), message).at(&resource.span).help(help));
         }
 
         let recorded = Some(&existing.row.directives).filter(|_| imported.is_none());

@@ -49,7 +49,13 @@ fn members(inputs: &Inputs, list: &InlineList) -> HashMap<String, Vec<Member>> {
         if let Some(Answer::Found(read)) = question().and_then(|question| inputs.observations.0.get(&question)) {
             attributes.extend((**read).clone());
         }
-        let owners = owners(list, &attributes);
+        // A policy's read lists every role that it is attached to. Only those that its own files name are its doing.
+        let was_written = row.explicit.child(&list.naming).is_some();
+        let owners = match row.last_write.written.get(&list.naming) {
+            Some(Data::List(_)) => owners(list, &row.last_write.written),
+            _ if was_written => owners(list, &row.attributes),
+            _ => continue,
+        };
         if let (Some(written), InlineElement::SameFields) = (row.explicit.children(), &list.element) {
             attributes.retain(|name, _| written.contains_key(name));
         }

@@ -9,6 +9,7 @@ use carina_schema::Data;
 
 use super::decision::{Existing, shows_digest, value_at};
 use super::{ReplaceOrder, TemporaryName};
+use crate::diff::in_last_written_spelling;
 use crate::secrets::{Agreement, mark};
 use crate::state::NameOverride;
 
@@ -49,7 +50,15 @@ impl Wanted {
 
     /// For an object that stays.
     pub fn in_place(resource: &Resource, mut written: Fields, existing: &Existing, namer: Namer) -> Self {
-        let Existing { row, current, .. } = existing;
+        let row = &existing.row;
+        if resource.prefixes.is_empty()
+            && resource.directives.ignore_changes.is_empty()
+            && row.name_overrides.is_empty()
+        {
+            return Self { written, name_overrides: BTreeMap::new() };
+        }
+        // What is taken from AWS here is passed on by references, which must not see its spelling change.
+        let current = &in_last_written_spelling(&existing.current, &row.last_write);
         for (attribute, prefix) in &resource.prefixes {
             let same_prefix = row.prefixes.get(attribute).is_none_or(|recorded| recorded == prefix);
             let kept = current.get(attribute).and_then(Data::as_str).filter(|name| {

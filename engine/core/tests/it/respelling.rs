@@ -355,3 +355,38 @@ fn an_import_warns_of_the_rules_that_it_takes_for_another_stacks() {
         stack.converge().await;
     });
 }
+
+#[test]
+fn a_policy_that_only_lists_its_roles_in_aws_declares_no_attachment() {
+    simulate(0, async {
+        let source = "let admin = awscc.iam.ManagedPolicy { policy_document = '{}' }
+            let role = awscc.iam.Role { role_name = 'app'  assume_role_policy_document = '{}'  managed_policy_arns = [ARNS] }";
+        let arn = "arn:aws:iam::111122223333:policy/admin";
+        let list_roles = Quirks::respelling(move |ty, read| {
+            if ty.name.path() == "iam.ManagedPolicy" {
+                read.extend([("roles".into(), data(json!(["app"]))), ("policy_arn".into(), arn.into())]);
+            }
+        });
+        let mut stack = Stack::applied(list_roles, &source.replace("ARNS", "admin.policy_arn")).await;
+        assert_eq!(stack.edit("admin.policy_arn", "").changes().await, ["update role: managed_policy_arns"]);
+    });
+}
+
+#[test]
+fn what_refers_to_a_generated_or_ignored_name_does_not_follow_its_spelling() {
+    for name in ["name_prefix = 'Nightly-'", "name = 'Nightly'  directives { ignore_changes = [name] }"] {
+        simulate(0, async {
+            let user = "let logs = awscc.logs.LogGroup { log_group_name = \"/jobs/${job.name}\" }";
+            Stack::applied(folding_case(), &format!("{}\n{user}", JOB.replace("name = 'Nightly'", name))).await;
+        });
+    }
+}
+
+#[test]
+fn the_apply_says_when_aws_does_not_show_what_a_create_sent() {
+    simulate(0, async {
+        let report = Stack::new(Quirks::respelling(|_, read| _ = read.remove("description")), JOB).converge().await;
+        let [diff] = report.results[0].stored_otherwise.as_slice() else { panic!("{:?}", report.results) };
+        assert_eq!((diff.path.to_string().as_str(), &diff.after), ("description", &None));
+    });
+}

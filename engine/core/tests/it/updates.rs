@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use carina_core::plan::Planned;
 use carina_core::provider::{ErrorKind, Request};
 use carina_schema::{Attributes, Data, ResourceType};
 use serde_json::json;
@@ -219,5 +220,60 @@ fn a_setting_that_equals_the_default_can_be_removed_and_is_still_missed_if_aws_l
         drifted.tamper("s3.Bucket", |held| _ = held.remove("public_access_block_configuration"));
         assert_eq!(drifted.changes().await, ["update site: public_access_block_configuration"]);
         assert_eq!(stack.edit(block, "").changes().await, NOTHING);
+    });
+}
+
+const RULES: &str = "let site = awscc.s3.Bucket {
+  lifecycle_configuration = { rules = [{ id = 'old'  status = enabled  prefix = 'a/'  expiration_in_days = 1 }] }
+}";
+
+#[test]
+fn a_field_of_an_element_that_aws_left_as_it_was_stays_pending() {
+    for edit in ["prefix = 'b/'  expiration_in_days = 365", "prefix = 'b/'"] {
+        simulate(0, async {
+            let keep_expiry = Quirks::respelling(|_, read| {
+                let mut lifecycle = read["lifecycle_configuration"].to_json();
+                lifecycle["rules"][0]["expiration_in_days"] = 1.into();
+                read.insert("lifecycle_configuration".into(), data(lifecycle));
+            });
+            let mut stack = Stack::applied(keep_expiry, RULES).await;
+            assert!(
+                stack.edit("prefix = 'a/'  expiration_in_days = 1", edit).apply_in_part().await.contains("ignored")
+            );
+            assert_eq!(stack.changes().await, ["update site: lifecycle_configuration.rules"]);
+        });
+    }
+}
+
+#[test]
+fn an_element_that_was_to_go_and_stayed_is_not_taken_for_one_that_aws_adds() {
+    for is_older_row in [false, true] {
+        simulate(0, async {
+            let job = "let job = awscc.glue.Job { role = 'r'  command = {}  connections = { connections = ['a'] } }";
+            let mut stack = Stack::applied(Quirks::default(), job).await;
+            if is_older_row {
+                stack.forget_last_writes();
+            }
+            stack.world.get().cloud.quirks = Quirks::respelling(|_, read| {
+                let mut held = read["connections"].to_json();
+                held["connections"].as_array_mut().unwrap().push("stubborn".into());
+                read.insert("connections".into(), data(held));
+            });
+            assert!(stack.edit("'a'", "'a', 'b'").apply_in_part().await.contains("ignored"));
+            assert_eq!(stack.changes().await, ["update job: connections.connections"]);
+        });
+    }
+}
+
+#[test]
+fn a_removal_shows_the_default_that_it_sends_and_sends_none_that_is_write_only() {
+    simulate(0, async {
+        let group = "let cache = awscc.elasticache.ReplicationGroup {
+            replication_group_description = 'a'  num_node_groups = 6  snapshot_retention_limit = 30
+        }";
+        let mut stack = Stack::applied(Quirks::default(), group).await;
+        let plan = stack.edit("num_node_groups = 6  snapshot_retention_limit = 30", "").plan().await;
+        let sent: Vec<_> = plan.changes[0].diffs.iter().map(|diff| diff.after.clone()).collect();
+        assert_eq!(sent, [None, Some(Planned::Int(0))]);
     });
 }

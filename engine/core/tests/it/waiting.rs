@@ -127,3 +127,18 @@ fn a_first_read_that_comes_late_still_teaches_the_spelling() {
         assert!(!stack.state().contains("unread"));
     });
 }
+
+#[test]
+fn a_refused_create_that_left_an_object_is_not_repeated_though_it_is_slow_to_show() {
+    simulate(0, async {
+        let quirks = Quirks {
+            failure_after_create: Some(ErrorKind::AccessNotReady),
+            hidden_for: Duration::from_secs(1),
+            ..Quirks::default()
+        };
+        let stack = Stack::new(quirks, "let vpc = awscc.ec2.Vpc { cidr_block = '10.0.0.0/16' }");
+        stack.apply_in_part().await;
+        assert_eq!(stack.world.get().cloud.objects.len(), 1);
+        assert_eq!(stack.changes().await, NOTHING);
+    });
+}

@@ -226,6 +226,13 @@ fn of_a_value_that_aws_reads_under_two_names_one_is_sent_back() {
 }
 
 #[test]
+fn a_key_that_reads_back_alike_is_sent_all_the_same() {
+    let arn = "arn:aws:kms:eu-west-1:444455556666:alias/data";
+    let sent = patch("awscc.sqs.Queue", json!({"kms_master_key_id": "alias/data"}), json!({"kms_master_key_id": arn}));
+    assert_eq!(sent, json!([{"op": "add", "path": "/KmsMasterKeyId", "value": arn}]));
+}
+
+#[test]
 fn a_route_to_another_target_loses_the_echo_of_the_old_one() {
     let to = |after: Json| patch("awscc.ec2.Route", json!({"gateway_id": "igw-1", "vpc_endpoint_id": "igw-1"}), after);
     let [gateway, endpoint] = ["/GatewayId", "/VpcEndpointId"].map(|path| json!({"op": "remove", "path": path}));

@@ -67,7 +67,13 @@ impl Cloud {
         for index in due {
             let Operation { ty, request, .. } = self.operations[index].clone();
             self.operations[index].end = Some(match self.perform(&ty, &request, index) {
-                Ok(identifier) => Progress::Succeeded { identifier: Some(Identifier(identifier)) },
+                Ok(identifier) => {
+                    let identifier = Some(Identifier(identifier));
+                    match self.quirks.failure_after_create.filter(|_| matches!(request, Request::Create { .. })) {
+                        Some(kind) => Progress::Failed { identifier, error: error(kind) },
+                        None => Progress::Succeeded { identifier },
+                    }
+                }
                 Err(error) => Progress::Failed { identifier: None, error },
             });
         }

@@ -25,6 +25,8 @@ pub struct Quirks {
     pub hidden_after_update: bool,
     /// How long the requests of some types take.
     pub durations: Vec<(&'static str, Duration)>,
+    /// A create makes its object, and then fails so.
+    pub failure_after_create: Option<ErrorKind>,
     /// Fails a request as it comes due.
     pub refusal: Option<Arc<Refusal>>,
 }
