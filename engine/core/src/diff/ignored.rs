@@ -93,9 +93,8 @@ impl Update<'_> {
         let (read_at, written_at) = (pair(sent, read), pair(sent, written));
         for (index, item) in sent.iter().enumerate() {
             let partner = read_at[index].filter(|at| resembles(item, &read[*at]));
-            let is_incoming = incoming.contains(&text(item));
-            claimed.extend(partner.or(read_at[index].filter(|_| !is_incoming)).and_then(|at| in_after[at]));
-            if !is_incoming {
+            claimed.extend(partner.and_then(|at| in_after[at]));
+            if !incoming.contains(&text(item)) {
                 continue;
             }
             unseen += usize::from(partner.is_none());
@@ -108,8 +107,15 @@ impl Update<'_> {
         }
         let unclaimed = || (0..after.len()).filter(|at| !claimed.contains(at));
         let lingers = |at: usize| old_self(Some(at)).is_some_and(|(_, was)| outgoing.contains(&text(was)));
+        // Among elements that AWS has rewritten and sorted, only their number shows whether one has gone.
+        let first_read = first_read_at(self.last_write, path).and_then(Data::as_list).unwrap_or_default();
+        let is_recognised = |(item, at): (&Data, Option<usize>)| at.is_none_or(|at| resembles(item, &first_read[at]));
+        let can_tell = || {
+            written.iter().zip(pair(written, first_read)).all(is_recognised)
+                || after.len() + written.len() > sent.len() + first_read.len()
+        };
         // AWS may have respelt a new element beyond recognition, but then it is at least not an old one.
-        !is_new_to_us && unclaimed().any(|at| is_untouched(Some(at)) && lingers(at))
+        !is_new_to_us && unclaimed().any(|at| is_untouched(Some(at)) && lingers(at)) && can_tell()
             || unseen > unclaimed().filter(|at| !is_untouched(Some(*at))).count()
     }
 

@@ -7,7 +7,7 @@ use carina_core::provider::{ErrorKind, Request};
 use carina_schema::{Attributes, Data, ResourceType};
 use serde_json::json;
 
-use crate::model::{Quirks, simulate};
+use crate::model::{Quirks, rewrite_texts, simulate};
 use crate::stack::{NOTHING, Stack, data};
 
 const LOGS: &str =
@@ -275,5 +275,23 @@ fn a_removal_shows_the_default_that_it_sends_and_sends_none_that_is_write_only()
         let plan = stack.edit("num_node_groups = 6  snapshot_retention_limit = 30", "").plan().await;
         let sent: Vec<_> = plan.changes[0].diffs.iter().map(|diff| diff.after.clone()).collect();
         assert_eq!(sent, [None, Some(Planned::Int(0))]);
+    });
+}
+
+#[test]
+fn a_list_that_aws_rewrites_and_sorts_can_grow_and_shrink() {
+    simulate(0, async {
+        let scramble = Quirks::respelling(|_, read| {
+            let Some(Data::List(items)) = read.get_mut("addresses") else { panic!("it has addresses") };
+            items.iter_mut().for_each(|item| rewrite_texts(item, &mut |text| *text = text.replace("::", ":0:0:0:0:0")));
+            items.sort_by_key(|item| std::cmp::Reverse(item.to_json().to_string()));
+        });
+        let set = "let set = awscc.wafv2.IpSet {
+            name = 'set'  scope = regional  ip_address_version = ipv6  addresses = ['1:1:1::/48', '1:1:2::/48', '1:1:3::/48']
+        }";
+        let mut stack = Stack::applied(scramble, set).await;
+        stack.edit("]", ", '1:1:4::/48']").converge().await;
+        stack.edit("'1:1:1::/48', ", "").converge().await;
+        assert_eq!(stack.held("wafv2.IpSet", "addresses"), json!(["1:1:2::/48", "1:1:3::/48", "1:1:4::/48"]));
     });
 }
