@@ -35,7 +35,9 @@ pub(crate) fn pair(from: &[Data], to: &[Data]) -> Vec<Option<usize>> {
     } else {
         lonely.iter().flat_map(|&a| free.iter().map(move |&b| (a, b))).collect()
     };
-    candidates.sort_by_cached_key(|&(a, b)| (std::cmp::Reverse(likeness(&from[a], &to[b])), a.abs_diff(b)));
+    // An element with nothing in it agrees with any other in no leaf, and belongs with one that has nothing either.
+    let weight = |a: &Data, b: &Data| likeness(a, b).max(usize::from(is_hollow(a) && is_hollow(b)));
+    candidates.sort_by_cached_key(|&(a, b)| (std::cmp::Reverse(weight(&from[a], &to[b])), a.abs_diff(b)));
     let mut taken = vec![false; to.len()];
     for (a, b) in candidates {
         if partners[a].is_none() && !std::mem::replace(&mut taken[b], true) {
@@ -52,6 +54,14 @@ pub(super) fn is_ascending(partners: &[Option<usize>]) -> bool {
 
 pub(super) fn text(data: &Data) -> String {
     serde_json::to_string(data).unwrap_or_default()
+}
+
+fn is_hollow(data: &Data) -> bool {
+    match data {
+        Data::Map(fields) => fields.values().all(is_hollow),
+        Data::List(items) => items.iter().all(is_hollow),
+        _ => data.as_str() == Some(""),
+    }
 }
 
 /// How many leaves agree.
