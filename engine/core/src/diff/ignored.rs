@@ -9,7 +9,7 @@ use carina_schema::{Additions, Attributes, Data, ResourceType, Shape};
 
 use super::learning::first_read_at;
 use super::likeness::{identical, resembles};
-use super::pairing::{is_ascending, pair, text};
+use super::pairing::{is_ascending, is_hollow, likeness, pair, text};
 use super::{data_at, field_at, scalar, shape_at};
 use crate::secrets::{Sealer, holds_digest};
 use crate::state::LastWrite;
@@ -99,19 +99,27 @@ impl Update<'_> {
             }
             unseen += usize::from(partner.is_none());
             let was = old_self(read_at[index].and_then(|at| in_after[at])).map(|(_, was)| was);
+            // A partner with nothing in common was chosen by its position, and may be another element altogether.
             if let (Some(at), Some(was), Some(now)) = (written_at[index], was, read_at[index])
+                && likeness(item, &read[now]) > 0
                 && self.has_stale_field(element, &written[at], item, was, &read[now])
             {
                 return true;
             }
         }
         let unclaimed = || (0..after.len()).filter(|at| !claimed.contains(at));
-        let lingers = |at: usize| old_self(Some(at)).is_some_and(|(_, was)| outgoing.contains(&text(was)));
-        // Among elements that AWS has rewritten and sorted, only their number shows whether one has gone.
         let first_read = first_read_at(self.last_write, path).and_then(Data::as_list).unwrap_or_default();
-        let is_recognised = |(item, at): (&Data, Option<usize>)| at.is_none_or(|at| resembles(item, &first_read[at]));
+        let first_read_of = pair(written, first_read);
+        // When the files drop the whole list, the plan shows AWS's own elements as going too, and those may stay.
+        let ours: HashSet<_> = first_read_of.iter().flatten().collect();
+        let added: Vec<_> = first_read.iter().enumerate().filter(|(at, _)| !ours.contains(at)).collect();
+        let was_added = |item: &Data| sent.is_empty() && added.iter().any(|(_, added)| resembles(added, item));
+        let lingers =
+            |at: usize| old_self(Some(at)).is_some_and(|(_, was)| outgoing.contains(&text(was)) && !was_added(was));
+        // Among elements that AWS has rewritten and sorted, only their number shows whether one has gone.
+        let is_recognised = |(item, at): (&Data, &Option<usize>)| at.is_none_or(|at| resembles(item, &first_read[at]));
         let can_tell = || {
-            written.iter().zip(pair(written, first_read)).all(is_recognised)
+            written.iter().zip(&first_read_of).all(is_recognised)
                 || after.len() + written.len() > sent.len() + first_read.len()
         };
         // AWS may have respelt a new element beyond recognition, but then it is at least not an old one.
@@ -136,7 +144,8 @@ impl Update<'_> {
                 Some(sent) => self.has_stale_field(shape, written, sent, before, after),
                 None => {
                     let is_default = field.and_then(|field| field.default.as_ref()) == Some(after);
-                    is_same_element && before == after && !is_default && !scalar::is_blank(shape, after)
+                    let is_emptied = scalar::is_blank(shape, after) || is_hollow(after) && !is_hollow(written);
+                    is_same_element && before == after && !is_default && !is_emptied
                 }
             }
         })

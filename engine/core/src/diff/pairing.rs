@@ -56,7 +56,7 @@ pub(super) fn text(data: &Data) -> String {
     serde_json::to_string(data).unwrap_or_default()
 }
 
-fn is_hollow(data: &Data) -> bool {
+pub(super) fn is_hollow(data: &Data) -> bool {
     match data {
         Data::Map(fields) => fields.values().all(is_hollow),
         Data::List(items) => items.iter().all(is_hollow),
@@ -65,7 +65,7 @@ fn is_hollow(data: &Data) -> bool {
 }
 
 /// How many leaves agree.
-fn likeness(a: &Data, b: &Data) -> usize {
+pub(super) fn likeness(a: &Data, b: &Data) -> usize {
     match (a, b) {
         (Data::Map(a), Data::Map(b)) => a.iter().filter_map(|(key, a)| Some(likeness(a, b.get(key)?))).sum(),
         (Data::List(a), Data::List(b)) if a.len() * b.len() <= 64 => {

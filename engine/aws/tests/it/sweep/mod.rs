@@ -24,8 +24,10 @@ use crate::world::{CATALOG, connector_to, new_sandbox};
 
 const ONE_IN: usize = 20;
 
-/// Always in the sample: a default outside its own range, and an identifier that is translated.
-const AWKWARD: [&str; 2] = ["awscc.quicksight.DataSource", "aws.route53.RecordSet"];
+/// Always in the sample: a default outside its own range, an identifier that is translated, a list that keeps AWS's
+/// own elements when it is removed, and elements whose unset structs are read back empty.
+const AWKWARD: [&str; 4] =
+    ["awscc.quicksight.DataSource", "aws.route53.RecordSet", "awscc.ec2.SecurityGroup", "awscc.iotsitewise.AssetModel"];
 
 #[tokio::test]
 async fn each_type_applies_plans_to_empty_and_is_destroyed() {
