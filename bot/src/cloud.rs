@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use async_trait::async_trait;
 use carina_aws::{AwsConnector, Registry, Transport};
-use carina_core::backend::{Backend, BackendError, LocalBackend, StateLocation, StateSite};
+use carina_core::backend::{Backend, BackendError, LocalBackend, StateLocation, StateStore};
 use carina_core::provider::{CloudError, Connector, Provider};
 use carina_lang::{AssumeRole, BackendConfig, ProviderSettings};
 use carina_sandbox::Sandbox;
@@ -96,13 +96,13 @@ impl Connector for Cloud {
         self.aws.provider(settings).await
     }
 
-    async fn backend(&self, config: &BackendConfig) -> Result<StateSite, BackendError> {
+    async fn backend(&self, config: &BackendConfig) -> Result<StateStore, BackendError> {
         match (&self.simulation, config) {
             (None, _) => self.aws.backend(config).await,
-            (Some(simulation), BackendConfig::S3(s3)) => Ok(StateSite::in_bucket(simulation.bucket(&s3.bucket), s3)),
-            (Some(simulation), BackendConfig::Local { path }) => Ok(StateSite {
+            (Some(simulation), BackendConfig::S3(s3)) => Ok(StateStore::in_bucket(simulation.bucket(&s3.bucket), s3)),
+            (Some(simulation), BackendConfig::Local { path }) => Ok(StateStore {
                 location: StateLocation::from(config),
-                ..StateSite::in_file(&simulation.stand_in_for(path))
+                ..StateStore::in_file(&simulation.stand_in_for(path))
             }),
         }
     }

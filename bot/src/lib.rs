@@ -1,18 +1,24 @@
-//! Plans Carina pull requests and applies them on merge.
+//! Plans Carina pull requests and applies them on merge. `docs/architecture.md` follows a merge through these modules.
 
 pub mod access;
 mod action;
 pub mod cli;
 pub mod cloud;
+pub mod event;
 pub mod forge;
+pub mod gate;
 pub mod github;
-pub mod policy;
+pub mod markers;
+pub mod masking;
+mod people;
+pub mod problem;
 pub mod records;
 pub mod render;
 pub mod repo;
 pub mod review;
 mod server;
 mod state_pattern;
+pub mod stored;
 mod toml_text;
 mod versioned;
 pub mod workflow;

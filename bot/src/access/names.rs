@@ -8,8 +8,8 @@ use carina_lang::AssumeRole;
 use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 
+use crate::access::Purpose;
 use crate::forge::RepoName;
-use crate::policy::Purpose;
 
 /// The bot's own credentials, which a plan would print.
 const NEVER_READ: [&str; 8] = [

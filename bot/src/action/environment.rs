@@ -7,11 +7,11 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, bail, ensure};
 use serde::Deserialize;
 
+use crate::access::ApplyRole;
 use crate::access::{AccessOptions, RoleArn};
+use crate::event::{Confirmation, ConfirmedFrom, Event, EventKind};
 use crate::forge::{Login, PullNumber, RepoName};
 use crate::github::{Credentials, GitHub, Host, Transport, parse_event};
-use crate::policy::ApplyRole;
-use crate::workflow::{Confirmation, Event, Happening, Seen};
 
 pub(super) struct Runner {
     pub github: GitHub,
@@ -59,7 +59,7 @@ fn access() -> anyhow::Result<AccessOptions> {
     let names = variable("CARINA_ALLOWED_ENV").unwrap_or_default();
     let apply_role = variable("CARINA_APPLY_ROLE").map(|arn| input::<RoleArn>("apply-role", &arn)).transpose()?;
     Ok(AccessOptions {
-        grants: Vec::new(),
+        rules: Vec::new(),
         records: variable("CARINA_RECORDS").map(|home| input("records", &home)).transpose()?,
         allowed_env: words(&names).map(|name| input("allowed-env", name)).collect::<Result<_, _>>()?,
         ambient_plan_role: variable("CARINA_PLAN_ROLE").map(|arn| input("plan-role", &arn)).transpose()?,
@@ -90,33 +90,33 @@ pub(super) fn temp_dir() -> PathBuf {
     variable("RUNNER_TEMP").map_or_else(std::env::temp_dir, PathBuf::from)
 }
 
-pub(super) enum Trigger {
+pub(super) enum Request {
     Event(Event),
     /// Catch up with this event, and then look for drift.
     Schedule(Event),
 }
 
-impl Trigger {
+impl Request {
     pub async fn read(name: &str, payload: &[u8], github: &GitHub) -> anyhow::Result<Option<Self>> {
         if let Some(event) = parse_event(name, payload).with_context(|| format!("cannot read the {name} event"))? {
             return Ok(Some(Self::Event(event)));
         }
         let payload = Payload::read(payload)?;
-        let event = async |what| {
+        let event = async |kind| {
             let default_branch = match &payload.repository {
                 Some(repository) => repository.default_branch.clone(),
                 None => github.default_branch().await?,
             };
-            anyhow::Ok(Event { repo: github.repo.clone(), default_branch, installation: None, what })
+            anyhow::Ok(Event { repo: github.repo.clone(), default_branch, installation: None, kind })
         };
         Ok(match (name, &payload.pull_request) {
             // The job may be a required check, which a new title or label must not turn green.
             ("pull_request" | "pull_request_target", Some(pull)) => {
-                Some(Self::Event(event(Happening::PullChanged { pull: pull.number }).await?))
+                Some(Self::Event(event(EventKind::PullChanged { pull: pull.number }).await?))
             }
-            ("schedule", _) => Some(Self::Schedule(event(Happening::BranchMoved { push: None }).await?)),
+            ("schedule", _) => Some(Self::Schedule(event(EventKind::BranchMoved { push: None }).await?)),
             ("workflow_dispatch", _) => {
-                let event = event(Happening::Confirmed(payload.confirmation()?)).await?;
+                let event = event(EventKind::Confirmed(payload.confirmation()?)).await?;
                 let branch = &event.default_branch;
                 let started_on = payload.reference.as_deref().map(|name| name.trim_start_matches("refs/heads/"));
                 ensure!(started_on == Some(branch), "only the default branch is applied; run the workflow on {branch}");
@@ -187,7 +187,7 @@ impl Payload {
         let stacks = self.inputs.as_ref().and_then(|inputs| inputs.stacks.as_deref()).unwrap_or_default();
         Ok(Confirmation {
             by: sender.login.clone(),
-            seen: Seen::Branch { tip: required("GITHUB_SHA")?.try_into()? },
+            seen: ConfirmedFrom::Branch { tip: required("GITHUB_SHA")?.try_into()? },
             stacks: words(stacks).map(str::to_owned).collect(),
             allow_destroy: match self.inputs.as_ref().and_then(|inputs| inputs.allow_destroy.as_ref()) {
                 Some(Switch::Plain(is_on)) => *is_on,

@@ -10,26 +10,27 @@ use std::sync::Arc;
 use anyhow::Context;
 use tokio_util::sync::CancellationToken;
 
-use crate::access::Access;
+use crate::access::RuleBasedAccess;
 use crate::cloud::Cloud;
+use crate::event::{Event, EventKind};
 use crate::forge::Conclusion;
 use crate::github::GitHub;
-use crate::render::{Finding, drift_summary};
-use crate::workflow::{Door, Event, Happening, Interrupted, Job, Workflow};
-use environment::{Runner, Trigger};
+use crate::render::{DriftStatus, drift_summary};
+use crate::workflow::{Interrupted, Job, Runtime, Workflow};
+use environment::{Request, Runner};
 use report::Report;
 
 pub use log::start as start_log;
-pub use report::Verdict;
+pub use report::StepResult;
 
 /// Errors are reported here, so that no text reaches the runner except through [`log`].
-pub async fn run(cloud: anyhow::Result<Cloud>, shutdown: &CancellationToken) -> Verdict {
+pub async fn run(cloud: anyhow::Result<Cloud>, shutdown: &CancellationToken) -> StepResult {
     let mut report = Report::default();
     if let Err(error) = async { handle_run(cloud?, shutdown, &mut report).await }.await {
         report.fail(&error);
     }
     if shutdown.is_cancelled() {
-        report.verdict = Verdict::Interrupted;
+        report.result = StepResult::Interrupted;
     }
     report.publish()
 }
@@ -38,20 +39,20 @@ async fn handle_run(cloud: Cloud, shutdown: &CancellationToken, report: &mut Rep
     let runner = Runner::from_environment()?;
     let lacks_credentials = runner.lacks_credentials()?;
     let Runner { github, access, event_name, payload } = runner;
-    let Some(trigger) = Trigger::read(&event_name, &payload, &github).await? else {
+    let Some(trigger) = Request::read(&event_name, &payload, &github).await? else {
         tracing::info!("This {event_name} event asks nothing of carina-bot.");
         return Ok(());
     };
     // The checkout is never read, so its depth does not matter and it may be absent.
     let cache = tempfile::tempdir_in(environment::temp_dir()).context("cannot make a folder for git")?;
     let catalog = Arc::clone(cloud.catalog());
-    let policy = Arc::new(Access::new(cloud, access));
-    let workflow = Workflow::open(github.repo.clone(), cache.path(), policy, catalog, Door::Action).await?;
+    let access_control = Arc::new(RuleBasedAccess::new(cloud, access));
+    let workflow = Workflow::open(github.repo.clone(), cache.path(), access_control, catalog, Runtime::Action).await?;
     let workflow = if lacks_credentials { workflow.without_credentials() } else { workflow };
     let run = Run { workflow, github, shutdown };
     match trigger {
-        Trigger::Event(event) => run.event(event, report).await,
-        Trigger::Schedule(catch_up) => {
+        Request::Event(event) => run.event(event, report).await,
+        Request::Schedule(catch_up) => {
             let branch = catch_up.default_branch.clone();
             if let Err(error) = run.event(catch_up, report).await {
                 report.fail(&error);
@@ -69,12 +70,12 @@ struct Run<'a> {
 
 impl Run<'_> {
     async fn event(&self, first: Event, report: &mut Report) -> anyhow::Result<()> {
-        let mut waiting = VecDeque::from([first.what.clone()]);
-        while let Some(what) = waiting.pop_front().filter(|_| !self.shutdown.is_cancelled()) {
+        let mut waiting = VecDeque::from([first.kind.clone()]);
+        while let Some(kind) = waiting.pop_front().filter(|_| !self.shutdown.is_cancelled()) {
             // What is done for another pull request is not this job's result.
-            let is_aside = matches!(what, Happening::PlanOutdated { .. })
-                || (what != first.what && matches!(what, Happening::PullClosed { .. }));
-            let event = Event { what, ..first.clone() };
+            let is_aside = matches!(kind, EventKind::PlanOutdated { .. })
+                || (kind != first.kind && matches!(kind, EventKind::PullClosed { .. }));
+            let event = Event { kind, ..first.clone() };
             let job = Job { shutdown: self.shutdown.clone(), ..Job::new(&event, &self.github) };
             let handled = match self.workflow.handle(&job).await {
                 Err(error) if is_aside => {
@@ -93,9 +94,9 @@ impl Run<'_> {
 
     async fn drift(&self, branch: &str, report: &mut Report) -> anyhow::Result<()> {
         let drift = self.workflow.report_drift(&self.github, &self.github, branch).await?;
-        let has_failed = drift.findings.iter().any(|(_, finding)| matches!(finding, Finding::NotPlanned(_)));
+        let has_failed = drift.statuses.iter().any(|(_, status)| matches!(status, DriftStatus::NotPlanned(_)));
         let conclusion = if has_failed { Conclusion::Failure } else { Conclusion::Success };
-        report.add(Some(conclusion), &drift_summary(&drift.findings), Some(drift.review));
+        report.add(Some(conclusion), &drift_summary(&drift.statuses), Some(drift.review));
         Ok(())
     }
 }

@@ -15,7 +15,7 @@ const LARGEST_SUMMARY: usize = 1_000_000;
 
 /// From the mildest to the worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum StepResult {
     #[default]
     Skipped,
     Success,
@@ -25,7 +25,7 @@ pub enum Verdict {
     Interrupted,
 }
 
-impl Verdict {
+impl StepResult {
     fn name(self) -> &'static str {
         match self {
             Self::Skipped => "skipped",
@@ -39,18 +39,18 @@ impl Verdict {
 
 #[derive(Default)]
 pub(super) struct Report {
-    pub verdict: Verdict,
+    pub result: StepResult,
     summary: String,
     review: Option<Review>,
 }
 
 impl Report {
     pub fn add(&mut self, conclusion: Option<Conclusion>, summary: &str, review: Option<Review>) {
-        self.verdict = self.verdict.max(match conclusion {
-            None | Some(Conclusion::Cancelled) => Verdict::Skipped,
-            Some(Conclusion::Success) => Verdict::Success,
-            Some(Conclusion::ActionRequired) => Verdict::Waiting,
-            Some(Conclusion::Failure) => Verdict::Failure,
+        self.result = self.result.max(match conclusion {
+            None | Some(Conclusion::Cancelled) => StepResult::Skipped,
+            Some(Conclusion::Success) => StepResult::Success,
+            Some(Conclusion::ActionRequired) => StepResult::Waiting,
+            Some(Conclusion::Failure) => StepResult::Failure,
         });
         log::text(summary);
         if !summary.is_empty() && self.summary.len() + summary.len() < LARGEST_SUMMARY {
@@ -61,11 +61,11 @@ impl Report {
 
     pub fn fail(&mut self, error: &anyhow::Error) {
         log::annotate("error", &format!("{error:#}"));
-        self.verdict = self.verdict.max(Verdict::Failure);
+        self.result = self.result.max(StepResult::Failure);
     }
 
-    pub fn publish(mut self) -> Verdict {
-        if self.verdict == Verdict::Waiting {
+    pub fn publish(mut self) -> StepResult {
+        if self.result == StepResult::Waiting {
             log::annotate("warning", "Something was not applied, and waits for a person. The summary says what.");
         }
         let written =
@@ -73,14 +73,14 @@ impl Report {
         if let Err(error) = written {
             self.fail(&error);
         }
-        self.verdict
+        self.result
     }
 
     /// Every value is ours and one line long, so none needs a delimiter.
     fn outputs(&self) -> anyhow::Result<String> {
         let totals = self.review.as_ref().map(Review::totals).unwrap_or_default();
         let outputs = [
-            ("result", self.verdict.name().to_owned()),
+            ("result", self.result.name().to_owned()),
             ("has-changes", self.review.as_ref().is_some_and(Review::has_changes).to_string()),
             ("create", totals.create.to_string()),
             ("update", totals.update.to_string()),

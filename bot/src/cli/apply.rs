@@ -13,7 +13,7 @@ use super::plan::ReplaceArgs;
 use super::saved_plan::SavedPlan;
 use super::workspace::{LockArgs, Reach, Workspace};
 use super::{Exit, Global, on_interrupt, plan_text, progress, terminal};
-use crate::review;
+use crate::masking;
 
 #[derive(clap::Args)]
 pub struct ApplyArgs {
@@ -134,7 +134,7 @@ impl Approver for Person<'_> {
             return false;
         }
         let mut shown = plan.clone();
-        review::mask(&mut shown);
+        masking::mask(&mut shown);
         terminal::show_warnings(&shown.warnings);
         let text = if self.goal == Goal::Converge || plan.has_changes() {
             plan_text::render(&shown, terminal::colour_of(&std::io::stdout()))
@@ -173,7 +173,9 @@ fn conclude(report: &ApplyReport) -> anyhow::Result<Exit> {
         (number(&|_, outcome| matches!(outcome, Outcome::Unsettled { .. })), "left running"),
         (number(&|_, outcome| matches!(outcome, Outcome::Skipped { .. })), "skipped"),
     ] {
-        counts.extend((number > 0).then(|| format!(", {number} {what}")));
+        if number > 0 {
+            counts += &format!(", {number} {what}");
+        }
     }
     report.problems.iter().for_each(|problem| terminal::fail(problem));
     let (line, exit) = match report.status {

@@ -96,7 +96,9 @@ fn sources(args: &Args) -> anyhow::Result<Vec<(PathBuf, Vec<PathBuf>)>> {
             }
         }
         names.sort();
-        sources.extend((!names.is_empty()).then_some((dir, names)));
+        if !names.is_empty() {
+            sources.push((dir, names));
+        }
     }
     if sources.is_empty() {
         let advice = if args.recursive { "" } else { "; -r looks in its subdirectories too" };

@@ -15,7 +15,7 @@ use super::format::{FormatArgs, TextOrJson, versioned_json};
 use super::workspace::{Reach, Workspace};
 use super::{Exit, Global, terminal};
 use crate::forge::{Login, PullNumber, RepoName};
-use crate::records::{ApplyRecord, Records, RecordsHome, Step};
+use crate::records::{HistoryEntry, Records, RecordsHome, TaskRecord};
 use crate::repo::{ObjectId, StackPath};
 
 #[derive(clap::Args)]
@@ -70,8 +70,8 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let BackendConfig::S3(state) = &backend else {
         bail!("{} keeps its state in a local file, so the bot has never applied it", args.dir.display())
     };
-    let shelf = Records::new(workspace.connector.clone(), args.records).shelf(state).await?;
-    let records = shelf.history(&(&backend).into(), args.limit).await?;
+    let store = Records::new(workspace.connector.clone(), args.records).store(state).await?;
+    let records = store.history(&(&backend).into(), args.limit).await?;
     terminal::print(&match args.format.chosen() {
         TextOrJson::Text if records.is_empty() => "The bot has not applied this stack.\n".to_owned(),
         TextOrJson::Text => terminal::inert(&records.iter().map(text).collect::<Vec<_>>().join("\n")),
@@ -80,7 +80,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn json(record: &ApplyRecord) -> JsonApply<'_> {
+fn json(record: &HistoryEntry) -> JsonApply<'_> {
     JsonApply {
         at: record.at,
         repository: &record.repo,
@@ -92,11 +92,11 @@ fn json(record: &ApplyRecord) -> JsonApply<'_> {
         approvers: &record.approvers,
         status: record.status,
         plan: JsonPlan::from(&record.plan),
-        steps: record.steps.iter().map(json_step).collect(),
+        steps: record.tasks.iter().map(json_step).collect(),
     }
 }
 
-fn json_step(step: &Step) -> JsonStep<'_> {
+fn json_step(step: &TaskRecord) -> JsonStep<'_> {
     let (outcome, detail) = match &step.outcome {
         Outcome::Done => ("done", None),
         Outcome::Partial { detail } => ("partial", Some(detail.as_str())),
@@ -108,7 +108,7 @@ fn json_step(step: &Step) -> JsonStep<'_> {
     JsonStep { action: step.task.operation, address: &step.task.address, identifier, outcome, detail }
 }
 
-fn text(record: &ApplyRecord) -> String {
+fn text(record: &HistoryEntry) -> String {
     let status = match record.status {
         Status::Applied => "applied",
         Status::Partial => "applied, not all confirmed",
@@ -126,7 +126,7 @@ fn text(record: &ApplyRecord) -> String {
     };
     let when = if record.before_merge { ", before the merge" } else { "" };
     let _ = writeln!(text, "\n  by {}{when}; approved by {}", names(&record.appliers), names(&record.approvers));
-    for Step { task, outcome, .. } in &record.steps {
+    for TaskRecord { task, outcome, .. } in &record.tasks {
         let verb = match task.operation {
             Operation::Create => "create",
             Operation::Update => "update",

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use carina_core::Stack;
 use carina_core::backend::StateLocation;
-use carina_core::plan::{Object, Plain, Planned, is_called, object};
+use carina_core::plan::{Object, Plain, PlanValue, object};
 use carina_core::provider::Identifier;
-use carina_core::state::{Row, read_exports};
+use carina_core::state::{ResourceState, read_exports};
 use carina_lang::{DiskFiles, Files, is_source};
 use serde::Serialize;
 
@@ -16,8 +16,8 @@ use super::format::{self, FormatArgs, TextOrJson, versioned_json};
 use super::terminal::{self, inert};
 use super::workspace::{Reach, Workspace};
 use super::{Exit, Global};
+use crate::masking::mask_value;
 use crate::render::inline_value;
-use crate::review::mask_value;
 
 #[derive(clap::Args)]
 pub struct ShowArgs {
@@ -77,9 +77,10 @@ pub async fn show(args: ShowArgs, global: &Global) -> anyhow::Result<Exit> {
         );
         BTreeMap::new()
     });
-    let mut attributes = |address, row: &Row| declared.remove(address).unwrap_or_else(|| object(&row.attributes));
+    let mut attributes =
+        |address, row: &ResourceState| declared.remove(address).unwrap_or_else(|| object(&row.attributes));
     let state = &stack.snapshot().state;
-    let rows = state.rows.iter().filter(|(address, _)| wanted.is_none_or(|wanted| is_called(address, wanted)));
+    let rows = state.rows.iter().filter(|(address, _)| wanted.is_none_or(|wanted| address.is_called(wanted)));
     let rows: Vec<_> = rows.map(|(address, row)| (address, row, masked(attributes(address, row)))).collect();
     if let (Some(wanted), true) = (wanted, rows.is_empty()) {
         bail!("state has no {wanted}. `carina-bot state list` gives the names");
@@ -111,9 +112,9 @@ pub async fn show(args: ShowArgs, global: &Global) -> anyhow::Result<Exit> {
 pub async fn export(args: ExportArgs, global: &Global) -> anyhow::Result<Exit> {
     let (name, dir) = name_and_dir(args.name.as_deref(), args.dir.as_deref());
     let workspace = Workspace::open(dir, global, Reach::Cloud)?;
-    let site = carina_core::open_site(&*workspace.connector, &workspace.backend()?).await?;
+    let store = carina_core::open_store(&*workspace.connector, &workspace.backend()?).await?;
     let exports =
-        read_exports(&site).await?.with_context(|| format!("there is no state at {}. Apply first", site.location))?;
+        read_exports(&store).await?.with_context(|| format!("there is no state at {}. Apply first", store.location))?;
     let known = || match exports.keys().map(String::as_str).collect::<Vec<_>>() {
         names if names.is_empty() => "None is saved".to_owned(),
         names => format!("There are: {}", names.join(", ")),
@@ -165,6 +166,6 @@ fn masked(mut attributes: Object) -> Object {
     attributes
 }
 
-fn assignments<'a>(indent: &str, values: impl Iterator<Item = (&'a String, &'a Planned)>) -> String {
+fn assignments<'a>(indent: &str, values: impl Iterator<Item = (&'a String, &'a PlanValue)>) -> String {
     values.map(|(name, value)| format!("{indent}{name} = {}\n", inline_value(value).replace('\n', "\\n"))).collect()
 }

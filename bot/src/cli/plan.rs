@@ -8,6 +8,7 @@ use super::format::{self, FormatArgs, Formats};
 use super::saved_plan::SavedPlan;
 use super::workspace::{Reach, Workspace};
 use super::{Exit, Global, plan_text, terminal};
+use crate::masking;
 use crate::{render, review};
 
 #[derive(clap::Args)]
@@ -70,7 +71,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         SavedPlan::new(&args.dir, &options, &plan)?.write(file)?;
     }
     let has_changes = plan.has_changes();
-    review::mask(&mut plan);
+    masking::mask(&mut plan);
     terminal::show_warnings(&plan.warnings);
     let markdown = || render::plan_markdown(&plan, &args.dir.display().to_string());
     terminal::print(&match args.format.chosen() {

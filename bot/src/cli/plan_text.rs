@@ -38,7 +38,9 @@ pub fn render(plan: &Plan, colour: Colour) -> String {
         })
         .map(|line| inert(&line.replace('\n', "\\n")))
         .collect();
-    paragraphs.extend((!exports.is_empty()).then(|| format!("Exports:\n{}", exports.join("\n"))));
+    if !exports.is_empty() {
+        paragraphs.push(format!("Exports:\n{}", exports.join("\n")));
+    }
     paragraphs.push(totals(plan));
     paragraphs.join("\n\n") + "\n"
 }
@@ -89,7 +91,7 @@ fn paragraph(plan: &Plan, change: &Change, colour: Colour) -> String {
 
 fn kept_drift(change: &Change, colour: Colour) -> String {
     let address = inert(&change.address.to_string().replace('\n', "\\n"));
-    let name = inert(&change.address.name.replace('\n', "\\n"));
+    let name = inert(&change.address.name.as_str().replace('\n', "\\n"));
     let values: String = change.diffs.iter().map(|diff| format!("\n    {}", both_values(diff))).collect();
     format!(
         "{} {address} has drifted in a way that only a replacement can undo, so it is left as it is.{values}\n  \
@@ -124,7 +126,7 @@ fn notes(plan: &Plan, change: &Change) -> Vec<String> {
     }
     notes.extend(change.moved_from.as_ref().map(|from| format!("moved from: {from}")));
     notes.extend(change.imported.map(|_| format!("imported from {identifier}")));
-    let owner = plan.loops.iter().find(|pending| Some(&pending.name) == change.template_of.as_ref());
+    let owner = plan.loops.iter().find(|pending| Some(&pending.name) == change.placeholder_for_loop.as_ref());
     notes.extend(owner.map(|pending| format!("one for each of {}, which is not known yet", pending.collection)));
     notes
 }

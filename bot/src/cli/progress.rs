@@ -11,10 +11,10 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
 use super::terminal::{colour_of, inert, paint, say};
+use crate::masking::stored_otherwise;
 use crate::render::sent_and_stored;
-use crate::review::stored_otherwise;
 
-const MOST_RUNNING_SHOWN: usize = 8;
+const MAX_RUNNING_SHOWN: usize = 8;
 const REDRAW_EVERY: Duration = Duration::from_millis(250);
 /// A log that stays silent looks hung.
 const REMIND_EVERY: Duration = Duration::from_secs(30);
@@ -48,7 +48,7 @@ impl Display {
             Event::WaitingForLock(holder) => {
                 self.line(&inert(&format!("Waiting for the lock, which is held by {holder}")))
             }
-            Event::Settling(task) => {
+            Event::Recovering(task) => {
                 self.line(&inert(&format!("{}: an earlier run left it {}", task.address, words(task.operation).0)))
             }
             Event::Applying { tasks } => {
@@ -87,10 +87,8 @@ impl Display {
         let line = |(task, started): &(&Task, &Instant)| {
             inert(&format!("{}: still {} ({} s)", task.address, words(task.operation).0, started.elapsed().as_secs()))
         };
-        let mut lines: Vec<String> = running.iter().take(MOST_RUNNING_SHOWN).map(line).collect();
-        lines.extend(
-            running.get(MOST_RUNNING_SHOWN).map(|_| format!("and {} more", running.len() - MOST_RUNNING_SHOWN)),
-        );
+        let mut lines: Vec<String> = running.iter().take(MAX_RUNNING_SHOWN).map(line).collect();
+        lines.extend(running.get(MAX_RUNNING_SHOWN).map(|_| format!("and {} more", running.len() - MAX_RUNNING_SHOWN)));
         match &self.bar {
             Some(bar) => bar.set_message(lines.join("\n")),
             None if self.is_live => {}

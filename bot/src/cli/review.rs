@@ -8,12 +8,12 @@ use anyhow::{Context, bail};
 
 use super::format::{FormatArgs, Formats};
 use super::{Exit, Global, terminal};
+use crate::access::{AmbientAccess, ApplyRole, Environment};
 use crate::cloud::{self, Cloud};
 use crate::forge::RepoName;
-use crate::policy::{Ambient, ApplyRole, Environment};
-use crate::render::{Notice, PlanPage, Prospect, Revisions, Size, html_page};
-use crate::repo::{Merged, ObjectId, Repository, Settings, affected};
-use crate::review::{Access, Comparison, Engine, Outlines};
+use crate::render::{Notice, PlanPage, Revisions, Size, html_page};
+use crate::repo::{Merged, ObjectId, Repository, Settings, affected_stacks};
+use crate::review::{Access, Comparison, Engine, MergeEffect, SummaryCaches};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,19 +71,19 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let access = if args.offline { Access::Offline } else { Access::Full };
     let base_tree = git.tree(&base).await?;
     let settings = Settings::read(&*base_tree).unwrap_or_default();
-    let before = engine.survey(base_tree, &settings, access).await;
-    let after = engine.survey(git.tree(&merged).await?, &settings, access).await;
+    let before = engine.index(base_tree, &settings, access).await;
+    let after = engine.index(git.tree(&merged).await?, &settings, access).await;
     let replace = &BTreeMap::new();
     let comparison = Comparison { engine: &engine, settings: &settings, access, base: &before, head: &after, replace };
-    let review = comparison.review(&affected(&before, &after, &BTreeSet::new())).await;
+    let review = comparison.review(&affected_stacks(&before, &after, &BTreeSet::new())).await;
 
-    let prospect = match access {
-        Access::Offline => Prospect::Preview,
-        Access::Full if settings.plan_only => Prospect::PlanOnly,
-        Access::Full => Prospect::MergeApplies,
+    let merge_effect = match access {
+        Access::Offline => MergeEffect::Preview,
+        Access::Full if settings.plan_only => MergeEffect::PlanOnly,
+        Access::Full => MergeEffect::MergeApplies,
     };
     let revisions = Revisions { head: head.clone(), base, base_branch: args.base, repo_url: None };
-    let page = PlanPage::new(&review, Some(revisions), prospect);
+    let page = PlanPage::new(&review, Some(revisions), merge_effect);
     terminal::print(&match args.format.chosen() {
         Format::Markdown => page.comment(&page.stamp(&head, None), if args.full { Size::Whole } else { Size::Comment }),
         Format::Json => review.to_json()? + "\n",
@@ -100,8 +100,9 @@ async fn commit(git: &Repository, revision: &str) -> anyhow::Result<ObjectId> {
 /// The user's own credentials and environment. They are not the apply's, so no permissions are simulated.
 fn local_engine(global: &Global) -> anyhow::Result<Engine> {
     let catalog = cloud::catalog();
-    let ambient = Ambient::new(Arc::new(Cloud::open(global.sandbox.as_deref(), catalog.clone())?));
-    let policy = Arc::new(Ambient { environment: Environment::All, apply_role: ApplyRole::Unknown, ..ambient });
+    let ambient = AmbientAccess::new(Arc::new(Cloud::open(global.sandbox.as_deref(), catalog.clone())?));
+    let access_control =
+        Arc::new(AmbientAccess { environment: Environment::All, apply_role: ApplyRole::Unknown, ..ambient });
     let repo = RepoName::try_from("local/repository".to_owned()).map_err(anyhow::Error::msg)?;
-    Ok(Engine { policy, repo, catalog, outlines: Outlines::default() })
+    Ok(Engine { access_control, repo, catalog, summaries: SummaryCaches::default() })
 }

@@ -8,18 +8,27 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use carina_core::plan::{Plan, PlanOptions, ReplaceRequest, Uncovered, uncovered};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::workspace::{absolute, is_same_place};
+use crate::stored::{self, Storable, stored_form};
 
 const FORMAT_VERSION: u32 = 1;
 
-#[derive(Serialize, Deserialize)]
 pub struct SavedPlan {
     carina_bot_plan: u32,
     pub dir: PathBuf,
     pub replace: Vec<ReplaceRequest>,
     plan: Plan,
+}
+
+stored_form! {
+    struct PlanFile for SavedPlan {
+        carina_bot_plan: u32,
+        dir: PathBuf,
+        replace: Vec<stored::plan::ReplaceRequest>,
+        plan: stored::plan::Plan,
+    }
 }
 
 impl SavedPlan {
@@ -31,7 +40,7 @@ impl SavedPlan {
     }
 
     pub fn write(&self, file: &Path) -> anyhow::Result<()> {
-        let body = serde_json::to_vec_pretty(self)?;
+        let body = serde_json::to_vec_pretty(&self.to_stored())?;
         let created = std::fs::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(file);
         let written = created.and_then(|mut out| {
             // The mode above counts only for a new file.
@@ -50,9 +59,9 @@ impl SavedPlan {
         }
         let body = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
         match serde_json::from_slice(&body) {
-            Ok(Header { carina_bot_plan: FORMAT_VERSION }) => {
-                serde_json::from_slice(&body).with_context(|| format!("{} is damaged: plan again", file.display()))
-            }
+            Ok(Header { carina_bot_plan: FORMAT_VERSION }) => serde_json::from_slice(&body)
+                .map(Self::from_stored)
+                .with_context(|| format!("{} is damaged: plan again", file.display())),
             Ok(Header { carina_bot_plan: later }) => {
                 bail!("{} is a plan of version {later}: use a later carina-bot", file.display())
             }

@@ -125,9 +125,9 @@ pub async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {
 
 pub async fn force_unlock(args: UnlockArgs, global: &Global) -> anyhow::Result<Exit> {
     let workspace = Workspace::open(&args.dir, global, Reach::Cloud)?;
-    let site = carina_core::open_site(&*workspace.connector, &workspace.backend()?).await?;
-    carina_core::state::force_unlock(&site, &args.id).await?;
-    terminal::print(&inert(&format!("Unlocked {}.\n", site.location)))?;
+    let store = carina_core::open_store(&*workspace.connector, &workspace.backend()?).await?;
+    carina_core::state::force_unlock(&store, &args.id).await?;
+    terminal::print(&inert(&format!("Unlocked {}.\n", store.location)))?;
     Ok(Exit::Success)
 }
 

@@ -9,7 +9,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 /// More than this and the first, which is often the cause of the rest, has scrolled away.
-const MOST_DIAGNOSTICS: usize = 200;
+const MAX_DIAGNOSTICS: usize = 200;
 
 pub fn colour_of(stream: &impl IsTerminal) -> Colour {
     let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
@@ -50,7 +50,7 @@ pub fn warn(message: &str) {
 }
 
 pub fn show_warnings(warnings: &[Warning]) {
-    for Warning { message, help, location } in warnings {
+    for Warning { message, help, location, .. } in warnings {
         let place = location.iter().map(|at| format!("\n --> {}:{}:{}", at.path.display(), at.line, at.column));
         let lines: String = place.chain(help.iter().map(|help| format!("\n  = help: {help}"))).collect();
         warn(&format!("{message}{lines}"));
@@ -60,14 +60,14 @@ pub fn show_warnings(warnings: &[Warning]) {
 pub fn show_diagnostics(diagnostics: &[Diagnostic]) {
     let colour = colour_of(&std::io::stderr());
     let mut ordered: Vec<&Diagnostic> = diagnostics.iter().collect();
-    if ordered.len() > MOST_DIAGNOSTICS {
+    if ordered.len() > MAX_DIAGNOSTICS {
         ordered.sort_by_key(|diagnostic| diagnostic.severity != carina_lang::Severity::Error);
     }
     ordered
         .iter()
-        .take(MOST_DIAGNOSTICS)
+        .take(MAX_DIAGNOSTICS)
         .for_each(|diagnostic| say(&format!("{}\n", diagnostic.render(colour).trim_end())));
-    if let Some(more @ 1..) = ordered.len().checked_sub(MOST_DIAGNOSTICS) {
+    if let Some(more @ 1..) = ordered.len().checked_sub(MAX_DIAGNOSTICS) {
         say(&format!("... and {more} more"));
     }
 }

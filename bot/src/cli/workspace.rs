@@ -89,8 +89,8 @@ impl Workspace {
 
     /// Where the state is, even while the resources have mistakes in them.
     pub fn backend(&self) -> anyhow::Result<BackendConfig> {
-        let outline = carina_lang::outline(&self.loader, &self.dir);
-        match outline.backend.filter(|_| outline.is_stack) {
+        let summary = carina_lang::summarise(&self.loader, &self.dir);
+        match summary.backend.filter(|_| summary.is_stack) {
             Some(backend) => Ok(backend),
             None => Ok(self.load()?.backend.clone()),
         }

@@ -10,6 +10,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use issues::{Issue, IssueNumber, IssueText, Issues};
 pub use model::*;
 
+pub use crate::people::{Login, Team};
 use crate::repo::{ObjectId, Remote};
 
 /// One repository.
@@ -26,7 +27,7 @@ pub trait Forge: Send + Sync {
     async fn pull_requests_that_merged(&self, commit: &ObjectId) -> Result<Vec<PullNumber>, ForgeError>;
 
     /// Oldest first.
-    async fn verdicts(&self, number: PullNumber) -> Result<Vec<Verdict>, ForgeError>;
+    async fn reviews(&self, number: PullNumber) -> Result<Vec<PullReview>, ForgeError>;
 
     /// There are none where only its author can push to a pull request.
     async fn pushes(&self, _: PullNumber) -> Result<PushLog, ForgeError> {

@@ -1,11 +1,11 @@
 //! Pull requests, comments and checks, with only what the workflow reads.
 
-use std::cmp::Ordering;
 use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::people::Login;
 use crate::repo::ObjectId;
 
 macro_rules! number_newtype {
@@ -22,59 +22,7 @@ macro_rules! number_newtype {
     )*};
 }
 
-number_newtype!(PullNumber, CommentId, VerdictId, CheckId, InstallationId);
-
-/// A user's name. As on GitHub, case does not tell two apart.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Login(String);
-
-impl Login {
-    pub fn new(name: &str) -> Self {
-        Self(name.to_owned())
-    }
-
-    /// What GitHub shows for a deleted account.
-    pub fn ghost() -> Self {
-        Self::new("ghost")
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl Ord for Login {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.0.to_ascii_lowercase().cmp(&other.0.to_ascii_lowercase())
-    }
-}
-
-impl PartialOrd for Login {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Login {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for Login {}
-
-impl fmt::Display for Login {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Team {
-    pub org: String,
-    pub slug: String,
-}
+number_newtype!(PullNumber, CommentId, ReviewId, CheckId, InstallationId);
 
 /// `OWNER/REPO`, safe as part of a path, a URL or a key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -152,16 +100,16 @@ pub struct BranchPush {
 
 /// A submitted review that takes a side.
 #[derive(Clone, Debug)]
-pub struct Verdict {
-    pub id: VerdictId,
+pub struct PullReview {
+    pub id: ReviewId,
     pub by: Login,
-    pub stance: Stance,
+    pub state: ReviewState,
     pub commit: Option<ObjectId>,
     pub at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stance {
+pub enum ReviewState {
     Approves,
     RequestsChanges,
     Dismissed,
@@ -175,6 +123,25 @@ pub struct Comment {
     pub body: String,
     pub url: Option<String>,
     pub updated_at: Option<Timestamp>,
+}
+
+/// When something appeared on a pull request. GitHub's clock has whole seconds, so the order of comments counts too.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct PostedAt {
+    /// The newest comment just before.
+    pub last_comment: Option<CommentId>,
+    pub at: Option<Timestamp>,
+}
+
+impl PostedAt {
+    pub fn was_by(&self, time: Option<Timestamp>) -> bool {
+        self.at.zip(time).is_none_or(|(posted, time)| posted <= time)
+    }
+
+    /// Whether the author of a comment could have seen it.
+    pub fn precedes(&self, comment: CommentId, written: Option<Timestamp>) -> bool {
+        self.last_comment < Some(comment) && self.was_by(written)
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use carina_core::retry::Backoff;
 use serde::Deserialize;
 
 use super::{GitHub, wire};
@@ -9,7 +10,9 @@ use crate::forge::{BranchPush, ForgeError, PullNumber, PushLog, url_segment};
 use crate::repo::ObjectId;
 
 /// How long a log that lacks the head commit is given to catch up.
-const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(2)];
+fn catching_up() -> Backoff {
+    Backoff::exact(Duration::from_secs(1), 2.0, Duration::from_secs(2), 2)
+}
 
 #[derive(Deserialize)]
 struct Activity {
@@ -24,7 +27,7 @@ impl GitHub {
         let pull: wire::PullRequest = self.client().get(&self.path(&format!("pulls/{number}"))).await?;
         let wire::Branch { name, sha: head, repo: Some(repo) } = pull.head else { return Ok(withheld) };
         let path = format!("/repos/{}/activity?ref={}", repo.full_name, url_segment(&format!("refs/heads/{name}")));
-        let mut pauses = PAUSES.into_iter();
+        let mut backoff = catching_up();
         loop {
             let log = match self.client().list(&path).await {
                 Ok(log) => leading_to(&head, log),
@@ -35,9 +38,8 @@ impl GitHub {
                 }
                 Err(error) => return Err(error),
             };
-            match pauses.next() {
-                Some(pause) if !log.reaches_head => tokio::time::sleep(pause).await,
-                _ => return Ok(log),
+            if log.reaches_head || !backoff.wait().await {
+                return Ok(log);
             }
         }
     }

@@ -1,12 +1,13 @@
 //! Who we are to GitHub: an App's installation, or the holder of a workflow's token.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Context;
 use http::Method;
 use jiff::{SignedDuration, Timestamp};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use parking_lot::Mutex;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
@@ -67,7 +68,7 @@ impl App {
     }
 
     fn slot(&self, installation: InstallationId) -> Arc<TokenSlot> {
-        self.tokens.lock().unwrap_or_else(PoisonError::into_inner).entry(installation).or_default().clone()
+        self.tokens.lock().entry(installation).or_default().clone()
     }
 }
 

@@ -1,7 +1,11 @@
 //! Retries, rate limits and paging, for every request that we send.
+//!
+//! A request that fails with a 502 may have taken effect. A read is simply sent again. Before a write such as a new
+//! comment is, its caller looks for the effect.
 
 use std::time::Duration;
 
+use carina_core::retry::Backoff;
 use futures::future::BoxFuture;
 use http::{Method, StatusCode};
 use jiff::Timestamp;
@@ -13,13 +17,13 @@ use super::transport::{RateLimit, Response};
 use super::{App, Credentials, Transport};
 use crate::forge::ForgeError;
 
-const ATTEMPTS: u32 = 4;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const ATTEMPTS: usize = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(400);
 /// A job that would have to wait longer fails, and frees its worker until it is tried again.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 /// No limit lasts longer, whatever a header or our clock says.
 const LONGEST_LIMIT: Duration = Duration::from_hours(1);
-const MOST_PAGES: usize = 1000;
+const MAX_PAGES: usize = 1000;
 
 pub(super) struct Client<'a> {
     transport: &'a Transport,
@@ -79,7 +83,7 @@ impl<'a> Client<'a> {
             Some((path, filter)) => (path, format!("{filter}&per_page=100")),
             None => (path, "per_page=100".to_owned()),
         };
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             let read = |response: &Response| Ok((items_of(decode(path, response)?), next_query(response)));
             let (page, next) =
                 self.exchange(&Method::GET, &format!("{path}?{query}"), None, Repeat::Harmless, read).await?;
@@ -89,7 +93,7 @@ impl<'a> Client<'a> {
                 None => return Ok(items),
             }
         }
-        Err(ForgeError::Rejected(format!("GET {path}: the list has more than {MOST_PAGES} pages")))
+        Err(ForgeError::Rejected(format!("GET {path}: the list has more than {MAX_PAGES} pages")))
     }
 
     pub async fn send<T: DeserializeOwned>(
@@ -123,6 +127,7 @@ impl<'a> Client<'a> {
         read: impl Fn(&Response) -> Result<T, ForgeError>,
     ) -> Result<T, ForgeError> {
         let mut problem = format!("{method} {path}: its rate limit is used up");
+        let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_WAIT, ATTEMPTS);
         for attempt in 0..ATTEMPTS {
             match self.rate_limit().wait() {
                 Some(wait) if wait > LONGEST_WAIT => break,
@@ -147,8 +152,7 @@ impl<'a> Client<'a> {
                 Setback::TokenRefused if self.renew_token().await => {}
                 Setback::TokenRefused => return Err(ForgeError::Rejected(problem)),
                 Setback::Uncertain => {
-                    tokio::time::sleep(FIRST_PAUSE.mul_f64(f64::from(1 << attempt) * (1.0 + fastrand::f64() / 2.0)))
-                        .await;
+                    backoff.wait().await;
                     if let Repeat::Unless(find) = repeat
                         && let Some(done) = find().await?
                     {

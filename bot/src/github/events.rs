@@ -4,9 +4,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::wire::{self, Comment, Identified, User};
+use crate::event::{CheckSubject, Confirmation, ConfirmedFrom, Event, EventKind, Origin, Push, parse_command};
 use crate::forge::{InstallationId, Login, PullNumber, PullRequest, RepoName};
 use crate::repo::ObjectId;
-use crate::workflow::{CheckSubject, Confirmation, Event, Happening, Origin, Push, Seen, parse_command};
 
 const HANDLED: [&str; 7] =
     ["pull_request", "pull_request_target", "issue_comment", "push", "merge_group", "check_run", "check_suite"];
@@ -19,7 +19,7 @@ pub fn parse_event(name: &str, payload: &[u8]) -> Result<Option<Event>, serde_js
     let payload: Payload = serde_json::from_slice(payload)?;
     let Repository { full_name: repo, default_branch } = payload.repository.clone();
     let installation = payload.installation.as_ref().map(|installation| installation.id);
-    Ok(payload.happening(name).map(|what| Event { repo, default_branch, installation, what }))
+    Ok(payload.event_kind(name).map(|kind| Event { repo, default_branch, installation, kind }))
 }
 
 /// The head that a `pull_request` event speaks of.
@@ -99,15 +99,15 @@ struct RequestedAction {
 }
 
 impl Payload {
-    fn happening(self, name: &str) -> Option<Happening> {
+    fn event_kind(self, name: &str) -> Option<EventKind> {
         let by = self.sender.map_or_else(Login::ghost, |sender| sender.login);
         match (name, self.action.as_str()) {
             ("pull_request" | "pull_request_target", action) => {
                 let pull = self.pull_request?.number;
                 match action {
-                    "opened" | "reopened" | "synchronize" | "ready_for_review" => Some(Happening::PullChanged { pull }),
-                    "edited" => self.changes?.base.map(|_| Happening::PullChanged { pull }),
-                    "closed" => Some(Happening::PullClosed { pull }),
+                    "opened" | "reopened" | "synchronize" | "ready_for_review" => Some(EventKind::PullChanged { pull }),
+                    "edited" => self.changes?.base.map(|_| EventKind::PullChanged { pull }),
+                    "closed" => Some(EventKind::PullClosed { pull }),
                     _ => None,
                 }
             }
@@ -117,29 +117,29 @@ impl Payload {
                 // No bot commands us, so that we and another bot cannot answer each other for ever.
                 let by = comment.author.user.filter(|user| !user.is_bot())?.login;
                 let origin = Origin { pull, comment: comment.id, by, at: comment.created_at };
-                Some(Happening::Commented { origin, request: parse_command(&comment.body?)? })
+                Some(EventKind::Commented { origin, request: parse_command(&comment.body?)? })
             }
             ("push", _) => {
                 let on_default = self.reference?.strip_prefix("refs/heads/") == Some(&self.repository.default_branch);
                 let (before, after) = (self.before?, self.after.filter(|after| on_default && !after.is_null())?);
-                Some(Happening::BranchMoved { push: (!before.is_null()).then_some(Push { before, after, by }) })
+                Some(EventKind::BranchMoved { push: (!before.is_null()).then_some(Push { before, after, by }) })
             }
             ("merge_group", "checks_requested") => {
-                self.merge_group.map(|group| Happening::MergeGroup { head: group.head_sha, base: group.base_sha })
+                self.merge_group.map(|group| EventKind::MergeGroup { head: group.head_sha, base: group.base_sha })
             }
             ("check_suite", "rerequested") => {
                 let suite = self.check_suite?;
-                Some(Happening::Rerun { pull: suite.pull_requests.first()?.number, head: suite.head_sha, by })
+                Some(EventKind::Rerun { pull: suite.pull_requests.first()?.number, head: suite.head_sha, by })
             }
             ("check_run", action) => {
                 let CheckRun { head_sha: head, external_id } = self.check_run?;
                 match (action, CheckSubject::parse(&external_id?)?) {
-                    ("rerequested", CheckSubject::Pull(pull)) => Some(Happening::Rerun { pull, head, by }),
-                    ("rerequested", CheckSubject::MergeGroup { base }) => Some(Happening::MergeGroup { head, base }),
-                    ("rerequested", CheckSubject::Apply { .. }) => Some(Happening::BranchMoved { push: None }),
-                    ("requested_action", CheckSubject::Apply { offer }) => Some(Happening::Confirmed(Confirmation {
+                    ("rerequested", CheckSubject::Pull(pull)) => Some(EventKind::Rerun { pull, head, by }),
+                    ("rerequested", CheckSubject::MergeGroup { base }) => Some(EventKind::MergeGroup { head, base }),
+                    ("rerequested", CheckSubject::Apply { .. }) => Some(EventKind::BranchMoved { push: None }),
+                    ("requested_action", CheckSubject::Apply { token }) => Some(EventKind::Confirmed(Confirmation {
                         by,
-                        seen: Seen::Check { commit: head, offer },
+                        seen: ConfirmedFrom::Check { commit: head, token },
                         stacks: Vec::new(),
                         allow_destroy: self.requested_action?.identifier == CheckSubject::DESTROY_BUTTON,
                     })),

@@ -10,8 +10,8 @@ use serde::de::IgnoredAny;
 use super::client::{Client, Repeat};
 use super::{Credentials, Transport, wire};
 use crate::forge::{
-    Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, Login, PullNumber, PullRequest, PushLog,
-    RepoName, Team, Verdict, url_segment,
+    Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, Login, PullNumber, PullRequest, PullReview,
+    PushLog, RepoName, Team, url_segment,
 };
 use crate::repo::{ObjectId, Remote};
 
@@ -91,9 +91,9 @@ impl Forge for GitHub {
         Ok(pulls.into_iter().filter(|pull| pull.merged_at.is_some()).map(|pull| pull.number).collect())
     }
 
-    async fn verdicts(&self, number: PullNumber) -> Result<Vec<Verdict>, ForgeError> {
+    async fn reviews(&self, number: PullNumber) -> Result<Vec<PullReview>, ForgeError> {
         let reviews = self.client().list(&self.path(&format!("pulls/{number}/reviews"))).await?;
-        Ok(reviews.into_iter().filter_map(wire::Review::verdict).collect())
+        Ok(reviews.into_iter().filter_map(wire::Review::into_model).collect())
     }
 
     async fn pushes(&self, number: PullNumber) -> Result<PushLog, ForgeError> {

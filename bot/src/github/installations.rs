@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::client::{Client, Repeat};
 use super::{App, Credentials, GitHub, Host, Transport};
+use crate::event::{Event, EventKind};
 use crate::forge::{ForgeError, InstallationId, RepoName, url_segment};
-use crate::workflow::{Event, Happening};
 
 /// The least that the service needs, each with what it is for.
 pub const PERMISSIONS: [(&str, Level, &str); 7] = [
@@ -81,9 +81,9 @@ pub struct Installed {
 }
 
 impl Installed {
-    pub fn event(&self, what: Happening) -> Event {
+    pub fn event(&self, kind: EventKind) -> Event {
         let Self { repo, default_branch, installation } = self.clone();
-        Event { repo, default_branch, installation: Some(installation), what }
+        Event { repo, default_branch, installation: Some(installation), kind }
     }
 }
 

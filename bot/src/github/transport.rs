@@ -1,13 +1,13 @@
 //! One attempt at one request. Octocrab carries it; deciding to try again is the client's job.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Context;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use octocrab::Octocrab;
 use octocrab::service::middleware::retry::RetryConfig;
+use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -35,12 +35,12 @@ pub(super) struct RateLimit<'a> {
 
 impl RateLimit<'_> {
     pub fn wait(&self) -> Option<Duration> {
-        let limits = self.transport.limited_until.lock().unwrap_or_else(PoisonError::into_inner);
+        let limits = self.transport.limited_until.lock();
         limits.get(&self.installation)?.checked_duration_since(Instant::now())
     }
 
     pub fn impose(&self, wait: Duration) {
-        let mut limits = self.transport.limited_until.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut limits = self.transport.limited_until.lock();
         let until = limits.entry(self.installation).or_insert_with(Instant::now);
         *until = (Instant::now() + wait).max(*until);
     }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::forge::{self, CheckId, CommentId, Login, PullNumber, RepoName, Stance, VerdictId};
+use crate::forge::{self, CheckId, CommentId, Login, PullNumber, RepoName, ReviewId, ReviewState};
 use crate::repo::ObjectId;
 
 #[derive(Deserialize)]
@@ -98,7 +98,7 @@ impl From<PullRequest> for forge::PullRequest {
 
 #[derive(Deserialize)]
 pub(super) struct Review {
-    id: VerdictId,
+    id: ReviewId,
     user: Option<User>,
     state: String,
     commit_id: Option<ObjectId>,
@@ -107,17 +107,17 @@ pub(super) struct Review {
 
 impl Review {
     /// A comment or a pending review takes no side.
-    pub fn verdict(self) -> Option<forge::Verdict> {
-        let stance = match self.state.to_ascii_uppercase().as_str() {
-            "APPROVED" => Stance::Approves,
-            "CHANGES_REQUESTED" => Stance::RequestsChanges,
-            "DISMISSED" => Stance::Dismissed,
+    pub fn into_model(self) -> Option<forge::PullReview> {
+        let state = match self.state.to_ascii_uppercase().as_str() {
+            "APPROVED" => ReviewState::Approves,
+            "CHANGES_REQUESTED" => ReviewState::RequestsChanges,
+            "DISMISSED" => ReviewState::Dismissed,
             _ => return None,
         };
-        Some(forge::Verdict {
+        Some(forge::PullReview {
             id: self.id,
             by: self.user?.login,
-            stance,
+            state,
             commit: self.commit_id,
             at: self.submitted_at,
         })

@@ -1,10 +1,14 @@
-//! What the bot must remember: reviewed plans, holds and the history of applies.
+//! What the bot must remember: reviewed plans, pending applies, holds and the history of applies.
 //!
-//! Anyone with write access can edit a comment, so a comment is never the record.
+//! Anyone with write access can edit a comment, so a comment is never the record. Each record's file has its states and
+//! all its transitions, with no I/O. `store` reads and writes them, in the forms that `format` gives.
 
-mod model;
-mod shelf;
-mod work;
+mod format;
+mod history;
+mod pending_apply;
+mod pull_plans;
+mod stack_status;
+mod store;
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -12,9 +16,11 @@ use std::sync::Arc;
 use carina_core::provider::Connector;
 use carina_lang::{Encryption, S3Config};
 
-pub use model::*;
-pub use shelf::{RecordError, Shelf};
-pub use work::{Filled, Step, Work};
+pub use history::{Filled, HistoryEntry, TaskRecord, Work};
+pub use pending_apply::{ApplyState, Confirmer, PendingApply, PostedResult, ReplyTo, Trigger};
+pub use pull_plans::{EarlierPlan, PlanRun, PlanState, PostedPlan, PullPlans};
+pub use stack_status::{Cursor, StackStatus};
+pub use store::{Located, RecordError, RecordStore};
 
 const DEFAULT_PREFIX: &str = "carina-bot";
 
@@ -29,12 +35,12 @@ pub struct Records {
 #[derive(Clone, Debug, serde::Deserialize)]
 #[serde(try_from = "String")]
 pub struct RecordsHome {
-    id: ShelfId,
+    id: RecordLocation,
     kms_key: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ShelfId {
+pub struct RecordLocation {
     bucket: String,
     prefix: String,
 }
@@ -44,15 +50,15 @@ impl Records {
         Self { connector, home }
     }
 
-    /// Which shelf has the records of a state. Many states share one.
-    pub fn shelf_id(&self, state: &S3Config) -> ShelfId {
+    /// Where the records of a state are. Many states share one place.
+    pub fn location_of(&self, state: &S3Config) -> RecordLocation {
         self.home_of(state).id
     }
 
-    pub async fn shelf(&self, state: &S3Config) -> Result<Shelf, RecordError> {
+    pub async fn store(&self, state: &S3Config) -> Result<RecordStore, RecordError> {
         let home = self.home_of(state);
         let config = home.bucket_config(state);
-        Shelf::open(&*self.connector, home.id, config, self.home.is_some()).await
+        RecordStore::open(&*self.connector, home.id, config, self.home.is_some()).await
     }
 
     fn home_of(&self, state: &S3Config) -> RecordsHome {
@@ -69,7 +75,7 @@ impl RecordsHome {
 
     /// Where a state's records are when the operator names no home.
     pub fn beside(state: &S3Config) -> Self {
-        Self { id: ShelfId { bucket: state.bucket.clone(), prefix: DEFAULT_PREFIX.to_owned() }, kms_key: None }
+        Self { id: RecordLocation { bucket: state.bucket.clone(), prefix: DEFAULT_PREFIX.to_owned() }, kms_key: None }
     }
 
     /// The bucket and the prefix.
@@ -113,7 +119,7 @@ impl FromStr for RecordsHome {
                 (bucket, "") => (bucket, DEFAULT_PREFIX),
                 place => place,
             };
-        Ok(Self { id: ShelfId { bucket: bucket.to_owned(), prefix: prefix.to_owned() }, kms_key })
+        Ok(Self { id: RecordLocation { bucket: bucket.to_owned(), prefix: prefix.to_owned() }, kms_key })
     }
 }
 

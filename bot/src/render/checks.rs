@@ -6,7 +6,7 @@ use carina_lang::Location;
 
 use super::plan::{Part, PlanPage};
 use super::section::problem_text;
-use super::text::{Code, Few, Named};
+use super::text::{Code, Named, Truncated};
 use crate::forge::{Annotation, AnnotationLevel, CheckReport, Conclusion};
 use crate::repo::SETTINGS_FILE;
 
@@ -14,7 +14,7 @@ use crate::repo::SETTINGS_FILE;
 #[template(path = "plan/replacement.md")]
 struct Replacement {
     what: Named,
-    attributes: Few<Code>,
+    attributes: Truncated<Code>,
     holds_data: bool,
 }
 
@@ -54,7 +54,7 @@ fn annotations(page: &PlanPage<'_>) -> Vec<Annotation> {
             path: location.path.to_string_lossy().into_owned(),
             line: location.line.max(1),
             level,
-            title: stack.target.path.to_string(),
+            title: stack.affected.path.to_string(),
             message,
         };
         for problem in stack.outcome.as_ref().err().into_iter().flatten() {
@@ -62,10 +62,10 @@ fn annotations(page: &PlanPage<'_>) -> Vec<Annotation> {
                 problem.location().map(|location| at(location, AnnotationLevel::Failure, problem_text(problem))),
             );
         }
-        let changes = stack.outcome.iter().flat_map(|explained| explained.changes());
+        let changes = stack.outcome.iter().flat_map(|annotated| annotated.changes());
         for (change, note) in changes.filter(|(change, _)| matches!(change.action, Action::Replace { .. })) {
             let forcing = || change.diffs.iter().filter(|diff| diff.effect == Effect::ForcesReplacement);
-            let attributes = Few::codes(forcing().map(|diff| &diff.path), 6);
+            let attributes = Truncated::codes(forcing().map(|diff| &diff.path), 6);
             let message = Replacement { what: Named::new(&change.address), attributes, holds_data: note.loses_data };
             let location = forcing().find_map(|diff| diff.location.as_ref()).or(change.location.as_ref());
             found.extend(location.map(|location| at(location, AnnotationLevel::Warning, message.to_string())));

@@ -6,9 +6,10 @@ use askama::Template;
 use carina_core::plan::{Action, Cause, Change, DeleteReason, Effect, Plan, ReplaceOrder};
 
 use super::budget::Detail;
-use super::text::{Few, count, one_line};
+use super::text::{Truncated, count, one_line};
 use super::value::{Line, both_values, change_lines, difference_lines};
-use crate::review::{Note, destroys, inline_value};
+use crate::gate::destroys;
+use crate::review::{ChangeAnnotations, inline_value};
 
 const SMALLEST_GROUP: usize = 3;
 const WIDEST_ALIGNED_PATH: usize = 40;
@@ -20,10 +21,10 @@ const NAMES_PER_LINE: usize = 6;
 pub(super) struct DiffBlock {
     groups: Vec<Group>,
     left_out: usize,
-    loops: Few<PendingLoop>,
-    waits: Few<String>,
-    exports: Few<Row>,
-    kept_drift: Few<String>,
+    loops: Truncated<PendingLoop>,
+    waits: Truncated<String>,
+    exports: Truncated<Row>,
+    kept_drift: Truncated<String>,
 }
 
 /// One resource, or several with the same change.
@@ -91,8 +92,8 @@ struct PendingLoop {
 }
 
 impl DiffBlock {
-    pub fn new(plan: &Plan, notes: &[Note], detail: &Detail) -> Self {
-        let unexplained = Note::default();
+    pub fn new(plan: &Plan, notes: &[ChangeAnnotations], detail: &Detail) -> Self {
+        let unexplained = ChangeAnnotations::default();
         let mut by_shape: HashMap<Shape, Vec<usize>> = HashMap::new();
         for (position, change) in plan.changes.iter().enumerate() {
             let shape = Shape::new(change, notes.get(position).unwrap_or(&unexplained), detail);
@@ -123,7 +124,7 @@ impl DiffBlock {
                 continue;
             }
             *left -= 1;
-            let names = Few::of(&members, most).map(|member| name(&plan.changes[*member].address.name));
+            let names = Truncated::of(&members, most).map(|member| name(plan.changes[*member].address.name.as_str()));
             let name_lines = names.items.chunks(NAMES_PER_LINE).map(|line| line.join(", ")).collect();
             groups.push(Group {
                 shape,
@@ -137,20 +138,20 @@ impl DiffBlock {
         let exports = plan
             .changed_exports()
             .flat_map(|(name, export)| difference_lines(name, export.before.as_ref(), export.after.as_ref()));
-        let exports = Few::of(exports, detail.mild_rows);
+        let exports = Truncated::of(exports, detail.mild_rows);
         let width = path_width(&exports.items);
         let kept_drift = plan.kept_drift.iter().flat_map(|change| change.diffs.iter().map(move |diff| (change, diff)));
         Self {
             groups,
             left_out,
-            loops: Few::of(&plan.loops, detail.mild_rows).map(|pending| PendingLoop {
+            loops: Truncated::of(&plan.loops, detail.mild_rows).map(|pending| PendingLoop {
                 name: name(&pending.name),
                 collection: name(&pending.collection),
                 existing: pending.existing.len(),
             }),
-            kept_drift: Few::of(kept_drift, detail.mild_rows)
+            kept_drift: Truncated::of(kept_drift, detail.mild_rows)
                 .map(|(change, diff)| format!("{}: {}", name(&change.address.to_string()), both_values(diff))),
-            waits: Few::of(&plan.waits, detail.mild_rows)
+            waits: Truncated::of(&plan.waits, detail.mild_rows)
                 .map(|wait| name(&format!("{}.{} == {}", wait.target.name, wait.path, inline_value(&wait.expected)))),
             exports: exports.map(|line| Row { text: row_text(&line, width, detail), remark: Remark::Nothing }),
         }
@@ -169,9 +170,9 @@ fn rank(change: &Change) -> u8 {
 }
 
 impl Shape {
-    fn new(change: &Change, note: &Note, detail: &Detail) -> Self {
+    fn new(change: &Change, note: &ChangeAnnotations, detail: &Detail) -> Self {
         let (sign, kind) = match &change.action {
-            Action::Create { .. } if change.template_of.is_some() => ("+", Kind::LoopTemplate),
+            Action::Create { .. } if change.placeholder_for_loop.is_some() => ("+", Kind::LoopTemplate),
             Action::Create { vanished: true } => ("+", Kind::Vanished),
             Action::Create { .. } => ("+", Kind::Plain),
             Action::Update | Action::Record => ("!", Kind::Plain),
@@ -189,7 +190,7 @@ impl Shape {
         let most = if change.diffs.is_empty() { detail.create_lines } else { detail.update_lines };
         let mut lines = if most == 0 { Vec::new() } else { change_lines(change) };
         lines.sort_by_key(|line| remark(change, note, line) != Remark::Forces);
-        let lines = Few::of(lines, most);
+        let lines = Truncated::of(lines, most);
         let width = path_width(&lines.items);
         let rows = lines.map(|line| Row { text: row_text(&line, width, detail), remark: remark(change, note, &line) });
         let text = |text: &str| one_line(text, detail.line_width);
@@ -202,7 +203,7 @@ impl Shape {
                 Some(Cause::Drift) => Origin::Drift,
                 Some(Cause::PullRequest) | None => Origin::Unremarkable,
             },
-            moved_from: change.moved_from.as_deref().map(text),
+            moved_from: change.moved_from.as_ref().map(|name| text(name.as_str())),
             imported: change.imported.and(change.identifier.as_ref()).map(|identifier| text(&identifier.0)),
             rows: rows.items,
             hidden_rows: rows.more,
@@ -210,7 +211,7 @@ impl Shape {
     }
 }
 
-fn remark(change: &Change, note: &Note, line: &Line) -> Remark {
+fn remark(change: &Change, note: &ChangeAnnotations, line: &Line) -> Remark {
     let Some(position) = line.diff else { return Remark::Nothing };
     let own_cause = note.diff_causes.get(position).filter(|cause| Some(**cause) != note.cause);
     match (change.diffs[position].effect, own_cause) {

@@ -7,13 +7,13 @@ use sha2::{Digest, Sha256};
 
 use super::budget::{Size, fit};
 use super::diff::DiffBlock;
-use super::text::{Code, Few, count};
+use super::text::{Code, Truncated, count};
 use crate::forge::{Issue, IssueNumber, IssueText};
 use crate::repo::{ObjectId, StackPath};
-use crate::review::{Explained, Note};
+use crate::review::{AnnotatedPlan, ChangeAnnotations};
 
 const MARKER: &str = "<!-- carina-bot:drift ";
-const MOST_STACKS: usize = 200;
+const MAX_STACKS: usize = 200;
 
 /// An issue's first line. It follows the state, so moving the stack's directory keeps the issue.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +31,7 @@ impl DriftKey {
 
 /// What became of one stack.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Finding {
+pub enum DriftStatus {
     Drifted(IssueNumber),
     Steady,
     /// An apply is running, so state and AWS may differ for the moment.
@@ -50,28 +50,28 @@ enum IssueView {
     Gone { commit: Code },
 }
 
-pub fn drift_issue(path: &StackPath, explained: &Explained, branch: &str) -> IssueText {
+pub fn drift_issue(path: &StackPath, annotated: &AnnotatedPlan, branch: &str) -> IssueText {
     // Here drift is the rule, and only what is not drift needs a remark.
     let plain = |cause: &Cause| if *cause == Cause::Drift { Cause::PullRequest } else { *cause };
-    let remarks = |note: &Note| Note {
+    let remarks = |note: &ChangeAnnotations| ChangeAnnotations {
         cause: note.cause.as_ref().map(plain),
         diff_causes: note.diff_causes.iter().map(plain).collect(),
-        ..Note::default()
+        ..ChangeAnnotations::default()
     };
-    let notes: Vec<_> = explained.notes.iter().map(remarks).collect();
+    let notes: Vec<_> = annotated.notes.iter().map(remarks).collect();
     let body = fit(Size::Comment, |detail| {
         super::markdown(&IssueView::Body {
             path: Code::new(path),
             branch: Code::new(branch),
-            drifted: explained.drifted(),
-            diff: Box::new(DiffBlock::new(&explained.shown, &notes, detail)),
+            drifted: annotated.drifted(),
+            diff: Box::new(DiffBlock::new(&annotated.shown, &notes, detail)),
             is_cut: detail.is_cut,
             command: Code::long(format_args!("/carina plan {path}")),
         })
     });
     let mut title = super::markdown(&IssueView::Title { path: Code::new(path) }).trim_end().to_owned();
     title.truncate(title.floor_char_boundary(255));
-    IssueText { title, body: format!("{}\n{body}", DriftKey::of(&explained.shown.location).0) }
+    IssueText { title, body: format!("{}\n{body}", DriftKey::of(&annotated.shown.location).0) }
 }
 
 /// The issue's body, with a note below its first line.
@@ -81,18 +81,18 @@ pub fn drift_gone(issue: &Issue, commit: &ObjectId) -> String {
     format!("{marker}\n{note}\n{}", &rest[..rest.floor_char_boundary(65_000)])
 }
 
-pub fn drift_summary(findings: &[(StackPath, Finding)]) -> String {
+pub fn drift_summary(statuses: &[(StackPath, DriftStatus)]) -> String {
     #[derive(Template)]
     #[template(path = "drift/summary.md")]
     struct Summary<'a> {
         drifted: usize,
         stacks: usize,
-        rows: Few<(Code, &'a Finding)>,
+        rows: Truncated<(Code, &'a DriftStatus)>,
     }
-    let notable = findings.iter().filter(|(_, finding)| *finding != Finding::Steady);
+    let notable = statuses.iter().filter(|(_, status)| *status != DriftStatus::Steady);
     super::markdown(&Summary {
-        drifted: findings.iter().filter(|(_, finding)| matches!(finding, Finding::Drifted(_))).count(),
-        stacks: findings.len(),
-        rows: Few::of(notable, MOST_STACKS).map(|(path, finding)| (Code::new(path), finding)),
+        drifted: statuses.iter().filter(|(_, status)| matches!(status, DriftStatus::Drifted(_))).count(),
+        stacks: statuses.len(),
+        rows: Truncated::of(notable, MAX_STACKS).map(|(path, status)| (Code::new(path), status)),
     })
 }

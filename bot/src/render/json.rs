@@ -5,8 +5,9 @@ use carina_lang::{Diagnostic, Location, Span};
 use serde::Serialize;
 
 use super::problem_text;
+use crate::problem::Problem;
 use crate::repo::{SETTINGS_FILE, SettingsError};
-use crate::review::{Basis, Explained, Problem, Review, StackReview};
+use crate::review::{AnnotatedPlan, Basis, Review, StackReview};
 
 #[derive(Serialize)]
 struct JsonReview<'a> {
@@ -83,16 +84,16 @@ fn problem(problem: &Problem) -> JsonDiagnostic<'_> {
 fn stack(stack: &StackReview) -> JsonStack<'_> {
     let problems = stack.outcome.as_ref().err().into_iter().flatten();
     JsonStack {
-        path: stack.target.path.as_str(),
+        path: stack.affected.path.as_str(),
         preview: stack.basis != Basis::Cloud,
         plan: stack.outcome.as_ref().ok().map(plan),
         errors: problems.map(problem).collect(),
     }
 }
 
-fn plan(explained: &Explained) -> JsonPlan<'_> {
-    let mut plan = JsonPlan::from(&explained.shown);
-    let listed = explained.changes().filter(|(change, _)| change.template_of.is_none());
+fn plan(annotated: &AnnotatedPlan) -> JsonPlan<'_> {
+    let mut plan = JsonPlan::from(&annotated.shown);
+    let listed = annotated.changes().filter(|(change, _)| change.placeholder_for_loop.is_none());
     for (json, (_, note)) in plan.changes.iter_mut().zip(listed) {
         json.cause = note.cause;
     }

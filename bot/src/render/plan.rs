@@ -4,29 +4,30 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use askama::Template;
-use carina_core::plan::{Plan, Summary, Uncovered};
+use carina_core::plan::{Plan, PlanDelta, Summary};
 use carina_lang::Location;
 use sha2::{Digest, Sha256};
 
 use super::budget::{Detail, Size, fit};
-use super::marker::{CommentKey, Content, PlanStamp};
-use super::risks::{Risk, risks};
+use super::findings::{FindingView, finding_views};
 use super::section::{Section, is_destructive};
-use super::text::{Code, Few, Place, count, one_line};
+use super::text::{Code, Place, Truncated, count, one_line};
 use crate::forge::CommentId;
-use crate::records::Hold;
-use crate::repo::{ObjectId, PlannedBecause, Settings, StackPath, Target};
-use crate::review::{Basis, Explained, PlanDelta, Review, StackReview, destroys};
+use crate::gate::Blocker;
+use crate::markers::{CommentKey, Content, PlanStamp};
+use crate::repo::{AffectedStack, ObjectId, PlannedBecause, Settings, StackPath};
+use crate::review::{AnnotatedPlan, Basis, Review, StackReview};
+use crate::review::{MergeEffect, StackNotices};
 
 /// A comment with more changes than this starts with its harmless stacks folded.
-const MOST_CHANGES_UNFOLDED: usize = 30;
+const MAX_CHANGES_UNFOLDED: usize = 30;
 const LARGEST_GRAPH: usize = 12;
 
 pub struct PlanPage<'a> {
     pub review: &'a Review,
     pub revisions: Option<Revisions>,
-    pub prospect: Prospect,
-    pub standings: BTreeMap<StackPath, Standing>,
+    pub merge_effect: MergeEffect,
+    pub notices: BTreeMap<StackPath, StackNotices>,
     pub since_last_push: Option<SinceLastPush>,
 }
 
@@ -38,32 +39,6 @@ pub struct Revisions {
     pub repo_url: Option<String>,
 }
 
-/// What will become of the plan.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Prospect {
-    MergeApplies,
-    PlanOnly,
-    OtherBase {
-        default_branch: String,
-    },
-    Preview,
-    /// A merge queue's commit, or one stack on the command line.
-    Unstated,
-}
-
-/// What the records say about a stack.
-#[derive(Clone, Debug, Default)]
-pub struct Standing {
-    /// By another pull request.
-    pub held_by: Option<Hold>,
-    /// What an automatic plan has added to the accepted one.
-    pub unconfirmed: Vec<Uncovered>,
-    /// Why the plan could not be recorded.
-    pub unrecorded: Option<String>,
-    /// Why whoever runs the bot does not let it be applied.
-    pub forbidden: Option<String>,
-}
-
 #[derive(Clone, Debug)]
 pub struct SinceLastPush {
     pub head: ObjectId,
@@ -73,24 +48,22 @@ pub struct SinceLastPush {
 
 /// One stack's plan, whole, as the comment would show it.
 pub fn plan_markdown(plan: &Plan, dir: &str) -> String {
-    let stack = StackReview {
-        target: Target::alone(StackPath::new(dir.as_ref()), plan.location.clone()),
-        basis: Basis::Cloud,
-        approvals_required: 0,
-        outcome: Ok(Explained::new(plan.clone(), Vec::new(), &Settings::default())),
-    };
-    PlanPage::new(&Review { stacks: vec![stack], ..Review::default() }, None, Prospect::Unstated).body(Size::Whole)
+    let settings = Settings::default();
+    let affected = AffectedStack::alone(StackPath::new(dir.as_ref()), plan.location.clone());
+    let annotated = AnnotatedPlan::new(plan.clone(), Vec::new(), &settings);
+    let stack = StackReview::new(affected, Basis::Cloud, Ok(annotated), &settings);
+    PlanPage::new(&Review { stacks: vec![stack], ..Review::default() }, None, MergeEffect::Unstated).body(Size::Whole)
 }
 
 impl<'a> PlanPage<'a> {
-    pub fn new(review: &'a Review, revisions: Option<Revisions>, prospect: Prospect) -> Self {
-        Self { review, revisions, prospect, standings: BTreeMap::new(), since_last_push: None }
+    pub fn new(review: &'a Review, revisions: Option<Revisions>, merge_effect: MergeEffect) -> Self {
+        Self { review, revisions, merge_effect, notices: BTreeMap::new(), since_last_push: None }
     }
 
     /// `last_comment` is the newest comment from before this head was first shown.
     pub fn stamp(&self, head: &ObjectId, last_comment: Option<CommentId>) -> PlanStamp {
-        let content = match self.prospect {
-            Prospect::Preview => Content::Preview { last_comment },
+        let content = match self.merge_effect {
+            MergeEffect::Preview => Content::Preview { last_comment },
             _ => Content::Plan { digest: self.digest() },
         };
         PlanStamp { head: head.clone(), content }
@@ -144,24 +117,26 @@ impl<'a> PlanPage<'a> {
     }
 
     fn view(&self, detail: &Detail, part: Part) -> PlanView<'_> {
-        let (dangers, warnings) = risks(self, detail);
+        let [dangers, warnings] = finding_views(self, detail);
         let stacks = &self.review.stacks;
-        let changes: usize = self.review.planned().map(|(_, explained)| explained.shown.changes.len()).sum();
+        let changes: usize = self.review.planned().map(|(_, annotated)| annotated.shown.changes.len()).sum();
         let notable = |stack: &&StackReview| {
             stack.basis == Basis::FilesLocalState
                 || stack.outcome.as_ref().map_or(true, |e| {
                     e.shown.has_changes() || !e.shown.warnings.is_empty() || !e.shown.kept_drift.is_empty()
                 })
         };
-        let unrecorded =
-            self.standings.iter().filter_map(|(path, standing)| Some((path, standing.unrecorded.as_ref()?)));
+        let unrecorded = self.notices.iter().filter_map(|(path, notices)| Some((path, notices.unrecorded.as_ref()?)));
         PlanView {
             part,
             title: self.title(),
-            prospect: &self.prospect,
+            merge_effect: &self.merge_effect,
             settings_error: self.review.settings_error.as_ref().map(Code::long),
-            idle_rules: Few::codes(&self.review.idle_rules, detail.in_sentence),
-            unformatted: Few::codes(self.review.unformatted.iter().map(|at| at.path.display()), detail.in_sentence),
+            idle_rules: Truncated::codes(&self.review.idle_rules, detail.in_sentence),
+            unformatted: Truncated::codes(
+                self.review.unformatted.iter().map(|at| at.path.display()),
+                detail.in_sentence,
+            ),
             dangers,
             warnings,
             rows: worst_first(stacks.iter().filter(|_| needs_table(stacks)), detail.table_rows)
@@ -169,8 +144,8 @@ impl<'a> PlanPage<'a> {
             graph: graph(stacks).filter(|_| detail.stack_sections >= LARGEST_GRAPH),
             since: self.since_last_push.as_ref().map(|since| Since {
                 head: Code::new(since.head.short()),
-                deltas: Few::of(&since.deltas, detail.in_sentence).map(|(path, delta)| {
-                    let names = |names| Few::codes(names, detail.in_sentence);
+                deltas: Truncated::of(&since.deltas, detail.in_sentence).map(|(path, delta)| {
+                    let names = |names| Truncated::codes(names, detail.in_sentence);
                     Delta {
                         stack: Code::new(path),
                         added: names(&delta.added),
@@ -180,7 +155,7 @@ impl<'a> PlanPage<'a> {
                 }),
             }),
             sections: worst_first(stacks.iter().filter(notable), detail.stack_sections).map(|stack| {
-                let open = stack.outcome.is_err() || changes <= MOST_CHANGES_UNFOLDED;
+                let open = stack.outcome.is_err() || changes <= MAX_CHANGES_UNFOLDED;
                 Section::new(self, stack, open, detail)
             }),
             is_cut: detail.is_cut,
@@ -197,13 +172,18 @@ impl<'a> PlanPage<'a> {
                     .review
                     .planned()
                     .any(|(stack, e)| stack.basis == Basis::Cloud && e.shown.has_changes()),
-                has_exceptions: self.standings.values().any(|one| one.forbidden.is_some() || one.held_by.is_some()),
-                needs_allow_destroy: Few::codes(
-                    stacks.iter().filter(|stack| needs_allow_destroy(stack)).map(|stack| &stack.target.path),
+                has_exceptions: self.notices.values().any(|one| one.forbidden.is_some() || one.held_by.is_some()),
+                needs_allow_destroy: Truncated::codes(
+                    stacks.iter().filter(|stack| needs_allow_destroy(stack)).map(|stack| &stack.affected.path),
                     detail.in_sentence,
                 ),
-                approvals: stacks.iter().map(|stack| stack.approvals_required).max().unwrap_or(0),
-                unrecorded: Few::codes(unrecorded.clone().map(|(path, _)| path), detail.in_sentence),
+                approvals: stacks
+                    .iter()
+                    .flat_map(|stack| &stack.blockers)
+                    .filter_map(missing_approvals)
+                    .max()
+                    .unwrap_or(0),
+                unrecorded: Truncated::codes(unrecorded.clone().map(|(path, _)| path), detail.in_sentence),
                 unrecorded_because: unrecorded.clone().next().map(|(_, reason)| Code::long(reason)),
             }),
         }
@@ -211,35 +191,37 @@ impl<'a> PlanPage<'a> {
 }
 
 fn needs_allow_destroy(stack: &StackReview) -> bool {
-    let mut changes = stack.outcome.iter().flat_map(Explained::changes);
-    stack.basis == Basis::Cloud
-        && changes.any(|(change, note)| note.loses_data || (stack.target.deleted && destroys(change)))
+    stack.blockers.iter().any(|blocker| matches!(blocker, Blocker::NeedsAllowDestroy(_)))
+}
+
+fn missing_approvals(blocker: &Blocker) -> Option<usize> {
+    if let Blocker::NeedsApprovals { missing } = blocker { Some(*missing) } else { None }
 }
 
 /// A table of one row says nothing new if the reason is plain and the stack's section follows.
 fn needs_table(stacks: &[StackReview]) -> bool {
     let [only] = stacks else { return true };
-    let is_plain = matches!(only.target.because[..], [] | [PlannedBecause::FilesChanged | PlannedBecause::Added]);
-    !is_plain || (!only.target.because.is_empty() && only.outcome.as_ref().is_ok_and(|one| !one.shown.has_changes()))
+    let is_plain = matches!(only.affected.because[..], [] | [PlannedBecause::FilesChanged | PlannedBecause::Added]);
+    !is_plain || (!only.affected.because.is_empty() && only.outcome.as_ref().is_ok_and(|one| !one.shown.has_changes()))
 }
 
 /// Keeps the order of applying, and drops the least alarming stacks if not all fit.
-fn worst_first<'a>(stacks: impl Iterator<Item = &'a StackReview>, most: usize) -> Few<&'a StackReview> {
+fn worst_first<'a>(stacks: impl Iterator<Item = &'a StackReview>, most: usize) -> Truncated<&'a StackReview> {
     let mut ranked: Vec<_> = stacks.enumerate().collect();
     ranked.sort_by_key(|(_, stack)| match &stack.outcome {
-        Ok(explained) if is_destructive(&explained.shown.summary()) => 0,
+        Ok(annotated) if is_destructive(&annotated.shown.summary()) => 0,
         Err(_) => 1,
-        Ok(explained) if explained.shown.has_changes() => 2,
+        Ok(annotated) if annotated.shown.has_changes() => 2,
         Ok(_) => 3,
     });
-    let mut kept = Few::of(ranked, most);
+    let mut kept = Truncated::of(ranked, most);
     kept.items.sort_by_key(|(position, _)| *position);
     kept.map(|(_, stack)| stack)
 }
 
 fn row(stack: &StackReview, detail: &Detail) -> Row {
     let cell = |path: &StackPath| Code::new(path).cell();
-    let because = Few::of(&stack.target.because, detail.in_sentence).map(|reason| match reason {
+    let because = Truncated::of(&stack.affected.because, detail.in_sentence).map(|reason| match reason {
         PlannedBecause::Added => Because::Added,
         PlannedBecause::Deleted => Because::Deleted,
         PlannedBecause::MovedFrom(path) => Because::MovedFrom(cell(path)),
@@ -248,10 +230,10 @@ fn row(stack: &StackReview, detail: &Detail) -> Row {
         PlannedBecause::Reads(path) => Because::Reads(cell(path)),
         PlannedBecause::Requested => Because::Requested,
     });
-    let counts = stack.outcome.as_ref().ok().map(|explained| explained.shown.summary());
+    let counts = stack.outcome.as_ref().ok().map(|annotated| annotated.shown.summary());
     Row {
-        wave: stack.target.wave,
-        path: cell(&stack.target.path),
+        wave: stack.affected.wave,
+        path: cell(&stack.affected.path),
         counts: counts.map(|summary| [summary.create, summary.update, summary.replace, summary.delete]),
         because,
     }
@@ -259,18 +241,18 @@ fn row(stack: &StackReview, detail: &Detail) -> Row {
 
 /// Mermaid's lines, if the order is more than the table's numbers can say and small enough to take in.
 fn graph(stacks: &[StackReview]) -> Option<String> {
-    let node = |path: &StackPath| stacks.iter().position(|stack| stack.target.path == *path);
-    let is_chain = stacks.iter().enumerate().all(|(position, stack)| stack.target.wave == position + 1);
-    if stacks.len() > LARGEST_GRAPH || is_chain || stacks.iter().all(|stack| stack.target.after.is_empty()) {
+    let node = |path: &StackPath| stacks.iter().position(|stack| stack.affected.path == *path);
+    let is_chain = stacks.iter().enumerate().all(|(position, stack)| stack.affected.wave == position + 1);
+    if stacks.len() > LARGEST_GRAPH || is_chain || stacks.iter().all(|stack| stack.affected.after.is_empty()) {
         return None;
     }
     let mut lines = String::new();
     for (position, stack) in stacks.iter().enumerate() {
         // Mermaid has its own markup, and draws links in labels.
         let plain = |c: char| if c.is_alphanumeric() || "/._-".contains(c) { c } else { '_' };
-        let label: String = one_line(stack.target.path.as_str(), 60).chars().map(plain).collect();
+        let label: String = one_line(stack.affected.path.as_str(), 60).chars().map(plain).collect();
         let _ = writeln!(lines, "  s{position}[\"{label}\"]");
-        for first in stack.target.after.iter().filter_map(node) {
+        for first in stack.affected.after.iter().filter_map(node) {
             let _ = writeln!(lines, "  s{first} --> s{position}");
         }
     }
@@ -289,16 +271,16 @@ pub(super) enum Part {
 struct PlanView<'a> {
     part: Part,
     title: Title,
-    prospect: &'a Prospect,
+    merge_effect: &'a MergeEffect,
     settings_error: Option<Code>,
-    idle_rules: Few<Code>,
-    unformatted: Few<Code>,
-    dangers: Few<Risk>,
-    warnings: Few<Risk>,
-    rows: Few<Row>,
+    idle_rules: Truncated<Code>,
+    unformatted: Truncated<Code>,
+    dangers: Truncated<FindingView<'a>>,
+    warnings: Truncated<FindingView<'a>>,
+    rows: Truncated<Row>,
     graph: Option<String>,
     since: Option<Since>,
-    sections: Few<Section>,
+    sections: Truncated<Section>,
     is_cut: bool,
     footer: Option<Footer>,
 }
@@ -336,7 +318,7 @@ struct Row {
     wave: usize,
     path: Code,
     counts: Option<[usize; 4]>,
-    because: Few<Because>,
+    because: Truncated<Because>,
 }
 
 enum Because {
@@ -351,14 +333,14 @@ enum Because {
 
 struct Since {
     head: Code,
-    deltas: Few<Delta>,
+    deltas: Truncated<Delta>,
 }
 
 struct Delta {
     stack: Code,
-    added: Few<Code>,
-    altered: Few<Code>,
-    dropped: Few<Code>,
+    added: Truncated<Code>,
+    altered: Truncated<Code>,
+    dropped: Truncated<Code>,
 }
 
 struct Footer {
@@ -368,8 +350,8 @@ struct Footer {
     whole_command: Code,
     applies_something: bool,
     has_exceptions: bool,
-    needs_allow_destroy: Few<Code>,
+    needs_allow_destroy: Truncated<Code>,
     approvals: usize,
-    unrecorded: Few<Code>,
+    unrecorded: Truncated<Code>,
     unrecorded_because: Option<Code>,
 }

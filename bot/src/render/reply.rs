@@ -1,17 +1,16 @@
-//! The short comments: answers to commands, refusals and trouble.
+//! The short comments: answers to commands, refusals, and the errors of jobs.
 
 use askama::Template;
 use carina_core::backend::StateLocation;
 
-use super::marker::{CommentKey, Content, PENDING, PlanStamp};
-use super::risks::PullLink;
-use super::text::{Code, Fenced, Few, count};
+use super::text::{Code, Fenced, PullLink, Truncated, count};
+use crate::event::Mistake;
 use crate::forge::{CheckReport, Conclusion, Login};
-use crate::records::Hold;
+use crate::gate::Hold;
+use crate::markers::{CommentKey, Content, PENDING, PlanStamp};
 use crate::repo::{Applier, ObjectId, SettingsError, StackPath};
-use crate::workflow::Mistake;
 
-const MOST_LISTED: usize = 12;
+const MAX_LISTED: usize = 12;
 
 #[derive(Debug, Template)]
 #[template(path = "reply/notice.md")]
@@ -31,14 +30,14 @@ pub enum Notice {
     Unlocked { stacks: Vec<StackPath> },
     #[template(block = "conflict")]
     Conflict { base_branch: String, files: Vec<String> },
-    #[template(block = "stranded")]
-    Stranded { states: Vec<StateLocation> },
-    #[template(block = "left_stranded")]
-    LeftStranded { states: Vec<StateLocation>, is_held: bool },
+    #[template(block = "would_abandon_states")]
+    WouldAbandonStates { states: Vec<StateLocation> },
+    #[template(block = "abandoned_states")]
+    AbandonedStates { states: Vec<StateLocation>, is_held: bool },
     #[template(block = "superseded")]
     Superseded,
-    #[template(block = "trouble")]
-    Trouble { error: String, retry: Retry },
+    #[template(block = "job_error")]
+    JobError { error: String, retry: Retry },
 }
 
 /// What follows a job that failed.
@@ -111,7 +110,7 @@ impl Notice {
     pub fn comment(&self, key: &CommentKey) -> String {
         match self {
             // A later try replaces it.
-            Self::Trouble { .. } => format!("{key}\n{PENDING}\n{}", self.body()),
+            Self::JobError { .. } => format!("{key}\n{PENDING}\n{}", self.body()),
             _ => format!("{key}\n{}", self.body()),
         }
     }
@@ -140,6 +139,6 @@ pub(super) fn heading(page: &str) -> String {
     line.split_once(": ").map_or(line, |(_, title)| title).to_owned()
 }
 
-fn listed<T: std::fmt::Display>(items: &[T]) -> Few<Code> {
-    Few::codes(items, MOST_LISTED)
+fn listed<T: std::fmt::Display>(items: &[T]) -> Truncated<Code> {
+    Truncated::codes(items, MAX_LISTED)
 }

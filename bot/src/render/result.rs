@@ -1,29 +1,59 @@
 //! What an apply did, or why it waits.
 
-use std::collections::BTreeMap;
-
 use askama::Template;
-use carina_core::apply::{Delay, Operation, Outcome as StepOutcome, Task};
+use carina_core::apply::{Operation, Outcome as TaskOutcome};
 use carina_core::plan::{Action, Plan, Uncovered};
 use carina_lang::Step as PathStep;
 
 use super::budget::{Detail, Size, fit};
 use super::diff::DiffBlock;
-use super::marker::{CommentKey, PENDING};
+use super::findings::uncovered_name;
 use super::reply::heading;
-use super::risks::{PullLink, uncovered_name};
 use super::section::ProblemView;
-use super::text::{Code, Fenced, Few, Named, count};
+use super::text::{Code, Fenced, Named, PullLink, Truncated, count};
 use super::value::sent_and_stored;
-use crate::forge::{Button, CheckReport, Comment, Conclusion};
-use crate::records::{Ending, Obstacle, Outcome, Run, Subject};
-use crate::repo::StackPath;
-use crate::review::{Review, inline_value, mask};
-use crate::workflow::CheckSubject;
+use crate::event::CheckSubject;
+use crate::forge::{Button, CheckReport, Conclusion};
+use crate::gate::Blocker;
+use crate::markers::{AppliedStamp, CommentKey};
+use crate::masking::mask;
+use crate::records::{ApplyState, PendingApply, Trigger};
+use crate::repo::ObjectId;
+use crate::review::{Review, inline_value};
 
-/// The ended runs of one pull request or push.
+/// What a reader is told of a stack, from the mildest to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ResultKind {
+    Applied,
+    Waiting,
+    Failed,
+}
+
+impl ResultKind {
+    /// `None` while it is queued.
+    pub fn of(state: &ApplyState) -> Option<Self> {
+        match state {
+            ApplyState::Queued => None,
+            ApplyState::Applied { .. } => Some(Self::Applied),
+            ApplyState::Blocked { .. } | ApplyState::Dropped { .. } => Some(Self::Waiting),
+            ApplyState::Failed { .. } => Some(Self::Failed),
+        }
+    }
+}
+
+impl From<ResultKind> for Conclusion {
+    fn from(kind: ResultKind) -> Self {
+        match kind {
+            ResultKind::Applied => Self::Success,
+            ResultKind::Waiting => Self::ActionRequired,
+            ResultKind::Failed => Self::Failure,
+        }
+    }
+}
+
+/// The result of one pull request or push, from its pending applies that are no longer queued.
 pub struct ResultPage<'a> {
-    pub runs: &'a [Run],
+    pub applies: &'a [PendingApply],
     pub repo_url: Option<String>,
     /// In the Action a check's button starts nothing, and a person runs the workflow instead.
     pub has_buttons: bool,
@@ -37,10 +67,10 @@ struct ResultView {
     failed: usize,
     has_changed_something: bool,
     /// The resources that could not be read back, or whose update AWS ignored.
-    unconfirmed: Few<Code>,
+    unconfirmed: Truncated<Code>,
     confirm: Confirm,
     needs_allow_destroy: bool,
-    stacks: Few<StackResult>,
+    stacks: Truncated<StackView>,
     is_cut: bool,
 }
 
@@ -53,32 +83,32 @@ enum Confirm {
     Dispatch,
 }
 
-struct StackResult {
+struct StackView {
     path: Code,
     commit: Code,
-    ending: Ending,
+    kind: ResultKind,
     /// Created, updated, deleted.
     counts: [usize; 3],
-    obstacles: Few<ObstacleView>,
-    differences: Few<Difference>,
-    problems: Few<ProblemView>,
-    troubles: Few<Trouble>,
-    stored_otherwise: Few<(Named, Code)>,
-    done: Few<Done>,
-    skipped: Few<Code>,
-    filled: Few<(Code, Code)>,
-    offer: Option<DiffBlock>,
+    blockers: Truncated<BlockerView>,
+    differences: Truncated<Difference>,
+    problems: Truncated<ProblemView>,
+    task_problems: Truncated<TaskProblem>,
+    stored_otherwise: Truncated<(Named, Code)>,
+    done: Truncated<Done>,
+    skipped: Truncated<Code>,
+    filled: Truncated<(Code, Code)>,
+    plan_to_confirm: Option<DiffBlock>,
 }
 
-enum ObstacleView {
+enum BlockerView {
     Unreviewed,
     Differs,
-    NeedsAllowDestroy(Few<Named>),
+    NeedsAllowDestroy(Truncated<Named>),
     NeedsApprovals(usize),
-    NeedsApplier(Few<Code>),
+    NeedsApplier(Truncated<Code>),
     Held(PullLink),
     Follows(Code),
-    Gone,
+    Dropped,
 }
 
 struct Difference {
@@ -87,14 +117,14 @@ struct Difference {
     now: Option<Code>,
 }
 
-struct Trouble {
+struct TaskProblem {
     what: Named,
     operation: Operation,
-    kind: TroubleKind,
+    kind: TaskProblemKind,
     text: Fenced,
 }
 
-enum TroubleKind {
+enum TaskProblemKind {
     Failed,
     Unconfirmed,
     Unsettled,
@@ -108,25 +138,23 @@ struct Done {
 
 impl ResultPage<'_> {
     pub fn comment(&self, key: &CommentKey) -> String {
-        format!("{key}\n{}", self.body(Size::Comment))
+        format!("{key}\n{}{}", self.body(Size::Comment), self.stamp())
     }
 
     pub fn body(&self, size: Size) -> String {
         fit(size, |detail| super::markdown(&self.view(detail)))
     }
 
-    /// Whether `posted` already says all that this page would. Another job may have posted it, from more runs.
-    pub fn is_told_by(&self, key: &CommentKey, posted: &Comment) -> bool {
-        let ours = self.comment(key);
-        let has_every_stack =
-            ours.lines().filter(|line| line.starts_with("#### ")).all(|line| posted.body.contains(line));
-        let is_uneventful = self.runs.iter().all(|run| run.work.steps.is_empty());
-        posted.body.trim_end() == ours.trim_end()
-            || (self.worst() == Ending::Applied && (has_every_stack || is_uneventful))
+    pub fn stamp(&self) -> AppliedStamp {
+        let mut stamp = AppliedStamp::default();
+        for (pending, _, commit) in self.ended().filter(|(_, kind, _)| *kind == ResultKind::Applied) {
+            stamp.add(&pending.path, commit, !pending.work.tasks.is_empty());
+        }
+        stamp
     }
 
-    fn worst(&self) -> Ending {
-        self.ended().map(|(_, outcome)| outcome.ending).max().unwrap_or(Ending::Applied)
+    fn worst(&self) -> ResultKind {
+        self.ended().map(|(_, kind, _)| kind).max().unwrap_or(ResultKind::Applied)
     }
 
     pub fn check(&self) -> CheckReport {
@@ -145,119 +173,130 @@ impl ResultPage<'_> {
         CheckReport { conclusion, title: heading(&summary), summary, details: None, annotations: Vec::new(), button }
     }
 
-    fn ended(&self) -> impl Iterator<Item = (&Run, &Outcome)> {
-        self.runs.iter().filter_map(|run| Some((run, run.outcome.as_ref()?)))
+    fn ended(&self) -> impl Iterator<Item = (&PendingApply, ResultKind, &ObjectId)> {
+        self.applies.iter().filter_map(|one| Some((one, ResultKind::of(&one.state)?, one.state.planned_commit()?)))
     }
 
     fn needs_allow_destroy(&self) -> bool {
-        let mut obstacles = self.ended().flat_map(|(_, outcome)| &outcome.obstacles);
-        obstacles.any(|obstacle| matches!(obstacle, Obstacle::NeedsAllowDestroy(_)))
+        let mut blockers = self.applies.iter().flat_map(|pending| pending.state.blockers());
+        blockers.any(|blocker| matches!(blocker, Blocker::NeedsAllowDestroy(_)))
     }
 
     fn confirm(&self) -> Confirm {
-        match self.runs.first().map(|run| &run.subject) {
-            Some(Subject::Push(_)) if self.has_buttons => Confirm::Button,
-            Some(Subject::Push(_)) => Confirm::Dispatch,
-            Some(Subject::Early(_)) => Confirm::CommentBeforeMerge,
+        match self.applies.first().map(|pending| &pending.trigger) {
+            Some(Trigger::Push(_)) if self.has_buttons => Confirm::Button,
+            Some(Trigger::Push(_)) => Confirm::Dispatch,
+            Some(Trigger::BeforeMerge(_)) => Confirm::CommentBeforeMerge,
             _ => Confirm::Comment,
         }
     }
 
     fn view(&self, detail: &Detail) -> ResultView {
-        let ending = |wanted| self.ended().filter(|(_, outcome)| outcome.ending == wanted).count();
+        let count_of = |wanted| self.ended().filter(|(_, kind, _)| *kind == wanted).count();
         let mut ended: Vec<_> = self.ended().collect();
-        ended.sort_by_key(|(_, outcome)| std::cmp::Reverse(outcome.ending));
-        let steps = self.ended().flat_map(|(run, _)| &run.work.steps);
-        let unconfirmed = steps.filter(|step| matches!(step.outcome, StepOutcome::Partial { .. }));
+        ended.sort_by_key(|(_, kind, _)| std::cmp::Reverse(*kind));
+        let tasks = self.ended().flat_map(|(pending, ..)| &pending.work.tasks);
+        let unconfirmed = tasks.filter(|record| matches!(record.outcome, TaskOutcome::Partial { .. }));
         ResultView {
-            applied: ending(Ending::Applied),
-            waiting: ending(Ending::Waiting),
-            failed: ending(Ending::Failed),
-            has_changed_something: self.ended().any(|(run, _)| !run.work.steps.is_empty()),
-            unconfirmed: Few::codes(unconfirmed.map(|step| &step.task.address.name), detail.in_sentence),
+            applied: count_of(ResultKind::Applied),
+            waiting: count_of(ResultKind::Waiting),
+            failed: count_of(ResultKind::Failed),
+            has_changed_something: self.ended().any(|(pending, ..)| !pending.work.tasks.is_empty()),
+            unconfirmed: Truncated::codes(unconfirmed.map(|record| &record.task.address.name), detail.in_sentence),
             confirm: self.confirm(),
             needs_allow_destroy: self.needs_allow_destroy(),
-            stacks: Few::of(ended, detail.stack_sections).map(|(run, outcome)| self.stack(run, outcome, detail)),
+            stacks: Truncated::of(ended, detail.stack_sections)
+                .map(|(pending, kind, commit)| self.stack(pending, kind, commit, detail)),
             is_cut: detail.is_cut,
         }
     }
 
-    fn stack(&self, run: &Run, outcome: &Outcome, detail: &Detail) -> StackResult {
-        let steps = &run.work.steps;
-        let done = || steps.iter().filter(|step| step.outcome == StepOutcome::Done);
-        let count_of = |operation| done().filter(|step| step.task.operation == operation).count();
-        let troubles = steps.iter().filter_map(|step| match &step.outcome {
-            StepOutcome::Failed { error, help } => Some((
-                step,
-                TroubleKind::Failed,
+    fn stack(&self, pending: &PendingApply, kind: ResultKind, commit: &ObjectId, detail: &Detail) -> StackView {
+        let tasks = &pending.work.tasks;
+        let done = || tasks.iter().filter(|record| record.outcome == TaskOutcome::Done);
+        let count_of = |operation| done().filter(|record| record.task.operation == operation).count();
+        let task_problems = tasks.iter().filter_map(|record| match &record.outcome {
+            TaskOutcome::Failed { error, help } => Some((
+                record,
+                TaskProblemKind::Failed,
                 help.iter().fold(error.clone(), |text, help| format!("{text}\n{help}")),
             )),
-            StepOutcome::Partial { detail } => Some((step, TroubleKind::Unconfirmed, detail.clone())),
-            StepOutcome::Unsettled { detail } => Some((step, TroubleKind::Unsettled, detail.clone())),
-            StepOutcome::Done | StepOutcome::Skipped { .. } => None,
+            TaskOutcome::Partial { detail } => Some((record, TaskProblemKind::Unconfirmed, detail.clone())),
+            TaskOutcome::Unsettled { detail } => Some((record, TaskProblemKind::Unsettled, detail.clone())),
+            TaskOutcome::Done | TaskOutcome::Skipped { .. } => None,
         });
-        let stored_otherwise = steps.iter().flat_map(|step| step.stored_otherwise.iter().map(move |diff| (step, diff)));
-        let skipped = steps.iter().filter(|step| matches!(step.outcome, StepOutcome::Skipped { .. }));
-        let offer = outcome.offer.as_ref().map(masked);
-        let reviewed = run.grants.last().map(|grant| masked(&grant.plan));
-        let uncovered = outcome.obstacles.iter().flat_map(|obstacle| match obstacle {
-            Obstacle::Differs(uncovered) if reviewed.is_some() => uncovered.as_slice(),
+        let stored_otherwise =
+            tasks.iter().flat_map(|record| record.stored_otherwise.iter().map(move |diff| (record, diff)));
+        let skipped = tasks.iter().filter(|record| matches!(record.outcome, TaskOutcome::Skipped { .. }));
+        let plan_to_confirm = pending.state.plan_to_confirm().map(masked);
+        let reviewed = pending.authorizations.last().map(|authorization| masked(&authorization.plan));
+        let problems = if let ApplyState::Failed { problems, .. } = &pending.state { problems.as_slice() } else { &[] };
+        let blockers = pending.state.blockers().iter().map(|blocker| self.blocker(pending, blocker, detail));
+        let dropped = matches!(pending.state, ApplyState::Dropped { .. }).then_some(BlockerView::Dropped);
+        let uncovered = pending.state.blockers().iter().flat_map(|blocker| match blocker {
+            Blocker::Differs(uncovered) if reviewed.is_some() => uncovered.as_slice(),
             _ => &[],
         });
-        StackResult {
-            path: Code::new(&run.path),
-            commit: Code::new(outcome.commit.short()),
-            ending: outcome.ending,
+        StackView {
+            path: Code::new(&pending.path),
+            commit: Code::new(commit.short()),
+            kind,
             counts: [Operation::Create, Operation::Update, Operation::Delete].map(count_of),
-            obstacles: Few::of(&outcome.obstacles, detail.in_sentence * 2)
-                .map(|obstacle| self.obstacle(run, obstacle, detail)),
-            differences: Few::of(uncovered, detail.severe_rows.min(200)).map(|uncovered| {
+            blockers: Truncated::of(blockers.chain(dropped), detail.in_sentence * 2),
+            differences: Truncated::of(uncovered, detail.severe_rows.min(200)).map(|uncovered| {
                 let in_plan =
                     |plan: &Option<Plan>| describe(plan.as_ref()?, uncovered).map(|text| Code::new(text).cell());
                 Difference {
                     what: Code::new(uncovered_name(uncovered)).cell(),
                     reviewed: in_plan(&reviewed),
-                    now: in_plan(&offer),
+                    now: in_plan(&plan_to_confirm),
                 }
             }),
-            problems: Few::of(&outcome.problems, detail.severe_rows)
+            problems: Truncated::of(problems, detail.severe_rows)
                 .map(|problem| ProblemView::new(problem, detail.line_width)),
-            troubles: Few::of(troubles, detail.severe_rows).map(|(step, kind, text)| Trouble {
-                what: Named::new(&step.task.address),
-                operation: step.task.operation,
+            task_problems: Truncated::of(task_problems, detail.severe_rows).map(|(record, kind, text)| TaskProblem {
+                what: Named::new(&record.task.address),
+                operation: record.task.operation,
                 kind,
                 text: Fenced::new(&text, 12, detail.line_width.saturating_mul(6)),
             }),
-            stored_otherwise: Few::of(stored_otherwise, detail.mild_rows.min(20))
-                .map(|(step, diff)| (Named::new(&step.task.address), Code::long(sent_and_stored(diff)))),
-            done: Few::of(done(), detail.mild_rows).map(|step| Done {
-                what: Named::new(&step.task.address).cell(),
-                operation: step.task.operation,
-                identifier: step.identifier.as_ref().map(|identifier| Code::new(identifier).cell()),
+            stored_otherwise: Truncated::of(stored_otherwise, detail.mild_rows.min(20))
+                .map(|(record, diff)| (Named::new(&record.task.address), Code::long(sent_and_stored(diff)))),
+            done: Truncated::of(done(), detail.mild_rows).map(|record| Done {
+                what: Named::new(&record.task.address).cell(),
+                operation: record.task.operation,
+                identifier: record.identifier.as_ref().map(|identifier| Code::new(identifier).cell()),
             }),
-            skipped: Few::codes(skipped.map(|step| &step.task.address.name), detail.mild_rows.max(detail.in_sentence)),
-            filled: Few::of(&run.work.filled, detail.mild_rows).map(|filled| {
+            skipped: Truncated::codes(
+                skipped.map(|record| &record.task.address.name),
+                detail.mild_rows.max(detail.in_sentence),
+            ),
+            filled: Truncated::of(&pending.work.filled, detail.mild_rows).map(|filled| {
                 (
                     Code::new(format_args!("{}.{}", filled.resource, filled.path)).cell(),
                     Code::new(inline_value(&filled.value)).cell(),
                 )
             }),
-            offer: offer.as_ref().filter(|plan| plan.has_changes()).map(|plan| DiffBlock::new(plan, &[], detail)),
+            plan_to_confirm: plan_to_confirm
+                .as_ref()
+                .filter(|plan| plan.has_changes())
+                .map(|plan| DiffBlock::new(plan, &[], detail)),
         }
     }
 
-    fn obstacle(&self, run: &Run, obstacle: &Obstacle, detail: &Detail) -> ObstacleView {
-        match obstacle {
-            Obstacle::Differs(_) if run.grants.is_empty() => ObstacleView::Unreviewed,
-            Obstacle::Differs(_) => ObstacleView::Differs,
-            Obstacle::NeedsAllowDestroy(addresses) => {
-                ObstacleView::NeedsAllowDestroy(Few::of(addresses, detail.in_sentence).map(Named::new))
+    fn blocker(&self, pending: &PendingApply, blocker: &Blocker, detail: &Detail) -> BlockerView {
+        match blocker {
+            Blocker::Differs(_) if pending.authorizations.is_empty() => BlockerView::Unreviewed,
+            Blocker::Differs(_) => BlockerView::Differs,
+            Blocker::NeedsAllowDestroy(addresses) => {
+                BlockerView::NeedsAllowDestroy(Truncated::of(addresses, detail.in_sentence).map(Named::new))
             }
-            Obstacle::NeedsApprovals { missing } => ObstacleView::NeedsApprovals(*missing),
-            Obstacle::NeedsApplier(appliers) => ObstacleView::NeedsApplier(Few::codes(appliers, detail.in_sentence)),
-            Obstacle::Held(hold) => ObstacleView::Held(PullLink::new(hold, self.repo_url.as_deref())),
-            Obstacle::Follows(path) => ObstacleView::Follows(Code::new(path)),
-            Obstacle::Gone => ObstacleView::Gone,
+            Blocker::NeedsApprovals { missing } => BlockerView::NeedsApprovals(*missing),
+            Blocker::NeedsApplier(appliers) => {
+                BlockerView::NeedsApplier(Truncated::codes(appliers, detail.in_sentence))
+            }
+            Blocker::Held(hold) => BlockerView::Held(PullLink::new(hold, self.repo_url.as_deref())),
+            Blocker::Follows(path) => BlockerView::Follows(Code::new(path)),
         }
     }
 }
@@ -304,57 +343,23 @@ fn describe(plan: &Plan, uncovered: &Uncovered) -> Option<String> {
     }
 }
 
-/// How far one stack's apply has got.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Activity {
-    pub waiting_for: Option<String>,
-    pub tasks: Option<usize>,
-    pub finished: usize,
-    pub running: Vec<Task>,
-    /// Those of `running` that AWS has refused for now.
-    pub delayed: Vec<(Task, Delay)>,
-}
-
-#[derive(Template)]
-#[template(path = "apply/progress.md")]
-struct Progress<'a> {
-    stacks: Few<(&'a StackPath, &'a Activity)>,
-    interrupted: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
-    Running,
-    Interrupted,
-}
-
-pub fn progress(key: &CommentKey, stacks: &BTreeMap<StackPath, Activity>, stage: Stage) -> String {
-    let interrupted = stage == Stage::Interrupted;
-    format!("{key}\n{PENDING}\n{}", super::markdown(&Progress { stacks: Few::of(stacks, 20), interrupted }))
-}
-
-fn running_names(activity: &Activity) -> Few<Code> {
-    Few::codes(activity.running.iter().map(|task| &task.address.name), 4)
-}
-
 #[derive(Template)]
 #[template(path = "apply/still_live.md")]
 struct StillLive {
     default_branch: Code,
-    stacks: Few<(Code, Result<DiffBlock, Few<ProblemView>>)>,
+    stacks: Truncated<(Code, Result<DiffBlock, Truncated<ProblemView>>)>,
 }
 
 /// For a pull request that was applied and then closed. `revert` plans the default branch over what it applied.
 pub fn still_live(key: &CommentKey, revert: &Review, default_branch: &str) -> String {
     let body = fit(Size::Comment, |detail| {
-        let stacks = Few::of(&revert.stacks, detail.stack_sections).map(|stack| {
-            let outcome =
-                match &stack.outcome {
-                    Ok(explained) => Ok(DiffBlock::new(&explained.shown, &[], detail)),
-                    Err(problems) => Err(Few::of(problems, detail.severe_rows)
-                        .map(|problem| ProblemView::new(problem, detail.line_width))),
-                };
-            (Code::new(&stack.target.path), outcome)
+        let stacks = Truncated::of(&revert.stacks, detail.stack_sections).map(|stack| {
+            let outcome = match &stack.outcome {
+                Ok(annotated) => Ok(DiffBlock::new(&annotated.shown, &[], detail)),
+                Err(problems) => Err(Truncated::of(problems, detail.severe_rows)
+                    .map(|problem| ProblemView::new(problem, detail.line_width))),
+            };
+            (Code::new(&stack.affected.path), outcome)
         });
         super::markdown(&StillLive { default_branch: Code::new(default_branch), stacks })
     });

@@ -1,10 +1,14 @@
 //! The only forms in which other people's text appears in a comment.
+//!
+//! A resource may be named `@everyone`, or hold a line that reads `/carina apply`. Each type here shows such text as
+//! code, where it does nothing.
 
 use std::fmt::{self, Write};
 
 use carina_lang::{Address, Location};
 
 use crate::forge::url_segment;
+use crate::gate::Hold;
 use crate::repo::ObjectId;
 
 const LONGEST_NAME: usize = 240;
@@ -162,20 +166,20 @@ impl fmt::Display for Place {
 
 /// The first few of a list, and how many were left out.
 #[derive(Clone)]
-pub(super) struct Few<T> {
+pub(super) struct Truncated<T> {
     pub items: Vec<T>,
     pub more: usize,
 }
 
-impl<T> Few<T> {
+impl<T> Truncated<T> {
     pub fn of(all: impl IntoIterator<Item = T>, most: usize) -> Self {
         let mut all = all.into_iter();
         Self { items: all.by_ref().take(most).collect(), more: all.count() }
     }
 
     /// Makes only the items that are shown.
-    pub fn map<U>(self, make: impl FnMut(T) -> U) -> Few<U> {
-        Few { items: self.items.into_iter().map(make).collect(), more: self.more }
+    pub fn map<U>(self, make: impl FnMut(T) -> U) -> Truncated<U> {
+        Truncated { items: self.items.into_iter().map(make).collect(), more: self.more }
     }
 
     pub fn len(&self) -> usize {
@@ -187,9 +191,9 @@ impl<T> Few<T> {
     }
 }
 
-impl Few<Code> {
+impl Truncated<Code> {
     pub fn codes<T: fmt::Display>(all: impl IntoIterator<Item = T>, most: usize) -> Self {
-        Few::of(all, most).map(Code::new)
+        Truncated::of(all, most).map(Code::new)
     }
 
     pub fn cell(&self) -> Self {
@@ -198,7 +202,7 @@ impl Few<Code> {
 }
 
 /// `a, b and 3 more`
-impl<T: fmt::Display> fmt::Display for Few<T> {
+impl<T: fmt::Display> fmt::Display for Truncated<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (position, item) in self.items.iter().enumerate() {
             let separator = match position {
@@ -220,4 +224,20 @@ impl<T: fmt::Display> fmt::Display for Few<T> {
 pub(super) fn count(number: impl std::borrow::Borrow<usize>, noun: &str) -> String {
     let number = *number.borrow();
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `#12`, or `OWNER/REPO#12` in another repository. Both parts have been validated.
+pub(super) struct PullLink(String);
+
+impl PullLink {
+    pub fn new(hold: &Hold, repo_url: Option<&str>) -> Self {
+        let is_here = repo_url.is_none_or(|url| url.ends_with(&format!("/{}", hold.repo)));
+        Self(format!("{}#{}", if is_here { "" } else { hold.repo.as_str() }, hold.pull))
+    }
+}
+
+impl std::fmt::Display for PullLink {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
 }

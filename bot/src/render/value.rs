@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use carina_core::plan::{Action, AttrDiff, Change, Object, Planned};
+use carina_core::plan::{Action, AttrDiff, Change, Object, PlanValue};
 use carina_lang::{AttrPath, Step};
 
 use super::text::one_line;
@@ -75,7 +75,7 @@ fn sides(diff: &AttrDiff) -> (String, String) {
     (one_line(&before, LONG_VALUE), one_line(&after, LONG_VALUE))
 }
 
-pub(super) fn difference_lines(name: &str, before: Option<&Planned>, after: Option<&Planned>) -> Vec<Line> {
+pub(super) fn difference_lines(name: &str, before: Option<&PlanValue>, after: Option<&PlanValue>) -> Vec<Line> {
     let mut lines = Lines { lines: Vec::new(), diff: None };
     lines.difference(&AttrPath(vec![Step::Key(name.to_owned())]), before, after);
     lines.lines
@@ -98,11 +98,11 @@ impl Lines {
         }
     }
 
-    fn value(&mut self, sign: char, path: &AttrPath, value: &Planned) {
+    fn value(&mut self, sign: char, path: &AttrPath, value: &PlanValue) {
         let text = inline_value(value);
         match value {
-            Planned::Map(fields) if text.len() > SHORT_VALUE => self.object(sign, path, fields),
-            Planned::List(items) if text.len() > SHORT_VALUE => {
+            PlanValue::Map(fields) if text.len() > SHORT_VALUE => self.object(sign, path, fields),
+            PlanValue::List(items) if text.len() > SHORT_VALUE => {
                 for (index, item) in items.iter().enumerate() {
                     self.value(sign, &below(path, Step::Index(index)), item);
                 }
@@ -111,7 +111,7 @@ impl Lines {
         }
     }
 
-    fn difference(&mut self, path: &AttrPath, before: Option<&Planned>, after: Option<&Planned>) {
+    fn difference(&mut self, path: &AttrPath, before: Option<&PlanValue>, after: Option<&PlanValue>) {
         let (before, after) = match (before, after) {
             (Some(before), Some(after)) => (before, after),
             (Some(before), None) => return self.value('-', path, before),
@@ -122,14 +122,14 @@ impl Lines {
         let count = self.lines.len();
         match (before, after) {
             _ if old.len() + new.len() <= SHORT_VALUE => {}
-            (Planned::List(before), Planned::List(after)) => self.lists(path, before, after),
-            (Planned::Map(before), Planned::Map(after)) => {
+            (PlanValue::List(before), PlanValue::List(after)) => self.lists(path, before, after),
+            (PlanValue::Map(before), PlanValue::Map(after)) => {
                 let keys: std::collections::BTreeSet<_> = before.keys().chain(after.keys()).collect();
                 for key in keys.into_iter().filter(|key| before.get(*key) != after.get(*key)) {
                     self.difference(&below(path, Step::Key(key.clone())), before.get(key), after.get(key));
                 }
             }
-            (Planned::String(_), Planned::String(_)) if old.len().max(new.len()) > 2 * SHORT_VALUE => {
+            (PlanValue::String(_), PlanValue::String(_)) if old.len().max(new.len()) > 2 * SHORT_VALUE => {
                 let (old, new) = without_shared_ends(&old, &new);
                 self.push('-', path, &old);
                 self.push('+', path, &new);
@@ -142,7 +142,7 @@ impl Lines {
     }
 
     /// Shows the elements that only one side has. If there is one on each, it is taken to have been edited.
-    fn lists(&mut self, path: &AttrPath, before: &[Planned], after: &[Planned]) {
+    fn lists(&mut self, path: &AttrPath, before: &[PlanValue], after: &[PlanValue]) {
         let (removed, added) = (only_in(before, after), only_in(after, before));
         if let ([old], [new]) = (removed.as_slice(), added.as_slice()) {
             return self.difference(&below(path, Step::Index(*new)), before.get(*old), after.get(*new));
@@ -160,8 +160,8 @@ fn below(path: &AttrPath, step: Step) -> AttrPath {
 }
 
 /// The positions of the items that `other` lacks. Secrets are told apart by their digests.
-fn only_in(items: &[Planned], other: &[Planned]) -> Vec<usize> {
-    let key = |item| serde_json::to_string::<Planned>(item).unwrap_or_default();
+fn only_in(items: &[PlanValue], other: &[PlanValue]) -> Vec<usize> {
+    let key = |item| serde_json::to_string::<PlanValue>(item).unwrap_or_default();
     let mut unmatched: HashMap<String, usize> = HashMap::new();
     for item in other {
         *unmatched.entry(key(item)).or_default() += 1;

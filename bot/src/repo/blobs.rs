@@ -3,7 +3,8 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::ObjectId;
 use super::git::git;
@@ -25,7 +26,7 @@ impl Blobs {
     }
 
     pub fn read(&self, id: &ObjectId, limit: usize) -> io::Result<Vec<u8>> {
-        let mut slot = self.batch.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = self.batch.lock();
         // A process that has failed or stopped in mid-answer is not put back.
         let running = slot.take().and_then(|mut batch| matches!(batch.child.try_wait(), Ok(None)).then_some(batch));
         let mut batch = running.map_or_else(|| self.spawn(), Ok)?;

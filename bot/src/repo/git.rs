@@ -79,7 +79,7 @@ pub enum Merged {
 
 /// A branch moving from one commit to another.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Advance {
+pub struct CommitRange {
     pub before: ObjectId,
     pub after: ObjectId,
 }
@@ -140,13 +140,19 @@ impl Repository {
         text(self.run(&["rev-parse", "--verify", "--end-of-options", &commit]).await?).try_into()
     }
 
-    /// Whether `descendant` is `ancestor` or comes after it. A commit that is not here is no ancestor.
+    /// Whether `descendant` is `ancestor` or comes after it. A fetch brings a commit's whole history, so one that is not
+    /// here is no ancestor. Any other failure of git is an error.
     pub async fn contains(&self, descendant: &ObjectId, ancestor: &ObjectId) -> Result<bool, GitError> {
         if descendant == ancestor {
             return Ok(true);
         }
-        let output = self.output(&["merge-base", "--is-ancestor", ancestor.as_str(), descendant.as_str()]).await?;
-        Ok(output.status.success())
+        let args = ["merge-base", "--is-ancestor", ancestor.as_str(), descendant.as_str()];
+        match self.output(&args).await? {
+            output if output.status.success() => Ok(true),
+            output if output.status.code() == Some(1) && output.stderr.is_empty() => Ok(false),
+            _ if !self.has(ancestor).await? || !self.has(descendant).await? => Ok(false),
+            output => Err(failure(&args, &output)),
+        }
     }
 
     pub async fn branch_point(&self, base: &ObjectId, head: &ObjectId) -> Result<Option<ObjectId>, GitError> {
@@ -157,15 +163,24 @@ impl Repository {
         }
     }
 
-    pub async fn has(&self, commit: &ObjectId) -> bool {
-        self.resolve(commit.as_str()).await.is_ok()
+    pub async fn has(&self, commit: &ObjectId) -> Result<bool, GitError> {
+        let args = ["cat-file", "-e", commit.as_str()];
+        match self.output(&args).await? {
+            output if output.status.code() == Some(1) && output.stderr.is_empty() => Ok(false),
+            output => checked(&args, output).map(|_| true),
+        }
     }
 
     /// The newest `limit` steps that the branch itself took up to `to`, and after `from`. Newest first.
-    pub async fn line(&self, from: Option<&ObjectId>, to: &ObjectId, limit: usize) -> Result<Vec<Advance>, GitError> {
+    pub async fn line(
+        &self,
+        from: Option<&ObjectId>,
+        to: &ObjectId,
+        limit: usize,
+    ) -> Result<Vec<CommitRange>, GitError> {
         let range = from.map_or_else(|| to.to_string(), |from| format!("{from}..{to}"));
         let limit = format!("--max-count={limit}");
-        advances(&text(self.run(&["rev-list", "--first-parent", "--parents", &limit, &range]).await?))
+        ranges(&text(self.run(&["rev-list", "--first-parent", "--parents", &limit, &range]).await?))
     }
 
     /// The tree that merging `head` into `base` would give.
@@ -198,12 +213,12 @@ impl Repository {
 }
 
 /// From lines of a commit and its parents. The very first commit is no step.
-fn advances(listing: &str) -> Result<Vec<Advance>, GitError> {
+fn ranges(listing: &str) -> Result<Vec<CommitRange>, GitError> {
     let mut found = Vec::new();
     for line in listing.lines() {
         let mut commits = line.split_whitespace().map(str::to_owned);
         if let (Some(after), Some(before)) = (commits.next(), commits.next()) {
-            found.push(Advance { before: before.try_into()?, after: after.try_into()? });
+            found.push(CommitRange { before: before.try_into()?, after: after.try_into()? });
         }
     }
     Ok(found)
@@ -233,4 +248,57 @@ fn failure(args: &[&str], output: &Output) -> GitError {
 
 fn text(bytes: Vec<u8>) -> String {
     String::from_utf8_lossy(&bytes).trim_end_matches('\n').to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A bare repository with three commits in a row.
+    async fn history(dir: &Path) -> (Repository, Vec<ObjectId>) {
+        let repository = Repository::bare(dir).await.unwrap();
+        let tree = text(repository.run(&["mktree"]).await.unwrap());
+        let mut commits: Vec<ObjectId> = Vec::new();
+        for _ in 0..3 {
+            let mut args = vec!["-c", "user.name=t", "-c", "user.email=t@example.com", "commit-tree", &tree, "-m", "m"];
+            args.extend(commits.last().into_iter().flat_map(|parent| ["-p", parent.as_str()]));
+            let commit = text(repository.run(&args).await.unwrap());
+            commits.push(commit.try_into().unwrap());
+        }
+        (repository, commits)
+    }
+
+    fn object_file(dir: &Path, id: &ObjectId) -> PathBuf {
+        dir.join("objects").join(&id.as_str()[..2]).join(&id.as_str()[2..])
+    }
+
+    #[tokio::test]
+    async fn a_commit_that_is_not_here_is_no_ancestor() {
+        let dir = tempfile::tempdir().unwrap();
+        let (repository, commits) = history(dir.path()).await;
+        let absent = ObjectId::try_from("a".repeat(40)).unwrap();
+        assert!(repository.contains(&commits[2], &commits[0]).await.unwrap());
+        assert!(!repository.contains(&commits[0], &commits[2]).await.unwrap());
+        assert!(!repository.contains(&commits[2], &absent).await.unwrap());
+    }
+
+    #[tokio::test]
+    async fn a_damaged_repository_is_an_error_and_not_an_answer() {
+        let damages: [fn(&Path, &[ObjectId]); 4] = [
+            |dir, _| std::fs::remove_file(dir.join("HEAD")).unwrap(),
+            |dir, commits| std::fs::remove_file(object_file(dir, &commits[1])).unwrap(),
+            |dir, commits| garble(&object_file(dir, &commits[1])),
+            |dir, commits| garble(&object_file(dir, &commits[0])),
+        ];
+        fn garble(file: &Path) {
+            std::fs::remove_file(file).unwrap();
+            std::fs::write(file, "no object").unwrap();
+        }
+        for (case, damage) in damages.iter().enumerate() {
+            let dir = tempfile::tempdir().unwrap();
+            let (repository, commits) = history(dir.path()).await;
+            damage(dir.path(), &commits);
+            assert!(repository.contains(&commits[2], &commits[0]).await.is_err(), "case {case}");
+        }
+    }
 }

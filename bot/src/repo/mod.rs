@@ -4,13 +4,13 @@
 
 mod blobs;
 mod git;
+mod index;
 mod scope;
 mod settings;
-mod survey;
 mod tree;
 
-pub use git::{Advance, GitError, Merged, ObjectId, Remote, Repository};
-pub use scope::{Conflict, PlannedBecause, Target, affected};
+pub use git::{CommitRange, GitError, Merged, ObjectId, Remote, Repository};
+pub use index::{StackIndex, StackPath, SummaryCache};
+pub use scope::{AffectedStack, Conflict, PlannedBecause, affected_stacks};
 pub use settings::{Applier, SETTINGS_FILE, Settings, SettingsError};
-pub use survey::{OutlineCache, StackPath, Survey};
 pub use tree::Tree;

@@ -1,4 +1,7 @@
 //! Which stacks a change affects, and in which order they apply.
+//!
+//! A stack is known by where its state is, so moving its directory is no deletion. An edit to a module affects each
+//! stack that calls it, and then each stack that reads those.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,11 +10,11 @@ use carina_lang::BackendConfig;
 use petgraph::algo::tarjan_scc;
 use petgraph::graph::DiGraph;
 
-use super::{StackPath, Survey};
+use super::{StackIndex, StackPath};
 
 /// One affected stack.
 #[derive(Clone, Debug)]
-pub struct Target {
+pub struct AffectedStack {
     /// In the head, or in the base if the change deletes it.
     pub path: StackPath,
     /// `None` if its backend cannot be evaluated.
@@ -27,7 +30,7 @@ pub struct Target {
     pub conflict: Option<Conflict>,
 }
 
-impl Target {
+impl AffectedStack {
     /// A stack on its own, outside any change.
     pub fn alone(path: StackPath, location: StateLocation) -> Self {
         let (location, because, after) = (Some(location), Vec::new(), Vec::new());
@@ -60,40 +63,48 @@ pub enum Conflict {
     NoLongerAStack,
 }
 
-/// The stacks that differ between two surveys, those named in `requested`, and all that read them, in the
+/// The stacks that differ between two indexes, those named in `requested`, and all that read them, in the
 /// order in which they apply.
-pub fn affected(base: &Survey, head: &Survey, requested: &BTreeSet<StackPath>) -> Vec<Target> {
+pub fn affected_stacks(base: &StackIndex, head: &StackIndex, requested: &BTreeSet<StackPath>) -> Vec<AffectedStack> {
     let (in_base, in_head) = (base.by_location(), head.by_location());
-    let mut stacks: BTreeMap<StackPath, Target> = BTreeMap::new();
+    let mut stacks: BTreeMap<StackPath, AffectedStack> = BTreeMap::new();
     for path in head.stacks.keys() {
-        let mut target = surviving(base, head, path, &in_base, &in_head);
-        if target.because.is_empty() && requested.contains(path) {
-            target.because.push(PlannedBecause::Requested);
+        let mut affected = surviving(base, head, path, &in_base, &in_head);
+        if affected.because.is_empty() && requested.contains(path) {
+            affected.because.push(PlannedBecause::Requested);
         }
-        stacks.insert(path.clone(), target);
+        stacks.insert(path.clone(), affected);
     }
-    let survivors: BTreeSet<_> = stacks.values().filter_map(|target| target.base_path.clone()).collect();
+    let survivors: BTreeSet<_> = stacks.values().filter_map(|affected| affected.base_path.clone()).collect();
     let deleted: Vec<_> = base
         .stacks
         .keys()
         .filter(|path| !survivors.contains(path))
         .filter_map(|path| gone(base, head, path, &in_head))
         .collect();
-    for target in deleted {
-        match stacks.get_mut(&target.path) {
+    for affected in deleted {
+        match stacks.get_mut(&affected.path) {
             // Another stack has taken the directory over, and nothing is left to name the old state.
-            Some(heir) => heir.conflict = location_changed(base, &target.path),
-            None => drop(stacks.insert(target.path.clone(), target)),
+            Some(heir) => heir.conflict = location_changed(base, &affected.path),
+            None => {
+                stacks.insert(affected.path.clone(), affected);
+            }
         }
     }
     add_readers(head, &mut stacks);
-    stacks.retain(|_, target| !target.because.is_empty());
+    stacks.retain(|_, affected| !affected.because.is_empty());
     in_order(base, stacks)
 }
 
 type Locations<'a> = BTreeMap<StateLocation, Vec<&'a StackPath>>;
 
-fn surviving(base: &Survey, head: &Survey, path: &StackPath, in_base: &Locations, in_head: &Locations) -> Target {
+fn surviving(
+    base: &StackIndex,
+    head: &StackIndex,
+    path: &StackPath,
+    in_base: &Locations,
+    in_head: &Locations,
+) -> AffectedStack {
     let location = head.location(path);
     let same_state = location.as_ref().and_then(|location| in_base.get(location));
     let mut conflict = None;
@@ -112,7 +123,7 @@ fn surviving(base: &Survey, head: &Survey, path: &StackPath, in_base: &Locations
     if let Some(other) = sharing {
         conflict = Some(Conflict::SharedState { with: (*other).clone() });
     }
-    Target {
+    AffectedStack {
         path: path.clone(),
         location,
         because: base_path.map_or(vec![PlannedBecause::Added], |old| differences(base, old, head, path)),
@@ -124,11 +135,11 @@ fn surviving(base: &Survey, head: &Survey, path: &StackPath, in_base: &Locations
     }
 }
 
-fn location_changed(base: &Survey, path: &StackPath) -> Option<Conflict> {
+fn location_changed(base: &StackIndex, path: &StackPath) -> Option<Conflict> {
     base.stacks[path].backend.clone().map(|from| Conflict::LocationChanged { from })
 }
 
-fn differences(base: &Survey, old: &StackPath, head: &Survey, new: &StackPath) -> Vec<PlannedBecause> {
+fn differences(base: &StackIndex, old: &StackPath, head: &StackIndex, new: &StackPath) -> Vec<PlannedBecause> {
     let (before, after) = (&base.stacks[old], &head.stacks[new]);
     let mut because = Vec::new();
     if old != new {
@@ -153,11 +164,11 @@ fn differences(base: &Survey, old: &StackPath, head: &Survey, new: &StackPath) -
     because
 }
 
-fn gone(base: &Survey, head: &Survey, path: &StackPath, in_head: &Locations) -> Option<Target> {
+fn gone(base: &StackIndex, head: &StackIndex, path: &StackPath, in_head: &Locations) -> Option<AffectedStack> {
     // With no known location there is no state to empty, and a state that another stack keeps is not gone.
     let location = base.location(path).filter(|location| !in_head.contains_key(location))?;
     let is_module = head.stacks.values().any(|stack| stack.modules.iter().any(|module| module == path.dir()));
-    Some(Target {
+    Some(AffectedStack {
         path: path.clone(),
         location: Some(location),
         base_path: Some(path.clone()),
@@ -169,10 +180,10 @@ fn gone(base: &Survey, head: &Survey, path: &StackPath, in_head: &Locations) -> 
     })
 }
 
-fn add_readers(head: &Survey, stacks: &mut BTreeMap<StackPath, Target>) {
+fn add_readers(head: &StackIndex, stacks: &mut BTreeMap<StackPath, AffectedStack>) {
     let mut readers: BTreeMap<StackPath, BTreeSet<&StackPath>> = BTreeMap::new();
-    for (path, outline) in &head.stacks {
-        for upstream in &outline.upstreams {
+    for (path, summary) in &head.stacks {
+        for upstream in &summary.upstreams {
             readers.entry(StackPath::new(upstream)).or_default().insert(path);
         }
     }
@@ -193,7 +204,7 @@ fn add_readers(head: &Survey, stacks: &mut BTreeMap<StackPath, Target>) {
     }
 }
 
-fn in_order(base: &Survey, mut stacks: BTreeMap<StackPath, Target>) -> Vec<Target> {
+fn in_order(base: &StackIndex, mut stacks: BTreeMap<StackPath, AffectedStack>) -> Vec<AffectedStack> {
     // A deleted stack goes only after everything that used to read it has let go.
     let former_reads: Vec<_> = stacks
         .values()
@@ -203,33 +214,33 @@ fn in_order(base: &Survey, mut stacks: BTreeMap<StackPath, Target>) -> Vec<Targe
         })
         .collect();
     for (reader, upstream) in former_reads {
-        if let Some(target) = stacks.get_mut(&upstream).filter(|target| target.deleted) {
-            target.after.push(reader);
+        if let Some(affected) = stacks.get_mut(&upstream).filter(|affected| affected.deleted) {
+            affected.after.push(reader);
         }
     }
 
     let mut graph = DiGraph::<&StackPath, ()>::new();
     let nodes: BTreeMap<_, _> = stacks.keys().map(|path| (path, graph.add_node(path))).collect();
-    for target in stacks.values() {
-        for first in &target.after {
-            graph.add_edge(nodes[&target.path], nodes[first], ());
+    for affected in stacks.values() {
+        for first in &affected.after {
+            graph.add_edge(nodes[&affected.path], nodes[first], ());
         }
     }
     // Each component comes after those that it points to. The edges within a cycle are dropped here, and
     // loading its stacks reports it.
-    let mut placed: BTreeMap<StackPath, Target> = BTreeMap::new();
+    let mut placed: BTreeMap<StackPath, AffectedStack> = BTreeMap::new();
     for component in tarjan_scc(&graph) {
         let members: Vec<_> = component.iter().map(|node| graph[*node]).collect();
         for path in &members {
-            let mut target = stacks[*path].clone();
-            target.after.retain(|first| !members.contains(&first));
-            target.after.sort();
-            target.after.dedup();
-            target.wave = 1 + target.after.iter().map(|first| placed[first].wave).max().unwrap_or(0);
-            placed.insert((*path).clone(), target);
+            let mut affected = stacks[*path].clone();
+            affected.after.retain(|first| !members.contains(&first));
+            affected.after.sort();
+            affected.after.dedup();
+            affected.wave = 1 + affected.after.iter().map(|first| placed[first].wave).max().unwrap_or(0);
+            placed.insert((*path).clone(), affected);
         }
     }
     let mut ordered: Vec<_> = placed.into_values().collect();
-    ordered.sort_by_key(|target| target.wave);
+    ordered.sort_by_key(|affected| affected.wave);
     ordered
 }

@@ -12,7 +12,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-use crate::forge::{Login, Team};
+use crate::people::{Login, Team};
 use crate::state_pattern::StatePatterns;
 use crate::toml_text::{self, Mistake};
 

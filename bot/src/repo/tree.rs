@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::blobs::Blobs;
 use super::{GitError, ObjectId};
 
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 const LONGEST_LINK: usize = 4096;
 
 pub struct Tree {
@@ -108,7 +108,7 @@ impl Tree {
                 continue;
             }
             match self.dirs.get(&real).and_then(|entries| entries.get(&step)).ok_or(io::ErrorKind::NotFound)? {
-                Entry::Link(_) if links == MOST_LINKS => {
+                Entry::Link(_) if links == MAX_LINKS => {
                     return Err(io::Error::other("its symbolic links form a loop"));
                 }
                 Entry::Link(id) => {

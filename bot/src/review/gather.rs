@@ -1,31 +1,33 @@
 //! Plans each affected stack: the head, and the base too, against one reading of the cloud.
+//!
+//! A change that the base's plan has too is not the pull request's doing. If it goes away when the base is planned
+//! against state alone, it undoes drift. That is how each change gets its cause.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use carina_core::Stack;
 use carina_core::backend::StateLocation;
-use carina_core::plan::{Action, Cause, Plan, PlanOptions, Refresh, ReplaceRequest, preview};
+use carina_core::plan::{Action, Cause, Plan, PlanOptions, Refresh, ReplaceRequest};
 use carina_core::provider::Connector;
+use carina_core::{Stack, preview};
 use carina_lang::{Config, Fields};
 use futures::FutureExt;
 
-use super::engine::{blocking, load_with};
-use super::{
-    Access, Basis, Engine, Explained, Permissions, Problem, Review, StackReview, causes, formatting,
-    in_dependency_order, lookalikes, permissions,
-};
-use crate::policy::Purpose;
-use crate::repo::{SETTINGS_FILE, Settings, SettingsError, StackPath, Survey, Target};
+use super::analysis::{causes, formatting, iam_simulation, renames};
+use super::loader::{blocking, load_with};
+use super::{Access, AnnotatedPlan, Basis, Engine, Permissions, Review, StackReview, in_dependency_order};
+use crate::access::Purpose;
+use crate::problem::Problem;
+use crate::repo::{AffectedStack, SETTINGS_FILE, Settings, SettingsError, StackIndex, StackPath};
 
 /// A change to review: the base, and the head merged into it.
 pub struct Comparison<'a> {
     pub engine: &'a Engine,
     pub settings: &'a Settings,
     pub access: Access,
-    pub base: &'a Survey,
-    pub head: &'a Survey,
+    pub base: &'a StackIndex,
+    pub head: &'a StackIndex,
     pub replace: &'a BTreeMap<StackPath, Vec<ReplaceRequest>>,
 }
 
@@ -45,8 +47,9 @@ struct Gathered {
 }
 
 impl Comparison<'_> {
-    pub async fn review(&self, targets: &[Target]) -> Review {
-        let gathered = in_dependency_order(targets, |target, upstreams| self.gather(target, upstreams).boxed()).await;
+    pub async fn review(&self, stacks: &[AffectedStack]) -> Review {
+        let gathered =
+            in_dependency_order(stacks, |affected, upstreams| self.gather(affected, upstreams).boxed()).await;
         let mut review = Review { stacks: gathered.into_iter().map(|one| one.review).collect(), ..Review::default() };
         review.mask_across_stacks();
         match self.idle_rules() {
@@ -58,8 +61,8 @@ impl Comparison<'_> {
             let (settings, catalog) = (self.settings.clone(), self.engine.catalog.clone());
             review.unformatted = blocking(move || formatting::unformatted(&base, &head, &settings, &catalog)).await;
         }
-        lookalikes::find(&mut review, &self.engine.catalog);
-        let places = review.planned().flat_map(|(_, explained)| &explained.shown.changes).flat_map(|c| &c.location);
+        renames::find(&mut review, &self.engine.catalog);
+        let places = review.planned().flat_map(|(_, annotated)| &annotated.shown.changes).flat_map(|c| &c.location);
         let files: BTreeSet<_> = places.map(|place| place.path.clone()).collect();
         review.unchanged_files =
             files.into_iter().filter(|file| self.head.tree.shares(&self.base.tree, file)).collect();
@@ -77,43 +80,41 @@ impl Comparison<'_> {
         Ok(settings.idle_rules(&Vec::from_iter(self.head.by_location().into_keys())))
     }
 
-    async fn gather(&self, target: &Target, upstreams: Vec<Arc<Gathered>>) -> Gathered {
+    async fn gather(&self, affected: &AffectedStack, upstreams: Vec<Arc<Gathered>>) -> Gathered {
         let mut inputs = Exports::default();
         for upstream in &upstreams {
             inputs.head.extend(upstream.exports.head.clone());
             inputs.base.extend(upstream.exports.base.clone());
             inputs.base_without_drift.extend(upstream.exports.base_without_drift.clone());
         }
-        let basis = match (self.access, &target.location) {
+        let basis = match (self.access, &affected.location) {
             (Access::Offline, _) => Basis::FilesOffline,
             (Access::Full, Some(StateLocation::Local { .. })) => Basis::FilesLocalState,
             (Access::Full, _) => Basis::Cloud,
         };
         let mut exports = Exports::default();
-        let outcome = self.explain(target, basis, inputs, &mut exports).await;
-        let rules = target.location.iter().flat_map(|location| self.settings.rules_for(location));
-        let approvals_required = rules.map(|rule| rule.approvals).max().unwrap_or(0);
-        Gathered { review: StackReview { target: target.clone(), basis, approvals_required, outcome }, exports }
+        let outcome = self.explain(affected, basis, inputs, &mut exports).await;
+        Gathered { review: StackReview::new(affected.clone(), basis, outcome, self.settings), exports }
     }
 
     async fn explain(
         &self,
-        target: &Target,
+        affected: &AffectedStack,
         basis: Basis,
         inputs: Exports,
         exports: &mut Exports,
-    ) -> Result<Explained, Vec<Problem>> {
+    ) -> Result<AnnotatedPlan, Vec<Problem>> {
         let purpose = (self.access == Access::Full).then_some(Purpose::Plan);
-        self.engine.check_conflict(target, self.head, purpose).await?;
-        let (base, head) = self.configs(target, basis).await?;
+        self.engine.check_conflict(affected, self.head, purpose).await?;
+        let (base, head) = self.configs(affected, basis).await?;
         let mut permissions = Permissions::default();
         let (plan, notes) = if basis == Basis::Cloud {
             let cloud = self.engine.cloud(&(&head.backend).into(), Purpose::Plan)?;
             let upstream_exports = inputs.head.clone();
-            let planned = self.plan_live(cloud.clone(), target, base.as_ref(), &head, inputs, exports).await;
+            let planned = self.plan_live(cloud.clone(), affected, base.as_ref(), &head, inputs, exports).await;
             let (plan, notes) = planned.map_err(Problem::from_engine)?;
-            let role = self.engine.policy.apply_role(&self.engine.repo, &plan.location);
-            permissions = permissions::advise(&*cloud, &head, &plan, &upstream_exports, &role).await;
+            let role = self.engine.access_control.apply_role(&self.engine.repo, &plan.location);
+            permissions = iam_simulation::advise(&*cloud, &head, &plan, &upstream_exports, &role).await;
             (plan, notes)
         } else {
             let (base, head) = (base.clone(), head.clone());
@@ -122,51 +123,55 @@ impl Comparison<'_> {
             let notes = causes::attribute(&plan, None, None);
             (plan, notes)
         };
-        let mut explained = Explained::new(plan, notes, self.settings);
-        explained.permissions = permissions;
-        explained.upstreams = head.upstreams.iter().map(|up| (up.binding.clone(), StackPath::new(&up.dir))).collect();
+        let mut annotated = AnnotatedPlan::new(plan, notes, self.settings);
+        annotated.permissions = permissions;
+        annotated.upstreams = head.upstreams.iter().map(|up| (up.binding.clone(), StackPath::new(&up.dir))).collect();
         let declared: BTreeMap<_, _> =
             base.iter().flat_map(|base| &base.resources).map(|r| (&r.address, &r.span)).collect();
-        for (change, note) in explained.exact.changes.iter().zip(&mut explained.notes) {
+        for (change, note) in annotated.exact.changes.iter().zip(&mut annotated.notes) {
             if matches!(change.action, Action::Delete { .. }) && note.cause == Some(Cause::PullRequest) {
                 note.declared_at = declared.get(&change.address).map(|span| span.location());
             }
         }
-        Ok(explained)
+        Ok(annotated)
     }
 
     /// A base that does not load is no obstacle: the change may be what mends it.
-    async fn configs(&self, target: &Target, basis: Basis) -> Result<(Option<Arc<Config>>, Arc<Config>), Vec<Problem>> {
-        if target.deleted {
-            let base = self.load(self.base, &target.path, basis).await?;
+    async fn configs(
+        &self,
+        affected: &AffectedStack,
+        basis: Basis,
+    ) -> Result<(Option<Arc<Config>>, Arc<Config>), Vec<Problem>> {
+        if affected.deleted {
+            let base = self.load(self.base, &affected.path, basis).await?;
             let head = Arc::new(base.emptied());
             return Ok((Some(base), head));
         }
-        let base = async { self.load(self.base, target.base_path.as_ref()?, basis).await.ok() };
-        let (base, head) = tokio::join!(base, self.load(self.head, &target.path, basis));
+        let base = async { self.load(self.base, affected.base_path.as_ref()?, basis).await.ok() };
+        let (base, head) = tokio::join!(base, self.load(self.head, &affected.path, basis));
         Ok((base, head?))
     }
 
-    async fn load(&self, survey: &Survey, path: &StackPath, basis: Basis) -> Result<Arc<Config>, Vec<Problem>> {
+    async fn load(&self, index: &StackIndex, path: &StackPath, basis: Basis) -> Result<Arc<Config>, Vec<Problem>> {
         match basis {
-            Basis::Cloud => self.engine.load(survey, path, Purpose::Plan).await,
-            Basis::FilesOffline | Basis::FilesLocalState => load_with(survey.loader.clone(), path).await,
+            Basis::Cloud => self.engine.load(index, path, Purpose::Plan).await,
+            Basis::FilesOffline | Basis::FilesLocalState => load_with(index.loader.clone(), path).await,
         }
     }
 
     async fn plan_live(
         &self,
         cloud: Arc<dyn Connector>,
-        target: &Target,
+        affected: &AffectedStack,
         base: Option<&Arc<Config>>,
         head: &Arc<Config>,
         inputs: Exports,
         exports: &mut Exports,
-    ) -> Result<(Plan, Vec<super::Note>), carina_core::Error> {
+    ) -> Result<(Plan, Vec<super::ChangeAnnotations>), carina_core::Error> {
         let options = |refresh, upstream_exports| PlanOptions { refresh, upstream_exports, ..PlanOptions::default() };
         let exported = |plan: &Plan| ExportsByState::from([(plan.location.clone(), plan.planned_exports())]);
         let mut stack = Stack::open(cloud, &head.backend, &self.engine.catalog).await?;
-        let replace = self.replace.get(&target.path).cloned().unwrap_or_default();
+        let replace = self.replace.get(&affected.path).cloned().unwrap_or_default();
         let plan = stack.plan(head, &PlanOptions { replace, ..options(Refresh::Live, inputs.head) }).await?;
         exports.head = exported(&plan);
 

@@ -1,29 +1,23 @@
 //! Base, head, state and cloud in; a [`Review`] out, as data.
+//!
+//! `gather` plans each affected stack, `analysis` annotates each change, and `findings` decides what a reviewer must be
+//! told first. `render` only puts that into words.
 
-mod causes;
-mod embedded;
-mod engine;
-mod exposure;
-mod formatting;
+mod analysis;
+mod annotate;
+mod findings;
 mod gather;
 mod inline;
-mod lookalikes;
-mod mask;
+mod loader;
 mod model;
 mod order;
-mod permissions;
-mod policies;
-mod risk;
-mod sameness;
 
-pub use engine::{Access, Engine, Outlines};
-pub use exposure::Exposure;
+pub use analysis::exposure::Exposure;
+pub use analysis::iam_diff::{Effect as PolicyEffect, Names, PolicyChange};
+pub use analysis::iam_simulation::{MissingPermissions, Permissions, check_iam};
+pub use findings::{Finding, FindingKind, Level, Loss, SourceLine, findings};
 pub use gather::Comparison;
 pub use inline::{inline_text, inline_value};
-pub use mask::{mask, mask_value, stored_otherwise};
+pub use loader::{Access, Engine, SummaryCaches};
 pub use model::*;
 pub use order::in_dependency_order;
-pub use permissions::{Permissions, Shortage, check_iam};
-pub use policies::{Effect as PolicyEffect, Names, PolicyChange};
-pub use risk::{destroys, holds_data, needs_leave};
-pub use sameness::{PlanDelta, same_plan};

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 
-use carina_core::backend::StateLocation;
-use carina_core::plan::{Cause, Change, Plan, Summary};
-use carina_lang::{Address, Colour, Diagnostics, Location, Severity};
-use serde::{Deserialize, Serialize};
+use carina_core::plan::{Cause, Change, Plan, Summary, Uncovered};
+use carina_lang::{Address, Location};
 
-use super::mask::Masked;
 use super::{Exposure, Permissions, PolicyChange};
-use crate::repo::{SettingsError, StackPath, Target};
+use crate::gate::{self, Blocker, Facts, Hold, Memberships, Permission, Request, Rules};
+use crate::masking::Masked;
+use crate::problem::Problem;
+use crate::repo::{AffectedStack, Settings, SettingsError, StackPath};
 
 #[derive(Debug, Default)]
 pub struct Review {
@@ -28,10 +28,54 @@ pub struct Review {
 
 #[derive(Debug)]
 pub struct StackReview {
-    pub target: Target,
+    pub affected: AffectedStack,
     pub basis: Basis,
-    pub approvals_required: usize,
-    pub outcome: Result<Explained, Vec<Problem>>,
+    /// What the gate would say to a merge by nobody in particular, with no approvals.
+    pub blockers: Vec<Blocker>,
+    pub outcome: Result<AnnotatedPlan, Vec<Problem>>,
+}
+
+impl StackReview {
+    pub fn new(
+        affected: AffectedStack,
+        basis: Basis,
+        outcome: Result<AnnotatedPlan, Vec<Problem>>,
+        settings: &Settings,
+    ) -> Self {
+        let rules = Rules::of(std::slice::from_ref(settings), affected.location.as_ref());
+        let blockers = gate::decide(&Facts {
+            plan: outcome.as_ref().ok().filter(|_| basis == Basis::Cloud).map(|annotated| &annotated.exact),
+            removes_stack: affected.deleted,
+            ..Facts::new(&rules, &Memberships::default(), Permission::Requested(Request::default()))
+        });
+        Self { affected, basis, blockers, outcome }
+    }
+}
+
+/// What will become of the plan.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum MergeEffect {
+    MergeApplies,
+    PlanOnly,
+    OtherBase {
+        default_branch: String,
+    },
+    Preview,
+    /// A merge queue's commit, or one stack on the command line.
+    Unstated,
+}
+
+/// What the records say about a stack.
+#[derive(Clone, Debug, Default)]
+pub struct StackNotices {
+    /// By another pull request.
+    pub held_by: Option<Hold>,
+    /// What an automatic plan has added to the accepted one.
+    pub not_accepted: Vec<Uncovered>,
+    /// Why the plan could not be recorded.
+    pub unrecorded: Option<String>,
+    /// Why whoever runs the bot does not let it be applied.
+    pub forbidden: Option<String>,
 }
 
 /// What the head was compared with.
@@ -45,13 +89,13 @@ pub enum Basis {
 }
 
 #[derive(Debug)]
-pub struct Explained {
+pub struct AnnotatedPlan {
     /// As the engine made it, for the record. It is never shown.
     pub exact: Plan,
     /// The same changes, with whatever is named like a secret masked.
     pub shown: Plan,
     /// One for each change.
-    pub notes: Vec<Note>,
+    pub notes: Vec<ChangeAnnotations>,
     /// The stack that each `upstream_state` binding reads.
     pub upstreams: BTreeMap<String, StackPath>,
     pub permissions: Permissions,
@@ -59,7 +103,7 @@ pub struct Explained {
 }
 
 #[derive(Debug, Default)]
-pub struct Note {
+pub struct ChangeAnnotations {
     /// `None` when there is no base to compare with.
     pub cause: Option<Cause>,
     /// One for each of the change's diffs, or none.
@@ -75,7 +119,7 @@ pub struct Note {
     pub exposures: Vec<Exposure>,
 }
 
-impl Note {
+impl ChangeAnnotations {
     pub fn has_drift(&self) -> bool {
         self.cause.iter().chain(&self.diff_causes).any(|cause| *cause == Cause::Drift)
     }
@@ -89,72 +133,14 @@ pub struct Lookalike {
     pub address: Address,
 }
 
-/// Why a stack has no plan.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Problem {
-    /// `text` has the place, the source line and the way out.
-    Error {
-        /// That of the diagnostic, if it was one.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        code: Option<String>,
-        message: String,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        help: Option<String>,
-        text: String,
-        location: Option<Location>,
-    },
-    SharedState {
-        with: StackPath,
-    },
-    NotMigrated {
-        from: StateLocation,
-    },
-    NoLongerAStack,
-}
-
-impl Problem {
-    pub fn location(&self) -> Option<&Location> {
-        match self {
-            Self::Error { location, .. } => location.as_ref(),
-            _ => None,
-        }
-    }
-
-    pub fn from_diagnostics(diagnostics: &Diagnostics) -> Vec<Self> {
-        let errors = diagnostics.0.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
-        errors
-            .map(|error| Self::Error {
-                code: Some(error.code.0.to_owned()),
-                message: error.message.clone(),
-                help: error.help.clone(),
-                text: error.render(Colour::Plain),
-                location: error.span.as_ref().map(carina_lang::Span::location),
-            })
-            .collect()
-    }
-
-    pub fn from_engine(error: carina_core::Error) -> Vec<Self> {
-        match error {
-            carina_core::Error::Config(diagnostics) => Self::from_diagnostics(&diagnostics),
-            other => vec![Self::plain(&other.into())],
-        }
-    }
-
-    pub fn plain(error: &anyhow::Error) -> Self {
-        let message = format!("{error:#}");
-        Self::Error { text: format!("error: {message}"), code: None, message, help: None, location: None }
-    }
-}
-
 impl Review {
-    pub fn planned(&self) -> impl Iterator<Item = (&StackReview, &Explained)> {
+    pub fn planned(&self) -> impl Iterator<Item = (&StackReview, &AnnotatedPlan)> {
         self.stacks.iter().filter_map(|stack| Some((stack, stack.outcome.as_ref().ok()?)))
     }
 
     /// Whether a merge would apply that stack.
     pub fn applies(&self, path: &StackPath) -> bool {
-        self.planned().any(|(stack, _)| stack.target.path == *path && stack.basis != Basis::FilesLocalState)
+        self.planned().any(|(stack, _)| stack.affected.path == *path && stack.basis != Basis::FilesLocalState)
     }
 
     pub fn failures(&self) -> usize {
@@ -162,11 +148,11 @@ impl Review {
     }
 
     pub fn has_changes(&self) -> bool {
-        self.planned().any(|(_, explained)| explained.shown.has_changes())
+        self.planned().any(|(_, annotated)| annotated.shown.has_changes())
     }
 
     pub fn totals(&self) -> Summary {
-        self.planned().map(|(_, explained)| explained.shown.summary()).fold(Summary::default(), |sum, one| Summary {
+        self.planned().map(|(_, annotated)| annotated.shown.summary()).fold(Summary::default(), |sum, one| Summary {
             create: sum.create + one.create,
             update: sum.update + one.update,
             replace: sum.replace + one.replace,
@@ -178,14 +164,14 @@ impl Review {
     }
 }
 
-impl Explained {
+impl AnnotatedPlan {
     /// How many resources have changed in AWS.
     pub fn drifted(&self) -> usize {
         let undone = self.changes().filter(|(_, note)| note.has_drift()).map(|(change, _)| change);
         undone.chain(&self.shown.kept_drift).map(|change| &change.address).collect::<HashSet<_>>().len()
     }
 
-    pub fn changes(&self) -> impl Iterator<Item = (&Change, &Note)> {
+    pub fn changes(&self) -> impl Iterator<Item = (&Change, &ChangeAnnotations)> {
         self.shown.changes.iter().zip(&self.notes)
     }
 }

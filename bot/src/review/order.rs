@@ -7,28 +7,28 @@ use futures::StreamExt;
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 
-use crate::repo::{StackPath, Target};
+use crate::repo::{AffectedStack, StackPath};
 
 const STACKS_AT_ONCE: usize = 8;
 
 /// `work` gets a stack and the results of the stacks that it follows. The results come back in the order of
-/// `targets`, in which no stack may follow a later one.
+/// `stacks`, in which no stack may follow a later one.
 pub async fn in_dependency_order<'a, T: Send + Sync + 'a>(
-    targets: &'a [Target],
-    work: impl Fn(&'a Target, Vec<Arc<T>>) -> BoxFuture<'a, T>,
+    stacks: &'a [AffectedStack],
+    work: impl Fn(&'a AffectedStack, Vec<Arc<T>>) -> BoxFuture<'a, T>,
 ) -> Vec<T> {
-    let position: BTreeMap<&StackPath, usize> = targets.iter().enumerate().map(|(at, t)| (&t.path, at)).collect();
-    let mut results: Vec<Option<Arc<T>>> = targets.iter().map(|_| None).collect();
-    let mut waiting: Vec<usize> = (0..targets.len()).collect();
+    let position: BTreeMap<&StackPath, usize> = stacks.iter().enumerate().map(|(at, t)| (&t.path, at)).collect();
+    let mut results: Vec<Option<Arc<T>>> = stacks.iter().map(|_| None).collect();
+    let mut waiting: Vec<usize> = (0..stacks.len()).collect();
     let mut running = FuturesUnordered::new();
     loop {
         waiting.retain(|&at| {
             if running.len() == STACKS_AT_ONCE {
                 return true;
             }
-            let earlier = targets[at].after.iter().filter_map(|path| position.get(path)).filter(|first| **first < at);
+            let earlier = stacks[at].after.iter().filter_map(|path| position.get(path)).filter(|first| **first < at);
             let Some(inputs) = earlier.map(|first| results[*first].clone()).collect() else { return true };
-            let job = work(&targets[at], inputs);
+            let job = work(&stacks[at], inputs);
             running.push(async move { (at, job.await) });
             false
         });

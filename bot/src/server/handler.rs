@@ -1,20 +1,21 @@
 //! Does one job.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Context;
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::Node;
 use super::queue::{Job, Task};
 use super::repositories::Repository;
+use crate::event::{Event, EventKind};
 use crate::forge::Forge;
 use crate::github::{GitHub, Installed};
-use crate::render::{Finding, Retry};
+use crate::render::{DriftStatus, Retry};
 use crate::repo::GitError;
-use crate::workflow::{self, Event, Happening, Interrupted};
+use crate::workflow::{self, Interrupted};
 
 pub(super) async fn handle(node: &Node, job: &Job, retry: Retry) -> anyhow::Result<()> {
     let repo = job.task.repo();
@@ -54,14 +55,14 @@ impl Handler<'_> {
         let running = self.node.running_plans.as_ref().and_then(|plans| plans.begin(event));
         let superseded = running.as_ref().map(|plan| plan.superseded.clone()).unwrap_or_default();
         let job = workflow::Job { event, forge: self.github, superseded, shutdown: self.node.interrupt.clone(), retry };
-        for what in self.repository.workflow.handle(&job).await?.follow_ups {
-            self.enqueue(Event { what, ..event.clone() }).await?;
+        for kind in self.repository.workflow.handle(&job).await?.follow_ups {
+            self.enqueue(Event { kind, ..event.clone() }).await?;
         }
         Ok(())
     }
 
     async fn catch_up(&self, installed: &Installed) -> anyhow::Result<()> {
-        self.enqueue(installed.event(Happening::BranchMoved { push: None })).await?;
+        self.enqueue(installed.event(EventKind::BranchMoved { push: None })).await?;
         let open: HashSet<_> = self.github.open_pulls().await?.into_iter().collect();
         let mut planned = self.repository.planned.lock().await;
         planned.retain(|pull| open.contains(pull));
@@ -71,7 +72,7 @@ impl Handler<'_> {
             }
             if self.repository.workflow.lacks_plan(self.github, pull.number).await? {
                 tracing::info!(pull = pull.number.0, "found a pull request with no current plan");
-                self.enqueue(installed.event(Happening::PullChanged { pull: pull.number })).await?;
+                self.enqueue(installed.event(EventKind::PullChanged { pull: pull.number })).await?;
             } else {
                 planned.insert(pull);
             }
@@ -82,11 +83,11 @@ impl Handler<'_> {
 
     async fn drift(&self, installed: &Installed) -> anyhow::Result<()> {
         let drift = self.repository.workflow.report_drift(self.github, self.github, &installed.default_branch).await?;
-        for (stack, finding) in &drift.findings {
-            match finding {
-                Finding::Drifted(issue) => tracing::info!(%stack, issue = issue.0, "has drifted"),
-                Finding::NotPlanned(why) => tracing::warn!(%stack, "cannot look for drift: {why}"),
-                Finding::Steady | Finding::Busy => {}
+        for (stack, status) in &drift.statuses {
+            match status {
+                DriftStatus::Drifted(issue) => tracing::info!(%stack, issue = issue.0, "has drifted"),
+                DriftStatus::NotPlanned(why) => tracing::warn!(%stack, "cannot look for drift: {why}"),
+                DriftStatus::Steady | DriftStatus::Busy => {}
             }
         }
         Ok(())
@@ -115,11 +116,11 @@ struct RunningPlan<'a> {
 impl RunningPlans {
     /// What to cancel once `event` is safely queued.
     pub fn outdated_by(&self, event: &Event) -> Option<CancellationToken> {
-        matches!(event.what, Happening::PullChanged { .. }).then(|| self.by_group().get(&event.group()).cloned())?
+        matches!(event.kind, EventKind::PullChanged { .. }).then(|| self.by_group().get(&event.group()).cloned())?
     }
 
     fn begin(&self, event: &Event) -> Option<RunningPlan<'_>> {
-        if !matches!(event.what, Happening::PullChanged { .. } | Happening::PlanOutdated { .. }) {
+        if !matches!(event.kind, EventKind::PullChanged { .. } | EventKind::PlanOutdated { .. }) {
             return None;
         }
         let plan = RunningPlan { all: self, group: event.group(), superseded: CancellationToken::new() };
@@ -128,7 +129,7 @@ impl RunningPlans {
     }
 
     fn by_group(&self) -> MutexGuard<'_, HashMap<String, CancellationToken>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-const MOST_CONNECTIONS: usize = 512;
+const MAX_CONNECTIONS: usize = 512;
 /// It also ends an idle connection, so it outlasts the 60 seconds for which load balancers keep theirs.
 const TIME_FOR_HEADERS: Duration = Duration::from_secs(65);
 const LARGEST_HEADERS: usize = 64 * 1024;
@@ -38,16 +38,18 @@ pub async fn serve(listener: TcpListener, router: Router, closing: CancellationT
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
-            () = closing.cancelled() => break,
-            Some(_) = connections.join_next() => {}
-            accepted = listener.accept(), if connections.len() < MOST_CONNECTIONS => match accepted {
-                Ok((stream, _)) => drop(connections.spawn(converse(stream, router.clone(), closing.clone()))),
-                Err(error) => {
-                    tracing::warn!("cannot accept a connection: {error}");
-                    tokio::time::sleep(Duration::from_millis(200)).await;
-                }
-            },
+                    () = closing.cancelled() => break,
+                    Some(_) = connections.join_next() => {}
+                    accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
+                        Ok((stream, _)) => {
+        connections.spawn(converse(stream, router.clone(), closing.clone()));
         }
+                        Err(error) => {
+                            tracing::warn!("cannot accept a connection: {error}");
+                            tokio::time::sleep(Duration::from_millis(200)).await;
+                        }
+                    },
+                }
     }
     drop(listener);
     let _ = tokio::time::timeout(TIME_TO_FINISH, async { while connections.join_next().await.is_some() {} }).await;

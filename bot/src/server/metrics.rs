@@ -8,7 +8,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::workflow::Lane;
+use crate::event::Lane;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 

@@ -30,10 +30,10 @@ pub use http::serve as serve_http;
 pub use queue::SqsQueue;
 pub use settings::{Options, Served, Settings};
 
-use crate::access::Access;
+use crate::access::RuleBasedAccess;
 use crate::cloud::Cloud;
+use crate::event::Lane;
 use crate::github::AppClient;
-use crate::workflow::Lane;
 use handler::RunningPlans;
 use metrics::Metrics;
 use queue::{Queue, SqliteQueue};
@@ -71,19 +71,24 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
     let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
     if let Some(folder) = cloud.sandbox_folder() {
         tracing::warn!("using the sandbox in {}, not AWS", folder.display());
-    } else if settings.access.grants.is_empty() {
+    } else if settings.access.rules.is_empty() {
         tracing::warn!(
             "the settings have no [[access]], so every repository plans and applies with this process's own credentials"
         );
     }
     let catalog = Arc::clone(cloud.catalog());
-    let policy = Arc::new(Access::new(cloud, settings.access));
+    let access_control = Arc::new(RuleBasedAccess::new(cloud, settings.access));
     let node = Arc::new(Node {
         queue,
         github: AppClient::new(&settings.host, settings.app)?,
         served: settings.repositories,
         webhook_secret: settings.webhook_secret,
-        repositories: Repositories::new(settings.data_dir.join("git"), settings.git_cache_bytes, policy, catalog),
+        repositories: Repositories::new(
+            settings.data_dir.join("git"),
+            settings.git_cache_bytes,
+            access_control,
+            catalog,
+        ),
         running_plans: settings.queue_url.is_none().then(RunningPlans::default),
         metrics: Metrics::new(),
         queue_answers: AtomicBool::new(true),

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant, SystemTime};
 use carina_schema::Catalog;
 use tokio::sync::Mutex;
 
+use crate::access::AccessControl;
 use crate::forge::RepoName;
 use crate::github::OpenPull;
-use crate::policy::Policy;
-use crate::workflow::{Door, Workflow};
+use crate::workflow::{Runtime, Workflow};
 
 /// An open repository keeps a git process.
 const CLOSE_WHEN_IDLE_FOR: Duration = Duration::from_hours(1);
@@ -22,7 +22,7 @@ const FAILURES_BEFORE_DISCARDING: u32 = 3;
 pub(super) struct Repositories {
     root: PathBuf,
     most_bytes: u64,
-    policy: Arc<dyn Policy>,
+    access_control: Arc<dyn AccessControl>,
     catalog: Arc<Catalog>,
     /// By folder, with when each was last asked for.
     open: Mutex<HashMap<PathBuf, (Arc<Repository>, Instant)>>,
@@ -42,8 +42,8 @@ impl Repository {
 }
 
 impl Repositories {
-    pub fn new(root: PathBuf, most_bytes: u64, policy: Arc<dyn Policy>, catalog: Arc<Catalog>) -> Self {
-        Self { root, most_bytes, policy, catalog, open: Mutex::default() }
+    pub fn new(root: PathBuf, most_bytes: u64, access_control: Arc<dyn AccessControl>, catalog: Arc<Catalog>) -> Self {
+        Self { root, most_bytes, access_control, catalog, open: Mutex::default() }
     }
 
     pub async fn open(&self, repo: &RepoName) -> anyhow::Result<Arc<Repository>> {
@@ -60,8 +60,8 @@ impl Repositories {
             discard(&folder).await;
         }
         remove_locks(&folder);
-        let (policy, catalog) = (Arc::clone(&self.policy), Arc::clone(&self.catalog));
-        let workflow = match Workflow::open(repo.clone(), &folder, policy, catalog, Door::Service).await {
+        let (access_control, catalog) = (Arc::clone(&self.access_control), Arc::clone(&self.catalog));
+        let workflow = match Workflow::open(repo.clone(), &folder, access_control, catalog, Runtime::Service).await {
             Ok(workflow) => workflow,
             Err(error) => {
                 discard(&folder).await;

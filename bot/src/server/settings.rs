@@ -13,10 +13,10 @@ use jiff::{Span, SpanRelativeTo};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use crate::access::{AccessOptions, Grant, RepoPattern, VariableName};
+use crate::access::ApplyRole;
+use crate::access::{AccessOptions, AccessRule, RepoPattern, VariableName};
 use crate::forge::RepoName;
 use crate::github::{App, Host};
-use crate::policy::ApplyRole;
 use crate::records::RecordsHome;
 use crate::toml_text;
 
@@ -96,7 +96,7 @@ pub struct Options {
     log_format: Option<LogFormat>,
     #[arg(skip)]
     #[serde(default)]
-    access: Vec<Grant>,
+    access: Vec<AccessRule>,
 }
 
 pub struct Settings {
@@ -172,7 +172,7 @@ impl Options {
             data_dir: self.data_dir.or(file.data_dir).unwrap_or_else(|| "carina-data".into()),
             queue_url: self.queue_url.or(file.queue_url).filter(|url| !url.is_empty()),
             access: AccessOptions {
-                grants: file.access,
+                rules: file.access,
                 records: self.records.or(file.records),
                 allowed_env: self.allowed_env.or(file.allowed_env).unwrap_or_default(),
                 ambient_plan_role: None,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use carina_core::retry::Backoff;
 use jiff::Timestamp;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -14,8 +15,6 @@ use crate::github::Installed;
 
 const PROBE_EVERY: Duration = Duration::from_secs(5);
 const TRIM_EVERY: Duration = Duration::from_mins(1);
-const FIRST_PAUSE: Duration = Duration::from_secs(2);
-const ATTEMPTS: u32 = 6;
 
 /// They stop when the set is dropped.
 pub(super) fn start(node: &Arc<Node>, catch_up: Option<Duration>, drift: Option<Duration>) -> JoinSet<()> {
@@ -53,11 +52,13 @@ async fn every(node: Arc<Node>, interval: Duration, name: &str, task: fn(Install
 }
 
 async fn for_each_repository(node: &Node, delivery: &str, task: fn(Installed) -> Task) {
-    for attempt in 0..ATTEMPTS {
-        let Err(error) = enqueue_all(node, delivery, task).await else { return };
+    let is_worth_repeating = |error: &anyhow::Error| {
         tracing::warn!(delivery, "cannot queue a job for each repository: {error:#}");
-        sleep(FIRST_PAUSE * 2_u32.pow(attempt)).await;
-    }
+        true
+    };
+    let backoff = Backoff::exact(Duration::from_secs(2), 2.0, Duration::from_secs(32), 5);
+    // Each failure has been logged, and the next tick tries again.
+    let _ = backoff.retry(|| enqueue_all(node, delivery, task), is_worth_repeating).await;
 }
 
 /// One installation's trouble does not keep the others waiting.

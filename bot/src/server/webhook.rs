@@ -1,4 +1,7 @@
 //! A delivery becomes a stored job, and only then is it acknowledged.
+//!
+//! GitHub does not send a delivery again by itself, so one that was acknowledged and then lost in a crash would be
+//! gone.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,8 +17,8 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::Node;
 use super::queue::{Job, Task};
+use crate::event::EventKind;
 use crate::github::{parse_event, pull_head};
-use crate::workflow::Happening;
 
 /// GitHub sends nothing larger, and waits no longer.
 const LARGEST_BODY: usize = 25 << 20;
@@ -86,7 +89,7 @@ async fn store(node: &Node, headers: &HeaderMap, body: Body) -> Result<Answer, A
     // Looked up first, so that it can never be the job that is queued next.
     let outdated = node.running_plans.as_ref().and_then(|plans| plans.outdated_by(&event));
     // A single node's queue merges waiting plans by itself, which a shared one cannot.
-    let may_be_superseded = node.running_plans.is_none() && matches!(event.what, Happening::PullChanged { .. });
+    let may_be_superseded = node.running_plans.is_none() && matches!(event.kind, EventKind::PullChanged { .. });
     let head = may_be_superseded.then(|| pull_head(&body)).flatten();
     let job = Job { delivery, task: Task::Event(event), head };
     let (delivery, repo, pull) = (&job.delivery, job.task.repo().as_str(), job.task.pull().map(|pull| pull.0));

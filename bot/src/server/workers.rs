@@ -5,17 +5,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
+use carina_core::retry::Backoff;
 use futures::FutureExt;
 use tracing::Instrument;
 
 use super::queue::{Claim, Job, Settlement};
 use super::{Node, handler};
+use crate::event::Lane;
 use crate::forge::ForgeError;
 use crate::render::Retry;
-use crate::workflow::Lane;
 
 /// With the pauses below, they outlast a quarter of an hour's outage. Catching up covers a longer one.
-const MOST_ATTEMPTS: u32 = 8;
+const MAX_ATTEMPTS: u32 = 8;
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_mins(5);
 /// Nothing limits an apply, since AWS itself can take many hours.
@@ -59,10 +60,10 @@ async fn work_on(node: &Node, lane: Lane, claim: Claim) {
 }
 
 async fn attempt(node: &Node, lane: Lane, job: &Job, attempt: u32) -> Settlement {
-    if attempt > MOST_ATTEMPTS {
-        return Settlement::GiveUp { reason: format!("it was begun {MOST_ATTEMPTS} times, and the last never ended") };
+    if attempt > MAX_ATTEMPTS {
+        return Settlement::GiveUp { reason: format!("it was begun {MAX_ATTEMPTS} times, and the last never ended") };
     }
-    let retry = if attempt < MOST_ATTEMPTS { Retry::Automatic } else { Retry::ByHand };
+    let retry = if attempt < MAX_ATTEMPTS { Retry::Automatic } else { Retry::ByHand };
     let limit = if lane == Lane::Apply { Duration::MAX } else { LONGEST_PLAN };
     let handling = AssertUnwindSafe(Box::pin(handler::handle(node, job, retry))).catch_unwind();
     let error = match tokio::time::timeout(limit, handling).await {
@@ -85,19 +86,20 @@ fn after_failure(error: &anyhow::Error, attempt: u32, rate_limit: Option<Duratio
         .chain()
         .filter_map(|cause| cause.downcast_ref())
         .any(|cause| !matches!(cause, ForgeError::Unavailable(_)));
-    if attempt >= if is_refusal { 3 } else { MOST_ATTEMPTS } {
+    if attempt >= if is_refusal { 3 } else { MAX_ATTEMPTS } {
         return Settlement::GiveUp { reason: format!("{error:#}") };
     }
-    let pause = (FIRST_PAUSE * 3_u32.pow(attempt.saturating_sub(1))).min(LONGEST_PAUSE);
+    let mut pauses = Backoff::exact(FIRST_PAUSE, 3.0, LONGEST_PAUSE, MAX_ATTEMPTS as usize);
+    let pause = pauses.nth(attempt.saturating_sub(1) as usize).unwrap_or(LONGEST_PAUSE);
     Settlement::Retry { after: pause.max(rate_limit.unwrap_or_default()) }
 }
 
 /// A job that stayed claimed would block its group, so this is worth some patience.
 async fn settle(node: &Node, claim: &Claim, settlement: &Settlement) {
-    for _ in 0..MOST_ATTEMPTS {
-        let Err(error) = claim.receipt.settle(settlement).await else { return };
+    let mut backoff = Backoff::exact(QUEUE_PAUSE, 1.0, QUEUE_PAUSE, MAX_ATTEMPTS as usize - 1);
+    while let Err(error) = claim.receipt.settle(settlement).await {
         tracing::error!("cannot tell the queue how the job ended: {error:#}");
-        if node.interrupt.run_until_cancelled(tokio::time::sleep(QUEUE_PAUSE)).await.is_none() {
+        if node.interrupt.run_until_cancelled(backoff.wait()).await != Some(true) {
             return;
         }
     }

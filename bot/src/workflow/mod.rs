@@ -1,29 +1,15 @@
 //! An [`Event`] in; plans, answers and applies out. The service, the Action and the demo share all of it.
+//!
+//! [`Workflow::handle`] gives each kind of event to its function in `handlers`. Those use `plan` for an open pull
+//! request, and `apply` for what has been merged or asked for.
 
-mod applying;
-mod authority;
-mod backlog;
-mod branches;
-mod command;
-mod commands;
-mod confirming;
-mod docket;
-mod drift;
-mod early;
-mod event;
-mod gate;
-mod landings;
-mod merges;
-mod planning;
-mod posting;
-mod progress;
-mod proposals;
-mod pushers;
-mod recording;
-mod reporting;
-mod stranded;
-mod turn;
-mod warden;
+mod apply;
+mod checks;
+mod comments;
+mod context;
+mod handlers;
+mod plan;
+mod reviewers;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -32,29 +18,29 @@ use carina_schema::Catalog;
 use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 
-pub use command::{Command, Mistake, parse as parse_command};
-pub use event::*;
-pub use posting::{APPLY_CHECK, PLAN_CHECK};
+pub use checks::{APPLY_CHECK, PLAN_CHECK};
+pub use handlers::drift::Drift;
 
-use self::turn::Turn;
-use crate::forge::{Conclusion, Forge, PullNumber, RepoName};
-use crate::policy::Policy;
-use crate::records::Ending;
-use crate::render::Retry;
-use crate::repo::{ObjectId, Repository, StackPath};
-use crate::review::{Engine, Outlines, Review};
+use self::context::JobContext;
+use self::handlers::{command, confirm, drift, merge_group, pull_changed, pull_closed, push};
+use crate::access::AccessControl;
+use crate::event::{Event, EventKind};
+use crate::forge::{Conclusion, Forge, Issues, PullNumber, RepoName};
+use crate::render::{ResultKind, Retry};
+use crate::repo::{Repository, StackPath};
+use crate::review::{Engine, Review, SummaryCaches};
 
 /// Serves one repository. It holds only caches, and any number of jobs may use it at once.
 pub struct Workflow {
     engine: Engine,
     git: Repository,
-    door: Door,
+    runtime: Runtime,
     has_credentials: bool,
 }
 
 /// How events reach the workflow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Door {
+pub enum Runtime {
     Service,
     /// A check's button starts nothing, and a token that may not comment is no failure.
     Action,
@@ -76,13 +62,13 @@ pub struct Job<'a> {
 #[derive(Debug, Default)]
 pub struct Handled {
     /// Events of the same repository to handle next, in this order.
-    pub follow_ups: Vec<Happening>,
+    pub follow_ups: Vec<EventKind>,
     /// `None` if there was nothing to do.
     pub conclusion: Option<Conclusion>,
     /// What was planned, if the job was a plan.
     pub review: Option<Review>,
     /// How each stack ended, if the job was an apply.
-    pub endings: Vec<(StackPath, Ending)>,
+    pub results: Vec<(StackPath, ResultKind)>,
     /// What the job posted or would have, as markdown that fits a step summary.
     pub summary: String,
 }
@@ -104,12 +90,12 @@ impl Workflow {
     pub async fn open(
         repo: RepoName,
         git_dir: &Path,
-        policy: Arc<dyn Policy>,
+        access_control: Arc<dyn AccessControl>,
         catalog: Arc<Catalog>,
-        door: Door,
+        runtime: Runtime,
     ) -> anyhow::Result<Self> {
-        let engine = Engine { policy, repo, catalog, outlines: Outlines::default() };
-        Ok(Self { engine, git: Repository::bare(git_dir).await?, door, has_credentials: true })
+        let engine = Engine { access_control, repo, catalog, summaries: SummaryCaches::default() };
+        Ok(Self { engine, git: Repository::bare(git_dir).await?, runtime, has_credentials: true })
     }
 
     /// For a pull request's own events, where AWS is out of reach: whoever wrote it, it gets a preview.
@@ -119,21 +105,20 @@ impl Workflow {
 
     /// An error means that the event should be handled again. Doing so is always harmless.
     pub async fn handle(&self, job: &Job<'_>) -> anyhow::Result<Handled> {
-        let mut turn = Turn::new(self, job.forge, &job.event.default_branch);
-        (turn.superseded, turn.shutdown, turn.retry) = (job.superseded.clone(), job.shutdown.clone(), job.retry);
-        let handling = match &job.event.what {
-            Happening::PullChanged { pull } => turn.pull_changed(*pull).boxed(),
-            Happening::PullClosed { pull } => turn.pull_closed(*pull).boxed(),
-            Happening::PlanOutdated { pull } => turn.plan_outdated(*pull).boxed(),
-            Happening::Rerun { pull, head, by } => turn.rerun(*pull, head, by).boxed(),
-            Happening::Commented { origin, request } => turn.commented(origin, request).boxed(),
-            Happening::Commanded { origin, command } => turn.commanded(origin, command).boxed(),
-            Happening::BranchMoved { push } => turn.branch_moved(push.as_ref()).boxed(),
-            Happening::Confirmed(confirmation) => turn.confirmed(confirmation).boxed(),
-            Happening::MergeGroup { head, base } => turn.merge_group(head, base).boxed(),
+        let ctx = &JobContext::for_job(self, job);
+        let handling = match &job.event.kind {
+            EventKind::PullChanged { pull } => pull_changed::pull_changed(ctx, *pull).boxed(),
+            EventKind::PlanOutdated { pull } => pull_changed::plan_outdated(ctx, *pull).boxed(),
+            EventKind::Rerun { pull, head, by } => pull_changed::rerun(ctx, *pull, head, by).boxed(),
+            EventKind::PullClosed { pull } => pull_closed::pull_closed(ctx, *pull).boxed(),
+            EventKind::BranchMoved { push } => push::branch_moved(ctx, push.as_ref()).boxed(),
+            EventKind::Commented { origin, request } => command::commented(ctx, origin, request).boxed(),
+            EventKind::Commanded { origin, command } => command::commanded(ctx, origin, command).boxed(),
+            EventKind::Confirmed(confirmation) => confirm::confirmed(ctx, confirmation).boxed(),
+            EventKind::MergeGroup { head, base } => merge_group::merge_group(ctx, head, base).boxed(),
         };
         handling.await?;
-        Ok(std::mem::take(&mut turn.handled()))
+        Ok(std::mem::take(&mut ctx.handled()))
     }
 
     /// Whether an open pull request's newest commit has yet to be planned.
@@ -141,8 +126,13 @@ impl Workflow {
         Ok(!forge.has_concluded(PLAN_CHECK, &forge.pull_request(pull).await?.head).await?)
     }
 
-    /// Plans every stack of a branch's tip. Each change's cause is the base or drift.
-    pub async fn review_branch(&self, forge: &dyn Forge, branch: &str) -> anyhow::Result<(ObjectId, Review)> {
-        Turn::new(self, forge, branch).review_trunk().boxed().await
+    /// Plans every stack of a branch's tip.
+    pub async fn review_branch(&self, forge: &dyn Forge, branch: &str) -> anyhow::Result<Review> {
+        Ok(plan::review_default_branch(&JobContext::new(self, forge, branch)).boxed().await?.1)
+    }
+
+    /// Plans every stack of the default branch, and keeps one issue open for each that has drifted.
+    pub async fn report_drift(&self, forge: &dyn Forge, issues: &dyn Issues, branch: &str) -> anyhow::Result<Drift> {
+        drift::report_drift(&JobContext::new(self, forge, branch), issues).boxed().await
     }
 }

@@ -6,11 +6,12 @@ use aws_config::SdkConfig;
 use aws_sdk_cloudcontrol::Client;
 use aws_sdk_cloudcontrol::types::{OperationStatus, ProgressEvent, ResourceRequestStatusFilter};
 use carina_core::provider::{CloudError, ErrorKind, Identifier, Progress, RequestHandle};
+use carina_core::retry::retry_cloud_call;
 use carina_schema::PatchOperation;
 use serde_json::Value as Json;
 
 use crate::connector::without_retries;
-use crate::errors::{classify, conflicting_request, from_sdk, patiently, rejected};
+use crate::errors::{classify, conflicting_request, from_sdk, rejected};
 
 pub(crate) struct CloudControl(Client);
 
@@ -42,7 +43,7 @@ impl CloudControl {
         let mut request = self.0.list_resources().type_name(type_name).set_resource_model(parent.map(Json::to_string));
         let mut listed = Vec::new();
         loop {
-            let page = patiently(|| async { request.clone().send().await.map_err(from_sdk) }).await?;
+            let page = retry_cloud_call(|| async { request.clone().send().await.map_err(from_sdk) }).await?;
             listed.extend(page.resource_descriptions.into_iter().flatten().filter_map(|description| {
                 let properties = description.properties.and_then(|text| serde_json::from_str(&text).ok());
                 Some(Listed { identifier: description.identifier?, properties: properties.unwrap_or_default() })

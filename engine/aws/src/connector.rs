@@ -18,7 +18,7 @@ use aws_smithy_async::rt::sleep::TokioSleep;
 use aws_smithy_async::time::SystemTimeSource;
 use aws_smithy_runtime_api::client::identity::SharedIdentityCache;
 use aws_types::service_config::ServiceConfigKey;
-use carina_core::backend::{Backend, BackendError, StateSite};
+use carina_core::backend::{Backend, BackendError, StateStore};
 use carina_core::provider::{CloudError, Connector, Provider};
 use carina_lang::{AssumeRole, BackendConfig, Encryption, ProviderSettings};
 use tokio::sync::{Mutex, OnceCell};
@@ -151,11 +151,11 @@ impl Connector for AwsConnector {
         Ok(provider)
     }
 
-    async fn backend(&self, config: &BackendConfig) -> Result<StateSite, BackendError> {
+    async fn backend(&self, config: &BackendConfig) -> Result<StateStore, BackendError> {
         Ok(match config {
-            BackendConfig::Local { path } => StateSite::in_file(path),
+            BackendConfig::Local { path } => StateStore::in_file(path),
             BackendConfig::S3(s3) => {
-                StateSite::in_bucket(self.bucket(&s3.bucket, s3.region.as_deref(), s3.encryption.clone()).await?, s3)
+                StateStore::in_bucket(self.bucket(&s3.bucket, s3.region.as_deref(), s3.encryption.clone()).await?, s3)
             }
         })
     }

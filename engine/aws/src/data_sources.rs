@@ -1,12 +1,13 @@
 //! The `aws` provider's data sources.
 
 use carina_core::provider::{CloudError, ErrorKind};
+use carina_core::retry::retry_cloud_call;
 use carina_schema::{Attributes, Data, DataSource};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value as Json, json};
 
 use crate::cloud_control::{CloudControl, Listed};
-use crate::errors::{patiently, rejected};
+use crate::errors::rejected;
 use crate::provider::CloudControlProvider;
 
 const ROLE: &str = "AWS::IAM::Role";
@@ -89,7 +90,7 @@ async fn in_full(
         if needed.iter().all(|property| resource.properties.get(property).is_some()) {
             return Ok(Some(resource.properties));
         }
-        patiently(|| cloud.get(type_name, &resource.identifier)).await
+        retry_cloud_call(|| cloud.get(type_name, &resource.identifier)).await
     };
     let found: Vec<Option<Json>> = stream::iter(listed).map(complete).buffered(CONCURRENT_READS).try_collect().await?;
     Ok(found.into_iter().flatten().collect())

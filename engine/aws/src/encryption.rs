@@ -3,11 +3,10 @@
 //! A header overrides the bucket's default, so none is sent at first. A bucket's policy may demand
 //! one all the same, and S3's refusal does not say which.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use aws_sdk_s3::Client;
 use aws_sdk_s3::types::ServerSideEncryption;
 use carina_lang::Encryption;
+use parking_lot::{Mutex, MutexGuard};
 
 /// The encryption headers of a write.
 #[derive(Clone, Default, PartialEq)]
@@ -68,7 +67,7 @@ impl Negotiation {
     }
 
     fn learnt(&self) -> MutexGuard<'_, Option<Headers>> {
-        self.learnt.lock().unwrap_or_else(PoisonError::into_inner)
+        self.learnt.lock()
     }
 }
 

@@ -196,14 +196,14 @@ pub(crate) fn from_transport(error: &(dyn Error + 'static)) -> CloudError {
     if let Some(refusal) = chain().find_map(sts_refusal) {
         return refusal;
     }
-    let is_passing = chain().any(is_network_failure) || mentions(&causes(error), THROTTLING);
+    let is_transient = chain().any(is_network_failure) || mentions(&causes(error), THROTTLING);
     match chain().find_map(|cause| cause.downcast_ref::<CredentialsError>()) {
         Some(CredentialsError::CredentialsNotLoaded(_)) => CloudError::new(
             ErrorKind::AccessDenied,
             "NoCredentials",
             "no AWS credentials were found. Set AWS_PROFILE or the AWS_ACCESS_KEY_ID variables, or try things out with --sandbox DIR",
         ),
-        Some(cause) if !is_passing && !matches!(cause, CredentialsError::ProviderTimedOut(_)) => CloudError::new(
+        Some(cause) if !is_transient && !matches!(cause, CredentialsError::ProviderTimedOut(_)) => CloudError::new(
             ErrorKind::AccessDenied,
             "NoCredentials",
             format!("AWS credentials could not be had: {}", causes(cause)),
@@ -219,7 +219,7 @@ fn sts_refusal(cause: &(dyn Error + 'static)) -> Option<CloudError> {
         Some(classify_response(answer.raw().status().as_u16(), answer.err().code(), answer.err().message()))
     }
     let error = answer::<AssumeRoleError>(cause).or_else(|| answer::<AssumeRoleWithWebIdentityError>(cause))?;
-    let kind = if is_passing(&error) { error.kind } else { ErrorKind::AccessDenied };
+    let kind = if is_transient(&error) { error.kind } else { ErrorKind::AccessDenied };
     Some(CloudError::new(kind, error.code, format!("the role could not be assumed: {}", error.message)))
 }
 
@@ -237,25 +237,8 @@ pub(crate) fn rejected(code: &str, message: impl Into<String>) -> CloudError {
 }
 
 /// Whether the same call may succeed in a moment.
-pub(crate) fn is_passing(error: &CloudError) -> bool {
+pub(crate) fn is_transient(error: &CloudError) -> bool {
     matches!(error.kind, ErrorKind::Throttled | ErrorKind::Transient | ErrorKind::Busy)
-}
-
-/// Repeats one read of a long series, so that a passing failure does not start the whole series again.
-pub(crate) async fn patiently<T, F: Future<Output = Result<T, CloudError>>>(
-    mut call: impl FnMut() -> F,
-) -> Result<T, CloudError> {
-    const ATTEMPTS: u32 = 7;
-    const ATTEMPTS_UNANSWERED: u32 = 3;
-    for attempt in 1..ATTEMPTS {
-        match call().await {
-            Err(error) if error.kind == ErrorKind::Throttled => {}
-            Err(error) if error.kind == ErrorKind::Transient && attempt < ATTEMPTS_UNANSWERED => {}
-            done => return done,
-        }
-        tokio::time::sleep(std::time::Duration::from_millis(fastrand::u64(50..=100) << attempt)).await;
-    }
-    call().await
 }
 
 fn causes(error: &(dyn Error + 'static)) -> String {

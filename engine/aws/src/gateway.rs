@@ -4,12 +4,13 @@
 //! follows from the engine's, so an operation resumed from any earlier handle repeats nothing.
 
 use carina_core::provider::{ClientToken, CloudError, ErrorKind, Identifier, Progress, RequestHandle};
+use carina_core::retry::retry_cloud_call;
 use carina_schema::{Attributes, Data, ProviderKind, ResourceType};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::cloud_control::CloudControl;
-use crate::errors::{is_passing, patiently};
+use crate::errors::is_transient;
 
 pub(crate) const VPC_ID: &str = "vpc_id";
 const GATEWAY: &str = "AWS::EC2::InternetGateway";
@@ -39,7 +40,7 @@ pub(crate) async fn attached_vpc(
         let Some(vpc) = attachment.identifier.strip_prefix("IGW|") else { continue };
         let listed_gateway = attachment.properties["InternetGatewayId"].as_str();
         if listed_gateway.is_none_or(|listed| listed == gateway)
-            && patiently(|| is_attached(cloud, gateway, vpc)).await?
+            && retry_cloud_call(|| is_attached(cloud, gateway, vpc)).await?
         {
             return Ok(Some(vpc.to_owned()));
         }
@@ -130,7 +131,7 @@ impl Job {
                     return Ok(Progress::Succeeded { identifier: Some(gateway.clone()) });
                 }
                 (Step::Attach { gateway, attempt }, Progress::Failed { error, .. })
-                    if is_passing(&error) && *attempt < ATTACH_ATTEMPTS =>
+                    if is_transient(&error) && *attempt < ATTACH_ATTEMPTS =>
                 {
                     (gateway.clone(), attempt + 1)
                 }
@@ -144,7 +145,7 @@ impl Job {
             };
             let attachment = json!({"InternetGatewayId": gateway, "VpcId": self.vpc});
             progress = match cloud.create(ATTACHMENT, &attachment, &format!("{}-attach-{attempt}", self.token)).await {
-                Err(error) if !is_passing(&error) => return Ok(self.left_unattached(&gateway, error)),
+                Err(error) if !is_transient(&error) => return Ok(self.left_unattached(&gateway, error)),
                 answer => answer?,
             };
             self.step = Step::Attach { gateway, attempt };

@@ -2,6 +2,7 @@
 //! crates would double the build.
 
 use std::convert::Infallible;
+use std::time::Duration;
 use std::time::SystemTime;
 
 use aws_config::SdkConfig;
@@ -12,12 +13,13 @@ use aws_sigv4::sign::v4::SigningParams;
 use aws_smithy_runtime::client::orchestrator::operation::Operation;
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, OrchestratorError};
 use aws_smithy_types::body::SdkBody;
-use carina_core::provider::CloudError;
+use carina_core::provider::{CloudError, ErrorKind};
+use carina_core::retry::Backoff;
 use carina_schema::partition_of;
 use tokio::sync::OnceCell;
 
 use crate::connector::custom_endpoint;
-use crate::errors::{classify_response, from_transport, patiently, rejected};
+use crate::errors::{classify_response, from_transport, rejected};
 use crate::xml::Element;
 
 const FORM: &str = "application/x-www-form-urlencoded";
@@ -80,7 +82,14 @@ impl QueryApi {
             let mut form = form_urlencoded::Serializer::new(String::new());
             form.append_pair("Action", action).append_pair("Version", self.version).extend_pairs(parameters).finish()
         };
-        let answer = patiently(|| self.send(&body)).await?;
+        // These calls only advise, or have a person waiting, so they give up sooner than those of a plan.
+        let mut unanswered = 0;
+        let is_worth_repeating = |error: &CloudError| {
+            unanswered += usize::from(error.kind == ErrorKind::Transient);
+            error.kind == ErrorKind::Throttled || error.kind == ErrorKind::Transient && unanswered < 3
+        };
+        let backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(7), 6);
+        let answer = backoff.retry(|| self.send(&body), is_worth_repeating).await?;
         let result = answer.children.into_iter().find(|child| child.name.strip_suffix("Result") == Some(action));
         result.ok_or_else(|| rejected("UnusableAnswer", format!("the answer to {action} has no result")))
     }

@@ -1,17 +1,18 @@
-//! Calls a provider as fast as it allows, and repeats what fails in passing.
+//! Calls a provider as fast as it allows, and repeats a call whose failure is transient.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use carina_lang::{Code, Diagnostic, ProviderSettings, Span};
 use carina_schema::{Attributes, ResourceType};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Semaphore;
 
-use crate::backoff::Backoff;
 use crate::error::Error;
 use crate::provider::{
     AccountId, ClientToken, CloudError, Connector, ErrorKind, Identifier, Progress, Provider, Request, RequestHandle,
 };
+use crate::retry::retry_cloud_call;
 
 const FIRST_WINDOW: usize = 24;
 const WIDEST_WINDOW: usize = 128;
@@ -24,7 +25,7 @@ pub(crate) struct Cloud {
 }
 
 /// A call that failed for good.
-pub(crate) struct Refusal {
+pub(crate) struct CallFailure {
     pub error: CloudError,
     /// Some attempt got no clear answer, so it may have taken effect all the same.
     pub in_doubt: bool,
@@ -67,7 +68,12 @@ impl Cloud {
         self.pacer.call(|| self.provider.query(ty, inputs)).await.map_err(|refusal| refusal.error)
     }
 
-    pub async fn submit(&self, ty: &ResourceType, request: &Request, token: &ClientToken) -> Result<Progress, Refusal> {
+    pub async fn submit(
+        &self,
+        ty: &ResourceType,
+        request: &Request,
+        token: &ClientToken,
+    ) -> Result<Progress, CallFailure> {
         self.pacer.call(|| self.provider.submit(ty, request, token)).await
     }
 
@@ -111,30 +117,19 @@ impl Pacer {
         Self { slots: Semaphore::new(FIRST_WINDOW), window: Mutex::new(window) }
     }
 
-    async fn call<T, F>(&self, mut attempt: impl FnMut() -> F) -> Result<T, Refusal>
+    async fn call<T, F>(&self, mut attempt: impl FnMut() -> F) -> Result<T, CallFailure>
     where
         F: Future<Output = Result<T, CloudError>>,
     {
-        let mut throttled = Backoff::new(Duration::from_millis(200), Duration::from_secs(20), 20);
-        let mut busy = Backoff::new(Duration::from_secs(1), Duration::from_secs(30), 20);
-        let mut broken = Backoff::new(Duration::from_millis(250), Duration::from_secs(5), 5);
-        let mut in_doubt = false;
-        loop {
-            let error = match self.in_turn(attempt()).await {
-                Ok(answer) => return Ok(answer),
-                Err(error) => error,
-            };
-            in_doubt |= error.kind == ErrorKind::Transient;
-            let again = match error.kind {
-                ErrorKind::Throttled => throttled.wait().await,
-                ErrorKind::Busy => busy.wait().await,
-                ErrorKind::Transient => broken.wait().await,
-                _ => false,
-            };
-            if !again {
-                return Err(Refusal { error, in_doubt });
+        let in_doubt = AtomicBool::new(false);
+        let paced = || {
+            let call = self.in_turn(attempt());
+            async {
+                call.await
+                    .inspect_err(|error| _ = in_doubt.fetch_or(error.kind == ErrorKind::Transient, Ordering::Relaxed))
             }
-        }
+        };
+        retry_cloud_call(paced).await.map_err(|error| CallFailure { error, in_doubt: in_doubt.into_inner() })
     }
 
     async fn in_turn<T>(&self, call: impl Future<Output = Result<T, CloudError>>) -> Result<T, CloudError> {
@@ -166,6 +161,6 @@ impl Pacer {
     }
 
     fn window(&self) -> MutexGuard<'_, Window> {
-        self.window.lock().unwrap_or_else(PoisonError::into_inner)
+        self.window.lock()
     }
 }

@@ -2,9 +2,9 @@
 
 use carina_lang::{Diagnostic, Diagnostics};
 
-use crate::backend::{BackendError, StateLocation, StateSite};
+use crate::backend::{BackendError, StateLocation, StateStore};
+use crate::lock_info::LockInfo;
 use crate::provider::CloudError;
-use crate::state::LockInfo;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -39,7 +39,7 @@ impl From<Diagnostic> for Error {
     }
 }
 
-impl StateSite {
+impl StateStore {
     pub(crate) fn failed(&self, doing: &'static str, source: BackendError) -> Error {
         Error::Backend { doing, location: self.location.clone(), source }
     }

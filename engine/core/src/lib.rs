@@ -1,26 +1,31 @@
 //! State, planning and applying.
 //!
-//! Gathering ([`Stack`]), deciding ([`plan`]) and acting ([`apply`]) are apart. The cloud and the
-//! store are behind the traits in [`provider`] and [`backend`].
+//! Gathering ([`Stack`]), deciding (`planner`, which makes a [`plan::Plan`]) and acting ([`apply`]) are apart. The cloud
+//! and the store are behind the traits in [`provider`] and [`backend`].
 
 pub mod apply;
 pub mod backend;
-mod backoff;
 mod cloud;
+mod context;
 mod diff;
+mod digest;
 mod error;
 mod identity;
+mod lock_info;
 pub mod maintenance;
 pub mod plan;
+mod planner;
 pub mod provider;
+pub mod retry;
 mod secrets;
 mod session;
 mod stack;
 pub mod state;
 
+pub use digest::Digest;
 pub use error::Error;
-pub use secrets::Digest;
-pub use stack::{Stack, open_site};
+pub use planner::preview;
+pub use stack::{Stack, open_store};
 
 fn random_hex(digits: usize) -> String {
     std::iter::repeat_with(|| fastrand::digit(16)).take(digits).collect()

@@ -1,4 +1,5 @@
-//! The cloud, as the engine sees it. Each method is one attempt: retries, polling and pacing are the engine's.
+//! The cloud, as the engine sees it. Retries, polling and pacing are the engine's, so each method is one attempt. Only the
+//! reads of a series are repeated by the provider, one by one.
 
 use std::fmt;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use carina_lang::{BackendConfig, ProviderSettings};
 use carina_schema::{Attributes, ResourceType};
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{BackendError, StateSite};
+use crate::backend::{BackendError, StateStore};
 
 /// Opens providers and backends: AWS's, or the sandbox's.
 #[async_trait]
@@ -18,7 +19,7 @@ pub trait Connector: Send + Sync {
     async fn provider(&self, settings: &ProviderSettings) -> Result<Arc<dyn Provider>, CloudError>;
 
     /// Makes no call and creates nothing.
-    async fn backend(&self, config: &BackendConfig) -> Result<StateSite, BackendError>;
+    async fn backend(&self, config: &BackendConfig) -> Result<StateStore, BackendError>;
 
     /// Decrypts with KMS, under the ambient credentials and region.
     async fn decrypt(&self, ciphertext: &[u8], key: Option<&str>) -> Result<Vec<u8>, CloudError>;
@@ -135,6 +136,8 @@ pub struct CloudError {
     /// The service's own name for it.
     pub code: String,
     pub message: String,
+    /// It is transient, and has outlasted every attempt: see `retry_cloud_call`.
+    pub was_retried: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -166,7 +169,7 @@ pub enum ErrorKind {
 
 impl CloudError {
     pub fn new(kind: ErrorKind, code: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { kind, code: code.into(), message: message.into() }
+        Self { kind, code: code.into(), message: message.into(), was_retried: false }
     }
 }
 

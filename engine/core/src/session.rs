@@ -6,13 +6,13 @@ use std::time::Duration;
 use carina_schema::Catalog;
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::StateSite;
+use crate::backend::StateStore;
 use crate::error::Error;
 use crate::provider::Connector;
 use crate::stack::Stack;
 use crate::state::LockInfo;
-use crate::state::ledger::Ledger;
 use crate::state::lock::{Lease, Lock, LockRequest};
+use crate::state::writer::StateWriter;
 
 #[derive(Clone, Debug)]
 pub enum Locking {
@@ -26,13 +26,13 @@ pub enum Locking {
 
 /// The lock, if there is one to hold. The caller must [`Session::end`] it on every path.
 pub(crate) struct Session {
-    pub site: StateSite,
+    pub store: StateStore,
     lock: Option<Lock>,
 }
 
 impl Session {
     pub async fn begin(
-        site: StateSite,
+        store: StateStore,
         operation: &'static str,
         locking: &Locking,
         interrupt: &CancellationToken,
@@ -41,27 +41,27 @@ impl Session {
         let lock = match locking {
             Locking::Off => None,
             Locking::On { who, wait } => {
-                Some(Lock::acquire(&site, &LockRequest { operation, who, wait: *wait, interrupt, on_wait }).await?)
+                Some(Lock::acquire(&store, &LockRequest { operation, who, wait: *wait, interrupt, on_wait }).await?)
             }
         };
-        Ok(Self { site, lock })
+        Ok(Self { store, lock })
     }
 
     /// The state, in whatever version it has.
-    pub async fn read(&self, connector: Arc<dyn Connector>, catalog: &Catalog) -> Result<(Stack, Ledger), Error> {
-        let stack = Stack::at(connector, self.site.clone(), catalog).await?;
-        let ledger = Ledger::new(self.site.clone(), stack.snapshot.clone(), self.lease());
-        Ok((stack, ledger))
+    pub async fn read(&self, connector: Arc<dyn Connector>, catalog: &Catalog) -> Result<(Stack, StateWriter), Error> {
+        let stack = Stack::at(connector, self.store.clone(), catalog).await?;
+        let writer = StateWriter::new(self.store.clone(), stack.snapshot.clone(), self.lease());
+        Ok((stack, writer))
     }
 
     /// The state, which must be of a version that may be written over.
-    pub async fn open(&self, connector: Arc<dyn Connector>, catalog: &Catalog) -> Result<(Stack, Ledger), Error> {
-        let (stack, ledger) = self.read(connector, catalog).await?;
+    pub async fn open(&self, connector: Arc<dyn Connector>, catalog: &Catalog) -> Result<(Stack, StateWriter), Error> {
+        let (stack, writer) = self.read(connector, catalog).await?;
         match stack.snapshot.later_format() {
-            Some(version) => Err(self.site.problem(format!(
+            Some(version) => Err(self.store.problem(format!(
                 "the state has Carina's version {version}, which is never written over. `carina-bot state convert` converts it, one way"
             ))),
-            None => Ok((stack, ledger)),
+            None => Ok((stack, writer)),
         }
     }
 

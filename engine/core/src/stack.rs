@@ -1,4 +1,7 @@
 //! One reading of a stack's state and of the cloud. It gathers what the planner asks for.
+//!
+//! A pull request is planned several times, for its head and for its base. All of those share one `Stack`, so each
+//! resource is read once and the plans differ only by their files.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -9,24 +12,25 @@ use carina_lang::{
 use carina_schema::Catalog;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 
-use crate::backend::{StateLocation, StateSite};
+use crate::backend::{StateLocation, StateStore};
 use crate::cloud::Cloud;
+use crate::context::PlanContext;
 use crate::error::Error;
 use crate::identity::{Matching, match_rows};
-use crate::plan::planner::{Attempt, Inputs, plan};
-use crate::plan::surroundings::{Answer, Given, NOT_SHOWN, Need, Observations, Question, Subject};
-use crate::plan::{Decision, Object, Plan, PlanOptions, Prepared, Refresh, StateStamp, Surroundings, Target, Warning};
+use crate::plan::{AccountRegion, Object, Plan, PlanOptions, Refresh, StateStamp, Warning};
+use crate::planner::reads::{Answer, NOT_SHOWN, Observations, ReadInput, ReadKey, ReadRequest, ReadSubject};
+use crate::planner::{Attempt, Decision, ExecutablePlan, Inputs, plan};
 use crate::provider::{CloudError, Connector};
-use crate::secrets::{Agreement, Digests, Echoes, mark};
+use crate::secrets::{Agreement, Digests, Redactor, mark_secrets};
 use crate::state::{Snapshot, Stored, read_exports};
 
 /// The pacer sets the real bound. This one only keeps the waiting calls few.
-const MOST_READS_UNDER_WAY: usize = 256;
+const MAX_READS_UNDER_WAY: usize = 256;
 
 /// Plans any number of configurations against one reading: each resource is read once. It takes no lock.
 pub struct Stack {
     connector: Arc<dyn Connector>,
-    pub(crate) site: StateSite,
+    pub(crate) store: StateStore,
     pub(crate) snapshot: Snapshot,
     pub(crate) observations: Observations,
     pub(crate) digests: Digests,
@@ -36,7 +40,7 @@ pub struct Stack {
 
 /// A configuration's surroundings, and the clouds behind its providers.
 pub(crate) struct Connected {
-    pub around: Surroundings,
+    pub context: PlanContext,
     /// By provider. Empty if the cloud is not to be asked.
     pub clouds: Vec<Arc<Cloud>>,
 }
@@ -47,15 +51,15 @@ impl Stack {
         backend: &BackendConfig,
         catalog: &Catalog,
     ) -> Result<Self, Error> {
-        let site = open_site(&*connector, backend).await?;
-        Self::at(connector, site, catalog).await
+        let store = open_store(&*connector, backend).await?;
+        Self::at(connector, store, catalog).await
     }
 
-    pub(crate) async fn at(connector: Arc<dyn Connector>, site: StateSite, catalog: &Catalog) -> Result<Self, Error> {
+    pub(crate) async fn at(connector: Arc<dyn Connector>, store: StateStore, catalog: &Catalog) -> Result<Self, Error> {
         Ok(Self {
-            snapshot: Snapshot::read(&site, catalog).await?,
+            snapshot: Snapshot::read(&store, catalog).await?,
             connector,
-            site,
+            store,
             observations: Observations::default(),
             digests: Digests::default(),
             clouds: HashMap::new(),
@@ -80,49 +84,49 @@ impl Stack {
     /// from before it was marked, stored it in clear. It asks the cloud nothing.
     pub async fn masked_attributes(&mut self, config: &Arc<Config>) -> Result<BTreeMap<Address, Object>, Error> {
         let offline = PlanOptions { refresh: Refresh::Off, ..PlanOptions::default() };
-        let (prepared, _) = self.prepare(config, &offline).await?;
-        let Matching { addresses, moves, .. } = &*prepared.matching;
+        let (executable, _) = self.prepare(config, &offline).await?;
+        let Matching { addresses, moves, .. } = &*executable.matching;
         let masked = |(address, decision): (&Address, &Decision)| {
             let address = moves.get(address).unwrap_or(address);
             let stored = &self.snapshot.state.rows.get(address)?.attributes;
-            let marked = mark(stored, &decision.written, stored, Agreement::Unsure);
+            let marked = mark_secrets(stored, &decision.desired, stored, Agreement::Unsure);
             Some((address.clone(), self.digests.for_row(address).show_all(&marked)))
         };
-        Ok(addresses.iter().zip(&prepared.decisions).filter_map(masked).collect())
+        Ok(addresses.iter().zip(&executable.decisions).filter_map(masked).collect())
     }
 
     pub(crate) async fn prepare(
         &mut self,
         config: &Arc<Config>,
         options: &PlanOptions,
-    ) -> Result<(Prepared, Connected), Error> {
+    ) -> Result<(ExecutablePlan, Connected), Error> {
         let mut config = Arc::clone(config);
         loop {
             let connected = self.connect(&config, options).await?;
-            let matching = Arc::new(match_rows(&config, &self.snapshot.state, &connected.around)?);
+            let matching = Arc::new(match_rows(&config, &self.snapshot.state, &connected.context)?);
             if options.refresh == Refresh::Live {
-                self.observe(row_needs(&config, &matching, &connected.around), &connected.clouds).await?;
+                self.observe(row_reads(&config, &matching, &connected.context), &connected.clouds).await?;
             }
             let collections = loop {
                 let state = &self.snapshot.state;
                 let stamp = self.exists().then(|| StateStamp { lineage: state.lineage.clone(), serial: state.serial });
-                let (around, observations, digests) = (&connected.around, &self.observations, &self.digests);
+                let (context, observations, digests) = (&connected.context, &self.observations, &self.digests);
                 let inputs = Inputs {
                     config: &config,
-                    around,
+                    context,
                     matching: &matching,
                     observations,
                     options,
                     digests,
                     stamp,
-                    imagined: false,
+                    is_offline_preview: false,
                 };
                 match plan(&inputs)? {
-                    Attempt::Ask(needs) => self.observe(needs, &connected.clouds).await?,
+                    Attempt::Ask(reads) => self.observe(reads, &connected.clouds).await?,
                     Attempt::Expand(collections) => break collections,
-                    Attempt::Done(mut prepared) => {
-                        prepared.plan.warnings.extend(self.warnings(&config, around).iter().map(Warning::from));
-                        return Ok((*prepared, connected));
+                    Attempt::Done(mut executable) => {
+                        executable.plan.warnings.extend(self.warnings(&config, context).iter().map(Warning::from));
+                        return Ok((*executable, connected));
                     }
                 }
             };
@@ -131,27 +135,27 @@ impl Stack {
     }
 
     pub(crate) async fn connect(&mut self, config: &Config, options: &PlanOptions) -> Result<Connected, Error> {
-        let mut around =
-            Surroundings { location: (&config.backend).into(), targets: Vec::new(), upstreams: Vec::new() };
+        let mut context =
+            PlanContext { location: (&config.backend).into(), targets: Vec::new(), upstreams: Vec::new() };
         for upstream in &config.upstreams {
-            around.upstreams.push(self.upstream_values(upstream, &config.loader.catalog, options).await?);
+            context.upstreams.push(self.upstream_values(upstream, &config.loader.catalog, options).await?);
         }
         let mut clouds = Vec::new();
         for provider in &config.providers {
-            let settings = provider.resolve(&around)?;
+            let settings = provider.resolve(&context)?;
             let cloud = match self.clouds.get(&settings) {
                 _ if options.refresh == Refresh::Off => None,
                 Some(cloud) => Some(Arc::clone(cloud)),
                 None => Some(Arc::new(Cloud::connect(&*self.connector, &settings, &provider.span).await?)),
             };
-            around.targets.push(Target {
+            context.targets.push(AccountRegion {
                 account: cloud.as_ref().map(|cloud| cloud.account.clone()),
                 region: settings.region.clone(),
             });
             self.clouds.extend(cloud.clone().map(|cloud| (settings, cloud)));
             clouds.extend(cloud);
         }
-        Ok(Connected { around, clouds })
+        Ok(Connected { context, clouds })
     }
 
     /// What references to `upstream` yield, or `None` if it has no state.
@@ -170,29 +174,30 @@ impl Stack {
         if let Some(read) = self.upstreams.get(&key) {
             return Ok(read.clone());
         }
-        let site = open_site(&*self.connector, &upstream.backend).await?;
+        let store = open_store(&*self.connector, &upstream.backend).await?;
         let saved = match upstream.exposes {
-            Exposes::Exports => read_exports(&site).await?,
-            Exposes::Resources => Snapshot::read(&site, catalog).await?.attributes_by_name(),
+            Exposes::Exports => read_exports(&store).await?,
+            Exposes::Resources => Snapshot::read(&store, catalog).await?.attributes_by_name(),
         };
         let values = saved.map(|saved| saved.iter().map(|(name, data)| (name.clone(), data.into())).collect());
         Ok(self.upstreams.entry(key).or_insert(values).clone())
     }
 
-    pub(crate) async fn observe(&mut self, mut needs: Vec<Need>, clouds: &[Arc<Cloud>]) -> Result<(), Error> {
+    pub(crate) async fn observe(&mut self, mut reads: Vec<ReadRequest>, clouds: &[Arc<Cloud>]) -> Result<(), Error> {
         let mut asked = HashSet::new();
-        needs.retain(|need| !self.observations.0.contains_key(&need.question) && asked.insert(need.question.clone()));
-        let asking: Vec<_> = needs.into_iter().map(|need| ask(Arc::clone(&clouds[need.provider.0]), need)).collect();
+        reads.retain(|request| !self.observations.0.contains_key(&request.key) && asked.insert(request.key.clone()));
+        let asking: Vec<_> =
+            reads.into_iter().map(|request| ask(Arc::clone(&clouds[request.provider.0]), request)).collect();
         let answers: Vec<_> =
-            futures::stream::iter(asking).buffer_unordered(MOST_READS_UNDER_WAY).try_collect().boxed().await?;
+            futures::stream::iter(asking).buffer_unordered(MAX_READS_UNDER_WAY).try_collect().boxed().await?;
         self.observations.0.extend(answers);
         Ok(())
     }
 
-    fn warnings(&self, config: &Config, around: &Surroundings) -> Vec<Diagnostic> {
+    fn warnings(&self, config: &Config, context: &PlanContext) -> Vec<Diagnostic> {
         let warning = |message: String| Diagnostic::warning(Code("state"), message);
         let Snapshot { state, intents, stored, .. } = &self.snapshot;
-        let unapplied = config.upstreams.iter().zip(&around.upstreams).filter(|(_, exports)| exports.is_none());
+        let unapplied = config.upstreams.iter().zip(&context.upstreams).filter(|(_, exports)| exports.is_none());
         let mut warnings: Vec<_> = unapplied
             .map(|(upstream, _)| {
                 warning(format!("{} has no state yet", upstream.binding))
@@ -212,7 +217,7 @@ impl Stack {
         if let Stored::NoBucket = stored {
             warnings.push(warning(format!(
                 "the bucket of {} does not exist, so the apply will create it",
-                self.site.location
+                self.store.location
             )));
         }
         if let Some(format) = self.snapshot.later_format() {
@@ -224,7 +229,7 @@ impl Stack {
     }
 }
 
-pub async fn open_site(connector: &dyn Connector, backend: &BackendConfig) -> Result<StateSite, Error> {
+pub async fn open_store(connector: &dyn Connector, backend: &BackendConfig) -> Result<StateStore, Error> {
     connector.backend(backend).await.map_err(|source| Error::Backend {
         doing: "open",
         location: backend.into(),
@@ -232,37 +237,37 @@ pub async fn open_site(connector: &dyn Connector, backend: &BackendConfig) -> Re
     })
 }
 
-pub(crate) fn row_needs(config: &Config, matching: &Matching, around: &Surroundings) -> Vec<Need> {
-    let need = |(address, row): (&Address, &Arc<crate::state::Row>)| {
+pub(crate) fn row_reads(config: &Config, matching: &Matching, context: &PlanContext) -> Vec<ReadRequest> {
+    let request = |(address, row): (&Address, &Arc<crate::state::ResourceState>)| {
         let provider = *matching.routes.get(address)?;
-        let about = Subject::Object(row.identifier.clone()?);
-        Some(Need {
-            question: Question { target: around.targets[provider.0].clone(), ty: address.ty.clone(), about },
+        let about = ReadSubject::Object(row.identifier.clone()?);
+        Some(ReadRequest {
+            key: ReadKey { target: context.targets[provider.0].clone(), ty: address.ty.clone(), about },
             provider,
             schema: config.loader.catalog.get(&address.ty)?,
             address: address.clone(),
-            given: Given::Row(Arc::clone(row)),
+            input: ReadInput::Row(Arc::clone(row)),
         })
     };
-    matching.state.rows.iter().filter_map(need).collect()
+    matching.state.rows.iter().filter_map(request).collect()
 }
 
-async fn ask(cloud: Arc<Cloud>, need: Need) -> Result<(Question, Answer), Error> {
+async fn ask(cloud: Arc<Cloud>, request: ReadRequest) -> Result<(ReadKey, Answer), Error> {
     let found = |attributes| Answer::Found(Arc::new(attributes));
-    let answer = match (&need.question.about, &need.given) {
-        (Subject::Object(identifier), Given::Row(row)) => {
-            match cloud.read(&need.schema, identifier, &row.attributes).await {
+    let answer = match (&request.key.about, &request.input) {
+        (ReadSubject::Object(identifier), ReadInput::Row(row)) => {
+            match cloud.read(&request.schema, identifier, &row.attributes).await {
                 Ok(None) if row.may_never_have_been_read() => Ok(Answer::Unreadable(NOT_SHOWN.to_owned())),
                 Ok(attributes) => Ok(attributes.map_or(Answer::Gone, found)),
                 Err(error) if row.partial_read.is_some() => Ok(Answer::Unreadable(error.to_string())),
                 Err(error) => Err(error),
             }
         }
-        (_, Given::Inputs(inputs)) => query(&cloud, &need.schema, inputs).await.map(found),
-        (Subject::Query(_), Given::Row(_)) => Ok(Answer::Gone),
+        (_, ReadInput::Inputs(inputs)) => query(&cloud, &request.schema, inputs).await.map(found),
+        (ReadSubject::Query(_), ReadInput::Row(_)) => Ok(Answer::Gone),
     };
-    let answer = answer.map_err(|source| Error::Cloud { doing: format!("read {}", need.address), source })?;
-    Ok((need.question, answer))
+    let answer = answer.map_err(|source| Error::Cloud { doing: format!("read {}", request.address), source })?;
+    Ok((request.key, answer))
 }
 
 /// Reads a data source whose inputs are all known.
@@ -275,5 +280,5 @@ pub(crate) async fn query(
     cloud
         .query(schema, &known)
         .await
-        .map_err(|error| CloudError { message: Echoes::of([inputs]).redact(&error.message), ..error })
+        .map_err(|error| CloudError { message: Redactor::of([inputs]).redact(&error.message), ..error })
 }

@@ -10,12 +10,12 @@ use crate::Overlay;
 use crate::edits::{self, Edit};
 
 /// One older spelling can hold another, whose fix has to wait for the next round.
-const MOST_ROUNDS: usize = 8;
+const MAX_ROUNDS: usize = 8;
 
 /// The new text of each file directly in `dir` that has an older spelling, by file name.
 pub fn upgrade(loader: &Loader, dir: &Path) -> BTreeMap<PathBuf, String> {
     let mut overlay = Overlay::new(Arc::clone(&loader.files));
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         let fixes = fixes(&Loader { files: Arc::new(overlay.clone()), ..loader.clone() }, dir);
         if fixes.is_empty() {
             break;

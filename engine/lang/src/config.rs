@@ -1,20 +1,20 @@
 //! A loaded configuration: the resource graph and what surrounds it.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carina_schema::{ProviderKind, ResourceType, TypeName};
-use serde::{Deserialize, Serialize};
+use carina_schema::{ProviderKind, ResourceType};
 
 use crate::conform::Conformer;
 use crate::eval::{Purpose, settings_of};
 use crate::expr::data;
 use crate::limits::Budget;
 use crate::sources::Sources;
-use crate::{AttrPath, Diagnostic, Diagnostics, Expr, Facts, Fields, Loader, Severity, Span, Step, Value};
+use crate::{
+    Address, AttrPath, Diagnostic, Diagnostics, Expr, Facts, Fields, Loader, ResourceName, Severity, Span, Step, Value,
+};
 
 pub struct Config {
     pub loader: Loader,
@@ -71,7 +71,7 @@ impl Config {
 
 /// What a directory is and what it reads.
 #[derive(Clone, Debug, Default)]
-pub struct Outline {
+pub struct StackSummary {
     /// It has a `provider` or `backend` block.
     pub is_stack: bool,
     /// `None` if it could not be evaluated.
@@ -101,20 +101,6 @@ pub enum Node {
     Loop(LoopId),
 }
 
-/// What state knows a resource by.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Address {
-    #[serde(rename = "type")]
-    pub ty: TypeName,
-    pub name: String,
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.ty, self.name)
-    }
-}
-
 pub struct Resource {
     /// Today's type name, and the name that a new row gets: `web`, `s[0].vpc`, `awscc_ec2_vpc_c0b8d6b9`.
     pub address: Address,
@@ -136,7 +122,7 @@ pub struct Resource {
     /// wait depends on the wait, and one into a deferred loop on the loop.
     pub depends_on: Vec<Node>,
     /// Set on the stand-in (`s[*]`) for the instances of a deferred loop, on which it depends.
-    pub template_of: Option<LoopId>,
+    pub placeholder_for_loop: Option<LoopId>,
     pub span: Span,
 }
 
@@ -182,12 +168,12 @@ pub enum Naming {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Alias {
-    ByValue(String),
-    Older(String),
+    ByValue(ResourceName),
+    Older(ResourceName),
 }
 
 impl Alias {
-    pub fn by_value(&self) -> Option<&String> {
+    pub fn by_value(&self) -> Option<&ResourceName> {
         if let Alias::ByValue(name) = self { Some(name) } else { None }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use carina_syntax::SyntaxError;
 
-use crate::{SourceFile, Span, codes};
+use crate::{SourceFile, Span, Suggestion, codes};
 
 /// How much of a line is shown on each side of the start of a mistake.
 const CONTEXT_BYTES: usize = 400;
@@ -30,6 +30,8 @@ pub struct Diagnostic {
     /// The way out.
     pub help: Option<String>,
     pub fix: Option<Box<Fix>>,
+    /// The block that `help` advises.
+    pub suggestion: Option<Box<Suggestion>>,
 }
 
 /// An edit that mends the mistake.
@@ -41,7 +43,15 @@ pub struct Fix {
 
 impl Diagnostic {
     pub fn error(code: Code, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, code, message: message.into(), span: None, help: None, fix: None }
+        Self {
+            severity: Severity::Error,
+            code,
+            message: message.into(),
+            span: None,
+            help: None,
+            fix: None,
+            suggestion: None,
+        }
     }
 
     pub fn warning(code: Code, message: impl Into<String>) -> Self {
@@ -71,6 +81,12 @@ impl Diagnostic {
         self
     }
 
+    #[must_use]
+    pub fn suggest(mut self, suggestion: Suggestion) -> Self {
+        self.suggestion = Some(Box::new(suggestion));
+        self
+    }
+
     pub(crate) fn older_spelling(what: &str, span: &Span, modern: &str) -> Self {
         let warning = Self::warning(codes::OLDER_SPELLING, format!("{what} is an older spelling")).at(span);
         warning.help(format!("write `{modern}`")).fix(span, modern)
@@ -94,8 +110,8 @@ impl Diagnostic {
 
     /// Gives the choices as the way out, if they are few enough to read.
     pub(crate) fn listing(self, names: &[impl AsRef<str>]) -> Self {
-        const MOST_LISTED: usize = 24;
-        let listed: Vec<&str> = names.iter().take(MOST_LISTED).map(AsRef::as_ref).collect();
+        const MAX_LISTED: usize = 24;
+        let listed: Vec<&str> = names.iter().take(MAX_LISTED).map(AsRef::as_ref).collect();
         match names.len() - listed.len() {
             _ if names.is_empty() => self,
             0 => self.help(format!("the choices are `{}`", listed.join("`, `"))),
@@ -147,13 +163,13 @@ impl std::fmt::Display for Diagnostic {
 
 /// Comparing takes time by the product of two lengths, so it stops after a fixed amount of work.
 pub(crate) fn closest<'a>(written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    const MOST_WORK: usize = 200_000;
-    const MOST_EDITS: usize = 6;
+    const MAX_WORK: usize = 200_000;
+    const MAX_EDITS: usize = 6;
     let mut work = 0_usize;
     let affordable = candidates.into_iter().take_while(|name| {
-        let is_near = name.len().abs_diff(written.len()) <= MOST_EDITS;
+        let is_near = name.len().abs_diff(written.len()) <= MAX_EDITS;
         work = work.saturating_add(if is_near { name.len().saturating_mul(written.len()) } else { 1 });
-        work <= MOST_WORK
+        work <= MAX_WORK
     });
     carina_schema::nearest(written, affordable.filter(|name| *name != written))
 }

@@ -67,10 +67,10 @@ fn shortest_cycle(graph: &DiGraph<(), ()>, group: &[NodeIndex]) -> Vec<NodeIndex
 
 /// `names` has each member of the cycle once.
 pub(crate) fn cycle(names: &[&str], span: &Span) -> Diagnostic {
-    const MOST_SHOWN: usize = 20;
-    let mut chain = names[..names.len().min(MOST_SHOWN)].join(" -> ");
-    if names.len() > MOST_SHOWN {
-        chain += &format!(" -> ({} more)", names.len() - MOST_SHOWN);
+    const MAX_SHOWN: usize = 20;
+    let mut chain = names[..names.len().min(MAX_SHOWN)].join(" -> ");
+    if names.len() > MAX_SHOWN {
+        chain += &format!(" -> ({} more)", names.len() - MAX_SHOWN);
     }
     Diagnostic::error(codes::CYCLE, format!("this is a cycle: {chain} -> {}", names[0])).at(span)
 }

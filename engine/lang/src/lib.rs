@@ -3,6 +3,7 @@
 //! [`load`] does everything that needs no state and no cloud. What is left is an [`Expr`], which the
 //! planner finishes by handing in [`Facts`].
 
+mod address;
 mod codes;
 mod config;
 mod conform;
@@ -21,6 +22,7 @@ mod report;
 mod sensitive;
 mod source;
 mod sources;
+mod suggestion;
 mod term;
 mod tree;
 mod ty;
@@ -34,6 +36,7 @@ use std::sync::Arc;
 
 use carina_schema::Catalog;
 
+pub use address::{Address, AnonymousCall, ResourceName};
 pub use codes::OLDER_SPELLING;
 pub use config::*;
 pub use diagnostic::*;
@@ -45,6 +48,7 @@ pub use limits::FILE_BYTES;
 pub use sensitive::is_sensitive;
 pub use source::*;
 use sources::Sources;
+pub use suggestion::Suggestion;
 pub use unknown::*;
 pub use value::*;
 
@@ -63,11 +67,11 @@ pub fn load(loader: &Loader, dir: &Path) -> Result<Config, Diagnostics> {
 
 /// Finds out what `dir` is and what it reads, without checking resources. It never fails, so that a
 /// broken stack is still known to be affected by a change.
-pub fn outline(loader: &Loader, dir: &Path) -> Outline {
+pub fn summarise(loader: &Loader, dir: &Path) -> StackSummary {
     let outlined = on_large_stack(|| {
         let mut shared = Shared::new(Sources::new(loader));
         let root = shared.sources.root(dir)?;
-        Ok(Evaluator::new(&mut shared, &root, Purpose::Survey).outline())
+        Ok(Evaluator::new(&mut shared, &root, Purpose::Survey).summarise())
     });
     outlined.unwrap_or_default()
 }
@@ -81,7 +85,7 @@ pub struct Validated {
 /// Like [`load`], but also takes a module's directory, and warns of what is unused.
 pub fn validate(loader: &Loader, dir: &Path) -> Result<Validated, Diagnostics> {
     let config = evaluate(Sources::new(loader), dir, Purpose::Validate, BTreeMap::new())?;
-    let resources = config.resources.iter().filter(|resource| resource.template_of.is_none()).count();
+    let resources = config.resources.iter().filter(|resource| resource.placeholder_for_loop.is_none()).count();
     Ok(Validated { resources: resources + config.loops.len(), warnings: config.warnings })
 }
 

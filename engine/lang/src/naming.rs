@@ -53,8 +53,9 @@ impl StateName {
 
     pub fn aliases(&self) -> Vec<Alias> {
         let other = |name: &String| (*name != self.current).then(|| name.clone());
-        let older = [&self.quoted, &self.flat].into_iter().filter_map(other).map(Alias::Older);
-        let mut aliases: Vec<Alias> = other(&self.by_value).map(Alias::ByValue).into_iter().chain(older).collect();
+        let older = [&self.quoted, &self.flat].into_iter().filter_map(other).map(|name| Alias::Older(name.into()));
+        let mut aliases: Vec<Alias> =
+            other(&self.by_value).map(|name| Alias::ByValue(name.into())).into_iter().chain(older).collect();
         aliases.dedup();
         aliases
     }

@@ -10,9 +10,9 @@ use crate::sources::Sources;
 use crate::{Diagnostic, Severity, SourceFile, Span, codes};
 
 /// A mistake in a loop or a module is met once for each instance.
-const MOST_MET: usize = 20 * ERRORS;
-const MOST_WARNINGS: usize = 100 * ERRORS;
-const MOST_SUGGESTIONS: usize = 50;
+const MAX_MET: usize = 20 * ERRORS;
+const MAX_WARNINGS: usize = 100 * ERRORS;
+const MAX_SUGGESTIONS: usize = 50;
 
 type Place = (*const SourceFile, Range<usize>);
 
@@ -29,7 +29,7 @@ pub(crate) struct Report {
 impl Report {
     pub fn add(&mut self, diagnostic: Diagnostic) {
         let is_error = diagnostic.severity == Severity::Error;
-        if self.is_closed || (!is_error && self.diagnostics.len() >= MOST_WARNINGS) {
+        if self.is_closed || (!is_error && self.diagnostics.len() >= MAX_WARNINGS) {
             return;
         }
         self.errors_met += usize::from(is_error);
@@ -39,7 +39,7 @@ impl Report {
             self.errors += usize::from(is_error);
             self.diagnostics.push(diagnostic);
         }
-        if self.errors >= ERRORS || self.errors_met >= MOST_MET {
+        if self.errors >= ERRORS || self.errors_met >= MAX_MET {
             let error = Diagnostic::error(codes::LIMIT, "checking stopped at the limit on errors");
             self.diagnostics.push(error.help("mend these, and run it again"));
             self.is_closed = true;
@@ -80,7 +80,7 @@ impl Report {
             (place.is_none(), place)
         });
         let undefined = diagnostics.iter_mut().filter(|found| found.code == codes::UNDEFINED && found.fix.is_none());
-        for diagnostic in undefined.take(MOST_SUGGESTIONS) {
+        for diagnostic in undefined.take(MAX_SUGGESTIONS) {
             if let Some((span, home)) = home(diagnostic).filter(|(span, home)| !home.bound.contains(span.text())) {
                 let mut names: Vec<&str> = home.bound.iter().map(|name| &**name).collect();
                 names.sort_unstable();

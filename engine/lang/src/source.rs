@@ -109,9 +109,9 @@ impl Span {
 
     /// Whether `text` holds a literal that becomes a secret somewhere in this file.
     pub(crate) fn may_show_secret(&self, text: &str) -> bool {
-        const MOST_COMPARED: usize = 1000;
+        const MAX_COMPARED: usize = 1000;
         let secrets = self.file.secrets();
-        secrets.len() > MOST_COMPARED || secrets.iter().any(|secret| text.contains(&self.file.text[secret.clone()]))
+        secrets.len() > MAX_COMPARED || secrets.iter().any(|secret| text.contains(&self.file.text[secret.clone()]))
     }
 
     pub(crate) fn contains(&self, other: &Span) -> bool {

@@ -61,8 +61,8 @@ impl Ty {
     /// The type that a value shows. A mixed or empty list's elements may be anything, and so may a value
     /// whose type would be slow to compare.
     pub(crate) fn of_term(term: &Term) -> Ty {
-        const MOST_PARTS: usize = 2000;
-        let (ty, mut room) = (Ty::shown_by(term), MOST_PARTS);
+        const MAX_PARTS: usize = 2000;
+        let (ty, mut room) = (Ty::shown_by(term), MAX_PARTS);
         if ty.has_at_most(&mut room) { ty } else { Ty::Any }
     }
 
@@ -165,11 +165,11 @@ impl Ty {
 
     /// A bound on the work of [`Ty::may_fit`].
     pub(crate) fn comparisons_with(&self, target: &Ty) -> usize {
-        const MOST_COUNTED: usize = 1 << 20;
+        const MAX_COUNTED: usize = 1 << 20;
         let size = |ty: &Ty| {
-            let mut room = MOST_COUNTED;
+            let mut room = MAX_COUNTED;
             ty.has_at_most(&mut room);
-            MOST_COUNTED - room
+            MAX_COUNTED - room
         };
         size(self).saturating_mul(size(target))
     }

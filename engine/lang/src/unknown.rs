@@ -2,25 +2,25 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 /// Equals nothing, itself included. A string that is partly known keeps its known parts; any other
 /// Unknown is a single hole.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(transparent)]
 pub struct Unknown {
     parts: Arc<[Part]>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Part {
     Text(String),
     Hole(Reason),
 }
 
-/// Who fills a value in, and when. Stored plans hold it, so its names and fields are part of their format.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// Who fills a value in, and when.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(tag = "reason", rename_all = "snake_case")]
 pub enum Reason {
     /// This apply invents the random end of a name.
@@ -57,7 +57,7 @@ impl Unknown {
     }
 
     /// At least one of `parts` must be a hole.
-    pub(crate) fn from_parts(parts: Vec<Part>) -> Self {
+    pub fn from_parts(parts: Vec<Part>) -> Self {
         Self { parts: parts.into() }
     }
 

@@ -40,6 +40,18 @@ impl fmt::Debug for Secret {
 }
 
 impl Value {
+    /// The part at `path`. A part of an Unknown is unknown, and a part of a secret is secret.
+    pub fn at(&self, path: &[Step]) -> Option<Value> {
+        let Some((step, rest)) = path.split_first() else { return Some(self.clone()) };
+        match (self, step) {
+            (Value::Map(fields), Step::Key(key)) => fields.get(key)?.at(rest),
+            (Value::List(items), Step::Index(index)) => items.get(*index)?.at(rest),
+            (Value::Secret(secret), _) => secret.expose().at(path).map(Value::secret),
+            (Value::Unknown(_), _) => Some(self.clone()),
+            _ => None,
+        }
+    }
+
     pub fn secret(value: Value) -> Value {
         match value {
             Value::Secret(_) => value,

@@ -13,7 +13,7 @@ use crate::document::Lines;
 use crate::workspace::Workspace;
 
 /// No editor shows more than this usefully, and each one costs time on every key.
-const MOST_IN_A_FILE: usize = 500;
+const MAX_IN_A_FILE: usize = 500;
 
 #[derive(Default)]
 pub struct Findings {
@@ -106,8 +106,8 @@ impl Findings {
 impl Checked {
     fn reads(&mut self, workspace: &Workspace, dir: &Path) -> &[PathBuf] {
         self.reads.get_or_insert_with(|| {
-            let outline = carina_lang::outline(&workspace.loader(), dir);
-            [outline.modules, outline.upstreams].concat()
+            let summary = carina_lang::summarise(&workspace.loader(), dir);
+            [summary.modules, summary.upstreams].concat()
         })
     }
 }
@@ -122,7 +122,7 @@ fn check(workspace: &Workspace, dir: &Path, open_file: &Path) -> Checked {
     for found in found {
         let file = found.span.as_ref().map_or(open_file, |span| &span.file.path).to_owned();
         let findings = by_file.entry(file.clone()).or_default();
-        if findings.len() >= MOST_IN_A_FILE {
+        if findings.len() >= MAX_IN_A_FILE {
             continue;
         }
         let mut range_of = |span: &carina_lang::Span| {

@@ -12,7 +12,7 @@ use crate::document::Document;
 use crate::workspace::Workspace;
 
 /// How many `let a = b` are followed. A cycle ends here too.
-const MOST_HOPS: usize = 16;
+const MAX_HOPS: usize = 16;
 
 /// A `let`, an argument, a parameter, a loop's variable, a function, an output or a map's entry.
 #[derive(Clone)]
@@ -98,11 +98,11 @@ impl<'a> Scope<'a> {
     }
 
     pub fn meaning(&self, definition: &Definition) -> Option<Meaning> {
-        self.follow(&definition.document, &definition.value()?, MOST_HOPS)
+        self.follow(&definition.document, &definition.value()?, MAX_HOPS)
     }
 
     pub fn meaning_of(&self, document: &Rc<Document>, value: &Expr) -> Option<Meaning> {
-        self.follow(document, value, MOST_HOPS)
+        self.follow(document, value, MAX_HOPS)
     }
 
     fn follow(&self, document: &Rc<Document>, value: &Expr, hops: usize) -> Option<Meaning> {

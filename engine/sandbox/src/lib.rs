@@ -24,13 +24,14 @@ mod store;
 mod validate;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
 use carina_schema::{Catalog, ResourceType, partition_of};
 pub use conditions::{Action, Conditions, DEFAULT_ACCOUNT, Effect, Fault};
 pub use inspect::{Call, Resource};
+use parking_lot::Mutex;
 use protocol::Reply;
 pub use quirks::Quirks;
 use rusqlite::{Connection, TransactionBehavior};
@@ -161,7 +162,7 @@ impl Sandbox {
 
     /// Runs `work` in a transaction, with the time in milliseconds, after what is due has finished.
     fn transact<T>(&self, work: impl FnOnce(Store, i64) -> Result<T, Error>) -> Result<T, Error> {
-        let mut connection = self.0.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut connection = self.0.connection.lock();
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let now = jiff::Timestamp::now().as_millisecond();
         handlers::settle(Store(&transaction), &self.0.catalog, now)?;

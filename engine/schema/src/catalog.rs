@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::RwLock;
 
 use crate::bundle::{self, Entry};
 use crate::facts::Facts;
@@ -78,11 +80,11 @@ impl Catalog {
     }
 
     pub fn get(&self, name: &TypeName) -> Option<Arc<ResourceType>> {
-        if let Some(ty) = self.decoded.read().unwrap_or_else(PoisonError::into_inner).get(name) {
+        if let Some(ty) = self.decoded.read().get(name) {
             return Some(Arc::clone(ty));
         }
         let ty = Arc::new(self.decode(name)?);
-        let mut decoded = self.decoded.write().unwrap_or_else(PoisonError::into_inner);
+        let mut decoded = self.decoded.write();
         Some(Arc::clone(decoded.entry(name.clone()).or_insert(ty)))
     }
 

@@ -1,9 +1,10 @@
 //! Stands between the product and a stand-in, and makes the trouble that the stand-in never does.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use http::{HeaderMap, Method, header};
+use parking_lot::{Mutex, MutexGuard};
 
 use super::server::{Request, Response, Server, respond, send};
 
@@ -173,5 +174,5 @@ fn refusal(status: u16, code: &str, message: &str) -> Response {
 }
 
 fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
+    state.lock()
 }

@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 
 use axum::body::{Body, to_bytes};
 use axum::response::Response;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::server::Incoming;
@@ -20,7 +21,7 @@ static FILE: LazyLock<Option<Mutex<File>>> = LazyLock::new(|| {
 fn write(entry: impl FnOnce() -> Value) {
     if let Some(file) = &*FILE {
         let line = format!("{}\n", entry());
-        file.lock().unwrap_or_else(PoisonError::into_inner).write_all(line.as_bytes()).expect("a writable transcript");
+        file.lock().write_all(line.as_bytes()).expect("a writable transcript");
     }
 }
 

@@ -10,11 +10,12 @@ use anyhow::{Context, ensure};
 
 use self::repository::{BRANCH, DemoRepository};
 use super::{Exit, Global, terminal};
+use crate::access::AmbientAccess;
 use crate::cloud::Cloud;
+use crate::event::{Event, EventKind};
 use crate::forge::{Conclusion, Forge, RepoName};
-use crate::policy::Ambient;
 use crate::render::html_page;
-use crate::workflow::{Door, Event, Happening, Job, Workflow};
+use crate::workflow::{Job, Runtime, Workflow};
 
 const FILES: [(&str, &str); 3] = [
     ("stacks/network/main.crn", include_str!("../../../../examples/shop/stacks/network/main.crn")),
@@ -53,9 +54,9 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         terminal::print(&format!("{path}\n"))?;
     }
     let pull = repository.open_pull("Add the shop")?;
-    stage.handle(Happening::PullChanged { pull }).await?;
+    stage.handle(EventKind::PullChanged { pull }).await?;
     repository.merge(pull)?;
-    stage.handle(Happening::PullClosed { pull }).await?;
+    stage.handle(EventKind::PullClosed { pull }).await?;
     terminal::print(&format!("\nThe simulated cloud now has their {} resources.\n", sandbox.resources()?.len()))?;
 
     step(2, "You open a pull request")?;
@@ -66,17 +67,17 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let pull = repository.open_pull("Make room for more workers")?;
 
     step(3, "The bot comments with the plan")?;
-    terminal::print(&stage.handle(Happening::PullChanged { pull }).await?)?;
+    terminal::print(&stage.handle(EventKind::PullChanged { pull }).await?)?;
 
     step(4, "You merge, and the bot applies that plan")?;
     repository.merge(pull)?;
-    terminal::print(&stage.handle(Happening::PullClosed { pull }).await?)?;
+    terminal::print(&stage.handle(EventKind::PullClosed { pull }).await?)?;
 
     step(5, "Every stack is planned again")?;
-    let (_, review) = stage.workflow.review_branch(repository, BRANCH).await?;
+    let review = stage.workflow.review_branch(repository, BRANCH).await?;
     ensure!(review.failures() == 0 && !review.has_changes(), "the plan after the apply is not empty");
     for stack in &review.stacks {
-        terminal::print(&format!("{}: no changes\n", stack.target.path))?;
+        terminal::print(&format!("{}: no changes\n", stack.affected.path))?;
     }
 
     let comments: Vec<_> = repository.comments(pull).await?.into_iter().map(|comment| comment.body).collect();
@@ -88,15 +89,15 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
 impl Stage {
     async fn set(folder: &Path, cloud: &Cloud) -> anyhow::Result<Self> {
         let repo = RepoName::try_from("demo/shop".to_owned()).map_err(anyhow::Error::msg)?;
-        let policy = Arc::new(Ambient::new(Arc::new(cloud.clone())));
+        let access_control = Arc::new(AmbientAccess::new(Arc::new(cloud.clone())));
         let (cache, catalog) = (folder.join("cache"), cloud.catalog().clone());
-        let workflow = Workflow::open(repo.clone(), &cache, policy, catalog, Door::Service).await?;
+        let workflow = Workflow::open(repo.clone(), &cache, access_control, catalog, Runtime::Service).await?;
         Ok(Self { repo, repository: DemoRepository::create(folder.join("shop"))?, workflow })
     }
 
     /// Returns what the bot said.
-    async fn handle(&self, what: Happening) -> anyhow::Result<String> {
-        let event = Event { repo: self.repo.clone(), default_branch: BRANCH.to_owned(), installation: None, what };
+    async fn handle(&self, kind: EventKind) -> anyhow::Result<String> {
+        let event = Event { repo: self.repo.clone(), default_branch: BRANCH.to_owned(), installation: None, kind };
         let handled = self.workflow.handle(&Job::new(&event, &self.repository)).await?;
         ensure!(
             handled.conclusion == Some(Conclusion::Success),

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, ensure};
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::forge::{
     Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, Login, Merge, PullNumber, PullRequest,
-    PullState, Team, Verdict,
+    PullReview, PullState, Team,
 };
 use crate::repo::{ObjectId, Remote};
 
@@ -83,7 +83,7 @@ impl DemoRepository {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 }
 
@@ -115,7 +115,7 @@ impl Forge for DemoRepository {
         Ok(self.state().pulls.iter().filter(made_it).map(|pull| pull.number).collect())
     }
 
-    async fn verdicts(&self, _: PullNumber) -> Result<Vec<Verdict>, ForgeError> {
+    async fn reviews(&self, _: PullNumber) -> Result<Vec<PullReview>, ForgeError> {
         Ok(Vec::new())
     }
 

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use carina_core::backend::{Backend, BackendError, Condition, StateLocation, Version, get_patiently};
+use carina_core::backend::{Backend, BackendError, Condition, StateLocation, Version, get_with_retry};
 use carina_core::provider::Connector;
 use carina_lang::{BackendConfig, ProviderSettings, S3Config};
 use carina_schema::ProviderKind;
 
 use super::Findings;
-use crate::access::{Access, AccessOptions};
+use crate::access::{AccessControl, ApplyRole, Purpose};
+use crate::access::{AccessOptions, RuleBasedAccess};
 use crate::cloud::Cloud;
 use crate::forge::RepoName;
-use crate::policy::{ApplyRole, Policy, Purpose};
 use crate::records::RecordsHome;
 use crate::repo::StackPath;
 use crate::server::SqsQueue;
@@ -33,13 +33,13 @@ pub(super) async fn check_identities(findings: &mut Findings, cloud: &Cloud, acc
     let fix = "Give the service a task or instance role, or set the AWS SDK's usual variables.";
     let Some(own) = findings.or_fail("the service's AWS credentials", account(cloud).await, fix) else { return };
     findings.pass(format!("the service has AWS credentials, in account {own}"));
-    if access.grants.is_empty() {
+    if access.rules.is_empty() {
         let problem = "every repository plans and applies with those credentials";
         findings.warn(problem, "Add [[access]] to the settings, with a read-only plan role and an apply role.");
     }
     let mut tried = BTreeSet::new();
-    for grant in &access.grants {
-        for (role, purpose) in [(Some(&grant.plan_role), Purpose::Plan), (grant.apply_role.as_ref(), Purpose::Apply)] {
+    for rule in &access.rules {
+        for (role, purpose) in [(Some(&rule.plan_role), Purpose::Plan), (rule.apply_role.as_ref(), Purpose::Apply)] {
             let Some(role) = role.filter(|role| tried.insert(*role)) else { continue };
             let assumed = account(&cloud.assuming(role.session(purpose))).await;
             let fix = "Allow the service sts:AssumeRole on it, and name the service's role in its trust policy.";
@@ -76,7 +76,7 @@ impl States {
     pub async fn check(
         &mut self,
         findings: &mut Findings,
-        access: &Access,
+        access: &RuleBasedAccess,
         repo: &RepoName,
         path: &StackPath,
         state: &S3Config,
@@ -87,7 +87,7 @@ impl States {
         let Some(planner) = findings.or_fail(&subject, access.cloud(repo, &location, Purpose::Plan), fix) else {
             return;
         };
-        let read = async { get_patiently(&*planner.backend(&config).await?.backend, &state.key).await }.await;
+        let read = async { get_with_retry(&*planner.backend(&config).await?.backend, &state.key).await }.await;
         if matches!(read, Err(BackendError::NoBucket(_))) {
             let problem = format!("{subject}: the bucket {} does not exist", state.bucket);
             let fix = "Create it, with versioning on. Until then its plans may have nowhere to be recorded.";

@@ -7,11 +7,11 @@ use carina_lang::{BackendConfig, S3Config};
 use carina_schema::Catalog;
 
 use super::Findings;
-use crate::access::Access;
+use crate::access::RuleBasedAccess;
 use crate::forge::{Forge, ForgeError};
 use crate::github::{AppClient, EVENTS, Installed, PERMISSIONS, Powers};
 use crate::repo::{Repository, Settings, StackPath};
-use crate::review::{self, Engine, Outlines};
+use crate::review::{self, Engine, SummaryCaches};
 use crate::server::Served;
 
 /// Returns the served repositories that the App can reach.
@@ -70,7 +70,7 @@ pub(super) async fn stacks(
     client: &AppClient,
     installed: &Installed,
     scratch: &Path,
-    access: &Access,
+    access: &RuleBasedAccess,
     catalog: &Arc<Catalog>,
 ) -> Vec<(StackPath, S3Config)> {
     let Installed { repo, default_branch, installation } = installed;
@@ -83,14 +83,14 @@ pub(super) async fn stacks(
     let fix = "Check `github_url`, that the App may read contents, and that the repository has a commit.";
     let Some(tree) = findings.or_fail(repo.as_str(), fetch.await, fix) else { return Vec::new() };
     let settings = findings.or_fail(repo.as_str(), Settings::read(&*tree), "Correct that file on the default branch.");
-    let (policy, catalog) = (Arc::new(access.clone()), Arc::clone(catalog));
-    let engine = Engine { policy, repo: repo.clone(), catalog, outlines: Outlines::default() };
-    let survey = engine.survey(tree, &settings.unwrap_or_default(), review::Access::Full).await;
-    findings.pass(format!("{repo} can be fetched, and has {}", super::terminal::count(survey.stacks.len(), "stack")));
+    let (access_control, catalog) = (Arc::new(access.clone()), Arc::clone(catalog));
+    let engine = Engine { access_control, repo: repo.clone(), catalog, summaries: SummaryCaches::default() };
+    let index = engine.index(tree, &settings.unwrap_or_default(), review::Access::Full).await;
+    findings.pass(format!("{repo} can be fetched, and has {}", super::terminal::count(index.stacks.len(), "stack")));
 
     let mut found = Vec::new();
-    for path in survey.stacks.keys() {
-        match survey.backend(path) {
+    for path in index.stacks.keys() {
+        match index.backend(path) {
             Some(BackendConfig::S3(state)) => found.push((path.clone(), state.clone())),
             Some(BackendConfig::Local { .. }) => findings.warn(
                 format!("{repo} {path} keeps its state in a local file, so it is only previewed"),

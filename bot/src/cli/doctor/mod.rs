@@ -10,14 +10,14 @@ use anstyle::AnsiColor;
 use anyhow::{Context, ensure};
 
 use super::{Exit, Global, serve, terminal};
-use crate::access::Access;
+use crate::access::RuleBasedAccess;
 use crate::github::AppClient;
 use crate::server::Options;
 
 /// The first with `merge-tree --write-tree`.
 const OLDEST_GIT: (u32, u32) = (2, 38);
 /// Each is fetched whole.
-const MOST_REPOSITORIES: usize = 20;
+const MAX_REPOSITORIES: usize = 20;
 
 pub async fn run(options: Options, global: &Global) -> anyhow::Result<Exit> {
     let (settings, cloud) = serve::prepare(options, global)?;
@@ -40,13 +40,13 @@ pub async fn run(options: Options, global: &Global) -> anyhow::Result<Exit> {
 
     let client = AppClient::new(&settings.host, settings.app)?;
     let installed = github::check_app(&mut findings, &client, &settings.repositories).await;
-    if installed.len() > MOST_REPOSITORIES {
-        let problem = format!("only {MOST_REPOSITORIES} of {} repositories are checked", installed.len());
+    if installed.len() > MAX_REPOSITORIES {
+        let problem = format!("only {MAX_REPOSITORIES} of {} repositories are checked", installed.len());
         findings.warn(problem, "Name others with --repositories.");
     }
     let mut states = aws::States::new(cloud.clone(), &settings.access);
-    let (catalog, access) = (Arc::clone(cloud.catalog()), Access::new(cloud, settings.access));
-    for one in installed.iter().take(MOST_REPOSITORIES) {
+    let (catalog, access) = (Arc::clone(cloud.catalog()), RuleBasedAccess::new(cloud, settings.access));
+    for one in installed.iter().take(MAX_REPOSITORIES) {
         let Some(scratch) = &scratch else { break };
         for (path, state) in github::stacks(&mut findings, &client, one, scratch.path(), &access, &catalog).await {
             states.check(&mut findings, &access, &one.repo, &path, &state).await;

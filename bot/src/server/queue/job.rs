@@ -3,11 +3,11 @@
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
+use crate::event::{Event, Lane};
 use crate::forge::{InstallationId, PullNumber, RepoName};
 use crate::github::Installed;
 use crate::repo::ObjectId;
 use crate::versioned;
-use crate::workflow::{Event, Lane};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -69,7 +69,7 @@ impl Task {
 
     pub fn pull(&self) -> Option<PullNumber> {
         match self {
-            Self::Event(event) => event.what.pull(),
+            Self::Event(event) => event.kind.pull(),
             Self::CatchUp(_) | Self::Drift(_) => None,
         }
     }
@@ -77,7 +77,7 @@ impl Task {
     /// For the log.
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Event(event) => event.what.lane().name(),
+            Self::Event(event) => event.kind.lane().name(),
             Self::CatchUp(_) => "catch-up",
             Self::Drift(_) => "drift",
         }
@@ -85,7 +85,7 @@ impl Task {
 
     pub fn lane(&self) -> Lane {
         match self {
-            Self::Event(event) => event.what.lane(),
+            Self::Event(event) => event.kind.lane(),
             Self::CatchUp(_) | Self::Drift(_) => Lane::Plan,
         }
     }

@@ -14,7 +14,7 @@ pub use job::{Job, Task};
 pub use sqlite::SqliteQueue;
 pub use sqs::SqsQueue;
 
-use crate::workflow::Lane;
+use crate::event::Lane;
 
 #[async_trait]
 pub trait Queue: Send + Sync {

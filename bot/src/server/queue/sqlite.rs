@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{Notify, oneshot};
 
 use super::{Claim, Depth, Job, Queue, Receipt, Settlement};
-use crate::workflow::Lane;
+use crate::event::Lane;
 
 const FORMAT_VERSION: u32 = 1;
 /// How soon a job that waited for its retry is noticed.

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use carina_bot::event::parse_command;
 use carina_bot::forge::PullNumber;
-use carina_bot::records::{Ending, Outcome, Reply, Run, Step, Subject, Work};
-use carina_bot::render::{CommentKey, PlanPage, Prospect, ResultPage, Revisions, Size};
-use carina_bot::repo::{ObjectId, PlannedBecause, Settings, StackPath, Target};
-use carina_bot::review::{Basis, Explained, Problem, Review, StackReview};
-use carina_bot::workflow::parse_command;
+use carina_bot::markers::CommentKey;
+use carina_bot::problem::Problem;
+use carina_bot::records::{ApplyState, PendingApply, ReplyTo, TaskRecord, Trigger, Work};
+use carina_bot::render::{PlanPage, ResultPage, Revisions, Size};
+use carina_bot::repo::{AffectedStack, ObjectId, PlannedBecause, Settings, StackPath};
+use carina_bot::review::MergeEffect;
+use carina_bot::review::{AnnotatedPlan, Basis, Review, StackReview};
 use carina_core::apply::{self, Operation, Task};
-use carina_core::plan::{Action, Object, Plan, Planned, PlannedExport, Warning};
+use carina_core::plan::{Action, Object, Plan, PlanValue, PlannedExport, Warning};
 use carina_lang::{Location, Reason, Unknown};
 use comrak::nodes::NodeValue;
 use proptest::prelude::*;
@@ -58,14 +61,15 @@ fn commit() -> ObjectId {
 
 /// A plan with `text` in every place where a person or AWS has a say.
 fn plan_full_of(text: &str, copies: usize) -> Plan {
-    let string = || Planned::String(text.to_owned());
+    let string = || PlanValue::String(text.to_owned());
     let place = Location { path: text.replace(['/', '\0'], "").into(), line: 1, column: 1 };
-    let unknown = |reason| Planned::Unknown(Unknown::after(text, reason));
+    let unknown = |reason| PlanValue::Unknown(Unknown::after(text, reason));
     let statement = ["action", "resource", "principal"].map(|key| (key.to_owned(), string()));
-    let statement = statement.into_iter().chain([("effect".to_owned(), Planned::String("Allow".to_owned()))]).collect();
+    let statement =
+        statement.into_iter().chain([("effect".to_owned(), PlanValue::String("Allow".to_owned()))]).collect();
     let attributes = |copy: usize| {
         Object::from([
-            (text.to_owned(), Planned::String(format!("{text}{copy}"))),
+            (text.to_owned(), PlanValue::String(format!("{text}{copy}"))),
             ("a".to_owned(), unknown(Reason::UpstreamRef { binding: text.to_owned(), reference: text.to_owned() })),
             (
                 "b".to_owned(),
@@ -76,8 +80,8 @@ fn plan_full_of(text: &str, copies: usize) -> Plan {
             ),
             (
                 "policy_document".to_owned(),
-                Planned::Map(
-                    [("statement".to_owned(), Planned::List(vec![Planned::Map(Object::clone(&statement))]))].into(),
+                PlanValue::Map(
+                    [("statement".to_owned(), PlanValue::List(vec![PlanValue::Map(Object::clone(&statement))]))].into(),
                 ),
             ),
         ])
@@ -87,7 +91,12 @@ fn plan_full_of(text: &str, copies: usize) -> Plan {
         plan(actions.enumerate().map(|(n, action)| change(&format!("{text}{n}"), action, attributes(n))).collect());
     plan.changes.iter_mut().for_each(|change| change.location = Some(place.clone()));
     plan.exports.insert(text.to_owned(), PlannedExport { before: None, after: Some(string()) });
-    plan.warnings.push(Warning { message: text.to_owned(), help: Some(text.to_owned()), location: Some(place) });
+    plan.warnings.push(Warning {
+        message: text.to_owned(),
+        help: Some(text.to_owned()),
+        suggestion: None,
+        location: Some(place),
+    });
     plan
 }
 
@@ -104,24 +113,24 @@ fn comments(text: &str, stacks: usize, copies: usize) -> [String; 2] {
     };
     let stack = |outcome| {
         let because = vec![PlannedBecause::ModuleChanged(path.clone())];
-        let target = Target { because, ..Target::alone(path.clone(), plan.location.clone()) };
-        StackReview { target, basis: Basis::Cloud, approvals_required: 0, outcome }
+        let affected = AffectedStack { because, ..AffectedStack::alone(path.clone(), plan.location.clone()) };
+        StackReview::new(affected, Basis::Cloud, outcome, &Settings::default())
     };
-    let planned = (0..stacks).map(|_| stack(Ok(Explained::new(plan.clone(), Vec::new(), &Settings::default()))));
+    let planned = (0..stacks).map(|_| stack(Ok(AnnotatedPlan::new(plan.clone(), Vec::new(), &Settings::default()))));
     let review = Review { stacks: planned.chain([stack(Err(vec![problem.clone()]))]).collect(), ..Review::default() };
     let repo_url = Some("https://github.example/acme/infra".to_owned());
     let revisions = Revisions { head: commit(), base: commit(), base_branch: text.clone(), repo_url: repo_url.clone() };
-    let page = PlanPage::new(&review, Some(revisions), Prospect::MergeApplies);
+    let page = PlanPage::new(&review, Some(revisions), MergeEffect::MergeApplies);
 
     let outcomes = [apply::Outcome::Done, apply::Outcome::Failed { error: text.clone(), help: Some(text.clone()) }];
-    let steps = plan.changes.iter().zip(outcomes.iter().cycle()).map(|(change, outcome)| Step {
+    let tasks = plan.changes.iter().zip(outcomes.iter().cycle()).map(|(change, outcome)| TaskRecord {
         stored_otherwise: change.diffs.clone(),
         task: Task { address: change.address.clone(), operation: Operation::Create },
         outcome: outcome.clone(),
         identifier: Some(text.clone()),
     });
-    let run = Run {
-        subject: Subject::Merge(PullNumber(1)),
+    let pending = PendingApply {
+        trigger: Trigger::Merge(PullNumber(1)),
         path: path.clone(),
         location: plan.location.clone(),
         commit: commit(),
@@ -130,17 +139,16 @@ fn comments(text: &str, stacks: usize, copies: usize) -> [String; 2] {
         author: None,
         pushers: Default::default(),
         replace: Vec::new(),
-        grants: Vec::new(),
-        reply: Reply::Commit(commit()),
-        work: Work { steps: steps.collect(), filled: Vec::new() },
-        outcome: Some(Outcome {
-            problems: vec![problem],
-            offer: Some(plan.clone()),
-            ..Outcome::new(Ending::Failed, commit())
-        }),
-        reported: false,
+        authorizations: Vec::new(),
+        reply_to: ReplyTo::Commit(commit()),
+        work: Work { tasks: tasks.collect(), filled: Vec::new() },
+        state: ApplyState::Failed { commit: commit(), problems: vec![problem] },
+        posted: None,
     };
-    let result = ResultPage { runs: &vec![run; stacks], repo_url, has_buttons: true };
+    let blocked =
+        PendingApply { state: ApplyState::blocked(commit(), Vec::new(), Some(plan.clone())), ..pending.clone() };
+    let applies = [vec![pending; stacks], vec![blocked; stacks]].concat();
+    let result = ResultPage { applies: &applies, repo_url, has_buttons: true };
     [page.comment(&page.stamp(&commit(), None), Size::Comment), result.comment(&CommentKey::Applied(commit()))]
 }
 

@@ -8,6 +8,8 @@ use super::world::*;
 
 /// Without what differs from run to run: the fake's port, commits and invented identifiers.
 fn steady(world: &World, comment: &str) -> String {
+    // A result's last marker is made of digests, and has its own test.
+    let comment = comment.split("\n<!-- applied ").next().unwrap();
     let text = comment.replace(&world.github.url(), "https://github.example");
     let steady_word = |piece: &str| {
         let word = piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());

@@ -120,6 +120,6 @@ fn every_type_that_is_named_like_storage_holds_data() {
     let mut types = Catalog::bundled().names();
     types.retain(|ty| endings.iter().any(|ending| ty.resource().ends_with(ending)));
     assert!(types.len() > 20);
-    types.retain(|ty| !carina_bot::review::holds_data(ty, &Default::default()));
+    types.retain(|ty| !carina_bot::gate::holds_data(ty, &Default::default()));
     assert!(types.is_empty(), "{types:?}");
 }

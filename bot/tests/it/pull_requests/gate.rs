@@ -1,6 +1,6 @@
 //! The gate, on mutations of arbitrary reviewed plans.
 
-use carina_core::plan::{Action, Object, Plan, Planned, uncovered};
+use carina_core::plan::{Action, Object, Plan, PlanValue, uncovered};
 use carina_core::provider::AccountId;
 use carina_lang::{Reason, Unknown};
 use proptest::collection::{btree_map, vec};
@@ -13,26 +13,26 @@ type Sketch = Vec<(Action, Object)>;
 
 const KNOWN_START: &str = "known-";
 
-fn value() -> impl Strategy<Value = Planned> {
+fn value() -> impl Strategy<Value = PlanValue> {
     let reason = || Reason::AfterApply { reference: "other.arn".to_owned() };
     let leaf = prop_oneof![
-        any::<bool>().prop_map(Planned::Bool),
-        (0..100i64).prop_map(Planned::Int),
-        "[a-c]{0,3}".prop_map(Planned::String),
+        any::<bool>().prop_map(PlanValue::Bool),
+        (0..100i64).prop_map(PlanValue::Int),
+        "[a-c]{0,3}".prop_map(PlanValue::String),
         "[0-9]{4}".prop_map(|digits| secret(&digits)),
-        Just(Planned::Unknown(Unknown::new(reason()))),
-        Just(Planned::Unknown(Unknown::after(KNOWN_START, reason()))),
+        Just(PlanValue::Unknown(Unknown::new(reason()))),
+        Just(PlanValue::Unknown(Unknown::after(KNOWN_START, reason()))),
     ];
     leaf.prop_recursive(3, 12, 3, |inner| {
         prop_oneof![
-            vec(inner.clone(), 1..3).prop_map(Planned::List),
-            btree_map("[a-d]", inner, 1..3).prop_map(Planned::Map)
+            vec(inner.clone(), 1..3).prop_map(PlanValue::List),
+            btree_map("[a-d]", inner, 1..3).prop_map(PlanValue::Map)
         ]
     })
 }
 
-fn secret(digits: &str) -> Planned {
-    Planned::Secret(carina_core::Digest::parse(&format!("_secret:argon2:{:0>64}", hex::encode(digits))).unwrap())
+fn secret(digits: &str) -> PlanValue {
+    PlanValue::Secret(carina_core::Digest::parse(&format!("_secret:argon2:{:0>64}", hex::encode(digits))).unwrap())
 }
 
 fn one_change() -> impl Strategy<Value = (Action, Object)> {
@@ -49,16 +49,16 @@ fn is_accepted(fresh: &Plan, reviewed: &Sketch) -> bool {
     uncovered(fresh, &[&built(reviewed)]).is_empty()
 }
 
-fn leaves<'a>(values: impl Iterator<Item = &'a mut Planned>) -> Vec<&'a mut Planned> {
-    let below = |value: &'a mut Planned| match value {
-        Planned::List(items) => leaves(items.iter_mut().collect::<Vec<_>>().into_iter()),
-        Planned::Map(fields) => leaves(fields.values_mut().collect::<Vec<_>>().into_iter()),
+fn leaves<'a>(values: impl Iterator<Item = &'a mut PlanValue>) -> Vec<&'a mut PlanValue> {
+    let below = |value: &'a mut PlanValue| match value {
+        PlanValue::List(items) => leaves(items.iter_mut().collect::<Vec<_>>().into_iter()),
+        PlanValue::Map(fields) => leaves(fields.values_mut().collect::<Vec<_>>().into_iter()),
         leaf => vec![leaf],
     };
     values.flat_map(below).collect()
 }
 
-fn written(sketch: &mut Sketch) -> Vec<&mut Planned> {
+fn written(sketch: &mut Sketch) -> Vec<&mut PlanValue> {
     leaves(sketch.iter_mut().filter(|(action, _)| *action != DELETE).flat_map(|(_, object)| object.values_mut()))
 }
 
@@ -74,9 +74,9 @@ proptest! {
         let (mut fresh, mut random) = (reviewed.clone(), fastrand::Rng::with_seed(dice));
         for leaf in written(&mut fresh) {
             match leaf {
-                Planned::Unknown(_) if random.bool() => {}
-                Planned::Unknown(unknown) if unknown.parts().len() == 1 => *leaf = filling.clone(),
-                Planned::Unknown(_) => *leaf = Planned::String(format!("{KNOWN_START}{}", random.u32(..))),
+                PlanValue::Unknown(_) if random.bool() => {}
+                PlanValue::Unknown(unknown) if unknown.parts().len() == 1 => *leaf = filling.clone(),
+                PlanValue::Unknown(_) => *leaf = PlanValue::String(format!("{KNOWN_START}{}", random.u32(..))),
                 _ => {}
             }
         }
@@ -89,15 +89,15 @@ proptest! {
     fn a_changed_known_value_is_refused(reviewed in vec(one_change(), 1..5), which in any::<Index>()) {
         let mut fresh = reviewed.clone();
         let mut known = written(&mut fresh);
-        known.retain(|leaf| !matches!(leaf, Planned::Unknown(unknown) if unknown.parts().len() == 1));
+        known.retain(|leaf| !matches!(leaf, PlanValue::Unknown(unknown) if unknown.parts().len() == 1));
         prop_assume!(!known.is_empty());
         let leaf = which.get_mut(&mut known);
         **leaf = match &**leaf {
-            Planned::Bool(value) => Planned::Bool(!value),
-            Planned::Int(value) => Planned::Int(value + 1),
-            Planned::Secret(_) => secret("other"),
-            Planned::String(_) if which.index(2) == 0 => Planned::Unknown(Unknown::new(Reason::GeneratedName)),
-            _ => Planned::String("other".to_owned()),
+            PlanValue::Bool(value) => PlanValue::Bool(!value),
+            PlanValue::Int(value) => PlanValue::Int(value + 1),
+            PlanValue::Secret(_) => secret("other"),
+            PlanValue::String(_) if which.index(2) == 0 => PlanValue::Unknown(Unknown::new(Reason::GeneratedName)),
+            _ => PlanValue::String("other".to_owned()),
         };
         prop_assert!(!is_accepted(&built(&fresh), &reviewed));
     }
@@ -112,7 +112,7 @@ proptest! {
         let mut fresh = reviewed.clone();
         let (action, object) = which.get_mut(&mut fresh);
         prop_assume!(*action != DELETE);
-        object.insert("added".to_owned(), Planned::Bool(true));
+        object.insert("added".to_owned(), PlanValue::Bool(true));
         prop_assert!(!is_accepted(&built(&fresh), &reviewed));
     }
 

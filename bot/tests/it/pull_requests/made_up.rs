@@ -2,7 +2,7 @@
 
 use carina_core::backend::StateLocation;
 use carina_core::plan::{
-    Action, AttrDiff, Change, DeleteReason, Effect, Object, Plan, Planned, ReplaceOrder, ReplaceReason, Target,
+    AccountRegion, Action, AttrDiff, Change, DeleteReason, Effect, Object, Plan, PlanValue, ReplaceOrder, ReplaceReason,
 };
 use carina_lang::{Address, AttrPath, Step};
 use proptest::test_runner::{Config, RngSeed};
@@ -25,9 +25,9 @@ pub fn plan(changes: Vec<Change>) -> Plan {
 /// For an update or a replacement, every attribute differs.
 pub fn change(name: &str, action: Action, attributes: Object) -> Change {
     let effect = if action == REPLACE { Effect::ForcesReplacement } else { Effect::InPlace };
-    let diff = |(name, value): (&String, &Planned)| AttrDiff {
+    let diff = |(name, value): (&String, &PlanValue)| AttrDiff {
         path: AttrPath(vec![Step::Key(name.clone())]),
-        before: Some(Planned::String("before".to_owned())),
+        before: Some(PlanValue::String("before".to_owned())),
         after: Some(value.clone()),
         effect,
         location: None,
@@ -36,12 +36,12 @@ pub fn change(name: &str, action: Action, attributes: Object) -> Change {
     Change {
         sent_again: Vec::new(),
         may_be_respelling: false,
-        address: Address { ty: serde_json::from_str("\"awscc.sqs.Queue\"").unwrap(), name: name.to_owned() },
-        target: Target { account: None, region: "eu-west-1".to_owned() },
+        address: Address { ty: serde_json::from_str("\"awscc.sqs.Queue\"").unwrap(), name: name.to_owned().into() },
+        target: AccountRegion { account: None, region: "eu-west-1".to_owned() },
         identifier: (action != CREATE).then(|| carina_core::provider::Identifier(name.to_owned())),
         moved_from: None,
         imported: None,
-        template_of: None,
+        placeholder_for_loop: None,
         before: (action != CREATE).then(Object::new),
         diffs: attributes.iter().filter(|_| has_diffs).map(diff).collect(),
         after: (action != DELETE).then_some(attributes),

@@ -1,9 +1,10 @@
 //! What an earlier version left on GitHub must keep its meaning.
 
+use carina_bot::event::CheckSubject;
 use carina_bot::forge::{Comment, CommentId, Issue, IssueNumber, IssueText, PullNumber};
-use carina_bot::render::{CommentKey, Content, DriftKey, PlanStamp, is_final};
-use carina_bot::repo::ObjectId;
-use carina_bot::workflow::CheckSubject;
+use carina_bot::markers::{AppliedStamp, CommentKey, Content, PlanStamp, is_final};
+use carina_bot::render::DriftKey;
+use carina_bot::repo::{ObjectId, StackPath};
 use carina_core::backend::StateLocation;
 
 const DIGEST: &str = "0fce4faa15d9f833";
@@ -37,10 +38,10 @@ fn each_comment_is_found_by_its_own_key_alone() {
         CommentKey::Plan,
         CommentKey::Answer(CommentId(42)),
         CommentKey::Applied(commit()),
-        CommentKey::Along("9a9e17c3-375f-4393-8421-a3c9842ee1e2".parse().unwrap()),
-        CommentKey::Unfiled(commit()),
+        CommentKey::OtherJob("9a9e17c3-375f-4393-8421-a3c9842ee1e2".parse().unwrap()),
+        CommentKey::NotQueued(commit()),
         CommentKey::Closed(commit()),
-        CommentKey::Stranded(commit()),
+        CommentKey::AbandonedStates(commit()),
     ];
     let stored = stored();
     for (line, key) in stored.comment_keys.iter().zip(&keys) {
@@ -71,7 +72,7 @@ fn each_check_is_read_and_written_alike() {
     let subjects = [
         CheckSubject::Pull(PullNumber(7)),
         CheckSubject::MergeGroup { base: commit() },
-        CheckSubject::Apply { offer: DIGEST.to_owned() },
+        CheckSubject::Apply { token: DIGEST.to_owned() },
     ];
     for (id, subject) in stored().external_ids.iter().zip(subjects) {
         assert_eq!(subject.to_string(), *id);
@@ -79,6 +80,23 @@ fn each_check_is_read_and_written_alike() {
     }
     assert_eq!(CheckSubject::parse("later:7"), None);
     assert_eq!(stored().buttons, [CheckSubject::APPLY_BUTTON, CheckSubject::DESTROY_BUTTON]);
+}
+
+#[test]
+fn a_result_says_which_stacks_it_applied_whatever_its_words() {
+    let stamp = |stacks: &[(&str, bool)]| {
+        let mut stamp = AppliedStamp::default();
+        for (path, has_worked) in stacks {
+            stamp.add(&StackPath::new(path.as_ref()), &commit(), *has_worked);
+        }
+        stamp
+    };
+    let line = include_str!("../../fixtures/github-applied-1.txt");
+    assert_eq!(stamp(&[("app", true), ("network", false)]).to_string(), format!("\n{line}"));
+    let posted = AppliedStamp::on(&Comment { body: format!("Text\n\n{line}"), ..comment("", "") });
+    assert!(posted.includes(&stamp(&[("app", true)])));
+    assert!(!posted.includes(&stamp(&[("network", true)])) && !posted.includes(&stamp(&[("other", true)])));
+    assert!(!AppliedStamp::on(&comment("key", "#### `app`: applied at `50378c3`")).includes(&stamp(&[("app", true)])));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What a merge or a push applies, and what it leaves waiting.
 
-use carina_bot::workflow::{APPLY_CHECK, Confirmation, Happening, Seen};
+use carina_bot::event::{Confirmation, ConfirmedFrom, EventKind};
+use carina_bot::workflow::APPLY_CHECK;
 use carina_sandbox::{Action, Effect, Fault};
 use carina_testkit::github::{Edits, MergeStyle, TokenKind};
 
@@ -353,9 +354,10 @@ fn running_the_workflow_by_hand_confirms_only_what_was_shown_before() {
     let world = one_stack();
     let tip = world.repo.push("main", "writer", &set_a("2")).try_into().unwrap();
     let by = carina_bot::forge::Login::new("writer");
-    let confirmation = Confirmation { by, seen: Seen::Branch { tip }, stacks: Vec::new(), allow_destroy: false };
+    let confirmation =
+        Confirmation { by, seen: ConfirmedFrom::Branch { tip }, stacks: Vec::new(), allow_destroy: false };
     let dispatch =
-        || world.action(TokenKind::Workflow).handle(&event(Happening::Confirmed(confirmation.clone()))).unwrap();
+        || world.action(TokenKind::Workflow).handle(&event(EventKind::Confirmed(confirmation.clone()))).unwrap();
     assert_says(&dispatch().summary, &["waiting", "run this workflow by hand"]);
     assert_eq!(world.writes(), NOTHING);
     assert_says(&dispatch().summary, &["1 stack applied"]);

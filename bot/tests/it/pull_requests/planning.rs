@@ -126,7 +126,7 @@ fn a_superseded_plan_posts_nothing_and_is_found_by_catching_up() {
     world.bot.run(&job).unwrap();
     assert_eq!((pull.bot_comments().len(), pull.conclusion().as_str()), (0, "cancelled"));
 
-    let number = opened.what.pull().unwrap();
+    let number = opened.kind.pull().unwrap();
     let lacks_plan = || world.bot.runtime.block_on(world.bot.workflow.lacks_plan(&world.bot.forge, number)).unwrap();
     assert!(lacks_plan());
     world.bot.handle(&opened).unwrap();

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use carina_bot::workflow::{Event, Interrupted, Job};
+use carina_bot::event::Event;
+use carina_bot::workflow::{Interrupted, Job};
 use carina_sandbox::Conditions;
 use carina_testkit::github::{Edits, MergeStyle, Pull};
 
@@ -64,6 +65,29 @@ fn a_result_that_github_did_not_take_is_posted_later() {
 }
 
 #[test]
+fn a_posted_result_is_known_by_its_marker_and_not_posted_again() {
+    for (keeps_marker, results) in [(true, 1), (false, 2)] {
+        let world = one_stack();
+        let (pull, merge) = merged(&world, &added("app", "b"));
+        world.github.inject("POST", "/comments", 2, carina_testkit::github::Effect::Status(422));
+        world.bot.handle(&merge).unwrap_err();
+        let folder = world.in_bucket("carina-bot/runs/acme/infra/merge-2");
+        let file = std::fs::read_dir(&folder).unwrap().next().unwrap().unwrap().path();
+        let unposted = std::fs::read(&file).unwrap();
+        world.catch_up();
+
+        // As if the job had died just after posting, and another release, with other words, came next.
+        std::fs::create_dir_all(folder).unwrap();
+        std::fs::write(file, unposted).unwrap();
+        let posted = pull.bot_comments().pop().unwrap();
+        let (key, marker) = (posted.body.lines().next().unwrap(), posted.body.lines().last().unwrap());
+        world.repo.edit_comment(posted.id, &format!("{key}\nAll done.\n\n{}", if keeps_marker { marker } else { "" }));
+        world.catch_up();
+        assert_eq!(pull.bot_comments().len(), 1 + results);
+    }
+}
+
+#[test]
 fn a_stopped_apply_resumes_by_itself_and_creates_nothing_twice() {
     let world = one_stack();
     let (pull, merge) = merged(&world, &chain());
@@ -75,7 +99,7 @@ fn a_stopped_apply_resumes_by_itself_and_creates_nothing_twice() {
     assert_eq!(world.value("second"), None);
 
     slow_down(&world, 0);
-    world.second_node().work_off(vec![event(carina_bot::workflow::Happening::BranchMoved { push: None })]);
+    world.second_node().work_off(vec![event(carina_bot::event::EventKind::BranchMoved { push: None })]);
     assert_eq!(world.writes(), ["create second"]);
     assert_says(&pull.last_said(), &["1 stack applied", "2 created"]);
     assert_eq!(pull.bot_comments().len(), 2);
@@ -107,11 +131,11 @@ fn a_stopped_early_apply_resumes_only_for_the_same_commit() {
 #[test]
 fn with_nowhere_to_record_the_comment_says_that_the_merge_needs_confirming() {
     let world = one_stack();
-    let obstacle = world.in_bucket("carina-bot/reviews/acme/infra/2");
-    std::fs::write(&obstacle, "").unwrap();
+    let blocker = world.in_bucket("carina-bot/reviews/acme/infra/2");
+    std::fs::write(&blocker, "").unwrap();
     let pull = world.open(&set_a("2"));
     assert_says(&pull.plan(), &["**the merge will need `/carina apply`**"]);
-    std::fs::remove_file(obstacle).unwrap();
+    std::fs::remove_file(blocker).unwrap();
     world.merge(&pull);
     assert_eq!(world.writes(), NOTHING);
     world.ask(&pull, "writer", "/carina apply");

@@ -1,6 +1,6 @@
 //! How `carina-bot.toml` is read, and the state patterns that it shares with `[[access]]`.
 
-use carina_bot::access::Grant;
+use carina_bot::access::AccessRule;
 use carina_bot::repo::Settings;
 use carina_core::backend::StateLocation;
 
@@ -10,7 +10,7 @@ fn rule(state: &str) -> Result<Settings, String> {
     Settings::parse(&format!("[[rule]]\nstate = {state}")).map_err(|error| error.to_string())
 }
 
-fn access(state: &str) -> Result<Grant, String> {
+fn access(state: &str) -> Result<AccessRule, String> {
     let rest = "repositories = ['acme/*']\nplan_role = 'arn:aws:iam::123456789012:role/plan'";
     toml::from_str(&format!("state = {state}\n{rest}")).map_err(|error| error.message().to_owned())
 }
@@ -33,8 +33,8 @@ fn a_rule_and_an_access_table_take_the_same_patterns_and_each_errs_on_its_safe_s
         ("'s3://acme-*/web/*'", "other/web/app.json", false, false),
     ] {
         let governed = rule(state).unwrap().rules_for(&at(place)).count() == 1;
-        let granted = access(state).unwrap().state.iter().any(|pattern| pattern.surely_matches(&at(place)));
-        assert_eq!((governed, granted), (is_governed, is_granted), "{state} on {place}");
+        let connected = access(state).unwrap().state.iter().any(|pattern| pattern.surely_matches(&at(place)));
+        assert_eq!((governed, connected), (is_governed, is_granted), "{state} on {place}");
     }
 }
 

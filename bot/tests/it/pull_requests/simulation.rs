@@ -4,7 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use carina_bot::workflow::{APPLY_CHECK, Event, Happening};
+use carina_bot::event::{Event, EventKind};
+use carina_bot::workflow::APPLY_CHECK;
 use carina_sandbox::{Action, Call, Effect, Fault};
 use carina_testkit::github::{Edits, MergeStyle, Pull};
 
@@ -226,7 +227,7 @@ impl Simulation {
 
     fn settle(&mut self) {
         self.world.sandbox().set_faults([]).unwrap();
-        self.in_the_post.insert(0, event(Happening::BranchMoved { push: None }));
+        self.in_the_post.insert(0, event(EventKind::BranchMoved { push: None }));
         self.in_the_post.extend(self.world.events());
         while let Some(next) = self.in_the_post.pop() {
             self.handle(&next);

@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use carina_bot::cloud::Cloud;
 use carina_bot::forge::{PullNumber, RepoName};
-use carina_bot::records::{ApplyRecord, Cursor, Ending, Ledger, Obstacle, Proposal, Records, Reply, Run};
+use carina_bot::gate::Blocker;
+use carina_bot::problem::Problem;
+use carina_bot::records::{ApplyState, Cursor, HistoryEntry, PendingApply, PullPlans, Records, ReplyTo, StackStatus};
 use carina_bot::repo::StackPath;
-use carina_bot::review::Problem;
+use carina_bot::stored::Storable;
 use carina_core::apply::{Operation, Outcome, Status};
 use carina_core::backend::StateLocation;
 use carina_core::plan::{Action, DeleteReason, Effect, Import, ReplaceOrder, ReplaceReason, TemporaryName, Uncovered};
 use carina_lang::{Address, AttrPath, Reason, S3Config, Step};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
 use super::world::*;
@@ -47,22 +47,44 @@ async fn version_1_of_each_record_is_read() {
         encryption: Default::default(),
         auto_create: false,
     };
-    let shelf = Records::new(std::sync::Arc::new(cloud), None).shelf(&state).await.unwrap();
+    let store = Records::new(std::sync::Arc::new(cloud), None).store(&state).await.unwrap();
     let (repo, location) = (RepoName::try_from(REPO.to_owned()).unwrap(), StateLocation::S3 { bucket, key });
 
-    assert!(shelf.cursor(&repo).await.unwrap().is_some());
-    assert_eq!(shelf.ledger(&location).await.unwrap().hold.unwrap().pull, PullNumber(2));
-    let proposal = shelf.proposals(&repo, PullNumber(2)).await.unwrap().remove(0);
-    assert_eq!(proposal.accepted.unwrap().plan.summary().create, 1);
-    let run = shelf.runs(&repo).await.unwrap().remove(0);
-    let outcome = run.outcome.unwrap();
-    assert_eq!((run.grants.len(), outcome.ending), (1, Ending::Waiting));
-    assert!(matches!(outcome.obstacles[..], [Obstacle::Held(_)]));
-    assert!(shelf.history(&location, 1).await.unwrap()[0].before_merge);
+    assert!(store.cursor(&repo).await.unwrap().is_some());
+    assert_eq!(store.status(&location).await.unwrap().hold.unwrap().pull, PullNumber(2));
+    let plans = store.pull_plans(&repo, PullNumber(2)).await.unwrap().remove(0);
+    assert_eq!(plans.state.accepted().unwrap().plan.summary().create, 1);
+    let pending = store.pending_applies(&repo).await.unwrap().remove(0);
+    assert_eq!(pending.authorizations.len(), 1);
+    assert!(matches!(pending.state.blockers(), [Blocker::Held(_)]));
+    assert!(store.history(&location, 1).await.unwrap()[0].before_merge);
 }
 
-fn again<T: Serialize + DeserializeOwned>(stored: &Json) -> Json {
-    serde_json::to_value(serde_json::from_value::<T>(stored.clone()).unwrap()).unwrap()
+fn again<T: Storable>(stored: &Json) -> Json {
+    json!(T::from_stored(serde_json::from_value(stored.clone()).unwrap()).to_stored())
+}
+
+/// One fixture packs every part of an outcome into one, which no release writes: it is failed, blocked and dropped at
+/// once. Each of those three must go through the model by itself, and the whole through the stored form.
+fn pending_apply_again(stored: &Json) -> Json {
+    let outcome = &stored["outcome"];
+    if outcome["ending"] != "failed" || outcome["obstacles"] == json!([]) {
+        return again::<PendingApply>(stored);
+    }
+    let (gone, blockers) = outcome["obstacles"].as_array().unwrap().split_last().unwrap();
+    for (ending, obstacles, problems, offer) in [
+        ("failed", json!([]), &outcome["problems"], &Json::Null),
+        ("waiting", json!(blockers), &json!([]), &outcome["offer"]),
+        ("waiting", json!([gone]), &json!([]), &Json::Null),
+    ] {
+        let mut part = stored.clone();
+        part["outcome"] = json!({
+            "ending": ending, "obstacles": obstacles, "problems": problems, "offer": offer,
+            "commit": outcome["commit"], "shown": outcome["shown"],
+        });
+        assert_eq!(again::<PendingApply>(&part), part);
+    }
+    json!(serde_json::from_value::<<PendingApply as Storable>::Stored>(stored.clone()).unwrap())
 }
 
 /// A field that was renamed could otherwise be read as absent, with no error.
@@ -75,50 +97,64 @@ fn version_1_of_each_record_loses_nothing_when_it_is_written_again() {
             let stored = serde_json::from_slice::<Json>(&std::fs::read(&file).unwrap()).unwrap()["record"].take();
             let written = match file.strip_prefix(folder).unwrap() {
                 key if key.starts_with("branches") => again::<Cursor>(&stored),
-                key if key.starts_with("reviews") => again::<Proposal>(&stored),
-                key if key.starts_with("runs") => again::<Run>(&stored),
-                key if key.ends_with("ledger.json") => again::<Ledger>(&stored),
-                _ => again::<ApplyRecord>(&stored),
+                key if key.starts_with("reviews") => again::<PullPlans>(&stored),
+                key if key.starts_with("runs") => pending_apply_again(&stored),
+                key if key.ends_with("ledger.json") => again::<StackStatus>(&stored),
+                _ => again::<HistoryEntry>(&stored),
             };
             assert_eq!(written, stored, "{}", file.display());
         }
     }
 }
 
+/// Version 1 has a pending apply's state in its list of obstacles.
+fn obstacle_of(state: ApplyState) -> Json {
+    let file = files_below(&Path::new(FIXTURES).join("runs")).remove(0);
+    let stored = serde_json::from_slice::<Json>(&std::fs::read(file).unwrap()).unwrap()["record"].take();
+    let pending = PendingApply { state, ..PendingApply::from_stored(serde_json::from_value(stored).unwrap()) };
+    let written = json!(pending.to_stored());
+    assert_eq!(again::<PendingApply>(&written), written);
+    assert_eq!(written["outcome"]["ending"], "waiting");
+    written["outcome"]["obstacles"][0].clone()
+}
+
 #[test]
 fn version_1_of_what_records_seldom_hold_is_written_and_read_alike() {
-    fn both_ways<T: Serialize + DeserializeOwned>(values: impl IntoIterator<Item = T>) -> Json {
-        let written = json!(Vec::from_iter(values));
+    fn both_ways<T: Storable>(values: impl IntoIterator<Item = T>) -> Json {
+        let written = json!(Vec::from_iter(values).to_stored());
         assert_eq!(again::<Vec<T>>(&written), written);
         written
     }
     let text = str::to_owned;
-    let address = Address { ty: serde_json::from_value(json!("awscc.sqs.Queue")).unwrap(), name: text("jobs") };
+    let commit = || "a".repeat(40).try_into().unwrap();
+    let address = Address { ty: serde_json::from_value(json!("awscc.sqs.Queue")).unwrap(), name: text("jobs").into() };
     let path = AttrPath(vec![Step::Key(text("tags")), Step::Index(0)]);
     let temporary_name = Some(TemporaryName { attribute: text("queue_name"), renamed_back: true });
     let written = json!({
-        "unknowns": both_ways([
-            Reason::LoopElement { name: text("each"), collection: text("net.blocks") },
-            Reason::Withheld { source: text("env('TOKEN')") },
-        ]),
-        "actions": both_ways([Action::Create { vanished: true }, Action::Read, Action::Record]),
-        "replace_reasons": both_ways([ReplaceReason::Immutable, ReplaceReason::Dependency]),
-        "replace_orders": both_ways([ReplaceOrder::CreateFirst { temporary_name }]),
-        "delete_reasons": both_ways([DeleteReason::Deposed, DeleteReason::Destroy]),
-        "imports": both_ways([Import::StateBucket]),
-        "effects": both_ways([Effect::MayNeedReplacing]),
-        "operations": both_ways([Operation::Read]),
-        "outcomes": both_ways([Outcome::Unsettled { detail: text("it is still running") }]),
-        "statuses": both_ways([Status::Declined, Status::Interrupted]),
-        "uncovered": both_ways([Uncovered::Directive { address, path }, Uncovered::Export { name: text("id") }]),
-        "obstacles": both_ways([Obstacle::Follows(StackPath::new(Path::new("network"))), Obstacle::Gone]),
-        "replies": both_ways([Reply::Along(uuid::Uuid::from_u128(1))]),
-        "problems": both_ways([
-            Problem::SharedState { with: StackPath::new(Path::new("copy")) },
-            Problem::NotMigrated { from: StateLocation::Local { path: "app/carina.state.json".into() } },
-            Problem::NoLongerAStack,
-        ]),
-    });
+            "unknowns": both_ways([
+                Reason::LoopElement { name: text("each"), collection: text("net.blocks") },
+                Reason::Withheld { source: text("env('TOKEN')") },
+            ]),
+            "actions": both_ways([Action::Create { vanished: true }, Action::Read, Action::Record]),
+            "replace_reasons": both_ways([ReplaceReason::Immutable, ReplaceReason::Dependency]),
+            "replace_orders": both_ways([ReplaceOrder::CreateFirst { temporary_name }]),
+            "delete_reasons": both_ways([DeleteReason::Deposed, DeleteReason::Destroy]),
+            "imports": both_ways([Import::StateBucket]),
+            "effects": both_ways([Effect::MayNeedReplacing]),
+            "operations": both_ways([Operation::Read]),
+            "outcomes": both_ways([Outcome::Unsettled { detail: text("it is still running") }]),
+            "statuses": both_ways([Status::Declined, Status::Interrupted]),
+            "uncovered": both_ways([Uncovered::Directive { address, path }, Uncovered::Export { name: text("id") }]),
+            "obstacles": [
+     obstacle_of(ApplyState::blocked(commit(), vec![Blocker::Follows(StackPath::new(Path::new("network")))], None)), obstacle_of(ApplyState::Dropped { commit: commit() }),
+    ],
+            "replies": both_ways([ReplyTo::OtherJob(uuid::Uuid::from_u128(1))]),
+            "problems": both_ways([
+                Problem::SharedState { with: StackPath::new(Path::new("copy")) },
+                Problem::NotMigrated { from: StateLocation::Local { path: "app/carina.state.json".into() } },
+                Problem::NoLongerAStack,
+            ]),
+        });
     let stored = std::fs::read("tests/fixtures/record-parts-1.json").unwrap();
     assert_eq!(written, serde_json::from_slice::<Json>(&stored).unwrap());
 }

@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use carina_bot::access::{Access, AccessOptions};
+use carina_bot::access::{AccessControl, AmbientAccess, ApplyRole};
+use carina_bot::access::{AccessOptions, RuleBasedAccess};
 use carina_bot::cloud::Cloud;
+use carina_bot::event::{Event, EventKind};
 use carina_bot::forge::{Login, RepoName};
 use carina_bot::github::{App, Credentials, GitHub, Transport, parse_event};
-use carina_bot::policy::{Ambient, ApplyRole, Policy};
-use carina_bot::workflow::{Door, Event, Handled, Happening, Job, PLAN_CHECK, Workflow};
+use carina_bot::workflow::{Handled, Job, PLAN_CHECK, Runtime, Workflow};
 use carina_sandbox::{Action, Call, Sandbox};
 use carina_schema::Catalog;
 use carina_testkit::github::{
@@ -17,7 +18,6 @@ use carina_testkit::github::{
 };
 pub use carina_testkit::text::{assert_omits, assert_says};
 use tempfile::TempDir;
-use tokio::runtime::Runtime;
 
 pub const REPO: &str = "acme/infra";
 pub const PARAMETER: &str = "AWS::SSM::Parameter";
@@ -35,7 +35,7 @@ pub struct World {
 pub struct Bot {
     pub workflow: Workflow,
     pub forge: GitHub,
-    pub runtime: Runtime,
+    pub runtime: tokio::runtime::Runtime,
     _cache: TempDir,
 }
 
@@ -73,15 +73,15 @@ impl World {
 
     /// The service, under one `[[access]]` table of its operator's.
     pub fn confined(&self, access: &str) -> Bot {
-        let grants = vec![toml::from_str(access).unwrap()];
+        let rules = vec![toml::from_str(access).unwrap()];
         let options = AccessOptions {
-            grants,
+            rules,
             records: None,
             allowed_env: Vec::new(),
             ambient_plan_role: None,
             ambient_apply_role: ApplyRole::Unknown,
         };
-        Bot::new(&self.github, &self.cloud, None, Some(Arc::new(Access::new(self.cloud.clone(), options))))
+        Bot::new(&self.github, &self.cloud, None, Some(Arc::new(RuleBasedAccess::new(self.cloud.clone(), options))))
     }
 
     pub fn sandbox(&self) -> &Sandbox {
@@ -111,7 +111,7 @@ impl World {
     }
 
     pub fn catch_up(&self) {
-        self.bot.work_off(vec![event(Happening::BranchMoved { push: None })]);
+        self.bot.work_off(vec![event(EventKind::BranchMoved { push: None })]);
     }
 
     pub fn open(&self, edits: &Edits) -> Pull {
@@ -177,24 +177,29 @@ impl World {
 }
 
 impl Bot {
-    fn new(github: &FakeGitHub, cloud: &Cloud, token: Option<TokenKind>, policy: Option<Arc<dyn Policy>>) -> Self {
+    fn new(
+        github: &FakeGitHub,
+        cloud: &Cloud,
+        token: Option<TokenKind>,
+        policy: Option<Arc<dyn AccessControl>>,
+    ) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let (cache, repo) = (TempDir::new().unwrap(), repo_name());
-        let (credentials, door) = match token {
+        let (credentials, runs_as) = match token {
             Some(kind) => {
                 let login = Login::new(WORKFLOW_LOGIN);
-                (Credentials::Token { token: github.issue_token(kind).into(), login }, Door::Action)
+                (Credentials::Token { token: github.issue_token(kind).into(), login }, Runtime::Action)
             }
             None => {
                 let app = App::new(&APP_ID.to_string(), private_key_pem().as_bytes()).unwrap();
                 let installation = carina_bot::forge::InstallationId(carina_testkit::github::INSTALLATION_ID);
-                (Credentials::Installation(Arc::new(app), installation), Door::Service)
+                (Credentials::Installation(Arc::new(app), installation), Runtime::Service)
             }
         };
         let transport = Arc::new(runtime.block_on(async { Transport::new(&github.api_url()) }).unwrap());
         let forge = GitHub { transport, credentials, server_url: github.url(), repo: repo.clone() };
-        let policy = policy.unwrap_or_else(|| Arc::new(Ambient::new(Arc::new(cloud.clone()))));
-        let opening = Workflow::open(repo, cache.path(), policy, cloud.catalog().clone(), door);
+        let policy = policy.unwrap_or_else(|| Arc::new(AmbientAccess::new(Arc::new(cloud.clone()))));
+        let opening = Workflow::open(repo, cache.path(), policy, cloud.catalog().clone(), runs_as);
         Self { workflow: runtime.block_on(opening).unwrap(), forge, runtime, _cache: cache }
     }
 
@@ -219,8 +224,8 @@ fn repo_name() -> RepoName {
     REPO.to_owned().try_into().unwrap()
 }
 
-pub fn event(what: Happening) -> Event {
-    Event { repo: repo_name(), default_branch: "main".to_owned(), installation: None, what }
+pub fn event(kind: EventKind) -> Event {
+    Event { repo: repo_name(), default_branch: "main".to_owned(), installation: None, kind }
 }
 
 /// `create NAME`, `update NAME` or `delete NAME`.

@@ -1,4 +1,6 @@
 //! Runs a schedule: each job as soon as those before it are done. A failure stops only what depends on it.
+//!
+//! If a VPC fails to be created, its subnets are skipped and a queue beside it is still made.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -15,13 +17,14 @@ use tokio_util::sync::CancellationToken;
 use super::jobs::Jobs;
 use super::schedule::{Job, Schedule, schedule};
 use super::{ApplyOptions, Event, Operation, Outcome, Task, TaskResult};
-use crate::plan::{Verdict, object};
+use crate::plan::object;
+use crate::planner::PlannedAction;
 
 const JOURNAL_EVERY: Duration = Duration::from_millis(250);
 
 /// Why a job is not run. A later variant outranks an earlier one.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Obstacle {
+enum SkipReason {
     /// It waits for a loop whose size the next round will know.
     Postponed,
     Stopped,
@@ -29,7 +32,7 @@ enum Obstacle {
 }
 
 pub(super) async fn execute(jobs: &Jobs<'_>, options: &ApplyOptions) -> Vec<TaskResult> {
-    let graph = schedule(jobs.prepared);
+    let graph = schedule(jobs.executable);
     let tasks = graph.node_weights().filter_map(|job| task_of(jobs, job)).count();
     options.tell(Event::Applying { tasks });
     let done = CancellationToken::new();
@@ -40,7 +43,7 @@ pub(super) async fn execute(jobs: &Jobs<'_>, options: &ApplyOptions) -> Vec<Task
     };
     // Writes are never dropped half way, so this is joined and not raced.
     let journalling = async {
-        while done.run_until_cancelled(sleep(JOURNAL_EVERY)).await.is_some() && jobs.ledger.flush().await.is_ok() {}
+        while done.run_until_cancelled(sleep(JOURNAL_EVERY)).await.is_some() && jobs.writer.flush().await.is_ok() {}
     };
     tokio::join!(running, journalling).0
 }
@@ -50,7 +53,7 @@ struct Run<'a> {
     jobs: &'a Jobs<'a>,
     options: &'a ApplyOptions,
     waiting_on: Vec<usize>,
-    obstacles: Vec<Option<Obstacle>>,
+    skip_reasons: Vec<Option<SkipReason>>,
     ready: VecDeque<NodeIndex>,
     results: Vec<TaskResult>,
 }
@@ -60,7 +63,15 @@ impl<'a> Run<'a> {
         let waiting_on: Vec<usize> =
             graph.node_indices().map(|job| graph.edges_directed(job, Direction::Incoming).count()).collect();
         let ready = graph.node_indices().filter(|job| waiting_on[job.index()] == 0).collect();
-        Self { graph, jobs, options, waiting_on, obstacles: vec![None; graph.node_count()], ready, results: Vec::new() }
+        Self {
+            graph,
+            jobs,
+            options,
+            waiting_on,
+            skip_reasons: vec![None; graph.node_count()],
+            ready,
+            results: Vec::new(),
+        }
     }
 
     async fn finish(mut self) -> Vec<TaskResult> {
@@ -70,22 +81,22 @@ impl<'a> Run<'a> {
         let mut working = 0;
         loop {
             while let Some(job) = self.ready.pop_front() {
-                match (task_of(self.jobs, &self.graph[job]), self.obstacles[job.index()].take()) {
+                match (task_of(self.jobs, &self.graph[job]), self.skip_reasons[job.index()].take()) {
                     (Some(task), None) if task.operation == Operation::Wait => queued.push_front((job, task)),
                     (Some(task), None) => queued.push_back((job, task)),
                     (None, None) if matches!(self.graph[job], Job::Node(Node::Loop(_))) => {
-                        self.pass(job, Some(&Obstacle::Postponed))
+                        self.pass(job, Some(&SkipReason::Postponed))
                     }
-                    (task, obstacle) => self.skip(job, task, obstacle),
+                    (task, skip_reason) => self.skip(job, task, skip_reason),
                 }
             }
-            let is_stopping = self.jobs.stop.starting.is_cancelled() || self.jobs.ledger.trouble().is_some();
+            let is_stopping = self.jobs.stop.starting.is_cancelled() || self.jobs.writer.trouble().is_some();
             let may_start = |(_, task): &mut (_, Task)| {
                 is_stopping || working < self.options.parallelism.max(1) || task.operation == Operation::Wait
             };
             if let Some((job, task)) = queued.pop_front_if(may_start) {
                 if is_stopping {
-                    self.skip(job, Some(task), Some(Obstacle::Stopped));
+                    self.skip(job, Some(task), Some(SkipReason::Stopped));
                 } else {
                     working += usize::from(task.operation != Operation::Wait);
                     self.options.tell(Event::Started(task.clone()));
@@ -95,21 +106,22 @@ impl<'a> Run<'a> {
             }
             let Some((job, result)) = running.next().await else { return self.results };
             working -= usize::from(result.task.operation != Operation::Wait);
-            let obstacle = match result.outcome {
+            let skip_reason = match result.outcome {
                 Outcome::Done | Outcome::Partial { .. } => None,
-                Outcome::Skipped { .. } => Some(Obstacle::Stopped),
+                Outcome::Skipped { .. } => Some(SkipReason::Stopped),
                 Outcome::Failed { .. } | Outcome::Unsettled { .. } => {
-                    Some(Obstacle::Failure(result.task.address.clone()))
+                    Some(SkipReason::Failure(result.task.address.clone()))
                 }
             };
             self.report(result);
-            self.pass(job, obstacle.as_ref());
+            self.pass(job, skip_reason.as_ref());
         }
     }
 
-    fn skip(&mut self, job: NodeIndex, task: Option<Task>, obstacle: Option<Obstacle>) {
-        if let Some(task) = task.filter(|_| obstacle != Some(Obstacle::Postponed)) {
-            let after = if let Some(Obstacle::Failure(address)) = &obstacle { Some(address.clone()) } else { None };
+    fn skip(&mut self, job: NodeIndex, task: Option<Task>, skip_reason: Option<SkipReason>) {
+        if let Some(task) = task.filter(|_| skip_reason != Some(SkipReason::Postponed)) {
+            let after =
+                if let Some(SkipReason::Failure(address)) = &skip_reason { Some(address.clone()) } else { None };
             self.report(TaskResult {
                 task,
                 outcome: Outcome::Skipped { after },
@@ -119,14 +131,14 @@ impl<'a> Run<'a> {
                 elapsed: Duration::ZERO,
             });
         }
-        self.pass(job, obstacle.as_ref());
+        self.pass(job, skip_reason.as_ref());
     }
 
-    fn pass(&mut self, job: NodeIndex, obstacle: Option<&Obstacle>) {
+    fn pass(&mut self, job: NodeIndex, skip_reason: Option<&SkipReason>) {
         for edge in self.graph.edges(job) {
             let next = edge.target().index();
-            if edge.weight().carries_failure() && obstacle > self.obstacles[next].as_ref() {
-                self.obstacles[next] = obstacle.cloned();
+            if edge.weight().carries_failure() && skip_reason > self.skip_reasons[next].as_ref() {
+                self.skip_reasons[next] = skip_reason.cloned();
             }
             self.waiting_on[next] -= 1;
             if self.waiting_on[next] == 0 {
@@ -145,22 +157,22 @@ impl<'a> Run<'a> {
 
 async fn perform(jobs: &Jobs<'_>, index: NodeIndex, job: &Job, task: Task) -> (NodeIndex, TaskResult) {
     let started = Instant::now();
-    let concluded = match job {
+    let result = match job {
         Job::Node(Node::Resource(id)) => jobs.resource(*id).await,
         Job::Node(Node::Wait(id)) => jobs.wait(*id).await,
-        Job::Delete { doomed, successor } => jobs.delete(doomed, *successor).await,
+        Job::Delete { deletion, successor } => jobs.delete(deletion, *successor).await,
         Job::Node(Node::Loop(_)) | Job::Junction => Outcome::Done.into(),
     };
-    let is_written = matches!(task.operation, Operation::Create | Operation::Update) && concluded.identifier.is_some();
-    let attributes = jobs.ledger.row(&task.address).filter(|_| is_written).map(|row| object(&row.attributes));
+    let is_written = matches!(task.operation, Operation::Create | Operation::Update) && result.identifier.is_some();
+    let attributes = jobs.writer.row(&task.address).filter(|_| is_written).map(|row| object(&row.attributes));
     (
         index,
         TaskResult {
             task,
-            outcome: concluded.outcome,
-            identifier: concluded.identifier,
+            outcome: result.outcome,
+            identifier: result.identifier,
             attributes,
-            stored_otherwise: concluded.stored_otherwise,
+            stored_otherwise: result.stored_otherwise,
             elapsed: started.elapsed(),
         },
     )
@@ -168,21 +180,21 @@ async fn perform(jobs: &Jobs<'_>, index: NodeIndex, job: &Job, task: Task) -> (N
 
 /// `None` for a job that only keeps the order.
 fn task_of(jobs: &Jobs, job: &Job) -> Option<Task> {
-    let prepared = jobs.prepared;
+    let executable = jobs.executable;
     let (address, operation) = match job {
-        Job::Node(Node::Resource(id)) if prepared.config.resources[id.0].template_of.is_none() => {
-            let operation = match prepared.decisions[id.0].verdict {
-                Verdict::Create | Verdict::Replace(_) => Operation::Create,
-                Verdict::Update(_) => Operation::Update,
-                Verdict::ReadDuringApply => Operation::Read,
-                Verdict::Keep | Verdict::Answered(_) | Verdict::Unread => return None,
+        Job::Node(Node::Resource(id)) if executable.config.resources[id.0].placeholder_for_loop.is_none() => {
+            let operation = match executable.decisions[id.0].action {
+                PlannedAction::Create | PlannedAction::Replace(_) => Operation::Create,
+                PlannedAction::Update(_) => Operation::Update,
+                PlannedAction::ReadDuringApply => Operation::Read,
+                PlannedAction::Keep | PlannedAction::Answered(_) | PlannedAction::Unread => return None,
             };
-            (&prepared.matching.addresses[id.0], operation)
+            (&executable.matching.addresses[id.0], operation)
         }
-        Job::Node(Node::Wait(id)) if prepared.waits.contains(id) => {
-            (&prepared.matching.addresses[prepared.config.waits[id.0].target.0], Operation::Wait)
+        Job::Node(Node::Wait(id)) if executable.waits.contains(id) => {
+            (&executable.matching.addresses[executable.config.waits[id.0].target.0], Operation::Wait)
         }
-        Job::Delete { doomed, .. } => (&doomed.address, Operation::Delete),
+        Job::Delete { deletion, .. } => (&deletion.address, Operation::Delete),
         Job::Node(_) | Job::Junction => return None,
     };
     Some(Task { address: address.clone(), operation })

@@ -1,7 +1,10 @@
 //! Carries out one job of the schedule.
+//!
+//! A job evaluates its resource again, since a value that the plan had as unknown, such as a new VPC's ID, is known by
+//! now. If that shows that an update would need a replacement, the job fails: nobody approved one.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use carina_lang::{
@@ -9,33 +12,35 @@ use carina_lang::{
     WaitId,
 };
 use carina_schema::{Attributes, ResourceType};
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::conclusion::{Concluded, Conclusion, expose};
-use super::courier::{Courier, End, Stop};
-use super::precaution::before_update;
+use super::pending_update::before_update;
 use super::read_back::Baseline;
+use super::record::{JobResult, ResultRecorder, expose};
+use super::request::{RequestOutcome, RequestRunner, Stop};
 use super::retry::{Activity, Retries};
 use super::{ApplyOptions, Event, Operation, Outcome, Task};
 use crate::cloud::Cloud;
-use crate::diff::{align, compare, describe, omitted, overlap, restore, seal_last_write};
-use crate::plan::resending::{Asked, ignored_paths, leave_out};
-use crate::plan::surroundings::ObjectId;
-use crate::plan::wanted::{Wanted, name_now};
-use crate::plan::{Decision, Doomed, Effect, Existing, Prepared, Verdict, is_met, waits_for};
+use crate::diff::{align, compare, describe, hash_last_write, omitted, overlap, restore};
+use crate::plan::{Effect, waits_for};
+use crate::planner::desired::{DesiredState, name_now};
+use crate::planner::reads::ObjectId;
+use crate::planner::resending::{IgnoreInputs, ignored_paths, leave_out};
+use crate::planner::{Decision, Deletion, ExecutablePlan, Existing, PlannedAction, is_met};
 use crate::provider::{ClientToken, Identifier, Request};
-use crate::secrets::{Agreement, Digests, Echoes, mark, mark_answer};
+use crate::secrets::{Agreement, Digests, Redactor, mark_answer, mark_secrets};
 use crate::stack::query;
 use crate::state::journal::Entry;
-use crate::state::ledger::Ledger;
-use crate::state::{Intent, Purpose, Row};
+use crate::state::writer::StateWriter;
+use crate::state::{Intent, Purpose, ResourceState};
 
 const WAIT_INTERVAL: Duration = Duration::from_secs(5);
 
 pub(super) struct Jobs<'a> {
-    pub prepared: &'a Prepared,
+    pub executable: &'a ExecutablePlan,
     clouds: &'a [Arc<Cloud>],
-    pub ledger: &'a Ledger,
+    pub writer: &'a StateWriter,
     digests: &'a Digests,
     pub stop: &'a Stop,
     options: &'a ApplyOptions,
@@ -54,8 +59,8 @@ struct Progress {
 /// A value that the plan showed stays as it was shown. Only what it did not know is filled in.
 impl Facts for Jobs<'_> {
     fn attribute(&self, resource: ResourceId, path: &[Step]) -> Option<Value> {
-        let declared = &self.prepared.config.resources[resource.0];
-        let planned = self.prepared.decisions[resource.0].lookup(declared, path);
+        let declared = &self.executable.config.resources[resource.0];
+        let planned = self.executable.decisions[resource.0].lookup(declared, path);
         match self.actual(resource) {
             Some(actual) if planned.as_ref().is_none_or(|value| value.find_unknown().is_some()) => {
                 actual.lookup(declared, path)
@@ -65,25 +70,25 @@ impl Facts for Jobs<'_> {
     }
 
     fn exports(&self, upstream: UpstreamId) -> Option<&Fields> {
-        self.prepared.around.exports(upstream)
+        self.executable.context.exports(upstream)
     }
 }
 
-type Attempt = Result<Concluded, Outcome>;
+type Attempt = Result<JobResult, Outcome>;
 
 impl<'a> Jobs<'a> {
     pub fn new(
-        prepared: &'a Prepared,
+        executable: &'a ExecutablePlan,
         clouds: &'a [Arc<Cloud>],
-        ledger: &'a Ledger,
+        writer: &'a StateWriter,
         digests: &'a Digests,
         stop: &'a Stop,
         options: &'a ApplyOptions,
     ) -> Self {
         let jobs = Self {
-            prepared,
+            executable,
             clouds,
-            ledger,
+            writer,
             digests,
             stop,
             options,
@@ -91,7 +96,7 @@ impl<'a> Jobs<'a> {
             progress: Mutex::default(),
         };
         for (index, decision) in
-            prepared.decisions.iter().enumerate().filter(|(_, decision)| !decision.verdict.is_new())
+            executable.decisions.iter().enumerate().filter(|(_, decision)| !decision.action.is_new())
         {
             jobs.put_in_service(ResourceId(index), decision);
         }
@@ -99,50 +104,59 @@ impl<'a> Jobs<'a> {
     }
 
     pub fn actual(&self, id: ResourceId) -> Option<Arc<Decision>> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner).actual.get(&id).cloned()
+        self.progress.lock().actual.get(&id).cloned()
     }
 
-    pub async fn resource(&self, id: ResourceId) -> Concluded {
-        let decision = &self.prepared.decisions[id.0];
-        let attempt = match (&decision.verdict, &decision.existing) {
-            (Verdict::ReadDuringApply, _) => self.read(id).await,
-            (Verdict::Update(_), Some(existing)) => self.update(id, existing).await,
+    pub async fn resource(&self, id: ResourceId) -> JobResult {
+        let decision = &self.executable.decisions[id.0];
+        let attempt = match (&decision.action, &decision.existing) {
+            (PlannedAction::ReadDuringApply, _) => self.read(id).await,
+            (PlannedAction::Update(_), Some(existing)) => self.update(id, existing).await,
             _ => self.create(id).await,
         };
         self.remember(id, attempt)
     }
 
     async fn create(&self, id: ResourceId) -> Attempt {
-        let resource = &self.prepared.config.resources[id.0];
-        let order =
-            if let Verdict::Replace(order) = &self.prepared.decisions[id.0].verdict { Some(order) } else { None };
-        let wanted = Wanted::fresh(resource, self.resolve(id)?, order, name_now);
-        let request = Request::Create { attributes: known(&wanted.written)? };
-        Ok(self.write(id, &wanted, None, &request, Echoes::of([&wanted.written])).await)
+        let resource = &self.executable.config.resources[id.0];
+        let order = if let PlannedAction::Replace(order) = &self.executable.decisions[id.0].action {
+            Some(order)
+        } else {
+            None
+        };
+        let desired = DesiredState::fresh(resource, self.resolve(id)?, order, name_now);
+        let request = Request::Create { attributes: known(&desired.fields)? };
+        Ok(self.write(id, &desired, None, &request, Redactor::of([&desired.fields])).await)
     }
 
     async fn update(&self, id: ResourceId, existing: &Existing) -> Attempt {
-        let resource = &self.prepared.config.resources[id.0];
-        let address = &self.prepared.matching.addresses[id.0];
-        let (ty, sealer) = (&*resource.schema, self.digests.for_row(address));
+        let resource = &self.executable.config.resources[id.0];
+        let address = &self.executable.matching.addresses[id.0];
+        let (ty, hasher) = (&*resource.schema, self.digests.for_row(address));
         let resolved = self.resolve(id)?;
-        let wanted = Wanted::in_place(resource, resolved.clone(), existing, name_now);
-        known(&wanted.written)?;
-        let comparison = compare(ty, &wanted.written, &existing.current, &existing.row, &existing.siblings, sealer);
+        let desired = DesiredState::in_place(resource, resolved.clone(), existing, name_now);
+        known(&desired.fields)?;
+        let comparison = compare(ty, &desired.fields, &existing.current, &existing.row, &existing.siblings, hasher);
         let Some(identifier) = existing.row.identifier.clone().filter(|_| !comparison.changed.is_empty()) else {
             let existing = Existing { current: comparison.merged, drifted: comparison.drifted, ..existing.clone() };
-            let row = super::bookkeeping::unchanged_row(self.prepared, id, &wanted.written, &existing, sealer);
-            let row =
-                Row { deposed: self.ledger.row(address).map(|row| row.deposed.clone()).unwrap_or_default(), ..row };
+            let row = super::state_only::unchanged_row(self.executable, id, &desired.fields, &existing, hasher);
+            let row = ResourceState {
+                deposed: self.writer.row(address).map(|row| row.deposed.clone()).unwrap_or_default(),
+                ..row
+            };
             let identifier = row.identifier.clone();
-            self.ledger.record([Entry::Row { address: address.clone(), row: Arc::new(row) }]);
-            let actual = Decision { written: wanted.written, existing: Some(existing), verdict: Verdict::Keep };
-            return Ok(Concluded { identifier, actual: Some(actual), ..Outcome::Done.into() });
+            self.writer.record([Entry::Row { address: address.clone(), row: Arc::new(row) }]);
+            let actual = Decision { desired: desired.fields, existing: Some(existing), action: PlannedAction::Keep };
+            return Ok(JobResult { identifier, actual: Some(actual), ..Outcome::Done.into() });
         };
-        let current = mark(&existing.current, &wanted.written, &existing.row.attributes, Agreement::Unsure);
-        let shown =
-            mark(&comparison.shown(&existing.current), &wanted.written, &existing.row.attributes, Agreement::Unsure);
-        let diffs = describe(ty, &comparison, &wanted.written, &shown, &existing.row, sealer);
+        let current = mark_secrets(&existing.current, &desired.fields, &existing.row.attributes, Agreement::Unsure);
+        let shown = mark_secrets(
+            &comparison.shown(&existing.current),
+            &desired.fields,
+            &existing.row.attributes,
+            Agreement::Unsure,
+        );
+        let diffs = describe(ty, &comparison, &desired.fields, &shown, &existing.row, hasher);
         if let Some(diff) = diffs.iter().find(|diff| diff.effect == Effect::ForcesReplacement) {
             return Err(failure(
                 format!("{} turned out to need a replacement, which the plan did not have", diff.path),
@@ -159,11 +173,11 @@ impl<'a> Jobs<'a> {
             }
         };
         let mut after = comparison.target(&existing.current);
-        let asked = Asked { resolved: &resolved, wanted: &wanted.written };
+        let asked = IgnoreInputs { resolved: &resolved, desired: &desired.fields };
         leave_out(resource, asked, &comparison.changed, &before, &mut after);
         let is_untouched = |path: &Vec<String>| !comparison.changed.iter().any(|changed| overlap(changed, path));
         let gaps =
-            omitted(ty, &expose(&wanted.written), &before).into_iter().map(|(path, _)| path).filter(is_untouched);
+            omitted(ty, &expose(&desired.fields), &before).into_iter().map(|(path, _)| path).filter(is_untouched);
         let baseline = Baseline {
             before: existing.current.clone(),
             shown: comparison.shown(&existing.current),
@@ -172,39 +186,39 @@ impl<'a> Jobs<'a> {
             siblings: existing.siblings.clone(),
         };
         let request = Request::Update { identifier: identifier.clone(), before, after };
-        let echoes = Echoes::of([&wanted.written, &resolved, &current]);
-        Ok(self.write(id, &wanted, Some((identifier, &baseline)), &request, echoes).await)
+        let redactor = Redactor::of([&desired.fields, &resolved, &current]);
+        Ok(self.write(id, &desired, Some((identifier, &baseline)), &request, redactor).await)
     }
 
     /// An update comes with its object and what it starts from.
     async fn write(
         &self,
         id: ResourceId,
-        wanted: &Wanted,
+        desired: &DesiredState,
         update: Option<(Identifier, &Baseline)>,
         request: &Request,
-        echoes: Echoes,
-    ) -> Concluded {
-        let resource = &self.prepared.config.resources[id.0];
-        let address = &self.prepared.matching.addresses[id.0];
-        let sealer = self.digests.for_row(address);
-        let row = Row { attributes: sealer.seal_all(&wanted.written), ..self.prepared.row(id, wanted) };
+        redactor: Redactor,
+    ) -> JobResult {
+        let resource = &self.executable.config.resources[id.0];
+        let address = &self.executable.matching.addresses[id.0];
+        let hasher = self.digests.for_row(address);
+        let row = ResourceState { attributes: hasher.hash_all(&desired.fields), ..self.executable.row(id, desired) };
         let purpose = if update.is_some() { Purpose::Update } else { Purpose::Create };
         let (identifier, baseline) = update.unzip();
-        let stored = self.ledger.row(address).filter(|_| purpose == Purpose::Update);
+        let stored = self.writer.row(address).filter(|_| purpose == Purpose::Update);
         if let Some(stored) = &stored {
             let guarded = before_update(&resource.schema, stored, &row);
-            let last_write = seal_last_write(&guarded.last_write, &wanted.written, &guarded.attributes, sealer);
-            self.amend(address, Row { last_write, ..guarded });
+            let last_write = hash_last_write(&guarded.last_write, &desired.fields, &guarded.attributes, hasher);
+            self.amend(address, ResourceState { last_write, ..guarded });
         }
         let intent = Intent::new(address, purpose, row, identifier);
-        let courier = self.courier(resource.provider, &resource.schema);
-        let (token, end) = self.deliver(courier, &intent, request, Some(id)).await;
-        if let (End::Refused(_), Some(stored)) = (&end, stored) {
+        let runner = self.runner(resource.provider, &resource.schema);
+        let (token, end) = self.deliver(runner, &intent, request, Some(id)).await;
+        if let (RequestOutcome::Refused(_), Some(stored)) = (&end, stored) {
             self.amend(address, Arc::unwrap_or_clone(stored));
         }
-        let (written, left_to_others) = (&wanted.written, &ignored_paths(resource));
-        Conclusion { courier, sealer, intent: &intent, written, baseline, left_to_others, echoes }
+        let (desired, left_to_others) = (&desired.fields, &ignored_paths(resource));
+        ResultRecorder { runner, hasher, intent: &intent, desired, baseline, left_to_others, redactor }
             .record(token, end)
             .await
     }
@@ -212,124 +226,136 @@ impl<'a> Jobs<'a> {
     /// `resource` is what is created or updated.
     async fn deliver(
         &self,
-        courier: Courier<'_>,
+        runner: RequestRunner<'_>,
         intent: &Intent,
         request: &Request,
         resource: Option<ResourceId>,
-    ) -> (ClientToken, End) {
-        let config = &self.prepared.config;
+    ) -> (ClientToken, RequestOutcome) {
+        let config = &self.executable.config;
         let task = || Task { address: intent.address.clone(), operation: Operation::from(intent.purpose) };
         let retries = Retries::new(&self.activity, config, resource);
         let tell = |delay| self.options.tell(Event::Delayed(task(), delay));
-        let (token, end) = courier.deliver(intent.clone(), request, retries, tell).await;
+        let (token, end) = runner.deliver(intent.clone(), request, retries, tell).await;
         match (&end, resource) {
-            (End::Succeeded(_), Some(id)) => self.activity.note_write(config, id),
-            (End::Succeeded(_), None) => self.activity.note_deleted(),
+            (RequestOutcome::Succeeded(_), Some(id)) => self.activity.note_write(config, id),
+            (RequestOutcome::Succeeded(_), None) => self.activity.note_deleted(),
             _ => {}
         }
         (token, end)
     }
 
     /// Changes a row but for its deposed objects, which other jobs may be deleting.
-    fn amend(&self, address: &Address, row: Row) {
-        let Some(held) = self.ledger.row(address) else { return };
-        let row = Row { deposed: held.deposed.clone(), ..row };
-        self.ledger.record((row != *held).then(|| Entry::Row { address: address.clone(), row: Arc::new(row) }));
+    fn amend(&self, address: &Address, row: ResourceState) {
+        let Some(held) = self.writer.row(address) else { return };
+        let row = ResourceState { deposed: held.deposed.clone(), ..row };
+        self.writer.record((row != *held).then(|| Entry::Row { address: address.clone(), row: Arc::new(row) }));
     }
 
-    pub async fn delete(&self, doomed: &Doomed, successor: Option<ResourceId>) -> Concluded {
-        let Doomed { address, identifier, .. } = doomed;
+    pub async fn delete(&self, deletion: &Deletion, successor: Option<ResourceId>) -> JobResult {
+        let Deletion { address, identifier, .. } = deletion;
         if let Err(outcome) = successor.map_or(Ok(()), |id| self.check_successor(id)) {
             return outcome.into();
         }
-        let target = &self.prepared.around.targets[doomed.provider.0];
-        let stored = self.ledger.row(address).unwrap_or_default();
+        let target = &self.executable.context.targets[deletion.provider.0];
+        let stored = self.writer.row(address).unwrap_or_default();
         let key = ObjectId::new(&address.ty, target, identifier);
-        if self.progress.lock().unwrap_or_else(PoisonError::into_inner).in_service.contains(&key) {
-            if self.prepared.matching.orphans.binary_search(address).is_ok()
+        if self.progress.lock().in_service.contains(&key) {
+            if self.executable.matching.orphans.binary_search(address).is_ok()
                 || stored.identifier.as_ref() != Some(identifier)
             {
-                self.ledger
+                self.writer
                     .record([Entry::Row { address: address.clone(), row: Arc::new(stored.without(identifier)) }]);
             }
             return Outcome::Done.into();
         }
-        let place = Row {
+        let place = ResourceState {
             account: target.account.clone(),
             region: Some(target.region.clone()),
             directives: stored.directives.clone(),
-            ..Row::default()
+            ..ResourceState::default()
         };
         let intent = Intent::new(address, Purpose::Delete, place, Some(identifier.clone()));
-        let request =
-            Request::Delete { identifier: identifier.clone(), before: doomed.attributes.clone(), force: doomed.force };
-        let courier = self.courier(doomed.provider, &doomed.schema);
-        let (token, end) = self.deliver(courier, &intent, &request, None).await;
-        let written = Fields::new();
-        let echoes = Echoes::of([&mark(&doomed.attributes, &written, &stored.attributes, Agreement::Unsure)]);
-        let sealer = self.digests.for_row(address);
-        Conclusion { courier, sealer, intent: &intent, written: &written, baseline: None, left_to_others: &[], echoes }
-            .record(token, end)
-            .await
+        let request = Request::Delete {
+            identifier: identifier.clone(),
+            before: deletion.attributes.clone(),
+            force: deletion.force,
+        };
+        let runner = self.runner(deletion.provider, &deletion.schema);
+        let (token, end) = self.deliver(runner, &intent, &request, None).await;
+        let desired = Fields::new();
+        let redactor =
+            Redactor::of([&mark_secrets(&deletion.attributes, &desired, &stored.attributes, Agreement::Unsure)]);
+        let hasher = self.digests.for_row(address);
+        ResultRecorder {
+            runner,
+            hasher,
+            intent: &intent,
+            desired: &desired,
+            baseline: None,
+            left_to_others: &[],
+            redactor,
+        }
+        .record(token, end)
+        .await
     }
 
     /// Deleting first is pointless if it is already certain that the create cannot follow.
     fn check_successor(&self, id: ResourceId) -> Result<(), Outcome> {
-        let mut written = self.resolve(id)?;
-        written.retain(|_, value| {
+        let mut desired = self.resolve(id)?;
+        desired.retain(|_, value| {
             value.find_unknown().is_some_and(|unknown| {
                 unknown.reasons().any(|reason| matches!(reason, Reason::PostCreateReadIncomplete { .. }))
             })
         });
-        known(&written).map(drop)
+        known(&desired).map(drop)
     }
 
     async fn read(&self, id: ResourceId) -> Attempt {
-        let written = self.resolve(id)?;
-        known(&written)?;
-        let answer = self.ask(id, &written).await?;
-        let verdict = Verdict::Answered(self.marked(id, &answer, &written));
-        Ok(Concluded { actual: Some(Decision { written, existing: None, verdict }), ..Outcome::Done.into() })
+        let desired = self.resolve(id)?;
+        known(&desired)?;
+        let answer = self.ask(id, &desired).await?;
+        let action = PlannedAction::Answered(self.marked(id, &answer, &desired));
+        Ok(JobResult { actual: Some(Decision { desired, existing: None, action }), ..Outcome::Done.into() })
     }
 
     fn marked(&self, id: ResourceId, answer: &Attributes, inputs: &Fields) -> Fields {
-        let schema = &self.prepared.config.resources[id.0].schema;
-        self.ledger.with_state(|state| mark_answer(schema, answer, inputs, state))
+        let schema = &self.executable.config.resources[id.0].schema;
+        self.writer.with_state(|state| mark_answer(schema, answer, inputs, state))
     }
 
     async fn ask(&self, id: ResourceId, inputs: &Fields) -> Result<Attributes, Outcome> {
-        let resource = &self.prepared.config.resources[id.0];
+        let resource = &self.executable.config.resources[id.0];
         let asking = query(&self.clouds[resource.provider.0], &resource.schema, inputs);
         let answer = self.stop.starting.run_until_cancelled(asking).await.ok_or(Outcome::Skipped { after: None })?;
         answer.map_err(|error| Outcome::Failed { error: error.to_string(), help: None })
     }
 
-    pub async fn wait(&self, id: WaitId) -> Concluded {
-        let target = self.prepared.config.waits[id.0].target;
+    pub async fn wait(&self, id: WaitId) -> JobResult {
+        let target = self.executable.config.waits[id.0].target;
         let waiting = self.stop.starting.run_until_cancelled(self.poll_until_met(id)).await;
         self.remember(target, waiting.unwrap_or(Err(Outcome::Skipped { after: None })))
     }
 
     async fn poll_until_met(&self, id: WaitId) -> Attempt {
-        let wait = &self.prepared.config.waits[id.0];
-        let resource = &self.prepared.config.resources[wait.target.0];
+        let wait = &self.executable.config.waits[id.0];
+        let resource = &self.executable.config.resources[wait.target.0];
         let actual = self.actual(wait.target);
-        let last = actual.as_deref().unwrap_or(&self.prepared.decisions[wait.target.0]);
+        let last = actual.as_deref().unwrap_or(&self.executable.decisions[wait.target.0]);
         let started = Instant::now();
         loop {
             let (observed, existing) = match (resource.mode, &last.existing) {
                 (Mode::Managed, Some(Existing { row, .. })) => {
-                    let observed = self.reread(resource.provider, &resource.schema, row, &last.written).await?;
+                    let observed = self.reread(resource.provider, &resource.schema, row, &last.desired).await?;
                     let current = restore(&resource.schema, &observed, row);
                     (observed.clone(), Some(Existing::new(Arc::clone(row), Some(Arc::new(observed)), current)))
                 }
                 _ => (self.ask(wait.target, &self.resolve(wait.target)?).await?, None),
             };
             if is_met(wait, &observed) {
-                let answer = || Verdict::Answered(self.marked(wait.target, &observed, &last.written));
-                let verdict = if existing.is_some() { Verdict::Keep } else { answer() };
-                let actual = Decision { written: last.written.clone(), existing, verdict };
-                return Ok(Concluded { actual: Some(actual), ..Outcome::Done.into() });
+                let answer = || PlannedAction::Answered(self.marked(wait.target, &observed, &last.desired));
+                let action = if existing.is_some() { PlannedAction::Keep } else { answer() };
+                let actual = Decision { desired: last.desired.clone(), existing, action };
+                return Ok(JobResult { actual: Some(actual), ..Outcome::Done.into() });
             }
             let Some(left) = wait.timeout.checked_sub(started.elapsed()).filter(|left| !left.is_zero()) else {
                 let error =
@@ -342,15 +368,15 @@ impl<'a> Jobs<'a> {
 
     /// Brings what references to a resource yield up to date. If that fails, they stay as they were.
     pub async fn read_again(&self, id: ResourceId) {
-        let resource = &self.prepared.config.resources[id.0];
+        let resource = &self.executable.config.resources[id.0];
         let Some(actual) = self.actual(id) else { return };
         let Some(Existing { row, .. }) = &actual.existing else { return };
-        let reading = self.reread(resource.provider, &resource.schema, row, &actual.written);
+        let reading = self.reread(resource.provider, &resource.schema, row, &actual.desired);
         if let Some(Ok(observed)) = self.stop.starting.run_until_cancelled(reading).await {
             let current = restore(&resource.schema, &observed, row);
             let existing = Some(Existing::new(Arc::clone(row), Some(Arc::new(observed)), current));
-            let actual = Decision { written: actual.written.clone(), existing, verdict: Verdict::Keep };
-            self.remember(id, Ok(Concluded { actual: Some(actual), ..Outcome::Done.into() }));
+            let actual = Decision { desired: actual.desired.clone(), existing, action: PlannedAction::Keep };
+            self.remember(id, Ok(JobResult { actual: Some(actual), ..Outcome::Done.into() }));
         }
     }
 
@@ -358,13 +384,15 @@ impl<'a> Jobs<'a> {
         &self,
         provider: ProviderId,
         ty: &ResourceType,
-        row: &Row,
-        written: &Fields,
+        row: &ResourceState,
+        desired: &Fields,
     ) -> Result<Attributes, Outcome> {
         let gone = || failure("it no longer exists", "plan again");
-        match self.clouds[provider.0].read(ty, row.identifier.as_ref().ok_or_else(gone)?, &expose(written)).await {
+        match self.clouds[provider.0].read(ty, row.identifier.as_ref().ok_or_else(gone)?, &expose(desired)).await {
             Ok(observed) => observed.ok_or_else(gone),
-            Err(error) => Err(Outcome::Failed { error: Echoes::of([written]).redact(&error.to_string()), help: None }),
+            Err(error) => {
+                Err(Outcome::Failed { error: Redactor::of([desired]).redact(&error.to_string()), help: None })
+            }
         }
     }
 
@@ -373,34 +401,35 @@ impl<'a> Jobs<'a> {
             error: diagnostics.to_string().trim_end().to_owned(),
             help: None,
         };
-        self.prepared.config.resources[id.0].resolve(self).map_err(invalid)
+        self.executable.config.resources[id.0].resolve(self).map_err(invalid)
     }
 
-    fn remember(&self, id: ResourceId, attempt: Attempt) -> Concluded {
-        let mut concluded = attempt.unwrap_or_else(Concluded::from);
-        if let Some(actual) = concluded.actual.take() {
+    fn remember(&self, id: ResourceId, attempt: Attempt) -> JobResult {
+        let mut result = attempt.unwrap_or_else(JobResult::from);
+        if let Some(actual) = result.actual.take() {
             self.put_in_service(id, &actual);
-            self.progress.lock().unwrap_or_else(PoisonError::into_inner).actual.insert(id, Arc::new(actual));
+            self.progress.lock().actual.insert(id, Arc::new(actual));
         }
-        concluded
+        result
     }
 
     fn put_in_service(&self, id: ResourceId, decision: &Decision) {
         let Some(identifier) = decision.existing.as_ref().and_then(|existing| existing.row.identifier.as_ref()) else {
             return;
         };
-        let resource = &self.prepared.config.resources[id.0];
-        let key = ObjectId::new(&resource.address.ty, &self.prepared.around.targets[resource.provider.0], identifier);
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner).in_service.insert(key);
+        let resource = &self.executable.config.resources[id.0];
+        let key =
+            ObjectId::new(&resource.address.ty, &self.executable.context.targets[resource.provider.0], identifier);
+        self.progress.lock().in_service.insert(key);
     }
 
-    fn courier<'c>(&'c self, provider: ProviderId, ty: &'c ResourceType) -> Courier<'c> {
-        Courier { ledger: self.ledger, cloud: &self.clouds[provider.0], ty, stop: self.stop }
+    fn runner<'c>(&'c self, provider: ProviderId, ty: &'c ResourceType) -> RequestRunner<'c> {
+        RequestRunner { writer: self.writer, cloud: &self.clouds[provider.0], ty, stop: self.stop }
     }
 }
 
 impl Intent {
-    fn new(address: &Address, purpose: Purpose, row: Row, identifier: Option<Identifier>) -> Self {
+    fn new(address: &Address, purpose: Purpose, row: ResourceState, identifier: Option<Identifier>) -> Self {
         Self {
             address: address.clone(),
             purpose,
@@ -413,7 +442,7 @@ impl Intent {
 }
 
 /// The last check before the cloud: nothing unknown gets past it.
-fn known(written: &Fields) -> Result<Attributes, Outcome> {
+fn known(desired: &Fields) -> Result<Attributes, Outcome> {
     let attribute = |(name, value): (&String, &Value)| match value.expose() {
         Ok(data) => Ok((name.clone(), data)),
         Err(unknown) => {
@@ -424,7 +453,7 @@ fn known(written: &Fields) -> Result<Attributes, Outcome> {
             ))
         }
     };
-    written.iter().map(attribute).collect()
+    desired.iter().map(attribute).collect()
 }
 
 fn failure(error: impl Into<String>, help: &str) -> Outcome {

@@ -1,17 +1,17 @@
 //! Carries a plan out, under the lock.
 
-mod bookkeeping;
-mod conclusion;
-mod courier;
 mod executor;
 mod jobs;
-mod precaution;
+mod pending_update;
 mod read_back;
+mod record;
+mod recover;
 mod report;
+mod request;
 mod retry;
 mod rounds;
 mod schedule;
-mod settle;
+mod state_only;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -22,18 +22,18 @@ use carina_lang::Config;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use bookkeeping::exports as recompute_exports;
 pub use report::*;
+pub(crate) use state_only::exports as recompute_exports;
 
-use self::courier::Stop;
+use self::request::Stop;
 use self::rounds::Rounds;
-use crate::backend::{BackendError, StateSite, get_patiently};
+use crate::backend::{BackendError, StateStore, get_with_retry};
 use crate::error::Error;
 use crate::plan::{Goal, Plan, PlanOptions};
 use crate::provider::Connector;
 pub use crate::session::Locking;
 use crate::session::Session;
-use crate::stack::{Stack, open_site};
+use crate::stack::{Stack, open_store};
 
 /// How long running requests get to end after an interruption. A cancelled job is killed after ten seconds.
 const GRACE: Duration = Duration::from_secs(3);
@@ -46,7 +46,7 @@ pub trait Approver: Send + Sync {
     async fn approve(&self, plan: &Plan) -> bool;
 
     /// Called once the state is saved, before the lock is released.
-    async fn concluded(&self, _report: &ApplyReport) {}
+    async fn finished(&self, _report: &ApplyReport) {}
 }
 
 #[derive(Clone)]
@@ -84,7 +84,7 @@ impl ApplyOptions {
     }
 }
 
-/// Locks, settles what an earlier run left open, plans, asks `approver`, applies, saves and unlocks.
+/// Locks, recovers what an earlier run left open, plans, asks `approver`, applies, saves and unlocks.
 /// An `Err` means that no part of the plan was begun.
 pub async fn apply(
     connector: Arc<dyn Connector>,
@@ -108,15 +108,15 @@ pub async fn apply(
 
 async fn under_lock(connector: Arc<dyn Connector>, mut rounds: Rounds<'_>) -> Result<ApplyReport, Error> {
     let Rounds { config, options, .. } = rounds;
-    let site = open_site(&*connector, &config.backend).await?;
-    if let Some(status) = make_bucket(&connector, &site, &mut rounds).await? {
+    let store = open_store(&*connector, &config.backend).await?;
+    if let Some(status) = make_bucket(&connector, &store, &mut rounds).await? {
         return Ok(ApplyReport::empty(status));
     }
     let operation = if options.plan.goal == Goal::Converge { "apply" } else { "destroy" };
     let on_wait = |holder: &crate::state::LockInfo| options.tell(Event::WaitingForLock(holder.clone()));
-    let session = Session::begin(site, operation, &options.locking, &options.interrupt, &on_wait).await?;
+    let session = Session::begin(store, operation, &options.locking, &options.interrupt, &on_wait).await?;
     let report = match session.open(connector, &config.loader.catalog).await {
-        Ok((mut stack, ledger)) => rounds.run(&mut stack, &ledger).await,
+        Ok((mut stack, writer)) => rounds.run(&mut stack, &writer).await,
         Err(error) => Err(error),
     };
     session.end(report).await
@@ -125,21 +125,21 @@ async fn under_lock(connector: Arc<dyn Connector>, mut rounds: Rounds<'_>) -> Re
 /// Makes a missing bucket, but only for a plan that is approved. Gives a status if the apply ends here.
 async fn make_bucket(
     connector: &Arc<dyn Connector>,
-    site: &StateSite,
+    store: &StateStore,
     rounds: &mut Rounds<'_>,
 ) -> Result<Option<Status>, Error> {
-    if !site.auto_create
-        || !matches!(get_patiently(&*site.backend, &site.lock_key).await, Err(BackendError::NoBucket(_)))
+    if !store.auto_create
+        || !matches!(get_with_retry(&*store.backend, &store.lock_key).await, Err(BackendError::NoBucket(_)))
     {
         return Ok(None);
     }
-    let mut stack = Stack::at(Arc::clone(connector), site.clone(), &rounds.config.loader.catalog).await?;
-    let (prepared, _) = rounds.prepare(&mut stack, &rounds.plan_options()).await?;
-    if !rounds.approve(&prepared.plan).await? {
+    let mut stack = Stack::at(Arc::clone(connector), store.clone(), &rounds.config.loader.catalog).await?;
+    let (executable, _) = rounds.prepare(&mut stack, &rounds.plan_options()).await?;
+    if !rounds.approve(&executable.plan).await? {
         return Ok(Some(Status::Declined));
     }
-    if !prepared.plan.has_changes() {
+    if !executable.plan.has_changes() {
         return Ok(Some(Status::Applied));
     }
-    site.backend.create().await.map(|()| None).map_err(|error| site.failed("create the bucket of", error))
+    store.backend.create().await.map(|()| None).map_err(|error| store.failed("create the bucket of", error))
 }

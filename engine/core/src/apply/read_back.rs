@@ -1,19 +1,24 @@
 //! Makes a resource's row from the read after a write, and checks that read against what was sent.
+//!
+//! AWS stores `Main` as `main`, and it also accepts some updates that it then ignores. The first must be remembered, so
+//! that the next plan is empty. The second must not, so that the change stays pending.
 
 use std::sync::Arc;
 
 use carina_lang::Fields;
 use carina_schema::{Attributes, ResourceType};
 
-use super::conclusion::expose;
-use super::precaution::after_doubtful_update;
+use super::pending_update::after_doubtful_update;
+use super::record::expose;
 use crate::diff::{
-    Comparison, KeyPath, Lesson, Sibling, Update, compare, data_at, describe, material_differences, omitted, overlap,
-    restore, seal_last_write, set_data,
+    Comparison, KeyPath, Lesson, Sibling, Update, compare, data_at, describe, hash_last_write, material_differences,
+    omitted, overlap, restore, set_data,
 };
-use crate::plan::{AttrDiff, Existing};
-use crate::secrets::{Agreement, Sealer, holds_digest, mark};
-use crate::state::{LastWrite, Row};
+use crate::digest::holds_digest;
+use crate::plan::AttrDiff;
+use crate::planner::Existing;
+use crate::secrets::{Agreement, SecretHasher, mark_secrets};
+use crate::state::{LastWrite, ResourceState};
 
 /// What an update started from.
 pub(super) struct Baseline {
@@ -29,12 +34,12 @@ pub(super) struct Baseline {
 
 pub(super) struct ReadBack<'a> {
     pub ty: &'a ResourceType,
-    pub sealer: Sealer<'a>,
-    pub written: &'a Fields,
+    pub hasher: SecretHasher<'a>,
+    pub desired: &'a Fields,
     /// The row as the write meant it to be, with what was sent.
-    pub intended: Row,
+    pub intended: ResourceState,
     /// The row as it stands, which after a replacement's create is that of the old object.
-    pub previous: Option<Arc<Row>>,
+    pub previous: Option<Arc<ResourceState>>,
     /// `None` for a create.
     pub baseline: Option<&'a Baseline>,
     /// Those under `ignore_changes`.
@@ -61,10 +66,10 @@ pub(super) struct Checked {
 
 impl ReadBack<'_> {
     pub fn check(&self, observed: Attributes, ended: Ended) -> Checked {
-        let Self { ty, sealer, written, .. } = *self;
-        let sent = expose(written);
+        let Self { ty, hasher, desired, .. } = *self;
+        let sent = expose(desired);
         let siblings = self.baseline.map_or(&[][..], |baseline| &baseline.siblings);
-        let mut row = Row { attributes: sent.clone(), ..self.intended.clone() };
+        let mut row = ResourceState { attributes: sent.clone(), ..self.intended.clone() };
         let previous = self.previous.as_deref().filter(|_| self.baseline.is_some());
         let gaps = omitted(ty, &sent, &observed);
         let gaps_where = |is_normal: &dyn Fn(&KeyPath) -> bool| {
@@ -74,7 +79,7 @@ impl ReadBack<'_> {
         let was_gap = |path: &KeyPath| self.baseline.is_some_and(|baseline| baseline.gaps.contains(path));
 
         // First by what was known before this write, to see what can be learnt from it.
-        let known = Row {
+        let known = ResourceState {
             unreported: gaps_where(&|path| was_gap(path) || self.baseline.is_none() && ended == Ended::Succeeded),
             explicit: previous.map_or(&row.explicit, |previous| &previous.explicit).union(&row.explicit),
             last_write: match (previous, ended) {
@@ -85,15 +90,18 @@ impl ReadBack<'_> {
             ..row.clone()
         };
         let after = restore(ty, &observed, &known);
-        let found = compare(ty, written, &after, &known, siblings, sealer);
+        let found = compare(ty, desired, &after, &known, siblings, hasher);
         let lesson = Lesson { ty, sent: &sent, read: &after, siblings };
         let (ignored, disturbed) = match (self.baseline, ended) {
             (Some(baseline), _) => {
-                let as_before =
-                    Row { attributes: baseline.before.clone(), unreported: baseline.gaps.clone(), ..known.clone() };
+                let as_before = ResourceState {
+                    attributes: baseline.before.clone(),
+                    unreported: baseline.gaps.clone(),
+                    ..known.clone()
+                };
                 let after = &restore(ty, &observed, &as_before);
                 let (before, shown, last_write) = (&baseline.before, &baseline.shown, &known.last_write);
-                let update = Update { ty, sent: &sent, before, shown, after, read: lesson.read, last_write, sealer };
+                let update = Update { ty, sent: &sent, before, shown, after, read: lesson.read, last_write, hasher };
                 let is_part = |path: &&KeyPath| baseline.changed.iter().any(|changed| overlap(changed, path));
                 let (sent, rest): (Vec<_>, Vec<_>) = found.changed.iter().partition(is_part);
                 let ignored = sent.into_iter().filter(|path| update.was_ignored(path));
@@ -112,7 +120,7 @@ impl ReadBack<'_> {
         unlearnt.extend(self.left_to_others.iter().filter(|_| self.baseline.is_some()).cloned());
         row.last_write = Lesson { read: &read, ..lesson }.learn(&known.last_write, &unlearnt);
 
-        // A position that once held a secret stays sealed after the configuration stops setting it.
+        // A position that once held a secret stays hashed after the configuration stops setting it.
         let mut guide = self.previous.as_ref().map(|previous| previous.attributes.clone()).unwrap_or_default();
         guide.extend(self.intended.attributes.clone().into_iter().filter(|(_, data)| holds_digest(data)));
         let learnt: Vec<KeyPath> = found.changed.iter().filter(|path| !is_pending(path)).cloned().collect();
@@ -126,24 +134,30 @@ impl ReadBack<'_> {
         }
         let stored_otherwise = self.differences(Comparison { changed, ..Comparison::default() }, &stored, &guide, &row);
 
-        let now = compare(ty, written, &read, &row, siblings, sealer);
+        let now = compare(ty, desired, &read, &row, siblings, hasher);
         let agreement = if now.changed.is_empty() { Agreement::InSync } else { Agreement::Unsure };
         let mut current = now.merged;
         for path in &now.changed {
             set_data(&mut current, path, data_at(&read, path).cloned());
         }
-        row.attributes = sealer.seal_all(&mark(&current, written, &guide, agreement));
-        row.last_write = seal_last_write(&row.last_write, written, &guide, sealer);
+        row.attributes = hasher.hash_all(&mark_secrets(&current, desired, &guide, agreement));
+        row.last_write = hash_last_write(&row.last_write, desired, &guide, hasher);
         let existing = Existing::new(Arc::new(row), Some(Arc::new(observed)), current);
         Checked { existing, ignored, disturbed, stored_otherwise }
     }
 
-    fn differences(&self, comparison: Comparison, read: &Attributes, guide: &Attributes, row: &Row) -> Vec<AttrDiff> {
+    fn differences(
+        &self,
+        comparison: Comparison,
+        read: &Attributes,
+        guide: &Attributes,
+        row: &ResourceState,
+    ) -> Vec<AttrDiff> {
         if comparison.changed.is_empty() {
             return Vec::new();
         }
-        let held = mark(read, self.written, guide, Agreement::Unsure);
-        let diffs = describe(self.ty, &comparison, self.written, &held, row, self.sealer);
+        let held = mark_secrets(read, self.desired, guide, Agreement::Unsure);
+        let diffs = describe(self.ty, &comparison, self.desired, &held, row, self.hasher);
         diffs.into_iter().map(|diff| AttrDiff { before: diff.after, after: diff.before, ..diff }).collect()
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use carina_lang::Address;
 use carina_schema::Attributes;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::plan::{AttrDiff, Object};
 use crate::provider::Identifier;
@@ -14,7 +14,7 @@ use crate::state::{LockInfo, Purpose};
 pub enum Event {
     WaitingForLock(LockInfo),
     /// An earlier run left this request open, and it is being brought to an end.
-    Settling(Task),
+    Recovering(Task),
     /// The approved plan has this many tasks.
     Applying {
         tasks: usize,
@@ -47,14 +47,14 @@ impl std::fmt::Display for Delay {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Task {
     /// For a wait, that of its target.
     pub address: Address,
     pub operation: Operation,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Operation {
     Create,
@@ -74,7 +74,7 @@ impl From<Purpose> for Operation {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct TaskResult {
     pub task: Task,
     pub outcome: Outcome,
@@ -82,13 +82,13 @@ pub struct TaskResult {
     /// The resource afterwards, which has the values that its Unknowns took.
     pub attributes: Option<Object>,
     /// Where AWS stored something else than it was sent, and not merely in other words. `before` is what was sent.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stored_otherwise: Vec<AttrDiff>,
     pub elapsed: Duration,
 }
 
 /// Secrets are already masked in every text.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Outcome {
     Done,
@@ -110,7 +110,7 @@ pub enum Outcome {
     },
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct ApplyReport {
     pub status: Status,
     /// In the order in which they ended.
@@ -121,7 +121,7 @@ pub struct ApplyReport {
     pub problems: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Applied,

@@ -4,14 +4,14 @@
 //! still being deleted. Its wording varies, so what this apply has just done counts as well. Every wait is bounded.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use carina_lang::{Config, Node, ResourceId};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
 use super::Delay;
-use crate::plan::planner::{as_resource, depends_on};
+use crate::planner::{as_resource, depends_on};
 use crate::provider::ErrorKind;
 use crate::state::Purpose;
 
@@ -70,7 +70,7 @@ impl Activity {
     }
 
     fn recent(&self) -> MutexGuard<'_, Recent> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

@@ -7,17 +7,18 @@ use std::sync::Arc;
 use carina_lang::{Code, Config, Diagnostic, Diagnostics, Reason, Severity};
 use futures::future::join_all;
 
-use super::bookkeeping::{awaited_by_exports, exports, opening_entries};
-use super::courier::Stop;
 use super::executor::execute;
 use super::jobs::Jobs;
-use super::settle::settle;
+use super::recover::recover;
+use super::request::Stop;
+use super::state_only::{awaited_by_exports, exports, opening_entries};
 use super::{ApplyOptions, ApplyReport, Approver, Outcome, Status};
 use crate::error::{Error, chain};
-use crate::plan::{Action, Goal, Plan, PlanOptions, Prepared, Refresh, ReplaceOrder, uncovered, waits_for};
+use crate::plan::{Action, Goal, Plan, PlanOptions, Refresh, ReplaceOrder, uncovered, waits_for};
+use crate::planner::ExecutablePlan;
 use crate::stack::{Connected, Stack};
 use crate::state::journal::Entry;
-use crate::state::ledger::Ledger;
+use crate::state::writer::StateWriter;
 use crate::state::{State, format};
 
 pub(super) struct Rounds<'a> {
@@ -29,11 +30,11 @@ pub(super) struct Rounds<'a> {
 }
 
 impl Rounds<'_> {
-    pub async fn run(&mut self, stack: &mut Stack, ledger: &Ledger) -> Result<ApplyReport, Error> {
+    pub async fn run(&mut self, stack: &mut Stack, writer: &StateWriter) -> Result<ApplyReport, Error> {
         let mut report = ApplyReport::empty(Status::Applied);
-        let outcome = self.converge(stack, ledger, &mut report).await;
+        let outcome = self.converge(stack, writer, &mut report).await;
         let is_begun = !report.results.is_empty();
-        match (outcome, ledger.save().await) {
+        match (outcome, writer.save().await) {
             (Err(error), _) if !is_begun => return Err(error),
             (outcome, saved) => {
                 match outcome {
@@ -46,34 +47,39 @@ impl Rounds<'_> {
                     Ok(()) => {}
                 }
                 if let Err(error) = saved {
-                    report.fail(format!("{}. {}", chain(&error), self.rescue(ledger.state())));
+                    report.fail(format!("{}. {}", chain(&error), self.rescue(writer.state())));
                 }
             }
         }
-        report.exports = ledger.with_state(|state| state.exports.clone());
-        self.approver.concluded(&report).await;
+        report.exports = writer.with_state(|state| state.exports.clone());
+        self.approver.finished(&report).await;
         Ok(report)
     }
 
-    async fn converge(&mut self, stack: &mut Stack, ledger: &Ledger, report: &mut ApplyReport) -> Result<(), Error> {
-        settle(stack, ledger, self.config, self.options, self.stop).await?;
+    async fn converge(
+        &mut self,
+        stack: &mut Stack,
+        writer: &StateWriter,
+        report: &mut ApplyReport,
+    ) -> Result<(), Error> {
+        recover(stack, writer, self.config, self.options, self.stop).await?;
         let mut plan_options = self.plan_options();
         let mut was_pending = None;
         loop {
-            stack.snapshot.state = ledger.state();
-            stack.snapshot.intents = ledger.intents();
+            stack.snapshot.state = writer.state();
+            stack.snapshot.intents = writer.intents();
             stack.observations.0.clear();
-            let (prepared, connected) = self.prepare(stack, &plan_options).await?;
-            let pending = what_is_pending(&prepared.plan);
+            let (executable, connected) = self.prepare(stack, &plan_options).await?;
+            let pending = what_is_pending(&executable.plan);
             if !pending.is_empty() && was_pending.as_ref() == Some(&pending) {
                 report.fail(format!("{} could not be finished in this apply", pending.join(", ")));
                 return Ok(());
             }
-            if !self.approve(&prepared.plan).await? {
+            if !self.approve(&executable.plan).await? {
                 report.worsen(Status::Declined);
                 return Ok(());
             }
-            self.carry_out(&prepared, &connected, stack, ledger, report).await?;
+            self.carry_out(&executable, &connected, stack, writer, report).await?;
             if pending.is_empty() || report.status > Status::Partial {
                 return Ok(());
             }
@@ -86,11 +92,15 @@ impl Rounds<'_> {
         PlanOptions { refresh: Refresh::Live, ..self.options.plan.clone() }
     }
 
-    pub async fn prepare(&self, stack: &mut Stack, options: &PlanOptions) -> Result<(Prepared, Connected), Error> {
+    pub async fn prepare(
+        &self,
+        stack: &mut Stack,
+        options: &PlanOptions,
+    ) -> Result<(ExecutablePlan, Connected), Error> {
         let preparing = self.stop.starting.run_until_cancelled(stack.prepare(self.config, options));
-        let (prepared, connected) = preparing.await.ok_or(Error::Interrupted)??;
-        check_fillable(&prepared)?;
-        Ok((prepared, connected))
+        let (executable, connected) = preparing.await.ok_or(Error::Interrupted)??;
+        check_fillable(&executable)?;
+        Ok((executable, connected))
     }
 
     pub async fn approve(&mut self, plan: &Plan) -> Result<bool, Error> {
@@ -99,26 +109,28 @@ impl Rounds<'_> {
         }
         let is_approved =
             self.stop.starting.run_until_cancelled(self.approver.approve(plan)).await.ok_or(Error::Interrupted)?;
-        self.approved.extend(is_approved.then(|| plan.clone()));
+        if is_approved {
+            self.approved.push(plan.clone());
+        }
         Ok(is_approved)
     }
 
     async fn carry_out(
         &self,
-        prepared: &Prepared,
+        executable: &ExecutablePlan,
         connected: &Connected,
         stack: &Stack,
-        ledger: &Ledger,
+        writer: &StateWriter,
         report: &mut ApplyReport,
     ) -> Result<(), Error> {
-        if let Some(trouble) = ledger.trouble() {
-            return Err(stack.site.problem(trouble));
+        if let Some(trouble) = writer.trouble() {
+            return Err(stack.store.problem(trouble));
         }
-        ledger.record(opening_entries(prepared, &stack.snapshot.state, &stack.digests));
-        if !prepared.plan.changes.is_empty() {
-            ledger.claim().await?;
+        writer.record(opening_entries(executable, &stack.snapshot.state, &stack.digests));
+        if !executable.plan.changes.is_empty() {
+            writer.claim().await?;
         }
-        let jobs = Jobs::new(prepared, &connected.clouds, ledger, &stack.digests, self.stop, self.options);
+        let jobs = Jobs::new(executable, &connected.clouds, writer, &stack.digests, self.stop, self.options);
         let results = execute(&jobs, self.options).await;
         for result in &results {
             report.worsen(match result.outcome {
@@ -129,21 +141,23 @@ impl Rounds<'_> {
             });
         }
         report.results.extend(results);
-        ledger.trouble().into_iter().for_each(|trouble| report.fail(trouble));
+        if let Some(trouble) = writer.trouble() {
+            report.fail(trouble);
+        }
 
-        let saved = ledger.with_state(|state| state.exports.clone());
-        let is_complete = report.status <= Status::Partial && prepared.plan.loops.is_empty();
-        if is_complete && prepared.goal == Goal::Converge {
+        let saved = writer.with_state(|state| state.exports.clone());
+        let is_complete = report.status <= Status::Partial && executable.plan.loops.is_empty();
+        if is_complete && executable.goal == Goal::Converge {
             // A later resource can fill in an earlier one's output, as a `VpcCidrBlock` does its VPC's ranges.
-            let awaited = awaited_by_exports(prepared, &|id| jobs.actual(id));
+            let awaited = awaited_by_exports(executable, &|id| jobs.actual(id));
             join_all(awaited.into_iter().map(|id| jobs.read_again(id))).await;
         }
-        let (exports, unresolved) = match prepared.goal {
-            Goal::Converge => exports(prepared, &|id| jobs.actual(id), &saved),
+        let (exports, unresolved) = match executable.goal {
+            Goal::Converge => exports(executable, &|id| jobs.actual(id), &saved),
             _ if is_complete => Default::default(),
             _ => return Ok(()),
         };
-        ledger.record((exports != saved).then_some(Entry::Exports { exports }));
+        writer.record((exports != saved).then_some(Entry::Exports { exports }));
         if is_complete && !unresolved.is_empty() {
             report.fail(format!("these exports have no value yet, and keep their old ones: {}", unresolved.join(", ")));
         }
@@ -178,8 +192,8 @@ fn what_is_pending(plan: &Plan) -> Vec<String> {
 }
 
 /// Refuses a plan with Unknowns that somebody else has to fill in first.
-fn check_fillable(prepared: &Prepared) -> Result<(), Diagnostics> {
-    let plan = &prepared.plan;
+fn check_fillable(executable: &ExecutablePlan) -> Result<(), Diagnostics> {
+    let plan = &executable.plan;
     let in_changes = plan.changes.iter().flat_map(|change| change.unknowns());
     let in_exports =
         plan.exports.values().filter_map(|export| export.after.as_ref()).flat_map(|after| after.unknowns());
@@ -195,7 +209,7 @@ fn check_fillable(prepared: &Prepared) -> Result<(), Diagnostics> {
         );
         match reason {
             Reason::UpstreamRef { binding, .. } => {
-                let span = prepared
+                let span = executable
                     .config
                     .upstreams
                     .iter()

@@ -6,19 +6,20 @@
 
 use std::collections::HashMap;
 
+use carina_lang::ResourceName;
 use carina_lang::{Node, ResourceId};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use crate::plan::planner::depends_on;
-use crate::plan::{Doomed, Goal, Prepared, ReplaceOrder, UniqueName, Verdict, is_instance_of};
+use crate::plan::{Goal, ReplaceOrder};
+use crate::planner::{Deletion, ExecutablePlan, PlannedAction, UniqueName, depends_on};
 
 pub(super) type Schedule = DiGraph<Job, Edge>;
 
 pub(super) enum Job {
     Node(Node),
     Delete {
-        doomed: Box<Doomed>,
+        deletion: Box<Deletion>,
         successor: Option<ResourceId>,
     },
     /// Only joins edges, which keeps their number linear.
@@ -48,21 +49,21 @@ impl Edge {
     }
 }
 
-pub(super) fn schedule(prepared: &Prepared) -> Schedule {
+pub(super) fn schedule(executable: &ExecutablePlan) -> Schedule {
     let mut builder = Builder {
-        prepared,
+        executable,
         graph: Schedule::new(),
         nodes: HashMap::new(),
         released: HashMap::new(),
         room: HashMap::new(),
         frees_name: HashMap::new(),
     };
-    if prepared.goal == Goal::Converge {
+    if executable.goal == Goal::Converge {
         builder.add_configuration();
     }
-    for doomed in &prepared.doomed {
-        let delete = builder.add_delete(doomed.clone(), None, Edge::GoesFirst);
-        builder.make_room(delete, doomed);
+    for deletion in &executable.deletions {
+        let delete = builder.add_delete(deletion.clone(), None, Edge::GoesFirst);
+        builder.make_room(delete, deletion);
     }
     builder.add_replacements();
     builder.add_what_stays();
@@ -70,11 +71,11 @@ pub(super) fn schedule(prepared: &Prepared) -> Schedule {
 }
 
 struct Builder<'a> {
-    prepared: &'a Prepared,
+    executable: &'a ExecutablePlan,
     graph: Schedule,
     nodes: HashMap<Node, NodeIndex>,
     /// By name: nothing uses its old objects any more.
-    released: HashMap<String, NodeIndex>,
+    released: HashMap<ResourceName, NodeIndex>,
     /// By type: what could be in a new object's way is gone.
     room: HashMap<String, NodeIndex>,
     frees_name: HashMap<UniqueName, NodeIndex>,
@@ -82,7 +83,7 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     fn add_configuration(&mut self) {
-        let config = &self.prepared.config;
+        let config = &self.executable.config;
         for node in &config.order {
             let job = self.graph.add_node(Job::Node(*node));
             self.nodes.insert(*node, job);
@@ -93,12 +94,14 @@ impl Builder<'_> {
     }
 
     fn add_replacements(&mut self) {
-        let Prepared { config, matching, decisions, .. } = self.prepared;
+        let ExecutablePlan { config, matching, decisions, .. } = self.executable;
         for (index, decision) in decisions.iter().enumerate() {
-            let (Verdict::Replace(order), Some(existing)) = (&decision.verdict, &decision.existing) else { continue };
+            let (PlannedAction::Replace(order), Some(existing)) = (&decision.action, &decision.existing) else {
+                continue;
+            };
             let Some(identifier) = existing.row.identifier.clone() else { continue };
             let (id, resource) = (ResourceId(index), &config.resources[index]);
-            let doomed = Doomed {
+            let deletion = Deletion {
                 address: matching.addresses[index].clone(),
                 schema: resource.schema.clone(),
                 provider: resource.provider,
@@ -109,37 +112,39 @@ impl Builder<'_> {
             };
             let create = self.nodes[&Node::Resource(id)];
             if *order == ReplaceOrder::DeleteFirst {
-                let delete = self.add_delete(doomed.clone(), Some(id), Edge::GoesFirst);
-                self.make_room(delete, &doomed);
+                let delete = self.add_delete(deletion.clone(), Some(id), Edge::GoesFirst);
+                self.make_room(delete, &deletion);
                 self.graph.add_edge(delete, create, Edge::Needs);
                 for dependency in &resource.depends_on {
                     self.graph.add_edge(self.nodes[dependency], delete, Edge::SuccessorIsPossible);
                 }
             } else {
-                let delete = self.add_delete(doomed, None, Edge::LetsGo);
+                let delete = self.add_delete(deletion, None, Edge::LetsGo);
                 self.graph.add_edge(create, delete, Edge::Needs);
             }
         }
     }
 
     fn add_what_stays(&mut self) {
-        let Prepared { config, matching, decisions, .. } = self.prepared;
+        let ExecutablePlan { config, matching, decisions, .. } = self.executable;
         if self.released.is_empty() {
             return;
         }
         for (index, decision) in decisions.iter().enumerate() {
             let id = ResourceId(index);
             let job = self.nodes[&Node::Resource(id)];
-            if let (Verdict::Update(_), uses) = (&decision.verdict, self.uses(id)) {
+            if let (PlannedAction::Update(_), uses) = (&decision.action, self.uses(id)) {
                 uses.iter().for_each(|name| self.releases(job, name, Edge::LetsGo));
             }
-            let room = self.room.get(config.resources[index].address.ty.path()).filter(|_| decision.verdict.is_new());
-            room.into_iter().for_each(|room| _ = self.graph.add_edge(*room, job, Edge::MakesRoom));
+            let room = self.room.get(config.resources[index].address.ty.path()).filter(|_| decision.action.is_new());
+            if let Some(room) = room {
+                self.graph.add_edge(*room, job, Edge::MakesRoom);
+            }
             self.wait_for_name(id, job);
         }
         for (position, pending) in config.loops.iter().enumerate() {
             let Some(&job) = self.nodes.get(&Node::Loop(carina_lang::LoopId(position))) else { continue };
-            for address in matching.held.iter().filter(|address| is_instance_of(&address.name, &pending.name)) {
+            for address in matching.held.iter().filter(|address| address.name.is_instance_of(&pending.name)) {
                 matching.state.rows[address]
                     .dependency_bindings
                     .iter()
@@ -158,49 +163,50 @@ impl Builder<'_> {
     }
 
     fn wait_for_name(&mut self, id: ResourceId, create: NodeIndex) {
-        let Prepared { config, decisions, around, .. } = self.prepared;
-        let name = UniqueName::wanted(&config.resources[id.0], &decisions[id.0], around);
+        let ExecutablePlan { config, decisions, context, .. } = self.executable;
+        let name = UniqueName::desired(&config.resources[id.0], &decisions[id.0], context);
         if let Some(delete) = name.and_then(|name| self.frees_name.get(&name)) {
             self.graph.add_edge(*delete, create, Edge::FreesName);
         }
     }
 
     /// The names that a resource's existing object may use. Only our own rows are sure to list them all.
-    fn uses(&self, id: ResourceId) -> Vec<String> {
-        let Some(existing) = &self.prepared.decisions[id.0].existing else { return Vec::new() };
+    fn uses(&self, id: ResourceId) -> Vec<ResourceName> {
+        let Some(existing) = &self.executable.decisions[id.0].existing else { return Vec::new() };
         let mut names = existing.row.dependency_bindings.clone();
-        if existing.row.account.is_none() {
-            names.extend(self.prepared.dependency_names(id));
+        if existing.row.was_written_by_carina() {
+            names.extend(self.executable.dependency_names(id));
         }
         names
     }
 
-    fn add_delete(&mut self, doomed: Doomed, successor: Option<ResourceId>, strength: Edge) -> NodeIndex {
-        let released = self.released_point(&doomed.address.name);
-        let uses = doomed.dependencies.clone();
-        let name = UniqueName::held(&doomed.schema, doomed.provider, &doomed.attributes, &self.prepared.around);
-        let delete = self.graph.add_node(Job::Delete { doomed: Box::new(doomed), successor });
+    fn add_delete(&mut self, deletion: Deletion, successor: Option<ResourceId>, strength: Edge) -> NodeIndex {
+        let released = self.released_point(&deletion.address.name);
+        let uses = deletion.dependencies.clone();
+        let name =
+            UniqueName::current(&deletion.schema, deletion.provider, &deletion.attributes, &self.executable.context);
+        let delete = self.graph.add_node(Job::Delete { deletion: Box::new(deletion), successor });
         self.frees_name.extend(name.map(|name| (name, delete)));
         self.graph.add_edge(released, delete, Edge::Needs);
         uses.iter().for_each(|name| self.releases(delete, name, strength));
         delete
     }
 
-    fn make_room(&mut self, delete: NodeIndex, doomed: &Doomed) {
+    fn make_room(&mut self, delete: NodeIndex, deletion: &Deletion) {
         let graph = &mut self.graph;
         let room =
-            *self.room.entry(doomed.address.ty.path().to_owned()).or_insert_with(|| graph.add_node(Job::Junction));
+            *self.room.entry(deletion.address.ty.path().to_owned()).or_insert_with(|| graph.add_node(Job::Junction));
         graph.add_edge(delete, room, Edge::MakesRoom);
     }
 
-    fn releases(&mut self, job: NodeIndex, name: &str, strength: Edge) {
+    fn releases(&mut self, job: NodeIndex, name: &ResourceName, strength: Edge) {
         let released = self.released_point(name);
         self.graph.add_edge(job, released, strength);
     }
 
-    fn released_point(&mut self, name: &str) -> NodeIndex {
+    fn released_point(&mut self, name: &ResourceName) -> NodeIndex {
         let graph = &mut self.graph;
-        *self.released.entry(name.to_owned()).or_insert_with(|| graph.add_node(Job::Junction))
+        *self.released.entry(name.clone()).or_insert_with(|| graph.add_node(Job::Junction))
     }
 }
 
@@ -224,7 +230,9 @@ fn break_cycles(mut graph: Schedule) -> Schedule {
             .collect();
         // Removing edges one by one costs as much as their ends have edges.
         graph.clear_edges();
-        kept.into_iter().for_each(|((from, to), edge)| _ = graph.add_edge(from, to, edge));
+        for ((from, to), edge) in kept {
+            graph.add_edge(from, to, edge);
+        }
     }
     graph
 }

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 pub use local::LocalBackend;
-pub use write::{get_patiently, patiently, put_confirmed};
+pub use write::{get_with_retry, put_confirmed, with_retry};
 
 /// A store of objects with conditional writes: a bucket, or a directory. Each write is one attempt.
 #[async_trait]
@@ -65,7 +65,7 @@ pub enum BackendError {
 
 /// Where one stack's state lives.
 #[derive(Clone)]
-pub struct StateSite {
+pub struct StateStore {
     pub backend: Arc<dyn Backend>,
     pub state_key: String,
     pub lock_key: String,
@@ -74,7 +74,7 @@ pub struct StateSite {
     pub auto_create: bool,
 }
 
-impl StateSite {
+impl StateStore {
     /// A state in a bucket, or in whatever stands in for that bucket.
     pub fn in_bucket(backend: Arc<dyn Backend>, config: &carina_lang::S3Config) -> Self {
         Self {

@@ -1,7 +1,7 @@
 //! Conditional writes that survive a lost response.
 
 use super::{Backend, BackendError, Condition, Object, Version};
-use crate::backoff::Backoff;
+use crate::retry::Backoff;
 
 /// Writes `body`, which must be unique to this write. A write that landed can still be answered with
 /// an error, and its retry then fails its own condition, so any doubt is settled by reading back.
@@ -15,9 +15,9 @@ pub async fn put_confirmed(
     loop {
         let error = match backend.put(key, body.to_vec(), condition.clone()).await {
             Err(error @ (BackendError::ConditionFailed | BackendError::Transient(_))) => error,
-            settled => return settled,
+            answer => return answer,
         };
-        let stored = get_patiently(backend, key).await?;
+        let stored = get_with_retry(backend, key).await?;
         match (stored, condition) {
             (Some(object), _) if object.body == body => return Ok(object.version),
             (None, Condition::Absent) => {}
@@ -30,20 +30,14 @@ pub async fn put_confirmed(
     }
 }
 
-pub async fn get_patiently(backend: &dyn Backend, key: &str) -> Result<Option<Object>, BackendError> {
-    patiently(|| backend.get(key)).await
+pub async fn get_with_retry(backend: &dyn Backend, key: &str) -> Result<Option<Object>, BackendError> {
+    with_retry(|| backend.get(key)).await
 }
 
-/// Repeats a call that is safe to repeat, while it fails in passing.
-pub async fn patiently<T, F>(mut call: impl FnMut() -> F) -> Result<T, BackendError>
+/// Repeats a call that is safe to repeat, while its failure is transient.
+pub async fn with_retry<T, F>(call: impl FnMut() -> F) -> Result<T, BackendError>
 where
     F: Future<Output = Result<T, BackendError>>,
 {
-    let mut backoff = Backoff::for_storage();
-    loop {
-        match call().await {
-            Err(BackendError::Transient(_)) if backoff.wait().await => {}
-            settled => return settled,
-        }
-    }
+    Backoff::for_storage().retry(call, |error| matches!(error, BackendError::Transient(_))).await
 }

@@ -6,8 +6,8 @@ use carina_schema::{Attributes, Data, PathCursor, ResourceType, Shape};
 use super::pairing::text;
 use super::{Comparison, KeyPath, comparable, data_at, field_at, holds_unknown, shape_at};
 use crate::plan::{AttrDiff, Effect};
-use crate::secrets::Sealer;
-use crate::state::{Explicit, Row};
+use crate::secrets::SecretHasher;
+use crate::state::{Explicit, ResourceState};
 
 /// `current` has its secrets marked, and `row` says what was written last time.
 pub(crate) fn describe(
@@ -15,13 +15,13 @@ pub(crate) fn describe(
     comparison: &Comparison,
     written: &Fields,
     current: &Fields,
-    row: &Row,
-    sealer: Sealer,
+    row: &ResourceState,
+    hasher: SecretHasher,
 ) -> Vec<AttrDiff> {
     let explicit = &row.explicit;
     let mut diffs: Vec<AttrDiff> = Vec::new();
     for changed in &comparison.changed {
-        let effect = effect_of(ty, changed, written, current, row, sealer);
+        let effect = effect_of(ty, changed, written, current, row, hasher);
         // The keys inside a secret are secret too.
         let depth = (1..changed.len())
             .find(|&n| [written, current].iter().any(|side| matches!(at(side, &changed[..n]), Some(Value::Secret(_)))));
@@ -38,8 +38,8 @@ pub(crate) fn describe(
         let default = default.filter(|default| data_at(&comparison.merged, keys) == Some(default)).map(Value::from);
         diffs.push(AttrDiff {
             path,
-            before: before.map(|value| sealer.show(&keys[0], &value)),
-            after: after.or(default.as_ref()).map(|value| sealer.show(&keys[0], value)),
+            before: before.map(|value| hasher.show(&keys[0], &value)),
+            after: after.or(default.as_ref()).map(|value| hasher.show(&keys[0], value)),
             effect,
             location: None,
         });
@@ -53,8 +53,8 @@ fn effect_of(
     path: &KeyPath,
     written: &Fields,
     current: &Fields,
-    row: &Row,
-    sealer: Sealer,
+    row: &ResourceState,
+    hasher: SecretHasher,
 ) -> Effect {
     let after = exposed_at(written, path);
     let before =
@@ -64,7 +64,7 @@ fn effect_of(
     // A list's element may change in place while AWS merely respells a create-only field of it.
     let is_unedited = |cursor: PathCursor| {
         let Some(last) = row.last_write.written.get(attribute) else { return false };
-        let last = sealer.unseal(&Attributes::from([(attribute.clone(), last.clone())]), written);
+        let last = hasher.restore_secrets(&Attributes::from([(attribute.clone(), last.clone())]), written);
         let covered =
             |side: &Fields| covered_values(side.get(attribute).map(comparable).as_ref(), cursor.field(attribute));
         covered(&last) == covered(written)

@@ -11,7 +11,8 @@ use super::learning::first_read_at;
 use super::likeness::{identical, resembles};
 use super::pairing::{is_ascending, is_hollow, likeness, pair, text};
 use super::{data_at, field_at, scalar, shape_at};
-use crate::secrets::{Sealer, holds_digest};
+use crate::digest::holds_digest;
+use crate::secrets::SecretHasher;
 use crate::state::LastWrite;
 
 /// An update, between the reads before and after it.
@@ -26,13 +27,13 @@ pub(crate) struct Update<'a> {
     /// The same read, with those values as they were sent.
     pub read: &'a Attributes,
     pub last_write: &'a LastWrite,
-    pub sealer: Sealer<'a>,
+    pub hasher: SecretHasher<'a>,
 }
 
 impl Update<'_> {
     /// For a path that the update changed, and that still differs from what was sent.
     pub fn was_ignored(&self, path: &[String]) -> bool {
-        let is_identical = |one, other| identical(self.sealer, &path[0], one, other);
+        let is_identical = |one, other| identical(self.hasher, &path[0], one, other);
         let [sent, before, after, written] =
             [self.sent, self.before, self.after, &self.last_write.written].map(|side| data_at(side, path));
         let shape = shape_at(self.ty, path).unwrap_or(&Shape::Json);

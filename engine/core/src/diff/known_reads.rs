@@ -7,7 +7,7 @@ use carina_schema::{Attributes, Data, Field, Shape, Struct};
 use super::holds_unknown;
 use super::merge::Merger;
 use super::place::{Past, Place, Written};
-use crate::secrets::is_digest;
+use crate::digest::is_digest;
 
 /// A struct as it was read, put the way that the files put it.
 pub(super) fn in_written_terms<'c, 'p>(

@@ -9,7 +9,8 @@ use carina_schema::{Attributes, Data, ResourceType, Shape};
 use super::likeness::resembles;
 use super::pairing::pair;
 use super::{KeyPath, Sibling, data_at, set_data};
-use crate::secrets::{Agreement, Sealer, holds_digest, mark};
+use crate::digest::holds_digest;
+use crate::secrets::{Agreement, SecretHasher, mark_secrets};
 use crate::state::LastWrite;
 
 /// A write, and what the resource held afterwards. Secrets are in clear, as far as they are known.
@@ -22,7 +23,7 @@ pub(crate) struct Lesson<'a> {
 }
 
 impl Lesson<'_> {
-    /// At the paths in `except`, `old` stays as it is. The result has yet to be sealed.
+    /// At the paths in `except`, `old` stays as it is. The result has yet to have its secrets hashed.
     pub fn learn(&self, old: &LastWrite, except: &[KeyPath]) -> LastWrite {
         let mut written = self.sent.clone();
         let mut read: Attributes = written
@@ -107,8 +108,13 @@ pub(crate) fn in_last_written_spelling(current: &Attributes, last: &LastWrite) -
 }
 
 /// Makes a digest of whatever stands where `written` has a secret or `guide` has a digest.
-pub(crate) fn seal_last_write(last: &LastWrite, written: &Fields, guide: &Attributes, sealer: Sealer) -> LastWrite {
-    last.map(|attributes| sealer.seal_all(&mark(attributes, written, guide, Agreement::Unsure)))
+pub(crate) fn hash_last_write(
+    last: &LastWrite,
+    written: &Fields,
+    guide: &Attributes,
+    hasher: SecretHasher,
+) -> LastWrite {
+    last.map(|attributes| hasher.hash_all(&mark_secrets(attributes, written, guide, Agreement::Unsure)))
 }
 
 /// The paths below which `read` says something else than `sent`, and not merely in other words.

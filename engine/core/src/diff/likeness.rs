@@ -4,15 +4,16 @@ use carina_schema::Data;
 
 use super::holds_unknown;
 use super::pairing::{best_matching, pair};
-use crate::secrets::{Sealer, is_digest};
+use crate::digest::is_digest;
+use crate::secrets::SecretHasher;
 
 /// Equal, where either side may have a digest in the place of a value.
-pub(super) fn identical(sealer: Sealer, attribute: &str, one: &Data, other: &Data) -> bool {
-    let same = |(one, other)| identical(sealer, attribute, one, other);
+pub(super) fn identical(hasher: SecretHasher, attribute: &str, one: &Data, other: &Data) -> bool {
+    let same = |(one, other)| identical(hasher, attribute, one, other);
     match (one, other) {
         _ if one == other => true,
         (digest @ Data::String(text), value) | (value, digest @ Data::String(text)) if is_digest(digest) => {
-            !is_digest(value) && !holds_unknown(value) && sealer.matches(attribute, text, value)
+            !is_digest(value) && !holds_unknown(value) && hasher.matches(attribute, text, value)
         }
         (Data::List(one), Data::List(other)) => one.len() == other.len() && one.iter().zip(other).all(same),
         (Data::Map(one), Data::Map(other)) => one.keys().eq(other.keys()) && one.values().zip(other.values()).all(same),

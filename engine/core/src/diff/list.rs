@@ -12,7 +12,7 @@ use super::likeness::resembles;
 use super::merge::{Difference, Merged, Merger};
 use super::pairing::{best_matching, is_ascending, pair};
 use super::place::{Last, Past, Place, Written};
-use crate::secrets::holds_digest;
+use crate::digest::holds_digest;
 use crate::state::Explicit;
 
 #[derive(Clone, Copy)]

@@ -11,13 +11,14 @@ use super::known_reads::in_written_terms;
 use super::likeness::{identical, resembles};
 use super::place::{Last, Past, Place, Written};
 use super::{Comparison, KeyPath, Sibling, holds_unknown, list, scalar};
-use crate::secrets::{Sealer, is_digest};
-use crate::state::{Explicit, Row};
+use crate::digest::is_digest;
+use crate::secrets::SecretHasher;
+use crate::state::{Explicit, ResourceState};
 
 pub(super) struct Merger<'a> {
     pub ty: &'a ResourceType,
-    pub sealer: Sealer<'a>,
-    pub row: &'a Row,
+    pub hasher: SecretHasher<'a>,
+    pub row: &'a ResourceState,
     pub siblings: &'a [Sibling],
 }
 
@@ -114,7 +115,7 @@ impl Merger<'_> {
     }
 
     pub fn is_identical(&self, at: Place, one: &Data, other: &Data) -> bool {
-        identical(self.sealer, at.attribute, one, other)
+        identical(self.hasher, at.attribute, one, other)
     }
 
     /// Laying a document out anew is no edit.

@@ -20,12 +20,13 @@ use carina_schema::{Attributes, Data, Field, ResourceType, Shape};
 
 pub(crate) use effect::{describe, holds_reference};
 pub(crate) use ignored::{Update, is_keyed_list};
-pub(crate) use learning::{Lesson, in_last_written_spelling, material_differences, seal_last_write};
+pub(crate) use learning::{Lesson, hash_last_write, in_last_written_spelling, material_differences};
 pub(crate) use pairing::pair;
 pub(crate) use reading::{align, omitted, restore};
 
-use crate::secrets::{Sealer, is_digest};
-use crate::state::Row;
+use crate::digest::is_digest;
+use crate::secrets::SecretHasher;
+use crate::state::ResourceState;
 
 /// Keys from the top of a resource. A list is never entered.
 pub(crate) type KeyPath = Vec<String>;
@@ -60,12 +61,12 @@ pub(crate) fn compare(
     ty: &ResourceType,
     written: &Fields,
     current: &Attributes,
-    row: &Row,
+    row: &ResourceState,
     siblings: &[Sibling],
-    sealer: Sealer,
+    hasher: SecretHasher,
 ) -> Comparison {
     let desired: Attributes = written.iter().map(|(name, value)| (name.clone(), comparable(value))).collect();
-    merge::Merger { ty, sealer, row, siblings }.resource(&desired, current)
+    merge::Merger { ty, hasher, row, siblings }.resource(&desired, current)
 }
 
 impl Comparison {
@@ -82,7 +83,7 @@ impl Comparison {
     pub fn target(&self, current: &Attributes) -> Attributes {
         let mut target = self.merged.clone();
         for (name, value) in current {
-            if !self.changed.iter().any(|path| path[0] == *name) && !crate::secrets::holds_digest(value) {
+            if !self.changed.iter().any(|path| path[0] == *name) && !crate::digest::holds_digest(value) {
                 target.insert(name.clone(), value.clone());
             }
         }

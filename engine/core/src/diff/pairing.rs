@@ -1,4 +1,7 @@
 //! Finds which element of one list is which of another.
+//!
+//! AWS may return a security group's rules in any order, with fields added. Compared by position, every rule would seem
+//! to have changed.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -7,7 +10,7 @@ use carina_schema::Data;
 use super::likeness::text_resembles;
 
 /// Above this many candidate pairs, elements that are not identical are paired in order.
-const MOST_PAIRS_WEIGHED: usize = 250_000;
+const MAX_PAIRS_WEIGHED: usize = 250_000;
 
 /// For each element of `from`, its partner in `to`: identical ones first, then the most alike.
 pub(crate) fn pair(from: &[Data], to: &[Data]) -> Vec<Option<usize>> {
@@ -30,7 +33,7 @@ pub(crate) fn pair(from: &[Data], to: &[Data]) -> Vec<Option<usize>> {
     }
 
     let lonely: Vec<usize> = (0..from.len()).filter(|&index| partners[index].is_none()).collect();
-    let mut candidates: Vec<(usize, usize)> = if lonely.len() * free.len() > MOST_PAIRS_WEIGHED {
+    let mut candidates: Vec<(usize, usize)> = if lonely.len() * free.len() > MAX_PAIRS_WEIGHED {
         lonely.into_iter().zip(free).collect()
     } else {
         lonely.iter().flat_map(|&a| free.iter().map(move |&b| (a, b))).collect()
@@ -100,7 +103,9 @@ pub(super) fn best_matching(
     }
     let mut partners = vec![None; likely.len()];
     for (b, a) in owner.into_iter().enumerate() {
-        a.into_iter().for_each(|a| partners[a] = Some(b));
+        if let Some(a) = a {
+            partners[a] = Some(b);
+        }
     }
     partners
 }

@@ -1,12 +1,15 @@
 //! Makes a read comparable with the last one: in the same order, and with what reads leave out.
+//!
+//! AWS never returns a database's password. Without the value that state holds in its place, each plan would set it
+//! again.
 
 use carina_schema::{Attributes, Data, PathCursor, PathPattern, PathSet, PathStep, ResourceType, Shape};
 
 use super::KeyPath;
 use super::pairing::{pair, text};
 use super::scalar::is_blank;
-use crate::secrets::is_digest;
-use crate::state::Row;
+use crate::digest::is_digest;
+use crate::state::ResourceState;
 
 const ANY_ELEMENT: &str = "*";
 
@@ -17,7 +20,7 @@ pub(crate) fn align(ty: &ResourceType, observed: &Attributes, stored: &Attribute
 
 /// What the resource holds: `observed`, and the row's copy of each value that no read can show. Any
 /// other value that is missing from a read has really been removed.
-pub(crate) fn restore(ty: &ResourceType, observed: &Attributes, row: &Row) -> Attributes {
+pub(crate) fn restore(ty: &ResourceType, observed: &Attributes, row: &ResourceState) -> Attributes {
     let mut hidden = ty.write_only.clone();
     for path in &row.unreported {
         let step = |key: &String| if key == ANY_ELEMENT { PathStep::Each } else { PathStep::Field(key.clone()) };
@@ -27,7 +30,7 @@ pub(crate) fn restore(ty: &ResourceType, observed: &Attributes, row: &Row) -> At
         let is_collection =
             ty.attribute(name).is_some_and(|field| matches!(field.shape, Shape::List(_) | Shape::Map(_)));
         // Which gaps are normal is learnt from the read after a write. Carina does not record it.
-        let never_learnt = row.account.is_none() || row.partial_read.is_some();
+        let never_learnt = row.was_written_by_carina() || row.partial_read.is_some();
         let may_be_normal = never_learnt && (!is_collection || ty.write_only.cursor().field(name).is_touched());
         let cannot_change =
             ty.create_only.has_attribute(name) && !matches!(value, Data::List(items) if items.is_empty());
@@ -112,7 +115,9 @@ impl Restorer<'_> {
                 }
                 Data::Map(copy) if hidden.is_touched() => {
                     let inside = self.fields(no_shape, &Attributes::new(), copy, hidden);
-                    fields.extend((!inside.is_empty()).then(|| (key.clone(), Data::Map(inside))));
+                    if !inside.is_empty() {
+                        fields.insert(key.clone(), Data::Map(inside));
+                    }
                 }
                 _ => {}
             }

@@ -4,25 +4,27 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use carina_lang::Suggestion;
 use carina_lang::{
     Address, Alias, Code, Diagnostic, Facts, Fields, Naming, Node, Reason, ResourceId, Step, Unknown, UpstreamId, Value,
 };
 use carina_schema::{TypeName, snake};
 
+use super::Matcher;
 use super::assignment::{Assignment, assign};
 use super::profile::{Feature, Profile};
-use super::{Matcher, moved_block};
-use crate::plan::{Target, shows_digest, value_at};
-use crate::state::Row;
+use crate::digest::shows_digest;
+use crate::plan::AccountRegion;
+use crate::state::ResourceState;
 
 /// Up to this many pairs in a group, all are weighed. Beyond it, only those that share a rare feature.
-const MOST_PAIRS: usize = 100_000;
-const MOST_ROWS_PER_RARE_FEATURE: usize = 16;
+const MAX_PAIRS: usize = 100_000;
+const MAX_ROWS_PER_RARE_FEATURE: usize = 16;
 /// Each round lets the dependents of a resource that was both named and edited find their values.
-const MOST_ROUNDS: usize = 8;
+const MAX_ROUNDS: usize = 8;
 
 /// Matches are made only within one type, account, region and module instance.
-type GroupKey = (TypeName, Target, String);
+type GroupKey = (TypeName, AccountRegion, String);
 
 #[derive(Default)]
 struct Group {
@@ -60,7 +62,7 @@ impl Matcher<'_> {
         if groups.is_empty() {
             return;
         }
-        for round in 1..=MOST_ROUNDS {
+        for round in 1..=MAX_ROUNDS {
             let profiles = self.profile_seekers(&groups, &group_of);
             let solved: Vec<Assignment> = groups.iter().map(|group| self.solve(group, &profiles)).collect();
             let pairs = groups
@@ -69,7 +71,7 @@ impl Matcher<'_> {
                 .flat_map(|(group, solved)| solved.pairs.iter().map(move |&(seeker, row)| (seeker, &group.rows[row])));
             let (bound, anonymous): (Vec<_>, Vec<_>) =
                 pairs.partition(|(seeker, _)| self.naming(*seeker) == Naming::Bound);
-            let is_last = bound.is_empty() || round == MOST_ROUNDS;
+            let is_last = bound.is_empty() || round == MAX_ROUNDS;
             bound.into_iter().for_each(|(seeker, row)| self.adopt(seeker, row));
             if is_last {
                 // Names that are kept go first, so that a new name is chosen with all of them in view.
@@ -91,29 +93,29 @@ impl Matcher<'_> {
                 .iter()
                 .filter(|(address, _)| self.is_free(address) && !self.matching.held.contains(*address))
         };
-        let scopes: HashSet<&str> = free().map(|(address, _)| scope_of(&address.name)).collect();
+        let scopes: HashSet<&str> = free().map(|(address, _)| address.name.scope()).collect();
         let mut groups: BTreeMap<GroupKey, Group> = BTreeMap::new();
-        for (index, resource) in self.config.resources.iter().enumerate().filter(|(index, _)| !self.settled[*index]) {
+        for (index, resource) in self.config.resources.iter().enumerate().filter(|(index, _)| !self.matched[*index]) {
             let own = &self.matching.addresses[index];
             let aliases = resource.aliases.iter().filter_map(Alias::by_value);
             let in_module = aliases.filter(|_| !resource.modules.is_empty());
             if let Some(scope) =
-                in_module.chain([&own.name]).map(|name| scope_of(name)).find(|scope| scopes.contains(scope))
+                in_module.chain([&own.name]).map(|name| name.scope()).find(|scope| scopes.contains(scope))
             {
-                let key = (own.ty.clone(), self.around.targets[resource.provider.0].clone(), scope.to_owned());
+                let key = (own.ty.clone(), self.context.targets[resource.provider.0].clone(), scope.to_owned());
                 groups.entry(key).or_default().seekers.push(index);
             }
         }
         // A row that a `moved` block has just placed is where the user wants it.
         for (address, row) in free().filter(|(address, _)| !self.matching.moves.contains_key(*address)) {
             let Some(provider) = self.matching.routes.get(address) else { continue };
-            let key = (address.ty.clone(), self.around.targets[provider.0].clone(), scope_of(&address.name).to_owned());
+            let key = (address.ty.clone(), self.context.targets[provider.0].clone(), address.name.scope().to_owned());
             let Some(group) = groups.get_mut(&key) else { continue };
             let profile = Profile::of_row(&self.config.resources[group.seekers[0]].schema, row);
             group.exact.entry(profile.written.clone()).or_default().push(group.rows.len());
             group
                 .named
-                .insert(last_segment(row.declared_as.as_ref().unwrap_or(&address.name)).to_owned(), group.rows.len());
+                .insert(row.declared_as.as_ref().unwrap_or(&address.name).last_segment().to_owned(), group.rows.len());
             group.rows.push(Candidate {
                 address: address.clone(),
                 anonymous: is_anonymous(address, row),
@@ -126,7 +128,7 @@ impl Matcher<'_> {
         for (number, group) in groups.iter_mut().enumerate() {
             for &seeker in &group.seekers {
                 group_of.insert(seeker, number);
-                if let Some(&row) = group.named.get(last_segment(&self.matching.addresses[seeker].name)) {
+                if let Some(&row) = group.named.get(self.matching.addresses[seeker].name.last_segment()) {
                     group.rows[row].reserved = true;
                 }
             }
@@ -141,7 +143,7 @@ impl Matcher<'_> {
         let mut found_exactly: HashSet<&Address> = HashSet::new();
         for node in &config.order {
             let &Node::Resource(ResourceId(index)) = node else { continue };
-            let Some(group) = group_of.get(&index).filter(|_| !self.settled[index]).map(|number| &groups[*number])
+            let Some(group) = group_of.get(&index).filter(|_| !self.matched[index]).map(|number| &groups[*number])
             else {
                 continue;
             };
@@ -172,14 +174,14 @@ impl Matcher<'_> {
 
     /// The pairs are of a resource and a position in the group's rows.
     fn solve(&self, group: &Group, profiles: &HashMap<usize, Profile>) -> Assignment {
-        let mut seekers: Vec<usize> = group.seekers.iter().copied().filter(|seeker| !self.settled[*seeker]).collect();
+        let mut seekers: Vec<usize> = group.seekers.iter().copied().filter(|seeker| !self.matched[*seeker]).collect();
         let mut rows: Vec<usize> =
             (0..group.rows.len()).filter(|row| self.is_free(&group.rows[*row].address)).collect();
         let mut solved = Assignment::default();
         let weigh =
             |(seeker, row): (usize, usize)| Some((self.score(seeker, &profiles[&seeker], group, row)?, seeker, row));
         for search in [Search::Unchanged, Search::Alike, Search::Alike] {
-            let is_small = seekers.len() * rows.len() <= MOST_PAIRS;
+            let is_small = seekers.len() * rows.len() <= MAX_PAIRS;
             let pairs = match search {
                 Search::Unchanged => self.unchanged_pairs(group, &seekers, profiles),
                 Search::Alike if is_small => {
@@ -203,7 +205,9 @@ impl Matcher<'_> {
         for seeker in seekers {
             let possible: Vec<usize> =
                 rows.iter().take(3).copied().filter(|&row| weigh((seeker, row)).is_some()).collect();
-            solved.ties.extend((!possible.is_empty()).then_some((seeker, possible)));
+            if !possible.is_empty() {
+                solved.ties.insert(seeker, possible);
+            }
         }
         solved
     }
@@ -244,7 +248,7 @@ impl Matcher<'_> {
             let profile = &profiles[&seeker];
             let lists = profile.written.iter().map(|feature| holders.get(feature));
             let lists = lists.chain([by_fixed.get(&fixed(profile)), group.exact.get(&profile.written)]).flatten();
-            let rare = lists.filter(|rows| rows.len() <= MOST_ROWS_PER_RARE_FEATURE).flatten().copied();
+            let rare = lists.filter(|rows| rows.len() <= MAX_ROWS_PER_RARE_FEATURE).flatten().copied();
             pairs.extend(
                 rare.chain(self.namesake(seeker, group)).filter(|row| open.contains(row)).map(|row| (seeker, row)),
             );
@@ -255,7 +259,7 @@ impl Matcher<'_> {
     }
 
     fn namesake(&self, seeker: usize, group: &Group) -> Option<usize> {
-        let row = *group.named.get(last_segment(&self.matching.addresses[seeker].name))?;
+        let row = *group.named.get(self.matching.addresses[seeker].name.last_segment())?;
         (self.naming(seeker) == Naming::Anonymous && self.is_free(&group.rows[row].address)).then_some(row)
     }
 
@@ -308,19 +312,18 @@ impl Matcher<'_> {
         let options: Vec<&Address> = rows.iter().take(5).map(|row| &group.rows[*row].address).collect();
         let label = |address: &&Address| {
             let identifier = self.matching.state.rows.get(address).and_then(|row| row.identifier.as_ref());
-            identifier.map_or_else(|| address.name.clone(), |identifier| format!("{} ({identifier})", address.name))
+            identifier.map_or_else(|| address.name.to_string(), |identifier| format!("{} ({identifier})", address.name))
         };
         let message = format!(
             "cannot tell whether this {} is {} in state, or a new one",
             resource.address.ty,
             options.iter().map(label).collect::<Vec<_>>().join(" or ")
         );
-        let help = format!(
-            "say which it is, as in `{}`. If it is new, make this change in two steps",
-            moved_block(options[0], &resource.address)
-        );
-        self.errors.push(Diagnostic::error(Code("ambiguous-identity"), message).at(&resource.span).help(help));
-        self.settled[seeker] = true;
+        let block = Suggestion::moved(options[0], &resource.address);
+        let help = format!("say which it is, as in `{block}`. If it is new, make this change in two steps");
+        let error = Diagnostic::error(Code("ambiguous-identity"), message);
+        self.errors.push(error.at(&resource.span).help(help).suggest(block));
+        self.matched[seeker] = true;
     }
 
     fn naming(&self, resource: usize) -> Naming {
@@ -344,32 +347,21 @@ impl Facts for StoredFacts<'_> {
         let row = matching.state.rows.get(address).filter(|_| self.0.taken.contains(address));
         let stored = match (row, path) {
             (Some(row), [Step::Key(name), rest @ ..]) => {
-                row.attributes.get(name).and_then(|data| value_at(&data.into(), rest))
+                row.attributes.get(name).and_then(|data| Value::from(data).at(rest))
             }
             _ => None,
         };
-        let unknown = || Value::Unknown(Unknown::new(Reason::AfterApply { reference: address.name.clone() }));
+        let unknown = || Value::Unknown(Unknown::new(Reason::AfterApply { reference: address.name.to_string() }));
         Some(stored.filter(|value| !shows_digest(value)).unwrap_or_else(unknown))
     }
 
     fn exports(&self, upstream: UpstreamId) -> Option<&Fields> {
-        self.0.around.upstreams[upstream.0].as_ref()
+        self.0.context.upstreams[upstream.0].as_ref()
     }
 }
 
 /// Some of Carina's versions give an anonymous row its own name as a binding.
-fn is_anonymous(address: &Address, row: &Row) -> bool {
-    let Some((stem, hash)) = address.name.rsplit_once('_') else { return false };
-    let is_hash = matches!(hash.len(), 8 | 16) && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
-    is_hash && (row.binding.is_none() || stem.ends_with(&snake(address.ty.path())))
-}
-
-pub(super) fn scope_of(name: &str) -> &str {
-    name[..name.len() - last_segment(name).len()].trim_end_matches('.')
-}
-
-/// A dot inside a loop's key does not start a segment.
-pub(super) fn last_segment(name: &str) -> &str {
-    let before_key = if name.ends_with(']') { name.rfind('[').unwrap_or_default() } else { name.len() };
-    name[..before_key].rfind('.').map_or(name, |dot| &name[dot + 1..])
+fn is_anonymous(address: &Address, row: &ResourceState) -> bool {
+    let stem = address.name.stem_before_hash();
+    stem.is_some_and(|stem| row.binding.is_none() || stem.ends_with(&snake(address.ty.path())))
 }

@@ -6,25 +6,20 @@ use std::collections::{HashMap, HashSet};
 use carina_lang::{Address, Alias, Naming, Node, ResourceId};
 use carina_schema::TypeName;
 
-use super::by_value::{last_segment, scope_of};
+use super::Matcher;
 use super::profile::{Feature, Profile};
-use super::{Matcher, modules};
-use crate::plan::Target;
+use crate::plan::AccountRegion;
 
 /// More rows than this that are all alike are left to their names, which keeps the work linear.
-const MOST_TWINS: usize = 64;
+const MAX_TWINS: usize = 64;
 
 /// The free rows by everything that was written in them.
 #[derive(Default)]
 struct Rows {
-    by_values: HashMap<(TypeName, Target, Vec<Feature>), Vec<Address>>,
+    by_values: HashMap<(TypeName, AccountRegion, Vec<Feature>), Vec<Address>>,
     /// Where a row is now, by the address that it has in `by_values`, and the reverse.
     now_at: HashMap<Address, Address>,
     first_at: HashMap<Address, Address>,
-}
-
-pub(super) fn is_generated(name: &str) -> bool {
-    name.split('.').any(|segment| segment.starts_with('_')) || scope_of(name).split('.').any(modules::ends_in_hash)
 }
 
 impl Matcher<'_> {
@@ -32,13 +27,13 @@ impl Matcher<'_> {
         let config = self.config;
         let addresses = self.matching.addresses.iter().chain(self.matching.state.rows.keys());
         let types: HashSet<TypeName> =
-            addresses.filter(|address| is_generated(&address.name)).map(|address| address.ty.clone()).collect();
+            addresses.filter(|address| address.name.has_generated_scope()).map(|address| address.ty.clone()).collect();
         let mut rows = self.free_rows(&types);
-        // What is where it belongs is settled first, so that a newcomer just like it cannot take its row.
+        // What is where it belongs is matched first, so that a newcomer just like it cannot take its row.
         for may_move in [false, true] {
             for node in &config.order {
                 let &Node::Resource(ResourceId(index)) = node else { continue };
-                if self.settled[index] || !types.contains(&config.resources[index].address.ty) {
+                if self.matched[index] || !types.contains(&config.resources[index].address.ty) {
                     continue;
                 }
                 let twins = self.twins(index, &rows);
@@ -59,7 +54,7 @@ impl Matcher<'_> {
             let provider = matching.routes.get(address).filter(|_| self.is_free(address) && !is_placed);
             if let (Some(provider), Some(schema)) = (provider, self.config.loader.catalog.get(&address.ty)) {
                 let written = Profile::of_row(&schema, row).written;
-                let key = (address.ty.clone(), self.around.targets[provider.0].clone(), written);
+                let key = (address.ty.clone(), self.context.targets[provider.0].clone(), written);
                 rows.by_values.entry(key).or_default().push(address.clone());
                 rows.now_at.insert(address.clone(), address.clone());
                 rows.first_at.insert(address.clone(), address.clone());
@@ -72,8 +67,8 @@ impl Matcher<'_> {
     fn twins(&self, index: usize, rows: &Rows) -> Vec<Address> {
         let resource = &self.config.resources[index];
         let Some(Profile { written, .. }) = self.profile(index) else { return Vec::new() };
-        let key = (resource.address.ty.clone(), self.around.targets[resource.provider.0].clone(), written);
-        let twins = rows.by_values.get(&key).filter(|twins| twins.len() <= MOST_TWINS).into_iter().flatten();
+        let key = (resource.address.ty.clone(), self.context.targets[resource.provider.0].clone(), written);
+        let twins = rows.by_values.get(&key).filter(|twins| twins.len() <= MAX_TWINS).into_iter().flatten();
         twins.map(|first| rows.now_at[first].clone()).filter(|twin| self.is_free(twin)).collect()
     }
 
@@ -81,7 +76,7 @@ impl Matcher<'_> {
         let (resource, own) = (&self.config.resources[index], &self.matching.addresses[index].name);
         let declared = self.matching.state.rows[row].declared_as.as_ref().unwrap_or(&row.name);
         match resource.naming {
-            Naming::Anonymous => scope_of(own) == scope_of(&row.name) && last_segment(own) == last_segment(declared),
+            Naming::Anonymous => own.scope() == row.name.scope() && own.last_segment() == declared.last_segment(),
             Naming::Bound => {
                 *own == row.name
                     || resource.aliases.iter().any(|(Alias::ByValue(name) | Alias::Older(name))| *name == row.name)
@@ -93,11 +88,10 @@ impl Matcher<'_> {
     fn origin(&self, index: usize, mut twins: Vec<Address>) -> Option<Address> {
         let own = &self.matching.addresses[index].name;
         let is_anonymous = self.config.resources[index].naming == Naming::Anonymous;
-        twins.retain(|twin| is_generated(own) || is_generated(&twin.name));
-        twins.retain(|twin| !is_anonymous || scope_of(own) != scope_of(&twin.name));
+        twins.retain(|twin| own.has_generated_scope() || twin.name.has_generated_scope());
+        twins.retain(|twin| !is_anonymous || own.scope() != twin.name.scope());
         if twins.len() > 1 {
-            let tail = |name: &str| name.find(['[', '.']).map(|start| name[start..].to_owned());
-            twins.retain(|twin| tail(&twin.name) == tail(own));
+            twins.retain(|twin| twin.name.below_root() == own.below_root());
         }
         twins.pop().filter(|_| twins.is_empty())
     }

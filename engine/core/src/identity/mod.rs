@@ -1,4 +1,7 @@
 //! Decides which row in state belongs to which resource in the configuration.
+//!
+//! A resource with a `let` is found by its name. One without has a name made from its values, so an edit renames it,
+//! and by name alone it would be deleted and made again. Such resources are matched by what is written in them.
 
 mod assignment;
 mod by_value;
@@ -10,13 +13,14 @@ mod state_blocks;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use carina_lang::ResourceName;
 use carina_lang::{
     Address, Alias, Code, Config, Diagnostic, Diagnostics, Mode, Moved, Naming, ProviderId, Removed, Resource,
 };
 
 use crate::backend::StateLocation;
-use crate::plan::{Surroundings, is_instance_of};
-use crate::state::{Row, State};
+use crate::context::PlanContext;
+use crate::state::{ResourceState, State};
 
 const STATE_BLOCK: Code = Code("state-block");
 
@@ -37,10 +41,10 @@ pub(crate) struct Matching {
     pub warnings: Vec<Diagnostic>,
 }
 
-pub(crate) fn match_rows(config: &Config, state: &State, around: &Surroundings) -> Result<Matching, Diagnostics> {
+pub(crate) fn match_rows(config: &Config, state: &State, context: &PlanContext) -> Result<Matching, Diagnostics> {
     let mut matcher = Matcher {
         config,
-        around,
+        context,
         matching: Matching {
             state: state.clone(),
             addresses: config.resources.iter().map(|resource| resource.address.clone()).collect(),
@@ -52,7 +56,7 @@ pub(crate) fn match_rows(config: &Config, state: &State, around: &Surroundings) 
             warnings: Vec::new(),
         },
         taken: HashSet::new(),
-        settled: config.resources.iter().map(|resource| !has_row(resource)).collect(),
+        matched: config.resources.iter().map(|resource| !has_row(resource)).collect(),
         idle_removals: Vec::new(),
         destinations: Vec::new(),
         errors: Vec::new(),
@@ -75,22 +79,22 @@ pub(crate) fn match_rows(config: &Config, state: &State, around: &Surroundings) 
 
 /// Data sources and the stand-ins for loops have none.
 pub(crate) fn has_row(resource: &Resource) -> bool {
-    resource.mode == Mode::Managed && resource.template_of.is_none()
+    resource.mode == Mode::Managed && resource.placeholder_for_loop.is_none()
 }
 
-pub(crate) fn holds_state(address: &Address, row: &Row, location: &StateLocation) -> bool {
+pub(crate) fn holds_state(address: &Address, row: &ResourceState, location: &StateLocation) -> bool {
     let StateLocation::S3 { bucket, .. } = location else { return false };
     address.ty.can_hold_state() && row.identifier.as_ref().is_some_and(|identifier| identifier.0 == *bucket)
 }
 
 struct Matcher<'a> {
     config: &'a Config,
-    around: &'a Surroundings,
+    context: &'a PlanContext,
     matching: Matching,
     /// Rows that belong to a resource.
     taken: HashSet<Address>,
     /// By resource: nothing more is looked for.
-    settled: Vec<bool>,
+    matched: Vec<bool>,
     idle_removals: Vec<&'a Removed>,
     /// The `moved` blocks whose `to` has just been given a row.
     destinations: Vec<&'a Moved>,
@@ -102,12 +106,14 @@ impl Matcher<'_> {
         let Matching { state, forgotten, held, routes, .. } = &mut self.matching;
         for (address, row) in state.rows.iter().filter(|(address, _)| !forgotten.contains(*address)) {
             let name = row.declared_as.as_ref().unwrap_or(&address.name);
-            if self.config.loops.iter().any(|pending| is_instance_of(name, &pending.name)) {
+            if self.config.loops.iter().any(|pending| name.is_instance_of(&pending.name)) {
                 held.insert(address.clone());
             }
-            match self.around.route(self.config, address, row) {
-                Ok(provider) => drop(routes.insert(address.clone(), provider)),
-                Err(_) if holds_state(address, row, &self.around.location) => {}
+            match self.context.route(self.config, address, row) {
+                Ok(provider) => {
+                    routes.insert(address.clone(), provider);
+                }
+                Err(_) if holds_state(address, row, &self.context.location) => {}
                 Err(error) => self.errors.push(error),
             }
         }
@@ -118,9 +124,9 @@ impl Matcher<'_> {
         let config = self.config;
         let imported = config.imports.iter().map(|import| import.to.clone());
         let placed: HashSet<Address> = imported.chain(self.matching.moves.keys().cloned()).collect();
-        self.match_names(|address| !generated::is_generated(&address.name) || placed.contains(address));
+        self.match_names(|address| !address.name.has_generated_scope() || placed.contains(address));
         for (index, resource) in config.resources.iter().enumerate() {
-            if !self.settled[index] && placed.contains(&resource.address) {
+            if !self.matched[index] && placed.contains(&resource.address) {
                 self.claim(index, resource.address.clone());
             }
         }
@@ -130,7 +136,7 @@ impl Matcher<'_> {
     fn match_names(&mut self, is_included: impl Fn(&Address) -> bool) {
         for round in 0..3 {
             for (index, resource) in self.config.resources.iter().enumerate() {
-                if self.settled[index] || resource.naming == Naming::Anonymous || !is_included(&resource.address) {
+                if self.matched[index] || resource.naming == Naming::Anonymous || !is_included(&resource.address) {
                     continue;
                 }
                 let own = &self.matching.addresses[index];
@@ -142,7 +148,9 @@ impl Matcher<'_> {
                 let found = names.find_map(|name| {
                     Some(Address { ty: own.ty.clone(), name: name.clone() }).filter(|a| self.is_free(a))
                 });
-                found.into_iter().for_each(|address| self.claim(index, address));
+                if let Some(address) = found {
+                    self.claim(index, address);
+                }
             }
         }
     }
@@ -154,7 +162,7 @@ impl Matcher<'_> {
     }
 
     fn claim(&mut self, resource: usize, address: Address) {
-        self.settled[resource] = true;
+        self.matched[resource] = true;
         self.taken.insert(address.clone());
         self.matching.addresses[resource] = address;
     }
@@ -162,7 +170,7 @@ impl Matcher<'_> {
     /// `wanted`, or the next name like it if a row has that one.
     fn unused(&self, mut wanted: Address) -> Address {
         while self.matching.state.rows.contains_key(&wanted) || self.taken.contains(&wanted) {
-            wanted.name = modules::next_name(&wanted.name);
+            wanted.name = wanted.name.next();
         }
         wanted
     }
@@ -176,7 +184,9 @@ impl Matcher<'_> {
             routes.insert(to.clone(), provider);
         }
         let origin = moves.remove(from).unwrap_or_else(|| from.clone());
-        moves.extend((to != origin).then_some((to, origin)));
+        if to != origin {
+            moves.insert(to, origin);
+        }
     }
 
     fn stop_at_errors(&mut self) -> Result<(), Diagnostics> {
@@ -185,7 +195,7 @@ impl Matcher<'_> {
 
     fn finish(&mut self) {
         for (index, resource) in self.config.resources.iter().enumerate() {
-            if !self.settled[index] && resource.naming == Naming::Anonymous {
+            if !self.matched[index] && resource.naming == Naming::Anonymous {
                 let address = self.unused(self.matching.addresses[index].clone());
                 self.claim(index, address);
             }
@@ -194,7 +204,7 @@ impl Matcher<'_> {
         let rows = self.matching.state.rows.iter();
         let (kept, orphans): (Vec<_>, Vec<_>) = rows
             .filter(|(address, _)| self.is_free(address) && !self.matching.held.contains(*address))
-            .partition(|(address, row)| holds_state(address, row, &self.around.location));
+            .partition(|(address, row)| holds_state(address, row, &self.context.location));
         for (address, _) in kept {
             let message = format!("{address} is no longer declared, and is kept because it holds this state");
             self.matching.warnings.push(Diagnostic::warning(STATE_BLOCK, message).help("a `removed` block forgets it"));
@@ -205,11 +215,12 @@ impl Matcher<'_> {
     /// Deletes are ordered by these names, so they must follow a move.
     fn rename_dependencies(&mut self) {
         let Matching { state, moves, .. } = &mut self.matching;
-        let renamed: HashMap<&String, &String> = moves.iter().map(|(to, from)| (&from.name, &to.name)).collect();
-        let mentions = |names: &[String]| names.iter().any(|name| renamed.contains_key(name));
+        let renamed: HashMap<&ResourceName, &ResourceName> =
+            moves.iter().map(|(to, from)| (&from.name, &to.name)).collect();
+        let mentions = |names: &[ResourceName]| names.iter().any(|name| renamed.contains_key(name));
         for (address, row) in &mut state.rows {
             if moves.contains_key(address) && row.binding.is_some() {
-                Arc::make_mut(row).binding = Some(address.name.clone());
+                Arc::make_mut(row).binding = Some(address.name.to_string().into());
             }
             if mentions(&row.dependency_bindings) || row.deposed.iter().any(|old| mentions(&old.dependency_bindings)) {
                 let row = Arc::make_mut(row);
@@ -220,13 +231,4 @@ impl Matcher<'_> {
             }
         }
     }
-}
-
-pub(crate) fn moved_block(from: &Address, to: &Address) -> String {
-    format!("moved {{ from = {}  to = {} }}", quoted(from), quoted(to))
-}
-
-/// As a state block writes it.
-pub(crate) fn quoted(address: &Address) -> String {
-    format!("{} '{}'", address.ty, address.name.replace('\\', "\\\\").replace('\'', "\\'"))
 }

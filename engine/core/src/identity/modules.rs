@@ -1,17 +1,20 @@
 //! Keeps the name of a module call that has no `let` when its arguments change.
+//!
+//! Such a call is named by a hash of its arguments. Editing one would give every resource inside a new name, so the
+//! call takes the hash of the instance in state that is most like it.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use carina_lang::{Address, Code, Diagnostic, Naming};
+use carina_lang::Suggestion;
+use carina_lang::{Address, Code, Diagnostic, Naming, ResourceName};
 
+use super::Matcher;
 use super::assignment::assign;
 use super::profile::{Feature, Profile};
-use super::{Matcher, moved_block};
 
 /// Unrelated SimHashes differ in about 32 of their 64 bits.
 const NEAREST_STRANGER: u32 = 20;
-const HASH_DIGITS: usize = 16;
 
 /// The instances of one module in one parent.
 #[derive(Default)]
@@ -45,21 +48,16 @@ impl Matcher<'_> {
             let Some(instance) = resource.modules.get(depth).filter(|module| module.naming == Naming::Anonymous) else {
                 continue;
             };
-            let name = &self.matching.addresses[index].name;
-            let start = instance.name.len().saturating_sub(HASH_DIGITS);
-            if let Some(hash) = hash_at(name, start) {
-                families.entry(name[..start].to_owned()).or_default().calls.entry(hash).or_default().push(index);
+            if let Some(call) = self.matching.addresses[index].name.call_in_place_of_instance(&instance.name) {
+                families.entry(call.stem.to_owned()).or_default().calls.entry(call.hash).or_default().push(index);
             }
         }
         for (address, row) in self.matching.state.rows.iter().filter(|(address, _)| self.is_free(address)) {
-            for start in address.name.match_indices('.').filter_map(|(dot, _)| dot.checked_sub(HASH_DIGITS)) {
-                let (Some(hash), Some(stem)) = (hash_at(&address.name, start), address.name.get(..start)) else {
-                    continue;
-                };
-                if let Some(family) = families.get_mut(stem) {
-                    let declared = row.declared_as.as_ref().and_then(|name| hash_at(name, start));
-                    let new = || Stored { declared: declared.unwrap_or(hash), rows: Vec::new() };
-                    family.stored.entry(hash).or_insert_with(new).rows.push(address.clone());
+            for call in address.name.anonymous_calls() {
+                if let Some(family) = families.get_mut(call.stem) {
+                    let declared = row.declared_as.as_ref().and_then(|name| name.call_in_place_of(&call));
+                    let new = || Stored { declared: declared.unwrap_or(call).hash, rows: Vec::new() };
+                    family.stored.entry(call.hash).or_insert_with(new).rows.push(address.clone());
                 }
             }
         }
@@ -103,13 +101,12 @@ impl Matcher<'_> {
         for (left, rights) in &assignment.ties {
             let resource = &self.config.resources[family.calls[&calls[*left]][0]];
             let example = &family.stored[&stored[rights[0]]].rows[0];
-            let to = Address { ty: example.ty.clone(), name: with_hash(&example.name, stem.len(), calls[*left]) };
+            let to = example.with_name(with_hash(&example.name, stem, calls[*left]));
             let message = format!("cannot tell which instance in state the module call {stem}{:016x} is", calls[*left]);
-            let help = format!(
-                "change one call at a time, or move each of its resources, as in `{}`",
-                moved_block(example, &to)
-            );
-            self.errors.push(Diagnostic::error(Code("ambiguous-identity"), message).at(&resource.span).help(help));
+            let block = Suggestion::moved(example, &to);
+            let help = format!("change one call at a time, or move each of its resources, as in `{block}`");
+            let error = Diagnostic::error(Code("ambiguous-identity"), message);
+            self.errors.push(error.at(&resource.span).help(help).suggest(block));
         }
 
         for (call, resources) in &family.calls {
@@ -117,30 +114,13 @@ impl Matcher<'_> {
             let hash = kept.get(call).copied().or_else(unused).unwrap_or(*call);
             for &index in resources {
                 let name = &mut self.matching.addresses[index].name;
-                *name = with_hash(name, stem.len(), hash);
+                *name = with_hash(name, stem, hash);
             }
         }
     }
 }
 
-pub(super) fn ends_in_hash(instance: &str) -> bool {
-    instance.rsplit_once('_').is_some_and(|(_, digits)| digits.len() == HASH_DIGITS && hash_at(digits, 0).is_some())
-}
-
-fn hash_at(name: &str, start: usize) -> Option<u64> {
-    let digits = name.get(start..start + HASH_DIGITS).filter(|digits| digits.bytes().all(|b| b.is_ascii_hexdigit()))?;
-    u64::from_str_radix(digits, 16).ok()
-}
-
-fn with_hash(name: &str, start: usize, hash: u64) -> String {
-    format!("{}{hash:016x}{}", &name[..start], &name[start + HASH_DIGITS..])
-}
-
-/// An anonymous name with its hash counted up by one.
-pub(super) fn next_name(name: &str) -> String {
-    let (stem, digits) = name.rsplit_once('_').unwrap_or((name, ""));
-    match u64::from_str_radix(digits, 16) {
-        Ok(hash) => format!("{stem}_{:0width$x}", hash.wrapping_add(1), width = digits.len()),
-        Err(_) => format!("{name}_00000000"),
-    }
+/// Gives the call that starts with `stem` another hash.
+fn with_hash(name: &ResourceName, stem: &str, hash: u64) -> ResourceName {
+    name.anonymous_calls().find(|call| call.stem == stem).map_or_else(|| name.clone(), |call| call.name_with(hash))
 }

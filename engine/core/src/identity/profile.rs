@@ -6,8 +6,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use carina_lang::{Fields, Value};
 use carina_schema::{Data, PathCursor, ResourceType};
 
-use crate::secrets::is_digest;
-use crate::state::{Explicit, Row};
+use crate::digest::is_digest;
+use crate::state::{Explicit, ResourceState};
 
 /// A path and its value, hashed. They are compared within one run and never stored.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -45,7 +45,7 @@ impl Profile {
         profile.sorted()
     }
 
-    pub fn of_row(ty: &ResourceType, row: &Row) -> Self {
+    pub fn of_row(ty: &ResourceType, row: &ResourceState) -> Self {
         let mut profile = Self::of_prefixes(ty, &row.prefixes);
         for (name, data) in row.attributes.iter().filter(|(name, _)| !row.prefixes.contains_key(*name)) {
             let original = row.name_overrides.get(name).and_then(|name| name.original()).map(Data::from);

@@ -1,14 +1,17 @@
 //! `moved` and `removed`.
+//!
+//! These blocks say what became of a row, so they are followed before anything is guessed. A block that would lose an
+//! object, such as a move to a name that nothing declares, is an error.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use carina_lang::{Address, Alias, Diagnostic, Moved, Naming, Removed};
+use carina_lang::Suggestion;
+use carina_lang::{Address, Alias, Diagnostic, Moved, Naming, Removed, ResourceName, Severity};
 use carina_schema::TypeName;
 
-use super::{Matcher, Matching, STATE_BLOCK, has_row, quoted};
-use crate::plan::is_instance_of;
-use crate::state::Row;
+use super::{Matcher, Matching, STATE_BLOCK, has_row};
+use crate::state::ResourceState;
 
 /// A cycle of blocks ends here too.
 const LONGEST_CHAIN: usize = 100;
@@ -21,13 +24,13 @@ impl Matcher<'_> {
         }
         let bound = || config.resources.iter().filter(|resource| has_row(resource) && resource.naming == Naming::Bound);
         let declared: HashSet<&Address> = bound().map(|resource| &resource.address).collect();
-        let by_value: HashSet<&String> =
+        let by_value: HashSet<&ResourceName> =
             bound().flat_map(|resource| &resource.aliases).filter_map(Alias::by_value).collect();
         let still_declared = |from: &Address| {
             Diagnostic::error(STATE_BLOCK, format!("{from} is still declared"))
                 .help("remove its declaration, or this block")
         };
-        let declared_as = |(address, row): (&Address, &Arc<Row>)| {
+        let declared_as = |(address, row): (&Address, &Arc<ResourceState>)| {
             Some((Address { ty: address.ty.clone(), name: row.declared_as.clone()? }, address.clone()))
         };
         let known_as: HashMap<Address, Address> = self.matching.state.rows.iter().filter_map(declared_as).collect();
@@ -64,7 +67,9 @@ impl Matcher<'_> {
                 _ if declared.contains(&removed.from) => {
                     self.errors.push(still_declared(&removed.from).at(&removed.span))
                 }
-                Some(address) => drop(self.matching.forgotten.insert(address.clone())),
+                Some(address) => {
+                    self.matching.forgotten.insert(address.clone());
+                }
                 None => self.idle_removals.push(removed),
             }
         }
@@ -92,17 +97,21 @@ impl Matcher<'_> {
         for Removed { from, span } in &self.idle_removals {
             let Some(orphans) = by_type.get(&from.ty) else { continue };
             let is_meant = |orphan: &&&Address| {
-                is_instance_of(&orphan.name, &from.name)
-                    || state.rows[**orphan].identifier.as_ref().is_some_and(|identifier| identifier.0 == from.name)
+                orphan.name.is_instance_of(from.name.as_str())
+                    || state.rows[**orphan]
+                        .identifier
+                        .as_ref()
+                        .is_some_and(|identifier| identifier.0 == from.name.as_str())
             };
             let meant = orphans.iter().find(is_meant);
             let orphan = meant.unwrap_or(&orphans[0]);
             let message = format!("state has no {from}, so this block keeps nothing, and {orphan} would be deleted");
-            let help =
-                format!("to keep that, write `removed {{ from = {} }}`. If not, delete this block", quoted(orphan));
+            let block = Suggestion::removed(orphan);
+            let help = format!("to keep that, write `{block}`. If not, delete this block");
+            let error = Diagnostic::error(STATE_BLOCK, message).at(span).help(help).suggest(block);
             match meant {
-                Some(_) => self.errors.push(Diagnostic::error(STATE_BLOCK, message).at(span).help(help)),
-                None => warnings.push(Diagnostic::warning(STATE_BLOCK, message).at(span).help(help)),
+                Some(_) => self.errors.push(error),
+                None => warnings.push(Diagnostic { severity: Severity::Warning, ..error }),
             }
         }
     }

@@ -1,15 +1,18 @@
 //! Whether a fresh plan does only what was reviewed.
+//!
+//! The plan at the merge is seldom the very one on the pull request: an upstream stack has been applied, so an unknown
+//! ID is now known. That passes. Another value, another action or another resource does not.
 
 use std::collections::HashMap;
 
 use carina_lang::{Address, AttrPath, Part, Step, Unknown};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::model::{Action, AttrDiff, Change, DeleteReason, Import, Plan, ReplaceOrder};
-use super::planned::{Object, Planned};
+use super::value::{Object, PlanValue};
 
 /// Something in a fresh plan that no reviewed plan has.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Uncovered {
     /// Nobody reviewed this action on this object.
@@ -37,7 +40,7 @@ pub fn uncovered(fresh: &Plan, reviewed: &[&Plan]) -> Vec<Uncovered> {
     let mut templates = Vec::new();
     for change in reviewed.iter().flat_map(|plan| &plan.changes) {
         by_address.entry(&change.address).or_default().push(change);
-        if let Some(name) = &change.template_of {
+        if let Some(name) = &change.placeholder_for_loop {
             templates.push((name, change));
         }
     }
@@ -46,7 +49,7 @@ pub fn uncovered(fresh: &Plan, reviewed: &[&Plan]) -> Vec<Uncovered> {
     for change in &fresh.changes {
         let same_name = by_address.get(&change.address).into_iter().flatten().copied();
         let same_loop = templates.iter().filter(|(name, template)| {
-            template.address.ty == change.address.ty && is_instance_of(&change.address.name, name)
+            template.address.ty == change.address.ty && change.address.name.is_instance_of(name)
         });
         let seen: Vec<&Change> = same_name
             .chain(same_loop.map(|(_, template)| *template))
@@ -61,11 +64,6 @@ pub fn uncovered(fresh: &Plan, reviewed: &[&Plan]) -> Vec<Uncovered> {
         }
     }
     found
-}
-
-/// Whether `name` is an instance of the loop `owner`, or lies inside one.
-pub(crate) fn is_instance_of(name: &str, owner: &str) -> bool {
-    name.strip_prefix(owner).is_some_and(|rest| rest.starts_with(['[', '.']))
 }
 
 fn uncovered_in(change: &Change, seen: &[&Change]) -> Vec<Uncovered> {
@@ -109,7 +107,7 @@ fn allows_action(seen: &Change, fresh: &Change) -> bool {
     }
     match (&seen.action, &fresh.action) {
         (Action::Create { .. }, Action::Create { .. }) | (Action::Read, Action::Read) | (_, Action::Record) => true,
-        (Action::Create { .. }, Action::Update) => seen.template_of.is_some(),
+        (Action::Create { .. }, Action::Update) => seen.placeholder_for_loop.is_some(),
         (Action::Update, Action::Update) | (Action::Forget, Action::Forget) => same_object,
         (Action::Delete { .. }, Action::Delete { .. }) => same_object,
         (Action::Replace { order: seen_order, .. }, Action::Replace { order, .. }) => {
@@ -135,19 +133,19 @@ fn allows_diff(seen: &Change, fresh: &Change, diff: &AttrDiff) -> bool {
 }
 
 /// The top-level attribute in which `path` lies.
-fn written<'a>(change: &'a Change, path: &[Step]) -> Option<&'a Planned> {
+fn written<'a>(change: &'a Change, path: &[Step]) -> Option<&'a PlanValue> {
     let Some(Step::Key(name)) = path.first() else { return None };
     change.after.as_ref()?.get(name)
 }
 
 /// Compares what two attributes hold at `path`.
-fn fits_below(seen: Option<&Planned>, path: &[Step], fresh: Option<&Planned>) -> bool {
+fn fits_below(seen: Option<&PlanValue>, path: &[Step], fresh: Option<&PlanValue>) -> bool {
     fits_at(seen, path, fresh.and_then(|fresh| fresh.at(path)))
 }
 
-fn fits_at(seen: Option<&Planned>, path: &[Step], fresh: Option<&Planned>) -> bool {
+fn fits_at(seen: Option<&PlanValue>, path: &[Step], fresh: Option<&PlanValue>) -> bool {
     match (seen, path.split_first()) {
-        (Some(Planned::Unknown(_)), Some(_)) => true,
+        (Some(PlanValue::Unknown(_)), Some(_)) => true,
         (_, Some((step, rest))) => fits_at(seen.and_then(|seen| seen.at(std::slice::from_ref(step))), rest, fresh),
         (_, None) => fits_option(seen, fresh),
     }
@@ -160,7 +158,7 @@ fn misfits(seen: Option<&Object>, fresh: Option<&Object>) -> Vec<AttrPath> {
     names.into_iter().filter(differs).map(|name| AttrPath(vec![Step::Key(name.clone())])).collect()
 }
 
-fn fits_option(seen: Option<&Planned>, fresh: Option<&Planned>) -> bool {
+fn fits_option(seen: Option<&PlanValue>, fresh: Option<&PlanValue>) -> bool {
     match (seen, fresh) {
         (Some(seen), Some(fresh)) => fits(seen, fresh),
         (None, None) => true,
@@ -169,25 +167,25 @@ fn fits_option(seen: Option<&Planned>, fresh: Option<&Planned>) -> bool {
 }
 
 /// Whether `fresh` is `seen` with none, some or all of its Unknowns filled in.
-pub fn fits(seen: &Planned, fresh: &Planned) -> bool {
+pub fn fits(seen: &PlanValue, fresh: &PlanValue) -> bool {
     match (seen, fresh) {
-        (Planned::Unknown(unknown), _) => fills(unknown, fresh),
-        (Planned::List(seen), Planned::List(fresh)) => {
+        (PlanValue::Unknown(unknown), _) => fills(unknown, fresh),
+        (PlanValue::List(seen), PlanValue::List(fresh)) => {
             seen.len() == fresh.len() && seen.iter().zip(fresh).all(|(seen, fresh)| fits(seen, fresh))
         }
-        (Planned::Map(seen), Planned::Map(fresh)) => misfits(Some(seen), Some(fresh)).is_empty(),
+        (PlanValue::Map(seen), PlanValue::Map(fresh)) => misfits(Some(seen), Some(fresh)).is_empty(),
         _ => seen == fresh,
     }
 }
 
 /// The known parts of a string were reviewed, so they must still be there.
-fn fills(unknown: &Unknown, fresh: &Planned) -> bool {
+fn fills(unknown: &Unknown, fresh: &PlanValue) -> bool {
     /// Stands for a hole in the fresh string: only a reviewed hole can match it.
     const HOLE: &str = "\0";
     let text = match fresh {
         _ if unknown.parts().iter().all(|part| matches!(part, Part::Hole(_))) => return true,
-        Planned::String(text) => text.clone(),
-        Planned::Unknown(fresh) => {
+        PlanValue::String(text) => text.clone(),
+        PlanValue::Unknown(fresh) => {
             fresh.parts().iter().map(|part| if let Part::Text(text) = part { text } else { HOLE }).collect()
         }
         _ => return false,

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use carina_lang::{Address, AttrPath, Fields, Location, Unknown, Value};
-use serde::{Deserialize, Serialize};
+use carina_lang::{Address, AttrPath, Fields, Location, ResourceName, Suggestion, Unknown, Value};
+use serde::Serialize;
 
-use super::planned::{Object, Planned};
+use super::value::{Object, PlanValue};
 use crate::backend::StateLocation;
 use crate::provider::{AccountId, Identifier};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Plan {
     pub location: StateLocation,
     /// The state that was planned against, if there was one.
@@ -18,7 +18,7 @@ pub struct Plan {
     pub changes: Vec<Change>,
     /// Resources with values that changed in AWS and that only a replacement could put back. The plan leaves those as
     /// they are, so the action of each is [`Action::Record`].
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kept_drift: Vec<Change>,
     pub loops: Vec<PendingLoop>,
     pub waits: Vec<PlannedWait>,
@@ -27,25 +27,25 @@ pub struct Plan {
     pub warnings: Vec<Warning>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct StateStamp {
     pub lineage: String,
     pub serial: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Change {
     /// As state will know it.
     pub address: Address,
     pub action: Action,
-    pub target: Target,
+    pub target: AccountRegion,
     /// The existing object that this acts on.
     pub identifier: Option<Identifier>,
     /// The name that its row had until now.
-    pub moved_from: Option<String>,
+    pub moved_from: Option<ResourceName>,
     pub imported: Option<Import>,
     /// The loop of unknown size for whose instances this stands. It is left out of the counts.
-    pub template_of: Option<String>,
+    pub placeholder_for_loop: Option<String>,
     /// Everything that the cloud holds now.
     pub before: Option<Object>,
     /// What the configuration says.
@@ -55,15 +55,15 @@ pub struct Change {
     /// Directives that state will record differently.
     pub directives: Vec<AttrDiff>,
     /// The write-only values that an update sends although they have not changed.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sent_again: Vec<AttrPath>,
     /// State does not say what was last written, so what forces this replacement may be AWS's spelling and no edit.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub may_be_respelling: bool,
     pub location: Option<Location>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Action {
     Create {
@@ -88,7 +88,7 @@ pub enum Action {
     Record,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReplaceReason {
     /// See the diffs with [`Effect::ForcesReplacement`].
@@ -101,7 +101,7 @@ pub enum ReplaceReason {
     Requested,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum ReplaceOrder {
     DeleteFirst,
@@ -109,13 +109,13 @@ pub enum ReplaceOrder {
 }
 
 /// The old object still holds the name, so the new one gets a random ending.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct TemporaryName {
     pub attribute: String,
     pub renamed_back: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DeleteReason {
     /// Nothing declares it any more.
@@ -125,7 +125,7 @@ pub enum DeleteReason {
     Destroy,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Import {
     Block,
@@ -133,16 +133,16 @@ pub enum Import {
     StateBucket,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct AttrDiff {
     pub path: AttrPath,
-    pub before: Option<Planned>,
-    pub after: Option<Planned>,
+    pub before: Option<PlanValue>,
+    pub after: Option<PlanValue>,
     pub effect: Effect,
     pub location: Option<Location>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
     InPlace,
@@ -152,14 +152,14 @@ pub enum Effect {
 }
 
 /// Where a resource lives. The account is unknown to a plan that asks the cloud nothing.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Target {
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct AccountRegion {
     pub account: Option<AccountId>,
     pub region: String,
 }
 
 /// A loop whose size is not known yet.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct PendingLoop {
     pub name: String,
     /// As written.
@@ -170,30 +170,33 @@ pub struct PendingLoop {
     pub location: Location,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct PlannedWait {
     pub name: String,
     pub target: Address,
     pub path: AttrPath,
-    pub expected: Planned,
+    pub expected: PlanValue,
     pub timeout_seconds: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct PlannedExport {
-    pub before: Option<Planned>,
-    pub after: Option<Planned>,
+    pub before: Option<PlanValue>,
+    pub after: Option<PlanValue>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Warning {
     pub message: String,
     pub help: Option<String>,
+    /// The block that `help` advises.
+    #[serde(skip)]
+    pub suggestion: Option<Suggestion>,
     pub location: Option<Location>,
 }
 
 /// A resource that is moved or imported, and also changed, counts under both.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Summary {
     pub create: usize,
     pub update: usize,
@@ -208,7 +211,7 @@ pub struct Summary {
 impl Plan {
     pub fn summary(&self) -> Summary {
         let mut summary = Summary::default();
-        for change in self.changes.iter().filter(|change| change.template_of.is_none()) {
+        for change in self.changes.iter().filter(|change| change.placeholder_for_loop.is_none()) {
             match change.action {
                 Action::Create { .. } => summary.create += 1,
                 Action::Update => summary.update += 1,
@@ -233,7 +236,7 @@ impl Plan {
 
     /// What a downstream stack will read once this plan is applied.
     pub fn planned_exports(&self) -> Fields {
-        let value = |export: &PlannedExport| export.after.as_ref().and_then(Planned::to_value);
+        let value = |export: &PlannedExport| export.after.as_ref().and_then(PlanValue::to_value);
         self.exports
             .iter()
             .filter_map(|(name, export)| Some((name.clone(), value(export)?)))
@@ -244,7 +247,7 @@ impl Plan {
 impl Change {
     /// Each Unknown in `after`, with its place.
     pub fn unknowns(&self) -> Vec<(AttrPath, &Unknown)> {
-        self.after.as_ref().map(super::planned::unknowns).unwrap_or_default()
+        self.after.as_ref().map(super::value::unknowns).unwrap_or_default()
     }
 }
 
@@ -253,12 +256,13 @@ impl From<&carina_lang::Diagnostic> for Warning {
         Self {
             message: diagnostic.message.clone(),
             help: diagnostic.help.clone(),
+            suggestion: diagnostic.suggestion.as_deref().cloned(),
             location: diagnostic.span.as_ref().map(carina_lang::Span::location),
         }
     }
 }
 
-impl std::fmt::Display for Target {
+impl std::fmt::Display for AccountRegion {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.account {
             Some(account) => write!(f, "{} in account {account}", self.region),

@@ -11,7 +11,7 @@ use carina_schema::Attributes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Row, State};
+use super::{ResourceState, State};
 use crate::provider::{ClientToken, Identifier, RequestHandle};
 
 pub(crate) const JOURNAL_VERSION: u32 = 1;
@@ -24,7 +24,7 @@ pub struct Intent {
     pub address: Address,
     pub purpose: Purpose,
     /// For a create or update, the row as it will be, with the attributes that are sent. Secrets are digests.
-    pub row: Arc<Row>,
+    pub row: Arc<ResourceState>,
     pub opened: Timestamp,
     pub handle: Option<RequestHandle>,
     /// The object, as far as it is known.
@@ -69,7 +69,7 @@ pub(crate) enum Entry {
     /// An empty row is dropped.
     Row {
         address: Address,
-        row: Arc<Row>,
+        row: Arc<ResourceState>,
     },
     Exports {
         exports: Attributes,
@@ -80,16 +80,24 @@ impl Entry {
     pub fn apply(self, state: &mut State, open: &mut Intents) {
         match self {
             Self::StillOpen { intents } => *open = intents,
-            Self::Opened { token, intent } => drop(open.insert(token, intent)),
+            Self::Opened { token, intent } => {
+                open.insert(token, intent);
+            }
             Self::Accepted { token, handle, identifier } => {
                 if let Some(intent) = open.get_mut(&token) {
                     intent.handle = Some(handle);
                     intent.identifier = identifier.or(intent.identifier.take());
                 }
             }
-            Self::Closed { token } => drop(open.remove(&token)),
-            Self::Row { address, row } if row.is_empty() => drop(state.rows.remove(&address)),
-            Self::Row { address, row } => drop(state.rows.insert(address, row)),
+            Self::Closed { token } => {
+                open.remove(&token);
+            }
+            Self::Row { address, row } if row.is_empty() => {
+                state.rows.remove(&address);
+            }
+            Self::Row { address, row } => {
+                state.rows.insert(address, row);
+            }
             Self::Exports { exports } => state.exports = exports,
         }
     }
@@ -109,7 +117,9 @@ impl Entry {
                 }
                 match state.rows.get_mut(&address) {
                     Some(newer) => Arc::make_mut(newer).deposed.extend(row.as_deposed()),
-                    None => drop(state.rows.insert(address, row)),
+                    None => {
+                        state.rows.insert(address, row);
+                    }
                 }
             }
             Self::Exports { .. } => {}

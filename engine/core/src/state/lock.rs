@@ -1,16 +1,19 @@
 //! Carina's lock, so that its command line and ours exclude each other.
+//!
+//! The lock is an object beside the state that is written only if it is absent. It expires unless it is renewed, so a
+//! process that dies holds up the next for a minute and a half at most.
 
-use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::{BackendError, Condition, StateLocation, StateSite, Version, get_patiently, put_confirmed};
+use crate::backend::{BackendError, Condition, StateLocation, StateStore, Version, get_with_retry, put_confirmed};
 use crate::error::Error;
+use crate::lock_info::LockInfo;
 
 /// Short, so that the lock of a dead process frees itself soon.
 const LIFE: Duration = Duration::from_secs(90);
@@ -18,33 +21,7 @@ const RENEW_EVERY: Duration = Duration::from_secs(15);
 /// No work starts this close to the expiry, because clocks differ.
 const MARGIN: Duration = Duration::from_secs(20);
 const TAKEOVER_LIFE: Duration = Duration::from_secs(30);
-const MOST_RACES: usize = 20;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LockInfo {
-    pub id: String,
-    pub operation: String,
-    pub who: String,
-    pub created: Timestamp,
-    pub expires: Timestamp,
-}
-
-impl LockInfo {
-    fn lasting(&self, life: Duration) -> Self {
-        let created = Timestamp::now();
-        Self { created, expires: created + life, ..self.clone() }
-    }
-
-    fn is_live(&self) -> bool {
-        self.expires > Timestamp::now()
-    }
-}
-
-impl fmt::Display for LockInfo {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}, until {:.0} unless renewed)", self.who, self.operation, self.expires)
-    }
-}
+const MAX_RACES: usize = 20;
 
 /// What to ask for, and how long to wait for it.
 pub(crate) struct LockRequest<'a> {
@@ -58,7 +35,7 @@ pub(crate) struct LockRequest<'a> {
 
 /// A held lock. It renews itself until it is released or dropped.
 pub(crate) struct Lock {
-    site: StateSite,
+    store: StateStore,
     id: String,
     lease: Lease,
     renewal: tokio::task::JoinHandle<()>,
@@ -74,16 +51,16 @@ impl Lease {
     }
 
     pub fn is_held(&self) -> bool {
-        Timestamp::now() + MARGIN < *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        Timestamp::now() + MARGIN < *self.0.lock()
     }
 
     fn set(&self, expires: Timestamp) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = expires;
+        *self.0.lock() = expires;
     }
 }
 
 impl Lock {
-    pub async fn acquire(site: &StateSite, request: &LockRequest<'_>) -> Result<Self, Error> {
+    pub async fn acquire(store: &StateStore, request: &LockRequest<'_>) -> Result<Self, Error> {
         let now = Timestamp::now();
         let id = uuid::Uuid::new_v4().to_string();
         let wanted =
@@ -91,12 +68,12 @@ impl Lock {
         let started = Instant::now();
         let mut announced = None;
         let held = loop {
-            let holder = match try_once(site, &wanted).await? {
+            let holder = match try_once(store, &wanted).await? {
                 Ok(held) => break held,
                 Err(holder) => holder,
             };
             let Some(left) = request.wait.checked_sub(started.elapsed()).filter(|left| !left.is_zero()) else {
-                return Err(Error::Locked { location: site.location.clone(), holder: Box::new(holder) });
+                return Err(Error::Locked { location: store.location.clone(), holder: Box::new(holder) });
             };
             if announced.replace(holder.id.clone()).as_ref() != Some(&holder.id) {
                 (request.on_wait)(&holder);
@@ -105,9 +82,9 @@ impl Lock {
             request.interrupt.run_until_cancelled(sleep(pause)).await.ok_or(Error::Interrupted)?;
         };
         let lease = Lease(Arc::new(Mutex::new(held.expires)));
-        let renewal = tokio::spawn(keep_renewing(site.clone(), held.clone(), lease.clone()));
-        let lock = Self { site: site.clone(), id: held.id.clone(), lease, renewal };
-        match probe_conditions(site, &held).await {
+        let renewal = tokio::spawn(keep_renewing(store.clone(), held.clone(), lease.clone()));
+        let lock = Self { store: store.clone(), id: held.id.clone(), lease, renewal };
+        match probe_conditions(store, &held).await {
             Ok(()) => Ok(lock),
             Err(error) => {
                 // The refusal matters more than a lock that frees itself.
@@ -124,7 +101,7 @@ impl Lock {
     /// A lock that someone else has taken over is left alone.
     pub async fn release(self) -> Result<(), Error> {
         self.renewal.abort();
-        remove(&self.site, &self.id).await.map(drop)
+        remove(&self.store, &self.id).await.map(drop)
     }
 }
 
@@ -135,13 +112,13 @@ impl Drop for Lock {
 }
 
 /// Removes the lock `id`, whoever holds it.
-pub async fn force_unlock(site: &StateSite, id: &str) -> Result<(), Error> {
-    let problem = match remove(site, id).await? {
+pub async fn force_unlock(store: &StateStore, id: &str) -> Result<(), Error> {
+    let problem = match remove(store, id).await? {
         Removal::Done => return Ok(()),
         Removal::NoLock => "it is not locked".to_owned(),
         Removal::Other(holder) => format!("the lock is {}, held by {holder}, so it was left alone", holder.id),
     };
-    Err(site.problem(problem))
+    Err(store.problem(problem))
 }
 
 enum Removal {
@@ -150,81 +127,81 @@ enum Removal {
     Other(LockInfo),
 }
 
-async fn remove(site: &StateSite, id: &str) -> Result<Removal, Error> {
+async fn remove(store: &StateStore, id: &str) -> Result<Removal, Error> {
     let mut failure = None;
     for _ in 0..5 {
-        let version = match read(site, &site.lock_key).await? {
+        let version = match read(store, &store.lock_key).await? {
             Some((holder, version)) if holder.id == id => version,
             _ if failure.is_some() => return Ok(Removal::Done),
             Some((holder, _)) => return Ok(Removal::Other(holder)),
             None => return Ok(Removal::NoLock),
         };
-        match site.backend.delete(&site.lock_key, Some(&version)).await {
+        match store.backend.delete(&store.lock_key, Some(&version)).await {
             Ok(()) => return Ok(Removal::Done),
             Err(error @ (BackendError::ConditionFailed | BackendError::Transient(_))) => failure = Some(error),
-            Err(error) => return Err(site.failed("unlock", error)),
+            Err(error) => return Err(store.failed("unlock", error)),
         }
     }
-    Err(site.failed("unlock", failure.unwrap_or(BackendError::ConditionFailed)))
+    Err(store.failed("unlock", failure.unwrap_or(BackendError::ConditionFailed)))
 }
 
 /// Gives the lock as written, or its live holder.
-async fn try_once(site: &StateSite, wanted: &LockInfo) -> Result<Result<LockInfo, LockInfo>, Error> {
-    for _ in 0..MOST_RACES {
+async fn try_once(store: &StateStore, wanted: &LockInfo) -> Result<Result<LockInfo, LockInfo>, Error> {
+    for _ in 0..MAX_RACES {
         // Reading first keeps a store that ignores conditions from overwriting a live lock.
-        let condition = match read(site, &site.lock_key).await? {
+        let condition = match read(store, &store.lock_key).await? {
             Some((holder, _)) if holder.is_live() => return Ok(Err(holder)),
             Some((_, version)) => Condition::Matches(version),
             None => Condition::Absent,
         };
-        let guard = match guard_takeover(site, wanted, &condition).await? {
+        let guard = match guard_takeover(store, wanted, &condition).await? {
             Ok(guard) => guard,
             Err(holder) => return Ok(Err(holder)),
         };
         let ours = wanted.lasting(LIFE);
-        let written = write(site, &site.lock_key, &ours, &condition).await;
+        let written = write(store, &store.lock_key, &ours, &condition).await;
         if let Some(key) = guard {
-            site.backend.delete(&key, None).await.map_err(|error| site.failed("lock", error))?;
+            store.backend.delete(&key, None).await.map_err(|error| store.failed("lock", error))?;
         }
         if written? {
             return Ok(Ok(ours));
         }
     }
-    Err(site.problem("its lock keeps changing hands. Try again"))
+    Err(store.problem("its lock keeps changing hands. Try again"))
 }
 
 /// On disk, Carina announces the takeover of an expired lock in a second file, and others stand back.
 /// Gives the key of our own announcement, or who is taking over.
 async fn guard_takeover(
-    site: &StateSite,
+    store: &StateStore,
     wanted: &LockInfo,
     condition: &Condition,
 ) -> Result<Result<Option<String>, LockInfo>, Error> {
-    if !matches!(site.location, StateLocation::Local { .. }) {
+    if !matches!(store.location, StateLocation::Local { .. }) {
         return Ok(Ok(None));
     }
-    let key = format!("{}.recover", site.lock_key);
-    for _ in 0..MOST_RACES {
-        let guard_condition = match read(site, &key).await? {
+    let key = format!("{}.recover", store.lock_key);
+    for _ in 0..MAX_RACES {
+        let guard_condition = match read(store, &key).await? {
             Some((other, _)) if other.is_live() => return Ok(Err(other)),
             _ if *condition == Condition::Absent => return Ok(Ok(None)),
             Some((_, version)) => Condition::Matches(version),
             None => Condition::Absent,
         };
-        if write(site, &key, &wanted.lasting(TAKEOVER_LIFE), &guard_condition).await? {
+        if write(store, &key, &wanted.lasting(TAKEOVER_LIFE), &guard_condition).await? {
             return Ok(Ok(Some(key)));
         }
     }
-    Err(site.problem("its lock keeps changing hands. Try again"))
+    Err(store.problem("its lock keeps changing hands. Try again"))
 }
 
-async fn keep_renewing(site: StateSite, held: LockInfo, lease: Lease) {
+async fn keep_renewing(store: StateStore, held: LockInfo, lease: Lease) {
     loop {
         sleep(RENEW_EVERY).await;
         let renewed = held.lasting(LIFE);
-        let outcome = match read(&site, &site.lock_key).await {
+        let outcome = match read(&store, &store.lock_key).await {
             Ok(Some((holder, version))) if holder.id == held.id => {
-                write(&site, &site.lock_key, &renewed, &Condition::Matches(version)).await
+                write(&store, &store.lock_key, &renewed, &Condition::Matches(version)).await
             }
             Ok(_) => return lease.set(Timestamp::MIN),
             Err(error) => Err(error),
@@ -239,11 +216,11 @@ async fn keep_renewing(site: StateSite, held: LockInfo, lease: Lease) {
 }
 
 /// Some stores that speak S3's protocol accept conditions and ignore them. No lock is safe there.
-async fn probe_conditions(site: &StateSite, held: &LockInfo) -> Result<(), Error> {
-    if matches!(site.location, StateLocation::Local { .. }) {
+async fn probe_conditions(store: &StateStore, held: &LockInfo) -> Result<(), Error> {
+    if matches!(store.location, StateLocation::Local { .. }) {
         return Ok(());
     }
-    let (backend, key, body) = (&site.backend, &site.lock_key, crate::pretty_json(held));
+    let (backend, key, body) = (&store.backend, &store.lock_key, crate::pretty_json(held));
     let stale = Version("\"00000000000000000000000000000000\"".to_owned());
     let ignored = if backend.put(key, body.clone(), Condition::Absent).await.is_ok() {
         "If-None-Match on a write"
@@ -254,18 +231,18 @@ async fn probe_conditions(site: &StateSite, held: &LockInfo) -> Result<(), Error
     } else {
         return Ok(());
     };
-    Err(site.problem(format!(
+    Err(store.problem(format!(
         "this store ignores {ignored}, so two runs could overwrite each other. Keep the state in Amazon S3, or in \
          a store with the same conditional requests"
     )))
 }
 
-async fn read(site: &StateSite, key: &str) -> Result<Option<(LockInfo, Version)>, Error> {
+async fn read(store: &StateStore, key: &str) -> Result<Option<(LockInfo, Version)>, Error> {
     let mut unreadable = None;
     // Carina makes a local lock file first and fills it afterwards, so a second look may succeed.
     for _ in 0..2 {
         let object =
-            get_patiently(&*site.backend, key).await.map_err(|error| site.failed("read the lock of", error))?;
+            get_with_retry(&*store.backend, key).await.map_err(|error| store.failed("read the lock of", error))?;
         let Some(object) = object else { return Ok(None) };
         match serde_json::from_slice(&object.body) {
             Ok(holder) => return Ok(Some((holder, object.version))),
@@ -274,14 +251,14 @@ async fn read(site: &StateSite, key: &str) -> Result<Option<(LockInfo, Version)>
         sleep(Duration::from_millis(150)).await;
     }
     let cause = unreadable.map(|error| error.to_string()).unwrap_or_default();
-    Err(site.problem(format!("{key} is not a lock ({cause}). If nothing is running, delete it")))
+    Err(store.problem(format!("{key} is not a lock ({cause}). If nothing is running, delete it")))
 }
 
 /// `false` if someone else was first.
-async fn write(site: &StateSite, key: &str, lock: &LockInfo, condition: &Condition) -> Result<bool, Error> {
-    match put_confirmed(&*site.backend, key, &crate::pretty_json(lock), condition).await {
+async fn write(store: &StateStore, key: &str, lock: &LockInfo, condition: &Condition) -> Result<bool, Error> {
+    match put_confirmed(&*store.backend, key, &crate::pretty_json(lock), condition).await {
         Ok(_) => Ok(true),
         Err(BackendError::ConditionFailed) => Ok(false),
-        Err(error) => Err(site.failed("lock", error)),
+        Err(error) => Err(store.failed("lock", error)),
     }
 }

@@ -4,11 +4,10 @@ mod explicit;
 pub(crate) mod format;
 pub(crate) mod journal;
 mod last_write;
-mod later;
-pub(crate) mod ledger;
 pub(crate) mod lock;
-mod row;
+mod resource;
 pub(crate) mod snapshot;
+pub(crate) mod writer;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,15 +19,17 @@ use serde_json::value::RawValue;
 pub use explicit::Explicit;
 pub use journal::{Intent, Intents, Purpose};
 pub use last_write::LastWrite;
-pub use lock::{LockInfo, force_unlock};
-pub use row::{Deposed, NameOverride, PartialRead, Row, StoredDirectives};
+pub use lock::force_unlock;
+pub use resource::{Deposed, NameOverride, PartialRead, ResourceState, StoredDirectives};
 pub use snapshot::{Snapshot, Stored, read_exports};
+
+pub use crate::lock_info::LockInfo;
 
 #[derive(Clone, Debug)]
 pub struct State {
     pub serial: u64,
     pub lineage: String,
-    pub rows: BTreeMap<Address, Arc<Row>>,
+    pub rows: BTreeMap<Address, Arc<ResourceState>>,
     pub foreign: Vec<ForeignRow>,
     pub exports: Attributes,
 }

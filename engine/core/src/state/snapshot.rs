@@ -1,14 +1,17 @@
 //! Reads a state together with its journal.
+//!
+//! An apply that died has left its latest work in the journal alone. A plan from the state file would make those
+//! resources again.
 
 use carina_schema::{Attributes, Catalog, Data};
 use futures::{StreamExt, TryStreamExt};
 
 use super::format::{self, WRITTEN_VERSION};
 use super::journal::{Intents, JOURNAL_VERSION, Segment, SegmentId};
-use super::{Row, State};
-use crate::backend::{BackendError, Object, StateSite, Version, get_patiently, patiently};
+use super::{ResourceState, State};
+use crate::backend::{BackendError, Object, StateStore, Version, get_with_retry, with_retry};
+use crate::digest::holds_digest;
 use crate::error::Error;
-use crate::secrets::holds_digest;
 
 #[derive(Clone)]
 pub struct Snapshot {
@@ -27,39 +30,39 @@ pub enum Stored {
 }
 
 impl Snapshot {
-    pub async fn read(site: &StateSite, catalog: &Catalog) -> Result<Self, Error> {
+    pub async fn read(store: &StateStore, catalog: &Catalog) -> Result<Self, Error> {
         let empty = |stored| Self { state: State::new(), intents: Intents::new(), stored, segments: Vec::new() };
-        let object = match get_patiently(&*site.backend, &site.state_key).await {
-            Err(BackendError::NoBucket(_)) if site.auto_create => return Ok(empty(Stored::NoBucket)),
-            read => read.map_err(|error| site.failed("read", error))?,
+        let object = match get_with_retry(&*store.backend, &store.state_key).await {
+            Err(BackendError::NoBucket(_)) if store.auto_create => return Ok(empty(Stored::NoBucket)),
+            read => read.map_err(|error| store.failed("read", error))?,
         };
-        let prefix = SegmentId::prefix(&site.state_key);
-        let keys = patiently(|| site.backend.list(&prefix))
+        let prefix = SegmentId::prefix(&store.state_key);
+        let keys = with_retry(|| store.backend.list(&prefix))
             .await
-            .map_err(|error| site.failed("list the journal of", error))?;
+            .map_err(|error| store.failed("list the journal of", error))?;
         let mut segments: Vec<SegmentId> = keys.iter().filter_map(|key| SegmentId::parse(key)).collect();
         segments.sort();
         // A first apply may have begun between the two reads.
         let object = match object {
-            None if !segments.is_empty() => read_object(site, &site.state_key).await?,
+            None if !segments.is_empty() => read_object(store, &store.state_key).await?,
             object => object,
         };
         let Some(object) = object else {
-            return if segments.is_empty() { Ok(empty(Stored::Absent)) } else { Err(stray_journal(site)) };
+            return if segments.is_empty() { Ok(empty(Stored::Absent)) } else { Err(stray_journal(store)) };
         };
-        let decoded = format::decode(&object.body, catalog).map_err(|error| site.problem(error))?;
+        let decoded = format::decode(&object.body, catalog).map_err(|error| store.problem(error))?;
         let stored = Stored::Present { version: object.version, format: decoded.version };
         let mut snapshot = Self { state: decoded.state, intents: Intents::new(), stored, segments };
 
         let serial = snapshot.state.serial;
         let relevant = |id: &SegmentId| id.serial == serial || id.serial < serial && !decoded.written_by_us;
         let wanted: Vec<SegmentId> = snapshot.segments.iter().copied().filter(relevant).collect();
-        let read = |id: SegmentId| async move { Ok::<_, Error>((id, read_segment(site, id).await?)) };
+        let read = |id: SegmentId| async move { Ok::<_, Error>((id, read_segment(store, id).await?)) };
         let mut reading = futures::stream::iter(wanted).map(read).buffered(16);
         // A segment is missing only if a running apply has just written a newer state.
         while let Some((id, Some(segment))) = reading.try_next().await? {
             if segment.lineage != snapshot.state.lineage {
-                return Err(stray_journal(site));
+                return Err(stray_journal(store));
             }
             for entry in segment.entries {
                 if id.serial == serial {
@@ -78,11 +81,12 @@ impl Snapshot {
 
     /// Each resource's attributes, without those that hold a secret. `None` if there is no state.
     pub(crate) fn attributes_by_name(&self) -> Option<Attributes> {
-        let open = |row: &Row| {
+        let open = |row: &ResourceState| {
             let attributes = row.attributes.iter().filter(|(_, value)| !holds_digest(value));
             Data::Map(attributes.map(|(name, value)| (name.clone(), value.clone())).collect())
         };
-        self.exists().then(|| self.state.rows.iter().map(|(address, row)| (address.name.clone(), open(row))).collect())
+        self.exists()
+            .then(|| self.state.rows.iter().map(|(address, row)| (address.name.to_string(), open(row))).collect())
     }
 
     /// The stored format's version, if it is one that is read and never written over.
@@ -95,37 +99,37 @@ impl Snapshot {
 }
 
 /// `None` if there is no state yet.
-pub async fn read_exports(site: &StateSite) -> Result<Option<Attributes>, Error> {
-    let object = match get_patiently(&*site.backend, &site.state_key).await {
-        Err(BackendError::NoBucket(_)) if site.auto_create => None,
-        read => read.map_err(|error| site.failed("read", error))?,
+pub async fn read_exports(store: &StateStore) -> Result<Option<Attributes>, Error> {
+    let object = match get_with_retry(&*store.backend, &store.state_key).await {
+        Err(BackendError::NoBucket(_)) if store.auto_create => None,
+        read => read.map_err(|error| store.failed("read", error))?,
     };
-    object.map(|object| format::decode_exports(&object.body).map_err(|error| site.problem(error))).transpose()
+    object.map(|object| format::decode_exports(&object.body).map_err(|error| store.problem(error))).transpose()
 }
 
-pub(crate) async fn read_object(site: &StateSite, key: &str) -> Result<Option<Object>, Error> {
-    get_patiently(&*site.backend, key).await.map_err(|error| site.failed("read", error))
+pub(crate) async fn read_object(store: &StateStore, key: &str) -> Result<Option<Object>, Error> {
+    get_with_retry(&*store.backend, key).await.map_err(|error| store.failed("read", error))
 }
 
-async fn read_segment(site: &StateSite, id: SegmentId) -> Result<Option<Segment>, Error> {
+async fn read_segment(store: &StateStore, id: SegmentId) -> Result<Option<Segment>, Error> {
     #[derive(serde::Deserialize)]
     struct Header {
         format_version: u32,
     }
-    let key = id.key(&site.state_key);
-    let Some(object) = read_object(site, &key).await? else { return Ok(None) };
+    let key = id.key(&store.state_key);
+    let Some(object) = read_object(store, &key).await? else { return Ok(None) };
     let damaged =
-        |error| site.problem(format!("the journal entry {key} is damaged: {error}. Restore an earlier version of it"));
+        |error| store.problem(format!("the journal entry {key} is damaged: {error}. Restore an earlier version of it"));
     match serde_json::from_slice::<Header>(&object.body).map_err(damaged)?.format_version {
         JOURNAL_VERSION => serde_json::from_slice(&object.body).map(Some).map_err(damaged),
-        later => Err(site.problem(format!("its journal has version {later}. Use a later carina-bot"))),
+        later => Err(store.problem(format!("its journal has version {later}. Use a later carina-bot"))),
     }
 }
 
-fn stray_journal(site: &StateSite) -> Error {
-    site.problem(format!(
+fn stray_journal(store: &StateStore) -> Error {
+    store.problem(format!(
         "{} holds the journal of a state that is no longer there. Restore that state or, if it was given up on \
          purpose, delete the journal",
-        SegmentId::prefix(&site.state_key)
+        SegmentId::prefix(&store.state_key)
     ))
 }

@@ -2,7 +2,7 @@
 
 use carina_core::Error;
 use carina_core::apply::ApplyOptions;
-use carina_core::plan::{Planned, ReplaceRequest};
+use carina_core::plan::{PlanValue, ReplaceRequest};
 use carina_schema::{Attributes, Data, ResourceType};
 use serde_json::{Value as Json, json};
 
@@ -185,7 +185,7 @@ fn drift_in_a_create_only_value_is_shown_and_replaced_only_on_request() {
             stack.edit("web", team).apply().await;
             let plan = stack.plan().await;
             assert!(plan.changes.is_empty());
-            let text = |text: &str| Some(Planned::String(text.to_owned()));
+            let text = |text: &str| Some(PlanValue::String(text.to_owned()));
             let diff = &plan.kept_drift[0].diffs[0];
             assert_eq!((&diff.before, &diff.after), (&text("10.9.0.0/16"), &text("10.0.0.0/16")));
         }
@@ -263,7 +263,7 @@ fn the_apply_says_when_aws_stored_something_else_and_not_when_it_only_respelt() 
         let report = Stack::new(Quirks::respelling(respell), JOB).converge().await;
         let [diff] = report.results[0].stored_otherwise.as_slice() else { panic!("{:?}", report.results) };
         assert_eq!(diff.path.to_string(), "description");
-        assert_eq!(diff.after, Some(Planned::String("Daily".into())));
+        assert_eq!(diff.after, Some(PlanValue::String("Daily".into())));
     });
 }
 

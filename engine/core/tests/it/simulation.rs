@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use carina_core::Error;
 use carina_core::apply::Status;
-use carina_core::state::Row;
+use carina_core::state::ResourceState;
 use carina_lang::Config;
 use fastrand::Rng;
 
@@ -103,7 +103,7 @@ async fn is_ambiguous(world: &World, revision: &Revision) -> bool {
 
 async fn converge(world: &World, revision: &Revision) -> Result<(), String> {
     // What AWS does not show yet cannot be updated, and the error says to come back.
-    let is_unread = |row: &Arc<Row>| row.never_read;
+    let is_unread = |row: &Arc<ResourceState>| row.never_read;
     if world.stack(&revision.config).await.unwrap().snapshot().state.rows.values().any(is_unread) {
         tokio::time::sleep(SLOWNESS).await;
     }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use carina_core::plan::Planned;
+use carina_core::plan::PlanValue;
 use carina_core::provider::{ErrorKind, Request};
 use carina_schema::{Attributes, Data, ResourceType};
 use serde_json::json;
@@ -274,7 +274,7 @@ fn a_removal_shows_the_default_that_it_sends_and_sends_none_that_is_write_only()
         let mut stack = Stack::applied(Quirks::default(), group).await;
         let plan = stack.edit("num_node_groups = 6  snapshot_retention_limit = 30", "").plan().await;
         let sent: Vec<_> = plan.changes[0].diffs.iter().map(|diff| diff.after.clone()).collect();
-        assert_eq!(sent, [None, Some(Planned::Int(0))]);
+        assert_eq!(sent, [None, Some(PlanValue::Int(0))]);
     });
 }
 

@@ -23,7 +23,7 @@ use crate::ty::Ty;
 use crate::{AttrPath, Diagnostic, Severity, Span, Step, codes, is_sensitive};
 
 /// For one resource. Past it the rest of its values are not looked at.
-const MOST_DIAGNOSTICS: usize = 200;
+const MAX_DIAGNOSTICS: usize = 200;
 
 pub(crate) struct Conformer<'a> {
     schema: &'a Arc<ResourceType>,
@@ -105,11 +105,11 @@ impl<'a> Conformer<'a> {
     fn value(&mut self, value: &Term, shape: &Shape, read_only: PathCursor) -> Term {
         let is_leaf = !matches!(value.kind, Kind::List(_) | Kind::Map(_) | Kind::Secret(_));
         let steps = 1 + if is_leaf { value.bytes() / ELEMENT_BYTES } else { 0 };
-        if self.errors >= MOST_DIAGNOSTICS {
+        if self.errors >= MAX_DIAGNOSTICS {
             return Term::invalid(&value.span);
         }
         if let Err(error) = self.budget.spend(steps, &value.span) {
-            self.errors = MOST_DIAGNOSTICS;
+            self.errors = MAX_DIAGNOSTICS;
             return self.refuse(error, value);
         }
         match (&value.kind, shape) {
@@ -256,7 +256,7 @@ impl<'a> Conformer<'a> {
             self.report(error.help("write each tag's key on the left: `{ Name = 'web' }`"));
         }
         for field in fields {
-            if let Some(violation) = map.key.check(&field.key).first().filter(|_| self.errors < MOST_DIAGNOSTICS) {
+            if let Some(violation) = map.key.check(&field.key).first().filter(|_| self.errors < MAX_DIAGNOSTICS) {
                 let message = format!("each key of {} {violation}", self.subject());
                 self.report(Diagnostic::error(codes::INVALID_VALUE, message).at(&field.key_span));
             }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use carina_schema::{Data, DocumentShape, Shape, Struct};
 
-use super::{Conformer, MOST_DIAGNOSTICS, wanted};
+use super::{Conformer, MAX_DIAGNOSTICS, wanted};
 use crate::diagnostic::closest;
 use crate::term::Term;
 use crate::{Diagnostic, Span, Step, codes};
@@ -31,7 +31,7 @@ impl Conformer<'_> {
     }
 
     fn policy_part(&mut self, part: &Data, shape: &Shape, span: &Span) {
-        if self.errors >= MOST_DIAGNOSTICS {
+        if self.errors >= MAX_DIAGNOSTICS {
             return;
         }
         let schema = self.schema;
@@ -76,7 +76,7 @@ impl Conformer<'_> {
         for (key, entry) in entries {
             match structure.field_by_cloud_name(key) {
                 Some(field) => self.inside(Step::Key(key.clone()), |this| this.policy_part(entry, &field.shape, span)),
-                None if self.diagnostics.len() >= MOST_DIAGNOSTICS => {}
+                None if self.diagnostics.len() >= MAX_DIAGNOSTICS => {}
                 None => self.unknown_policy_key(key, structure, span),
             }
         }

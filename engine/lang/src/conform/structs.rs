@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use carina_schema::{PathCursor, ReadInputs, Shape, Struct, StructId};
 
-use super::{Conformer, MOST_DIAGNOSTICS};
+use super::{Conformer, MAX_DIAGNOSTICS};
 use crate::term::{Field, Kind, Term};
 use crate::{Diagnostic, Span, Step, codes};
 
@@ -122,7 +122,7 @@ impl Conformer<'_> {
     fn fields(&mut self, written: &[Field], structure: &Struct, read_only: PathCursor) -> Vec<Field> {
         let mut fields: Vec<Field> = Vec::new();
         for field in written {
-            if self.errors >= MOST_DIAGNOSTICS {
+            if self.errors >= MAX_DIAGNOSTICS {
                 break;
             }
             // A map is not the blocks of a list, so it is for the deprecated field that has their name.
@@ -202,7 +202,7 @@ impl Conformer<'_> {
     }
 
     fn presence(&mut self, structure: &Struct, is_given: &dyn Fn(&str) -> bool, written: &[Field], span: &Span) {
-        if self.errors >= MOST_DIAGNOSTICS {
+        if self.errors >= MAX_DIAGNOSTICS {
             return;
         }
         // What is misspelt has been reported, and is not missing as well.

@@ -17,7 +17,7 @@ use crate::{Diagnostic, Span, codes, vocabulary};
 pub(super) enum Depth {
     Whole,
     /// Not inside a list or map. Carina checks functions so, and files that it accepts must pass.
-    Outline,
+    StackSummary,
 }
 
 const OLDER_NAMES: [(&str, &str); 6] = [
@@ -166,7 +166,9 @@ impl Evaluator<'_> {
             (Kind::String(text) | Kind::Enum(text), Ty::Literal(only)) => text == only,
             (Kind::String(_) | Kind::Enum(_), _) => ty.is_text(),
             (Kind::Handle(_, handle), Ty::Resource(name)) => self.is_resource_of(handle, name),
-            (Kind::List(_), Ty::List(_)) | (Kind::Map(_), Ty::Map(_) | Ty::Struct(_)) if depth == Depth::Outline => {
+            (Kind::List(_), Ty::List(_)) | (Kind::Map(_), Ty::Map(_) | Ty::Struct(_))
+                if depth == Depth::StackSummary =>
+            {
                 true
             }
             (Kind::List(items), Ty::List(element)) => {

@@ -81,7 +81,12 @@ impl Evaluator<'_> {
     fn order(&mut self, resources: &[Resource], waits: &[Wait]) -> Option<Vec<Node>> {
         let mut vertices = Vec::new();
         for (id, Resource { address, depends_on, span, .. }) in resources.iter().enumerate() {
-            vertices.push(Vertex { node: Node::Resource(ResourceId(id)), name: &address.name, depends_on, span });
+            vertices.push(Vertex {
+                node: Node::Resource(ResourceId(id)),
+                name: address.name.as_str(),
+                depends_on,
+                span,
+            });
         }
         for (id, Wait { name, depends_on, span, .. }) in waits.iter().enumerate() {
             vertices.push(Vertex { node: Node::Wait(WaitId(id)), name, depends_on, span });
@@ -118,7 +123,7 @@ impl Evaluator<'_> {
                 let first = providers.iter().find(|provider| provider.config.kind == resource.address.ty.provider());
                 let region = first.and_then(|provider| provider.region.as_ref());
                 let name = hashing::resource_name(&resource.schema, &own[id], &resource.prefixes, region);
-                resource.address.name = self.resources[id].site.name.binding(&name).current;
+                resource.address.name = self.resources[id].site.name.binding(&name).current.into();
             }
         }
         Ok(())
@@ -134,7 +139,7 @@ impl Evaluator<'_> {
         let is_sound = !self.report.has_errors() && !self.is_lone_module();
         let mut seen = HashMap::new();
         for resource in resources.iter().filter(|resource| resource.mode == Mode::Managed) {
-            let is_final = !is_hashed(resource) || (is_sound && resource.template_of.is_none());
+            let is_final = !is_hashed(resource) || (is_sound && resource.placeholder_for_loop.is_none());
             if let Some(first) = seen.insert(&resource.address, &resource.span).filter(|_| is_final) {
                 let error = Diagnostic::error(
                     codes::DUPLICATE,

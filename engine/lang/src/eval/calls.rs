@@ -139,12 +139,13 @@ impl Evaluator<'_> {
                 |this: &mut Self| parameter.default.as_ref().map(|default| this.value(default, &caller.of_function()));
             let value = given.next().or_else(|| default(self)).unwrap_or_else(|| Term::invalid(span));
             let subject = || format!("the parameter `{}` of `{name}`", parameter.name.text);
-            scope = scope.with(&parameter.name, self.annotated(value, parameter.ty.as_ref(), Depth::Outline, &subject));
+            scope = scope
+                .with(&parameter.name, self.annotated(value, parameter.ty.as_ref(), Depth::StackSummary, &subject));
         }
         let result = self.result_of(&function.body, scope);
         self.calling.pop();
         let subject = || format!("the result of `{name}`");
-        Ok(self.annotated(result, function.returns.as_ref(), Depth::Outline, &subject).at(span))
+        Ok(self.annotated(result, function.returns.as_ref(), Depth::StackSummary, &subject).at(span))
     }
 }
 

@@ -164,7 +164,8 @@ impl Evaluator<'_> {
         let first = self.loop_placeholder(id, "key", first, span);
         let element = self.loop_placeholder(id, "element", element, span).secret_if(is_secret);
         let scope = bind(repetition, first, element, &scope.tentative());
-        let site = Site { after: [Node::Loop(id)].into(), template_of: Some(id), ..site.named(site.name.template()) };
+        let site =
+            Site { after: [Node::Loop(id)].into(), placeholder_for_loop: Some(id), ..site.named(site.name.template()) };
         Ok(Handle::Deferred(id, Arc::new(self.declare_branch(&repetition.body, scope, &site))))
     }
 }

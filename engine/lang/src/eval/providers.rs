@@ -18,7 +18,7 @@ use crate::vocabulary::{ASSUME_ROLE_SETTINGS, PROVIDER_SETTINGS};
 use crate::{AssumeRole, Diagnostic, Expr, ProviderConfig, ProviderId, ProviderSettings, Span, codes};
 
 const PLUG_IN_SETTINGS: [&str; 3] = ["source", "version", "revision"];
-const MOST_PROVIDERS: usize = 1000;
+const MAX_PROVIDERS: usize = 1000;
 
 pub(super) struct Declared {
     pub kind: ProviderKind,
@@ -52,9 +52,9 @@ impl Evaluator<'_> {
                 .help("`awscc` and `aws` are built in, and no plug-in is run")
                 .suggesting(&kind.text, &kind.span, kinds)
         })?;
-        if self.providers.len() >= MOST_PROVIDERS {
+        if self.providers.len() >= MAX_PROVIDERS {
             return Err(crate::limits::exceeded(
-                format!("this is more than the limit of {MOST_PROVIDERS} providers"),
+                format!("this is more than the limit of {MAX_PROVIDERS} providers"),
                 span,
             ));
         }

@@ -148,7 +148,7 @@ impl Evaluator<'_> {
             (field.key.to_string(), Attribute { value: Expr::new(field.value, &self.meter), span })
         };
         let resource = Resource {
-            address: Address { ty: schema.name.clone(), name: declared.name.to_string() },
+            address: Address { ty: schema.name.clone(), name: declared.name.to_string().into() },
             naming: if site.is_anonymous { Naming::Anonymous } else { Naming::Bound },
             aliases: if site.is_anonymous { Vec::new() } else { site.name.aliases() },
             modules,
@@ -159,7 +159,7 @@ impl Evaluator<'_> {
             prefixes,
             directives: directed.directives,
             depends_on,
-            template_of: site.template_of,
+            placeholder_for_loop: site.placeholder_for_loop,
             span: span.clone(),
         };
         Ok((resource, own))

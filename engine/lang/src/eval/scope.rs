@@ -61,12 +61,17 @@ pub(super) struct Site {
     pub is_anonymous: bool,
     /// What the collections of the loops around it wait for.
     pub after: Rc<[Node]>,
-    pub template_of: Option<LoopId>,
+    pub placeholder_for_loop: Option<LoopId>,
 }
 
 impl Site {
     pub fn named(&self, name: StateName) -> Site {
-        Site { name, is_anonymous: false, after: Rc::clone(&self.after), template_of: self.template_of }
+        Site {
+            name,
+            is_anonymous: false,
+            after: Rc::clone(&self.after),
+            placeholder_for_loop: self.placeholder_for_loop,
+        }
     }
 }
 

@@ -60,7 +60,7 @@ impl Evaluator<'_> {
                 error("this name is empty", &written.span).help("`carina-bot state list` gives the names")
             ));
         }
-        Some(Address { ty: self.stored_type(ty)?, name: naming::normalised(name) })
+        Some(Address { ty: self.stored_type(ty)?, name: naming::normalised(name).into() })
     }
 
     /// State may hold a type that cannot be declared.

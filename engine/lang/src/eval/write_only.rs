@@ -33,7 +33,7 @@ fn refusal(resource: &Resource, path: &[Step], span: &Span) -> Option<Diagnostic
     let (name, attribute) = (&resource.address.name, AttrPath(path.to_vec()));
     let message = format!(
         "`{}` never has a value: it is write-only, so AWS does not return it, and the files do not set it",
-        path_text(name, path)
+        path_text(name.as_str(), path)
     );
     let help = if resource.mode == Mode::Read || covers(&schema.read_only, path) {
         "use another attribute, or get the value another way, as with `env` or `decrypt`".to_owned()

@@ -86,7 +86,8 @@ fn a_deferred_loop_may_call_a_module_or_read() {
          let parts = for part in split('s', name) {{ awscc.sqs.Queue {{ queue_name = part }} }}"
     ));
     let sorted = |config: &carina_lang::Config| {
-        let mut names: Vec<String> = config.resources.iter().map(|resource| resource.address.name.clone()).collect();
+        let mut names: Vec<String> =
+            config.resources.iter().map(|resource| resource.address.name.to_string()).collect();
         names.sort();
         names.join(" ")
     };

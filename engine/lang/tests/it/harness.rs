@@ -120,7 +120,7 @@ pub fn declares(input: &str, expected: &[&str]) {
 
 #[track_caller]
 pub fn names(input: &str) -> Vec<String> {
-    load(input).resources.iter().map(|resource| resource.address.name.clone()).collect()
+    load(input).resources.iter().map(|resource| resource.address.name.to_string()).collect()
 }
 
 /// The text of a single file, with every fix applied.
@@ -203,7 +203,7 @@ struct View<'a> {
 impl Facts for View<'_> {
     fn attribute(&self, resource: ResourceId, path: &[Step]) -> Option<Value> {
         let name = &self.config.resources[resource.0].address.name;
-        let Some(attributes) = self.world.existing.get(name) else {
+        let Some(attributes) = self.world.existing.get(name.as_str()) else {
             let reference = format!("{name}.{}", AttrPath(path.to_vec()));
             return Some(Value::Unknown(Unknown::new(Reason::AfterApply { reference })));
         };

@@ -67,10 +67,10 @@ fn other_versions_names_are_aliases() {
     ));
     let aliases =
         |name: &str| config.resources.iter().find(|resource| resource.address.name == name).unwrap().aliases.clone();
-    let older = |name: &str| Alias::Older(name.to_owned());
+    let older = |name: &str| Alias::Older(name.to_owned().into());
     assert_eq!(
         aliases("valued[0].queue"),
-        [Alias::ByValue("valued['eu-west'].queue".to_owned()), older("valued[0]_queue")]
+        [Alias::ByValue("valued['eu-west'].queue".to_owned().into()), older("valued[0]_queue")]
     );
     assert_eq!(aliases("keyed.blue"), [older("keyed[\"blue\"]")]);
     assert_eq!([aliases("repeated[0]"), aliases("hidden[0]")], [[], []]);

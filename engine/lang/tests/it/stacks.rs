@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use carina_lang::{BackendConfig, Encryption, Fields, Outline, Reason, S3Config, Unknown, Value};
+use carina_lang::{BackendConfig, Encryption, Fields, Reason, S3Config, StackSummary, Unknown, Value};
 
 use crate::harness::*;
 
@@ -215,13 +215,13 @@ fn state_blocks() {
     );
 }
 
-fn outline(input: &str) -> Outline {
-    carina_lang::outline(&loader(input), Path::new(STACK))
+fn summarise(input: &str) -> StackSummary {
+    carina_lang::summarise(&loader(input), Path::new(STACK))
 }
 
 #[test]
 fn an_outline_survives_mistakes() {
-    let found = outline(&format!(
+    let found = summarise(&format!(
         "let base = './modules'
          let a = use {{ source = \"${{base}}/a\" }}
          let gone = use {{ source = '../gone' }}
@@ -245,7 +245,7 @@ fn an_outline_never_guesses_where_the_state_is() {
         "bakend s3 { bucket = 'b'  key = 'k' }",
         "backend s3 { bucket = 'b'  key = env('UNSET') }",
     ] {
-        assert_eq!(outline(damaged).backend, None, "for {damaged}");
+        assert_eq!(summarise(damaged).backend, None, "for {damaged}");
     }
 }
 

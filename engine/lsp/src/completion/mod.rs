@@ -18,7 +18,7 @@ use crate::workspace::Workspace;
 const STAND_IN: &str = "x";
 
 /// A longer list is cut, and the editor asks again as more is typed.
-const MOST_OFFERS: usize = 300;
+const MAX_OFFERS: usize = 300;
 
 /// Where the cursor is.
 struct Site<'a> {
@@ -75,12 +75,12 @@ pub fn complete(workspace: &Workspace, document: &Document, position: Position) 
 
     let site = Site { scope: Scope::new(workspace, document.dir()), document: with_stand_in, word, typed };
     let mut offers = offers(&site).unwrap_or_default();
-    let is_incomplete = offers.len() > MOST_OFFERS || !typed.contains('.');
-    if offers.len() > MOST_OFFERS {
+    let is_incomplete = offers.len() > MAX_OFFERS || !typed.contains('.');
+    if offers.len() > MAX_OFFERS {
         let typed = typed.to_lowercase();
         offers.retain(|offer| holds_in_order(&offer.label.to_lowercase(), &typed));
         offers.sort_by_cached_key(|offer| !offer.label.to_lowercase().contains(&typed));
-        offers.truncate(MOST_OFFERS);
+        offers.truncate(MAX_OFFERS);
     }
     // What stands after the cursor may be the `=` or the `(` already.
     let line_is_done = rest.trim_start_matches([' ', '\t']).chars().next().is_none_or(|next| "\r\n}]),".contains(next));

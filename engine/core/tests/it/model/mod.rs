@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use async_trait::async_trait;
 use carina_core::apply::{ApplyOptions, ApplyReport, Approver, apply};
-use carina_core::backend::{BackendError, StateSite};
+use carina_core::backend::{BackendError, StateStore};
 use carina_core::plan::{Plan, PlanOptions};
 use carina_core::provider::{CloudError, Connector, ErrorKind, Provider};
 use carina_core::{Error, Stack};
@@ -198,9 +198,9 @@ impl Connector for World {
         Ok(Arc::new(self.clone()))
     }
 
-    async fn backend(&self, config: &BackendConfig) -> Result<StateSite, BackendError> {
+    async fn backend(&self, config: &BackendConfig) -> Result<StateStore, BackendError> {
         let BackendConfig::S3(s3) = config else { panic!("the model has no disk") };
-        Ok(StateSite::in_bucket(Arc::new(self.clone()), s3))
+        Ok(StateStore::in_bucket(Arc::new(self.clone()), s3))
     }
 
     async fn decrypt(&self, _: &[u8], _: Option<&str>) -> Result<Vec<u8>, CloudError> {

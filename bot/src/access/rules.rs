@@ -1,0 +1,211 @@
+//! The operator's map from repositories and state locations to roles, as an [`AccessControl`].
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use carina_core::backend::{BackendError, StateLocation, StateStore};
+use carina_core::provider::{CloudError, Connector, ErrorKind, Provider};
+use carina_lang::{AssumeRole, BackendConfig, ProviderSettings};
+use serde::Deserialize;
+
+use super::{AccessControl, ApplyRole, Environment, Forbidden, Purpose};
+use crate::cloud::Cloud;
+use crate::forge::RepoName;
+use crate::records::{Records, RecordsHome};
+use crate::state_pattern::StatePatterns;
+
+use super::names::{RepoPattern, RoleArn, RolePattern, VariableName, is_plain};
+
+/// One `[[access]]` table. The first that matches a repository and a state decides.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AccessRule {
+    pub repositories: Vec<RepoPattern>,
+    pub state: StatePatterns,
+    pub plan_role: RoleArn,
+    /// Without one, these stacks are only planned.
+    pub apply_role: Option<RoleArn>,
+    /// What a provider's `assume_role` may name.
+    #[serde(default)]
+    pub assume_roles: Vec<RolePattern>,
+    /// The read-only role that a plan assumes in place of the one that `assume_role` names.
+    #[serde(default)]
+    pub plan_instead: BTreeMap<RoleArn, RoleArn>,
+    #[serde(default)]
+    pub allowed_env: Vec<VariableName>,
+}
+
+/// Clones share their clients and credentials.
+#[derive(Clone)]
+pub struct RuleBasedAccess(Arc<Rules>);
+
+struct Rules {
+    ambient: Cloud,
+    /// What plans when there are no rules.
+    ambient_plan: Cloud,
+    rules: Vec<ConnectedRule>,
+    records: Option<RecordsHome>,
+    allowed_env: Vec<VariableName>,
+    ambient_apply_role: ApplyRole,
+}
+
+struct ConnectedRule {
+    rule: AccessRule,
+    plan: Cloud,
+    apply: Option<Cloud>,
+}
+
+pub struct AccessOptions {
+    /// With none, the ambient credentials serve every stack.
+    pub rules: Vec<AccessRule>,
+    pub records: Option<RecordsHome>,
+    pub allowed_env: Vec<VariableName>,
+    /// What plans assume when there are no rules, so that they cannot use what only applies may.
+    pub ambient_plan_role: Option<RoleArn>,
+    /// Who applies when there are no rules.
+    pub ambient_apply_role: ApplyRole,
+}
+
+impl RuleBasedAccess {
+    pub fn new(ambient: Cloud, options: AccessOptions) -> Self {
+        let AccessOptions { rules, records, allowed_env, ambient_plan_role, ambient_apply_role } = options;
+        let ambient_plan =
+            ambient_plan_role.map_or_else(|| ambient.clone(), |role| ambient.assuming(role.session(Purpose::Plan)));
+        let connected = |rule: AccessRule| ConnectedRule {
+            plan: ambient.assuming(rule.plan_role.session(Purpose::Plan)),
+            apply: rule.apply_role.as_ref().map(|role| ambient.assuming(role.session(Purpose::Apply))),
+            rule,
+        };
+        let rules = rules.into_iter().map(connected).collect();
+        Self(Arc::new(Rules { ambient, ambient_plan, rules, records, allowed_env, ambient_apply_role }))
+    }
+
+    fn rules_of(&self, repo: &RepoName) -> impl Iterator<Item = &ConnectedRule> {
+        self.0.rules.iter().filter(|connected| connected.rule.repositories.iter().any(|pattern| pattern.matches(repo)))
+    }
+
+    /// `None` when the operator has made no map.
+    fn connected(&self, repo: &RepoName, location: &StateLocation) -> Result<Option<&ConnectedRule>, Forbidden> {
+        let StateLocation::S3 { bucket, key } = location else {
+            return Err(Forbidden(
+                "the bot reads no local state; give the stack that it belongs to a `backend s3` block".to_owned(),
+            ));
+        };
+        if !is_plain(bucket, key) {
+            return Err(Forbidden(format!(
+                "{location} could stand for another place; write the bucket's bare name, \
+                 and a key with no empty, `.` or `..` part"
+            )));
+        }
+        if RecordsHome::covers(self.0.records.as_ref(), bucket, key) {
+            return Err(Forbidden(format!("{location} is among the bot's own records; choose another key")));
+        }
+        if self.0.rules.is_empty() {
+            return Ok(None);
+        }
+        let covers =
+            |connected: &&ConnectedRule| connected.rule.state.iter().any(|pattern| pattern.surely_matches(location));
+        self.rules_of(repo).find(covers).map(Some).ok_or_else(|| {
+            Forbidden(format!(
+                "{repo} may not use the state at {location}; whoever runs the bot can allow it under `[[access]]`"
+            ))
+        })
+    }
+}
+
+impl AccessControl for RuleBasedAccess {
+    fn cloud(
+        &self,
+        repo: &RepoName,
+        location: &StateLocation,
+        purpose: Purpose,
+    ) -> Result<Arc<dyn Connector>, Forbidden> {
+        let connected = self.connected(repo, location)?;
+        let cloud = match (connected, purpose) {
+            (None, Purpose::Plan) => &self.0.ambient_plan,
+            (None, Purpose::Apply) => &self.0.ambient,
+            (Some(connected), Purpose::Plan) => &connected.plan,
+            (Some(connected), Purpose::Apply) => connected.apply.as_ref().ok_or_else(|| {
+                Forbidden(format!("{location} is only planned; whoever runs the bot can give it an `apply_role`"))
+            })?,
+        };
+        Ok(Arc::new(Confined {
+            access: self.clone(),
+            repo: repo.clone(),
+            location: location.clone(),
+            purpose,
+            rule: connected.map(|connected| connected.rule.clone()),
+            cloud: cloud.clone(),
+        }))
+    }
+
+    fn records(&self, repo: &RepoName, location: &StateLocation) -> Result<Records, Forbidden> {
+        self.connected(repo, location)?;
+        Ok(Records::new(Arc::new(self.0.ambient.clone()), self.0.records.clone()))
+    }
+
+    fn environment(&self, repo: &RepoName, stack: Option<&StateLocation>) -> Environment {
+        let rules: Vec<_> = match stack {
+            Some(location) => self.connected(repo, location).into_iter().flatten().collect(),
+            None => self.rules_of(repo).collect(),
+        };
+        let names = rules.iter().flat_map(|connected| &connected.rule.allowed_env).chain(&self.0.allowed_env);
+        Environment::only(names.map(ToString::to_string))
+    }
+
+    fn apply_role(&self, repo: &RepoName, location: &StateLocation) -> ApplyRole {
+        match self.connected(repo, location) {
+            Ok(None) => self.0.ambient_apply_role.clone(),
+            Ok(Some(ConnectedRule { rule: AccessRule { apply_role: Some(role), .. }, .. })) => {
+                ApplyRole::Arn(role.to_string())
+            }
+            _ => ApplyRole::Unknown,
+        }
+    }
+}
+
+/// One stack's connection. Its files choose what is asked of it, so each request is checked.
+struct Confined {
+    access: RuleBasedAccess,
+    repo: RepoName,
+    location: StateLocation,
+    purpose: Purpose,
+    rule: Option<AccessRule>,
+    cloud: Cloud,
+}
+
+#[async_trait]
+impl Connector for Confined {
+    async fn provider(&self, settings: &ProviderSettings) -> Result<Arc<dyn Provider>, CloudError> {
+        let (Some(rule), Some(named)) = (&self.rule, &settings.assume_role) else {
+            return self.cloud.provider(settings).await;
+        };
+        if !rule.assume_roles.iter().any(|pattern| pattern.matches(&named.role_arn)) {
+            let message = format!(
+                "this stack may not assume {}; whoever runs the bot can list it under `assume_roles`",
+                named.role_arn
+            );
+            return Err(CloudError::new(ErrorKind::AccessDenied, "RoleNotAllowed", message));
+        }
+        let role_arn = match (self.purpose, rule.plan_instead.get(named.role_arn.as_str())) {
+            (Purpose::Plan, Some(read_only)) => read_only.to_string(),
+            _ => named.role_arn.clone(),
+        };
+        let assume_role = Some(AssumeRole { role_arn, ..named.clone() });
+        self.cloud.provider(&ProviderSettings { assume_role, ..settings.clone() }).await
+    }
+
+    /// Another stack's state is only ever read, and so with that stack's plan role.
+    async fn backend(&self, config: &BackendConfig) -> Result<StateStore, BackendError> {
+        let location = StateLocation::from(config);
+        match self.access.connected(&self.repo, &location).map_err(|Forbidden(why)| BackendError::Denied(why))? {
+            Some(other) if location != self.location => other.plan.backend(config).await,
+            _ => self.cloud.backend(config).await,
+        }
+    }
+
+    async fn decrypt(&self, ciphertext: &[u8], key: Option<&str>) -> Result<Vec<u8>, CloudError> {
+        self.cloud.decrypt(ciphertext, key).await
+    }
+}

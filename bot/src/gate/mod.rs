@@ -1,0 +1,175 @@
+//! Decides whether a stack's plan may be applied. This is the only place where that is decided.
+//!
+//! [`decide`] is a function of [`Facts`], and reads nothing itself. An apply asks it under the state's lock, about a
+//! fresh plan. `/carina apply`, a confirmation and the plan comment's last line ask it beforehand, so none of them can
+//! promise what the apply then refuses.
+//!
+//! A new reason to wait is a variant of [`Blocker`] and a rule in [`decide`]. The compiler then asks for its wording
+//! and its stored form.
+
+mod approvals;
+mod authorization;
+mod destroy;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use carina_core::plan::{Plan, Uncovered, uncovered};
+use carina_lang::Address;
+
+pub use approvals::LatestReviews;
+pub use authorization::{Authorization, PendingChange};
+pub use destroy::{destroys, holds_data};
+pub use rules::{Memberships, Rules};
+
+use self::authorization::CheckedAuthorization;
+use crate::forge::{Login, PullNumber, RepoName};
+use crate::repo::{Applier, StackPath};
+
+/// All that is known about one stack.
+pub struct Facts<'a> {
+    pub rules: &'a Rules<'a>,
+    /// Of the people who merged, confirmed or asked.
+    pub memberships: &'a Memberships,
+    /// `None` if there is none to judge, as when an upstream stack has failed.
+    pub plan: Option<&'a Plan>,
+    pub removes_stack: bool,
+    /// The stacks that must go first, and were not applied.
+    pub waiting_upstreams: &'a [StackPath],
+    /// That of another pull request.
+    pub hold: Option<&'a Hold>,
+    /// What has yet to be applied to the stack, oldest first. The plan includes all of it.
+    pub pending: &'a [PendingChange<'a>],
+    pub permission: Permission,
+}
+
+impl<'a> Facts<'a> {
+    /// Of a stack that has no plan yet, and on which nothing waits.
+    pub fn new(rules: &'a Rules<'a>, memberships: &'a Memberships, permission: Permission) -> Self {
+        Self {
+            rules,
+            memberships,
+            plan: None,
+            removes_stack: false,
+            waiting_upstreams: &[],
+            hold: None,
+            pending: &[],
+            permission,
+        }
+    }
+}
+
+/// On whose word the plan would be applied.
+pub enum Permission {
+    /// That of the authorizations in [`Facts::pending`], which were given for earlier plans.
+    Recorded {
+        /// False for the later plans of one apply, whose Unknowns the apply itself has filled in.
+        is_first_plan: bool,
+    },
+    /// That of a person who asks now, or will merge, with this very plan before them.
+    Requested(Request),
+}
+
+#[derive(Default)]
+pub struct Request {
+    pub appliers: BTreeSet<Login>,
+    pub approvers: BTreeSet<Login>,
+    pub allow_destroy: bool,
+    pub is_before_merge: bool,
+}
+
+/// Why a plan is not applied.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Blocker {
+    /// A stack that must go first was not applied.
+    Follows(StackPath),
+    /// The plan does this, and no authorized plan does.
+    Differs(Vec<Uncovered>),
+    /// One of these must merge, confirm or ask.
+    NeedsApplier(Vec<Applier>),
+    NeedsApprovals {
+        missing: usize,
+    },
+    NeedsAllowDestroy(Vec<Address>),
+    Held(Hold),
+}
+
+/// An open pull request has been applied to the stack. Any other change would undo it, so none is applied.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hold {
+    pub repo: RepoName,
+    pub pull: PullNumber,
+    /// What it has created, which other pull requests' plans show as orphans.
+    pub created: BTreeSet<Address>,
+}
+
+impl Hold {
+    pub fn is_by(&self, repo: &RepoName, pull: PullNumber) -> bool {
+        self.repo.as_str().eq_ignore_ascii_case(repo.as_str()) && self.pull == pull
+    }
+}
+
+/// Empty if the plan may be applied.
+pub fn decide(facts: &Facts) -> Vec<Blocker> {
+    let authorizations = authorization::check_recorded(facts);
+    let mut blockers: Vec<_> = facts.waiting_upstreams.iter().cloned().map(Blocker::Follows).collect();
+    blockers.extend(differs(facts, &authorizations));
+    blockers.extend(unmet_rules(facts, &authorizations));
+    blockers.extend(needs_allow_destroy(facts, &authorizations));
+    blockers.extend(held(facts));
+    blockers
+}
+
+/// An apply does only what some authorized plan showed.
+fn differs(facts: &Facts, authorizations: &[CheckedAuthorization]) -> Option<Blocker> {
+    let Permission::Recorded { .. } = facts.permission else { return None };
+    let unreviewed = beyond(facts.plan?, authorizations, |_| true);
+    (!unreviewed.is_empty()).then_some(Blocker::Differs(unreviewed))
+}
+
+/// The appliers and approvals that the settings ask for. An authorization that lacks them blocks the plan only if the
+/// plan needs it: a merge without approvals that has since been reverted holds nothing up.
+fn unmet_rules(facts: &Facts, authorizations: &[CheckedAuthorization]) -> Vec<Blocker> {
+    if let Permission::Requested(request) = &facts.permission {
+        let approvals = approvals::independent_approvers(&request.approvers, facts.pending, facts.rules).len();
+        return facts.rules.unmet(&request.appliers, approvals, request.is_before_merge, facts.memberships);
+    }
+    let Some(plan) = facts.plan else { return Vec::new() };
+    if beyond(plan, authorizations, |one| one.unmet_rules.is_empty()) == beyond(plan, authorizations, |_| true) {
+        return Vec::new();
+    }
+    // The newest is the nearest to being complete.
+    let newest = authorizations.iter().rfind(|one| !one.unmet_rules.is_empty());
+    newest.map(|one| one.unmet_rules.clone()).unwrap_or_default()
+}
+
+/// `--allow-destroy` counts only for the deletes in the plan for which it was given.
+fn needs_allow_destroy(facts: &Facts, authorizations: &[CheckedAuthorization]) -> Option<Blocker> {
+    let plan = facts.plan?;
+    let mut deletes = destroy::protected_deletes(plan, facts.removes_stack, facts.rules.settings);
+    match &facts.permission {
+        Permission::Requested(request) if request.allow_destroy => deletes.clear(),
+        Permission::Requested(_) => {}
+        Permission::Recorded { .. } => {
+            let not_allowed = beyond(plan, authorizations, |one| one.allow_destroy);
+            deletes.retain(|address| not_allowed.contains(&Uncovered::Action { address: address.clone() }));
+        }
+    }
+    (!deletes.is_empty()).then_some(Blocker::NeedsAllowDestroy(deletes))
+}
+
+/// A plan that changes nothing undoes nothing, so it passes a hold.
+fn held(facts: &Facts) -> Option<Blocker> {
+    facts.hold.filter(|_| facts.plan.is_some_and(Plan::has_changes)).cloned().map(Blocker::Held)
+}
+
+/// What `plan` does beyond the plans of those authorizations that count.
+fn beyond(
+    plan: &Plan,
+    authorizations: &[CheckedAuthorization],
+    counts: fn(&CheckedAuthorization) -> bool,
+) -> Vec<Uncovered> {
+    uncovered(plan, &Vec::from_iter(authorizations.iter().filter(|one| counts(one)).map(|one| &*one.plan)))
+}

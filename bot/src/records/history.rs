@@ -1,0 +1,103 @@
+//! What an apply did, as its result and its stack's history tell it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use carina_core::apply::{ApplyReport, Operation, Outcome, Status, Task, TaskResult};
+use carina_core::plan::{AttrDiff, Change, Plan, PlanValue};
+use carina_lang::{Address, AttrPath, ResourceName};
+use jiff::Timestamp;
+
+use crate::forge::{Login, PullNumber, RepoName};
+use crate::masking::{mask_value, stored_otherwise};
+use crate::repo::{ObjectId, StackPath};
+
+/// One apply of one stack. It is written once, and never changed.
+#[derive(Clone, Debug)]
+pub struct HistoryEntry {
+    pub at: Timestamp,
+    pub repo: RepoName,
+    pub path: StackPath,
+    pub commit: ObjectId,
+    pub pulls: BTreeSet<PullNumber>,
+    pub before_merge: bool,
+    pub appliers: BTreeSet<Login>,
+    pub approvers: BTreeSet<Login>,
+    /// Masked.
+    pub plan: Plan,
+    pub status: Status,
+    pub tasks: Vec<TaskRecord>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Work {
+    pub tasks: Vec<TaskRecord>,
+    /// The values that Unknowns took, masked.
+    pub filled: Vec<Filled>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TaskRecord {
+    pub task: Task,
+    pub outcome: Outcome,
+    pub identifier: Option<String>,
+    /// Masked. `before` is what was sent.
+    pub stored_otherwise: Vec<AttrDiff>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Filled {
+    pub resource: ResourceName,
+    pub path: AttrPath,
+    pub value: PlanValue,
+}
+
+impl Work {
+    /// `plans` say which values were not known: the fresh one, and those that were reviewed.
+    pub fn of(recovered: &[TaskResult], report: &ApplyReport, plans: &[&Plan]) -> Self {
+        // What an interruption left undone is for the run that resumes to tell.
+        let is_done = |result: &&TaskResult| matches!(result.outcome, Outcome::Done | Outcome::Partial { .. });
+        let is_told = |result: &&TaskResult| report.status != Status::Interrupted || is_done(result);
+        let mut changes: HashMap<&Address, Vec<&Change>> = HashMap::new();
+        for change in plans.iter().flat_map(|plan| &plan.changes) {
+            changes.entry(&change.address).or_default().push(change);
+        }
+        let mut work = Self::default();
+        for result in recovered.iter().filter(is_done).chain(report.results.iter().filter(is_told)) {
+            let identifier = result.identifier.as_ref().map(ToString::to_string);
+            work.tasks.push(TaskRecord {
+                task: result.task.clone(),
+                outcome: result.outcome.clone(),
+                identifier,
+                stored_otherwise: stored_otherwise(result),
+            });
+            work.filled.extend(filled(result, changes.get(&result.task.address).map_or(&[], Vec::as_slice)));
+        }
+        work
+    }
+
+    pub fn add(&mut self, more: &Self) {
+        self.tasks.extend(more.tasks.iter().cloned());
+        self.filled.extend(more.filled.iter().cloned());
+    }
+
+    pub fn created(&self) -> impl Iterator<Item = &Address> {
+        let is_create = |record: &&TaskRecord| {
+            record.task.operation == Operation::Create
+                && matches!(record.outcome, Outcome::Done | Outcome::Partial { .. })
+        };
+        self.tasks.iter().filter(is_create).map(|record| &record.task.address)
+    }
+}
+
+fn filled(result: &TaskResult, changes: &[&Change]) -> Vec<Filled> {
+    let is_write = matches!(result.task.operation, Operation::Create | Operation::Update);
+    let Some(mut now) = result.attributes.clone().filter(|_| is_write).map(PlanValue::Map) else { return Vec::new() };
+    mask_value("", &mut now);
+    let mut found: Vec<Filled> = Vec::new();
+    for (path, _) in changes.iter().flat_map(|change| change.unknowns()) {
+        if let Some(value) = now.at(&path.0).filter(|_| found.iter().all(|other| other.path != path)) {
+            found.push(Filled { resource: result.task.address.name.clone(), value: value.clone(), path });
+        }
+    }
+    found
+}

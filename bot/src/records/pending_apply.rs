@@ -1,0 +1,296 @@
+//! A merge, a direct push or an apply before the merge, until one stack has been brought up to it.
+//!
+//! A merge that affects three stacks has three of these. Each is written before anything is applied and deleted once
+//! its result is posted, so a job that dies leaves its work to the next. Those of a stack are exactly what has landed
+//! since its last successful apply.
+//!
+//! ```text
+//!            finish                       mark_posted
+//! Queued ----------> Applied or Dropped --------------> (deleted)
+//!  ^  |                      ^
+//!  |  | finish               | finish, in another change's job
+//!  |  +------------> Blocked or Failed
+//!  |      confirm            |
+//!  +-------------------------+
+//! ```
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use carina_core::backend::StateLocation;
+use carina_core::plan::{Plan, ReplaceRequest, uncovered};
+use jiff::Timestamp;
+use uuid::Uuid;
+
+use super::Work;
+use crate::event::Origin;
+use crate::forge::{CommentId, Login, PostedAt, PullNumber};
+use crate::gate::{Authorization, Blocker, PendingChange};
+use crate::markers::CommentKey;
+use crate::problem::Problem;
+use crate::repo::{ObjectId, StackPath};
+
+#[derive(Clone, Debug)]
+pub struct PendingApply {
+    pub trigger: Trigger,
+    pub path: StackPath,
+    pub location: StateLocation,
+    /// The default branch's commit that first had the change, or an open pull request's head.
+    pub commit: ObjectId,
+    /// The default branch before it, whose settings govern too: a change cannot loosen its own rules.
+    pub before: ObjectId,
+    pub created_at: Timestamp,
+    /// Unknown for a direct push whose event was lost.
+    pub author: Option<Login>,
+    /// Who else changed the pull request by pushing to it.
+    pub pushers: BTreeSet<Login>,
+    pub replace: Vec<ReplaceRequest>,
+    pub authorizations: Vec<Authorization>,
+    pub reply_to: ReplyTo,
+    /// What has been done since it was last queued, across interruptions.
+    pub work: Work,
+    pub state: ApplyState,
+    /// Where this state's result is on GitHub, once it is.
+    pub posted: Option<PostedResult>,
+}
+
+/// Each `commit` is the one that was planned: the default branch's tip, or an open pull request's head.
+#[derive(Clone, Debug)]
+pub enum ApplyState {
+    /// It waits for the bot.
+    Queued,
+    /// The gate refused the plan, and it waits for a person.
+    Blocked {
+        commit: ObjectId,
+        blockers: Vec<Blocker>,
+        plan_to_confirm: Option<Box<Plan>>,
+    },
+    /// It waits for a person, since a failed apply is never tried again by itself.
+    Failed {
+        commit: ObjectId,
+        problems: Vec<Problem>,
+    },
+    Applied {
+        commit: ObjectId,
+    },
+    /// What was to be applied is no longer there: the stack has another state, or the pull request another head.
+    Dropped {
+        commit: ObjectId,
+    },
+}
+
+/// On whose behalf an apply runs. It prints as a part of the record's key.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trigger {
+    Merge(PullNumber),
+    /// Direct pushes, up to this commit.
+    Push(ObjectId),
+    /// `/carina apply` on an open pull request.
+    BeforeMerge(PullNumber),
+}
+
+/// Which comment tells the result.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ReplyTo {
+    Commit(ObjectId),
+    Command(CommentId),
+    /// The job of some other pull request or push has ended the wait.
+    OtherJob(Uuid),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum PostedResult {
+    Comment(PostedAt),
+    /// A click on the check's button brings `token` back.
+    Check {
+        token: String,
+    },
+}
+
+/// A person's word to go on.
+pub struct Confirmer<'a> {
+    pub login: &'a Login,
+    pub allow_destroy: bool,
+    /// Their comment. With none, they saw a check.
+    pub command: Option<&'a Origin>,
+}
+
+impl PendingApply {
+    pub fn is_queued(&self) -> bool {
+        matches!(self.state, ApplyState::Queued)
+    }
+
+    /// Nothing is left to apply, confirm or retry. An apply before the merge is never confirmed: it is asked for again.
+    pub fn is_finished(&self) -> bool {
+        self.state.is_final() || !self.is_queued() && self.trigger.is_before_merge()
+    }
+
+    /// Those who are known to have written the change. None of them can approve it.
+    pub fn writers(&self) -> impl Iterator<Item = &Login> {
+        self.author.iter().chain(&self.pushers)
+    }
+
+    /// For the gate, without what only git can say.
+    pub fn as_change(&self) -> PendingChange<'_> {
+        PendingChange {
+            authorizations: &self.authorizations,
+            writers: self.writers().cloned().collect(),
+            has_unknown_author: self.author.is_none(),
+            is_queued: self.is_queued(),
+            is_before_merge: self.trigger.is_before_merge(),
+            ..PendingChange::default()
+        }
+    }
+
+    pub fn lacks_only_approvals(&self) -> bool {
+        let blockers = self.state.blockers();
+        blockers.iter().any(|blocker| matches!(blocker, Blocker::NeedsApprovals { .. }))
+            && blockers.iter().all(|blocker| matches!(blocker, Blocker::NeedsApprovals { .. } | Blocker::Follows(_)))
+    }
+
+    /// Takes in what `job` has made of the stack. That is still `Queued` if the job was interrupted.
+    ///
+    /// One that waits for a person hears of it only if it ends the wait, and then gets a new comment.
+    pub fn finish(&mut self, state: &ApplyState, work: &Work, job: Uuid) {
+        if !self.is_queued() && !self.is_finished() && state.is_final() {
+            self.queue_again(ReplyTo::OtherJob(job));
+        }
+        if self.is_queued() {
+            self.work.add(work);
+            self.state = state.clone();
+        }
+    }
+
+    /// Notes where the result for `reply_to` was posted. `None` if the record has served its purpose.
+    pub fn mark_posted(mut self, reply_to: &ReplyTo, posted: &PostedResult) -> Option<Self> {
+        // A command may have queued it again meanwhile.
+        if self.is_queued() || self.reply_to != *reply_to {
+            return Some(self);
+        }
+        self.posted = Some(posted.clone());
+        (!self.is_finished()).then_some(self)
+    }
+
+    /// Adds a person's word to each plan that they can have seen, and queues the apply again.
+    ///
+    /// `stack_writers` wrote what waits on the stack. A plan to confirm has all of that in it, so none of them approves it.
+    pub fn confirm(&mut self, by: &Confirmer, stack_writers: &BTreeSet<Login>) {
+        // If nobody knows who pushed, it may have been whoever confirms first.
+        self.author.get_or_insert_with(|| by.login.clone());
+        let is_writer = self.writers().any(|writer| writer == by.login);
+        let confirmation = self.new_confirmation(by);
+        self.authorizations.extend(confirmation);
+        for authorization in self.authorizations.iter_mut().filter(|one| by.can_have_seen(&one.posted_at)) {
+            authorization.appliers.insert(by.login.clone());
+            if !(is_writer || authorization.is_confirmation && stack_writers.contains(by.login)) {
+                authorization.approvers.insert(by.login.clone());
+            }
+            let is_what_they_saw = self.state.plan_to_confirm().is_none_or(|plan| covers(authorization, plan));
+            authorization.allow_destroy |= by.allow_destroy && is_what_they_saw;
+        }
+        self.queue_again(by.command.map_or_else(|| self.reply_to.clone(), |command| ReplyTo::Command(command.comment)));
+    }
+
+    /// An authorization for the plan to confirm, with nobody's word in it yet. None is needed if one covers that plan.
+    fn new_confirmation(&self, by: &Confirmer) -> Option<Authorization> {
+        let plan = self.state.plan_to_confirm()?;
+        let posted_at = match self.posted.as_ref()? {
+            PostedResult::Comment(at) => Some(*at).filter(|at| by.can_have_seen(at))?,
+            PostedResult::Check { .. } => PostedAt::default(),
+        };
+        // One may fit the plan and yet not have counted, since something else filled in its Unknowns.
+        let differs = self.state.blockers().iter().any(|blocker| matches!(blocker, Blocker::Differs(_)));
+        (differs || !self.authorizations.iter().any(|one| covers(one, plan))).then(|| Authorization {
+            plan: plan.clone(),
+            posted_at,
+            is_confirmation: true,
+            planned_commit: self.state.planned_commit().cloned(),
+            appliers: BTreeSet::new(),
+            approvers: BTreeSet::new(),
+            allow_destroy: false,
+        })
+    }
+
+    fn queue_again(&mut self, reply_to: ReplyTo) {
+        self.reply_to = reply_to;
+        self.work = Work::default();
+        self.state = ApplyState::Queued;
+        self.posted = None;
+    }
+}
+
+fn covers(authorization: &Authorization, plan: &Plan) -> bool {
+    uncovered(plan, &[&authorization.plan]).is_empty()
+}
+
+impl Confirmer<'_> {
+    fn can_have_seen(&self, posted_at: &PostedAt) -> bool {
+        self.command.is_none_or(|command| posted_at.precedes(command.comment, command.at))
+    }
+}
+
+impl ApplyState {
+    /// No confirmation lifts a hold, so a stack that is held shows that alone, and no plan to confirm.
+    pub fn blocked(commit: ObjectId, blockers: Vec<Blocker>, plan: Option<Plan>) -> Self {
+        match blockers.iter().find(|blocker| matches!(blocker, Blocker::Held(_))) {
+            Some(held) => Self::Blocked { commit, blockers: vec![held.clone()], plan_to_confirm: None },
+            None => Self::Blocked { commit, blockers, plan_to_confirm: plan.map(Box::new) },
+        }
+    }
+
+    /// Nothing more can be applied for it.
+    pub fn is_final(&self) -> bool {
+        matches!(self, Self::Applied { .. } | Self::Dropped { .. })
+    }
+
+    pub fn planned_commit(&self) -> Option<&ObjectId> {
+        match self {
+            Self::Queued => None,
+            Self::Blocked { commit, .. }
+            | Self::Failed { commit, .. }
+            | Self::Applied { commit }
+            | Self::Dropped { commit } => Some(commit),
+        }
+    }
+
+    pub fn blockers(&self) -> &[Blocker] {
+        if let Self::Blocked { blockers, .. } = self { blockers } else { &[] }
+    }
+
+    pub fn plan_to_confirm(&self) -> Option<&Plan> {
+        if let Self::Blocked { plan_to_confirm, .. } = self { plan_to_confirm.as_deref() } else { None }
+    }
+}
+
+impl Trigger {
+    pub fn pull(&self) -> Option<PullNumber> {
+        match self {
+            Self::Merge(number) | Self::BeforeMerge(number) => Some(*number),
+            Self::Push(_) => None,
+        }
+    }
+
+    pub fn is_before_merge(&self) -> bool {
+        matches!(self, Self::BeforeMerge(_))
+    }
+}
+
+impl fmt::Display for Trigger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Merge(number) => write!(f, "merge-{number}"),
+            Self::Push(commit) => write!(f, "push-{commit}"),
+            Self::BeforeMerge(number) => write!(f, "early-{number}"),
+        }
+    }
+}
+
+impl ReplyTo {
+    pub fn comment_key(&self) -> CommentKey {
+        match self {
+            Self::Commit(commit) => CommentKey::Applied(commit.clone()),
+            Self::Command(id) => CommentKey::Answer(*id),
+            Self::OtherJob(job) => CommentKey::OtherJob(*job),
+        }
+    }
+}

@@ -1,0 +1,307 @@
+//! The records in one bucket.
+//!
+//! ```text
+//! PREFIX/reviews/OWNER/REPO/PULL/STACK.json      PullPlans
+//! PREFIX/runs/OWNER/REPO/TRIGGER/STACK.json      PendingApply
+//! PREFIX/branches/OWNER/REPO/cursor.json         Cursor
+//! PREFIX/stacks/STACK/ledger.json                StackStatus
+//! PREFIX/stacks/STACK/history/TIME-ID.json       HistoryEntry
+//! ```
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use carina_core::backend::{
+    Backend, BackendError, Condition, StateLocation, Version, get_with_retry, put_confirmed, with_retry,
+};
+use carina_core::provider::Connector;
+use carina_lang::{BackendConfig, S3Config};
+use futures::future::try_join_all;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use super::{Cursor, HistoryEntry, PendingApply, PullPlans, RecordLocation, StackStatus, Trigger};
+use crate::forge::{PullNumber, RepoName};
+use crate::stored::Storable;
+use crate::versioned::{Unreadable, decode};
+
+const FORMAT_VERSION: u32 = 1;
+const MAX_RACES: usize = 20;
+const READS_AT_ONCE: usize = 32;
+
+#[derive(Clone)]
+pub struct RecordStore {
+    backend: Arc<dyn Backend>,
+    id: RecordLocation,
+    auto_create: bool,
+    /// It holds the records of states in other buckets too.
+    is_central: bool,
+}
+
+/// A record, and the store in which it was found.
+#[derive(Clone)]
+pub struct Located<T> {
+    pub store: RecordStore,
+    pub record: T,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RecordError {
+    #[error("cannot {doing} {place}")]
+    Backend {
+        doing: &'static str,
+        place: String,
+        #[source]
+        source: BackendError,
+    },
+    #[error("{place} is not a record that this version of carina-bot can read: {problem}")]
+    Unreadable { place: String, problem: String },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<T> {
+    format_version: u32,
+    /// Makes each body unique, so that a write whose answer was lost can be recognised.
+    write_id: Uuid,
+    record: T,
+}
+
+impl RecordStore {
+    pub(super) async fn open(
+        connector: &dyn Connector,
+        id: RecordLocation,
+        config: S3Config,
+        is_central: bool,
+    ) -> Result<Self, RecordError> {
+        let auto_create = config.auto_create;
+        let site = connector.backend(&BackendConfig::S3(config)).await;
+        let place = format!("s3://{}", id.bucket);
+        let site = site.map_err(|source| RecordError::Backend { doing: "open", place, source })?;
+        Ok(Self { backend: site.backend, id, auto_create, is_central })
+    }
+
+    pub fn id(&self) -> &RecordLocation {
+        &self.id
+    }
+
+    pub fn locate<T>(&self, records: Vec<T>) -> Vec<Located<T>> {
+        records.into_iter().map(|record| Located { store: self.clone(), record }).collect()
+    }
+
+    /// Makes the state's bucket if it is missing and its stack asks for that. A plan must not call this.
+    pub async fn ensure_bucket(&self) -> Result<(), RecordError> {
+        // Under the prefix, since a role may be allowed nothing else.
+        let absent = format!("{}/absent", self.id.prefix);
+        match with_retry(|| self.backend.get(&absent)).await {
+            Err(BackendError::NoBucket(_)) if self.auto_create => {
+                with_retry(|| self.backend.create()).await.map_err(self.failed("create the bucket for", ""))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn pull_plans(&self, repo: &RepoName, pull: PullNumber) -> Result<Vec<PullPlans>, RecordError> {
+        let found = self.read_all::<PullPlans>(&format!("{}{pull}/", self.folder("reviews", repo))).await?;
+        let belongs = |(key, plans): &(String, PullPlans)| {
+            self.speaks_for(&plans.location) && *key == self.plans_key(repo, plans.pull, &plans.location)
+        };
+        Ok(found.into_iter().filter(belongs).map(|(_, plans)| plans).collect())
+    }
+
+    /// The pull requests that have plans for any of these stacks.
+    pub async fn pulls_that_plan(
+        &self,
+        repo: &RepoName,
+        locations: &[StateLocation],
+    ) -> Result<BTreeSet<PullNumber>, RecordError> {
+        let folder = self.folder("reviews", repo);
+        let stacks: BTreeSet<_> = locations.iter().map(stack_id).collect();
+        let pull_of = |key: &String| {
+            let (pull, stack) = key.strip_prefix(&folder)?.strip_suffix(".json")?.split_once('/')?;
+            pull.parse().ok().filter(|_| stacks.contains(stack)).map(PullNumber)
+        };
+        Ok(self.list(&folder).await?.iter().filter_map(pull_of).collect())
+    }
+
+    /// Replaces the record by what `change` makes of it, and returns that. `change` may be called again.
+    pub async fn update_pull_plans(
+        &self,
+        repo: &RepoName,
+        pull: PullNumber,
+        location: &StateLocation,
+        change: impl Fn(Option<PullPlans>) -> Option<PullPlans>,
+    ) -> Result<Option<PullPlans>, RecordError> {
+        self.update(&self.plans_key(repo, pull, location), change).await
+    }
+
+    pub async fn pending_applies(&self, repo: &RepoName) -> Result<Vec<PendingApply>, RecordError> {
+        let found = self.read_all::<PendingApply>(&self.folder("runs", repo)).await?;
+        let belongs = |(key, pending): &(String, PendingApply)| {
+            self.speaks_for(&pending.location) && *key == self.pending_key(repo, &pending.trigger, &pending.location)
+        };
+        Ok(found.into_iter().filter(belongs).map(|(_, pending)| pending).collect())
+    }
+
+    pub async fn pending_apply(
+        &self,
+        repo: &RepoName,
+        trigger: &Trigger,
+        location: &StateLocation,
+    ) -> Result<Option<PendingApply>, RecordError> {
+        Ok(self.read(&self.pending_key(repo, trigger, location)).await?.map(|(pending, _)| pending))
+    }
+
+    /// As [`RecordStore::update_pull_plans`].
+    pub async fn update_pending_apply(
+        &self,
+        repo: &RepoName,
+        trigger: &Trigger,
+        location: &StateLocation,
+        change: impl Fn(Option<PendingApply>) -> Option<PendingApply>,
+    ) -> Result<Option<PendingApply>, RecordError> {
+        self.update(&self.pending_key(repo, trigger, location), change).await
+    }
+
+    pub async fn cursor(&self, repo: &RepoName) -> Result<Option<Cursor>, RecordError> {
+        Ok(self.read(&self.cursor_key(repo)).await?.map(|(cursor, _)| cursor))
+    }
+
+    pub async fn update_cursor(
+        &self,
+        repo: &RepoName,
+        change: impl Fn(Option<Cursor>) -> Cursor,
+    ) -> Result<(), RecordError> {
+        self.update(&self.cursor_key(repo), |cursor| Some(change(cursor))).await.map(drop)
+    }
+
+    pub async fn status(&self, location: &StateLocation) -> Result<StackStatus, RecordError> {
+        Ok(self.read(&self.stack_key(location, "ledger.json")).await?.map(|(status, _)| status).unwrap_or_default())
+    }
+
+    pub async fn update_status(
+        &self,
+        location: &StateLocation,
+        change: impl Fn(&mut StackStatus),
+    ) -> Result<(), RecordError> {
+        let changed = |status: Option<StackStatus>| {
+            let mut status = status.unwrap_or_default();
+            change(&mut status);
+            Some(status).filter(|status| *status != StackStatus::default())
+        };
+        self.update(&self.stack_key(location, "ledger.json"), changed).await.map(drop)
+    }
+
+    pub async fn add_history(&self, record: &HistoryEntry) -> Result<(), RecordError> {
+        let name = format!("history/{}-{}.json", record.at.strftime("%Y%m%dT%H%M%S%.6fZ"), Uuid::new_v4().simple());
+        let key = self.stack_key(&record.plan.location, &name);
+        self.write(&key, record, &Condition::Absent).await.map_err(self.failed("write", &key))
+    }
+
+    /// The newest `limit` applies, newest first.
+    pub async fn history(&self, location: &StateLocation, limit: usize) -> Result<Vec<HistoryEntry>, RecordError> {
+        let mut records = Vec::new();
+        for key in self.list(&self.stack_key(location, "history/")).await?.iter().rev().take(limit) {
+            records.extend(self.read(key).await?.map(|(record, _)| record));
+        }
+        Ok(records)
+    }
+
+    /// A pull request may name any bucket, so what one bucket says about another's state counts for nothing.
+    fn speaks_for(&self, location: &StateLocation) -> bool {
+        self.is_central || matches!(location, StateLocation::S3 { bucket, .. } if *bucket == self.id.bucket)
+    }
+
+    /// GitHub's names ignore case, and its events do not always agree on one.
+    fn folder(&self, kind: &str, repo: &RepoName) -> String {
+        format!("{}/{kind}/{}/", self.id.prefix, repo.as_str().to_ascii_lowercase())
+    }
+
+    fn plans_key(&self, repo: &RepoName, pull: PullNumber, location: &StateLocation) -> String {
+        format!("{}{pull}/{}.json", self.folder("reviews", repo), stack_id(location))
+    }
+
+    fn pending_key(&self, repo: &RepoName, trigger: &Trigger, location: &StateLocation) -> String {
+        format!("{}{trigger}/{}.json", self.folder("runs", repo), stack_id(location))
+    }
+
+    fn cursor_key(&self, repo: &RepoName) -> String {
+        format!("{}cursor.json", self.folder("branches", repo))
+    }
+
+    fn stack_key(&self, location: &StateLocation, name: &str) -> String {
+        format!("{}/stacks/{}/{name}", self.id.prefix, stack_id(location))
+    }
+
+    async fn read_all<T: Storable>(&self, prefix: &str) -> Result<Vec<(String, T)>, RecordError> {
+        let mut found = Vec::new();
+        for keys in self.list(prefix).await?.chunks(READS_AT_ONCE) {
+            let records = try_join_all(keys.iter().map(|key| self.read::<T>(key))).await?;
+            found.extend(keys.iter().zip(records).filter_map(|(key, record)| Some((key.clone(), record?.0))));
+        }
+        Ok(found)
+    }
+
+    async fn list(&self, prefix: &str) -> Result<Vec<String>, RecordError> {
+        match with_retry(|| self.backend.list(prefix)).await {
+            Err(BackendError::NoBucket(_)) => Ok(Vec::new()),
+            listed => listed.map_err(self.failed("list", prefix)),
+        }
+    }
+
+    async fn read<T: Storable>(&self, key: &str) -> Result<Option<(T, Version)>, RecordError> {
+        let object = match get_with_retry(&*self.backend, key).await {
+            Ok(None) | Err(BackendError::NoBucket(_)) => return Ok(None),
+            Ok(Some(object)) => object,
+            Err(source) => return Err(self.failed("read", key)(source)),
+        };
+        let unreadable =
+            |problem: Unreadable| RecordError::Unreadable { place: self.place(key), problem: problem.to_string() };
+        let Envelope { record, .. } = decode(&object.body, FORMAT_VERSION).map_err(unreadable)?;
+        Ok(Some((T::from_stored(record), object.version)))
+    }
+
+    async fn write(&self, key: &str, record: &impl Storable, condition: &Condition) -> Result<(), BackendError> {
+        let envelope =
+            Envelope { format_version: FORMAT_VERSION, write_id: Uuid::new_v4(), record: record.to_stored() };
+        let body = serde_json::to_vec(&envelope).map_err(|error| BackendError::Failed(error.to_string()))?;
+        put_confirmed(&*self.backend, key, &body, condition).await.map(drop)
+    }
+
+    async fn update<T: Storable>(
+        &self,
+        key: &str,
+        change: impl Fn(Option<T>) -> Option<T>,
+    ) -> Result<Option<T>, RecordError> {
+        for _ in 0..MAX_RACES {
+            let (old, version) = self.read::<T>(key).await?.unzip();
+            let before = serde_json::to_vec(&old.to_stored()).ok();
+            let new = change(old);
+            let written = match (&new, version) {
+                _ if before.is_some() && before == serde_json::to_vec(&new.to_stored()).ok() => Ok(()),
+                (Some(record), version) => {
+                    self.write(key, record, &version.map_or(Condition::Absent, Condition::Matches)).await
+                }
+                (None, version) => with_retry(|| self.backend.delete(key, version.as_ref())).await,
+            };
+            if !matches!(written, Err(BackendError::ConditionFailed)) {
+                return written.map(|()| new).map_err(self.failed("write", key));
+            }
+        }
+        Err(self.failed("write", key)(BackendError::ConditionFailed))
+    }
+
+    fn place(&self, key: &str) -> String {
+        format!("s3://{}/{key}", self.id.bucket)
+    }
+
+    fn failed(&self, doing: &'static str, key: &str) -> impl FnOnce(BackendError) -> RecordError {
+        let place = self.place(key);
+        move |source| RecordError::Backend { doing, place, source }
+    }
+}
+
+/// Stands for a state's location in keys.
+fn stack_id(location: &StateLocation) -> String {
+    hex::encode(&Sha256::digest(location.to_string())[..16])
+}

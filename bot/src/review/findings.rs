@@ -1,0 +1,320 @@
+//! Decides what a reviewer must be told before reading the plan, and how urgent each thing is.
+//!
+//! A finding is data. The comment words it, and whatever else needs to know of a risk reads the same finding.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use carina_core::plan::{Action, AttrDiff, Cause, Change, Effect, ReplaceReason, Uncovered};
+use carina_lang::{Address, AttrPath, Location, Reason, Unknown};
+
+use super::{
+    AnnotatedPlan, Basis, ChangeAnnotations, Exposure, MergeEffect, PolicyEffect, Review, StackNotices, StackReview,
+};
+use crate::gate::{Hold, destroys};
+use crate::problem::Problem;
+use crate::repo::StackPath;
+
+pub struct Finding<'a> {
+    pub stack: &'a StackReview,
+    pub kind: FindingKind<'a>,
+    pub line: Option<SourceLine<'a>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    Danger,
+    Warning,
+}
+
+#[derive(Clone, Copy)]
+pub enum SourceLine<'a> {
+    Head(&'a Location),
+    /// For what the pull request deletes.
+    Base(&'a Location),
+}
+
+pub enum FindingKind<'a> {
+    NotPlanned {
+        problems: &'a [Problem],
+    },
+    RemovesStack {
+        resources: usize,
+    },
+    Destroys(Loss<'a>),
+    /// `dependents` are replaced because this is.
+    Replaces {
+        loss: Loss<'a>,
+        reason: ReplaceReason,
+        attributes: Vec<&'a AttrPath>,
+        dependents: Vec<&'a Address>,
+    },
+    MayBeRespelling {
+        resource: &'a Address,
+        diffs: Vec<&'a AttrDiff>,
+    },
+    KeepsDrift {
+        resource: &'a Address,
+        diffs: Vec<&'a AttrDiff>,
+    },
+    Exposes {
+        resource: &'a Address,
+        exposure: &'a Exposure,
+    },
+    NotAccepted {
+        parts: &'a [Uncovered],
+    },
+    Held {
+        hold: &'a Hold,
+    },
+    Forbidden {
+        reason: &'a str,
+    },
+    UpstreamNotApplied {
+        upstreams: BTreeSet<&'a StackPath>,
+    },
+    MayReplace {
+        resource: &'a Address,
+        attributes: Vec<&'a AttrPath>,
+    },
+    ChangesIam {
+        added: usize,
+        removed: usize,
+        newly_allowed: BTreeSet<&'a String>,
+    },
+    /// Each is a resource and the attribute that holds the policy.
+    HiddenIam {
+        policies: Vec<(&'a Address, &'a String)>,
+    },
+    Denied {
+        actions: BTreeSet<&'a String>,
+    },
+    UndoesDrift {
+        resources: Vec<&'a Address>,
+    },
+    FromBase {
+        resources: Vec<&'a Address>,
+    },
+}
+
+/// An object that is deleted, with or without a successor.
+pub struct Loss<'a> {
+    pub resource: &'a Address,
+    pub holds_data: bool,
+    pub cause: Option<Cause>,
+    pub has_lookalike: bool,
+}
+
+impl FindingKind<'_> {
+    pub fn level(&self) -> Level {
+        self.urgency().0
+    }
+
+    /// The level, and the place within it.
+    fn urgency(&self) -> (Level, u8) {
+        match self {
+            Self::RemovesStack { .. } => (Level::Danger, 0),
+            Self::Destroys(loss) | Self::Replaces { loss, .. } if loss.holds_data => (Level::Danger, 1),
+            Self::NotPlanned { .. } => (Level::Danger, 2),
+            Self::Exposes { .. } => (Level::Danger, 3),
+            Self::Replaces { .. } | Self::MayBeRespelling { .. } => (Level::Danger, 4),
+            Self::Destroys(_) | Self::KeepsDrift { .. } => (Level::Danger, 5),
+            Self::NotAccepted { .. } | Self::Held { .. } | Self::Forbidden { .. } | Self::UpstreamNotApplied { .. } => {
+                (Level::Warning, 0)
+            }
+            Self::MayReplace { .. } | Self::ChangesIam { .. } | Self::HiddenIam { .. } | Self::Denied { .. } => {
+                (Level::Warning, 1)
+            }
+            Self::UndoesDrift { .. } | Self::FromBase { .. } => (Level::Warning, 2),
+        }
+    }
+}
+
+/// The most urgent first.
+pub fn findings<'a>(
+    review: &'a Review,
+    merge_effect: &MergeEffect,
+    notices: &'a BTreeMap<StackPath, StackNotices>,
+) -> Vec<Finding<'a>> {
+    let mut all = Vec::new();
+    for stack in &review.stacks {
+        let mut found = StackFindings { stack, all: &mut all };
+        let plan = match &stack.outcome {
+            Ok(plan) => plan,
+            Err(problems) => {
+                let line = problems.first().and_then(Problem::location).map(SourceLine::Head);
+                found.add_at(line, FindingKind::NotPlanned { problems });
+                continue;
+            }
+        };
+        found.in_changes(plan);
+        found.in_iam(plan);
+        let upstreams = unapplied_upstreams(review, plan);
+        if *merge_effect == MergeEffect::MergeApplies && stack.basis == Basis::Cloud && !upstreams.is_empty() {
+            found.add(FindingKind::UpstreamNotApplied { upstreams });
+        }
+        found.in_causes(plan);
+        if let Some(notices) = notices.get(&stack.affected.path) {
+            found.in_notices(notices);
+        }
+    }
+    all.sort_by_key(|finding| finding.kind.urgency());
+    all
+}
+
+struct StackFindings<'a, 'b> {
+    stack: &'a StackReview,
+    all: &'b mut Vec<Finding<'a>>,
+}
+
+impl<'a> StackFindings<'a, '_> {
+    fn add(&mut self, kind: FindingKind<'a>) {
+        self.add_at(None, kind);
+    }
+
+    fn add_at(&mut self, line: Option<SourceLine<'a>>, kind: FindingKind<'a>) {
+        self.all.push(Finding { stack: self.stack, kind, line });
+    }
+
+    fn in_changes(&mut self, plan: &'a AnnotatedPlan) {
+        let (is_removed, resources) = (self.stack.affected.deleted, plan.shown.summary().delete);
+        if is_removed && resources > 0 {
+            self.add(FindingKind::RemovesStack { resources });
+        }
+        let mut dependents: BTreeMap<&Address, Vec<&Address>> = BTreeMap::new();
+        for change in &plan.shown.changes {
+            for leader in replaced_because_of(change) {
+                dependents.entry(leader).or_default().push(&change.address);
+            }
+        }
+        for (change, note) in plan.changes() {
+            let resource = &change.address;
+            let is_in_another_finding = is_removed || !replaced_because_of(change).is_empty();
+            if destroys(change) && (note.loses_data || !is_in_another_finding) {
+                self.add_loss(change, note, dependents.get(resource).cloned().unwrap_or_default());
+            }
+            // What the base does not plan is this pull request's own edit.
+            if change.may_be_respelling && note.cause != Some(Cause::PullRequest) {
+                let forcing: Vec<_> = diffs_with(change, Effect::ForcesReplacement).collect();
+                let diffs = if forcing.is_empty() { change.diffs.iter().collect() } else { forcing };
+                self.add(FindingKind::MayBeRespelling { resource, diffs });
+            }
+            let attributes: Vec<_> = diffs_with(change, Effect::MayNeedReplacing).map(|diff| &diff.path).collect();
+            if change.action == Action::Update && !attributes.is_empty() {
+                self.add(FindingKind::MayReplace { resource, attributes });
+            }
+            for exposure in &note.exposures {
+                self.add_at(
+                    change.location.as_ref().map(SourceLine::Head),
+                    FindingKind::Exposes { resource, exposure },
+                );
+            }
+        }
+        for Change { address, diffs, .. } in &plan.shown.kept_drift {
+            let line = diffs.iter().find_map(|diff| diff.location.as_ref()).map(SourceLine::Head);
+            self.add_at(line, FindingKind::KeepsDrift { resource: address, diffs: diffs.iter().collect() });
+        }
+    }
+
+    fn add_loss(&mut self, change: &'a Change, note: &'a ChangeAnnotations, dependents: Vec<&'a Address>) {
+        let forcing = || diffs_with(change, Effect::ForcesReplacement);
+        let in_head = forcing().find_map(|diff| diff.location.as_ref()).or(change.location.as_ref());
+        let line = note.declared_at.as_ref().map(SourceLine::Base).or(in_head.map(SourceLine::Head));
+        let loss = Loss {
+            resource: &change.address,
+            holds_data: note.loses_data,
+            cause: note.cause,
+            has_lookalike: note.lookalike.is_some(),
+        };
+        let kind = match change.action {
+            Action::Replace { reason, .. } => FindingKind::Replaces {
+                loss,
+                reason,
+                attributes: forcing().map(|diff| &diff.path).collect(),
+                dependents,
+            },
+            _ => FindingKind::Destroys(loss),
+        };
+        self.add_at(line, kind);
+    }
+
+    fn in_iam(&mut self, plan: &'a AnnotatedPlan) {
+        let statements = || plan.notes.iter().flat_map(|note| &note.policy_changes);
+        let added = statements().filter(|statement| statement.added).count();
+        let removed = statements().count() - added;
+        if added + removed > 0 {
+            let newly_allowed = plan.notes.iter().flat_map(newly_allowed).collect();
+            self.add(FindingKind::ChangesIam { added, removed, newly_allowed });
+        }
+        let hidden =
+            plan.changes().flat_map(|(change, note)| note.hidden_policies.iter().map(|at| (&change.address, at)));
+        let policies: Vec<_> = hidden.collect();
+        if !policies.is_empty() {
+            self.add(FindingKind::HiddenIam { policies });
+        }
+        let actions: BTreeSet<_> = plan.permissions.denied.iter().flat_map(|missing| &missing.actions).collect();
+        if !actions.is_empty() {
+            self.add(FindingKind::Denied { actions });
+        }
+    }
+
+    fn in_causes(&mut self, plan: &'a AnnotatedPlan) {
+        let caused_by = |cause| {
+            let changes =
+                plan.changes().filter(|(_, note)| note.cause == Some(cause) || note.diff_causes.contains(&cause));
+            Some(Vec::from_iter(changes.map(|(change, _)| &change.address))).filter(|resources| !resources.is_empty())
+        };
+        if let Some(resources) = caused_by(Cause::Drift) {
+            self.add(FindingKind::UndoesDrift { resources });
+        }
+        if let Some(resources) = caused_by(Cause::Base) {
+            self.add(FindingKind::FromBase { resources });
+        }
+    }
+
+    fn in_notices(&mut self, notices: &'a StackNotices) {
+        if let Some(hold) = &notices.held_by {
+            self.add(FindingKind::Held { hold });
+        }
+        if let Some(reason) = &notices.forbidden {
+            self.add(FindingKind::Forbidden { reason });
+        }
+        if !notices.not_accepted.is_empty() {
+            self.add(FindingKind::NotAccepted { parts: &notices.not_accepted });
+        }
+    }
+}
+
+/// The actions of added statements that no removed statement of the same resource had.
+fn newly_allowed(note: &ChangeAnnotations) -> BTreeSet<&String> {
+    let allowed = |added| -> BTreeSet<_> {
+        let statements = note.policy_changes.iter().filter(|change| change.added == added).map(|c| &c.statement);
+        let allowing = statements.filter(|one| one.effect == PolicyEffect::Allow && !one.actions.all_except);
+        allowing.flat_map(|statement| &statement.actions.names).collect()
+    };
+    &allowed(true) - &allowed(false)
+}
+
+/// The stacks that a plan waits for, and that the merge does not apply.
+fn unapplied_upstreams<'a>(review: &Review, plan: &'a AnnotatedPlan) -> BTreeSet<&'a StackPath> {
+    let in_changes = plan.shown.changes.iter().flat_map(Change::unknowns).map(|(_, unknown)| unknown);
+    let unknowns = in_changes.chain(plan.shown.loops.iter().map(|pending| &pending.unknown));
+    let mut upstreams = BTreeSet::new();
+    for reason in unknowns.flat_map(Unknown::reasons) {
+        if let Reason::UpstreamRef { binding, .. } = reason {
+            upstreams.extend(plan.upstreams.get(binding));
+        }
+    }
+    upstreams.retain(|path| !review.applies(path));
+    upstreams
+}
+
+fn replaced_because_of(change: &Change) -> &[Address] {
+    match &change.action {
+        Action::Replace { follows, .. } => follows,
+        _ => &[],
+    }
+}
+
+fn diffs_with(change: &Change, effect: Effect) -> impl Iterator<Item = &AttrDiff> {
+    change.diffs.iter().filter(move |diff| diff.effect == effect)
+}

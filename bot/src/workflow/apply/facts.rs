@@ -1,0 +1,132 @@
+//! The gate's I/O. The gate reads nothing itself, so what it needs from GitHub, git and the records is gathered here.
+
+use std::collections::BTreeSet;
+
+use carina_core::backend::StateLocation;
+use carina_core::plan::Plan;
+
+use super::order::StackApply;
+use crate::forge::{Forge, ForgeError, Login, RepoName};
+use crate::gate::{self, Blocker, Facts, Hold, Memberships, PendingChange, Permission, Rules};
+use crate::records::{PendingApply, RecordStore};
+use crate::repo::{Applier, PlannedBecause, StackPath, affected_stacks};
+use crate::review::Access;
+use crate::workflow::context::{DefaultBranch, JobContext};
+
+/// Those of the gate's [`Facts`] that an apply already has.
+pub(super) struct Question<'a> {
+    pub plan: Option<&'a Plan>,
+    pub is_first_plan: bool,
+    pub pending: &'a [PendingApply],
+    pub waiting_upstreams: &'a [StackPath],
+    pub hold: Option<&'a Hold>,
+}
+
+pub(super) async fn ask_gate(
+    ctx: &JobContext<'_>,
+    main: &DefaultBranch,
+    stack: &StackApply,
+    question: Question<'_>,
+) -> anyhow::Result<Vec<Blocker>> {
+    let Question { plan, is_first_plan, pending, waiting_upstreams, hold } = question;
+    let rules = Rules::of(&stack.settings, Some(&stack.location));
+    let landed = match stack.open_pull() {
+        Some(_) => landed_applies(ctx.repo, &stack.store, &stack.location).await?,
+        None => Vec::new(),
+    };
+    let pending: Vec<_> = landed.iter().chain(pending).collect();
+    let mut memberships = Memberships::default();
+    let mut changes = Vec::new();
+    for one in &pending {
+        for authorization in &one.authorizations {
+            look_up_teams(ctx.forge, &rules, &authorization.appliers, &mut memberships).await?;
+        }
+        changes.push(with_ancestry(ctx, main, one, &pending).await?);
+    }
+    Ok(gate::decide(&Facts {
+        rules: &rules,
+        memberships: &memberships,
+        plan,
+        removes_stack: stack.affected.deleted,
+        waiting_upstreams,
+        hold,
+        pending: &changes,
+        permission: Permission::Recorded { is_first_plan },
+    }))
+}
+
+/// The merges and pushes that a stack has yet to be brought up to.
+pub(in crate::workflow) async fn landed_applies(
+    repo: &RepoName,
+    store: &RecordStore,
+    location: &StateLocation,
+) -> anyhow::Result<Vec<PendingApply>> {
+    let mut pending = store.pending_applies(repo).await?;
+    pending.retain(|one| one.location == *location && !one.trigger.is_before_merge() && !one.is_finished());
+    Ok(pending)
+}
+
+/// The teams of one person, as far as the rules need them.
+pub(in crate::workflow) async fn memberships_of(
+    forge: &dyn Forge,
+    rules: &Rules<'_>,
+    person: &Login,
+) -> Result<Memberships, ForgeError> {
+    let mut memberships = Memberships::default();
+    look_up_teams(forge, rules, &BTreeSet::from([person.clone()]), &mut memberships).await?;
+    Ok(memberships)
+}
+
+/// Each answer costs a request, so it asks only until one of `people` is on each list of appliers.
+async fn look_up_teams(
+    forge: &dyn Forge,
+    rules: &Rules<'_>,
+    people: &BTreeSet<Login>,
+    memberships: &mut Memberships,
+) -> Result<(), ForgeError> {
+    for appliers in &rules.appliers {
+        for applier in *appliers {
+            let Applier::Team(team) = applier else { continue };
+            for person in people {
+                if !memberships.lists_any(appliers, people) && forge.is_member(team, person).await? {
+                    memberships.add(team, person);
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Adds what git knows of one change: whether it can have filled in the Unknowns of another's authorized plan.
+async fn with_ancestry<'a>(
+    ctx: &JobContext<'_>,
+    main: &DefaultBranch,
+    pending: &'a PendingApply,
+    all: &[&'a PendingApply],
+) -> anyhow::Result<PendingChange<'a>> {
+    let mut change = pending.as_change();
+    let others = all.iter().filter(|other| other.trigger != pending.trigger);
+    let authorizations: Vec<_> = others.flat_map(|other| &other.authorizations).collect();
+    if authorizations.is_empty() || pending.trigger.is_before_merge() {
+        return Ok(change);
+    }
+    change.edits_stack = edits_its_stack(ctx, main, pending).await?;
+    for commit in authorizations.iter().flat_map(|one| &one.planned_commit).collect::<BTreeSet<_>>() {
+        if ctx.git.contains(commit, &pending.commit).await? {
+            change.included_in.insert(commit);
+        }
+    }
+    Ok(change)
+}
+
+/// Taken to be so if its commits are gone.
+async fn edits_its_stack(ctx: &JobContext<'_>, main: &DefaultBranch, pending: &PendingApply) -> anyhow::Result<bool> {
+    if !ctx.can_get(&pending.before).await? || !ctx.can_get(&pending.commit).await? {
+        return Ok(true);
+    }
+    let before = ctx.index(main, &pending.before, Access::Full).await?;
+    let after = ctx.index(main, &pending.commit, Access::Full).await?;
+    let affected = affected_stacks(&before, &after, &BTreeSet::new());
+    let own = affected.iter().filter(|stack| stack.location.as_ref() == Some(&pending.location));
+    Ok(own.flat_map(|stack| &stack.because).any(|because| !matches!(because, PlannedBecause::Reads(_))))
+}

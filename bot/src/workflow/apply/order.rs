@@ -1,0 +1,199 @@
+//! Gathers the pending applies by stack, and puts the stacks in the order in which they apply.
+//!
+//! What is applied is always the default branch's tip. So three merges that wait on one stack are one apply, judged by
+//! the authorizations of all three. A pending apply whose stack is no longer there is dropped here.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use carina_core::backend::StateLocation;
+use carina_core::plan::ReplaceRequest;
+
+use super::queue::{ApplyQueue, finish_pending};
+use crate::access::Purpose;
+use crate::forge::{PullNumber, PullState};
+use crate::problem::Problem;
+use crate::records::{ApplyState, Located, PendingApply, RecordStore, Trigger, Work};
+use crate::repo::{AffectedStack, ObjectId, Settings, StackIndex, StackPath, affected_stacks};
+use crate::review::Access;
+use crate::workflow::context::{DefaultBranch, JobContext, state_of};
+
+/// One stack with all that waits to be applied to it.
+pub(super) struct StackApply {
+    pub affected: AffectedStack,
+    pub location: StateLocation,
+    /// Has the stack's files. For a deleted stack, it is from before the deletion.
+    pub index: Arc<StackIndex>,
+    /// What is applied: the default branch's tip, or an open pull request's head.
+    pub commit: ObjectId,
+    pub store: RecordStore,
+    /// Oldest first, and never empty.
+    pub pending: Vec<PendingApply>,
+    /// Those of the default branch now, and before each change: a change cannot loosen its own rules.
+    pub settings: Vec<Settings>,
+    /// A stack that must go first, and whose records cannot be read.
+    pub unreachable_upstream: Option<StackPath>,
+}
+
+impl StackApply {
+    /// The pull request, if it is being applied before its merge.
+    pub fn open_pull(&self) -> Option<PullNumber> {
+        if let Trigger::BeforeMerge(pull) = self.pending[0].trigger { Some(pull) } else { None }
+    }
+
+    pub fn replace(&self) -> Vec<ReplaceRequest> {
+        self.pending.iter().flat_map(|pending| pending.replace.clone()).collect()
+    }
+
+    pub fn failed(&self, problems: Vec<Problem>) -> ApplyState {
+        ApplyState::Failed { commit: self.commit.clone(), problems }
+    }
+}
+
+/// For the pending applies of merges and pushes.
+pub(super) async fn landed_stacks(
+    ctx: &JobContext<'_>,
+    queue: &ApplyQueue,
+    pending: Vec<Located<PendingApply>>,
+) -> anyhow::Result<Vec<StackApply>> {
+    let main = &queue.main;
+    let mut by_stack: BTreeMap<StateLocation, (RecordStore, Vec<PendingApply>)> = BTreeMap::new();
+    for Located { store, record } in pending {
+        // One that is newer than our fetch belongs to the job that enqueued it.
+        if ctx.git.contains(&main.tip, &record.commit).await? || ctx.is_still_tip(main).await? {
+            by_stack.entry(record.location.clone()).or_insert((store, Vec::new())).1.push(record);
+        }
+    }
+    let tip = ctx.index(main, &main.tip, Access::Full).await?;
+    let has_pending = |path: &&StackPath| tip.location(path).is_some_and(|location| by_stack.contains_key(&location));
+    let paths: BTreeSet<_> = tip.stacks.keys().filter(has_pending).cloned().collect();
+
+    // By the commit before a change: its stacks, and those that differ between it and the tip.
+    let mut since: BTreeMap<ObjectId, (Arc<StackIndex>, Vec<AffectedStack>)> = BTreeMap::new();
+    let mut stacks = Vec::new();
+    for (location, (store, pending)) in by_stack {
+        let mut found: Option<(AffectedStack, Arc<StackIndex>)> = None;
+        let mut settings = vec![main.settings.clone()];
+        let mut unreachable_upstream = None;
+        for PendingApply { before, .. } in &pending {
+            if !since.contains_key(before) {
+                let commit = if ctx.can_get(before).await? { before } else { &main.tip };
+                let base = ctx.index(main, commit, Access::Full).await?;
+                since.insert(before.clone(), (base.clone(), affected_stacks(&base, &tip, &paths)));
+            }
+            let (base, affected) = &since[before];
+            settings.extend(Settings::read(&*base.tree));
+            let Some(own) = affected.iter().find(|stack| stack.location.as_ref() == Some(&location)) else { continue };
+            let mut upstreams = affected.iter().filter(|upstream| own.after.contains(&upstream.path));
+            let unreachable = upstreams.find(|upstream| is_out_of_reach(ctx, queue, upstream, base, &tip));
+            unreachable_upstream = unreachable_upstream.or(unreachable.map(|upstream| upstream.path.clone()));
+            let conflict = found.and_then(|(earlier, _)| earlier.conflict).or(own.conflict.clone());
+            let index = if own.deleted { base } else { &tip };
+            found = Some((AffectedStack { conflict, ..own.clone() }, index.clone()));
+        }
+        let commit = main.tip.clone();
+        match found {
+            Some((affected, index)) => {
+                stacks.push(StackApply {
+                    affected,
+                    location,
+                    index,
+                    commit,
+                    store,
+                    pending,
+                    settings,
+                    unreachable_upstream,
+                });
+            }
+            None => {
+                let state = state_without_stack(ctx, &pending, &tip, commit).await;
+                finish_pending(ctx, &store, &pending, &state, &Work::default()).await?;
+            }
+        }
+    }
+    stacks.sort_by_key(|stack| (stack.affected.deleted, stack.affected.wave));
+    Ok(stacks)
+}
+
+fn is_out_of_reach(
+    ctx: &JobContext<'_>,
+    queue: &ApplyQueue,
+    stack: &AffectedStack,
+    base: &StackIndex,
+    head: &StackIndex,
+) -> bool {
+    let records = state_of(stack, base, head).and_then(|state| ctx.record_location(state).ok());
+    records.is_some_and(|records| queue.out_of_reach.contains(&records))
+}
+
+/// For a state that no stack of the tip names. A stack that is only broken for now keeps its pending applies.
+async fn state_without_stack(
+    ctx: &JobContext<'_>,
+    pending: &[PendingApply],
+    tip: &StackIndex,
+    commit: ObjectId,
+) -> ApplyState {
+    let is_broken = |one: &&PendingApply| tip.stacks.get(&one.path).is_some_and(|summary| summary.backend.is_none());
+    let Some(broken) = pending.iter().find(is_broken) else { return ApplyState::Dropped { commit } };
+    let problems = ctx.engine.load(tip, &broken.path, Purpose::Apply).await.err().unwrap_or_default();
+    ApplyState::Failed { commit, problems }
+}
+
+/// For the applies before a merge. One is dropped if its pull request has changed since the command.
+pub(super) async fn stacks_by_open_pull(
+    ctx: &JobContext<'_>,
+    main: &DefaultBranch,
+    pending: Vec<Located<PendingApply>>,
+) -> anyhow::Result<Vec<Vec<StackApply>>> {
+    let mut by_pull: BTreeMap<PullNumber, Vec<Located<PendingApply>>> = BTreeMap::new();
+    for one in pending {
+        if let Some(pull) = one.record.trigger.pull() {
+            by_pull.entry(pull).or_default().push(one);
+        }
+    }
+    let mut all = Vec::new();
+    for (number, pending) in by_pull {
+        all.push(stacks_of_pull(ctx, main, number, pending).await?);
+    }
+    Ok(all)
+}
+
+async fn stacks_of_pull(
+    ctx: &JobContext<'_>,
+    main: &DefaultBranch,
+    number: PullNumber,
+    pending: Vec<Located<PendingApply>>,
+) -> anyhow::Result<Vec<StackApply>> {
+    let pull = ctx.forge.pull_request(number).await?;
+    let base = ctx.index(main, &main.tip, Access::Full).await?;
+    let is_current = |one: &PendingApply| {
+        pull.state == PullState::Open && pull.base_branch == ctx.default_branch && pull.head == one.commit
+    };
+    let mut head = None;
+    if pending.iter().any(|one| is_current(&one.record)) && ctx.can_get(&pull.head).await? {
+        head = ctx.index_merged(main, &main.tip, &pull.head, Access::Full).await?.ok();
+    }
+    let paths = pending.iter().map(|one| one.record.path.clone()).collect();
+    let affected = head.as_ref().map(|head| affected_stacks(&base, head, &paths)).unwrap_or_default();
+    let mut stacks = Vec::new();
+    for Located { store, record } in pending {
+        let own = affected.iter().find(|stack| stack.location.as_ref() == Some(&record.location));
+        let Some((own, head)) = own.zip(head.as_ref()).filter(|_| is_current(&record)) else {
+            let dropped = ApplyState::Dropped { commit: record.commit.clone() };
+            finish_pending(ctx, &store, &[record], &dropped, &Work::default()).await?;
+            continue;
+        };
+        stacks.push(StackApply {
+            affected: own.clone(),
+            location: record.location.clone(),
+            index: if own.deleted { base.clone() } else { head.clone() },
+            commit: pull.head.clone(),
+            store,
+            pending: vec![record],
+            settings: vec![main.settings.clone()],
+            unreachable_upstream: None,
+        });
+    }
+    stacks.sort_by_key(|stack| stack.affected.wave);
+    Ok(stacks)
+}

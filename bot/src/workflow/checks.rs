@@ -1,0 +1,68 @@
+//! Starts and ends checks on a commit. A required check that never ends blocks the merge, so each is ended even when its
+//! work fails.
+
+use super::comments::job_error;
+use super::context::JobContext;
+use super::{Interrupted, Runtime};
+use crate::event::CheckSubject;
+use crate::forge::{Check, CheckId, CheckReport, Conclusion, Forge, ForgeError};
+use crate::repo::ObjectId;
+
+/// The check that branch protection can require.
+pub const PLAN_CHECK: &str = "carina/plan";
+/// On a commit that was pushed straight to the default branch.
+pub const APPLY_CHECK: &str = "carina/apply";
+
+/// `None` if the token may not make checks.
+pub(super) async fn start_check(
+    ctx: &JobContext<'_>,
+    name: &'static str,
+    commit: &ObjectId,
+    subject: &CheckSubject,
+) -> Result<Option<CheckId>, ForgeError> {
+    let check = Check { name, commit: commit.clone(), external_id: subject.to_string() };
+    unless_read_only(ctx.runtime, ctx.forge.start_check(&check).await)
+}
+
+pub(super) async fn finish_check(
+    forge: &dyn Forge,
+    check: Option<CheckId>,
+    report: &CheckReport,
+) -> Result<(), ForgeError> {
+    match check {
+        Some(id) => forge.finish_check(id, report).await,
+        None => Ok(()),
+    }
+}
+
+/// Ends a check with its report, or with the error that kept the job from making one.
+pub(super) async fn finish_check_with(
+    ctx: &JobContext<'_>,
+    check: Option<CheckId>,
+    report: anyhow::Result<CheckReport>,
+) -> anyhow::Result<()> {
+    match report {
+        Ok(report) => {
+            ctx.handled().conclusion = Some(report.conclusion);
+            Ok(finish_check(ctx.forge, check, &report).await?)
+        }
+        Err(error) => {
+            let conclusion = if error.is::<Interrupted>() { Conclusion::Cancelled } else { Conclusion::Failure };
+            if let Err(error) = finish_check(ctx.forge, check, &job_error(&error, ctx.retry).check(conclusion)).await {
+                tracing::warn!("the failure could not be reported: {error}");
+            }
+            Err(error)
+        }
+    }
+}
+
+/// A workflow run for a fork has a token that can only read. Its summary and status stand in.
+pub(super) fn unless_read_only<T>(runtime: Runtime, answer: Result<T, ForgeError>) -> Result<Option<T>, ForgeError> {
+    match answer {
+        Err(error @ ForgeError::Forbidden(_)) if runtime == Runtime::Action => {
+            tracing::warn!("{error}; the job's summary has the result");
+            Ok(None)
+        }
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,196 @@
+//! What every handler works with: the job, its repository in git, and the way to the records.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use carina_core::backend::StateLocation;
+use carina_lang::{BackendConfig, S3Config};
+use futures::future::join_all;
+use parking_lot::{Mutex, MutexGuard};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::{Handled, Job, Runtime, Workflow};
+use crate::access::Forbidden;
+use crate::event::EventKind;
+use crate::forge::{Forge, PullNumber, RepoName};
+use crate::records::{Located, PullPlans, RecordLocation, RecordStore};
+use crate::render::Retry;
+use crate::repo::{AffectedStack, Merged, ObjectId, Repository, Settings, SettingsError, StackIndex, Tree};
+use crate::review::{Access, Engine};
+
+pub(super) struct JobContext<'a> {
+    pub engine: &'a Engine,
+    pub git: &'a Repository,
+    pub runtime: Runtime,
+    pub has_credentials: bool,
+    pub repo: &'a RepoName,
+    pub forge: &'a dyn Forge,
+    pub default_branch: &'a str,
+    pub superseded: CancellationToken,
+    pub shutdown: CancellationToken,
+    pub retry: Retry,
+    pub id: Uuid,
+    handled: Mutex<Handled>,
+}
+
+/// The default branch as it was just fetched, called `main` for short. Its settings govern everything.
+pub(super) struct DefaultBranch {
+    pub tip: ObjectId,
+    /// The defaults, if there is a `settings_error`.
+    pub settings: Settings,
+    pub settings_error: Option<SettingsError>,
+    tree: Arc<Tree>,
+    indexes: Mutex<HashMap<(ObjectId, Access), Arc<StackIndex>>>,
+}
+
+impl<'a> JobContext<'a> {
+    pub fn new(workflow: &'a Workflow, forge: &'a dyn Forge, default_branch: &'a str) -> Self {
+        Self {
+            engine: &workflow.engine,
+            git: &workflow.git,
+            runtime: workflow.runtime,
+            has_credentials: workflow.has_credentials,
+            repo: &workflow.engine.repo,
+            forge,
+            default_branch,
+            superseded: CancellationToken::new(),
+            shutdown: CancellationToken::new(),
+            retry: Retry::ByHand,
+            id: Uuid::new_v4(),
+            handled: Mutex::default(),
+        }
+    }
+
+    pub fn for_job(workflow: &'a Workflow, job: &Job<'a>) -> Self {
+        Self {
+            superseded: job.superseded.clone(),
+            shutdown: job.shutdown.clone(),
+            retry: job.retry,
+            ..Self::new(workflow, job.forge, &job.event.default_branch)
+        }
+    }
+
+    pub fn handled(&self) -> MutexGuard<'_, Handled> {
+        self.handled.lock()
+    }
+
+    pub fn follow_with(&self, next: EventKind) {
+        let follow_ups = &mut self.handled().follow_ups;
+        if !follow_ups.contains(&next) {
+            follow_ups.push(next);
+        }
+    }
+
+    /// Returns the branch's tip.
+    pub async fn fetch(&self, branch: &str, commits: &[&ObjectId]) -> anyhow::Result<ObjectId> {
+        let remote = self.forge.remote().await?;
+        Ok(self.git.fetch(&remote, &format!("refs/heads/{branch}"), commits).await?)
+    }
+
+    /// Fetches `commits` with it.
+    pub async fn fetch_default_branch(&self, commits: &[&ObjectId]) -> anyhow::Result<DefaultBranch> {
+        let tip = self.fetch(self.default_branch, commits).await?;
+        let tree = self.git.tree(&tip).await?;
+        let read = Settings::read(&*tree);
+        let settings_error = read.as_ref().err().cloned();
+        Ok(DefaultBranch { tip, settings: read.unwrap_or_default(), settings_error, tree, indexes: Mutex::default() })
+    }
+
+    /// Tells a rewritten history from a fetch that another job has overtaken.
+    pub async fn is_still_tip(&self, main: &DefaultBranch) -> anyhow::Result<bool> {
+        Ok(self.fetch(self.default_branch, &[]).await? == main.tip)
+    }
+
+    /// Whether a commit that the branch may no longer have is here, or can be fetched.
+    pub async fn can_get(&self, commit: &ObjectId) -> anyhow::Result<bool> {
+        if self.git.has(commit).await? || self.fetch(self.default_branch, &[commit]).await.is_ok() {
+            return Ok(true);
+        }
+        // It is gone only if the remote answers at all, and then still refuses it.
+        self.fetch(self.default_branch, &[]).await?;
+        Ok(self.fetch(self.default_branch, &[commit]).await.is_ok())
+    }
+
+    /// The stacks of a commit or tree.
+    pub async fn index(&self, main: &DefaultBranch, id: &ObjectId, access: Access) -> anyhow::Result<Arc<StackIndex>> {
+        let key = (id.clone(), access);
+        if let Some(known) = main.indexes.lock().get(&key) {
+            return Ok(known.clone());
+        }
+        let tree = if *id == main.tip { main.tree.clone() } else { self.git.tree(id).await? };
+        let index = Arc::new(self.engine.index(tree, &main.settings, access).await);
+        main.indexes.lock().insert(key, index.clone());
+        Ok(index)
+    }
+
+    /// The stacks that merging `head` into `base` would give, or else the paths in conflict.
+    pub async fn index_merged(
+        &self,
+        main: &DefaultBranch,
+        base: &ObjectId,
+        head: &ObjectId,
+        access: Access,
+    ) -> anyhow::Result<Result<Arc<StackIndex>, Vec<String>>> {
+        Ok(match self.git.merge(base, head).await? {
+            Merged::Clean(tree) => Ok(self.index(main, &tree, access).await?),
+            Merged::Conflict(files) => Err(files),
+        })
+    }
+
+    pub fn record_location(&self, state: &S3Config) -> Result<RecordLocation, Forbidden> {
+        Ok(self.engine.access_control.records(self.repo, &location_of(state))?.location_of(state))
+    }
+
+    pub async fn record_store(&self, state: &S3Config) -> anyhow::Result<RecordStore> {
+        Ok(self.engine.access_control.records(self.repo, &location_of(state))?.store(state).await?)
+    }
+
+    /// Each store that has records of these stacks, once. A state that the operator forbids has none.
+    pub async fn record_stores(&self, indexes: &[&StackIndex]) -> Vec<RecordStore> {
+        let mut first_in_store = BTreeMap::new();
+        for summary in indexes.iter().flat_map(|index| index.stacks.values()) {
+            if let Some(BackendConfig::S3(state)) = &summary.backend
+                && let Ok(location) = self.record_location(state)
+            {
+                first_in_store.entry(location).or_insert(state);
+            }
+        }
+        let mut stores = Vec::new();
+        for state in first_in_store.into_values() {
+            match self.record_store(state).await {
+                Ok(store) => stores.push(store),
+                Err(error) => tracing::warn!("{error:#}"),
+            }
+        }
+        stores
+    }
+
+    /// A store that cannot be read is passed over: what is not found counts as not reviewed.
+    pub async fn pull_plans(&self, stores: &[RecordStore], pull: PullNumber) -> Vec<Located<PullPlans>> {
+        let mut reads = Vec::new();
+        for store in stores {
+            reads.push(store.pull_plans(self.repo, pull));
+        }
+        let mut found = Vec::new();
+        for (store, read) in stores.iter().zip(join_all(reads).await) {
+            match read {
+                Ok(records) => found.extend(store.locate(records)),
+                Err(error) => tracing::warn!("{:#}", anyhow::Error::from(error)),
+            }
+        }
+        found
+    }
+}
+
+/// Where a stack keeps its state, if that is in S3. No other stack is recorded or applied.
+pub(super) fn state_of<'a>(stack: &AffectedStack, base: &'a StackIndex, head: &'a StackIndex) -> Option<&'a S3Config> {
+    match if stack.deleted { base } else { head }.backend(&stack.path)? {
+        BackendConfig::S3(state) => Some(state),
+        BackendConfig::Local { .. } => None,
+    }
+}
+
+pub(super) fn location_of(state: &S3Config) -> StateLocation {
+    StateLocation::S3 { bucket: state.bucket.clone(), key: state.key.clone() }
+}

@@ -1,0 +1,204 @@
+//! `/carina apply` on an open pull request.
+//!
+//! The command is judged whole before anything is queued: if one of its stacks would be blocked, it is refused with all
+//! that is missing, and no stack is touched. The gate is asked again under the lock, as for a merge.
+
+use std::collections::BTreeSet;
+
+use carina_core::backend::StateLocation;
+use jiff::Timestamp;
+
+use super::answer::{Answer, ApplyRequest, named_stacks, refused};
+use crate::event::Origin;
+use crate::forge::{Login, PullRequest, ReviewState};
+use crate::gate::{self, Authorization, Blocker, Facts, LatestReviews, Permission, Request, Rules};
+use crate::records::{ApplyState, Located, PendingApply, PostedPlan, PullPlans, ReplyTo, Trigger, Work};
+use crate::render::{Notice, Refusal};
+use crate::repo::{AffectedStack, StackPath, affected_stacks};
+use crate::workflow::apply::ApplyQueue;
+use crate::workflow::apply::facts::{landed_applies, memberships_of};
+use crate::workflow::context::JobContext;
+use crate::workflow::plan::PullContext;
+use crate::workflow::reviewers::{Pushers, latest_reviews, pushers};
+
+/// The command, with all that it is judged by.
+struct ApplyCommand<'a> {
+    loaded: &'a PullContext,
+    origin: &'a Origin,
+    request: &'a ApplyRequest<'a>,
+    reviews: LatestReviews,
+    pushers: BTreeSet<Login>,
+}
+
+/// Writes a pending apply for each stack, or else names all that is missing and writes none.
+pub(super) async fn enqueue(
+    ctx: &JobContext<'_>,
+    queue: &mut ApplyQueue,
+    pull: PullRequest,
+    origin: &Origin,
+    request: &ApplyRequest<'_>,
+) -> anyhow::Result<Answer> {
+    if !queue.main.settings.apply_before_merge {
+        return Ok(refused(Refusal::OnlyAfterMerge));
+    }
+    if pull.from_fork {
+        return Ok(refused(Refusal::Fork));
+    }
+    let (comments, reviews) = tokio::try_join!(ctx.forge.comments(pull.number), ctx.forge.reviews(pull.number))?;
+    let mut reviews = latest_reviews(ctx.forge, &pull, &reviews).await?;
+    let mut loaded = PullContext::load(ctx, pull, None).await?;
+    let Pushers { known: pushers, are_all } = pushers(ctx, &loaded.pull, &loaded.base_tip).await?;
+    reviews.drop_approvals_of(&pushers);
+    // It takes two people, so whoever asks does not approve too.
+    reviews.drop_approvals_of(&BTreeSet::from([request.by.clone()]));
+    for Located { record, .. } in &mut loaded.plans {
+        record.find_posted(&comments);
+    }
+    let Ok(head) = &loaded.head else { return Ok(refused(Refusal::Conflict)) };
+    let stacks = affected_stacks(&loaded.base, head, &loaded.requested_stacks(None).into_keys().collect());
+    let chosen = match named_stacks(request.stacks, &stacks.iter().map(|stack| stack.path.clone()).collect()) {
+        Ok(paths) => paths,
+        Err(refusal) => return Ok(refused(refusal)),
+    };
+
+    let mut reasons = Vec::new();
+    if loaded.pull.draft {
+        reasons.push(Refusal::Draft);
+    }
+    if !are_all {
+        reasons.push(Refusal::PushersUnknown);
+    }
+    let objectors = reviews.with(ReviewState::RequestsChanges);
+    reasons.extend(objectors.map(|review| Refusal::ChangesRequested { by: review.by.clone() }));
+    let command = ApplyCommand { loaded: &loaded, origin, request, reviews, pushers };
+    let pending = judge_stacks(ctx, &command, &stacks, &chosen, &mut reasons).await?;
+    if reasons.is_empty() && pending.is_empty() {
+        reasons.push(Refusal::NothingToApply);
+    }
+    if !reasons.is_empty() {
+        return Ok(Some(Notice::Refused { reasons }));
+    }
+    for Located { store, record } in pending {
+        // From now on the stack is planned even if a push takes the change back, which must then be undone.
+        let keep = |plans: Option<PullPlans>| {
+            let mut plans = PullPlans { requested: true, ..plans? };
+            plans.find_posted(&comments);
+            plans.accept_if_approved(&command.reviews);
+            Some(plans)
+        };
+        store.update_pull_plans(ctx.repo, loaded.pull.number, &record.location, keep).await?;
+        store.update_pending_apply(ctx.repo, &record.trigger, &record.location, |_| Some(record.clone())).await?;
+        queue.add_stores([store]);
+    }
+    Ok(None)
+}
+
+/// Gives a pending apply for each chosen stack that has changes, and adds to `reasons` what speaks against it. With
+/// none `chosen`, all are.
+async fn judge_stacks(
+    ctx: &JobContext<'_>,
+    command: &ApplyCommand<'_>,
+    stacks: &[AffectedStack],
+    chosen: &BTreeSet<StackPath>,
+    reasons: &mut Vec<Refusal>,
+) -> anyhow::Result<Vec<Located<PendingApply>>> {
+    let (mut pending, mut left_out) = (Vec::new(), BTreeSet::new());
+    for affected in stacks {
+        let stack = affected.path.clone();
+        let is_local = matches!(affected.location, Some(StateLocation::Local { .. }));
+        match command.posted_plan(affected) {
+            _ if is_local && chosen.contains(&stack) => reasons.push(Refusal::LocalState { stack }),
+            _ if is_local => {}
+            Some((_, posted)) if !posted.plan.has_changes() => {}
+            _ if !chosen.is_empty() && !chosen.contains(&stack) => {
+                left_out.insert(stack);
+            }
+            None => reasons.push(Refusal::NotPlanned { stack }),
+            Some((plans, posted)) => {
+                let upstreams = Vec::from_iter(affected.after.iter().filter(|path| left_out.contains(*path)).cloned());
+                reasons.extend(refusals(ctx, command, affected, &upstreams, plans, posted).await?);
+                pending.push(Located { store: plans.store.clone(), record: command.pending(&plans.record, posted) });
+            }
+        }
+    }
+    Ok(pending)
+}
+
+/// Asks the gate about the posted plan, as if it were the fresh one.
+async fn refusals(
+    ctx: &JobContext<'_>,
+    command: &ApplyCommand<'_>,
+    affected: &AffectedStack,
+    left_out_upstreams: &[StackPath],
+    Located { store, record }: &Located<PullPlans>,
+    posted: &PostedPlan,
+) -> anyhow::Result<Vec<Refusal>> {
+    let ApplyCommand { loaded, origin, request, reviews, .. } = command;
+    let rules = Rules::of(std::slice::from_ref(&loaded.main.settings), Some(&record.location));
+    let memberships = memberships_of(ctx.forge, &rules, request.by).await?;
+    let landed = landed_applies(ctx.repo, store, &record.location).await?;
+    let hold = store.status(&record.location).await?.hold;
+    let approvers = posted.approvers(reviews);
+    let outdated = reviews.with(ReviewState::Approves).count() > approvers.len();
+    let mut blockers = gate::decide(&Facts {
+        rules: &rules,
+        memberships: &memberships,
+        plan: Some(&posted.plan),
+        removes_stack: affected.deleted,
+        waiting_upstreams: left_out_upstreams,
+        hold: hold.as_ref().filter(|hold| !hold.is_by(ctx.repo, loaded.pull.number)),
+        pending: &Vec::from_iter(landed.iter().map(PendingApply::as_change)),
+        permission: Permission::Requested(Request {
+            appliers: BTreeSet::from([request.by.clone()]),
+            approvers,
+            allow_destroy: request.allow_destroy,
+            is_before_merge: true,
+        }),
+    });
+    let stack = || affected.path.clone();
+    let mut unseen = None;
+    if !posted.posted_at.precedes(origin.comment, origin.at) {
+        // They asked for another plan, so what this one lacks is beside the point.
+        blockers.retain(|blocker| matches!(blocker, Blocker::Follows(_)));
+        unseen = Some(Refusal::PlanIsNewer { stack: stack() });
+    }
+    let refusal = |blocker| match blocker {
+        Blocker::Follows(first) => Refusal::GoesSecond { stack: stack(), first },
+        Blocker::Differs(_) => Refusal::PlanIsNewer { stack: stack() },
+        Blocker::NeedsApplier(appliers) => Refusal::NotAnApplier { stack: stack(), appliers },
+        Blocker::NeedsApprovals { missing } => Refusal::NeedsApprovals { stack: stack(), missing, outdated },
+        Blocker::NeedsAllowDestroy(_) => Refusal::NeedsAllowDestroy { stack: stack() },
+        Blocker::Held(hold) => Refusal::Held { stack: stack(), hold, repo_url: ctx.forge.web_url() },
+    };
+    Ok(blockers.into_iter().map(refusal).chain(unseen).collect())
+}
+
+impl<'a> ApplyCommand<'a> {
+    /// The plan of the newest commit, as the comment shows it.
+    fn posted_plan(&self, stack: &AffectedStack) -> Option<(&'a Located<PullPlans>, &'a PostedPlan)> {
+        let plans = self.loaded.plans.iter().find(|one| Some(&one.record.location) == stack.location.as_ref())?;
+        let latest = plans.record.state.latest()?;
+        (latest.posted && latest.is_for(&self.loaded.pull.head)).then_some((plans, latest))
+    }
+
+    fn pending(&self, plans: &PullPlans, posted: &PostedPlan) -> PendingApply {
+        let pull = &self.loaded.pull;
+        let authorization = posted.authorization(self.request.by, &self.reviews);
+        PendingApply {
+            trigger: Trigger::BeforeMerge(pull.number),
+            path: plans.path.clone(),
+            location: plans.location.clone(),
+            commit: pull.head.clone(),
+            before: self.loaded.main.tip.clone(),
+            created_at: Timestamp::now(),
+            author: Some(pull.author.clone()),
+            pushers: self.pushers.clone(),
+            replace: plans.replace.clone(),
+            authorizations: vec![Authorization { allow_destroy: self.request.allow_destroy, ..authorization }],
+            reply_to: ReplyTo::Command(self.origin.comment),
+            work: Work::default(),
+            state: ApplyState::Queued,
+            posted: None,
+        }
+    }
+}

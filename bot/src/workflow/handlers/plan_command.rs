@@ -1,0 +1,51 @@
+//! `/carina plan`. On a fork's pull request it also vouches for the head, which is then planned with credentials.
+
+use carina_core::plan::ReplaceRequest;
+
+use super::answer::{Answer, named_stacks, refused};
+use crate::event::Origin;
+use crate::forge::{Comment, PullRequest};
+use crate::markers::{Content, PlanStamp};
+use crate::render::{Notice, Refusal};
+use crate::review::Access;
+use crate::workflow::context::JobContext;
+use crate::workflow::plan::{PlanComment, PlanRequest, PullContext, plan_pull};
+
+pub(super) async fn plan(
+    ctx: &JobContext<'_>,
+    pull: PullRequest,
+    origin: &Origin,
+    stacks: &[String],
+    replace: &[String],
+    comments: &[Comment],
+) -> anyhow::Result<Answer> {
+    if !replace.is_empty() && stacks.len() != 1 {
+        return Ok(refused(Refusal::ReplaceNeedsOneStack));
+    }
+    // Only a preview that was there before the command shows which commit its author meant.
+    let vouched_for = PlanStamp::among(comments).is_some_and(|stamp| match stamp.content {
+        Content::Preview { last_comment } => stamp.head == pull.head && last_comment < Some(origin.comment),
+        Content::Plan { .. } | Content::Notice => false,
+    });
+    let mut request = PlanRequest { vouched_for, ..PlanRequest::default() };
+    let loaded = PullContext::load(ctx, pull.clone(), Some(&request)).await?;
+    if let Ok(head) = &loaded.head {
+        if loaded.access == Access::Offline {
+            plan_pull(ctx, pull, Some(&PlanRequest { always_comments: true, ..request })).await?;
+            return Ok(refused(Refusal::PushedSince));
+        }
+        let known = loaded.base.stacks.keys().chain(head.stacks.keys()).cloned().collect();
+        let replace = replace.iter().map(|name| ReplaceRequest { address: name.clone(), identifier: None });
+        match named_stacks(stacks, &known) {
+            Ok(paths) => request.stacks = paths.into_iter().map(|path| (path, replace.clone().collect())).collect(),
+            Err(refusal) => return Ok(refused(refusal)),
+        }
+    }
+    let head = pull.head.clone();
+    Ok(Some(match plan_pull(ctx, pull, Some(&request)).await? {
+        _ if loaded.head.is_err() => Notice::Refused { reasons: vec![Refusal::Conflict] },
+        PlanComment::Posted(url) => Notice::Planned { head, url },
+        PlanComment::NotPosted => Notice::NoStackAffected,
+        PlanComment::Superseded => Notice::Superseded,
+    }))
+}

@@ -1,0 +1,29 @@
+//! The default branch has moved, or it is time to see whether it has. A merge sends this event and that of its pull
+//! request, in either order, and whichever comes first applies it.
+
+use crate::event::Push;
+use crate::workflow::apply::discover::{MergeFinder, Source};
+use crate::workflow::apply::{ApplyQueue, catch_up};
+use crate::workflow::context::JobContext;
+
+pub(in crate::workflow) async fn branch_moved(ctx: &JobContext<'_>, push: Option<&Push>) -> anyhow::Result<()> {
+    let mut queue = ApplyQueue::new(ctx.fetch_default_branch(&[]).await?);
+    if queue.main.settings.plan_only {
+        return Ok(());
+    }
+    let mut finder = MergeFinder::new(ctx);
+    let mut from_event = Vec::new();
+    if let Some(Push { before, after, by }) = push
+        && ctx.git.contains(&queue.main.tip, after).await?
+        && ctx.can_get(before).await?
+    {
+        from_event = finder.between(before, after).await?;
+        for update in &mut from_event {
+            if let Source::Push(pusher) = &mut update.source {
+                *pusher = Some(by.clone());
+            }
+        }
+    }
+    catch_up(ctx, &mut queue, finder, from_event).await?;
+    queue.into_result()
+}

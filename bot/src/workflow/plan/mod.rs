@@ -1,0 +1,223 @@
+//! Plans a pull request, and brings its comment and its check up to date.
+//!
+//! The plans are recorded before they are posted, since a merge is held to the record. A push may arrive meanwhile, so
+//! the pull request is read again just before posting and just after.
+
+mod pull;
+mod record;
+
+use carina_core::backend::StateLocation;
+
+pub(super) use pull::{PullContext, requested_stacks};
+
+use self::pull::{RequestedStacks, shows_full_plan};
+use self::record::PlannedPull;
+use super::Interrupted;
+use super::apply::holds::abandoned_states;
+use super::checks::{PLAN_CHECK, finish_check_with, start_check, unless_read_only};
+use super::comments::put_comment;
+use super::context::{DefaultBranch, JobContext};
+use crate::event::{CheckSubject, EventKind};
+use crate::forge::{CheckReport, Comment, Conclusion, Forge, ForgeError, PullRequest, PullState};
+use crate::markers::{CommentKey, Content, PlanStamp};
+use crate::render::{Notice, PlanPage, Revisions, Size, plan_check};
+use crate::repo::{AffectedStack, ObjectId, Settings, StackIndex, affected_stacks};
+use crate::review::{Access, Comparison, MergeEffect, Review};
+
+/// What a person asked of a plan.
+#[derive(Default)]
+pub(super) struct PlanRequest {
+    pub stacks: RequestedStacks,
+    /// A writer vouches for this head, so it is planned with credentials whoever wrote it.
+    pub vouched_for: bool,
+    /// There is to be a comment even if no stack is affected.
+    pub always_comments: bool,
+}
+
+/// What became of the plan comment.
+pub(super) enum PlanComment {
+    /// With its address.
+    Posted(Option<String>),
+    NotPosted,
+    Superseded,
+}
+
+/// With no `request`, this is either the plan of a push or an automatic one.
+pub(super) async fn plan_pull(
+    ctx: &JobContext<'_>,
+    pull: PullRequest,
+    request: Option<&PlanRequest>,
+) -> anyhow::Result<PlanComment> {
+    let (head, subject) = (pull.head.clone(), CheckSubject::Pull(pull.number));
+    let keeps_check = !ctx.has_credentials && shows_full_plan(&ctx.forge.comments(pull.number).await?, &pull);
+    let check = async { if keeps_check { Ok(None) } else { start_check(ctx, PLAN_CHECK, &head, &subject).await } };
+    let (check, loaded) = tokio::join!(check, PullContext::load(ctx, pull, request));
+    let check = check?;
+    let (report, comment) = match async { plan_and_post(ctx, &loaded?, request).await }.await {
+        Ok((report, comment)) => (Ok(report), comment),
+        Err(error) => (Err(error), PlanComment::NotPosted),
+    };
+    finish_check_with(ctx, check, report).await?;
+    Ok(comment)
+}
+
+/// Plans `stacks` with credentials, outside any pull request. Nothing is recorded or posted.
+pub(super) async fn review_stacks(
+    ctx: &JobContext<'_>,
+    settings: &Settings,
+    base: &StackIndex,
+    head: &StackIndex,
+    stacks: &[AffectedStack],
+) -> Result<Review, Interrupted> {
+    let replace = &RequestedStacks::new();
+    let comparison = Comparison { engine: ctx.engine, settings, access: Access::Full, base, head, replace };
+    ctx.shutdown.run_until_cancelled(comparison.review(stacks)).await.ok_or(Interrupted)
+}
+
+/// Plans every stack of the tip. Each change's cause is the base or drift.
+pub(super) async fn review_default_branch(ctx: &JobContext<'_>) -> anyhow::Result<(DefaultBranch, Review)> {
+    let main = ctx.fetch_default_branch(&[]).await?;
+    if let Some(error) = main.settings_error {
+        return Err(error.into());
+    }
+    let index = ctx.index(&main, &main.tip, Access::Full).await?;
+    let stacks = affected_stacks(&index, &index, &index.stacks.keys().cloned().collect());
+    let review = review_stacks(ctx, &main.settings, &index, &index, &stacks).await?;
+    Ok((main, review))
+}
+
+pub(super) fn revisions(forge: &dyn Forge, head: &ObjectId, base: &ObjectId, base_branch: &str) -> Revisions {
+    Revisions { head: head.clone(), base: base.clone(), base_branch: base_branch.to_owned(), repo_url: forge.web_url() }
+}
+
+async fn plan_and_post(
+    ctx: &JobContext<'_>,
+    loaded: &PullContext,
+    request: Option<&PlanRequest>,
+) -> anyhow::Result<(CheckReport, PlanComment)> {
+    let PullContext { pull, main, base, .. } = loaded;
+    let head = match &loaded.head {
+        Ok(head) => head,
+        Err(files) => {
+            let notice = Notice::Conflict { base_branch: pull.base_branch.clone(), files: files.clone() };
+            return post_no_plan(ctx, loaded, &notice).await;
+        }
+    };
+    let states = would_abandon(ctx, loaded, head).await?;
+    if !states.is_empty() {
+        return post_no_plan(ctx, loaded, &Notice::WouldAbandonStates { states }).await;
+    }
+    let requested = loaded.requested_stacks(request);
+    let stacks = affected_stacks(base, head, &requested.keys().cloned().collect());
+    let (engine, settings, access) = (ctx.engine, &main.settings, loaded.access);
+    let comparison = Comparison { engine, settings, access, base, head, replace: &requested };
+    let review = tokio::select! {
+        biased;
+        () = ctx.shutdown.cancelled() => return Err(Interrupted.into()),
+        () = ctx.superseded.cancelled(), if request.is_none() => return Ok(superseded()),
+        review = comparison.review(&stacks) => review,
+    };
+    let Some(comments) = comments_if_current(ctx.forge, pull).await? else { return Ok(superseded()) };
+
+    let revisions = revisions(ctx.forge, &pull.head, &loaded.base_tip, &pull.base_branch);
+    let mut page = PlanPage::new(&review, Some(revisions), merge_effect(loaded, ctx.default_branch));
+    let recorded =
+        record::record_plans(ctx, &PlannedPull { loaded, head, request, comments: &comments }, &mut page).await?;
+
+    let mut posted = PlanComment::NotPosted;
+    let has_comment = comments.iter().any(|comment| CommentKey::Plan.marks(comment));
+    let has_news = !stacks.is_empty() || page.has_failed() || !review.idle_rules.is_empty();
+    let needs_comment = has_news || has_comment || request.is_some_and(|request| request.always_comments);
+    if needs_comment && !loaded.yields_to(&comments) {
+        let body = page.comment(&stamp(&page, pull, &comments), Size::Comment);
+        let put = put_comment(ctx.forge, pull.number, &comments, &CommentKey::Plan, &body).await;
+        if let Some(comment) = unless_read_only(ctx.runtime, put)? {
+            posted = PlanComment::Posted(comment.url.clone());
+            record::mark_posted(ctx.repo, &recorded, comment).await;
+            // A newer head's plan may have been posted just before ours, and must be put back.
+            if !has_same_ends(&ctx.forge.pull_request(pull.number).await?, pull) {
+                ctx.follow_with(EventKind::PullChanged { pull: pull.number });
+            }
+        }
+    }
+    let (report, summary) = (plan_check(&page), page.body(Size::StepSummary));
+    let mut handled = ctx.handled();
+    handled.summary.push_str(&summary);
+    handled.review = Some(review);
+    Ok((report, posted))
+}
+
+/// A stack that is only broken gets its own errors instead.
+async fn would_abandon(
+    ctx: &JobContext<'_>,
+    loaded: &PullContext,
+    head: &StackIndex,
+) -> anyhow::Result<Vec<StateLocation>> {
+    if loaded.pull.base_branch != ctx.default_branch {
+        return Ok(Vec::new());
+    }
+    let mut found = abandoned_states(ctx.repo, &loaded.plans, [&loaded.base, head]).await?;
+    found.retain(|one| head.stacks.get(&one.record.path).is_none_or(|summary| summary.backend.is_some()));
+    Ok(found.iter().map(|one| one.record.location.clone()).collect())
+}
+
+fn merge_effect(loaded: &PullContext, default_branch: &str) -> MergeEffect {
+    match loaded.access {
+        Access::Offline => MergeEffect::Preview,
+        Access::Full if loaded.pull.base_branch != default_branch => {
+            MergeEffect::OtherBase { default_branch: default_branch.to_owned() }
+        }
+        Access::Full if loaded.main.settings.plan_only => MergeEffect::PlanOnly,
+        Access::Full => MergeEffect::MergeApplies,
+    }
+}
+
+/// Fails the check, and voids the earlier plans.
+async fn post_no_plan(
+    ctx: &JobContext<'_>,
+    loaded: &PullContext,
+    notice: &Notice,
+) -> anyhow::Result<(CheckReport, PlanComment)> {
+    let pull = &loaded.pull;
+    let Some(comments) = comments_if_current(ctx.forge, pull).await? else { return Ok(superseded()) };
+    record::void_plans(ctx.repo, &loaded.plans, Some(&pull.head)).await?;
+    ctx.handled().summary.push_str(&notice.body());
+    let has_comment = comments.iter().any(|comment| CommentKey::Plan.marks(comment));
+    if loaded.yields_to(&comments) || (!has_comment && !touches_a_stack(ctx, loaded).await?) {
+        return Ok((notice.check(Conclusion::Failure), PlanComment::NotPosted));
+    }
+    let put = put_comment(ctx.forge, pull.number, &comments, &CommentKey::Plan, &notice.plan_comment(&pull.head)).await;
+    let posted = unless_read_only(ctx.runtime, put)?.map_or(PlanComment::NotPosted, |one| PlanComment::Posted(one.url));
+    Ok((notice.check(Conclusion::Failure), posted))
+}
+
+/// For a branch that cannot be merged: judged from where it left its base.
+async fn touches_a_stack(ctx: &JobContext<'_>, loaded: &PullContext) -> anyhow::Result<bool> {
+    let Some(start) = ctx.git.branch_point(&loaded.base_tip, &loaded.pull.head).await? else { return Ok(true) };
+    let before = ctx.index(&loaded.main, &start, loaded.access).await?;
+    let after = ctx.index(&loaded.main, &loaded.pull.head, loaded.access).await?;
+    Ok(!affected_stacks(&before, &after, &Default::default()).is_empty())
+}
+
+/// `None` if the pull request is no longer the one that was planned.
+async fn comments_if_current(forge: &dyn Forge, pull: &PullRequest) -> Result<Option<Vec<Comment>>, ForgeError> {
+    let (now, comments) = tokio::try_join!(forge.pull_request(pull.number), forge.comments(pull.number))?;
+    Ok((now.state == PullState::Open && has_same_ends(&now, pull)).then_some(comments))
+}
+
+fn has_same_ends(one: &PullRequest, other: &PullRequest) -> bool {
+    one.head == other.head && one.base_branch == other.base_branch
+}
+
+fn superseded() -> (CheckReport, PlanComment) {
+    (Notice::Superseded.check(Conclusion::Cancelled), PlanComment::Superseded)
+}
+
+/// A preview keeps the point in the conversation at which its head was first shown.
+fn stamp(page: &PlanPage<'_>, pull: &PullRequest, comments: &[Comment]) -> PlanStamp {
+    let last_comment = match PlanStamp::among(comments) {
+        Some(PlanStamp { head, content: Content::Preview { last_comment } }) if head == pull.head => last_comment,
+        _ => comments.iter().map(|comment| comment.id).max(),
+    };
+    page.stamp(&pull.head, last_comment)
+}

@@ -1,0 +1,45 @@
+//! What a caller asks of a plan: how much to read, what to aim for, and what to replace.
+
+use std::collections::BTreeMap;
+
+use carina_lang::Fields;
+
+use crate::backend::StateLocation;
+use crate::provider::Identifier;
+
+#[derive(Clone, Default)]
+pub struct PlanOptions {
+    pub refresh: Refresh,
+    pub goal: Goal,
+    pub replace: Vec<ReplaceRequest>,
+    /// Exports to use in place of what those stacks have saved: their planned ones.
+    pub upstream_exports: BTreeMap<StateLocation, Fields>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Refresh {
+    /// Read every resource.
+    #[default]
+    Live,
+    /// Trust state for resources, and read only data sources and imports. What this plan lacks is drift.
+    Stored,
+    /// Ask the cloud nothing.
+    Off,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Goal {
+    #[default]
+    Converge,
+    Destroy,
+    /// Destroy despite `prevent_destroy`.
+    ForceDestroy,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct ReplaceRequest {
+    /// A name (`web`), or a type and a name (`awscc.ec2.Instance web`).
+    pub address: String,
+    /// If set, only this object is replaced, so that repeating an apply does not replace its successor.
+    pub identifier: Option<Identifier>,
+}

@@ -1,0 +1,104 @@
+//! What has been decided for each resource, and what references to it therefore yield.
+//!
+//! `vpc.vpc_id` is the ID that AWS holds while the VPC stays. Once the VPC is to be replaced it is unknown, and that is
+//! how the replacement reaches the subnets.
+
+use std::sync::Arc;
+
+use carina_lang::{AttrPath, Fields, Reason, Resource, Step, Unknown, Value};
+use carina_schema::Attributes;
+
+use crate::diff::{KeyPath, Sibling};
+use crate::digest::shows_digest;
+use crate::plan::ReplaceOrder;
+use crate::secrets::{Agreement, mark_secrets};
+use crate::state::ResourceState;
+
+pub(crate) struct Decision {
+    /// As they would be sent: with generated and temporary names, and without changes that are ignored.
+    pub desired: Fields,
+    pub existing: Option<Existing>,
+    pub action: PlannedAction,
+}
+
+#[derive(Clone)]
+pub(crate) struct Existing {
+    pub row: Arc<ResourceState>,
+    /// `None` if it was not read.
+    pub observed: Option<Arc<Attributes>>,
+    /// With the values that only state knows, which may be digests.
+    pub current: Attributes,
+    pub siblings: Vec<Sibling>,
+    /// See [`crate::diff::Comparison::drifted`].
+    pub drifted: Vec<KeyPath>,
+}
+
+impl Existing {
+    pub fn new(row: Arc<ResourceState>, observed: Option<Arc<Attributes>>, current: Attributes) -> Self {
+        Self { row, observed, current, siblings: Vec::new(), drifted: Vec::new() }
+    }
+}
+
+pub(crate) enum PlannedAction {
+    Keep,
+    Create,
+    Update(Vec<KeyPath>),
+    Replace(ReplaceOrder),
+    /// A data source, with its answer.
+    Answered(Fields),
+    ReadDuringApply,
+    /// A data source or an import, in a plan that asks the cloud nothing.
+    Unread,
+}
+
+impl PlannedAction {
+    /// Its unwritten values come only with the apply.
+    pub fn is_new(&self) -> bool {
+        matches!(self, Self::Create | Self::Replace(_) | Self::ReadDuringApply)
+    }
+
+    pub fn acts(&self) -> bool {
+        self.is_new() || matches!(self, Self::Update(_))
+    }
+}
+
+impl Decision {
+    /// What `resource` holds at `path`. `None` if it is known to hold nothing there.
+    pub fn lookup(&self, resource: &Resource, path: &[Step]) -> Option<Value> {
+        let reference = || format!("{}.{}", resource.address.name, AttrPath(path.to_vec()));
+        let unknown = |reason| Some(Value::Unknown(Unknown::new(reason)));
+        let [Step::Key(attribute), rest @ ..] = path else { return None };
+        let desired = self.desired.get(attribute).and_then(|value| value.at(rest));
+        let found = match (desired, &self.action) {
+            (Some(value), _) => Some(value),
+            (None, PlannedAction::Answered(answer)) => answer.get(attribute).and_then(|value| value.at(rest)),
+            (None, PlannedAction::Unread) => return unknown(Reason::Withheld { source: reference() }),
+            (None, PlannedAction::Keep) => self.current(attribute, rest),
+            (None, PlannedAction::Update(_)) if resource.schema.changes_on_every_update(attribute) => None,
+            (None, PlannedAction::Update(changed)) if !changed.iter().any(|keys| overlaps(keys, path)) => {
+                self.current(attribute, rest)
+            }
+            (None, _) => None,
+        };
+        let partial = self.existing.as_ref().filter(|e| e.observed.is_none()).and_then(|e| e.row.partial_read.as_ref());
+        match (found, partial) {
+            (Some(value), _) if shows_digest(&value) => unknown(Reason::Withheld { source: reference() }),
+            (Some(value), _) => Some(value),
+            (None, Some(partial)) if !self.action.is_new() => {
+                unknown(Reason::PostCreateReadIncomplete { reference: reference(), detail: partial.detail.clone() })
+            }
+            (None, _) if self.action.acts() => unknown(Reason::AfterApply { reference: reference() }),
+            (None, _) => None,
+        }
+    }
+
+    fn current(&self, attribute: &str, rest: &[Step]) -> Option<Value> {
+        let existing = self.existing.as_ref()?;
+        let only = Attributes::from([(attribute.to_owned(), existing.current.get(attribute)?.clone())]);
+        mark_secrets(&only, &self.desired, &existing.row.attributes, Agreement::Unsure).get(attribute)?.at(rest)
+    }
+}
+
+fn overlaps(keys: &[String], path: &[Step]) -> bool {
+    keys.iter().zip(path).all(|(key, step)| matches!(step, Step::Key(other) if other == key))
+}

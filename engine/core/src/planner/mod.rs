@@ -1,0 +1,347 @@
+//! Decides what to do: walks the resource graph in dependency order, and decides each node.
+//!
+//! Nothing here does I/O. When the planner needs a read of the cloud that it has not been given, such as that of an
+//! import whose ID has just become known, it returns the request, and its caller reads and plans again.
+
+mod current;
+mod decision;
+mod delete;
+pub(crate) mod desired;
+mod executable;
+pub(crate) mod location_check;
+mod mismatch;
+mod preview;
+pub(crate) mod reads;
+mod replace;
+pub(crate) mod resending;
+mod resource;
+mod siblings;
+mod subnets;
+mod unique_names;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use carina_lang::{
+    AttrPath, Code, Config, Diagnostic, Diagnostics, Facts, Fields, LoopId, Mode, Node, Reason, ResourceId, Step,
+    Unknown, UpstreamId, Value, Wait, WaitId,
+};
+use carina_schema::Attributes;
+
+pub(crate) use decision::{Decision, Existing, PlannedAction};
+pub(crate) use delete::Deletion;
+pub(crate) use executable::ExecutablePlan;
+pub use preview::preview;
+pub(crate) use unique_names::UniqueName;
+
+use self::reads::{ObjectId, Observations, ReadRequest};
+use self::siblings::SiblingIndex;
+use self::subnets::SubnetRange;
+use crate::context::PlanContext;
+use crate::identity::{Matching, has_row};
+use crate::plan::{
+    Change, Goal, PendingLoop, Plan, PlanOptions, PlanValue, PlannedExport, PlannedWait, StateStamp, Warning,
+};
+use crate::secrets::Digests;
+
+pub(crate) struct Inputs<'a> {
+    pub config: &'a Arc<Config>,
+    pub context: &'a PlanContext,
+    pub matching: &'a Arc<Matching>,
+    pub observations: &'a Observations,
+    pub options: &'a PlanOptions,
+    pub digests: &'a Digests,
+    pub stamp: Option<StateStamp>,
+    /// The state is made up from another configuration, so it lacks whatever the cloud would have filled in.
+    pub is_offline_preview: bool,
+}
+
+pub(crate) enum Attempt {
+    Done(Box<ExecutablePlan>),
+    /// Ask these, then plan again.
+    Ask(Vec<ReadRequest>),
+    /// Evaluate again with these loops' collections, then plan again.
+    Expand(BTreeMap<String, Value>),
+}
+
+pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
+    let config = inputs.config;
+    let mut planner = Planner {
+        inputs,
+        decisions: config.resources.iter().map(|_| None).collect(),
+        origins: RefCell::default(),
+        depended_on: dependencies(config).filter_map(as_resource).collect(),
+        imports: config.imports.iter().map(|import| (&import.to, import)).collect(),
+        owners: None,
+        subnet_ranges: HashMap::new(),
+        unsatisfied: HashSet::new(),
+        requests_met: HashSet::new(),
+        changes: Vec::new(),
+        kept_drift: Vec::new(),
+        siblings: SiblingIndex::default(),
+        loops: Vec::new(),
+        deletions: Vec::new(),
+        vanished: Vec::new(),
+        reads: Vec::new(),
+        collections: BTreeMap::new(),
+        errors: Vec::new(),
+        warnings: inputs.matching.warnings.clone(),
+    };
+    if inputs.options.goal == Goal::Converge {
+        config.order.iter().for_each(|node| planner.visit(*node));
+        planner.check_requests();
+    }
+    planner.plan_deletions();
+    planner.warn_of_names_made_again();
+    planner.finish()
+}
+
+struct Planner<'a> {
+    pub inputs: &'a Inputs<'a>,
+    /// `None` until it is visited, and afterwards if it has an error.
+    pub decisions: Vec<Option<Decision>>,
+    /// Whose value each reference that waits for the apply is.
+    pub origins: RefCell<HashMap<String, ResourceId>>,
+    pub depended_on: HashSet<ResourceId>,
+    pub imports: HashMap<&'a carina_lang::Address, &'a carina_lang::Import>,
+    /// Who has each object, imports so far included. It is made for the first import.
+    pub owners: Option<HashMap<ObjectId, carina_lang::Address>>,
+    /// By VPC, for those in which a subnet is replaced.
+    pub subnet_ranges: HashMap<String, Vec<SubnetRange>>,
+    pub unsatisfied: HashSet<WaitId>,
+    /// Positions in the options' `replace` that name a resource.
+    pub requests_met: HashSet<usize>,
+    pub changes: Vec<Change>,
+    pub kept_drift: Vec<Change>,
+    pub siblings: SiblingIndex,
+    pub loops: Vec<PendingLoop>,
+    pub deletions: Vec<Deletion>,
+    pub vanished: Vec<carina_lang::Address>,
+    pub reads: Vec<ReadRequest>,
+    pub collections: BTreeMap<String, Value>,
+    pub errors: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Facts for Planner<'_> {
+    fn attribute(&self, resource: ResourceId, path: &[Step]) -> Option<Value> {
+        let declared = &self.inputs.config.resources[resource.0];
+        let reference = || format!("{}.{}", declared.address.name, AttrPath(path.to_vec()));
+        let withheld = || Value::Unknown(Unknown::new(Reason::Withheld { source: reference() }));
+        let Some(decision) = &self.decisions[resource.0] else { return Some(withheld()) };
+        let value = decision.lookup(declared, path).or_else(|| self.inputs.is_offline_preview.then(withheld))?;
+        if let Value::Unknown(_) = value {
+            self.origins.borrow_mut().insert(reference(), resource);
+        }
+        Some(value)
+    }
+
+    fn exports(&self, upstream: UpstreamId) -> Option<&Fields> {
+        self.inputs.context.exports(upstream)
+    }
+}
+
+impl Planner<'_> {
+    fn visit(&mut self, node: Node) {
+        let outcome = match node {
+            Node::Resource(id) => self.visit_resource(id),
+            Node::Wait(id) => {
+                self.visit_wait(id);
+                Ok(())
+            }
+            Node::Loop(id) => self.visit_loop(id),
+        };
+        self.errors.extend(outcome.err().into_iter().flat_map(|diagnostics| diagnostics.0));
+    }
+
+    fn visit_resource(&mut self, id: ResourceId) -> Result<(), Diagnostics> {
+        let resource = &self.inputs.config.resources[id.0];
+        let written = resource.resolve(self)?;
+        self.decisions[id.0] = Some(match resource.mode {
+            Mode::Managed => self.decide_managed(id, written)?,
+            Mode::Read => self.decide_read(id, written),
+        });
+        Ok(())
+    }
+
+    fn visit_wait(&mut self, id: WaitId) {
+        let wait = &self.inputs.config.waits[id.0];
+        let is_met = |decision: &Decision| match (&decision.action, &decision.existing) {
+            (PlannedAction::Keep, Some(existing)) => is_met(wait, &existing.current),
+            (PlannedAction::Answered(answer), _) => Value::Map(answer.clone())
+                .expose()
+                .is_ok_and(|answer| answer.as_map().is_some_and(|answer| is_met(wait, answer))),
+            _ => false,
+        };
+        if !self.decisions[wait.target.0].as_ref().is_some_and(is_met) {
+            self.unsatisfied.insert(id);
+        }
+    }
+
+    fn visit_loop(&mut self, id: LoopId) -> Result<(), Diagnostics> {
+        let pending = &self.inputs.config.loops[id.0];
+        let collection = pending.collection.resolve(self)?;
+        let Some(unknown) = collection.find_unknown() else {
+            self.collections.insert(pending.name.clone(), collection);
+            return Ok(());
+        };
+        let matching = self.inputs.matching;
+        let is_instance = |address: &&carina_lang::Address| {
+            matching.state.rows[*address].declared_as.as_ref().unwrap_or(&address.name).is_instance_of(&pending.name)
+        };
+        let existing: Vec<_> = matching.held.iter().filter(is_instance).cloned().collect();
+        if !existing.is_empty() {
+            let message = format!(
+                "the size of the loop {} is not known yet, so what it has now may be changed or deleted: {} in state",
+                pending.name,
+                existing.len()
+            );
+            self.warnings.push(Diagnostic::warning(Code("open-loop"), message).at(&pending.span));
+        }
+        self.loops.push(PendingLoop {
+            name: pending.name.clone(),
+            collection: pending.collection_text.clone(),
+            unknown: unknown.reasons().max().cloned().map_or_else(|| unknown.clone(), Unknown::new),
+            existing,
+            location: pending.span.location(),
+        });
+        Ok(())
+    }
+
+    /// A block or flag that names nothing is a mistake, and ignoring it could create a second copy.
+    fn check_requests(&mut self) {
+        let config = self.inputs.config;
+        let declared: HashSet<_> = config.resources.iter().filter(|r| has_row(r)).map(|r| &r.address).collect();
+        for import in config.imports.iter().filter(|import| !declared.contains(&import.to)) {
+            let in_state = self.inputs.matching.state.rows.contains_key(&import.to);
+            if !in_state && !config.loops.iter().any(|pending| import.to.name.is_instance_of(&pending.name)) {
+                let error =
+                    Diagnostic::error(Code("state-block"), format!("{} is imported and not declared", import.to));
+                self.errors.push(error.at(&import.span).help("declare it under that name"));
+            }
+        }
+        for (position, request) in self.inputs.options.replace.iter().enumerate() {
+            if !self.requests_met.contains(&position) && request.identifier.is_none() {
+                let error =
+                    Diagnostic::error(Code("unknown-address"), format!("there is no {} to replace", request.address));
+                self.errors.push(error.help("`carina-bot state list` gives the names"));
+            }
+        }
+    }
+
+    fn plan_exports(&mut self) -> BTreeMap<String, PlannedExport> {
+        let Inputs { config, matching, digests, options, is_offline_preview, .. } = self.inputs;
+        let saved = matching.state.exports.iter();
+        let mut exports: BTreeMap<_, _> = saved
+            .map(|(name, data)| (name.clone(), PlannedExport { before: Some(data.into()), after: None }))
+            .collect();
+        for export in config.exports.iter().filter(|_| options.goal == Goal::Converge) {
+            match export.value.resolve(self) {
+                Ok(value) if value.holds_secret() => {
+                    let message = format!("the export {} is secret, so it is not saved", export.name);
+                    self.warnings.push(Diagnostic::warning(Code("secret-export"), message).at(&export.span));
+                }
+                Ok(value) => {
+                    let value = if *is_offline_preview {
+                        preview::symbolic(&value, preview::Placeholders::Unchanged)
+                    } else {
+                        value
+                    };
+                    let entry =
+                        exports.entry(export.name.clone()).or_insert(PlannedExport { before: None, after: None });
+                    entry.after = Some(digests.without_row().show("", &value));
+                }
+                Err(diagnostics) => self.errors.extend(diagnostics.0),
+            }
+        }
+        exports
+    }
+
+    /// Those that something which acts has to wait for.
+    fn needed_waits(&self) -> BTreeSet<WaitId> {
+        let config = self.inputs.config;
+        let mut wanted = HashSet::new();
+        for node in config.order.iter().rev() {
+            let is_wanted = match node {
+                Node::Resource(id) => self.decisions[id.0].as_ref().is_some_and(|decision| decision.action.acts()),
+                Node::Wait(_) => wanted.contains(node),
+                Node::Loop(_) => true,
+            };
+            wanted.extend(depends_on(config, *node).iter().copied().filter(|_| is_wanted));
+        }
+        self.unsatisfied.iter().copied().filter(|id| wanted.contains(&Node::Wait(*id))).collect()
+    }
+
+    fn finish(mut self) -> Result<Attempt, Diagnostics> {
+        let exports = self.plan_exports();
+        if !self.reads.is_empty() {
+            return Ok(Attempt::Ask(self.reads));
+        }
+        if !self.collections.is_empty() {
+            return Ok(Attempt::Expand(self.collections));
+        }
+        if !self.errors.is_empty() {
+            return Err(Diagnostics(self.errors));
+        }
+        let Inputs { config, context, matching, digests, stamp, options, .. } = self.inputs;
+        let waits = self.needed_waits();
+        let shown_wait = |id: &WaitId| {
+            let wait = &config.waits[id.0];
+            let target = matching.addresses[wait.target.0].clone();
+            let expected: PlanValue = digests.for_row(&target).show("", &wait.expected);
+            PlannedWait {
+                name: wait.name.clone(),
+                path: AttrPath(wait.path.clone()),
+                expected,
+                timeout_seconds: wait.timeout.as_secs(),
+                target,
+            }
+        };
+        let plan = Plan {
+            location: context.location.clone(),
+            state: stamp.clone(),
+            changes: self.changes,
+            kept_drift: self.kept_drift,
+            loops: self.loops,
+            waits: waits.iter().map(shown_wait).collect(),
+            exports,
+            warnings: self.warnings.iter().map(Warning::from).collect(),
+        };
+        Ok(Attempt::Done(Box::new(ExecutablePlan {
+            plan,
+            goal: options.goal,
+            config: Arc::clone(config),
+            context: (*context).clone(),
+            matching: Arc::clone(matching),
+            decisions: self.decisions.into_iter().flatten().collect(),
+            waits,
+            deletions: self.deletions,
+            vanished: self.vanished,
+        })))
+    }
+}
+
+pub(crate) fn depends_on(config: &Config, node: Node) -> &[Node] {
+    match node {
+        Node::Resource(id) => &config.resources[id.0].depends_on,
+        Node::Wait(id) => &config.waits[id.0].depends_on,
+        Node::Loop(id) => &config.loops[id.0].depends_on,
+    }
+}
+
+fn dependencies(config: &Config) -> impl Iterator<Item = Node> {
+    config.order.iter().flat_map(|node| depends_on(config, *node)).copied()
+}
+
+pub(crate) fn as_resource(node: Node) -> Option<ResourceId> {
+    if let Node::Resource(id) = node { Some(id) } else { None }
+}
+
+/// Whether a wait's condition holds for its target's attributes.
+pub(crate) fn is_met(wait: &Wait, attributes: &Attributes) -> bool {
+    let text = |value: &Value| value.expose().ok()?.scalar_text();
+    let [Step::Key(name), rest @ ..] = wait.path.as_slice() else { return false };
+    let actual = attributes.get(name).and_then(|data| text(&Value::from(data).at(rest)?));
+    actual.is_some() && actual == text(&wait.expected)
+}

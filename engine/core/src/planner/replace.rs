@@ -1,0 +1,181 @@
+//! Whether a resource is replaced, and in which order.
+//!
+//! Creating first keeps dependents working, so it is chosen whenever there are any and the two objects
+//! can exist side by side. Otherwise the old one goes first, and whatever holds it in use goes with it.
+
+use std::collections::BTreeSet;
+
+use carina_lang::{Code, Diagnostic, Fields, Reason, Resource, ResourceId, Unknown, Value};
+use carina_schema::{Data, Shape, TypeName};
+
+use super::decision::{Existing, PlannedAction};
+use super::{Planner, as_resource};
+use crate::diff::holds_reference;
+use crate::identity::holds_state;
+use crate::plan::{Action, AttrDiff, Effect, ReplaceOrder, ReplaceReason, TemporaryName};
+use crate::provider::Identifier;
+
+pub(super) const PROTECTED: Code = Code("prevent-destroy");
+
+impl Planner<'_> {
+    pub(super) fn replacement(
+        &mut self,
+        id: ResourceId,
+        desired: &Fields,
+        existing: &Existing,
+        diffs: &[AttrDiff],
+        is_requested: bool,
+    ) -> Result<Option<(Action, ReplaceOrder)>, Diagnostic> {
+        let inputs = self.inputs;
+        let resource = &inputs.config.resources[id.0];
+        let address = &inputs.matching.addresses[id.0];
+        let forcing: Vec<String> = diffs
+            .iter()
+            .filter(|diff| diff.effect == Effect::ForcesReplacement)
+            .map(|diff| diff.path.to_string())
+            .collect();
+        let parent = self.deleted_parent(id, desired);
+        let blocks_a_delete = |unknown: &Unknown| self.origins_of(unknown).any(|origin| self.must_be_let_go(origin));
+        let (reason, cause) = if !forcing.is_empty() {
+            (ReplaceReason::Attributes, format!("{} cannot change in place", forcing.join(", ")))
+        } else if !diffs.is_empty() && resource.schema.immutable {
+            (ReplaceReason::Immutable, "its type cannot be updated".to_owned())
+        } else if is_requested {
+            (ReplaceReason::Requested, "that was asked for".to_owned())
+        } else if parent.is_some()
+            || holds_reference(&resource.schema, &changed_attributes(desired, diffs), &blocks_a_delete)
+        {
+            (ReplaceReason::Dependency, "it uses a resource that is deleted before it is created again".to_owned())
+        } else {
+            return Ok(None);
+        };
+
+        let refusal = |why: &str| {
+            Diagnostic::error(PROTECTED, format!("{address} would be replaced, as {cause}, but {why}"))
+                .at(&resource.span)
+        };
+        if resource.directives.prevent_destroy {
+            return Err(refusal("it has prevent_destroy").help("undo the change, or remove the directive"));
+        }
+        if holds_state(address, &existing.row, &inputs.context.location) {
+            return Err(refusal("it holds this state").help("move the state first, with `carina-bot state migrate`"));
+        }
+
+        let order = self.replace_order(id, desired, existing);
+        let unknowns = diffs.iter().filter_map(|diff| diff.after.as_ref()).flat_map(super::PlanValue::unknowns);
+        let origins: BTreeSet<ResourceId> =
+            unknowns.flat_map(|(_, unknown)| self.origins_of(unknown).collect::<Vec<_>>()).chain(parent).collect();
+        let replaced = origins.into_iter().filter(|origin| self.order_of(*origin).is_some());
+        let follows = replaced.map(|origin| inputs.matching.addresses[origin.0].clone()).collect();
+        Ok(Some((Action::Replace { reason, order: order.clone(), follows }, order)))
+    }
+
+    /// What it is a part of, as a policy is of its role, if that is deleted and made again under the same
+    /// name. Nothing about it changes, and yet it goes with the old one.
+    pub(super) fn deleted_parent(&self, id: ResourceId, desired: &Fields) -> Option<ResourceId> {
+        let resources = &self.inputs.config.resources;
+        let schema = &resources[id.0].schema;
+        let is_named_by = |kind: &TypeName, parent: &Identifier| {
+            let mut values = schema.attributes_naming(kind).into_iter().filter_map(|name| desired.get(name));
+            values.any(|value| matches!(value, Value::String(name) if name.eq_ignore_ascii_case(&parent.0)))
+        };
+        resources[id.0].depends_on.iter().copied().filter_map(as_resource).find(|other| {
+            let (ty, decision) = (&resources[other.0].schema.name, self.decisions[other.0].as_ref());
+            let old = decision.and_then(|decision| decision.existing.as_ref()?.row.identifier.as_ref());
+            self.order_of(*other) == Some(&ReplaceOrder::DeleteFirst) && old.is_some_and(|old| is_named_by(ty, old))
+        })
+    }
+
+    fn replace_order(&mut self, id: ResourceId, desired: &Fields, existing: &Existing) -> ReplaceOrder {
+        let resource = &self.inputs.config.resources[id.0];
+        let is_asked = resource.directives.create_before_destroy;
+        if !is_asked && !self.depended_on.contains(&id) {
+            return ReplaceOrder::DeleteFirst;
+        }
+        let mut dependencies = resource.depends_on.iter().copied().filter_map(as_resource);
+        let outcome = if dependencies.any(|other| self.order_of(other) == Some(&ReplaceOrder::DeleteFirst)) {
+            Err("what it depends on is deleted first")
+        } else if self.moves_to_a_free_range(id, desired, existing) {
+            Ok(None)
+        } else {
+            beside_the_old(resource, desired, existing)
+        };
+        // What only has a `depends_on` may spell the name out, and would not follow it to another.
+        let is_awaited =
+            |other: &Resource| other.directives.depends_on.iter().any(|name| resource.address.name == name.as_str());
+        match outcome {
+            Ok(Some(name))
+                if !name.renamed_back && !is_asked && self.inputs.config.resources.iter().any(is_awaited) =>
+            {
+                ReplaceOrder::DeleteFirst
+            }
+            Ok(temporary_name) => ReplaceOrder::CreateFirst { temporary_name },
+            Err(why) => {
+                let message = format!(
+                    "{} is deleted before it is created, despite create_before_destroy: {why}",
+                    resource.address
+                );
+                self.warnings
+                    .extend(is_asked.then(|| Diagnostic::warning(Code("delete-first"), message).at(&resource.span)));
+                ReplaceOrder::DeleteFirst
+            }
+        }
+    }
+
+    fn order_of(&self, id: ResourceId) -> Option<&ReplaceOrder> {
+        if let PlannedAction::Replace(order) = &self.decisions[id.0].as_ref()?.action { Some(order) } else { None }
+    }
+
+    /// It goes before there is a successor to point at. One that users name comes back under the same
+    /// identifier, so there an update afterwards is enough.
+    fn must_be_let_go(&self, id: ResourceId) -> bool {
+        let schema = &self.inputs.config.resources[id.0].schema;
+        let mut parts = schema.primary_identifier.iter().filter_map(|part| part.as_attribute());
+        self.order_of(id) == Some(&ReplaceOrder::DeleteFirst) && parts.any(|name| schema.read_only.has_attribute(name))
+    }
+
+    fn origins_of<'u>(&'u self, unknown: &'u Unknown) -> impl Iterator<Item = ResourceId> + 'u {
+        unknown.reasons().filter_map(|reason| match reason {
+            Reason::AfterApply { reference } => self.origins.borrow().get(reference).copied(),
+            _ => None,
+        })
+    }
+}
+
+fn changed_attributes(desired: &Fields, diffs: &[AttrDiff]) -> Fields {
+    let names = diffs
+        .iter()
+        .filter_map(|diff| if let carina_lang::Step::Key(name) = diff.path.0.first()? { Some(name) } else { None });
+    names.filter_map(|name| Some((name.clone(), desired.get(name)?.clone()))).collect()
+}
+
+/// How the new object can exist while the old one does, or why it cannot.
+fn beside_the_old(
+    resource: &Resource,
+    desired: &Fields,
+    existing: &Existing,
+) -> Result<Option<TemporaryName>, &'static str> {
+    let schema = &resource.schema;
+    if !schema.can_coexist {
+        return Err("two of its type cannot exist side by side");
+    }
+    let Some((attribute, wanted)) = schema.unique_name.as_ref().and_then(|name| desired.get_key_value(name)) else {
+        return Ok(None);
+    };
+    let Value::String(wanted) = wanted else { return Err("its name may be the same, and is not known yet") };
+    let rules = schema
+        .attribute(attribute)
+        .and_then(|field| if let Shape::String(rules) = &field.shape { Some(rules) } else { None });
+    // An earlier replacement's old object may still be there, and have the name.
+    let mut objects = existing.row.deposed.iter().map(|old| &old.attributes).chain([&existing.current]);
+    if objects.all(|object| {
+        object.get(attribute).and_then(Data::as_str).is_some_and(|held| !held.eq_ignore_ascii_case(wanted))
+    }) {
+        return Ok(None);
+    }
+    if wanted.ends_with(".fifo") || rules.is_some_and(|rules| !rules.check(&format!("{wanted}-0a1b2c3d")).is_empty()) {
+        return Err("its name is the same, and leaves no room for a temporary ending");
+    }
+    let renamed_back = !schema.create_only.has_attribute(attribute) && !schema.immutable;
+    Ok(Some(TemporaryName { attribute: attribute.clone(), renamed_back }))
+}

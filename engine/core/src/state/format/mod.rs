@@ -1,0 +1,217 @@
+//! The state file: Carina's versions up to 10 and 21 are read, and 10 is written.
+
+mod v21;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use carina_lang::Address;
+use carina_lang::ResourceName;
+use carina_schema::{Attributes, Catalog, Data, Lookup, ResourceType, Shape, deserialize_attributes};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{Explicit, ForeignRow, ResourceState, State};
+
+pub const WRITTEN_VERSION: u32 = 10;
+pub const LATER_VERSION: u32 = 21;
+
+#[derive(Debug, thiserror::Error)]
+pub enum FormatError {
+    #[error("the state is damaged: {0}. Nothing was changed. Restore an earlier version of it")]
+    Damaged(String),
+    #[error(
+        "the state has version {0}, and only versions up to 10 and version 21 can be read. Nothing was changed. \
+         Bring it to version 21 with Carina, or use a later carina-bot"
+    )]
+    Version(u32),
+    #[error("{address} cannot be taken over from version 21: {why}")]
+    Unsafe { address: String, why: String },
+}
+
+impl From<serde_json::Error> for FormatError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+#[derive(Deserialize)]
+struct Header {
+    version: u32,
+    exports_version: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Document<R> {
+    version: u32,
+    serial: u64,
+    lineage: String,
+    carina_version: String,
+    /// Makes each write unique, and shows that the last writer knew of the journal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    write_id: Option<String>,
+    resources: Vec<R>,
+    #[serde(default, deserialize_with = "deserialize_attributes", skip_serializing_if = "Attributes::is_empty")]
+    exports: Attributes,
+}
+
+#[derive(Deserialize)]
+struct RowKey {
+    provider: String,
+    resource_type: String,
+    #[serde(alias = "name")]
+    identity: String,
+    /// Up to version 5, in place of `explicit`.
+    desired_keys: Option<Vec<String>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum WrittenRow<'a> {
+    Ours {
+        provider: &'a str,
+        resource_type: &'a str,
+        identity: &'a str,
+        #[serde(flatten)]
+        row: &'a ResourceState,
+    },
+    Foreign(&'a RawValue),
+}
+
+/// A state, with what its file said about itself.
+pub struct Decoded {
+    pub state: State,
+    pub version: u32,
+    pub written_by_us: bool,
+}
+
+pub fn decode(body: &[u8], catalog: &Catalog) -> Result<Decoded, FormatError> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    let version = serde_json::from_slice::<Header>(body)?.version;
+    let converted;
+    let document: Document<&RawValue> = match version {
+        1..=WRITTEN_VERSION => serde_json::from_slice(body)?,
+        LATER_VERSION => {
+            converted = v21::as_version_10(body)?;
+            serde_json::from_str(&converted)?
+        }
+        _ => return Err(FormatError::Version(version)),
+    };
+    let mut state = State {
+        serial: document.serial,
+        lineage: document.lineage,
+        rows: BTreeMap::new(),
+        foreign: Vec::new(),
+        exports: plain_enums(document.exports),
+    };
+    for (position, raw) in document.resources.into_iter().enumerate() {
+        let damaged = |error| FormatError::Damaged(format!("in resource {}, {error}", position + 1));
+        let key: RowKey = serde_json::from_str(raw.get()).map_err(damaged)?;
+        let written = format!("{}.{}", key.provider, key.resource_type);
+        let (Lookup::Found(ty) | Lookup::Older(ty)) = catalog.lookup(&written) else {
+            state.foreign.push(ForeignRow { label: format!("{written} {}", key.identity), raw: raw.to_owned() });
+            continue;
+        };
+        let address = Address { ty: ty.name.clone(), name: ResourceName::from_stored(&key.identity) };
+        let row = upgrade(serde_json::from_str(raw.get()).map_err(damaged)?, key, version, &ty);
+        if !row.is_empty() && state.rows.insert(address.clone(), Arc::new(row)).is_some() {
+            return Err(FormatError::Damaged(format!("{address} is in it twice")));
+        }
+    }
+    Ok(Decoded { state, version, written_by_us: document.write_id.is_some() })
+}
+
+/// The exports alone, which also a state of a later version gives.
+pub fn decode_exports(body: &[u8]) -> Result<Attributes, FormatError> {
+    match serde_json::from_slice(body)? {
+        Header { version: 1..=WRITTEN_VERSION, .. } => {
+            Ok(plain_enums(serde_json::from_slice::<Document<serde::de::IgnoredAny>>(body)?.exports))
+        }
+        Header { exports_version: Some(1), .. } => v21::exports(body),
+        Header { version, .. } => Err(FormatError::Version(version)),
+    }
+}
+
+pub fn encode(state: &State) -> Vec<u8> {
+    let ours = state.rows.iter().map(|(address, row)| WrittenRow::Ours {
+        provider: address.ty.provider().as_str(),
+        resource_type: address.ty.path(),
+        identity: address.name.as_str(),
+        row,
+    });
+    crate::pretty_json(&Document {
+        version: WRITTEN_VERSION,
+        serial: state.serial,
+        lineage: state.lineage.clone(),
+        carina_version: concat!("carina-bot ", env!("CARGO_PKG_VERSION")).to_owned(),
+        write_id: Some(uuid::Uuid::new_v4().to_string()),
+        resources: ours.chain(state.foreign.iter().map(|foreign| WrittenRow::Foreign(&foreign.raw))).collect(),
+        exports: state.exports.clone(),
+    })
+}
+
+fn upgrade(mut row: ResourceState, key: RowKey, version: u32, ty: &ResourceType) -> ResourceState {
+    if let (..=5, Some(keys)) = (version, key.desired_keys) {
+        row.explicit = Explicit::Struct { children: keys.into_iter().map(|key| (key, Explicit::Leaf)).collect() };
+    }
+    if version <= 6 && row.explicit.children().is_some_and(BTreeMap::is_empty) {
+        row.explicit = Explicit::Unrecorded;
+    }
+    let names = row.binding.iter_mut().chain(&mut row.dependency_bindings);
+    for name in names.chain(row.deposed.iter_mut().flat_map(|deposed| &mut deposed.dependency_bindings)) {
+        *name = ResourceName::from_stored(name.as_str());
+    }
+    for attributes in row.deposed.iter_mut().map(|deposed| &mut deposed.attributes).chain([&mut row.attributes]) {
+        attributes.retain(|name, _| !name.starts_with('_'));
+        *attributes = plain_enums(std::mem::take(attributes));
+        for (name, value) in attributes {
+            if let Some(field) = ty.attribute(name) {
+                respell(ty, &field.shape, value);
+            }
+        }
+    }
+    row
+}
+
+/// Carina may store an enum as an object that has its API value inside.
+fn plain_enums(mut attributes: Attributes) -> Attributes {
+    fn unwrap(data: &mut Data) {
+        let api_value = data.as_map().filter(|map| map.len() == 1).and_then(|map| {
+            let tagged = map.get("Enum")?.as_map().filter(|tagged| tagged.contains_key("identity"))?;
+            tagged.get("api_value").cloned()
+        });
+        match (api_value, data) {
+            (Some(api_value), data) => *data = api_value,
+            (None, Data::List(items)) => items.iter_mut().for_each(unwrap),
+            (None, Data::Map(fields)) => fields.values_mut().for_each(unwrap),
+            (None, _) => {}
+        }
+    }
+    attributes.values_mut().for_each(unwrap);
+    attributes
+}
+
+/// Brings older stored spellings to today's: enum aliases, and tags as a list of pairs.
+fn respell(ty: &ResourceType, shape: &Shape, data: &mut Data) {
+    match (shape, &mut *data) {
+        (Shape::Enum(choices), Data::String(text)) if !text.starts_with('_') => *text = choices.api_value(text),
+        (Shape::List(list), Data::List(items)) => items.iter_mut().for_each(|item| respell(ty, &list.element, item)),
+        (Shape::Document(document), Data::Map(_)) => respell(ty, &document.content, data),
+        (Shape::Struct(id), Data::Map(fields)) => {
+            for (name, value) in fields {
+                if let Some(field) = ty.structure(*id).field(name) {
+                    respell(ty, &field.shape, value);
+                }
+            }
+        }
+        (Shape::Map(map), Data::List(items)) if map.pairs => {
+            let pair = |item: &Data| {
+                Some((item.as_map()?.get("key")?.as_str()?.to_owned(), item.as_map()?.get("value")?.clone()))
+            };
+            if let Some(pairs) = items.iter().map(pair).collect() {
+                *data = Data::Map(pairs);
+            }
+        }
+        _ => {}
+    }
+}
