@@ -110,17 +110,20 @@ impl Update<'_> {
         }
         let unclaimed = || (0..after.len()).filter(|at| !claimed.contains(at));
         let first_read = first_read_at(self.last_write, path).and_then(Data::as_list).unwrap_or_default();
-        let first_read_of = pair(written, first_read);
-        // When the files drop the whole list, the plan shows AWS's own elements as going too, and those may stay.
-        let ours: HashSet<_> = first_read_of.iter().flatten().collect();
-        let added: Vec<_> = first_read.iter().enumerate().filter(|(at, _)| !ours.contains(at)).collect();
-        let was_added = |item: &Data| sent.is_empty() && added.iter().any(|(_, added)| resembles(added, item));
+        // AWS's own elements may stay. The plan shows them as going too when the files drop the whole list, and when
+        // the last write was never read.
+        let added = match (self.last_write.unread, sent) {
+            (true, _) => beyond(before, written),
+            (false, []) => beyond(first_read, written),
+            (false, _) => Vec::new(),
+        };
+        let was_added = |item: &Data| added.iter().any(|added| resembles(added, item));
         let lingers =
             |at: usize| old_self(Some(at)).is_some_and(|(_, was)| outgoing.contains(&text(was)) && !was_added(was));
         // Among elements that AWS has rewritten and sorted, only their number shows whether one has gone.
-        let is_recognised = |(item, at): (&Data, &Option<usize>)| at.is_none_or(|at| resembles(item, &first_read[at]));
+        let is_recognised = |(item, at): (&Data, Option<usize>)| at.is_none_or(|at| resembles(item, &first_read[at]));
         let can_tell = || {
-            written.iter().zip(&first_read_of).all(is_recognised)
+            written.iter().zip(pair(written, first_read)).all(is_recognised)
                 || after.len() + written.len() > sent.len() + first_read.len()
         };
         // AWS may have respelt a new element beyond recognition, but then it is at least not an old one.
@@ -194,6 +197,12 @@ fn outlives(written: &Data, default: Option<&Data>, before: &Data, after: &Data)
         let default = default.and_then(|default| default.as_map()?.get(key));
         before.get(key).zip(after.get(key)).is_some_and(|(before, after)| outlives(written, default, before, after))
     })
+}
+
+/// The elements of `read` that stand for none of `written`.
+fn beyond<'a>(read: &'a [Data], written: &[Data]) -> Vec<&'a Data> {
+    let partners: HashSet<_> = pair(written, read).into_iter().flatten().collect();
+    read.iter().enumerate().filter(|(at, _)| !partners.contains(at)).map(|(_, item)| item).collect()
 }
 
 /// The texts of the elements that only `items` has.

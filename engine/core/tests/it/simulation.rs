@@ -30,6 +30,12 @@ fn no_fault_at_any_call_does_so_on_a_cloud_that_misbehaves() {
     explore_seeds(&Quirks::all());
 }
 
+/// In this one an interruption leaves a create unread, AWS adds to its list, and the next edit replaces that list.
+#[test]
+fn an_element_that_aws_added_to_an_unread_create_is_no_ignored_removal() {
+    assert!(simulate(95, explore(95, &Quirks::all())) > 0);
+}
+
 fn explore_seeds(quirks: &Quirks) {
     let chosen = std::env::var("CARINA_TEST_SEEDS").ok().map(|range| {
         let (first, end) = range.split_once("..").expect("CARINA_TEST_SEEDS is FIRST..END");

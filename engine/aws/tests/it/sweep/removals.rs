@@ -13,7 +13,7 @@ use serde_json::Value as Json;
 #[derive(Debug, Default)]
 pub struct Ignored {
     pub certainly: BTreeSet<String>,
-    /// The value is hollow, so a read may not tell it from none.
+    /// The value is hollow, or no read shows what was written in it, so a read may not tell it from none.
     pub perhaps: BTreeSet<String>,
 }
 
@@ -27,7 +27,8 @@ pub fn ignored(ty: &ResourceType, before: &[Resource], calls: &[Call], after: &[
     for path in removed.filter(|path| held(before, path).is_some()) {
         let (Some(value), Some(property)) = (held(after, path), path.split('/').nth(1)) else { continue };
         let name = name_of(ty, property);
-        if is_hollow(&value) { &mut ignored.perhaps } else { &mut ignored.certainly }.insert(name);
+        let is_unseen = is_hollow(&value) || shows_nothing_written(ty, &name, &value);
+        if is_unseen { &mut ignored.perhaps } else { &mut ignored.certainly }.insert(name);
     }
     ignored
 }
@@ -37,6 +38,14 @@ fn name_of(ty: &ResourceType, property: &str) -> String {
     let name = ty.root().field_by_cloud_name(property).map_or_else(|| snake(property), |field| field.name.clone());
     let mut moved = ty.translation.iter().flat_map(|translation| translation.moved_attributes());
     moved.find(|(_, path)| path.split('.').next() == Some(&name)).map_or(name, |(own, _)| own.to_owned())
+}
+
+/// A struct that has only write-only values, and the read-only ones that AWS adds.
+fn shows_nothing_written(ty: &ResourceType, name: &str, value: &Json) -> bool {
+    let is_hidden = |key: &String| {
+        [&ty.write_only, &ty.read_only].iter().any(|paths| paths.cursor().field(name).field(&snake(key)).is_covered())
+    };
+    value.as_object().is_some_and(|fields| fields.keys().all(is_hidden))
 }
 
 fn is_hollow(value: &Json) -> bool {
