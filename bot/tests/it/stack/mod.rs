@@ -2,7 +2,6 @@
 
 mod aws_answers;
 mod commands;
-mod differences;
 mod failures;
 mod identity;
 mod locking;

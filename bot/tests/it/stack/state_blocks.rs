@@ -1,9 +1,9 @@
-//! `import`, `moved` and `removed`, and where a state and its rows live.
+//! `import`, and where a state and its rows live.
 
 use carina_sandbox::Conditions;
 use serde_json::json;
 
-use super::project::{LOG_GROUP, NETWORK, Project, log_group, steps};
+use super::project::{NETWORK, Project, log_group, steps};
 
 #[test]
 fn an_import_is_compared_in_the_same_plan_and_can_be_referred_to() {
@@ -50,34 +50,6 @@ fn an_import_takes_the_place_of_what_has_vanished() {
     project.write_file("app/import.crn", &format!("import {{ to = awscc.ec2.Vpc 'vpc'  id = '{id}' }}"));
     assert_eq!(project.apply(), []);
     assert_eq!(project.state()["resources"][0]["identifier"], id);
-}
-
-#[test]
-fn a_move_and_an_update_share_a_plan() {
-    let project = Project::with(&log_group("audit"));
-    project.write(
-        "moved { from = awscc.logs.LogGroup 'audit'  to = awscc.logs.LogGroup 'trail' }
-         let trail = awscc.logs.LogGroup { log_group_name = 'audit'  retention_in_days = 7 }",
-    );
-    let plan = project.plan();
-    assert_eq!([&plan["summary"]["move"], &plan["summary"]["update"]], [1, 1]);
-    assert_eq!(steps(&project.apply()), ["Update LogGroup"]);
-}
-
-#[test]
-fn renaming_without_a_move_frees_the_name_before_taking_it() {
-    let project = Project::with(&log_group("audit"));
-    assert_eq!(steps(&project.edit("let audit", "let trail").apply()), ["Delete LogGroup", "Create LogGroup"]);
-}
-
-#[test]
-fn removed_forgets_and_leaves_the_resource() {
-    let project = Project::with(&log_group("audit"));
-    let block = "removed { from = awscc.logs.LogGroup 'audit' }";
-    project.write(&(log_group("audit") + block)).run("plan").fails(&["is still declared"]);
-    assert_eq!(project.write(block).plan()["summary"]["forget"], 1);
-    assert_eq!(project.apply(), []);
-    assert_eq!((project.existing(LOG_GROUP).len(), project.run("state list").succeeds().len()), (1, 0));
 }
 
 #[test]
@@ -167,24 +139,4 @@ fn a_migration_never_writes_over_a_state_with_resources() {
         .apply();
     project.run("state migrate --from s3://states/app.json").fails(&["never written over"]);
     assert_eq!(project.run("state list").succeeds(), "awscc.logs.LogGroup other\n");
-}
-
-#[test]
-fn a_removed_block_that_misses_does_not_let_the_delete_pass_in_silence() {
-    let project = Project::with("let logs = awscc.s3.Bucket { bucket_name = 'acme-logs' }");
-    let right = "removed { from = awscc.s3.Bucket 'logs' }";
-    project.write("removed { from = awscc.s3.Bucket 'acme-logs' }").run("apply --auto-approve").fails(&[right]);
-    project.write("removed { from = awscc.s3.Bucket 'lgos' }").run("plan").ends(0, &["warning", right]);
-    assert_eq!(project.write(right).apply(), []);
-    assert_eq!(project.run("plan --sandbox ../sandbox").ends(0, &[]).stderr, "");
-}
-
-#[test]
-fn moves_are_followed_in_any_order_and_must_end_at_a_declaration() {
-    let moved =
-        |from: &str, to: &str| format!("moved {{ from = awscc.ec2.Eip '{from}'  to = awscc.ec2.Eip '{to}' }}\n");
-    let project = Project::with("let a = awscc.ec2.Eip {}");
-    project.edit("let a", "let c").write_file("app/moves.crn", &moved("a", "cc"));
-    project.run("apply --auto-approve").fails(&["cc is not declared"]);
-    assert_eq!(project.write_file("app/moves.crn", &(moved("b", "c") + &moved("a", "b"))).apply(), []);
 }

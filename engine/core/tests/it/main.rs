@@ -1,12 +1,17 @@
 //! The engine against a model of the cloud and of the store, in memory and on a simulated clock.
 
+mod differences;
 mod facts;
+mod identity;
 mod locking;
 mod model;
 mod properties;
+mod replacement;
 mod respelling;
 mod scenario;
 mod simulation;
 mod stack;
+mod state_blocks;
 mod updates;
 mod waiting;
+mod write_only;

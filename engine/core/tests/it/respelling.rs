@@ -119,11 +119,11 @@ fn any_change_to_a_written_value_in_the_files_or_in_the_cloud_is_seen() {
             let start = Stack::applied(respelling(seed), &source(path, &attributes)).await;
             for variant in variants(&attributes) {
                 let story = format!("seed {seed}: {}\nbecame {}", start.source, literal(&variant));
-                let edited = Stack { world: start.world.fork(), source: source(path, &variant) };
+                let edited = Stack { source: source(path, &variant), ..start.fork() };
                 assert_eq!(edited.changes().await.len(), 1, "in the files, {story}");
                 edited.converge().await;
 
-                let drifted = Stack { world: start.world.fork(), source: start.source.clone() };
+                let drifted = start.fork();
                 drifted.tamper(path, |held| held.extend(variant.as_map().unwrap().clone()));
                 let (changes, kept) = (drifted.changes().await, drifted.plan().await.kept_drift);
                 assert_eq!(changes.len() + kept.len(), 1, "in the cloud, {story}");

@@ -216,7 +216,7 @@ fn a_setting_that_equals_the_default_can_be_removed_and_is_still_missed_if_aws_l
             &format!("let site = awscc.s3.Bucket {{ bucket_name = 'site'  {block} }}"),
         )
         .await;
-        let drifted = Stack { world: stack.world.fork(), source: stack.source.clone() };
+        let drifted = stack.fork();
         drifted.tamper("s3.Bucket", |held| _ = held.remove("public_access_block_configuration"));
         assert_eq!(drifted.changes().await, ["update site: public_access_block_configuration"]);
         assert_eq!(stack.edit(block, "").changes().await, NOTHING);

@@ -9,10 +9,10 @@ use async_trait::async_trait;
 use carina_core::provider::{
     AccountId, ClientToken, CloudError, ErrorKind, Identifier, Progress, Provider, Request, RequestHandle,
 };
-use carina_schema::{Attributes, Data, ResourceType, Shape};
+use carina_schema::{Attributes, Data, PathCursor, ResourceType, Shape};
 use tokio::time::Instant;
 
-use super::{CATALOG, Quirks, World};
+use super::{CATALOG, Quirks, World, Write};
 
 const ACCOUNT: &str = "111122223333";
 
@@ -47,6 +47,11 @@ impl Cloud {
         self.operations.iter().map(|operation| &operation.request)
     }
 
+    /// The requests after the first `earlier`, in the order of their arrival, whether or not they succeeded.
+    pub fn writes_after(&self, earlier: usize) -> Vec<Write> {
+        self.operations[earlier..].iter().map(|operation| Write::of(&operation.ty, &operation.request)).collect()
+    }
+
     /// How long ago the newest object of a type was made.
     pub fn age_of_newest(&self, path: &str) -> Option<Duration> {
         self.created.iter().filter(|(key, _)| key.0 == path).map(|(_, created)| created.elapsed()).min()
@@ -69,7 +74,7 @@ impl Cloud {
             self.operations[index].end = Some(match self.perform(&ty, &request, index) {
                 Ok(identifier) => {
                     let identifier = Some(Identifier(identifier));
-                    match self.quirks.failure_after_create.filter(|_| matches!(request, Request::Create { .. })) {
+                    match self.quirks.failure_after(&request) {
                         Some(kind) => Progress::Failed { identifier, error: error(kind) },
                         None => Progress::Succeeded { identifier },
                     }
@@ -80,6 +85,9 @@ impl Cloud {
     }
 
     fn accept(&mut self, ty: &ResourceType, request: &Request, token: &ClientToken) -> Result<usize, CloudError> {
+        if self.quirks.denied.is_some_and(|is_denied| is_denied(request)) {
+            return Err(error(ErrorKind::AccessDenied));
+        }
         if let Some(&earlier) = self.by_token.get(token) {
             let is_same = sent(&self.operations[earlier].request) == sent(request);
             return if is_same { Ok(earlier) } else { Err(error(ErrorKind::TokenConflict)) };
@@ -141,8 +149,8 @@ impl Cloud {
                 Ok(identifier.0.clone())
             }
             Request::Delete { identifier, .. } => {
-                let is_user =
-                    |(other, held): (&Key, &Attributes)| other.1 != identifier.0 && vpc_of(held) == Some(&identifier.0);
+                let deleted = key(ty, &identifier.0);
+                let is_user = |(other, held): (&Key, &Attributes)| *other != deleted && uses(held).contains(&deleted);
                 if self.objects.iter().any(is_user) {
                     return Err(error(ErrorKind::InUse));
                 }
@@ -163,8 +171,8 @@ impl Cloud {
         {
             return Err(error(ErrorKind::AlreadyExists));
         }
-        let is_missing = |vpc: &str| vpc != identifier && !self.objects.contains_key(&("ec2.Vpc".into(), vpc.into()));
-        if vpc_of(&attributes).is_some_and(is_missing) {
+        let is_missing = |used: &Key| used.1 != identifier && !self.objects.contains_key(used);
+        if uses(&attributes).iter().any(is_missing) {
             return Err(error(ErrorKind::Rejected));
         }
         self.created.insert(key(ty, &identifier), Instant::now());
@@ -208,7 +216,7 @@ fn invent(ty: &ResourceType, mut attributes: Attributes, number: usize) -> Attri
 /// Without write-only values, and with unordered lists in another order each time.
 fn as_read(ty: &ResourceType, held: &Attributes) -> Attributes {
     let mut read = held.clone();
-    read.retain(|name, _| !ty.write_only.has_attribute(name));
+    withhold(&mut read, ty.write_only.cursor());
     for (name, value) in &mut read {
         if let (Some(Shape::List(list)), Data::List(items)) = (ty.attribute(name).map(|field| &field.shape), value)
             && !list.ordered
@@ -219,12 +227,31 @@ fn as_read(ty: &ResourceType, held: &Attributes) -> Attributes {
     read
 }
 
+fn withhold(fields: &mut Attributes, write_only: PathCursor) {
+    fields.retain(|name, _| !write_only.field(name).is_covered());
+    fields.iter_mut().for_each(|(name, value)| withhold_inside(value, write_only.field(name)));
+}
+
+fn withhold_inside(value: &mut Data, write_only: PathCursor) {
+    match value {
+        Data::Map(fields) => withhold(fields, write_only),
+        Data::List(items) => items.iter_mut().for_each(|item| withhold_inside(item, write_only.element())),
+        _ => {}
+    }
+}
+
 fn key(ty: &ResourceType, identifier: &str) -> Key {
     (ty.name.path().to_owned(), identifier.to_owned())
 }
 
-fn vpc_of(attributes: &Attributes) -> Option<&str> {
-    attributes.get("vpc_id")?.as_str()
+/// What must exist before an object does, and cannot be deleted while it does.
+fn uses(attributes: &Attributes) -> Vec<Key> {
+    let mut used = Vec::new();
+    for (name, path) in [("vpc_id", "ec2.Vpc"), ("subnet_id", "ec2.Subnet"), ("subnets", "ec2.Subnet")] {
+        let values = attributes.get(name).map(|value| value.as_list().unwrap_or(std::slice::from_ref(value)));
+        used.extend(values.into_iter().flatten().filter_map(Data::as_str).map(|id| (path.to_owned(), id.to_owned())));
+    }
+    used
 }
 
 fn subject(request: &Request) -> Option<&Identifier> {

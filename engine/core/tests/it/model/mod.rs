@@ -3,6 +3,7 @@
 mod cloud;
 mod quirks;
 mod store;
+mod write;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
@@ -19,6 +20,7 @@ pub use cloud::Cloud;
 pub use quirks::{Quirks, rewrite_texts};
 pub use store::Store;
 use tokio_util::sync::CancellationToken;
+pub use write::Write;
 
 pub const STATE_KEY: &str = "state.json";
 pub const LOCK_KEY: &str = "state.json.lock";
@@ -31,7 +33,13 @@ backend s3 { bucket = 'states'  key = 'state.json'  region = 'eu-west-1' }
 static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| Arc::new(Catalog::bundled()));
 
 pub fn load(resources: &str) -> Arc<Config> {
-    let files = MemoryFiles::from_iter([("stack/main.crn", format!("{PREAMBLE}{resources}"))]);
+    load_with_modules(resources, &[])
+}
+
+/// Each module is a name and a source, and is used as `../name`.
+pub fn load_with_modules(resources: &str, modules: &[(&str, String)]) -> Arc<Config> {
+    let modules = modules.iter().map(|(name, source)| (format!("{name}/main.crn"), source.clone()));
+    let files = MemoryFiles::from_iter(modules.chain([("stack/main.crn".into(), format!("{PREAMBLE}{resources}"))]));
     let loader = Loader { files: Arc::new(files), host: Arc::new(FixedHost::default()), catalog: Arc::clone(&CATALOG) };
     Arc::new(carina_lang::load(&loader, Path::new("stack")).unwrap_or_else(|errors| panic!("{errors}\n{resources}")))
 }
@@ -41,6 +49,14 @@ pub fn load(resources: &str) -> Arc<Config> {
 pub fn simulate<T>(seed: u64, test: impl Future<Output = T>) -> T {
     fastrand::seed(seed);
     tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(test)
+}
+
+/// Runs `test` under several seeds, so that an order of requests which holds only by chance does not pass.
+pub fn simulate_orders(test: impl AsyncFn()) {
+    for seed in 0..8 {
+        println!("seed {seed}");
+        simulate(seed, test());
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -27,6 +27,10 @@ pub struct Quirks {
     pub durations: Vec<(&'static str, Duration)>,
     /// A create makes its object, and then fails so.
     pub failure_after_create: Option<ErrorKind>,
+    /// An update makes its change, and then fails so.
+    pub failure_after_update: Option<ErrorKind>,
+    /// Turns these requests away as they arrive, for want of permission.
+    pub denied: Option<fn(&Request) -> bool>,
     /// Fails a request as it comes due.
     pub refusal: Option<Arc<Refusal>>,
 }
@@ -40,6 +44,10 @@ impl Quirks {
         refuse: impl Fn(&Cloud, &ResourceType, &Request) -> Option<ErrorKind> + Send + Sync + 'static,
     ) -> Self {
         Self { refusal: Some(Arc::new(refuse)), ..Self::default() }
+    }
+
+    pub fn denying(is_denied: fn(&Request) -> bool) -> Self {
+        Self { denied: Some(is_denied), ..Self::default() }
     }
 
     /// Every kind at once, on the attributes that a [`crate::scenario::Scenario`] has.
@@ -79,6 +87,14 @@ impl Quirks {
             respell(ty, &mut held);
         }
         held
+    }
+
+    pub(super) fn failure_after(&self, request: &Request) -> Option<ErrorKind> {
+        match request {
+            Request::Create { .. } => self.failure_after_create,
+            Request::Update { .. } => self.failure_after_update,
+            Request::Delete { .. } => None,
+        }
     }
 
     /// `sent` is `None` for a removal.
