@@ -1,9 +1,12 @@
-//! Plans Carina pull requests and applies them on merge. `docs/architecture.md` follows a merge through these modules.
+//! Plans Carina pull requests and applies them on merge.
+//!
+//! Start at [`workflow::Workflow::handle`], which takes each event. `docs/architecture.md` follows a merge from there.
 
 pub mod access;
 mod action;
 pub mod cli;
 pub mod cloud;
+pub mod engine;
 pub mod event;
 pub mod forge;
 pub mod gate;
@@ -17,6 +20,7 @@ pub mod render;
 pub mod repo;
 pub mod review;
 mod server;
+mod stack_order;
 mod state_pattern;
 pub mod stored;
 mod toml_text;

@@ -10,10 +10,11 @@ use super::format::{FormatArgs, Formats};
 use super::{Exit, Global, terminal};
 use crate::access::{AmbientAccess, ApplyRole, Environment};
 use crate::cloud::{self, Cloud};
+use crate::engine::{Engine, PlanMode, SummaryCaches};
 use crate::forge::RepoName;
 use crate::render::{Notice, PlanPage, Revisions, Size, html_page};
 use crate::repo::{Merged, ObjectId, Repository, Settings, affected_stacks};
-use crate::review::{Access, Comparison, Engine, MergeEffect, SummaryCaches};
+use crate::review::{Comparison, MergeEffect};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -68,19 +69,19 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         }
     };
     let engine = local_engine(global)?;
-    let access = if args.offline { Access::Offline } else { Access::Full };
+    let mode = if args.offline { PlanMode::Offline } else { PlanMode::Full };
     let base_tree = git.tree(&base).await?;
     let settings = Settings::read(&*base_tree).unwrap_or_default();
-    let before = engine.index(base_tree, &settings, access).await;
-    let after = engine.index(git.tree(&merged).await?, &settings, access).await;
+    let before = engine.index(base_tree, &settings, mode).await;
+    let after = engine.index(git.tree(&merged).await?, &settings, mode).await;
     let replace = &BTreeMap::new();
-    let comparison = Comparison { engine: &engine, settings: &settings, access, base: &before, head: &after, replace };
+    let comparison = Comparison { engine: &engine, settings: &settings, mode, base: &before, head: &after, replace };
     let review = comparison.review(&affected_stacks(&before, &after, &BTreeSet::new())).await;
 
-    let merge_effect = match access {
-        Access::Offline => MergeEffect::Preview,
-        Access::Full if settings.plan_only => MergeEffect::PlanOnly,
-        Access::Full => MergeEffect::MergeApplies,
+    let merge_effect = match mode {
+        PlanMode::Offline => MergeEffect::Preview,
+        PlanMode::Full if settings.plan_only => MergeEffect::PlanOnly,
+        PlanMode::Full => MergeEffect::MergeApplies,
     };
     let revisions = Revisions { head: head.clone(), base, base_branch: args.base, repo_url: None };
     let page = PlanPage::new(&review, Some(revisions), merge_effect);

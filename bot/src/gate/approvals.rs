@@ -33,7 +33,7 @@ pub(super) fn independent_approvers<'a>(
         change.authorizations.iter().map(|one| one.approvers.len()).max().unwrap_or(0) < rules.approvals
     };
     let unapproved: Vec<_> = others.into_iter().filter(lacks_approvals).collect();
-    let mut independent = approvers - &unapproved.iter().flat_map(|change| &change.writers).cloned().collect();
+    let mut independent = approvers - &unapproved.iter().flat_map(|change| &change.contributors).cloned().collect();
     if unapproved.iter().any(|change| change.has_unknown_author) {
         // Nobody knows who pushed, so it may have been one of them.
         independent.pop_last();

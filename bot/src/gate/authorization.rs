@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use carina_core::plan::{Change, Plan, PlanValue};
 
 use super::approvals::independent_approvers;
-use super::{Blocker, Facts, Permission};
+use super::{Authority, Blocker, Facts};
 use crate::forge::{Login, PostedAt};
 use crate::repo::ObjectId;
 
@@ -36,7 +36,7 @@ pub struct Authorization {
 pub struct PendingChange<'a> {
     pub authorizations: &'a [Authorization],
     /// Its author, and those who pushed to its pull request.
-    pub writers: BTreeSet<Login>,
+    pub contributors: BTreeSet<Login>,
     /// It is a direct push whose event was lost.
     pub has_unknown_author: bool,
     /// It waits for the bot, and not for a person.
@@ -54,28 +54,41 @@ pub(super) struct CheckedAuthorization<'a> {
     pub unmet_rules: Vec<Blocker>,
 }
 
+/// Whether the decision depends on the recorded authorizations, and so on who is in which team.
+pub fn reads_authorizations(facts: &Facts) -> bool {
+    // What nobody asked for, such as a direct push, must not set off what others have left waiting.
+    let is_asked_for =
+        |change: &PendingChange| counts(facts, change) && change.is_queued && !change.authorizations.is_empty();
+    matches!(facts.authority, Authority::Recorded { .. })
+        && facts.plan.is_some()
+        && super::held(facts).is_none()
+        && facts.pending.iter().any(is_asked_for)
+}
+
+/// The positions of the changes that may have filled in another's Unknowns, since nobody has fully authorized them.
+/// Only for these do [`PendingChange::edits_stack`] and [`PendingChange::included_in`] matter.
+pub fn needs_ancestry(facts: &Facts) -> Vec<usize> {
+    let is_first_plan = matches!(facts.authority, Authority::Recorded { is_first_plan: true });
+    let is_unauthorized =
+        |position: &usize| check_rules(facts, *position).iter().all(|one| !one.unmet_rules.is_empty());
+    (0..facts.pending.len()).filter(|position| is_first_plan && is_unauthorized(position)).collect()
+}
+
+/// What has landed is part of the plan of an apply before the merge, but its authorizations do not count towards it.
+fn counts(facts: &Facts, change: &PendingChange) -> bool {
+    change.is_before_merge || !facts.pending.iter().any(|other| other.is_before_merge)
+}
+
 /// The recorded authorizations that count, oldest first.
 pub(super) fn check_recorded<'a>(facts: &Facts<'a>) -> Vec<CheckedAuthorization<'a>> {
-    let (Permission::Recorded { is_first_plan }, Some(fresh)) = (&facts.permission, facts.plan) else {
-        return Vec::new();
-    };
-    // What has landed is part of the plan of an apply before the merge, but its authorizations do not count towards it.
-    let is_before_merge = facts.pending.iter().any(|change| change.is_before_merge);
-    let counts = |change: &PendingChange| change.is_before_merge == is_before_merge;
-    // What nobody asked for, such as a direct push, must not set off what others have left waiting.
-    if !facts.pending.iter().any(|change| counts(change) && change.is_queued && !change.authorizations.is_empty()) {
-        return Vec::new();
-    }
-
-    let checked: Vec<_> = (0..facts.pending.len()).map(|position| check_rules(facts, position)).collect();
-    let is_authorized = |position: usize| checked[position].iter().any(|one| one.unmet_rules.is_empty());
-    let unauthorized: Vec<_> = (0..facts.pending.len()).filter(|position| !is_authorized(*position)).collect();
+    let Some(fresh) = facts.plan.filter(|_| reads_authorizations(facts)) else { return Vec::new() };
+    let unauthorized = needs_ancestry(facts);
     let mut counted = Vec::new();
-    for (position, (change, checked)) in facts.pending.iter().zip(checked).enumerate() {
-        for (authorization, mut checked) in change.authorizations.iter().zip(checked).filter(|_| counts(change)) {
+    for (position, change) in facts.pending.iter().enumerate().filter(|(_, change)| counts(facts, change)) {
+        for (authorization, mut checked) in change.authorizations.iter().zip(check_rules(facts, position)) {
             let mut others =
                 unauthorized.iter().filter(|other| **other != position).map(|other| &facts.pending[*other]);
-            if *is_first_plan && others.any(|other| may_have_filled_in(other, authorization)) {
+            if others.any(|other| may_have_filled_in(other, authorization)) {
                 drop_filled(checked.plan.to_mut(), fresh);
             }
             counted.push(checked);

@@ -1,11 +1,14 @@
-//! Decides whether a stack's plan may be applied. This is the only place where that is decided.
+//! Decides whether a stack's plan may be applied.
 //!
 //! [`decide`] is a function of [`Facts`], and reads nothing itself. An apply asks it under the state's lock, about a
-//! fresh plan. `/carina apply`, a confirmation and the plan comment's last line ask it beforehand, so none of them can
-//! promise what the apply then refuses.
+//! fresh plan, and nothing is applied without that. `/carina apply`, a confirmation and the plan comment's last line ask
+//! it beforehand, so that they go by the same rules.
 //!
-//! A new reason to wait is a variant of [`Blocker`] and a rule in [`decide`]. The compiler then asks for its wording
-//! and its stored form.
+//! A new reason to wait is a variant of [`Blocker`] and a rule in [`decide`]. The compiler then asks each of those
+//! callers what to make of it, and asks for its wording and its stored form.
+//!
+//! Two things come before the gate. Whether a command is taken at all, as on a draft or a fork, is for its handler to
+//! say. And which reviews go into an [`Authorization`] is decided once, when it is made: see `records/pull_plans.rs`.
 
 mod approvals;
 mod authorization;
@@ -20,7 +23,7 @@ use carina_core::plan::{Plan, Uncovered, uncovered};
 use carina_lang::Address;
 
 pub use approvals::LatestReviews;
-pub use authorization::{Authorization, PendingChange};
+pub use authorization::{Authorization, PendingChange, needs_ancestry, reads_authorizations};
 pub use destroy::{destroys, holds_data};
 pub use rules::{Memberships, Rules};
 
@@ -29,6 +32,7 @@ use crate::forge::{Login, PullNumber, RepoName};
 use crate::repo::{Applier, StackPath};
 
 /// All that is known about one stack.
+#[derive(Clone)]
 pub struct Facts<'a> {
     pub rules: &'a Rules<'a>,
     /// Of the people who merged, confirmed or asked.
@@ -42,12 +46,12 @@ pub struct Facts<'a> {
     pub hold: Option<&'a Hold>,
     /// What has yet to be applied to the stack, oldest first. The plan includes all of it.
     pub pending: &'a [PendingChange<'a>],
-    pub permission: Permission,
+    pub authority: Authority,
 }
 
 impl<'a> Facts<'a> {
     /// Of a stack that has no plan yet, and on which nothing waits.
-    pub fn new(rules: &'a Rules<'a>, memberships: &'a Memberships, permission: Permission) -> Self {
+    pub fn new(rules: &'a Rules<'a>, memberships: &'a Memberships, authority: Authority) -> Self {
         Self {
             rules,
             memberships,
@@ -56,13 +60,14 @@ impl<'a> Facts<'a> {
             waiting_upstreams: &[],
             hold: None,
             pending: &[],
-            permission,
+            authority,
         }
     }
 }
 
 /// On whose word the plan would be applied.
-pub enum Permission {
+#[derive(Clone)]
+pub enum Authority {
     /// That of the authorizations in [`Facts::pending`], which were given for earlier plans.
     Recorded {
         /// False for the later plans of one apply, whose Unknowns the apply itself has filled in.
@@ -72,7 +77,7 @@ pub enum Permission {
     Requested(Request),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Request {
     pub appliers: BTreeSet<Login>,
     pub approvers: BTreeSet<Login>,
@@ -113,6 +118,10 @@ impl Hold {
 
 /// Empty if the plan may be applied.
 pub fn decide(facts: &Facts) -> Vec<Blocker> {
+    // No confirmation lifts a hold, so what else a held apply lacks is beside the point. A request hears all of it.
+    if let (Authority::Recorded { .. }, Some(held)) = (&facts.authority, held(facts)) {
+        return vec![held];
+    }
     let authorizations = authorization::check_recorded(facts);
     let mut blockers: Vec<_> = facts.waiting_upstreams.iter().cloned().map(Blocker::Follows).collect();
     blockers.extend(differs(facts, &authorizations));
@@ -124,7 +133,7 @@ pub fn decide(facts: &Facts) -> Vec<Blocker> {
 
 /// An apply does only what some authorized plan showed.
 fn differs(facts: &Facts, authorizations: &[CheckedAuthorization]) -> Option<Blocker> {
-    let Permission::Recorded { .. } = facts.permission else { return None };
+    let Authority::Recorded { .. } = facts.authority else { return None };
     let unreviewed = beyond(facts.plan?, authorizations, |_| true);
     (!unreviewed.is_empty()).then_some(Blocker::Differs(unreviewed))
 }
@@ -132,7 +141,7 @@ fn differs(facts: &Facts, authorizations: &[CheckedAuthorization]) -> Option<Blo
 /// The appliers and approvals that the settings ask for. An authorization that lacks them blocks the plan only if the
 /// plan needs it: a merge without approvals that has since been reverted holds nothing up.
 fn unmet_rules(facts: &Facts, authorizations: &[CheckedAuthorization]) -> Vec<Blocker> {
-    if let Permission::Requested(request) = &facts.permission {
+    if let Authority::Requested(request) = &facts.authority {
         let approvals = approvals::independent_approvers(&request.approvers, facts.pending, facts.rules).len();
         return facts.rules.unmet(&request.appliers, approvals, request.is_before_merge, facts.memberships);
     }
@@ -149,10 +158,10 @@ fn unmet_rules(facts: &Facts, authorizations: &[CheckedAuthorization]) -> Vec<Bl
 fn needs_allow_destroy(facts: &Facts, authorizations: &[CheckedAuthorization]) -> Option<Blocker> {
     let plan = facts.plan?;
     let mut deletes = destroy::protected_deletes(plan, facts.removes_stack, facts.rules.settings);
-    match &facts.permission {
-        Permission::Requested(request) if request.allow_destroy => deletes.clear(),
-        Permission::Requested(_) => {}
-        Permission::Recorded { .. } => {
+    match &facts.authority {
+        Authority::Requested(request) if request.allow_destroy => deletes.clear(),
+        Authority::Requested(_) => {}
+        Authority::Recorded { .. } => {
             let not_allowed = beyond(plan, authorizations, |one| one.allow_destroy);
             deletes.retain(|address| not_allowed.contains(&Uncovered::Action { address: address.clone() }));
         }

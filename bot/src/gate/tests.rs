@@ -21,7 +21,7 @@ struct Case {
     waiting_upstreams: Vec<StackPath>,
     hold: Option<Hold>,
     pending: Vec<Pending>,
-    permission: Permission,
+    authority: Authority,
 }
 
 struct Pending {
@@ -38,7 +38,7 @@ fn usual() -> Case {
         waiting_upstreams: Vec::new(),
         hold: None,
         pending: vec![merge([set("a", "1")], "maintainer", &[])],
-        permission: Permission::Recorded { is_first_plan: true },
+        authority: Authority::Recorded { is_first_plan: true },
     }
 }
 
@@ -101,7 +101,7 @@ fn an_unauthorized_change_does_not_fill_in_anothers_unknowns() {
         ("when the confirmed plan already had the push", confirmed, vec![]),
         (
             "when the apply itself has filled it in",
-            Case { permission: Permission::Recorded { is_first_plan: false }, ..after(push("pat")) },
+            Case { authority: Authority::Recorded { is_first_plan: false }, ..after(push("pat")) },
             vec![],
         ),
     ]);
@@ -182,6 +182,11 @@ fn holds_and_upstream_stacks() {
     let follows = || Case { waiting_upstreams: vec![network()], ..usual() };
     check([
         ("held", Case { hold: Some(hold()), ..usual() }, vec![Blocker::Held(hold())]),
+        (
+            "held, and not reviewed either",
+            Case { hold: Some(hold()), pending: vec![push("pat")], ..usual() },
+            vec![Blocker::Held(hold())],
+        ),
         ("held, with nothing to change", Case { hold: Some(hold()), plan: Some(vec![]), ..usual() }, vec![]),
         ("an upstream waits", follows(), vec![Blocker::Follows(network())]),
         (
@@ -194,7 +199,7 @@ fn holds_and_upstream_stacks() {
 
 #[test]
 fn a_request_hears_all_that_is_missing_in_order() {
-    let asked = |request| Case { pending: vec![], permission: Permission::Requested(request), ..usual() };
+    let asked = |request| Case { pending: vec![], authority: Authority::Requested(request), ..usual() };
     let unmerged = |approvers| Request { approvers: people(approvers), is_before_merge: true, ..Request::default() };
     let (network, logs) = (StackPath::new("network".as_ref()), delete("logs.LogGroup", "l"));
     let everything = Case {
@@ -252,7 +257,7 @@ fn check<const N: usize>(cases: [(&str, Case, Vec<Blocker>); N]) {
             waiting_upstreams: &case.waiting_upstreams,
             hold: case.hold.as_ref(),
             pending: &Vec::from_iter(pending),
-            permission: case.permission,
+            authority: case.authority,
         });
         assert_eq!(blockers, expected, "{name}");
     }
@@ -260,7 +265,7 @@ fn check<const N: usize>(cases: [(&str, Case, Vec<Blocker>); N]) {
 
 fn push(by: &str) -> Pending {
     let change =
-        PendingChange { writers: people(&[by]), is_queued: true, edits_stack: true, ..PendingChange::default() };
+        PendingChange { contributors: people(&[by]), is_queued: true, edits_stack: true, ..PendingChange::default() };
     Pending { authorizations: Vec::new(), change, is_in_confirmed_plan: false }
 }
 

@@ -1,5 +1,5 @@
 //! GitHub: its REST API as a [`Forge`](crate::forge::Forge), and its events as
-//! [`Event`](crate::workflow::Event)s.
+//! [`Event`](crate::event::Event)s.
 
 mod activity;
 mod auth;

@@ -1,8 +1,8 @@
 //! A merge, a direct push or an apply before the merge, until one stack has been brought up to it.
 //!
-//! A merge that affects three stacks has three of these. Each is written before anything is applied and deleted once
-//! its result is posted, so a job that dies leaves its work to the next. Those of a stack are exactly what has landed
-//! since its last successful apply.
+//! A merge that affects three stacks has three of these. Each is written before anything is applied, and deleted only
+//! once it is finished and its result is posted. So a job that dies leaves its work to the next, and those of a
+//! stack are exactly what has landed since its last successful apply.
 //!
 //! ```text
 //!            finish                       mark_posted
@@ -126,7 +126,7 @@ impl PendingApply {
     }
 
     /// Those who are known to have written the change. None of them can approve it.
-    pub fn writers(&self) -> impl Iterator<Item = &Login> {
+    pub fn contributors(&self) -> impl Iterator<Item = &Login> {
         self.author.iter().chain(&self.pushers)
     }
 
@@ -134,7 +134,7 @@ impl PendingApply {
     pub fn as_change(&self) -> PendingChange<'_> {
         PendingChange {
             authorizations: &self.authorizations,
-            writers: self.writers().cloned().collect(),
+            contributors: self.contributors().cloned().collect(),
             has_unknown_author: self.author.is_none(),
             is_queued: self.is_queued(),
             is_before_merge: self.trigger.is_before_merge(),
@@ -146,6 +146,11 @@ impl PendingApply {
         let blockers = self.state.blockers();
         blockers.iter().any(|blocker| matches!(blocker, Blocker::NeedsApprovals { .. }))
             && blockers.iter().all(|blocker| matches!(blocker, Blocker::NeedsApprovals { .. } | Blocker::Follows(_)))
+    }
+
+    /// A direct push may be found before its event arrives, and only that event says who pushed.
+    pub fn learn_author(&mut self, author: Option<&Login>) {
+        self.author = author.cloned().or(self.author.take());
     }
 
     /// Takes in what `job` has made of the stack. That is still `Queued` if the job was interrupted.
@@ -173,16 +178,16 @@ impl PendingApply {
 
     /// Adds a person's word to each plan that they can have seen, and queues the apply again.
     ///
-    /// `stack_writers` wrote what waits on the stack. A plan to confirm has all of that in it, so none of them approves it.
-    pub fn confirm(&mut self, by: &Confirmer, stack_writers: &BTreeSet<Login>) {
+    /// `stack_contributors` wrote what waits on the stack. A plan to confirm has all of that in it, so none of them approves it.
+    pub fn confirm(&mut self, by: &Confirmer, stack_contributors: &BTreeSet<Login>) {
         // If nobody knows who pushed, it may have been whoever confirms first.
         self.author.get_or_insert_with(|| by.login.clone());
-        let is_writer = self.writers().any(|writer| writer == by.login);
+        let is_contributor = self.contributors().any(|contributor| contributor == by.login);
         let confirmation = self.new_confirmation(by);
         self.authorizations.extend(confirmation);
         for authorization in self.authorizations.iter_mut().filter(|one| by.can_have_seen(&one.posted_at)) {
             authorization.appliers.insert(by.login.clone());
-            if !(is_writer || authorization.is_confirmation && stack_writers.contains(by.login)) {
+            if !(is_contributor || authorization.is_confirmation && stack_contributors.contains(by.login)) {
                 authorization.approvers.insert(by.login.clone());
             }
             let is_what_they_saw = self.state.plan_to_confirm().is_none_or(|plan| covers(authorization, plan));
@@ -230,12 +235,10 @@ impl Confirmer<'_> {
 }
 
 impl ApplyState {
-    /// No confirmation lifts a hold, so a stack that is held shows that alone, and no plan to confirm.
+    /// No confirmation lifts a hold, so a stack that is held has no plan to confirm.
     pub fn blocked(commit: ObjectId, blockers: Vec<Blocker>, plan: Option<Plan>) -> Self {
-        match blockers.iter().find(|blocker| matches!(blocker, Blocker::Held(_))) {
-            Some(held) => Self::Blocked { commit, blockers: vec![held.clone()], plan_to_confirm: None },
-            None => Self::Blocked { commit, blockers, plan_to_confirm: plan.map(Box::new) },
-        }
+        let is_held = blockers.iter().any(|blocker| matches!(blocker, Blocker::Held(_)));
+        Self::Blocked { commit, blockers, plan_to_confirm: plan.filter(|_| !is_held).map(Box::new) }
     }
 
     /// Nothing more can be applied for it.

@@ -78,6 +78,14 @@ impl PullPlans {
         Self { pull, path, location, head: None, state, earlier: None, requested: false, replace: Vec::new() }
     }
 
+    /// From now on the stack is planned whether or not the change affects it. With no `replace`, that stays as it is.
+    pub fn request(&mut self, replace: Option<Vec<ReplaceRequest>>) {
+        self.requested = true;
+        if let Some(replace) = replace {
+            self.replace = replace;
+        }
+    }
+
     /// Takes in a new plan. With none, because the stack failed or is no longer affected, the old ones are void.
     pub fn revise(&mut self, plan: Option<&Plan>, run: &PlanRun) {
         let is_push = self.head.as_ref().is_some_and(|head| *head != run.head);

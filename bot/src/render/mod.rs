@@ -16,6 +16,7 @@ mod progress;
 mod reply;
 mod result;
 mod section;
+mod still_live;
 mod text;
 mod value;
 
@@ -27,8 +28,9 @@ pub use json::JsonDiagnostic;
 pub use plan::{PlanPage, Revisions, SinceLastPush, plan_markdown};
 pub use progress::{Activity, Stage, progress};
 pub use reply::{Notice, Refusal, Retry};
-pub use result::{ResultKind, ResultPage, still_live};
+pub use result::{ResultKind, ResultPage};
 pub use section::problem_text;
+pub use still_live::still_live;
 pub use value::{both_values, change_lines, sent_and_stored};
 
 pub use crate::review::inline_value;

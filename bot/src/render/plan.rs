@@ -127,6 +127,7 @@ impl<'a> PlanPage<'a> {
                 })
         };
         let unrecorded = self.notices.iter().filter_map(|(path, notices)| Some((path, notices.unrecorded.as_ref()?)));
+        let awaited = Awaited::of(stacks);
         PlanView {
             part,
             title: self.title(),
@@ -173,16 +174,8 @@ impl<'a> PlanPage<'a> {
                     .planned()
                     .any(|(stack, e)| stack.basis == Basis::Cloud && e.shown.has_changes()),
                 has_exceptions: self.notices.values().any(|one| one.forbidden.is_some() || one.held_by.is_some()),
-                needs_allow_destroy: Truncated::codes(
-                    stacks.iter().filter(|stack| needs_allow_destroy(stack)).map(|stack| &stack.affected.path),
-                    detail.in_sentence,
-                ),
-                approvals: stacks
-                    .iter()
-                    .flat_map(|stack| &stack.blockers)
-                    .filter_map(missing_approvals)
-                    .max()
-                    .unwrap_or(0),
+                needs_allow_destroy: Truncated::codes(&awaited.allow_destroy, detail.in_sentence),
+                approvals: awaited.approvals,
                 unrecorded: Truncated::codes(unrecorded.clone().map(|(path, _)| path), detail.in_sentence),
                 unrecorded_because: unrecorded.clone().next().map(|(_, reason)| Code::long(reason)),
             }),
@@ -190,12 +183,29 @@ impl<'a> PlanPage<'a> {
     }
 }
 
-fn needs_allow_destroy(stack: &StackReview) -> bool {
-    stack.blockers.iter().any(|blocker| matches!(blocker, Blocker::NeedsAllowDestroy(_)))
+/// What the gate says that a merge would wait for, over all stacks.
+#[derive(Default)]
+struct Awaited<'a> {
+    allow_destroy: Vec<&'a StackPath>,
+    approvals: usize,
 }
 
-fn missing_approvals(blocker: &Blocker) -> Option<usize> {
-    if let Blocker::NeedsApprovals { missing } = blocker { Some(*missing) } else { None }
+impl<'a> Awaited<'a> {
+    fn of(stacks: &'a [StackReview]) -> Self {
+        let mut awaited = Self::default();
+        for stack in stacks {
+            for blocker in &stack.blockers {
+                match blocker {
+                    Blocker::NeedsAllowDestroy(_) => awaited.allow_destroy.push(&stack.affected.path),
+                    Blocker::NeedsApprovals { missing } => awaited.approvals = awaited.approvals.max(*missing),
+                    Blocker::NeedsApplier(_) => {}
+                    // A hold and an upstream that is not applied are findings, and the plan shown is the one authorized.
+                    Blocker::Held(_) | Blocker::Follows(_) | Blocker::Differs(_) => {}
+                }
+            }
+        }
+        awaited
+    }
 }
 
 /// A table of one row says nothing new if the reason is plain and the stack's section follows.

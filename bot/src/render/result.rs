@@ -19,7 +19,7 @@ use crate::markers::{AppliedStamp, CommentKey};
 use crate::masking::mask;
 use crate::records::{ApplyState, PendingApply, Trigger};
 use crate::repo::ObjectId;
-use crate::review::{Review, inline_value};
+use crate::review::inline_value;
 
 /// What a reader is told of a stack, from the mildest to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,7 +67,7 @@ struct ResultView {
     failed: usize,
     has_changed_something: bool,
     /// The resources that could not be read back, or whose update AWS ignored.
-    unconfirmed: Truncated<Code>,
+    unverified: Truncated<Code>,
     confirm: Confirm,
     needs_allow_destroy: bool,
     stacks: Truncated<StackView>,
@@ -126,7 +126,7 @@ struct TaskProblem {
 
 enum TaskProblemKind {
     Failed,
-    Unconfirmed,
+    Unverified,
     Unsettled,
 }
 
@@ -196,13 +196,13 @@ impl ResultPage<'_> {
         let mut ended: Vec<_> = self.ended().collect();
         ended.sort_by_key(|(_, kind, _)| std::cmp::Reverse(*kind));
         let tasks = self.ended().flat_map(|(pending, ..)| &pending.work.tasks);
-        let unconfirmed = tasks.filter(|record| matches!(record.outcome, TaskOutcome::Partial { .. }));
+        let unverified = tasks.filter(|record| matches!(record.outcome, TaskOutcome::Partial { .. }));
         ResultView {
             applied: count_of(ResultKind::Applied),
             waiting: count_of(ResultKind::Waiting),
             failed: count_of(ResultKind::Failed),
             has_changed_something: self.ended().any(|(pending, ..)| !pending.work.tasks.is_empty()),
-            unconfirmed: Truncated::codes(unconfirmed.map(|record| &record.task.address.name), detail.in_sentence),
+            unverified: Truncated::codes(unverified.map(|record| &record.task.address.name), detail.in_sentence),
             confirm: self.confirm(),
             needs_allow_destroy: self.needs_allow_destroy(),
             stacks: Truncated::of(ended, detail.stack_sections)
@@ -221,7 +221,7 @@ impl ResultPage<'_> {
                 TaskProblemKind::Failed,
                 help.iter().fold(error.clone(), |text, help| format!("{text}\n{help}")),
             )),
-            TaskOutcome::Partial { detail } => Some((record, TaskProblemKind::Unconfirmed, detail.clone())),
+            TaskOutcome::Partial { detail } => Some((record, TaskProblemKind::Unverified, detail.clone())),
             TaskOutcome::Unsettled { detail } => Some((record, TaskProblemKind::Unsettled, detail.clone())),
             TaskOutcome::Done | TaskOutcome::Skipped { .. } => None,
         });
@@ -341,27 +341,4 @@ fn describe(plan: &Plan, uncovered: &Uncovered) -> Option<String> {
         Uncovered::Directive { address, path } => in_diffs(&change(address)?.directives, path),
         Uncovered::Export { name } => plan.exports.get(name).map(|export| shown(export.after.as_ref())),
     }
-}
-
-#[derive(Template)]
-#[template(path = "apply/still_live.md")]
-struct StillLive {
-    default_branch: Code,
-    stacks: Truncated<(Code, Result<DiffBlock, Truncated<ProblemView>>)>,
-}
-
-/// For a pull request that was applied and then closed. `revert` plans the default branch over what it applied.
-pub fn still_live(key: &CommentKey, revert: &Review, default_branch: &str) -> String {
-    let body = fit(Size::Comment, |detail| {
-        let stacks = Truncated::of(&revert.stacks, detail.stack_sections).map(|stack| {
-            let outcome = match &stack.outcome {
-                Ok(annotated) => Ok(DiffBlock::new(&annotated.shown, &[], detail)),
-                Err(problems) => Err(Truncated::of(problems, detail.severe_rows)
-                    .map(|problem| ProblemView::new(problem, detail.line_width))),
-            };
-            (Code::new(&stack.affected.path), outcome)
-        });
-        super::markdown(&StillLive { default_branch: Code::new(default_branch), stacks })
-    });
-    format!("{key}\n{body}")
 }

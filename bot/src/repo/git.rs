@@ -149,7 +149,7 @@ impl Repository {
         let args = ["merge-base", "--is-ancestor", ancestor.as_str(), descendant.as_str()];
         match self.output(&args).await? {
             output if output.status.success() => Ok(true),
-            output if output.status.code() == Some(1) && output.stderr.is_empty() => Ok(false),
+            output if is_plain_no(&output) => Ok(false),
             _ if !self.has(ancestor).await? || !self.has(descendant).await? => Ok(false),
             output => Err(failure(&args, &output)),
         }
@@ -166,7 +166,7 @@ impl Repository {
     pub async fn has(&self, commit: &ObjectId) -> Result<bool, GitError> {
         let args = ["cat-file", "-e", commit.as_str()];
         match self.output(&args).await? {
-            output if output.status.code() == Some(1) && output.stderr.is_empty() => Ok(false),
+            output if is_plain_no(&output) => Ok(false),
             output => checked(&args, output).map(|_| true),
         }
     }
@@ -227,6 +227,8 @@ fn ranges(listing: &str) -> Result<Vec<CommitRange>, GitError> {
 pub(super) fn git(git_dir: &Path) -> std::process::Command {
     let mut command = std::process::Command::new("git");
     command.arg("--git-dir").arg(git_dir).args(["--no-replace-objects", "-c", "core.hooksPath=/dev/null"]);
+    // Its errors are told from its warnings by their first word, which it would translate.
+    command.env("LC_ALL", "C");
     for inherited in ["GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"] {
         command.env_remove(inherited);
     }
@@ -235,6 +237,12 @@ pub(super) fn git(git_dir: &Path) -> std::process::Command {
 
 async fn finish(command: &mut Command) -> Result<Output, GitError> {
     command.stdin(Stdio::null()).output().await.map_err(GitError::CannotRun)
+}
+
+/// git also exits with 1 when it cannot read a commit on the way, and then says `error:`. Traces and warnings are harmless.
+fn is_plain_no(output: &Output) -> bool {
+    let is_error = |line: &str| line.starts_with("error:") || line.starts_with("fatal:");
+    output.status.code() == Some(1) && !String::from_utf8_lossy(&output.stderr).lines().any(is_error)
 }
 
 fn checked(args: &[&str], output: Output) -> Result<Vec<u8>, GitError> {

@@ -11,6 +11,6 @@ mod tree;
 
 pub use git::{CommitRange, GitError, Merged, ObjectId, Remote, Repository};
 pub use index::{StackIndex, StackPath, SummaryCache};
-pub use scope::{AffectedStack, Conflict, PlannedBecause, affected_stacks};
+pub use scope::{AffectedStack, PlannedBecause, StateConflict, affected_stacks};
 pub use settings::{Applier, SETTINGS_FILE, Settings, SettingsError};
 pub use tree::Tree;

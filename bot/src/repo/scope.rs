@@ -27,7 +27,7 @@ pub struct AffectedStack {
     pub after: Vec<StackPath>,
     /// From 1. Stacks of one wave are independent of each other.
     pub wave: usize,
-    pub conflict: Option<Conflict>,
+    pub conflict: Option<StateConflict>,
 }
 
 impl AffectedStack {
@@ -51,7 +51,7 @@ pub enum PlannedBecause {
 
 /// A change that could orphan a whole state.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Conflict {
+pub enum StateConflict {
     SharedState {
         with: StackPath,
     },
@@ -121,7 +121,7 @@ fn surviving(
     };
     let sharing = location.iter().flat_map(|location| &in_head[location]).find(|other| **other != path);
     if let Some(other) = sharing {
-        conflict = Some(Conflict::SharedState { with: (*other).clone() });
+        conflict = Some(StateConflict::SharedState { with: (*other).clone() });
     }
     AffectedStack {
         path: path.clone(),
@@ -135,8 +135,8 @@ fn surviving(
     }
 }
 
-fn location_changed(base: &StackIndex, path: &StackPath) -> Option<Conflict> {
-    base.stacks[path].backend.clone().map(|from| Conflict::LocationChanged { from })
+fn location_changed(base: &StackIndex, path: &StackPath) -> Option<StateConflict> {
+    base.stacks[path].backend.clone().map(|from| StateConflict::LocationChanged { from })
 }
 
 fn differences(base: &StackIndex, old: &StackPath, head: &StackIndex, new: &StackPath) -> Vec<PlannedBecause> {
@@ -176,7 +176,7 @@ fn gone(base: &StackIndex, head: &StackIndex, path: &StackPath, in_head: &Locati
         because: vec![PlannedBecause::Deleted],
         after: Vec::new(),
         wave: 0,
-        conflict: (head.tree.has_sources(path.dir()) && !is_module).then_some(Conflict::NoLongerAStack),
+        conflict: (head.tree.has_sources(path.dir()) && !is_module).then_some(StateConflict::NoLongerAStack),
     })
 }
 

@@ -32,14 +32,12 @@ impl AnnotatedPlan {
     }
 }
 
-impl Review {
-    /// An export carries a value into the plans of other stacks.
-    pub(super) fn mask_across_stacks(&mut self) {
-        let mut all = Masked::default();
-        self.planned().for_each(|(_, annotated)| all.include(&annotated.masked));
-        for annotated in self.stacks.iter_mut().flat_map(|stack| &mut stack.outcome) {
-            hide_copies(&all, &mut annotated.shown, &mut annotated.notes);
-        }
+/// An export carries a value into the plans of other stacks.
+pub(super) fn mask_across_stacks(review: &mut Review) {
+    let mut all = Masked::default();
+    review.planned().for_each(|(_, annotated)| all.include(&annotated.masked));
+    for annotated in review.stacks.iter_mut().flat_map(|stack| &mut stack.outcome) {
+        hide_copies(&all, &mut annotated.shown, &mut annotated.notes);
     }
 }
 

@@ -15,17 +15,19 @@ use carina_lang::{Config, Fields};
 use futures::FutureExt;
 
 use super::analysis::{causes, formatting, iam_simulation, renames};
-use super::loader::{blocking, load_with};
-use super::{Access, AnnotatedPlan, Basis, Engine, Permissions, Review, StackReview, in_dependency_order};
+use super::annotate::mask_across_stacks;
+use super::{AnnotatedPlan, Basis, Permissions, Review, StackReview};
 use crate::access::Purpose;
+use crate::engine::{Engine, PlanMode, blocking, load_with};
 use crate::problem::Problem;
 use crate::repo::{AffectedStack, SETTINGS_FILE, Settings, SettingsError, StackIndex, StackPath};
+use crate::stack_order::in_dependency_order;
 
 /// A change to review: the base, and the head merged into it.
 pub struct Comparison<'a> {
     pub engine: &'a Engine,
     pub settings: &'a Settings,
-    pub access: Access,
+    pub mode: PlanMode,
     pub base: &'a StackIndex,
     pub head: &'a StackIndex,
     pub replace: &'a BTreeMap<StackPath, Vec<ReplaceRequest>>,
@@ -51,8 +53,8 @@ impl Comparison<'_> {
         let gathered =
             in_dependency_order(stacks, |affected, upstreams| self.gather(affected, upstreams).boxed()).await;
         let mut review = Review { stacks: gathered.into_iter().map(|one| one.review).collect(), ..Review::default() };
-        review.mask_across_stacks();
-        match self.idle_rules() {
+        mask_across_stacks(&mut review);
+        match self.check_head_settings() {
             Ok(idle) => review.idle_rules = idle,
             Err(error) => review.settings_error = Some(error),
         }
@@ -69,8 +71,8 @@ impl Comparison<'_> {
         review
     }
 
-    /// Checks the settings as the change leaves them. Only a change that edits them hears of what matches nothing.
-    fn idle_rules(&self) -> Result<Vec<String>, SettingsError> {
+    /// Checks the settings as the change leaves them. Gives the rules that match no stack, if the change edits them.
+    fn check_head_settings(&self) -> Result<Vec<String>, SettingsError> {
         let (tree, file) = (&self.head.tree, Path::new(SETTINGS_FILE));
         let settings = Settings::read(&**tree)?;
         if tree.shares(&self.base.tree, file) {
@@ -87,10 +89,10 @@ impl Comparison<'_> {
             inputs.base.extend(upstream.exports.base.clone());
             inputs.base_without_drift.extend(upstream.exports.base_without_drift.clone());
         }
-        let basis = match (self.access, &affected.location) {
-            (Access::Offline, _) => Basis::FilesOffline,
-            (Access::Full, Some(StateLocation::Local { .. })) => Basis::FilesLocalState,
-            (Access::Full, _) => Basis::Cloud,
+        let basis = match (self.mode, &affected.location) {
+            (PlanMode::Offline, _) => Basis::FilesOffline,
+            (PlanMode::Full, Some(StateLocation::Local { .. })) => Basis::FilesLocalState,
+            (PlanMode::Full, _) => Basis::Cloud,
         };
         let mut exports = Exports::default();
         let outcome = self.explain(affected, basis, inputs, &mut exports).await;
@@ -104,7 +106,7 @@ impl Comparison<'_> {
         inputs: Exports,
         exports: &mut Exports,
     ) -> Result<AnnotatedPlan, Vec<Problem>> {
-        let purpose = (self.access == Access::Full).then_some(Purpose::Plan);
+        let purpose = (self.mode == PlanMode::Full).then_some(Purpose::Plan);
         self.engine.check_conflict(affected, self.head, purpose).await?;
         let (base, head) = self.configs(affected, basis).await?;
         let mut permissions = Permissions::default();

@@ -8,9 +8,7 @@ mod annotate;
 mod findings;
 mod gather;
 mod inline;
-mod loader;
 mod model;
-mod order;
 
 pub use analysis::exposure::Exposure;
 pub use analysis::iam_diff::{Effect as PolicyEffect, Names, PolicyChange};
@@ -18,6 +16,4 @@ pub use analysis::iam_simulation::{MissingPermissions, Permissions, check_iam};
 pub use findings::{Finding, FindingKind, Level, Loss, SourceLine, findings};
 pub use gather::Comparison;
 pub use inline::{inline_text, inline_value};
-pub use loader::{Access, Engine, SummaryCaches};
 pub use model::*;
-pub use order::in_dependency_order;

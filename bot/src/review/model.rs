@@ -7,7 +7,7 @@ use carina_core::plan::{Cause, Change, Plan, Summary, Uncovered};
 use carina_lang::{Address, Location};
 
 use super::{Exposure, Permissions, PolicyChange};
-use crate::gate::{self, Blocker, Facts, Hold, Memberships, Permission, Request, Rules};
+use crate::gate::{self, Authority, Blocker, Facts, Hold, Memberships, Request, Rules};
 use crate::masking::Masked;
 use crate::problem::Problem;
 use crate::repo::{AffectedStack, Settings, SettingsError, StackPath};
@@ -46,7 +46,7 @@ impl StackReview {
         let blockers = gate::decide(&Facts {
             plan: outcome.as_ref().ok().filter(|_| basis == Basis::Cloud).map(|annotated| &annotated.exact),
             removes_stack: affected.deleted,
-            ..Facts::new(&rules, &Memberships::default(), Permission::Requested(Request::default()))
+            ..Facts::new(&rules, &Memberships::default(), Authority::Requested(Request::default()))
         });
         Self { affected, basis, blockers, outcome }
     }

@@ -8,7 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::Node;
-use super::queue::{Job, Task};
+use super::queue::{QueuedJob, Task};
 use super::repositories::Repository;
 use crate::event::{Event, EventKind};
 use crate::forge::Forge;
@@ -17,7 +17,7 @@ use crate::render::{DriftStatus, Retry};
 use crate::repo::GitError;
 use crate::workflow::{self, Interrupted};
 
-pub(super) async fn handle(node: &Node, job: &Job, retry: Retry) -> anyhow::Result<()> {
+pub(super) async fn handle(node: &Node, job: &QueuedJob, retry: Retry) -> anyhow::Result<()> {
     let repo = job.task.repo();
     // The settings may have changed since the job was queued.
     if !node.served.includes(repo) {
@@ -34,7 +34,7 @@ pub(super) async fn handle(node: &Node, job: &Job, retry: Retry) -> anyhow::Resu
     let handler = Handler { node, delivery: &job.delivery, github: &github, repository: &repository };
     let handled = match &job.task {
         Task::Event(event) => handler.event(event, retry).await,
-        Task::CatchUp(installed) => handler.until_interrupted(handler.catch_up(installed)).await,
+        Task::CatchUp(installed) => handler.until_interrupted(handler.queue_missed_events(installed)).await,
         Task::Drift(installed) => handler.until_interrupted(handler.drift(installed)).await,
     };
     if handled.as_ref().is_err_and(|error| error.chain().any(|cause| cause.is::<GitError>())) {
@@ -61,7 +61,7 @@ impl Handler<'_> {
         Ok(())
     }
 
-    async fn catch_up(&self, installed: &Installed) -> anyhow::Result<()> {
+    async fn queue_missed_events(&self, installed: &Installed) -> anyhow::Result<()> {
         self.enqueue(installed.event(EventKind::BranchMoved { push: None })).await?;
         let open: HashSet<_> = self.github.open_pulls().await?.into_iter().collect();
         let mut planned = self.repository.planned.lock().await;
@@ -94,7 +94,7 @@ impl Handler<'_> {
     }
 
     async fn enqueue(&self, event: Event) -> anyhow::Result<()> {
-        self.node.queue.push(&Job::new(self.delivery, Task::Event(event))).await
+        self.node.queue.push(&QueuedJob::new(self.delivery, Task::Event(event))).await
     }
 
     /// For work that holds no lock, and so can be dropped at any point.

@@ -21,7 +21,7 @@ const FAILURES_BEFORE_DISCARDING: u32 = 3;
 
 pub(super) struct Repositories {
     root: PathBuf,
-    most_bytes: u64,
+    max_bytes: u64,
     access_control: Arc<dyn AccessControl>,
     catalog: Arc<Catalog>,
     /// By folder, with when each was last asked for.
@@ -42,8 +42,8 @@ impl Repository {
 }
 
 impl Repositories {
-    pub fn new(root: PathBuf, most_bytes: u64, access_control: Arc<dyn AccessControl>, catalog: Arc<Catalog>) -> Self {
-        Self { root, most_bytes, access_control, catalog, open: Mutex::default() }
+    pub fn new(root: PathBuf, max_bytes: u64, access_control: Arc<dyn AccessControl>, catalog: Arc<Catalog>) -> Self {
+        Self { root, max_bytes, access_control, catalog, open: Mutex::default() }
     }
 
     pub async fn open(&self, repo: &RepoName) -> anyhow::Result<Arc<Repository>> {
@@ -82,7 +82,7 @@ impl Repositories {
         let mut open = self.open.lock().await;
         open.retain(|_, (repository, used)| is_in_use(repository) || used.elapsed() < CLOSE_WHEN_IDLE_FOR);
         for Cache { folder, bytes, .. } in caches {
-            if total > self.most_bytes && !open.get(&folder).is_some_and(|(repository, _)| is_in_use(repository)) {
+            if total > self.max_bytes && !open.get(&folder).is_some_and(|(repository, _)| is_in_use(repository)) {
                 open.remove(&folder);
                 discard(&folder).await;
                 total -= bytes;

@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use super::Node;
-use super::queue::{Job, Task};
+use super::queue::{QueuedJob, Task};
 use crate::github::Installed;
 
 const PROBE_EVERY: Duration = Duration::from_secs(5);
@@ -70,7 +70,7 @@ async fn enqueue_all(node: &Node, delivery: &str, task: fn(Installed) -> Task) -
             Vec::new()
         });
         for installed in repositories.into_iter().filter(|installed| node.served.includes(&installed.repo)) {
-            node.queue.push(&Job::new(delivery, task(installed))).await?;
+            node.queue.push(&QueuedJob::new(delivery, task(installed))).await?;
         }
     }
     outcome

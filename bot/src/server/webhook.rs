@@ -16,7 +16,7 @@ use sha2::Sha256;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::Node;
-use super::queue::{Job, Task};
+use super::queue::{QueuedJob, Task};
 use crate::event::EventKind;
 use crate::github::{parse_event, pull_head};
 
@@ -91,7 +91,7 @@ async fn store(node: &Node, headers: &HeaderMap, body: Body) -> Result<Answer, A
     // A single node's queue merges waiting plans by itself, which a shared one cannot.
     let may_be_superseded = node.running_plans.is_none() && matches!(event.kind, EventKind::PullChanged { .. });
     let head = may_be_superseded.then(|| pull_head(&body)).flatten();
-    let job = Job { delivery, task: Task::Event(event), head };
+    let job = QueuedJob { delivery, task: Task::Event(event), head };
     let (delivery, repo, pull) = (&job.delivery, job.task.repo().as_str(), job.task.pull().map(|pull| pull.0));
     if let Err(error) = node.queue.push(&job).await {
         tracing::error!(delivery, repo, pull, "a webhook could not be stored: {error:#}");

@@ -9,7 +9,7 @@ use carina_core::retry::Backoff;
 use futures::FutureExt;
 use tracing::Instrument;
 
-use super::queue::{Claim, Job, Settlement};
+use super::queue::{Claim, QueuedJob, Settlement};
 use super::{Node, handler};
 use crate::event::Lane;
 use crate::forge::ForgeError;
@@ -36,7 +36,7 @@ pub(super) async fn work(node: Arc<Node>, lane: Lane) {
 }
 
 async fn work_on(node: &Node, lane: Lane, claim: Claim) {
-    let job = Job::decode(&claim.body);
+    let job = QueuedJob::decode(&claim.body);
     let known = job.as_ref().ok();
     let span = tracing::info_span!(
         "job",
@@ -59,7 +59,7 @@ async fn work_on(node: &Node, lane: Lane, claim: Claim) {
     run.instrument(span).await;
 }
 
-async fn attempt(node: &Node, lane: Lane, job: &Job, attempt: u32) -> Settlement {
+async fn attempt(node: &Node, lane: Lane, job: &QueuedJob, attempt: u32) -> Settlement {
     if attempt > MAX_ATTEMPTS {
         return Settlement::GiveUp { reason: format!("it was begun {MAX_ATTEMPTS} times, and the last never ended") };
     }

@@ -1,4 +1,4 @@
-//! The forms in which plans and records are written, apart from the types that the code works with.
+//! How stored forms are declared, and that of a plan. Those of the records are in `records/format.rs`.
 //!
 //! What a release has stored must open in every later one. So a stored form is a type of its own, and renaming or adding
 //! a field in the model stops the build here instead of changing the format. To follow a rename, keep the old spelling

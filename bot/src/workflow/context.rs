@@ -12,12 +12,12 @@ use uuid::Uuid;
 
 use super::{Handled, Job, Runtime, Workflow};
 use crate::access::Forbidden;
+use crate::engine::{Engine, PlanMode};
 use crate::event::EventKind;
 use crate::forge::{Forge, PullNumber, RepoName};
 use crate::records::{Located, PullPlans, RecordLocation, RecordStore};
 use crate::render::Retry;
 use crate::repo::{AffectedStack, Merged, ObjectId, Repository, Settings, SettingsError, StackIndex, Tree};
-use crate::review::{Access, Engine};
 
 pub(super) struct JobContext<'a> {
     pub engine: &'a Engine,
@@ -41,7 +41,7 @@ pub(super) struct DefaultBranch {
     pub settings: Settings,
     pub settings_error: Option<SettingsError>,
     tree: Arc<Tree>,
-    indexes: Mutex<HashMap<(ObjectId, Access), Arc<StackIndex>>>,
+    indexes: Mutex<HashMap<(ObjectId, PlanMode), Arc<StackIndex>>>,
 }
 
 impl<'a> JobContext<'a> {
@@ -113,13 +113,13 @@ impl<'a> JobContext<'a> {
     }
 
     /// The stacks of a commit or tree.
-    pub async fn index(&self, main: &DefaultBranch, id: &ObjectId, access: Access) -> anyhow::Result<Arc<StackIndex>> {
-        let key = (id.clone(), access);
+    pub async fn index(&self, main: &DefaultBranch, id: &ObjectId, mode: PlanMode) -> anyhow::Result<Arc<StackIndex>> {
+        let key = (id.clone(), mode);
         if let Some(known) = main.indexes.lock().get(&key) {
             return Ok(known.clone());
         }
         let tree = if *id == main.tip { main.tree.clone() } else { self.git.tree(id).await? };
-        let index = Arc::new(self.engine.index(tree, &main.settings, access).await);
+        let index = Arc::new(self.engine.index(tree, &main.settings, mode).await);
         main.indexes.lock().insert(key, index.clone());
         Ok(index)
     }
@@ -130,10 +130,10 @@ impl<'a> JobContext<'a> {
         main: &DefaultBranch,
         base: &ObjectId,
         head: &ObjectId,
-        access: Access,
+        mode: PlanMode,
     ) -> anyhow::Result<Result<Arc<StackIndex>, Vec<String>>> {
         Ok(match self.git.merge(base, head).await? {
-            Merged::Clean(tree) => Ok(self.index(main, &tree, access).await?),
+            Merged::Clean(tree) => Ok(self.index(main, &tree, mode).await?),
             Merged::Conflict(files) => Err(files),
         })
     }

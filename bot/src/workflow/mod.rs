@@ -24,11 +24,12 @@ pub use handlers::drift::Drift;
 use self::context::JobContext;
 use self::handlers::{command, confirm, drift, merge_group, pull_changed, pull_closed, push};
 use crate::access::AccessControl;
+use crate::engine::{Engine, SummaryCaches};
 use crate::event::{Event, EventKind};
 use crate::forge::{Conclusion, Forge, Issues, PullNumber, RepoName};
 use crate::render::{ResultKind, Retry};
 use crate::repo::{Repository, StackPath};
-use crate::review::{Engine, Review, SummaryCaches};
+use crate::review::Review;
 
 /// Serves one repository. It holds only caches, and any number of jobs may use it at once.
 pub struct Workflow {

@@ -12,7 +12,7 @@ use crate::versioned;
 const FORMAT_VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Job {
+pub struct QueuedJob {
     /// The webhook's delivery, or the timer's tick, that led to it.
     pub delivery: String,
     pub task: Task,
@@ -36,7 +36,7 @@ struct Envelope<T> {
     job: T,
 }
 
-impl Job {
+impl QueuedJob {
     pub fn new(delivery: &str, task: Task) -> Self {
         Self { delivery: delivery.to_owned(), task, head: None }
     }
@@ -108,13 +108,13 @@ mod tests {
     #[test]
     fn stored_jobs_of_version_1_are_read_and_written_alike() {
         for line in include_str!("../../../tests/fixtures/jobs-v1.jsonl").lines() {
-            assert_eq!(Job::decode(line).unwrap().encode().unwrap(), line);
+            assert_eq!(QueuedJob::decode(line).unwrap().encode().unwrap(), line);
         }
     }
 
     #[test]
     fn a_newer_job_asks_for_an_upgrade() {
-        let error = Job::decode(r#"{"format_version":2,"jobs":[]}"#).unwrap_err();
+        let error = QueuedJob::decode(r#"{"format_version":2,"jobs":[]}"#).unwrap_err();
         assert_eq!(format!("{error:#}"), "cannot read the job: it has format version 2; upgrade carina-bot");
     }
 }

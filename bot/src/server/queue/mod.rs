@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-pub use job::{Job, Task};
+pub use job::{QueuedJob, Task};
 pub use sqlite::SqliteQueue;
 pub use sqs::SqsQueue;
 
@@ -19,7 +19,7 @@ use crate::event::Lane;
 #[async_trait]
 pub trait Queue: Send + Sync {
     /// Returns once the job would survive a crash.
-    async fn push(&self, job: &Job) -> anyhow::Result<()>;
+    async fn push(&self, job: &QueuedJob) -> anyhow::Result<()>;
 
     /// Waits for a job. One that a dropped call had already taken comes back by itself.
     async fn take(&self, lane: Lane) -> anyhow::Result<Claim>;

@@ -12,7 +12,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use sha2::{Digest, Sha256};
 use tokio::sync::{Notify, oneshot};
 
-use super::{Claim, Depth, Job, Queue, Receipt, Settlement};
+use super::{Claim, Depth, Queue, QueuedJob, Receipt, Settlement};
 use crate::event::Lane;
 
 const FORMAT_VERSION: u32 = 1;
@@ -165,7 +165,7 @@ impl Store {
 #[async_trait]
 impl Queue for SqliteQueue {
     /// A task that is already waiting is not queued twice, so one plan serves any number of pushes.
-    async fn push(&self, job: &Job) -> anyhow::Result<()> {
+    async fn push(&self, job: &QueuedJob) -> anyhow::Result<()> {
         let (lane, group, body) = (job.task.lane(), job.task.group(), job.encode()?);
         let repo = job.task.repo().as_str().to_ascii_lowercase();
         let digest = Sha256::digest(serde_json::to_vec(&job.task)?).to_vec();

@@ -19,7 +19,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use super::{Claim, Depth, Job, Queue, Receipt, Settlement, Task};
+use super::{Claim, Depth, Queue, QueuedJob, Receipt, Settlement, Task};
 use crate::event::Lane;
 
 /// A repository's pull requests share this many groups in each lane, which bounds how many workers it can take
@@ -76,7 +76,7 @@ impl SqsQueue {
             .wait_time_seconds(LONG_POLL_SECONDS)
             .visibility_timeout(whole_seconds(*visibility))
             .message_system_attribute_names(MessageSystemAttributeName::All);
-        let messages = request.send().await.map_err(annotated)?.messages;
+        let messages = request.send().await.map_err(explained)?.messages;
         Ok(messages.into_iter().flatten().next().map(|message| self.claim(message)))
     }
 
@@ -103,11 +103,11 @@ impl SqsQueue {
 #[async_trait]
 impl Queue for SqsQueue {
     /// SQS drops the same task of the same delivery for five minutes, so every node may send a timer's jobs.
-    async fn push(&self, job: &Job) -> anyhow::Result<()> {
+    async fn push(&self, job: &QueuedJob) -> anyhow::Result<()> {
         let body = job.encode()?;
         let request = self.remote.client.send_message().queue_url(&self.remote.url);
         let request = request.message_group_id(group_id(&job.task)).message_deduplication_id(hashed(&body));
-        request.message_body(body).send().await.map(drop).map_err(annotated)
+        request.message_body(body).send().await.map(drop).map_err(explained)
     }
 
     async fn take(&self, lane: Lane) -> anyhow::Result<Claim> {
@@ -117,7 +117,7 @@ impl Queue for SqsQueue {
         loop {
             let Some(claim) = self.receive().await? else { continue };
             // What waits here is bounded, because SQS hands out one message of a group at a time.
-            match Job::decode(&claim.body).ok().and_then(|job| self.passed_on.get(&job.task.lane())) {
+            match QueuedJob::decode(&claim.body).ok().and_then(|job| self.passed_on.get(&job.task.lane())) {
                 Some((other_lane, _)) => {
                     // With no worker left there, the claim is dropped and the message comes back.
                     let _ = other_lane.send(claim);
@@ -174,11 +174,11 @@ impl Receipt for Held {
                 let reason = MessageAttributeValue::builder().data_type("String").string_value(reason).build()?;
                 let request = client.send_message().queue_url(dead_letters).message_attributes("reason", reason);
                 let request = request.message_group_id(&self.group).message_deduplication_id(&self.id);
-                request.message_body(&self.body).send().await.map_err(annotated)?;
+                request.message_body(&self.body).send().await.map_err(explained)?;
             }
             (Settlement::Done | Settlement::GiveUp { .. }, _) => {}
         }
-        client.delete_message().queue_url(url).receipt_handle(&self.handle).send().await.map(drop).map_err(annotated)
+        client.delete_message().queue_url(url).receipt_handle(&self.handle).send().await.map(drop).map_err(explained)
     }
 }
 
@@ -191,7 +191,7 @@ impl Drop for Held {
 impl Remote {
     async fn hide(&self, handle: &str, time: Duration) -> anyhow::Result<()> {
         let request = self.client.change_message_visibility().queue_url(&self.url).receipt_handle(handle);
-        request.visibility_timeout(whole_seconds(time)).send().await.map(drop).map_err(annotated)
+        request.visibility_timeout(whole_seconds(time)).send().await.map(drop).map_err(explained)
     }
 }
 
@@ -245,21 +245,21 @@ fn region_in(url: &str) -> Option<&str> {
 
 async fn attributes(client: &Client, url: &str) -> anyhow::Result<HashMap<QueueAttributeName, String>> {
     let request = client.get_queue_attributes().queue_url(url).attribute_names(QueueAttributeName::All);
-    Ok(request.send().await.map_err(annotated)?.attributes.unwrap_or_default())
+    Ok(request.send().await.map_err(explained)?.attributes.unwrap_or_default())
 }
 
 /// A dead-letter queue is in its source's account and region, so only the name differs.
-fn redrive_target(url: &str, access_control: &str) -> Option<String> {
+fn redrive_target(url: &str, policy: &str) -> Option<String> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Redrive {
         dead_letter_target_arn: String,
     }
-    let arn = serde_json::from_str::<Redrive>(access_control).ok()?.dead_letter_target_arn;
+    let arn = serde_json::from_str::<Redrive>(policy).ok()?.dead_letter_target_arn;
     Some(format!("{}/{}", url.rsplit_once('/')?.0, arn.rsplit_once(':')?.1))
 }
 
-fn annotated(error: impl ProvideErrorMetadata + std::error::Error + Send + Sync + 'static) -> anyhow::Error {
+fn explained(error: impl ProvideErrorMetadata + std::error::Error + Send + Sync + 'static) -> anyhow::Error {
     match error.code() {
         Some(code) => anyhow!("SQS answered {code}: {}", error.message().unwrap_or_default()),
         None => anyhow!("cannot reach SQS: {}", anyhow::Error::from(error).root_cause()),

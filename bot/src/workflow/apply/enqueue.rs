@@ -1,38 +1,25 @@
 //! Writes a pending apply for each stack that a merge or a push affects.
 //!
-//! This is where a review becomes an authorization: the plan that was on the pull request when it was merged is copied
-//! into the pending apply, with who merged and who had approved. A direct push gets none, and so waits to be confirmed.
+//! They are written before anything is applied, so that a job that dies leaves its work to the next. A direct push gets
+//! no authorization, and so waits to be confirmed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use carina_lang::S3Config;
 use jiff::Timestamp;
 
+use super::abandoned;
+use super::authorize::{Reviewed, authorized_by, read_reviewed};
+use super::cursor::{advance_cursors, read_cursors_up_to_tip};
 use super::discover::{BranchUpdate, MergeFinder, Source};
-use super::holds;
 use super::queue::ApplyQueue;
-use crate::forge::{Login, Merge, PullRequest};
-use crate::gate::{Authorization, LatestReviews};
+use crate::engine::PlanMode;
 use crate::markers::CommentKey;
-use crate::records::{
-    ApplyState, Cursor, Located, PendingApply, PullPlans, RecordLocation, RecordStore, ReplyTo, Work,
-};
+use crate::records::{ApplyState, Located, PendingApply, ReplyTo, Work};
 use crate::repo::{ObjectId, Settings, StackPath, affected_stacks};
-use crate::review::Access;
 use crate::workflow::comments::post_job_error;
 use crate::workflow::context::{DefaultBranch, JobContext, location_of, state_of};
 use crate::workflow::plan::requested_stacks;
-use crate::workflow::reviewers::{Pushers, latest_reviews, pushers};
-
-/// What a merged pull request's reviewers saw and said.
-#[derive(Default)]
-struct Reviewed {
-    plans: Vec<Located<PullPlans>>,
-    reviews: LatestReviews,
-    pushers: BTreeSet<Login>,
-}
-
-type Cursors = BTreeMap<RecordLocation, Option<ObjectId>>;
 
 /// Enqueues `from_event`, and all that has landed since the cursor. Then it moves the cursor to the tip.
 pub(super) async fn enqueue_new_commits(
@@ -60,73 +47,9 @@ pub(super) async fn enqueue_new_commits(
     Ok(())
 }
 
-/// A cursor that is ahead of our fetch means that another job has seen a newer tip, so the branch is fetched again.
-async fn read_cursors_up_to_tip(
-    ctx: &JobContext<'_>,
-    queue: &mut ApplyQueue,
-    from_event: &[BranchUpdate],
-) -> anyhow::Result<Cursors> {
-    loop {
-        find_stores(ctx, queue, from_event).await?;
-        let cursors = read_cursors(ctx, queue).await;
-        let mut is_behind = false;
-        for cursor in cursors.values().flatten().collect::<BTreeSet<_>>() {
-            is_behind |= !ctx.git.contains(&queue.main.tip, cursor).await?;
-        }
-        if !is_behind || ctx.is_still_tip(&queue.main).await? {
-            return Ok(cursors);
-        }
-        queue.main = ctx.fetch_default_branch(&[]).await?;
-    }
-}
-
-/// A bucket whose last stack has just been deleted is named only by the commit before.
-async fn find_stores(ctx: &JobContext<'_>, queue: &mut ApplyQueue, from_event: &[BranchUpdate]) -> anyhow::Result<()> {
-    let last_step = ctx.git.line(None, &queue.main.tip, 1).await?;
-    let ranges = last_step.iter().chain(from_event.iter().map(|update| &update.range));
-    let commits: BTreeSet<_> = ranges.map(|range| range.before.clone()).chain([queue.main.tip.clone()]).collect();
-    for commit in commits {
-        let index = ctx.index(&queue.main, &commit, Access::Full).await?;
-        queue.add_stores(ctx.record_stores(&[&index]).await);
-    }
-    Ok(())
-}
-
-async fn read_cursors(ctx: &JobContext<'_>, queue: &mut ApplyQueue) -> Cursors {
-    let mut cursors = Cursors::new();
-    for store in queue.reachable_stores() {
-        match store.cursor(ctx.repo).await {
-            Ok(cursor) => {
-                cursors.insert(store.id().clone(), cursor.map(|cursor| cursor.commit));
-            }
-            Err(error) => {
-                tracing::warn!("{:#}", anyhow::Error::from(error));
-                queue.out_of_reach.insert(store.id().clone());
-            }
-        }
-    }
-    cursors
-}
-
-async fn advance_cursors(ctx: &JobContext<'_>, queue: &ApplyQueue, cursors: &Cursors) {
-    let tip = &queue.main.tip;
-    for store in queue.reachable_stores() {
-        let read = cursors.get(store.id()).and_then(Option::as_ref);
-        if read == Some(tip) {
-            continue;
-        }
-        // If another job has moved it meanwhile, it may be further on.
-        let advance =
-            |now: Option<Cursor>| now.filter(|now| Some(&now.commit) != read).unwrap_or(Cursor { commit: tip.clone() });
-        if let Err(error) = store.update_cursor(ctx.repo, advance).await {
-            tracing::warn!("{:#}", anyhow::Error::from(error));
-        }
-    }
-}
-
 async fn enqueue_update(ctx: &JobContext<'_>, queue: &mut ApplyQueue, update: &BranchUpdate) -> anyhow::Result<()> {
-    let base = ctx.index(&queue.main, &update.range.before, Access::Full).await?;
-    let head = ctx.index(&queue.main, &update.range.after, Access::Full).await?;
+    let base = ctx.index(&queue.main, &update.range.before, PlanMode::Full).await?;
+    let head = ctx.index(&queue.main, &update.range.after, PlanMode::Full).await?;
     if Settings::read(&*head.tree).is_ok_and(|settings| settings.plan_only) {
         return Ok(());
     }
@@ -155,7 +78,7 @@ async fn enqueue_update(ctx: &JobContext<'_>, queue: &mut ApplyQueue, update: &B
         }
     }
     if let Source::Merge(pull, _) = &update.source
-        && let Err(error) = holds::report_abandoned_states(ctx, pull, &reviewed.plans, [&base, &head]).await
+        && let Err(error) = abandoned::report_abandoned_states(ctx, pull, &reviewed.plans, [&base, &head]).await
     {
         queue.defer_error(error);
         is_complete = false;
@@ -167,38 +90,6 @@ async fn enqueue_update(ctx: &JobContext<'_>, queue: &mut ApplyQueue, update: &B
         }
     }
     Ok(())
-}
-
-/// A read that fails is an error here: passing over it would turn a reviewed merge into an unreviewed one.
-async fn read_reviewed(
-    ctx: &JobContext<'_>,
-    pull: &PullRequest,
-    base: &ObjectId,
-    stores: &[RecordStore],
-) -> anyhow::Result<Reviewed> {
-    let Pushers { known: pushers, are_all } = pushers(ctx, pull, base).await?;
-    if !are_all {
-        // The log may never come, and a merge cannot be asked for again.
-        tracing::warn!(
-            "GitHub does not say who pushed the head of pull request {}, so their approval counts",
-            pull.number
-        );
-    }
-    let mut plans = Vec::new();
-    for store in stores {
-        plans.extend(store.locate(store.pull_plans(ctx.repo, pull.number).await?));
-    }
-    if plans.is_empty() {
-        return Ok(Reviewed { pushers, ..Reviewed::default() });
-    }
-    let (comments, reviews) = tokio::try_join!(ctx.forge.comments(pull.number), ctx.forge.reviews(pull.number))?;
-    let mut reviews = latest_reviews(ctx.forge, pull, &reviews).await?;
-    reviews.drop_approvals_of(&pushers);
-    for Located { record, .. } in &mut plans {
-        record.find_posted(&comments);
-        record.accept_if_approved(&reviews);
-    }
-    Ok(Reviewed { plans, reviews, pushers })
 }
 
 fn new_pending(update: &BranchUpdate, path: &StackPath, state: &S3Config, reviewed: &Reviewed) -> PendingApply {
@@ -228,18 +119,6 @@ fn new_pending(update: &BranchUpdate, path: &StackPath, state: &S3Config, review
     }
 }
 
-/// A merge authorizes the accepted plan, if it was of the merged head and there to be seen.
-fn authorized_by(
-    merge: &Merge,
-    pull: &PullRequest,
-    plans: &PullPlans,
-    reviews: &LatestReviews,
-) -> Option<Authorization> {
-    let accepted = plans.state.accepted()?;
-    let was_seen = accepted.posted && accepted.is_for(&pull.head) && accepted.posted_at.was_by(merge.at);
-    was_seen.then(|| accepted.authorization(&merge.by, reviews))
-}
-
 /// One that is there already stays as it is, except that it learns who pushed.
 async fn write_pending(
     ctx: &JobContext<'_>,
@@ -255,8 +134,9 @@ async fn write_pending(
     }
     store.ensure_bucket().await?;
     let write = |old: Option<PendingApply>| {
-        let old = old.unwrap_or_else(|| pending.clone());
-        Some(PendingApply { author: pending.author.clone().or(old.author.clone()), ..old })
+        let mut kept = old.unwrap_or_else(|| pending.clone());
+        kept.learn_author(pending.author.as_ref());
+        Some(kept)
     };
     store.update_pending_apply(ctx.repo, &pending.trigger, &pending.location, write).await?;
     Ok(())

@@ -22,10 +22,11 @@ use super::order::StackApply;
 use super::progress::Progress;
 use super::queue::{ApplyQueue, finish_pending};
 use crate::access::Purpose;
+use crate::engine::Engine;
 use crate::problem::Problem;
 use crate::records::{ApplyState, PendingApply, Work};
 use crate::repo::StackPath;
-use crate::review::{Engine, in_dependency_order};
+use crate::stack_order::in_dependency_order;
 use crate::workflow::context::{DefaultBranch, JobContext};
 use crate::workflow::{Interrupted, Runtime};
 

@@ -6,11 +6,11 @@ use carina_core::backend::StateLocation;
 use carina_core::plan::Plan;
 
 use super::order::StackApply;
+use crate::engine::PlanMode;
 use crate::forge::{Forge, ForgeError, Login, RepoName};
-use crate::gate::{self, Blocker, Facts, Hold, Memberships, PendingChange, Permission, Rules};
+use crate::gate::{self, Authority, Blocker, Facts, Hold, Memberships, PendingChange, Rules};
 use crate::records::{PendingApply, RecordStore};
 use crate::repo::{Applier, PlannedBecause, StackPath, affected_stacks};
-use crate::review::Access;
 use crate::workflow::context::{DefaultBranch, JobContext};
 
 /// Those of the gate's [`Facts`] that an apply already has.
@@ -35,24 +35,30 @@ pub(super) async fn ask_gate(
         None => Vec::new(),
     };
     let pending: Vec<_> = landed.iter().chain(pending).collect();
-    let mut memberships = Memberships::default();
-    let mut changes = Vec::new();
-    for one in &pending {
-        for authorization in &one.authorizations {
-            look_up_teams(ctx.forge, &rules, &authorization.appliers, &mut memberships).await?;
-        }
-        changes.push(with_ancestry(ctx, main, one, &pending).await?);
-    }
-    Ok(gate::decide(&Facts {
+    let (nobody, mut memberships) = (Memberships::default(), Memberships::default());
+    let mut changes: Vec<_> = pending.iter().map(|one| one.as_change()).collect();
+    let known = Facts {
         rules: &rules,
-        memberships: &memberships,
+        memberships: &nobody,
         plan,
         removes_stack: stack.affected.deleted,
         waiting_upstreams,
         hold,
-        pending: &changes,
-        permission: Permission::Recorded { is_first_plan },
-    }))
+        pending: &changes.clone(),
+        authority: Authority::Recorded { is_first_plan },
+    };
+    // Only what the decision depends on is looked up, so that an outage elsewhere does not hold it up.
+    if gate::reads_authorizations(&known) {
+        for one in &pending {
+            for authorization in &one.authorizations {
+                look_up_teams(ctx.forge, &rules, &authorization.appliers, &mut memberships).await?;
+            }
+        }
+        for position in gate::needs_ancestry(&Facts { memberships: &memberships, ..known.clone() }) {
+            changes[position] = with_ancestry(ctx, main, pending[position], &pending).await?;
+        }
+    }
+    Ok(gate::decide(&Facts { memberships: &memberships, pending: &changes, ..known }))
 }
 
 /// The merges and pushes that a stack has yet to be brought up to.
@@ -124,8 +130,8 @@ async fn edits_its_stack(ctx: &JobContext<'_>, main: &DefaultBranch, pending: &P
     if !ctx.can_get(&pending.before).await? || !ctx.can_get(&pending.commit).await? {
         return Ok(true);
     }
-    let before = ctx.index(main, &pending.before, Access::Full).await?;
-    let after = ctx.index(main, &pending.commit, Access::Full).await?;
+    let before = ctx.index(main, &pending.before, PlanMode::Full).await?;
+    let after = ctx.index(main, &pending.commit, PlanMode::Full).await?;
     let affected = affected_stacks(&before, &after, &BTreeSet::new());
     let own = affected.iter().filter(|stack| stack.location.as_ref() == Some(&pending.location));
     Ok(own.flat_map(|stack| &stack.because).any(|because| !matches!(because, PlannedBecause::Reads(_))))

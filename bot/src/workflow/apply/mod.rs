@@ -3,20 +3,24 @@
 //! An event is only a hint, and a job can die at any point. So every job that may apply does the same steps, on all that
 //! is outstanding in the repository:
 //!
-//! 1. [`discover`] finds the merges and pushes since the cursor.
-//! 2. [`enqueue`] writes a pending apply for each stack that one affects, with what the merge authorized.
+//! 1. [`discover`] finds the merges and pushes since the [`cursor`].
+//! 2. [`enqueue`] writes a pending apply for each stack that one affects, with what [`authorize`] makes of the review.
 //! 3. [`order`] gathers the pending applies by stack, in dependency order.
-//! 4. [`execute`] runs the engine's apply on each stack. Under the state's lock, [`approver`] collects the [`facts`],
-//!    asks the gate, and afterwards writes the history entry and the new states.
-//! 5. [`report`] posts each result, and deletes the pending applies that are finished.
+//! 4. [`execute`] runs the engine's apply on each stack. Under the state's lock, [`approver`] collects the [`facts`] and
+//!    asks the gate.
+//! 5. [`outcome`] writes the history entry and the new states, before the lock is released.
+//! 6. [`report`] posts each result, and deletes the pending applies that are finished.
 
+pub(super) mod abandoned;
 mod approver;
+mod authorize;
+mod cursor;
 pub(super) mod discover;
 mod enqueue;
 mod execute;
 pub(super) mod facts;
-pub(super) mod holds;
 mod order;
+mod outcome;
 mod progress;
 mod queue;
 mod report;
@@ -29,7 +33,7 @@ use super::context::JobContext;
 
 /// Enqueues and applies all that has landed, and finishes what earlier jobs have left. `from_event` is what the event
 /// itself says has landed.
-pub(super) async fn catch_up(
+pub(super) async fn apply_landed(
     ctx: &JobContext<'_>,
     queue: &mut ApplyQueue,
     mut finder: MergeFinder<'_>,

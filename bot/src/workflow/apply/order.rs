@@ -11,11 +11,11 @@ use carina_core::plan::ReplaceRequest;
 
 use super::queue::{ApplyQueue, finish_pending};
 use crate::access::Purpose;
+use crate::engine::PlanMode;
 use crate::forge::{PullNumber, PullState};
 use crate::problem::Problem;
 use crate::records::{ApplyState, Located, PendingApply, RecordStore, Trigger, Work};
 use crate::repo::{AffectedStack, ObjectId, Settings, StackIndex, StackPath, affected_stacks};
-use crate::review::Access;
 use crate::workflow::context::{DefaultBranch, JobContext, state_of};
 
 /// One stack with all that waits to be applied to it.
@@ -64,7 +64,7 @@ pub(super) async fn landed_stacks(
             by_stack.entry(record.location.clone()).or_insert((store, Vec::new())).1.push(record);
         }
     }
-    let tip = ctx.index(main, &main.tip, Access::Full).await?;
+    let tip = ctx.index(main, &main.tip, PlanMode::Full).await?;
     let has_pending = |path: &&StackPath| tip.location(path).is_some_and(|location| by_stack.contains_key(&location));
     let paths: BTreeSet<_> = tip.stacks.keys().filter(has_pending).cloned().collect();
 
@@ -78,7 +78,7 @@ pub(super) async fn landed_stacks(
         for PendingApply { before, .. } in &pending {
             if !since.contains_key(before) {
                 let commit = if ctx.can_get(before).await? { before } else { &main.tip };
-                let base = ctx.index(main, commit, Access::Full).await?;
+                let base = ctx.index(main, commit, PlanMode::Full).await?;
                 since.insert(before.clone(), (base.clone(), affected_stacks(&base, &tip, &paths)));
             }
             let (base, affected) = &since[before];
@@ -165,13 +165,13 @@ async fn stacks_of_pull(
     pending: Vec<Located<PendingApply>>,
 ) -> anyhow::Result<Vec<StackApply>> {
     let pull = ctx.forge.pull_request(number).await?;
-    let base = ctx.index(main, &main.tip, Access::Full).await?;
+    let base = ctx.index(main, &main.tip, PlanMode::Full).await?;
     let is_current = |one: &PendingApply| {
         pull.state == PullState::Open && pull.base_branch == ctx.default_branch && pull.head == one.commit
     };
     let mut head = None;
     if pending.iter().any(|one| is_current(&one.record)) && ctx.can_get(&pull.head).await? {
-        head = ctx.index_merged(main, &main.tip, &pull.head, Access::Full).await?.ok();
+        head = ctx.index_merged(main, &main.tip, &pull.head, PlanMode::Full).await?.ok();
     }
     let paths = pending.iter().map(|one| one.record.path.clone()).collect();
     let affected = head.as_ref().map(|head| affected_stacks(&base, head, &paths)).unwrap_or_default();

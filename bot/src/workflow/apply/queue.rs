@@ -1,4 +1,5 @@
-//! A repository's pending applies, as one job sees them.
+//! A repository's pending applies, as one job sees them. They are the apply queue, which is apart from the service's
+//! queue of jobs.
 //!
 //! They lie in as many buckets as the repository has states in. One bucket that is out of reach must not hold up the
 //! stacks of the others, so its error is kept, and the job fails with it only once the rest is done.

@@ -10,7 +10,7 @@ use crate::markers::CommentKey;
 use crate::records::{PendingApply, ReplyTo, Trigger};
 use crate::render::Refusal;
 use crate::workflow::apply::discover::MergeFinder;
-use crate::workflow::apply::{ApplyQueue, catch_up, process_queue};
+use crate::workflow::apply::{ApplyQueue, apply_landed, process_queue};
 use crate::workflow::comments::final_comment;
 use crate::workflow::context::JobContext;
 use crate::workflow::plan::PullContext;
@@ -34,7 +34,7 @@ pub(super) async fn apply(
         // An interrupted apply before the merge may have its records in a bucket that only this branch names.
         queue.add_stores(PullContext::load(ctx, pull.clone(), None).await?.stores);
     }
-    catch_up(ctx, &mut queue, finder, from_event).await?;
+    apply_landed(ctx, &mut queue, finder, from_event).await?;
 
     // If this job is a second try, catching up has just taken up the first one's work.
     let pending = queue.pending_applies(ctx.repo).await?;

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::answer::{Answer, ApplyRequest, named_stacks, refused};
 use crate::event::Origin;
 use crate::forge::{Login, PullRequest, ReviewState};
-use crate::gate::{self, Authorization, Blocker, Facts, LatestReviews, Permission, Request, Rules};
+use crate::gate::{self, Authority, Authorization, Blocker, Facts, LatestReviews, Request, Rules};
 use crate::records::{ApplyState, Located, PendingApply, PostedPlan, PullPlans, ReplyTo, Trigger, Work};
 use crate::render::{Notice, Refusal};
 use crate::repo::{AffectedStack, StackPath, affected_stacks};
@@ -81,7 +81,8 @@ pub(super) async fn enqueue(
     for Located { store, record } in pending {
         // From now on the stack is planned even if a push takes the change back, which must then be undone.
         let keep = |plans: Option<PullPlans>| {
-            let mut plans = PullPlans { requested: true, ..plans? };
+            let mut plans = plans?;
+            plans.request(None);
             plans.find_posted(&comments);
             plans.accept_if_approved(&command.reviews);
             Some(plans)
@@ -134,13 +135,20 @@ async fn refusals(
     posted: &PostedPlan,
 ) -> anyhow::Result<Vec<Refusal>> {
     let ApplyCommand { loaded, origin, request, reviews, .. } = command;
+    let stack = || affected.path.clone();
+    if !posted.posted_at.precedes(origin.comment, origin.at) {
+        // They asked for another plan, so what this one lacks is beside the point.
+        let second =
+            left_out_upstreams.iter().map(|first| Refusal::GoesSecond { stack: stack(), first: first.clone() });
+        return Ok(second.chain([Refusal::PlanIsNewer { stack: stack() }]).collect());
+    }
     let rules = Rules::of(std::slice::from_ref(&loaded.main.settings), Some(&record.location));
     let memberships = memberships_of(ctx.forge, &rules, request.by).await?;
     let landed = landed_applies(ctx.repo, store, &record.location).await?;
     let hold = store.status(&record.location).await?.hold;
     let approvers = posted.approvers(reviews);
     let outdated = reviews.with(ReviewState::Approves).count() > approvers.len();
-    let mut blockers = gate::decide(&Facts {
+    let blockers = gate::decide(&Facts {
         rules: &rules,
         memberships: &memberships,
         plan: Some(&posted.plan),
@@ -148,20 +156,13 @@ async fn refusals(
         waiting_upstreams: left_out_upstreams,
         hold: hold.as_ref().filter(|hold| !hold.is_by(ctx.repo, loaded.pull.number)),
         pending: &Vec::from_iter(landed.iter().map(PendingApply::as_change)),
-        permission: Permission::Requested(Request {
+        authority: Authority::Requested(Request {
             appliers: BTreeSet::from([request.by.clone()]),
             approvers,
             allow_destroy: request.allow_destroy,
             is_before_merge: true,
         }),
     });
-    let stack = || affected.path.clone();
-    let mut unseen = None;
-    if !posted.posted_at.precedes(origin.comment, origin.at) {
-        // They asked for another plan, so what this one lacks is beside the point.
-        blockers.retain(|blocker| matches!(blocker, Blocker::Follows(_)));
-        unseen = Some(Refusal::PlanIsNewer { stack: stack() });
-    }
     let refusal = |blocker| match blocker {
         Blocker::Follows(first) => Refusal::GoesSecond { stack: stack(), first },
         Blocker::Differs(_) => Refusal::PlanIsNewer { stack: stack() },
@@ -170,7 +171,7 @@ async fn refusals(
         Blocker::NeedsAllowDestroy(_) => Refusal::NeedsAllowDestroy { stack: stack() },
         Blocker::Held(hold) => Refusal::Held { stack: stack(), hold, repo_url: ctx.forge.web_url() },
     };
-    Ok(blockers.into_iter().map(refusal).chain(unseen).collect())
+    Ok(blockers.into_iter().map(refusal).collect())
 }
 
 impl<'a> ApplyCommand<'a> {

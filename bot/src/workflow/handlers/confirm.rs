@@ -8,13 +8,13 @@ use std::collections::BTreeSet;
 use super::answer::{Answer, ApplyRequest, add_to_job_result, named_stacks, refused};
 use crate::event::{Confirmation, ConfirmedFrom, Origin};
 use crate::forge::{Forge, ForgeError};
-use crate::gate::{self, Blocker, Facts, Permission, Request, Rules};
+use crate::gate::{self, Authority, Blocker, Facts, Request, Rules};
 use crate::records::{Confirmer, Located, PendingApply, PostedResult};
 use crate::render::{Notice, Refusal};
 use crate::repo::Settings;
 use crate::workflow::apply::discover::MergeFinder;
 use crate::workflow::apply::facts::memberships_of;
-use crate::workflow::apply::{ApplyQueue, catch_up, check_token, process_queue};
+use crate::workflow::apply::{ApplyQueue, apply_landed, check_token, process_queue};
 use crate::workflow::context::{DefaultBranch, JobContext};
 
 /// The button on a direct push's check, or a workflow that was run by hand.
@@ -39,7 +39,7 @@ async fn confirm_pushes(
     if let Some(refusal) = settings_refusal(&queue.main) {
         return Ok(refused(refusal));
     }
-    catch_up(ctx, &mut queue, MergeFinder::new(ctx), Vec::new()).await?;
+    apply_landed(ctx, &mut queue, MergeFinder::new(ctx), Vec::new()).await?;
     let pending = queue.pending_applies(ctx.repo).await?;
     let mut meant = BTreeSet::new();
     for Located { record, .. } in &pending {
@@ -98,10 +98,10 @@ pub(super) async fn confirm_pending(
     let by = Confirmer { login: request.by, allow_destroy: request.allow_destroy, command };
     for Located { store, record } in meant {
         let on_same_stack = pending.iter().map(|one| &one.record).filter(|one| one.location == record.location);
-        let writers = on_same_stack.flat_map(PendingApply::writers).cloned().collect();
+        let contributors = on_same_stack.flat_map(PendingApply::contributors).cloned().collect();
         let confirm = |pending: Option<PendingApply>| {
             let mut pending = pending?;
-            pending.confirm(&by, &writers);
+            pending.confirm(&by, &contributors);
             Some(pending)
         };
         store.update_pending_apply(ctx.repo, &record.trigger, &record.location, confirm).await?;
@@ -116,18 +116,22 @@ async fn refusal_of(
     pending: &PendingApply,
     request: &ApplyRequest<'_>,
 ) -> Result<Option<Refusal>, ForgeError> {
-    // Where an applier has already spoken, any writer may add the approval that is missing.
+    // Where an applier has already spoken, anyone with write access may add the approval that is missing.
     if pending.lacks_only_approvals() && !request.allow_destroy {
         return Ok(None);
     }
     let rules = Rules::of(std::slice::from_ref(settings), Some(&pending.location));
     let memberships = memberships_of(forge, &rules, request.by).await?;
     let appliers = BTreeSet::from([request.by.clone()]);
-    let permission = Permission::Requested(Request { appliers, ..Request::default() });
-    let blockers = gate::decide(&Facts::new(&rules, &memberships, permission));
+    let authority = Authority::Requested(Request { appliers, ..Request::default() });
+    let blockers = gate::decide(&Facts::new(&rules, &memberships, authority));
     Ok(blockers.into_iter().find_map(|blocker| match blocker {
         Blocker::NeedsApplier(appliers) => Some(Refusal::NotAnApplier { stack: pending.path.clone(), appliers }),
-        _ => None,
+        Blocker::Follows(_)
+        | Blocker::Differs(_)
+        | Blocker::NeedsApprovals { .. }
+        | Blocker::NeedsAllowDestroy(_)
+        | Blocker::Held(_) => None,
     }))
 }
 

@@ -7,10 +7,11 @@ use carina_core::state::LockInfo;
 use carina_lang::BackendConfig;
 
 use crate::access::Purpose;
+use crate::engine::{Engine, PlanMode};
 use crate::forge::{Issue, Issues};
 use crate::render::{DriftKey, DriftStatus, drift_gone, drift_issue, problem_text};
 use crate::repo::StackPath;
-use crate::review::{Access, Basis, Engine, Review};
+use crate::review::{Basis, Review};
 use crate::workflow::context::JobContext;
 use crate::workflow::plan::review_default_branch;
 
@@ -23,7 +24,7 @@ pub struct Drift {
 /// An issue is closed only on evidence: one whose stack could not be planned stays as it is.
 pub(in crate::workflow) async fn report_drift(ctx: &JobContext<'_>, issues: &dyn Issues) -> anyhow::Result<Drift> {
     let (main, review) = review_default_branch(ctx).await?;
-    let index = ctx.index(&main, &main.tip, Access::Full).await?;
+    let index = ctx.index(&main, &main.tip, PlanMode::Full).await?;
     let mut open = BTreeMap::<DriftKey, Issue>::new();
     for issue in issues.our_open_issues().await? {
         if let Some(key) = DriftKey::on(&issue) {

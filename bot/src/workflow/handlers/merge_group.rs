@@ -1,11 +1,12 @@
 //! A merge queue's commit gets the plan check, so that the queue can require it. Nothing is recorded: what the merge
 //! authorizes is still the plan on its pull request.
 
+use crate::engine::PlanMode;
 use crate::event::CheckSubject;
 use crate::forge::CheckReport;
 use crate::render::{PlanPage, Size, plan_check};
 use crate::repo::{ObjectId, affected_stacks};
-use crate::review::{Access, MergeEffect};
+use crate::review::MergeEffect;
 use crate::workflow::checks::{PLAN_CHECK, finish_check_with, start_check};
 use crate::workflow::context::JobContext;
 use crate::workflow::plan::{review_stacks, revisions};
@@ -21,8 +22,8 @@ pub(in crate::workflow) async fn merge_group(
 
 async fn plan_group(ctx: &JobContext<'_>, head: &ObjectId, base: &ObjectId) -> anyhow::Result<CheckReport> {
     let main = ctx.fetch_default_branch(&[head, base]).await?;
-    let before = ctx.index(&main, base, Access::Full).await?;
-    let after = ctx.index(&main, head, Access::Full).await?;
+    let before = ctx.index(&main, base, PlanMode::Full).await?;
+    let after = ctx.index(&main, head, PlanMode::Full).await?;
     let stacks = affected_stacks(&before, &after, &Default::default());
     let review = review_stacks(ctx, &main.settings, &before, &after, &stacks).await?;
     let page =

@@ -3,11 +3,11 @@
 use carina_core::plan::ReplaceRequest;
 
 use super::answer::{Answer, named_stacks, refused};
+use crate::engine::PlanMode;
 use crate::event::Origin;
 use crate::forge::{Comment, PullRequest};
 use crate::markers::{Content, PlanStamp};
 use crate::render::{Notice, Refusal};
-use crate::review::Access;
 use crate::workflow::context::JobContext;
 use crate::workflow::plan::{PlanComment, PlanRequest, PullContext, plan_pull};
 
@@ -30,7 +30,7 @@ pub(super) async fn plan(
     let mut request = PlanRequest { vouched_for, ..PlanRequest::default() };
     let loaded = PullContext::load(ctx, pull.clone(), Some(&request)).await?;
     if let Ok(head) = &loaded.head {
-        if loaded.access == Access::Offline {
+        if loaded.mode == PlanMode::Offline {
             plan_pull(ctx, pull, Some(&PlanRequest { always_comments: true, ..request })).await?;
             return Ok(refused(Refusal::PushedSince));
         }

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use anyhow::Context;
 
+use crate::engine::PlanMode;
 use crate::forge::{PullNumber, PullRequest, PullState};
 use crate::markers::CommentKey;
 use crate::records::Located;
 use crate::render::still_live;
 use crate::repo::{CommitRange, affected_stacks};
-use crate::review::Access;
+use crate::workflow::apply::abandoned::report_abandoned_states;
 use crate::workflow::apply::discover::MergeFinder;
-use crate::workflow::apply::holds::report_abandoned_states;
-use crate::workflow::apply::{ApplyQueue, catch_up};
+use crate::workflow::apply::{ApplyQueue, apply_landed};
 use crate::workflow::comments::{post_job_error, put_comment};
 use crate::workflow::context::{DefaultBranch, JobContext, state_of};
 use crate::workflow::plan::review_stacks;
@@ -38,7 +38,7 @@ async fn merged(ctx: &JobContext<'_>, pull: &PullRequest) -> anyhow::Result<()> 
     let update = update.with_context(|| format!("{} does not have the merge yet", ctx.default_branch))?;
     let expects_result = affects_a_stack(ctx, &queue.main, &update.range).await?;
     let key = CommentKey::Applied(update.range.after.clone());
-    if let Err(error) = catch_up(ctx, &mut queue, finder, vec![update]).await {
+    if let Err(error) = apply_landed(ctx, &mut queue, finder, vec![update]).await {
         if expects_result {
             post_job_error(ctx, pull.number, &key, &error).await;
         }
@@ -49,8 +49,8 @@ async fn merged(ctx: &JobContext<'_>, pull: &PullRequest) -> anyhow::Result<()> 
 
 /// Only a stack that the bot applies counts.
 async fn affects_a_stack(ctx: &JobContext<'_>, main: &DefaultBranch, range: &CommitRange) -> anyhow::Result<bool> {
-    let base = ctx.index(main, &range.before, Access::Full).await?;
-    let head = ctx.index(main, &range.after, Access::Full).await?;
+    let base = ctx.index(main, &range.before, PlanMode::Full).await?;
+    let head = ctx.index(main, &range.after, PlanMode::Full).await?;
     Ok(affected_stacks(&base, &head, &BTreeSet::new()).iter().any(|stack| state_of(stack, &base, &head).is_some()))
 }
 
@@ -60,9 +60,9 @@ async fn closed_without_landing(ctx: &JobContext<'_>, pull: &PullRequest) -> any
     if main.settings.plan_only {
         return Ok(());
     }
-    let tip = ctx.index(&main, &main.tip, Access::Full).await?;
+    let tip = ctx.index(&main, &main.tip, PlanMode::Full).await?;
     // A fork's files choose no bucket to read, and a fork holds nothing.
-    let branch = if pull.from_fork { tip.clone() } else { ctx.index(&main, &pull.head, Access::Full).await? };
+    let branch = if pull.from_fork { tip.clone() } else { ctx.index(&main, &pull.head, PlanMode::Full).await? };
     let mut held = BTreeSet::new();
     let plans = ctx.pull_plans(&ctx.record_stores(&[&tip, &branch]).await, pull.number).await;
     for Located { store, record } in &plans {

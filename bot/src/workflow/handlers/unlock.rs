@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use carina_lang::BackendConfig;
 
 use super::answer::{Answer, named_stacks, refused};
+use crate::engine::PlanMode;
 use crate::event::EventKind;
 use crate::forge::{Login, PullRequest};
 use crate::gate::Rules;
 use crate::render::{Notice, Refusal};
-use crate::review::Access;
 use crate::workflow::apply::facts::memberships_of;
 use crate::workflow::context::{JobContext, location_of};
 
@@ -24,8 +24,8 @@ pub(super) async fn unlock(
     if let Some(error) = &main.settings_error {
         return Ok(refused(Refusal::BadSettings { error: error.clone() }));
     }
-    let tip = ctx.index(&main, &main.tip, Access::Full).await?;
-    let branch = if pull.from_fork { tip.clone() } else { ctx.index(&main, &pull.head, Access::Full).await? };
+    let tip = ctx.index(&main, &main.tip, PlanMode::Full).await?;
+    let branch = if pull.from_fork { tip.clone() } else { ctx.index(&main, &pull.head, PlanMode::Full).await? };
     let mut candidates = Vec::new();
     if names.is_empty() {
         let plans = ctx.pull_plans(&ctx.record_stores(&[&tip, &branch]).await, pull.number).await;

@@ -13,16 +13,17 @@ pub(super) use pull::{PullContext, requested_stacks};
 use self::pull::{RequestedStacks, shows_full_plan};
 use self::record::PlannedPull;
 use super::Interrupted;
-use super::apply::holds::abandoned_states;
+use super::apply::abandoned::abandoned_states;
 use super::checks::{PLAN_CHECK, finish_check_with, start_check, unless_read_only};
 use super::comments::put_comment;
 use super::context::{DefaultBranch, JobContext};
+use crate::engine::PlanMode;
 use crate::event::{CheckSubject, EventKind};
 use crate::forge::{CheckReport, Comment, Conclusion, Forge, ForgeError, PullRequest, PullState};
 use crate::markers::{CommentKey, Content, PlanStamp};
 use crate::render::{Notice, PlanPage, Revisions, Size, plan_check};
 use crate::repo::{AffectedStack, ObjectId, Settings, StackIndex, affected_stacks};
-use crate::review::{Access, Comparison, MergeEffect, Review};
+use crate::review::{Comparison, MergeEffect, Review};
 
 /// What a person asked of a plan.
 #[derive(Default)]
@@ -70,7 +71,7 @@ pub(super) async fn review_stacks(
     stacks: &[AffectedStack],
 ) -> Result<Review, Interrupted> {
     let replace = &RequestedStacks::new();
-    let comparison = Comparison { engine: ctx.engine, settings, access: Access::Full, base, head, replace };
+    let comparison = Comparison { engine: ctx.engine, settings, mode: PlanMode::Full, base, head, replace };
     ctx.shutdown.run_until_cancelled(comparison.review(stacks)).await.ok_or(Interrupted)
 }
 
@@ -80,7 +81,7 @@ pub(super) async fn review_default_branch(ctx: &JobContext<'_>) -> anyhow::Resul
     if let Some(error) = main.settings_error {
         return Err(error.into());
     }
-    let index = ctx.index(&main, &main.tip, Access::Full).await?;
+    let index = ctx.index(&main, &main.tip, PlanMode::Full).await?;
     let stacks = affected_stacks(&index, &index, &index.stacks.keys().cloned().collect());
     let review = review_stacks(ctx, &main.settings, &index, &index, &stacks).await?;
     Ok((main, review))
@@ -109,8 +110,8 @@ async fn plan_and_post(
     }
     let requested = loaded.requested_stacks(request);
     let stacks = affected_stacks(base, head, &requested.keys().cloned().collect());
-    let (engine, settings, access) = (ctx.engine, &main.settings, loaded.access);
-    let comparison = Comparison { engine, settings, access, base, head, replace: &requested };
+    let (engine, settings, mode) = (ctx.engine, &main.settings, loaded.mode);
+    let comparison = Comparison { engine, settings, mode, base, head, replace: &requested };
     let review = tokio::select! {
         biased;
         () = ctx.shutdown.cancelled() => return Err(Interrupted.into()),
@@ -162,13 +163,13 @@ async fn would_abandon(
 }
 
 fn merge_effect(loaded: &PullContext, default_branch: &str) -> MergeEffect {
-    match loaded.access {
-        Access::Offline => MergeEffect::Preview,
-        Access::Full if loaded.pull.base_branch != default_branch => {
+    match loaded.mode {
+        PlanMode::Offline => MergeEffect::Preview,
+        PlanMode::Full if loaded.pull.base_branch != default_branch => {
             MergeEffect::OtherBase { default_branch: default_branch.to_owned() }
         }
-        Access::Full if loaded.main.settings.plan_only => MergeEffect::PlanOnly,
-        Access::Full => MergeEffect::MergeApplies,
+        PlanMode::Full if loaded.main.settings.plan_only => MergeEffect::PlanOnly,
+        PlanMode::Full => MergeEffect::MergeApplies,
     }
 }
 
@@ -194,8 +195,8 @@ async fn post_no_plan(
 /// For a branch that cannot be merged: judged from where it left its base.
 async fn touches_a_stack(ctx: &JobContext<'_>, loaded: &PullContext) -> anyhow::Result<bool> {
     let Some(start) = ctx.git.branch_point(&loaded.base_tip, &loaded.pull.head).await? else { return Ok(true) };
-    let before = ctx.index(&loaded.main, &start, loaded.access).await?;
-    let after = ctx.index(&loaded.main, &loaded.pull.head, loaded.access).await?;
+    let before = ctx.index(&loaded.main, &start, loaded.mode).await?;
+    let after = ctx.index(&loaded.main, &loaded.pull.head, loaded.mode).await?;
     Ok(!affected_stacks(&before, &after, &Default::default()).is_empty())
 }
 

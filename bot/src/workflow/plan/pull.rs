@@ -9,11 +9,11 @@ use std::sync::Arc;
 use carina_core::plan::ReplaceRequest;
 
 use super::PlanRequest;
+use crate::engine::PlanMode;
 use crate::forge::{Comment, ForgeError, PullRequest};
 use crate::markers::{Content, PlanStamp};
 use crate::records::{Located, PullPlans, RecordStore};
 use crate::repo::{ObjectId, Settings, StackIndex, StackPath};
-use crate::review::Access;
 use crate::workflow::checks::unless_read_only;
 use crate::workflow::context::{DefaultBranch, JobContext};
 
@@ -24,7 +24,7 @@ pub(in crate::workflow) struct PullContext {
     pub pull: PullRequest,
     pub main: DefaultBranch,
     pub base_tip: ObjectId,
-    pub access: Access,
+    pub mode: PlanMode,
     pub base: Arc<StackIndex>,
     /// The head merged into the base, or else the paths in conflict.
     pub head: Result<Arc<StackIndex>, Vec<String>>,
@@ -43,17 +43,15 @@ impl PullContext {
             && (is_vouched_for
                 || is_trusted(ctx, &pull, &main.settings).await?
                 || shows_full_plan(&ctx.forge.comments(pull.number).await?, &pull));
-        let access = if may_reach_aws { Access::Full } else { Access::Offline };
-        let (base, head) = tokio::try_join!(
-            ctx.index(&main, &base_tip, access),
-            ctx.index_merged(&main, &base_tip, &pull.head, access)
-        )?;
+        let mode = if may_reach_aws { PlanMode::Full } else { PlanMode::Offline };
+        let (base, head) =
+            tokio::try_join!(ctx.index(&main, &base_tip, mode), ctx.index_merged(&main, &base_tip, &pull.head, mode))?;
         let mut stores = Vec::new();
         if may_reach_aws && !main.settings.plan_only {
             stores = ctx.record_stores(&[&base, head.as_ref().unwrap_or(&base)]).await;
         }
         let plans = ctx.pull_plans(&stores, pull.number).await;
-        Ok(Self { pull, main, base_tip, access, base, head, stores, plans })
+        Ok(Self { pull, main, base_tip, mode, base, head, stores, plans })
     }
 
     /// Those that were asked for earlier, and those of `request`.
@@ -65,7 +63,7 @@ impl PullContext {
 
     /// What is made without credentials never takes the place of the same commit's full plan.
     pub(super) fn yields_to(&self, comments: &[Comment]) -> bool {
-        self.access == Access::Offline && shows_full_plan(comments, &self.pull)
+        self.mode == PlanMode::Offline && shows_full_plan(comments, &self.pull)
     }
 }
 

@@ -132,9 +132,8 @@ async fn write_plans(
         let mut plans = old.unwrap_or_else(|| PullPlans::new(pull, entry.path.clone(), location.clone()));
         plans.path = entry.path.clone();
         if let Some(replace) = requested {
-            plans.requested = true;
             // A name that matches nothing must not spoil every later plan.
-            plans.replace = entry.plan.map(|_| replace.clone()).unwrap_or_default();
+            plans.request(Some(entry.plan.map(|_| replace.clone()).unwrap_or_default()));
         }
         plans.find_posted(planned.comments);
         plans.accept_if_approved(reviews);

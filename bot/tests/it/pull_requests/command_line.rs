@@ -116,7 +116,9 @@ fn the_demo_plays_a_whole_pull_request_in_any_folder() {
     let folder = tempfile::tempdir().unwrap();
     let mut demo = Command::new(env!("CARGO_BIN_EXE_carina-bot"));
     demo.args(["demo", "--out", "page.html"]).current_dir(folder.path());
-    let output = demo.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).output().unwrap();
+    // What git prints besides its answer must not be taken for a failure.
+    demo.env_clear().env("GIT_TRACE", "1");
+    let output = demo.env("PATH", std::env::var_os("PATH").unwrap()).output().unwrap();
     let said = ["**Replaces**", "# orphan", "30 -> 120", "which this merge does first", "2 stacks applied"];
     assert_says(&printed(&output, 0), &said);
     assert_says(&printed(&output, 0), &["stacks/network: no changes\nstacks/app: no changes"]);

@@ -18,6 +18,10 @@ use carina_lang::{
     Address, Alias, Code, Config, Diagnostic, Diagnostics, Mode, Moved, Naming, ProviderId, Removed, Resource,
 };
 
+use self::by_value::match_values;
+use self::generated::match_generated_names;
+use self::modules::match_module_instances;
+use self::state_blocks::{check_destinations, check_idle_removals, follow_state_blocks};
 use crate::backend::StateLocation;
 use crate::context::PlanContext;
 use crate::state::{ResourceState, State};
@@ -61,18 +65,18 @@ pub(crate) fn match_rows(config: &Config, state: &State, context: &PlanContext) 
         destinations: Vec::new(),
         errors: Vec::new(),
     };
-    matcher.follow_state_blocks();
+    follow_state_blocks(&mut matcher);
     matcher.route_rows();
     matcher.stop_at_errors()?;
-    matcher.match_module_instances();
+    match_module_instances(&mut matcher);
     matcher.match_chosen_names();
-    matcher.match_generated_names();
+    match_generated_names(&mut matcher);
     matcher.match_names(|_| true);
-    matcher.match_values();
+    match_values(&mut matcher);
     matcher.stop_at_errors()?;
     matcher.finish();
-    matcher.check_idle_removals();
-    matcher.check_destinations();
+    check_idle_removals(&mut matcher);
+    check_destinations(&mut matcher);
     matcher.stop_at_errors()?;
     Ok(matcher.matching)
 }

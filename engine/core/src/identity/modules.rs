@@ -11,6 +11,7 @@ use carina_lang::{Address, Code, Diagnostic, Naming, ResourceName};
 
 use super::Matcher;
 use super::assignment::assign;
+use super::by_value::profile_of;
 use super::profile::{Feature, Profile};
 
 /// Unrelated SimHashes differ in about 32 of their 64 bits.
@@ -31,91 +32,89 @@ struct Stored {
     rows: Vec<Address>,
 }
 
-impl Matcher<'_> {
-    pub(super) fn match_module_instances(&mut self) {
-        let deepest = self.config.resources.iter().map(|resource| resource.modules.len()).max().unwrap_or_default();
-        for depth in 0..deepest {
-            for (stem, family) in self.families(depth) {
-                self.match_family(&stem, &family);
-            }
+pub(super) fn match_module_instances(matcher: &mut Matcher) {
+    let deepest = matcher.config.resources.iter().map(|resource| resource.modules.len()).max().unwrap_or_default();
+    for depth in 0..deepest {
+        for (stem, family) in families_at(matcher, depth) {
+            match_family(matcher, &stem, &family);
         }
     }
+}
 
-    /// By what comes before the hash. A hash has a fixed length, so renaming an outer instance moves nothing.
-    fn families(&self, depth: usize) -> BTreeMap<String, Family> {
-        let mut families: BTreeMap<String, Family> = BTreeMap::new();
-        for (index, resource) in self.config.resources.iter().enumerate() {
-            let Some(instance) = resource.modules.get(depth).filter(|module| module.naming == Naming::Anonymous) else {
-                continue;
-            };
-            if let Some(call) = self.matching.addresses[index].name.call_in_place_of_instance(&instance.name) {
-                families.entry(call.stem.to_owned()).or_default().calls.entry(call.hash).or_default().push(index);
-            }
-        }
-        for (address, row) in self.matching.state.rows.iter().filter(|(address, _)| self.is_free(address)) {
-            for call in address.name.anonymous_calls() {
-                if let Some(family) = families.get_mut(call.stem) {
-                    let declared = row.declared_as.as_ref().and_then(|name| name.call_in_place_of(&call));
-                    let new = || Stored { declared: declared.unwrap_or(call).hash, rows: Vec::new() };
-                    family.stored.entry(call.hash).or_insert_with(new).rows.push(address.clone());
-                }
-            }
-        }
-        families
-    }
-
-    fn fixed_in_rows(&self, rows: &[Address]) -> BTreeSet<Feature> {
-        let profile = |address: &Address| {
-            Some(Profile::of_row(&*self.config.loader.catalog.get(&address.ty)?, &self.matching.state.rows[address]))
+/// By what comes before the hash. A hash has a fixed length, so renaming an outer instance moves nothing.
+fn families_at(matcher: &Matcher, depth: usize) -> BTreeMap<String, Family> {
+    let mut families: BTreeMap<String, Family> = BTreeMap::new();
+    for (index, resource) in matcher.config.resources.iter().enumerate() {
+        let Some(instance) = resource.modules.get(depth).filter(|module| module.naming == Naming::Anonymous) else {
+            continue;
         };
-        rows.iter().filter_map(profile).flat_map(|profile| profile.written).filter(|feature| feature.fixed).collect()
+        if let Some(call) = matcher.matching.addresses[index].name.call_in_place_of_instance(&instance.name) {
+            families.entry(call.stem.to_owned()).or_default().calls.entry(call.hash).or_default().push(index);
+        }
     }
-
-    fn fixed_in_resources(&self, resources: &[usize]) -> BTreeSet<Feature> {
-        let profiles = resources.iter().filter_map(|index| self.profile(*index));
-        profiles.flat_map(|profile| profile.written).filter(|feature| feature.fixed).collect()
-    }
-
-    fn match_family(&mut self, stem: &str, family: &Family) {
-        let last_declared: BTreeMap<u64, u64> =
-            family.stored.iter().map(|(hash, stored)| (stored.declared, *hash)).collect();
-        let mut kept: BTreeMap<u64, u64> =
-            family.calls.keys().filter_map(|call| Some((*call, *last_declared.get(call)?))).collect();
-        let in_use: BTreeSet<u64> = kept.values().copied().collect();
-        let calls: Vec<u64> = family.calls.keys().copied().filter(|call| !kept.contains_key(call)).collect();
-        let stored: Vec<u64> = family.stored.keys().copied().filter(|hash| !in_use.contains(hash)).collect();
-
-        let mut candidates = Vec::new();
-        let held: Vec<_> = stored.iter().map(|hash| self.fixed_in_rows(&family.stored[hash].rows)).collect();
-        for (left, call) in calls.iter().enumerate().filter(|_| !stored.is_empty()) {
-            let wanted = self.fixed_in_resources(&family.calls[call]);
-            for (right, hash) in stored.iter().enumerate() {
-                // Beyond the threshold the distance says nothing, so the last two left match and any more tie.
-                let distance = (call ^ family.stored[hash].declared).count_ones().min(NEAREST_STRANGER);
-                // What would have to be replaced says more than how alike the arguments are.
-                candidates.push(((wanted.intersection(&held[right]).count(), Reverse(distance)), left, right));
+    for (address, row) in matcher.matching.state.rows.iter().filter(|(address, _)| matcher.is_free(address)) {
+        for call in address.name.anonymous_calls() {
+            if let Some(family) = families.get_mut(call.stem) {
+                let declared = row.declared_as.as_ref().and_then(|name| name.call_in_place_of(&call));
+                let new = || Stored { declared: declared.unwrap_or(call).hash, rows: Vec::new() };
+                family.stored.entry(call.hash).or_insert_with(new).rows.push(address.clone());
             }
         }
-        let assignment = assign(candidates);
-        kept.extend(assignment.pairs.iter().map(|&(left, right)| (calls[left], stored[right])));
-        for (left, rights) in &assignment.ties {
-            let resource = &self.config.resources[family.calls[&calls[*left]][0]];
-            let example = &family.stored[&stored[rights[0]]].rows[0];
-            let to = example.with_name(with_hash(&example.name, stem, calls[*left]));
-            let message = format!("cannot tell which instance in state the module call {stem}{:016x} is", calls[*left]);
-            let block = Suggestion::moved(example, &to);
-            let help = format!("change one call at a time, or move each of its resources, as in `{block}`");
-            let error = Diagnostic::error(Code("ambiguous-identity"), message);
-            self.errors.push(error.at(&resource.span).help(help).suggest(block));
-        }
+    }
+    families
+}
 
-        for (call, resources) in &family.calls {
-            let unused = || (0..).map(|step| call.wrapping_add(step)).find(|hash| !family.stored.contains_key(hash));
-            let hash = kept.get(call).copied().or_else(unused).unwrap_or(*call);
-            for &index in resources {
-                let name = &mut self.matching.addresses[index].name;
-                *name = with_hash(name, stem, hash);
-            }
+fn fixed_in_rows(matcher: &Matcher, rows: &[Address]) -> BTreeSet<Feature> {
+    let profile = |address: &Address| {
+        Some(Profile::of_row(&*matcher.config.loader.catalog.get(&address.ty)?, &matcher.matching.state.rows[address]))
+    };
+    rows.iter().filter_map(profile).flat_map(|profile| profile.written).filter(|feature| feature.fixed).collect()
+}
+
+fn fixed_in_resources(matcher: &Matcher, resources: &[usize]) -> BTreeSet<Feature> {
+    let profiles = resources.iter().filter_map(|index| profile_of(matcher, *index));
+    profiles.flat_map(|profile| profile.written).filter(|feature| feature.fixed).collect()
+}
+
+fn match_family(matcher: &mut Matcher, stem: &str, family: &Family) {
+    let last_declared: BTreeMap<u64, u64> =
+        family.stored.iter().map(|(hash, stored)| (stored.declared, *hash)).collect();
+    let mut kept: BTreeMap<u64, u64> =
+        family.calls.keys().filter_map(|call| Some((*call, *last_declared.get(call)?))).collect();
+    let in_use: BTreeSet<u64> = kept.values().copied().collect();
+    let calls: Vec<u64> = family.calls.keys().copied().filter(|call| !kept.contains_key(call)).collect();
+    let stored: Vec<u64> = family.stored.keys().copied().filter(|hash| !in_use.contains(hash)).collect();
+
+    let mut candidates = Vec::new();
+    let held: Vec<_> = stored.iter().map(|hash| fixed_in_rows(matcher, &family.stored[hash].rows)).collect();
+    for (left, call) in calls.iter().enumerate().filter(|_| !stored.is_empty()) {
+        let wanted = fixed_in_resources(matcher, &family.calls[call]);
+        for (right, hash) in stored.iter().enumerate() {
+            // Beyond the threshold the distance says nothing, so the last two left match and any more tie.
+            let distance = (call ^ family.stored[hash].declared).count_ones().min(NEAREST_STRANGER);
+            // What would have to be replaced says more than how alike the arguments are.
+            candidates.push(((wanted.intersection(&held[right]).count(), Reverse(distance)), left, right));
+        }
+    }
+    let assignment = assign(candidates);
+    kept.extend(assignment.pairs.iter().map(|&(left, right)| (calls[left], stored[right])));
+    for (left, rights) in &assignment.ties {
+        let resource = &matcher.config.resources[family.calls[&calls[*left]][0]];
+        let example = &family.stored[&stored[rights[0]]].rows[0];
+        let to = example.with_name(with_hash(&example.name, stem, calls[*left]));
+        let message = format!("cannot tell which instance in state the module call {stem}{:016x} is", calls[*left]);
+        let block = Suggestion::moved(example, &to);
+        let help = format!("change one call at a time, or move each of its resources, as in `{block}`");
+        let error = Diagnostic::error(Code("ambiguous-identity"), message);
+        matcher.errors.push(error.at(&resource.span).help(help).suggest(block));
+    }
+
+    for (call, resources) in &family.calls {
+        let unused = || (0..).map(|step| call.wrapping_add(step)).find(|hash| !family.stored.contains_key(hash));
+        let hash = kept.get(call).copied().or_else(unused).unwrap_or(*call);
+        for &index in resources {
+            let name = &mut matcher.matching.addresses[index].name;
+            *name = with_hash(name, stem, hash);
         }
     }
 }

@@ -11,6 +11,7 @@ use carina_schema::{Attributes, ResourceType, Shape};
 use super::decision::{Decision, Existing, PlannedAction};
 use super::location_check::doubt_vanishing;
 use super::reads::{Answer, ObjectId, ReadInput, ReadKey, ReadRequest, ReadSubject};
+use super::resource::new_change;
 use super::{Inputs, Planner, as_resource};
 use crate::backend::StateLocation;
 use crate::context::WRONG_TARGET;
@@ -32,258 +33,262 @@ pub(super) enum Presence {
     Unread(Identifier),
 }
 
-impl Planner<'_> {
-    pub(super) fn presence(&mut self, id: ResourceId, desired: &Fields) -> Result<Presence, Diagnostics> {
-        let inputs = self.inputs;
-        let resource = &inputs.config.resources[id.0];
-        let address = &inputs.matching.addresses[id.0];
-        if resource.placeholder_for_loop.is_some() {
-            return Ok(Presence::Absent);
-        }
-        let Some(row) =
-            inputs.matching.state.rows.get(address).filter(|_| !inputs.matching.forgotten.contains(address))
-        else {
-            return self.import(resource, address, desired);
-        };
-        let Some(managed) = &row.identifier else { return self.import(resource, address, desired) };
-        let wanted = &inputs.context.targets[resource.provider.0];
-        let actual = inputs.matching.routes.get(address).map(|provider| &inputs.context.targets[provider.0]);
-        if let Some(actual) = actual.filter(|actual| *actual != wanted) {
-            let error =
-                Diagnostic::error(WRONG_TARGET, format!("{address} is in {actual}, but is now declared in {wanted}"));
-            return Err(error
-                .at(&resource.span)
-                .help("AWS cannot move it. Give it another name to create a new one there")
-                .into());
-        }
-        let row = self.rehashed(address, resource, row, desired);
-        let other = self.import_of_another(resource, managed);
-        let Some(mut existing) = self.read_row(address, &resource.schema, resource.provider, row)? else {
-            return if other.is_some() { self.import(resource, address, desired) } else { Ok(Presence::Vanished) };
-        };
-        if let Some((span, asked)) = other {
-            let message = format!("{asked} is not imported, because {address} is {managed} already");
-            let help = "delete this block, or give the declaration and the block a name that state does not have";
-            self.warnings.push(Diagnostic::warning(IMPORT, message).at(&span).help(help));
-        }
-        assume_unread(&mut existing, desired);
-        Ok(Presence::Present(existing, None))
+pub(super) fn find_presence(planner: &mut Planner, id: ResourceId, desired: &Fields) -> Result<Presence, Diagnostics> {
+    let inputs = planner.inputs;
+    let resource = &inputs.config.resources[id.0];
+    let address = &inputs.matching.addresses[id.0];
+    if resource.placeholder_for_loop.is_some() {
+        return Ok(Presence::Absent);
     }
+    let Some(row) = inputs.matching.state.rows.get(address).filter(|_| !inputs.matching.forgotten.contains(address))
+    else {
+        return find_import(planner, resource, address, desired);
+    };
+    let Some(managed) = &row.identifier else { return find_import(planner, resource, address, desired) };
+    let wanted = &inputs.context.targets[resource.provider.0];
+    let actual = inputs.matching.routes.get(address).map(|provider| &inputs.context.targets[provider.0]);
+    if let Some(actual) = actual.filter(|actual| *actual != wanted) {
+        let error =
+            Diagnostic::error(WRONG_TARGET, format!("{address} is in {actual}, but is now declared in {wanted}"));
+        return Err(error
+            .at(&resource.span)
+            .help("AWS cannot move it. Give it another name to create a new one there")
+            .into());
+    }
+    let row = rehashed_row(planner, address, resource, row, desired);
+    let other = import_of_another(planner, resource, managed);
+    let Some(mut existing) = read_row(planner, address, &resource.schema, resource.provider, row)? else {
+        return if other.is_some() { find_import(planner, resource, address, desired) } else { Ok(Presence::Vanished) };
+    };
+    if let Some((span, asked)) = other {
+        let message = format!("{asked} is not imported, because {address} is {managed} already");
+        let help = "delete this block, or give the declaration and the block a name that state does not have";
+        planner.warnings.push(Diagnostic::warning(IMPORT, message).at(&span).help(help));
+    }
+    assume_unread(&mut existing, desired);
+    Ok(Presence::Present(existing, None))
+}
 
-    /// `None` if it has vanished.
-    pub(super) fn read_row(
-        &mut self,
-        address: &Address,
-        schema: &ResourceType,
-        provider: ProviderId,
-        mut row: Arc<ResourceState>,
-    ) -> Result<Option<Existing>, Diagnostic> {
-        let inputs = self.inputs;
-        let target = &inputs.context.targets[provider.0];
-        let key = row.identifier.clone().map(|identifier| ReadKey {
-            target: target.clone(),
-            ty: address.ty.clone(),
-            about: ReadSubject::Object(identifier),
-        });
-        let answer =
-            key.filter(|_| inputs.options.refresh == Refresh::Live).and_then(|q| inputs.observations.0.get(&q));
-        match answer {
-            Some(Answer::Found(observed)) => {
-                let current = restore(schema, observed, &row);
-                return Ok(Some(Existing::new(row, Some(Arc::clone(observed)), current)));
+/// `None` if it has vanished.
+pub(super) fn read_row(
+    planner: &mut Planner,
+    address: &Address,
+    schema: &ResourceType,
+    provider: ProviderId,
+    mut row: Arc<ResourceState>,
+) -> Result<Option<Existing>, Diagnostic> {
+    let inputs = planner.inputs;
+    let target = &inputs.context.targets[provider.0];
+    let key = row.identifier.clone().map(|identifier| ReadKey {
+        target: target.clone(),
+        ty: address.ty.clone(),
+        about: ReadSubject::Object(identifier),
+    });
+    let answer = key.filter(|_| inputs.options.refresh == Refresh::Live).and_then(|q| inputs.observations.0.get(&q));
+    match answer {
+        Some(Answer::Found(observed)) => {
+            let current = restore(schema, observed, &row);
+            return Ok(Some(Existing::new(row, Some(Arc::clone(observed)), current)));
+        }
+        Some(Answer::Gone) => {
+            planner.warnings.extend(doubt_vanishing(address, schema, &row, target)?);
+            planner.vanished.push(address.clone());
+            return Ok(None);
+        }
+        Some(Answer::Unreadable(detail)) => {
+            Arc::make_mut(&mut row).partial_read.iter_mut().for_each(|partial| partial.detail.clone_from(detail));
+            let warning = Diagnostic::warning(
+                Code("unreadable"),
+                format!("{address} was created and still cannot be read: {detail}"),
+            );
+            planner.warnings.push(warning.help(format!(
+                "it is assumed to be as it was created. If it is gone, `--replace {}` creates it again",
+                address.name
+            )));
+        }
+        None => {}
+    }
+    let current = row.attributes.clone();
+    Ok(Some(Existing::new(row, None, current)))
+}
+
+/// A digest is salted with its row's name, so a move must make it anew.
+fn rehashed_row(
+    planner: &Planner,
+    address: &Address,
+    resource: &Resource,
+    row: &Arc<ResourceState>,
+    desired: &Fields,
+) -> Arc<ResourceState> {
+    let Inputs { matching, digests, context, observations, .. } = planner.inputs;
+    let origin = matching.moves.get(address).filter(|_| row.attributes.values().any(holds_digest));
+    let Some(origin) = origin else { return Arc::clone(row) };
+    let rehash = |hashed: &Attributes, source: &Fields| {
+        digests.for_row(address).hash_all(&digests.for_row(origin).restore_secrets(hashed, source))
+    };
+    // AWS's own spelling of a secret is to be had only from today's read.
+    let key = row.identifier.clone().map(|identifier| ReadKey {
+        target: context.targets[resource.provider.0].clone(),
+        ty: address.ty.clone(),
+        about: ReadSubject::Object(identifier),
+    });
+    let read = match key.and_then(|key| observations.0.get(&key)) {
+        Some(Answer::Found(observed)) => mark_secrets(observed, desired, &row.attributes, Agreement::Unsure),
+        _ => Fields::new(),
+    };
+    let last_write = row.last_write.map(|hashed| rehash(hashed, desired));
+    let last_write = LastWrite { read: rehash(&last_write.read, &read), ..last_write };
+    Arc::new(ResourceState { attributes: rehash(&row.attributes, desired), last_write, ..(**row).clone() })
+}
+
+/// The resource's `import` block and its id, if that is another than the row's.
+fn import_of_another(planner: &Planner, resource: &Resource, managed: &Identifier) -> Option<(Span, String)> {
+    let block = planner.imports.get(&resource.address)?;
+    let Ok(Value::String(asked)) = block.identifier.resolve(planner.inputs.context) else { return None };
+    (asked != managed.0).then(|| (block.span.clone(), asked))
+}
+
+fn find_import(
+    planner: &mut Planner,
+    resource: &Resource,
+    address: &Address,
+    desired: &Fields,
+) -> Result<Presence, Diagnostics> {
+    let inputs = planner.inputs;
+    let block = planner.imports.get(&resource.address).copied();
+    let (identifier, why) = match (block, &inputs.context.location) {
+        (Some(block), _) => match block.identifier.resolve(inputs.context)? {
+            Value::String(identifier) => (Identifier(identifier), Import::Block),
+            _ if inputs.is_offline_preview => {
+                return Ok(Presence::Unread(Identifier("(not known here)".to_owned())));
             }
-            Some(Answer::Gone) => {
-                self.warnings.extend(doubt_vanishing(address, schema, &row, target)?);
-                self.vanished.push(address.clone());
-                return Ok(None);
+            _ => {
+                let error =
+                    Diagnostic::error(IMPORT, format!("the id to import as {address} is not a known, plain string"));
+                return Err(error.at(&block.span).help("if it comes from another stack, apply that one first").into());
             }
-            Some(Answer::Unreadable(detail)) => {
-                Arc::make_mut(&mut row).partial_read.iter_mut().for_each(|partial| partial.detail.clone_from(detail));
-                let warning = Diagnostic::warning(
-                    Code("unreadable"),
-                    format!("{address} was created and still cannot be read: {detail}"),
-                );
-                self.warnings.push(warning.help(format!(
-                    "it is assumed to be as it was created. If it is gone, `--replace {}` creates it again",
-                    address.name
-                )));
-            }
-            None => {}
+        },
+        (None, StateLocation::S3 { bucket, .. }) if names_bucket(resource, desired, bucket) => {
+            (Identifier(bucket.clone()), Import::StateBucket)
         }
-        let current = row.attributes.clone();
-        Ok(Some(Existing::new(row, None, current)))
+        (None, _) => return Ok(Presence::Absent),
+    };
+    let span = block.map_or(&resource.span, |block| &block.span);
+    let target = &inputs.context.targets[resource.provider.0];
+    let owners = planner.owners.get_or_insert_with(|| owners(inputs));
+    if let Some(other) = owners.insert(ObjectId::new(&address.ty, target, &identifier), address.clone()) {
+        let error =
+            Diagnostic::error(IMPORT, format!("{identifier} cannot also be {address}: it is managed as {other}"));
+        return Err(error.at(span).help("to rename it, use a `moved` block").into());
     }
-
-    /// A digest is salted with its row's name, so a move must make it anew.
-    fn rehashed(
-        &self,
-        address: &Address,
-        resource: &Resource,
-        row: &Arc<ResourceState>,
-        desired: &Fields,
-    ) -> Arc<ResourceState> {
-        let Inputs { matching, digests, context, observations, .. } = self.inputs;
-        let origin = matching.moves.get(address).filter(|_| row.attributes.values().any(holds_digest));
-        let Some(origin) = origin else { return Arc::clone(row) };
-        let rehash = |hashed: &Attributes, source: &Fields| {
-            digests.for_row(address).hash_all(&digests.for_row(origin).restore_secrets(hashed, source))
-        };
-        // AWS's own spelling of a secret is to be had only from today's read.
-        let key = row.identifier.clone().map(|identifier| ReadKey {
-            target: context.targets[resource.provider.0].clone(),
-            ty: address.ty.clone(),
-            about: ReadSubject::Object(identifier),
-        });
-        let read = match key.and_then(|key| observations.0.get(&key)) {
-            Some(Answer::Found(observed)) => mark_secrets(observed, desired, &row.attributes, Agreement::Unsure),
-            _ => Fields::new(),
-        };
-        let last_write = row.last_write.map(|hashed| rehash(hashed, desired));
-        let last_write = LastWrite { read: rehash(&last_write.read, &read), ..last_write };
-        Arc::new(ResourceState { attributes: rehash(&row.attributes, desired), last_write, ..(**row).clone() })
+    let row = Arc::new(ResourceState {
+        identifier: Some(identifier.clone()),
+        explicit: Explicit::Unrecorded,
+        ..ResourceState::default()
+    });
+    let answer = read_or_request(
+        planner,
+        resource,
+        address,
+        ReadSubject::Object(identifier.clone()),
+        ReadInput::Row(Arc::clone(&row)),
+    );
+    match (answer, why) {
+        (Some(Answer::Found(observed)), _) => {
+            let existing = Existing::new(row, Some(Arc::clone(&observed)), (*observed).clone());
+            Ok(Presence::Present(existing, Some(why)))
+        }
+        (_, Import::StateBucket) => Ok(Presence::Absent),
+        (None, Import::Block) => Ok(Presence::Unread(identifier)),
+        (Some(_), Import::Block) => {
+            let error = Diagnostic::error(IMPORT, format!("there is no {} {identifier} in {target}", address.ty));
+            Err(error.at(span).help("check the id, or remove the block to create a new one").into())
+        }
     }
+}
 
-    /// The resource's `import` block and its id, if that is another than the row's.
-    fn import_of_another(&self, resource: &Resource, managed: &Identifier) -> Option<(Span, String)> {
-        let block = self.imports.get(&resource.address)?;
-        let Ok(Value::String(asked)) = block.identifier.resolve(self.inputs.context) else { return None };
-        (asked != managed.0).then(|| (block.span.clone(), asked))
-    }
-
-    fn import(&mut self, resource: &Resource, address: &Address, desired: &Fields) -> Result<Presence, Diagnostics> {
-        let inputs = self.inputs;
-        let block = self.imports.get(&resource.address).copied();
-        let (identifier, why) = match (block, &inputs.context.location) {
-            (Some(block), _) => match block.identifier.resolve(inputs.context)? {
-                Value::String(identifier) => (Identifier(identifier), Import::Block),
-                _ if inputs.is_offline_preview => {
-                    return Ok(Presence::Unread(Identifier("(not known here)".to_owned())));
+pub(super) fn decide_read(planner: &mut Planner, id: ResourceId, mut desired: Fields) -> Decision {
+    let inputs = planner.inputs;
+    let resource = &inputs.config.resources[id.0];
+    let is_still_to_come = |node: &Node| match node {
+        Node::Resource(id) => planner.decisions[id.0].as_ref().is_some_and(|decision| decision.action.acts()),
+        Node::Wait(id) => planner.unsatisfied.contains(id),
+        Node::Loop(_) => true,
+    };
+    let known = Value::Map(desired.clone()).expose().ok();
+    let action = match known {
+        _ if resource.depends_on.iter().any(is_still_to_come) => PlannedAction::ReadDuringApply,
+        None if inputs.options.refresh == Refresh::Off => PlannedAction::Unread,
+        None => PlannedAction::ReadDuringApply,
+        Some(known) => {
+            let about = ReadSubject::Query(known.to_json().to_string());
+            match read_or_request(planner, resource, &resource.address, about, ReadInput::Inputs(desired.clone())) {
+                Some(Answer::Found(answer)) => {
+                    PlannedAction::Answered(mark_answer(&resource.schema, &answer, &desired, &inputs.matching.state))
                 }
-                _ => {
-                    let error = Diagnostic::error(
-                        IMPORT,
-                        format!("the id to import as {address} is not a known, plain string"),
-                    );
-                    return Err(error
-                        .at(&block.span)
-                        .help("if it comes from another stack, apply that one first")
-                        .into());
-                }
-            },
-            (None, StateLocation::S3 { bucket, .. }) if names_bucket(resource, desired, bucket) => {
-                (Identifier(bucket.clone()), Import::StateBucket)
-            }
-            (None, _) => return Ok(Presence::Absent),
-        };
-        let span = block.map_or(&resource.span, |block| &block.span);
-        let target = &inputs.context.targets[resource.provider.0];
-        let owners = self.owners.get_or_insert_with(|| owners(inputs));
-        if let Some(other) = owners.insert(ObjectId::new(&address.ty, target, &identifier), address.clone()) {
-            let error =
-                Diagnostic::error(IMPORT, format!("{identifier} cannot also be {address}: it is managed as {other}"));
-            return Err(error.at(span).help("to rename it, use a `moved` block").into());
-        }
-        let row = Arc::new(ResourceState {
-            identifier: Some(identifier.clone()),
-            explicit: Explicit::Unrecorded,
-            ..ResourceState::default()
-        });
-        let answer =
-            self.ask(resource, address, ReadSubject::Object(identifier.clone()), ReadInput::Row(Arc::clone(&row)));
-        match (answer, why) {
-            (Some(Answer::Found(observed)), _) => {
-                let existing = Existing::new(row, Some(Arc::clone(&observed)), (*observed).clone());
-                Ok(Presence::Present(existing, Some(why)))
-            }
-            (_, Import::StateBucket) => Ok(Presence::Absent),
-            (None, Import::Block) => Ok(Presence::Unread(identifier)),
-            (Some(_), Import::Block) => {
-                let error = Diagnostic::error(IMPORT, format!("there is no {} {identifier} in {target}", address.ty));
-                Err(error.at(span).help("check the id, or remove the block to create a new one").into())
+                _ => PlannedAction::Unread,
             }
         }
+    };
+    if let PlannedAction::ReadDuringApply = action {
+        let change = new_change(planner, id, Action::Read, &desired);
+        planner.changes.push(change);
+        let lasting = lasting_values(planner, resource, &desired);
+        desired = lasting.into_iter().chain(desired).collect();
     }
+    Decision { desired, existing: None, action }
+}
 
-    pub(super) fn decide_read(&mut self, id: ResourceId, mut desired: Fields) -> Decision {
-        let inputs = self.inputs;
-        let resource = &inputs.config.resources[id.0];
-        let is_still_to_come = |node: &Node| match node {
-            Node::Resource(id) => self.decisions[id.0].as_ref().is_some_and(|decision| decision.action.acts()),
-            Node::Wait(id) => self.unsatisfied.contains(id),
-            Node::Loop(_) => true,
-        };
-        let known = Value::Map(desired.clone()).expose().ok();
-        let action = match known {
-            _ if resource.depends_on.iter().any(is_still_to_come) => PlannedAction::ReadDuringApply,
-            None if inputs.options.refresh == Refresh::Off => PlannedAction::Unread,
-            None => PlannedAction::ReadDuringApply,
-            Some(known) => {
-                let about = ReadSubject::Query(known.to_json().to_string());
-                match self.ask(resource, &resource.address, about, ReadInput::Inputs(desired.clone())) {
-                    Some(Answer::Found(answer)) => PlannedAction::Answered(mark_answer(
-                        &resource.schema,
-                        &answer,
-                        &desired,
-                        &inputs.matching.state,
-                    )),
-                    _ => PlannedAction::Unread,
-                }
-            }
-        };
-        if let PlannedAction::ReadDuringApply = action {
-            let change = self.change(id, Action::Read, &desired);
-            self.changes.push(change);
-            let lasting = self.lasting_values(resource, &desired);
-            desired = lasting.into_iter().chain(desired).collect();
-        }
-        Decision { desired, existing: None, action }
-    }
+/// What a data source will find in an object that this plan only updates: its ID, its ARN and whatever else no
+/// update can change. Were those unknown, an edit of a tag would replace all that is built on them.
+fn lasting_values(planner: &Planner, source: &Resource, inputs: &Fields) -> Fields {
+    let resources = &planner.inputs.config.resources;
+    let targets = &planner.inputs.context.targets;
+    let known = inputs.iter().filter_map(|(name, value)| Some((name.clone(), value.expose().ok()?))).collect();
+    let Some(identifier) = source.schema.identifier_of(&known).map(Identifier) else { return Fields::new() };
+    let updated = source.depends_on.iter().copied().filter_map(as_resource).find_map(|id| {
+        let (resource, decision) = (&resources[id.0], planner.decisions[id.0].as_ref()?);
+        let existing = decision.existing.as_ref()?;
+        let is_it = resource.address.ty == source.address.ty
+            && targets[resource.provider.0] == targets[source.provider.0]
+            && existing.row.identifier.as_ref() == Some(&identifier)
+            && !decision.action.is_new();
+        Some((existing.observed.as_ref()?, &decision.desired, &existing.row)).filter(|_| is_it)
+    });
+    let Some((observed, desired, row)) = updated else { return Fields::new() };
+    let ty = &source.schema;
+    let is_id = |name: &str| {
+        let has_kind =
+            matches!(ty.attribute(name).map(|field| &field.shape), Some(Shape::String(rules)) if rules.kind.is_some());
+        has_kind || ty.primary_identifier.iter().any(|part| part.as_attribute() == Some(name))
+    };
+    let mut lasting = mark_secrets(observed, desired, &row.attributes, Agreement::Unsure);
+    lasting.retain(|name, _| {
+        ty.create_only.has_attribute(name)
+            || ty.read_only.has_attribute(name) && is_id(name) && !ty.changes_on_every_update(name)
+    });
+    lasting
+}
 
-    /// What a data source will find in an object that this plan only updates: its ID, its ARN and whatever else no
-    /// update can change. Were those unknown, an edit of a tag would replace all that is built on them.
-    fn lasting_values(&self, source: &Resource, inputs: &Fields) -> Fields {
-        let resources = &self.inputs.config.resources;
-        let targets = &self.inputs.context.targets;
-        let known = inputs.iter().filter_map(|(name, value)| Some((name.clone(), value.expose().ok()?))).collect();
-        let Some(identifier) = source.schema.identifier_of(&known).map(Identifier) else { return Fields::new() };
-        let updated = source.depends_on.iter().copied().filter_map(as_resource).find_map(|id| {
-            let (resource, decision) = (&resources[id.0], self.decisions[id.0].as_ref()?);
-            let existing = decision.existing.as_ref()?;
-            let is_it = resource.address.ty == source.address.ty
-                && targets[resource.provider.0] == targets[source.provider.0]
-                && existing.row.identifier.as_ref() == Some(&identifier)
-                && !decision.action.is_new();
-            Some((existing.observed.as_ref()?, &decision.desired, &existing.row)).filter(|_| is_it)
-        });
-        let Some((observed, desired, row)) = updated else { return Fields::new() };
-        let ty = &source.schema;
-        let is_id = |name: &str| {
-            let has_kind = matches!(ty.attribute(name).map(|field| &field.shape), Some(Shape::String(rules)) if rules.kind.is_some());
-            has_kind || ty.primary_identifier.iter().any(|part| part.as_attribute() == Some(name))
-        };
-        let mut lasting = mark_secrets(observed, desired, &row.attributes, Agreement::Unsure);
-        lasting.retain(|name, _| {
-            ty.create_only.has_attribute(name)
-                || ty.read_only.has_attribute(name) && is_id(name) && !ty.changes_on_every_update(name)
-        });
-        lasting
+/// `None` if this plan may not ask, or has not asked yet.
+fn read_or_request(
+    planner: &mut Planner,
+    resource: &Resource,
+    address: &Address,
+    about: ReadSubject,
+    input: ReadInput,
+) -> Option<Answer> {
+    let inputs = planner.inputs;
+    if inputs.options.refresh == Refresh::Off {
+        return None;
     }
-
-    /// `None` if this plan may not ask, or has not asked yet.
-    fn ask(&mut self, resource: &Resource, address: &Address, about: ReadSubject, input: ReadInput) -> Option<Answer> {
-        let inputs = self.inputs;
-        if inputs.options.refresh == Refresh::Off {
-            return None;
-        }
-        let key =
-            ReadKey { target: inputs.context.targets[resource.provider.0].clone(), ty: address.ty.clone(), about };
-        let answer = inputs.observations.0.get(&key).cloned();
-        if answer.is_none() {
-            let (provider, schema) = (resource.provider, Arc::clone(&resource.schema));
-            self.reads.push(ReadRequest { key, provider, schema, address: address.clone(), input });
-        }
-        answer
+    let key = ReadKey { target: inputs.context.targets[resource.provider.0].clone(), ty: address.ty.clone(), about };
+    let answer = inputs.observations.0.get(&key).cloned();
+    if answer.is_none() {
+        let (provider, schema) = (resource.provider, Arc::clone(&resource.schema));
+        planner.reads.push(ReadRequest { key, provider, schema, address: address.clone(), input });
     }
+    answer
 }
 
 fn owners(inputs: &Inputs) -> HashMap<ObjectId, Address> {

@@ -8,6 +8,7 @@ use carina_lang::{Address, Diagnostic, Fields, ProviderId, Resource};
 use carina_schema::{Attributes, ResourceType};
 
 use super::Planner;
+use super::current::read_row;
 use super::location_check::was_in;
 use super::replace::PROTECTED;
 use crate::identity::{has_row, holds_state};
@@ -29,84 +30,83 @@ pub(crate) struct Deletion {
     pub force: bool,
 }
 
-impl Planner<'_> {
-    pub(super) fn plan_deletions(&mut self) {
-        let inputs = self.inputs;
-        let matching = inputs.matching;
-        let resources = inputs.config.resources.iter().zip(&matching.addresses);
-        let declared: HashMap<&Address, &Resource> =
-            resources.filter(|(r, _)| has_row(r)).map(|(r, address)| (address, r)).collect();
-        let is_orphan = |address| matching.orphans.binary_search(address).is_ok();
-        for (address, row) in &matching.state.rows {
-            if matching.forgotten.contains(address) {
-                self.forget(address, row);
-                continue;
+pub(super) fn plan_deletions(planner: &mut Planner) {
+    let inputs = planner.inputs;
+    let matching = inputs.matching;
+    let resources = inputs.config.resources.iter().zip(&matching.addresses);
+    let declared: HashMap<&Address, &Resource> =
+        resources.filter(|(r, _)| has_row(r)).map(|(r, address)| (address, r)).collect();
+    let is_orphan = |address| matching.orphans.binary_search(address).is_ok();
+    for (address, row) in &matching.state.rows {
+        if matching.forgotten.contains(address) {
+            add_forget(planner, address, row);
+            continue;
+        }
+        let (Some(&provider), Some(schema)) =
+            (matching.routes.get(address), inputs.config.loader.catalog.get(&address.ty))
+        else {
+            continue;
+        };
+        let resource = declared.get(address).copied();
+        let force = resource.map_or(row.directives.force_delete, |resource| resource.directives.force_delete);
+        let deletion = |identifier: &Identifier, attributes: Attributes, dependencies: &[ResourceName]| Deletion {
+            address: address.clone(),
+            schema: Arc::clone(&schema),
+            provider,
+            identifier: identifier.clone(),
+            attributes,
+            dependencies: dependencies.to_vec(),
+            force,
+        };
+        for old in &row.deposed {
+            let deletion = deletion(&old.identifier, old.attributes.clone(), &old.dependency_bindings);
+            add_delete(planner, deletion, &old.attributes, DeleteReason::Deposed);
+        }
+        let reason = match inputs.options.goal {
+            Goal::Converge if is_orphan(address) => DeleteReason::Orphan,
+            Goal::Destroy | Goal::ForceDestroy if !holds_state(address, row, &inputs.context.location) => {
+                DeleteReason::Destroy
             }
-            let (Some(&provider), Some(schema)) =
-                (matching.routes.get(address), inputs.config.loader.catalog.get(&address.ty))
-            else {
-                continue;
-            };
-            let resource = declared.get(address).copied();
-            let force = resource.map_or(row.directives.force_delete, |resource| resource.directives.force_delete);
-            let deletion = |identifier: &Identifier, attributes: Attributes, dependencies: &[ResourceName]| Deletion {
-                address: address.clone(),
-                schema: Arc::clone(&schema),
-                provider,
-                identifier: identifier.clone(),
-                attributes,
-                dependencies: dependencies.to_vec(),
-                force,
-            };
-            for old in &row.deposed {
-                let deletion = deletion(&old.identifier, old.attributes.clone(), &old.dependency_bindings);
-                self.delete(deletion, &old.attributes, DeleteReason::Deposed);
+            _ => continue,
+        };
+        let Some(identifier) = &row.identifier else { continue };
+        match read_row(planner, address, &schema, provider, Arc::clone(row)) {
+            Ok(Some(existing)) => {
+                planner.errors.extend(protection(address, row, resource, inputs.options.goal));
+                add_delete(
+                    planner,
+                    deletion(identifier, existing.current, &row.dependency_bindings),
+                    &row.attributes,
+                    reason,
+                );
             }
-            let reason = match inputs.options.goal {
-                Goal::Converge if is_orphan(address) => DeleteReason::Orphan,
-                Goal::Destroy | Goal::ForceDestroy if !holds_state(address, row, &inputs.context.location) => {
-                    DeleteReason::Destroy
-                }
-                _ => continue,
-            };
-            let Some(identifier) = &row.identifier else { continue };
-            match self.read_row(address, &schema, provider, Arc::clone(row)) {
-                Ok(Some(existing)) => {
-                    self.errors.extend(protection(address, row, resource, inputs.options.goal));
-                    self.delete(
-                        deletion(identifier, existing.current, &row.dependency_bindings),
-                        &row.attributes,
-                        reason,
-                    );
-                }
-                Ok(None) if was_in(&schema, row, &inputs.context.targets[provider.0]) => {}
-                // It may be alive elsewhere, so dropping its row is a change to approve.
-                Ok(None) => self.forget(address, row),
-                Err(error) => self.errors.push(error),
-            }
+            Ok(None) if was_in(&schema, row, &inputs.context.targets[provider.0]) => {}
+            // It may be alive elsewhere, so dropping its row is a change to approve.
+            Ok(None) => add_forget(planner, address, row),
+            Err(error) => planner.errors.push(error),
         }
     }
+}
 
-    fn delete(&mut self, deletion: Deletion, stored: &Attributes, reason: DeleteReason) {
-        let inputs = self.inputs;
-        let before = mark_secrets(&deletion.attributes, &Fields::new(), stored, Agreement::Unsure);
-        let before = inputs.digests.for_row(&deletion.address).show_all(&before);
-        let target = inputs.context.targets[deletion.provider.0].clone();
-        let change = undeclared(&deletion.address, Action::Delete { reason }, target);
-        self.changes.push(Change { identifier: Some(deletion.identifier.clone()), before: Some(before), ..change });
-        self.deletions.push(deletion);
-    }
+fn add_delete(planner: &mut Planner, deletion: Deletion, stored: &Attributes, reason: DeleteReason) {
+    let inputs = planner.inputs;
+    let before = mark_secrets(&deletion.attributes, &Fields::new(), stored, Agreement::Unsure);
+    let before = inputs.digests.for_row(&deletion.address).show_all(&before);
+    let target = inputs.context.targets[deletion.provider.0].clone();
+    let change = undeclared(&deletion.address, Action::Delete { reason }, target);
+    planner.changes.push(Change { identifier: Some(deletion.identifier.clone()), before: Some(before), ..change });
+    planner.deletions.push(deletion);
+}
 
-    fn forget(&mut self, address: &Address, row: &ResourceState) {
-        let target = AccountRegion { account: row.account.clone(), region: row.region.clone().unwrap_or_default() };
-        let block = self.inputs.config.removals.iter().find(|removed| removed.from == *address);
-        self.changes.push(Change {
-            identifier: row.identifier.clone(),
-            before: Some(object(&row.attributes)),
-            location: block.map(|removed| removed.span.location()),
-            ..undeclared(address, Action::Forget, target)
-        });
-    }
+fn add_forget(planner: &mut Planner, address: &Address, row: &ResourceState) {
+    let target = AccountRegion { account: row.account.clone(), region: row.region.clone().unwrap_or_default() };
+    let block = planner.inputs.config.removals.iter().find(|removed| removed.from == *address);
+    planner.changes.push(Change {
+        identifier: row.identifier.clone(),
+        before: Some(object(&row.attributes)),
+        location: block.map(|removed| removed.span.location()),
+        ..undeclared(address, Action::Forget, target)
+    });
 }
 
 /// A declaration has the last word. Without one, what state recorded holds.

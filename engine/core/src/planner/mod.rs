@@ -35,9 +35,13 @@ pub(crate) use executable::ExecutablePlan;
 pub use preview::preview;
 pub(crate) use unique_names::UniqueName;
 
+use self::current::decide_read;
+use self::delete::plan_deletions;
 use self::reads::{ObjectId, Observations, ReadRequest};
+use self::resource::decide_managed;
 use self::siblings::SiblingIndex;
 use self::subnets::SubnetRange;
+use self::unique_names::warn_of_names_made_again;
 use crate::context::PlanContext;
 use crate::identity::{Matching, has_row};
 use crate::plan::{
@@ -92,8 +96,8 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
         config.order.iter().for_each(|node| planner.visit(*node));
         planner.check_requests();
     }
-    planner.plan_deletions();
-    planner.warn_of_names_made_again();
+    plan_deletions(&mut planner);
+    warn_of_names_made_again(&mut planner);
     planner.finish()
 }
 
@@ -159,8 +163,8 @@ impl Planner<'_> {
         let resource = &self.inputs.config.resources[id.0];
         let written = resource.resolve(self)?;
         self.decisions[id.0] = Some(match resource.mode {
-            Mode::Managed => self.decide_managed(id, written)?,
-            Mode::Read => self.decide_read(id, written),
+            Mode::Managed => decide_managed(self, id, written)?,
+            Mode::Read => decide_read(self, id, written),
         });
         Ok(())
     }

@@ -9,6 +9,7 @@ use carina_lang::{Code, Diagnostic, Fields, Reason, Resource, ResourceId, Unknow
 use carina_schema::{Data, Shape, TypeName};
 
 use super::decision::{Existing, PlannedAction};
+use super::subnets::moves_to_a_free_range;
 use super::{Planner, as_resource};
 use crate::diff::holds_reference;
 use crate::identity::holds_state;
@@ -17,129 +18,124 @@ use crate::provider::Identifier;
 
 pub(super) const PROTECTED: Code = Code("prevent-destroy");
 
-impl Planner<'_> {
-    pub(super) fn replacement(
-        &mut self,
-        id: ResourceId,
-        desired: &Fields,
-        existing: &Existing,
-        diffs: &[AttrDiff],
-        is_requested: bool,
-    ) -> Result<Option<(Action, ReplaceOrder)>, Diagnostic> {
-        let inputs = self.inputs;
-        let resource = &inputs.config.resources[id.0];
-        let address = &inputs.matching.addresses[id.0];
-        let forcing: Vec<String> = diffs
-            .iter()
-            .filter(|diff| diff.effect == Effect::ForcesReplacement)
-            .map(|diff| diff.path.to_string())
-            .collect();
-        let parent = self.deleted_parent(id, desired);
-        let blocks_a_delete = |unknown: &Unknown| self.origins_of(unknown).any(|origin| self.must_be_let_go(origin));
-        let (reason, cause) = if !forcing.is_empty() {
-            (ReplaceReason::Attributes, format!("{} cannot change in place", forcing.join(", ")))
-        } else if !diffs.is_empty() && resource.schema.immutable {
-            (ReplaceReason::Immutable, "its type cannot be updated".to_owned())
-        } else if is_requested {
-            (ReplaceReason::Requested, "that was asked for".to_owned())
-        } else if parent.is_some()
-            || holds_reference(&resource.schema, &changed_attributes(desired, diffs), &blocks_a_delete)
-        {
-            (ReplaceReason::Dependency, "it uses a resource that is deleted before it is created again".to_owned())
-        } else {
-            return Ok(None);
-        };
+pub(super) fn decide_replacement(
+    planner: &mut Planner,
+    id: ResourceId,
+    desired: &Fields,
+    existing: &Existing,
+    diffs: &[AttrDiff],
+    is_requested: bool,
+) -> Result<Option<(Action, ReplaceOrder)>, Diagnostic> {
+    let inputs = planner.inputs;
+    let resource = &inputs.config.resources[id.0];
+    let address = &inputs.matching.addresses[id.0];
+    let forcing: Vec<String> = diffs
+        .iter()
+        .filter(|diff| diff.effect == Effect::ForcesReplacement)
+        .map(|diff| diff.path.to_string())
+        .collect();
+    let parent = deleted_parent(planner, id, desired);
+    let blocks_a_delete =
+        |unknown: &Unknown| origins_of(planner, unknown).any(|origin| must_be_let_go(planner, origin));
+    let (reason, cause) = if !forcing.is_empty() {
+        (ReplaceReason::Attributes, format!("{} cannot change in place", forcing.join(", ")))
+    } else if !diffs.is_empty() && resource.schema.immutable {
+        (ReplaceReason::Immutable, "its type cannot be updated".to_owned())
+    } else if is_requested {
+        (ReplaceReason::Requested, "that was asked for".to_owned())
+    } else if parent.is_some()
+        || holds_reference(&resource.schema, &changed_attributes(desired, diffs), &blocks_a_delete)
+    {
+        (ReplaceReason::Dependency, "it uses a resource that is deleted before it is created again".to_owned())
+    } else {
+        return Ok(None);
+    };
 
-        let refusal = |why: &str| {
-            Diagnostic::error(PROTECTED, format!("{address} would be replaced, as {cause}, but {why}"))
-                .at(&resource.span)
-        };
-        if resource.directives.prevent_destroy {
-            return Err(refusal("it has prevent_destroy").help("undo the change, or remove the directive"));
-        }
-        if holds_state(address, &existing.row, &inputs.context.location) {
-            return Err(refusal("it holds this state").help("move the state first, with `carina-bot state migrate`"));
-        }
-
-        let order = self.replace_order(id, desired, existing);
-        let unknowns = diffs.iter().filter_map(|diff| diff.after.as_ref()).flat_map(super::PlanValue::unknowns);
-        let origins: BTreeSet<ResourceId> =
-            unknowns.flat_map(|(_, unknown)| self.origins_of(unknown).collect::<Vec<_>>()).chain(parent).collect();
-        let replaced = origins.into_iter().filter(|origin| self.order_of(*origin).is_some());
-        let follows = replaced.map(|origin| inputs.matching.addresses[origin.0].clone()).collect();
-        Ok(Some((Action::Replace { reason, order: order.clone(), follows }, order)))
+    let refusal = |why: &str| {
+        Diagnostic::error(PROTECTED, format!("{address} would be replaced, as {cause}, but {why}")).at(&resource.span)
+    };
+    if resource.directives.prevent_destroy {
+        return Err(refusal("it has prevent_destroy").help("undo the change, or remove the directive"));
+    }
+    if holds_state(address, &existing.row, &inputs.context.location) {
+        return Err(refusal("it holds this state").help("move the state first, with `carina-bot state migrate`"));
     }
 
-    /// What it is a part of, as a policy is of its role, if that is deleted and made again under the same
-    /// name. Nothing about it changes, and yet it goes with the old one.
-    pub(super) fn deleted_parent(&self, id: ResourceId, desired: &Fields) -> Option<ResourceId> {
-        let resources = &self.inputs.config.resources;
-        let schema = &resources[id.0].schema;
-        let is_named_by = |kind: &TypeName, parent: &Identifier| {
-            let mut values = schema.attributes_naming(kind).into_iter().filter_map(|name| desired.get(name));
-            values.any(|value| matches!(value, Value::String(name) if name.eq_ignore_ascii_case(&parent.0)))
-        };
-        resources[id.0].depends_on.iter().copied().filter_map(as_resource).find(|other| {
-            let (ty, decision) = (&resources[other.0].schema.name, self.decisions[other.0].as_ref());
-            let old = decision.and_then(|decision| decision.existing.as_ref()?.row.identifier.as_ref());
-            self.order_of(*other) == Some(&ReplaceOrder::DeleteFirst) && old.is_some_and(|old| is_named_by(ty, old))
-        })
-    }
+    let order = replace_order(planner, id, desired, existing);
+    let unknowns = diffs.iter().filter_map(|diff| diff.after.as_ref()).flat_map(super::PlanValue::unknowns);
+    let origins: BTreeSet<ResourceId> =
+        unknowns.flat_map(|(_, unknown)| origins_of(planner, unknown).collect::<Vec<_>>()).chain(parent).collect();
+    let replaced = origins.into_iter().filter(|origin| order_of(planner, *origin).is_some());
+    let follows = replaced.map(|origin| inputs.matching.addresses[origin.0].clone()).collect();
+    Ok(Some((Action::Replace { reason, order: order.clone(), follows }, order)))
+}
 
-    fn replace_order(&mut self, id: ResourceId, desired: &Fields, existing: &Existing) -> ReplaceOrder {
-        let resource = &self.inputs.config.resources[id.0];
-        let is_asked = resource.directives.create_before_destroy;
-        if !is_asked && !self.depended_on.contains(&id) {
-            return ReplaceOrder::DeleteFirst;
+/// What it is a part of, as a policy is of its role, if that is deleted and made again under the same
+/// name. Nothing about it changes, and yet it goes with the old one.
+pub(super) fn deleted_parent(planner: &Planner, id: ResourceId, desired: &Fields) -> Option<ResourceId> {
+    let resources = &planner.inputs.config.resources;
+    let schema = &resources[id.0].schema;
+    let is_named_by = |kind: &TypeName, parent: &Identifier| {
+        let mut values = schema.attributes_naming(kind).into_iter().filter_map(|name| desired.get(name));
+        values.any(|value| matches!(value, Value::String(name) if name.eq_ignore_ascii_case(&parent.0)))
+    };
+    resources[id.0].depends_on.iter().copied().filter_map(as_resource).find(|other| {
+        let (ty, decision) = (&resources[other.0].schema.name, planner.decisions[other.0].as_ref());
+        let old = decision.and_then(|decision| decision.existing.as_ref()?.row.identifier.as_ref());
+        order_of(planner, *other) == Some(&ReplaceOrder::DeleteFirst) && old.is_some_and(|old| is_named_by(ty, old))
+    })
+}
+
+fn replace_order(planner: &mut Planner, id: ResourceId, desired: &Fields, existing: &Existing) -> ReplaceOrder {
+    let resource = &planner.inputs.config.resources[id.0];
+    let is_asked = resource.directives.create_before_destroy;
+    if !is_asked && !planner.depended_on.contains(&id) {
+        return ReplaceOrder::DeleteFirst;
+    }
+    let mut dependencies = resource.depends_on.iter().copied().filter_map(as_resource);
+    let outcome = if dependencies.any(|other| order_of(planner, other) == Some(&ReplaceOrder::DeleteFirst)) {
+        Err("what it depends on is deleted first")
+    } else if moves_to_a_free_range(planner, id, desired, existing) {
+        Ok(None)
+    } else {
+        beside_the_old(resource, desired, existing)
+    };
+    // What only has a `depends_on` may spell the name out, and would not follow it to another.
+    let is_awaited =
+        |other: &Resource| other.directives.depends_on.iter().any(|name| resource.address.name == name.as_str());
+    match outcome {
+        Ok(Some(name)) if !name.renamed_back && !is_asked && planner.inputs.config.resources.iter().any(is_awaited) => {
+            ReplaceOrder::DeleteFirst
         }
-        let mut dependencies = resource.depends_on.iter().copied().filter_map(as_resource);
-        let outcome = if dependencies.any(|other| self.order_of(other) == Some(&ReplaceOrder::DeleteFirst)) {
-            Err("what it depends on is deleted first")
-        } else if self.moves_to_a_free_range(id, desired, existing) {
-            Ok(None)
-        } else {
-            beside_the_old(resource, desired, existing)
-        };
-        // What only has a `depends_on` may spell the name out, and would not follow it to another.
-        let is_awaited =
-            |other: &Resource| other.directives.depends_on.iter().any(|name| resource.address.name == name.as_str());
-        match outcome {
-            Ok(Some(name))
-                if !name.renamed_back && !is_asked && self.inputs.config.resources.iter().any(is_awaited) =>
-            {
-                ReplaceOrder::DeleteFirst
-            }
-            Ok(temporary_name) => ReplaceOrder::CreateFirst { temporary_name },
-            Err(why) => {
-                let message = format!(
-                    "{} is deleted before it is created, despite create_before_destroy: {why}",
-                    resource.address
-                );
-                self.warnings
-                    .extend(is_asked.then(|| Diagnostic::warning(Code("delete-first"), message).at(&resource.span)));
-                ReplaceOrder::DeleteFirst
-            }
+        Ok(temporary_name) => ReplaceOrder::CreateFirst { temporary_name },
+        Err(why) => {
+            let message =
+                format!("{} is deleted before it is created, despite create_before_destroy: {why}", resource.address);
+            planner
+                .warnings
+                .extend(is_asked.then(|| Diagnostic::warning(Code("delete-first"), message).at(&resource.span)));
+            ReplaceOrder::DeleteFirst
         }
     }
+}
 
-    fn order_of(&self, id: ResourceId) -> Option<&ReplaceOrder> {
-        if let PlannedAction::Replace(order) = &self.decisions[id.0].as_ref()?.action { Some(order) } else { None }
-    }
+fn order_of<'a>(planner: &'a Planner, id: ResourceId) -> Option<&'a ReplaceOrder> {
+    if let PlannedAction::Replace(order) = &planner.decisions[id.0].as_ref()?.action { Some(order) } else { None }
+}
 
-    /// It goes before there is a successor to point at. One that users name comes back under the same
-    /// identifier, so there an update afterwards is enough.
-    fn must_be_let_go(&self, id: ResourceId) -> bool {
-        let schema = &self.inputs.config.resources[id.0].schema;
-        let mut parts = schema.primary_identifier.iter().filter_map(|part| part.as_attribute());
-        self.order_of(id) == Some(&ReplaceOrder::DeleteFirst) && parts.any(|name| schema.read_only.has_attribute(name))
-    }
+/// It goes before there is a successor to point at. One that users name comes back under the same
+/// identifier, so there an update afterwards is enough.
+fn must_be_let_go(planner: &Planner, id: ResourceId) -> bool {
+    let schema = &planner.inputs.config.resources[id.0].schema;
+    let mut parts = schema.primary_identifier.iter().filter_map(|part| part.as_attribute());
+    order_of(planner, id) == Some(&ReplaceOrder::DeleteFirst) && parts.any(|name| schema.read_only.has_attribute(name))
+}
 
-    fn origins_of<'u>(&'u self, unknown: &'u Unknown) -> impl Iterator<Item = ResourceId> + 'u {
-        unknown.reasons().filter_map(|reason| match reason {
-            Reason::AfterApply { reference } => self.origins.borrow().get(reference).copied(),
-            _ => None,
-        })
-    }
+fn origins_of<'u>(planner: &'u Planner, unknown: &'u Unknown) -> impl Iterator<Item = ResourceId> + 'u {
+    unknown.reasons().filter_map(|reason| match reason {
+        Reason::AfterApply { reference } => planner.origins.borrow().get(reference).copied(),
+        _ => None,
+    })
 }
 
 fn changed_attributes(desired: &Fields, diffs: &[AttrDiff]) -> Fields {

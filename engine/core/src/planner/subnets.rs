@@ -14,47 +14,50 @@ pub(super) enum SubnetRange {
     Desired(ResourceId, Cidr),
 }
 
-impl Planner<'_> {
-    /// Whether it is a subnet that stays in its network, takes a range that no subnet has, and leaves one that no
-    /// subnet is known to want. If one turns out to, its create fails and the next apply finds the range free.
-    pub(super) fn moves_to_a_free_range(&mut self, id: ResourceId, desired: &Fields, existing: &Existing) -> bool {
-        let ty = &self.inputs.config.resources[id.0].address.ty;
-        let Some(names) = ty.address_range() else { return false };
-        let (Some(old), Some(new), Some(Value::String(network))) =
-            (current_range(names, &existing.current), desired_range(names, desired), desired.get(&names.within))
-        else {
-            return false;
-        };
-        let has_other_ranges = names.others.iter().any(|name| desired.contains_key(name));
-        if !is_in(names, &existing.current, network) || has_other_ranges || old.overlaps(new) {
-            return false;
-        }
-        if !self.subnet_ranges.contains_key(network) {
-            self.subnet_ranges.insert(network.clone(), self.ranges_in(ty.path(), names, network));
-        }
-        !self.subnet_ranges[network].iter().any(|range| match range {
-            SubnetRange::Current(range) => range.overlaps(new),
-            SubnetRange::Desired(other, range) => *other != id && range.overlaps(old),
-        })
+/// Whether it is a subnet that stays in its network, takes a range that no subnet has, and leaves one that no
+/// subnet is known to want. If one turns out to, its create fails and the next apply finds the range free.
+pub(super) fn moves_to_a_free_range(
+    planner: &mut Planner,
+    id: ResourceId,
+    desired: &Fields,
+    existing: &Existing,
+) -> bool {
+    let ty = &planner.inputs.config.resources[id.0].address.ty;
+    let Some(names) = ty.address_range() else { return false };
+    let (Some(old), Some(new), Some(Value::String(network))) =
+        (current_range(names, &existing.current), desired_range(names, desired), desired.get(&names.within))
+    else {
+        return false;
+    };
+    let has_other_ranges = names.others.iter().any(|name| desired.contains_key(name));
+    if !is_in(names, &existing.current, network) || has_other_ranges || old.overlaps(new) {
+        return false;
     }
+    if !planner.subnet_ranges.contains_key(network) {
+        planner.subnet_ranges.insert(network.clone(), ranges_in(planner, ty.path(), names, network));
+    }
+    !planner.subnet_ranges[network].iter().any(|range| match range {
+        SubnetRange::Current(range) => range.overlaps(new),
+        SubnetRange::Desired(other, range) => *other != id && range.overlaps(old),
+    })
+}
 
-    /// `subnet` is the type's path, which is the same under both providers.
-    fn ranges_in(&self, subnet: &str, names: &AddressRange, network: &str) -> Vec<SubnetRange> {
-        let rows = self.inputs.matching.state.rows.iter().filter(|(address, _)| address.ty.path() == subnet);
-        let objects = rows.flat_map(|(_, row)| row.deposed.iter().map(|old| &old.attributes).chain([&row.attributes]));
-        let neighbours = objects.filter(|object| is_in(names, object, network));
-        let taken = neighbours.filter_map(|object| current_range(names, object)).map(SubnetRange::Current);
-        let declaration = |(index, resource): (usize, &Resource)| {
-            let desired = resource.resolve(self).ok()?;
-            let is_neighbour = matches!(desired.get(&names.within), Some(Value::String(own)) if own == network);
-            desired_range(names, &desired)
-                .filter(|_| is_neighbour)
-                .map(|range| SubnetRange::Desired(ResourceId(index), range))
-        };
-        let resources = self.inputs.config.resources.iter().enumerate();
-        let declared = resources.filter(|(_, resource)| resource.address.ty.path() == subnet);
-        taken.chain(declared.filter_map(declaration)).collect()
-    }
+/// `subnet` is the type's path, which is the same under both providers.
+fn ranges_in(planner: &Planner, subnet: &str, names: &AddressRange, network: &str) -> Vec<SubnetRange> {
+    let rows = planner.inputs.matching.state.rows.iter().filter(|(address, _)| address.ty.path() == subnet);
+    let objects = rows.flat_map(|(_, row)| row.deposed.iter().map(|old| &old.attributes).chain([&row.attributes]));
+    let neighbours = objects.filter(|object| is_in(names, object, network));
+    let taken = neighbours.filter_map(|object| current_range(names, object)).map(SubnetRange::Current);
+    let declaration = |(index, resource): (usize, &Resource)| {
+        let desired = resource.resolve(planner).ok()?;
+        let is_neighbour = matches!(desired.get(&names.within), Some(Value::String(own)) if own == network);
+        desired_range(names, &desired)
+            .filter(|_| is_neighbour)
+            .map(|range| SubnetRange::Desired(ResourceId(index), range))
+    };
+    let resources = planner.inputs.config.resources.iter().enumerate();
+    let declared = resources.filter(|(_, resource)| resource.address.ty.path() == subnet);
+    taken.chain(declared.filter_map(declaration)).collect()
 }
 
 fn is_in(names: &AddressRange, attributes: &Attributes, network: &str) -> bool {

@@ -35,36 +35,33 @@ impl UniqueName {
     }
 }
 
-impl Planner<'_> {
-    /// A renamed binding or a shifted loop looks harmless, and empties what it names.
-    pub(super) fn warn_of_names_made_again(&mut self) {
-        let (matching, context) = (self.inputs.matching, self.inputs.context);
-        let decided = || {
-            let all = self.inputs.config.resources.iter().zip(&matching.addresses).zip(&self.decisions);
-            all.filter_map(|((resource, address), decision)| Some((resource, address, decision.as_ref()?)))
-        };
-        let mut deleted: HashMap<UniqueName, &Address> = HashMap::new();
-        for deletion in &self.deletions {
-            let name = UniqueName::current(&deletion.schema, deletion.provider, &deletion.attributes, context);
-            deleted.extend(name.map(|name| (name, &deletion.address)));
-        }
-        for (resource, address, decision) in decided() {
-            if let (PlannedAction::Replace(_), Some(old)) = (&decision.action, &decision.existing) {
-                let name = UniqueName::current(&resource.schema, resource.provider, &old.current, context);
-                deleted.extend(name.map(|name| (name, address)));
-            }
-        }
-        let warning = |(resource, address, decision): (&Resource, &Address, &Decision)| {
-            let from =
-                deleted.get(&UniqueName::desired(resource, decision, context)?).filter(|from| **from != address)?;
-            // A loop's instance is safe from its neighbours once it goes by its value.
-            let name = resource.aliases.iter().find_map(Alias::by_value).unwrap_or(&resource.address.name);
-            let block = Suggestion::moved(from, &address.with_name(name.clone()));
-            let help = format!("to keep it, add `{block}`");
-            let message = format!("{from} is deleted with all that it holds, and made again as {}", address.name);
-            Some(Diagnostic::warning(Code("made-again"), message).at(&resource.span).help(help).suggest(block))
-        };
-        let warnings: Vec<Diagnostic> = decided().filter_map(warning).collect();
-        self.warnings.extend(warnings);
+/// A renamed binding or a shifted loop looks harmless, and empties what it names.
+pub(super) fn warn_of_names_made_again(planner: &mut Planner) {
+    let (matching, context) = (planner.inputs.matching, planner.inputs.context);
+    let decided = || {
+        let all = planner.inputs.config.resources.iter().zip(&matching.addresses).zip(&planner.decisions);
+        all.filter_map(|((resource, address), decision)| Some((resource, address, decision.as_ref()?)))
+    };
+    let mut deleted: HashMap<UniqueName, &Address> = HashMap::new();
+    for deletion in &planner.deletions {
+        let name = UniqueName::current(&deletion.schema, deletion.provider, &deletion.attributes, context);
+        deleted.extend(name.map(|name| (name, &deletion.address)));
     }
+    for (resource, address, decision) in decided() {
+        if let (PlannedAction::Replace(_), Some(old)) = (&decision.action, &decision.existing) {
+            let name = UniqueName::current(&resource.schema, resource.provider, &old.current, context);
+            deleted.extend(name.map(|name| (name, address)));
+        }
+    }
+    let warning = |(resource, address, decision): (&Resource, &Address, &Decision)| {
+        let from = deleted.get(&UniqueName::desired(resource, decision, context)?).filter(|from| **from != address)?;
+        // A loop's instance is safe from its neighbours once it goes by its value.
+        let name = resource.aliases.iter().find_map(Alias::by_value).unwrap_or(&resource.address.name);
+        let block = Suggestion::moved(from, &address.with_name(name.clone()));
+        let help = format!("to keep it, add `{block}`");
+        let message = format!("{from} is deleted with all that it holds, and made again as {}", address.name);
+        Some(Diagnostic::warning(Code("made-again"), message).at(&resource.span).help(help).suggest(block))
+    };
+    let warnings: Vec<Diagnostic> = decided().filter_map(warning).collect();
+    planner.warnings.extend(warnings);
 }

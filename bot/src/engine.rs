@@ -17,7 +17,7 @@ use tokio::runtime::Handle;
 use crate::access::{AccessControl, Environment, Purpose};
 use crate::forge::RepoName;
 use crate::problem::Problem;
-use crate::repo::{AffectedStack, Conflict, Settings, StackIndex, StackPath, SummaryCache, Tree};
+use crate::repo::{AffectedStack, Settings, StackIndex, StackPath, StateConflict, SummaryCache, Tree};
 
 /// For one repository.
 pub struct Engine {
@@ -35,17 +35,17 @@ pub struct SummaryCaches {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Access {
+pub enum PlanMode {
     Full,
     /// Nothing is read from state, AWS or the environment.
     Offline,
 }
 
 impl Engine {
-    pub async fn index(&self, tree: Arc<Tree>, settings: &Settings, access: Access) -> StackIndex {
-        let (environment, summaries) = match access {
-            Access::Full => (Some(self.access_control.environment(&self.repo, None)), self.summaries.full.clone()),
-            Access::Offline => (None, self.summaries.offline.clone()),
+    pub async fn index(&self, tree: Arc<Tree>, settings: &Settings, mode: PlanMode) -> StackIndex {
+        let (environment, summaries) = match mode {
+            PlanMode::Full => (Some(self.access_control.environment(&self.repo, None)), self.summaries.full.clone()),
+            PlanMode::Offline => (None, self.summaries.offline.clone()),
         };
         let host = Arc::new(Limited { environment, kms: None });
         let loader = Loader { files: tree.clone(), host, catalog: self.catalog.clone() };
@@ -91,9 +91,9 @@ impl Engine {
     ) -> Result<(), Vec<Problem>> {
         let problem = match &affected.conflict {
             None => return Ok(()),
-            Some(Conflict::SharedState { with }) => Problem::SharedState { with: with.clone() },
-            Some(Conflict::NoLongerAStack) => Problem::NoLongerAStack,
-            Some(Conflict::LocationChanged { from }) => {
+            Some(StateConflict::SharedState { with }) => Problem::SharedState { with: with.clone() },
+            Some(StateConflict::NoLongerAStack) => Problem::NoLongerAStack,
+            Some(StateConflict::LocationChanged { from }) => {
                 if let (Some(purpose), Some(to)) = (purpose, head.backend(&affected.path))
                     && self.is_migrated(from, to, purpose).await?
                 {
@@ -137,13 +137,13 @@ fn has_resources(stack: &Stack) -> bool {
     !(snapshot.state.rows.is_empty() && snapshot.state.foreign.is_empty() && snapshot.intents.is_empty())
 }
 
-pub(super) async fn load_with(loader: Loader, path: &StackPath) -> Result<Arc<Config>, Vec<Problem>> {
+pub(crate) async fn load_with(loader: Loader, path: &StackPath) -> Result<Arc<Config>, Vec<Problem>> {
     let dir = path.dir().to_owned();
     let loaded = blocking(move || carina_lang::load(&loader, &dir)).await;
     loaded.map(Arc::new).map_err(|diagnostics| Problem::from_diagnostics(&diagnostics))
 }
 
-pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
         Ok(value) => value,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
