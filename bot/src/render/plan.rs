@@ -169,12 +169,10 @@ impl<'a> PlanPage<'a> {
                     revisions.base.short(),
                     revisions.head.short()
                 )),
-                applies_something: self
-                    .review
-                    .planned()
-                    .any(|(stack, e)| stack.basis == Basis::Cloud && e.shown.has_changes()),
+                applies_something: stacks.iter().any(StackReview::applies_something),
                 has_exceptions: self.notices.values().any(|one| one.forbidden.is_some() || one.held_by.is_some()),
                 needs_allow_destroy: Truncated::codes(&awaited.allow_destroy, detail.in_sentence),
+                needs_applier: Truncated::codes(&awaited.applier, detail.in_sentence),
                 approvals: awaited.approvals,
                 unrecorded: Truncated::codes(unrecorded.clone().map(|(path, _)| path), detail.in_sentence),
                 unrecorded_because: unrecorded.clone().next().map(|(_, reason)| Code::long(reason)),
@@ -187,6 +185,7 @@ impl<'a> PlanPage<'a> {
 #[derive(Default)]
 struct Awaited<'a> {
     allow_destroy: Vec<&'a StackPath>,
+    applier: Vec<&'a StackPath>,
     approvals: usize,
 }
 
@@ -198,6 +197,7 @@ impl<'a> Awaited<'a> {
                 match blocker {
                     Blocker::NeedsAllowDestroy(_) => awaited.allow_destroy.push(&stack.affected.path),
                     Blocker::NeedsApprovals { missing } => awaited.approvals = awaited.approvals.max(*missing),
+                    Blocker::NeedsApplier(_) if stack.applies_something() => awaited.applier.push(&stack.affected.path),
                     Blocker::NeedsApplier(_) => {}
                     // A hold and an upstream that is not applied are findings, and the plan shown is the one authorized.
                     Blocker::Held(_) | Blocker::Follows(_) | Blocker::Differs(_) => {}
@@ -361,6 +361,7 @@ struct Footer {
     applies_something: bool,
     has_exceptions: bool,
     needs_allow_destroy: Truncated<Code>,
+    needs_applier: Truncated<Code>,
     approvals: usize,
     unrecorded: Truncated<Code>,
     unrecorded_because: Option<Code>,

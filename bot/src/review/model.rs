@@ -50,6 +50,11 @@ impl StackReview {
         });
         Self { affected, basis, blockers, outcome }
     }
+
+    /// Whether applying it would do anything.
+    pub fn applies_something(&self) -> bool {
+        self.basis == Basis::Cloud && self.outcome.as_ref().is_ok_and(|annotated| annotated.shown.has_changes())
+    }
 }
 
 /// What will become of the plan.

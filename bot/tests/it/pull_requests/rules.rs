@@ -58,6 +58,7 @@ fn appliers_govern_merges_and_commands_for_the_states_that_they_name() {
     world.configure("[[rule]]\nstate = 's3://state/prod*'\nappliers = ['admin', '@acme/ops']\n");
     world.github.add_to_team("acme/ops", "second-reviewer");
     let pull = world.open(&added("prod", "c").stack("dev", &parameter("b", "2")).rename("prod", "elsewhere"));
+    assert_says(&pull.plan(), &["merges, `elsewhere` will wait for one of them."]);
     pull.approve("reviewer");
     let only = "let only `admin` and `acme/ops` apply";
     assert_says(&world.ask(&pull, "writer", "/carina apply"), &["refused", only]);
