@@ -1,4 +1,4 @@
-//! The hidden lines in our comments, by which the bot knows them again. They are only believed in a comment that we posted.
+//! The hidden lines in our comments, by which the bot knows them again. Only our own comments are believed.
 //!
 //! Later releases read them back, so a form that has been released never changes its meaning.
 

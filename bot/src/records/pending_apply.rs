@@ -178,7 +178,8 @@ impl PendingApply {
 
     /// Adds a person's word to each plan that they can have seen, and queues the apply again.
     ///
-    /// `stack_contributors` wrote what waits on the stack. A plan to confirm has all of that in it, so none of them approves it.
+    /// `stack_contributors` wrote what waits on the stack. A plan to confirm has all of that in it, so none of
+    /// them approves it.
     pub fn confirm(&mut self, by: &Confirmer, stack_contributors: &BTreeSet<Login>) {
         // If nobody knows who pushed, it may have been whoever confirms first.
         self.author.get_or_insert_with(|| by.login.clone());

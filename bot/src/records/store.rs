@@ -95,7 +95,7 @@ impl RecordStore {
         let absent = format!("{}/absent", self.id.prefix);
         match with_retry(|| self.backend.get(&absent)).await {
             Err(BackendError::NoBucket(_)) if self.auto_create => {
-                with_retry(|| self.backend.create()).await.map_err(self.failed("create the bucket for", ""))
+                self.backend.create().await.map_err(self.failed("create the bucket for", ""))
             }
             _ => Ok(()),
         }

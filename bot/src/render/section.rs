@@ -210,7 +210,7 @@ fn target_name(target: &AccountRegion) -> String {
     }
 }
 
-/// The `moved` block that the engine suggests for an orphan. It knows better than a lookalike what the new name should be.
+/// The `moved` block that the engine suggests for an orphan. It knows the new name better than a lookalike does.
 fn advised_move<'a>(warnings: &'a [Warning], orphan: &Change) -> Option<&'a Suggestion> {
     let mut suggestions = warnings.iter().filter_map(|warning| warning.suggestion.as_ref());
     suggestions.find(|suggestion| matches!(suggestion, Suggestion::Moved { from, .. } if *from == orphan.address))

@@ -239,7 +239,7 @@ async fn finish(command: &mut Command) -> Result<Output, GitError> {
     command.stdin(Stdio::null()).output().await.map_err(GitError::CannotRun)
 }
 
-/// git also exits with 1 when it cannot read a commit on the way, and then says `error:`. Traces and warnings are harmless.
+/// git also exits with 1 when it cannot read a commit on the way, and then says `error:`. A warning is harmless.
 fn is_plain_no(output: &Output) -> bool {
     let is_error = |line: &str| line.starts_with("error:") || line.starts_with("fatal:");
     output.status.code() == Some(1) && !String::from_utf8_lossy(&output.stderr).lines().any(is_error)

@@ -4,9 +4,10 @@ use aws_config::SdkConfig;
 use aws_sdk_s3::Client;
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 use carina_core::provider::CloudError;
+use carina_core::retry::retry_cloud_call;
 use carina_schema::{Attributes, Data};
 
-use crate::connector::custom_endpoint;
+use crate::connector::{custom_endpoint, without_retries};
 use crate::errors::{classify, from_sdk, rejected};
 
 /// The Route 53 zones of S3's website endpoints, for alias records.
@@ -45,17 +46,11 @@ pub(crate) fn add_location(attributes: &mut Attributes, provider_region: &str) {
 
 /// Deletes every version and delete marker. A name can pass to another account, hence `owner`.
 pub(crate) async fn empty(config: &SdkConfig, bucket: &str, owner: &str) -> Result<(), CloudError> {
-    let client = client(config);
+    let client = client(&without_retries(config));
     let mut previous = Vec::new();
     loop {
-        let page = match client
-            .list_object_versions()
-            .bucket(bucket)
-            .expected_bucket_owner(owner)
-            .send()
-            .await
-            .map_err(from_sdk)
-        {
+        let list = client.list_object_versions().bucket(bucket).expected_bucket_owner(owner);
+        let page = match retry_cloud_call(|| async { list.clone().send().await.map_err(from_sdk) }).await {
             Err(error) if error.code == "NoSuchBucket" => return Ok(()),
             page => page?,
         };
@@ -78,14 +73,8 @@ pub(crate) async fn empty(config: &SdkConfig, bucket: &str, owner: &str) -> Resu
             .quiet(true)
             .build()
             .map_err(|error| rejected("InvalidRequest", error.to_string()))?;
-        let answer = client
-            .delete_objects()
-            .bucket(bucket)
-            .expected_bucket_owner(owner)
-            .delete(delete)
-            .send()
-            .await
-            .map_err(from_sdk)?;
+        let request = client.delete_objects().bucket(bucket).expected_bucket_owner(owner).delete(delete);
+        let answer = retry_cloud_call(|| async { request.clone().send().await.map_err(from_sdk) }).await?;
         if let Some(error) = answer.errors().first() {
             let message = format!(
                 "cannot delete `{}` from {bucket}: {}",

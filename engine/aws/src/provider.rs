@@ -7,10 +7,12 @@ use aws_config::SdkConfig;
 use carina_core::provider::{
     AccountId, ClientToken, CloudError, Denial, ErrorKind, Identifier, Progress, Provider, Request, RequestHandle,
 };
+use carina_core::retry::retry_cloud_call;
 use carina_schema::{Attributes, Data, ResourceType, Shape, partition_of};
 use tokio::sync::OnceCell;
 
 use crate::cloud_control::CloudControl;
+use crate::connector::without_retries;
 use crate::errors::{from_sdk, kind_apart_from, rejected};
 use crate::{buckets, data_sources, gateway, simulation};
 
@@ -39,7 +41,8 @@ impl CloudControlProvider {
 
     pub async fn caller(&self) -> Result<&Caller, CloudError> {
         let ask = async || {
-            let answer = aws_sdk_sts::Client::new(&self.config).get_caller_identity().send().await.map_err(from_sdk)?;
+            let request = aws_sdk_sts::Client::new(&without_retries(&self.config)).get_caller_identity();
+            let answer = retry_cloud_call(|| async { request.clone().send().await.map_err(from_sdk) }).await?;
             let account = answer.account.ok_or_else(|| rejected("UnusableAnswer", "STS answered with no account"))?;
             Ok(Caller { account, arn: answer.arn.unwrap_or_default(), user_id: answer.user_id.unwrap_or_default() })
         };

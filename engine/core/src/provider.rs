@@ -1,5 +1,5 @@
-//! The cloud, as the engine sees it. Retries, polling and pacing are the engine's, so each method is one attempt. Only the
-//! reads of a series are repeated by the provider, one by one.
+//! The cloud, as the engine sees it. Retries, polling and pacing are the engine's, so each method is one attempt.
+//! Only where a method makes several calls does the provider repeat them, one by one, with the engine's helper.
 
 use std::fmt;
 use std::sync::Arc;

@@ -27,7 +27,7 @@ pub trait Backend: Send + Sync {
     /// Every key that starts with `prefix`, sorted.
     async fn list(&self, prefix: &str) -> Result<Vec<String>, BackendError>;
 
-    /// Makes the missing bucket: private, versioned and encrypted.
+    /// Makes the missing bucket: private, versioned and encrypted. It takes several calls, and repeats each itself.
     async fn create(&self) -> Result<(), BackendError>;
 }
 
