@@ -7,8 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, bail, ensure};
 use serde::Deserialize;
 
-use crate::access::ApplyRole;
-use crate::access::{AccessOptions, RoleArn};
+use crate::access::{AccessOptions, ApplyRole, RoleArn};
 use crate::event::{Confirmation, ConfirmedFrom, Event, EventKind};
 use crate::forge::{Login, PullNumber, RepoName};
 use crate::github::{Credentials, GitHub, Host, Transport, parse_event};

@@ -24,9 +24,9 @@ impl LatestReviews {
 }
 
 /// Those of `approvers` who wrote none of the `others` in the same plan that still lack approvals.
-pub(super) fn independent_approvers<'a>(
+pub(super) fn independent_approvers<'a, 'b: 'a>(
     approvers: &BTreeSet<Login>,
-    others: impl IntoIterator<Item = &'a PendingChange<'a>>,
+    others: impl IntoIterator<Item = &'a PendingChange<'b>>,
     rules: &Rules,
 ) -> BTreeSet<Login> {
     let lacks_approvals = |change: &&PendingChange| {

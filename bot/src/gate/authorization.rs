@@ -109,7 +109,7 @@ fn check_rules<'a>(facts: &Facts<'a>, position: usize) -> Vec<CheckedAuthorizati
                 &authorization.appliers,
                 approvals,
                 change.is_before_merge,
-                facts.memberships,
+                &facts.memberships,
             ),
         }
     };

@@ -32,11 +32,10 @@ use crate::forge::{Login, PullNumber, RepoName};
 use crate::repo::{Applier, StackPath};
 
 /// All that is known about one stack.
-#[derive(Clone)]
 pub struct Facts<'a> {
     pub rules: &'a Rules<'a>,
     /// Of the people who merged, confirmed or asked.
-    pub memberships: &'a Memberships,
+    pub memberships: Memberships,
     /// `None` if there is none to judge, as when an upstream stack has failed.
     pub plan: Option<&'a Plan>,
     pub removes_stack: bool,
@@ -45,13 +44,13 @@ pub struct Facts<'a> {
     /// That of another pull request.
     pub hold: Option<&'a Hold>,
     /// What has yet to be applied to the stack, oldest first. The plan includes all of it.
-    pub pending: &'a [PendingChange<'a>],
+    pub pending: Vec<PendingChange<'a>>,
     pub authority: Authority,
 }
 
 impl<'a> Facts<'a> {
     /// Of a stack that has no plan yet, and on which nothing waits.
-    pub fn new(rules: &'a Rules<'a>, memberships: &'a Memberships, authority: Authority) -> Self {
+    pub fn new(rules: &'a Rules<'a>, memberships: Memberships, authority: Authority) -> Self {
         Self {
             rules,
             memberships,
@@ -59,14 +58,13 @@ impl<'a> Facts<'a> {
             removes_stack: false,
             waiting_upstreams: &[],
             hold: None,
-            pending: &[],
+            pending: Vec::new(),
             authority,
         }
     }
 }
 
 /// On whose word the plan would be applied.
-#[derive(Clone)]
 pub enum Authority {
     /// That of the authorizations in [`Facts::pending`], which were given for earlier plans.
     Recorded {
@@ -77,7 +75,7 @@ pub enum Authority {
     Requested(Request),
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Request {
     pub appliers: BTreeSet<Login>,
     pub approvers: BTreeSet<Login>,
@@ -124,29 +122,33 @@ pub fn decide(facts: &Facts) -> Vec<Blocker> {
     }
     let authorizations = authorization::check_recorded(facts);
     let mut blockers: Vec<_> = facts.waiting_upstreams.iter().cloned().map(Blocker::Follows).collect();
-    blockers.extend(differs(facts, &authorizations));
-    blockers.extend(unmet_rules(facts, &authorizations));
+    let unreviewed = unreviewed(facts, &authorizations);
+    if !unreviewed.is_empty() {
+        blockers.push(Blocker::Differs(unreviewed.clone()));
+    }
+    blockers.extend(unmet_rules(facts, &authorizations, &unreviewed));
     blockers.extend(needs_allow_destroy(facts, &authorizations));
     blockers.extend(held(facts));
     blockers
 }
 
 /// An apply does only what some authorized plan showed.
-fn differs(facts: &Facts, authorizations: &[CheckedAuthorization]) -> Option<Blocker> {
-    let Authority::Recorded { .. } = facts.authority else { return None };
-    let unreviewed = beyond(facts.plan?, authorizations, |_| true);
-    (!unreviewed.is_empty()).then_some(Blocker::Differs(unreviewed))
+fn unreviewed(facts: &Facts, authorizations: &[CheckedAuthorization]) -> Vec<Uncovered> {
+    match (&facts.authority, facts.plan) {
+        (Authority::Recorded { .. }, Some(plan)) => beyond(plan, authorizations, |_| true),
+        _ => Vec::new(),
+    }
 }
 
 /// The appliers and approvals that the settings ask for. An authorization that lacks them blocks the plan only if the
 /// plan needs it: a merge without approvals that has since been reverted holds nothing up.
-fn unmet_rules(facts: &Facts, authorizations: &[CheckedAuthorization]) -> Vec<Blocker> {
+fn unmet_rules(facts: &Facts, authorizations: &[CheckedAuthorization], unreviewed: &[Uncovered]) -> Vec<Blocker> {
     if let Authority::Requested(request) = &facts.authority {
-        let approvals = approvals::independent_approvers(&request.approvers, facts.pending, facts.rules).len();
-        return facts.rules.unmet(&request.appliers, approvals, request.is_before_merge, facts.memberships);
+        let approvals = approvals::independent_approvers(&request.approvers, &facts.pending, facts.rules).len();
+        return facts.rules.unmet(&request.appliers, approvals, request.is_before_merge, &facts.memberships);
     }
     let Some(plan) = facts.plan else { return Vec::new() };
-    if beyond(plan, authorizations, |one| one.unmet_rules.is_empty()) == beyond(plan, authorizations, |_| true) {
+    if beyond(plan, authorizations, |one| one.unmet_rules.is_empty()) == unreviewed {
         return Vec::new();
     }
     // The newest is the nearest to being complete.

@@ -240,9 +240,9 @@ fn a_request_hears_all_that_is_missing_in_order() {
 #[track_caller]
 fn check<const N: usize>(cases: [(&str, Case, Vec<Blocker>); N]) {
     let (location, commit) = (location(), commit());
-    let mut memberships = Memberships::default();
-    memberships.add(&team(), &Login::new("olga"));
     for (name, case, expected) in cases {
+        let mut memberships = Memberships::default();
+        memberships.add(&team(), &Login::new("olga"));
         let settings: Vec<_> = case.settings.iter().map(|text| Settings::parse(text).unwrap()).collect();
         let pending = case.pending.iter().map(|one| PendingChange {
             authorizations: &one.authorizations,
@@ -251,12 +251,12 @@ fn check<const N: usize>(cases: [(&str, Case, Vec<Blocker>); N]) {
         });
         let blockers = decide(&Facts {
             rules: &Rules::of(&settings, Some(&location)),
-            memberships: &memberships,
+            memberships,
             plan: case.plan.map(plan).as_ref(),
             removes_stack: case.removes_stack,
             waiting_upstreams: &case.waiting_upstreams,
             hold: case.hold.as_ref(),
-            pending: &Vec::from_iter(pending),
+            pending: pending.collect(),
             authority: case.authority,
         });
         assert_eq!(blockers, expected, "{name}");

@@ -16,8 +16,7 @@ use crate::forge::CommentId;
 use crate::gate::Blocker;
 use crate::markers::{CommentKey, Content, PlanStamp};
 use crate::repo::{AffectedStack, ObjectId, PlannedBecause, Settings, StackPath};
-use crate::review::{AnnotatedPlan, Basis, Review, StackReview};
-use crate::review::{MergeEffect, StackNotices};
+use crate::review::{AnnotatedPlan, Basis, MergeEffect, Review, StackNotices, StackReview};
 
 /// A comment with more changes than this starts with its harmless stacks folded.
 const MAX_CHANGES_UNFOLDED: usize = 30;

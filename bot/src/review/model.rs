@@ -46,7 +46,7 @@ impl StackReview {
         let blockers = gate::decide(&Facts {
             plan: outcome.as_ref().ok().filter(|_| basis == Basis::Cloud).map(|annotated| &annotated.exact),
             removes_stack: affected.deleted,
-            ..Facts::new(&rules, &Memberships::default(), Authority::Requested(Request::default()))
+            ..Facts::new(&rules, Memberships::default(), Authority::Requested(Request::default()))
         });
         Self { affected, basis, blockers, outcome }
     }

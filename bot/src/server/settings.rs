@@ -13,8 +13,7 @@ use jiff::{Span, SpanRelativeTo};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use crate::access::ApplyRole;
-use crate::access::{AccessOptions, AccessRule, RepoPattern, VariableName};
+use crate::access::{AccessOptions, AccessRule, ApplyRole, RepoPattern, VariableName};
 use crate::forge::RepoName;
 use crate::github::{App, Host};
 use crate::records::RecordsHome;

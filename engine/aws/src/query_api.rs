@@ -2,8 +2,7 @@
 //! crates would double the build.
 
 use std::convert::Infallible;
-use std::time::Duration;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use aws_config::SdkConfig;
 use aws_credential_types::Credentials;

@@ -144,7 +144,7 @@ impl std::fmt::Debug for Span {
 }
 
 /// The start of a [`Span`], without the file's text. Lines and columns count from 1.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Location {
     pub path: PathBuf,
     pub line: u32,

@@ -8,8 +8,7 @@ use carina_lang::{BackendConfig, ProviderSettings, S3Config};
 use carina_schema::ProviderKind;
 
 use super::Findings;
-use crate::access::{AccessControl, ApplyRole, Purpose};
-use crate::access::{AccessOptions, RuleBasedAccess};
+use crate::access::{AccessControl, AccessOptions, ApplyRole, Purpose, RuleBasedAccess};
 use crate::cloud::Cloud;
 use crate::forge::RepoName;
 use crate::records::RecordsHome;

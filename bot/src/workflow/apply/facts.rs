@@ -35,30 +35,28 @@ pub(super) async fn ask_gate(
         None => Vec::new(),
     };
     let pending: Vec<_> = landed.iter().chain(pending).collect();
-    let (nobody, mut memberships) = (Memberships::default(), Memberships::default());
-    let mut changes: Vec<_> = pending.iter().map(|one| one.as_change()).collect();
-    let known = Facts {
+    let mut facts = Facts {
         rules: &rules,
-        memberships: &nobody,
+        memberships: Memberships::default(),
         plan,
         removes_stack: stack.affected.deleted,
         waiting_upstreams,
         hold,
-        pending: &changes.clone(),
+        pending: pending.iter().map(|one| one.as_change()).collect(),
         authority: Authority::Recorded { is_first_plan },
     };
     // Only what the decision depends on is looked up, so that an outage elsewhere does not hold it up.
-    if gate::reads_authorizations(&known) {
+    if gate::reads_authorizations(&facts) {
         for one in &pending {
             for authorization in &one.authorizations {
-                look_up_teams(ctx.forge, &rules, &authorization.appliers, &mut memberships).await?;
+                look_up_teams(ctx.forge, &rules, &authorization.appliers, &mut facts.memberships).await?;
             }
         }
-        for position in gate::needs_ancestry(&Facts { memberships: &memberships, ..known.clone() }) {
-            changes[position] = with_ancestry(ctx, main, pending[position], &pending).await?;
+        for position in gate::needs_ancestry(&facts) {
+            facts.pending[position] = with_ancestry(ctx, main, pending[position], &pending).await?;
         }
     }
-    Ok(gate::decide(&Facts { memberships: &memberships, pending: &changes, ..known }))
+    Ok(gate::decide(&facts))
 }
 
 /// The merges and pushes that a stack has yet to be brought up to.

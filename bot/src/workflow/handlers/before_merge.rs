@@ -150,12 +150,12 @@ async fn refusals(
     let outdated = reviews.with(ReviewState::Approves).count() > approvers.len();
     let blockers = gate::decide(&Facts {
         rules: &rules,
-        memberships: &memberships,
+        memberships,
         plan: Some(&posted.plan),
         removes_stack: affected.deleted,
         waiting_upstreams: left_out_upstreams,
         hold: hold.as_ref().filter(|hold| !hold.is_by(ctx.repo, loaded.pull.number)),
-        pending: &Vec::from_iter(landed.iter().map(PendingApply::as_change)),
+        pending: landed.iter().map(PendingApply::as_change).collect(),
         authority: Authority::Requested(Request {
             appliers: BTreeSet::from([request.by.clone()]),
             approvers,

@@ -124,7 +124,7 @@ async fn refusal_of(
     let memberships = memberships_of(forge, &rules, request.by).await?;
     let appliers = BTreeSet::from([request.by.clone()]);
     let authority = Authority::Requested(Request { appliers, ..Request::default() });
-    let blockers = gate::decide(&Facts::new(&rules, &memberships, authority));
+    let blockers = gate::decide(&Facts::new(&rules, memberships, authority));
     Ok(blockers.into_iter().find_map(|blocker| match blocker {
         Blocker::NeedsApplier(appliers) => Some(Refusal::NotAnApplier { stack: pending.path.clone(), appliers }),
         Blocker::Follows(_)

@@ -4,8 +4,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use carina_bot::access::{AccessControl, AmbientAccess, ApplyRole};
-use carina_bot::access::{AccessOptions, RuleBasedAccess};
+use carina_bot::access::{AccessControl, AccessOptions, AmbientAccess, ApplyRole, RuleBasedAccess};
 use carina_bot::cloud::Cloud;
 use carina_bot::event::{Event, EventKind};
 use carina_bot::forge::{Login, RepoName};

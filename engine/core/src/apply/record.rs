@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use carina_lang::Suggestion;
-use carina_lang::{Fields, Value};
+use carina_lang::{Fields, Suggestion, Value};
 use carina_schema::{Attributes, Data, ResourceType};
 
 use super::Outcome;

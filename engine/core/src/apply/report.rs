@@ -47,7 +47,7 @@ impl std::fmt::Display for Delay {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Task {
     /// For a wait, that of its target.
     pub address: Address,
@@ -74,7 +74,7 @@ impl From<Purpose> for Operation {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct TaskResult {
     pub task: Task,
     pub outcome: Outcome,
@@ -82,14 +82,12 @@ pub struct TaskResult {
     /// The resource afterwards, which has the values that its Unknowns took.
     pub attributes: Option<Object>,
     /// Where AWS stored something else than it was sent, and not merely in other words. `before` is what was sent.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stored_otherwise: Vec<AttrDiff>,
     pub elapsed: Duration,
 }
 
 /// Secrets are already masked in every text.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Done,
     /// It exists and is recorded, but could not be read, or AWS ignored a part of the update.
@@ -110,7 +108,7 @@ pub enum Outcome {
     },
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct ApplyReport {
     pub status: Status,
     /// In the order in which they ended.

@@ -6,8 +6,7 @@
 
 use std::collections::HashMap;
 
-use carina_lang::ResourceName;
-use carina_lang::{Node, ResourceId};
+use carina_lang::{Node, ResourceId, ResourceName};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 

@@ -4,9 +4,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use carina_lang::Suggestion;
 use carina_lang::{
-    Address, Alias, Code, Diagnostic, Facts, Fields, Naming, Node, Reason, ResourceId, Step, Unknown, UpstreamId, Value,
+    Address, Alias, Code, Diagnostic, Facts, Fields, Naming, Node, Reason, ResourceId, Step, Suggestion, Unknown,
+    UpstreamId, Value,
 };
 use carina_schema::{TypeName, snake};
 

@@ -13,9 +13,9 @@ mod state_blocks;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use carina_lang::ResourceName;
 use carina_lang::{
     Address, Alias, Code, Config, Diagnostic, Diagnostics, Mode, Moved, Naming, ProviderId, Removed, Resource,
+    ResourceName,
 };
 
 use self::by_value::match_values;

@@ -6,8 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use carina_lang::Suggestion;
-use carina_lang::{Address, Code, Diagnostic, Naming, ResourceName};
+use carina_lang::{Address, Code, Diagnostic, Naming, ResourceName, Suggestion};
 
 use super::Matcher;
 use super::assignment::assign;

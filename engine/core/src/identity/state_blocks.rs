@@ -6,8 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use carina_lang::Suggestion;
-use carina_lang::{Address, Alias, Diagnostic, Moved, Naming, Removed, ResourceName, Severity};
+use carina_lang::{Address, Alias, Diagnostic, Moved, Naming, Removed, ResourceName, Severity, Suggestion};
 use carina_schema::TypeName;
 
 use super::{Matcher, Matching, STATE_BLOCK, has_row};

@@ -6,14 +6,12 @@
 use std::collections::HashMap;
 
 use carina_lang::{Address, AttrPath, Part, Step, Unknown};
-use serde::Serialize;
 
 use super::model::{Action, AttrDiff, Change, DeleteReason, Import, Plan, ReplaceOrder};
 use super::value::{Object, PlanValue};
 
 /// Something in a fresh plan that no reviewed plan has.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Uncovered {
     /// Nobody reviewed this action on this object.
     Action {

@@ -9,7 +9,7 @@ use super::value::{Object, PlanValue};
 use crate::backend::StateLocation;
 use crate::provider::{AccountId, Identifier};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Plan {
     pub location: StateLocation,
     /// The state that was planned against, if there was one.
@@ -18,7 +18,6 @@ pub struct Plan {
     pub changes: Vec<Change>,
     /// Resources with values that changed in AWS and that only a replacement could put back. The plan leaves those as
     /// they are, so the action of each is [`Action::Record`].
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kept_drift: Vec<Change>,
     pub loops: Vec<PendingLoop>,
     pub waits: Vec<PlannedWait>,
@@ -27,13 +26,13 @@ pub struct Plan {
     pub warnings: Vec<Warning>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StateStamp {
     pub lineage: String,
     pub serial: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Change {
     /// As state will know it.
     pub address: Address,
@@ -55,10 +54,8 @@ pub struct Change {
     /// Directives that state will record differently.
     pub directives: Vec<AttrDiff>,
     /// The write-only values that an update sends although they have not changed.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sent_again: Vec<AttrPath>,
     /// State does not say what was last written, so what forces this replacement may be AWS's spelling and no edit.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub may_be_respelling: bool,
     pub location: Option<Location>,
 }
@@ -159,7 +156,7 @@ pub struct AccountRegion {
 }
 
 /// A loop whose size is not known yet.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct PendingLoop {
     pub name: String,
     /// As written.
@@ -170,7 +167,7 @@ pub struct PendingLoop {
     pub location: Location,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct PlannedWait {
     pub name: String,
     pub target: Address,
@@ -179,7 +176,7 @@ pub struct PlannedWait {
     pub timeout_seconds: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct PlannedExport {
     pub before: Option<PlanValue>,
     pub after: Option<PlanValue>,

@@ -36,7 +36,7 @@ pub enum Goal {
     ForceDestroy,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ReplaceRequest {
     /// A name (`web`), or a type and a name (`awscc.ec2.Instance web`).
     pub address: String,

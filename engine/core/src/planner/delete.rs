@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use carina_lang::ResourceName;
-use carina_lang::{Address, Diagnostic, Fields, ProviderId, Resource};
+use carina_lang::{Address, Diagnostic, Fields, ProviderId, Resource, ResourceName};
 use carina_schema::{Attributes, ResourceType};
 
 use super::Planner;

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use carina_lang::ResourceName;
-use carina_lang::{Address, Config, Fields, Naming, Node, Resource, ResourceId, WaitId};
+use carina_lang::{Address, Config, Fields, Naming, Node, Resource, ResourceId, ResourceName, WaitId};
 
 use super::decision::Decision;
 use super::delete::Deletion;

@@ -3,8 +3,7 @@
 use carina_lang::{AttrPath, Code, Diagnostic, Diagnostics, Fields, Resource, ResourceId, Step, Value};
 
 use super::Planner;
-use super::current::Presence;
-use super::current::find_presence;
+use super::current::{Presence, find_presence};
 use super::decision::{Decision, Existing, PlannedAction};
 use super::desired::{DesiredState, name_later};
 use super::executable::stored_directives;

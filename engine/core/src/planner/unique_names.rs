@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use carina_lang::Suggestion;
-use carina_lang::{Address, Alias, Code, Diagnostic, ProviderId, Resource, Value};
+use carina_lang::{Address, Alias, Code, Diagnostic, ProviderId, Resource, Suggestion, Value};
 use carina_schema::{Attributes, ResourceType};
 
 use super::Planner;

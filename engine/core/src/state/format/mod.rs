@@ -5,8 +5,7 @@ mod v21;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use carina_lang::Address;
-use carina_lang::ResourceName;
+use carina_lang::{Address, ResourceName};
 use carina_schema::{Attributes, Catalog, Data, Lookup, ResourceType, Shape, deserialize_attributes};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
