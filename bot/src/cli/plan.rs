@@ -43,7 +43,7 @@ pub struct ReplaceArgs {
 
 impl ReplaceArgs {
     pub fn requests(&self) -> Vec<ReplaceRequest> {
-        self.addresses.iter().map(|address| ReplaceRequest { address: address.clone(), identifier: None }).collect()
+        self.addresses.iter().map(ReplaceRequest::new).collect()
     }
 }
 

@@ -24,7 +24,7 @@ use carina_lang::Address;
 
 pub use approvals::LatestReviews;
 pub use authorization::{Authorization, PendingChange, needs_ancestry, reads_authorizations};
-pub use destroy::{destroys, holds_data};
+pub use destroy::holds_data;
 pub use rules::{Memberships, Rules};
 
 use self::authorization::CheckedAuthorization;

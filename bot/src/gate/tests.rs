@@ -291,8 +291,7 @@ fn before_merge(pending: Pending) -> Pending {
 }
 
 fn plan(changes: Vec<Change>) -> Plan {
-    let (kept_drift, loops, waits, exports, warnings) = Default::default();
-    Plan { location: location(), state: None, changes, kept_drift, loops, waits, exports, warnings }
+    Plan { changes, ..Plan::empty(location()) }
 }
 
 fn delete(ty: &str, name: &str) -> Change {
@@ -301,6 +300,7 @@ fn delete(ty: &str, name: &str) -> Change {
         action: Action::Delete { reason: DeleteReason::Orphan },
         target: AccountRegion { account: None, region: "eu-west-1".to_owned() },
         identifier: None,
+        creation: None,
         moved_from: None,
         imported: None,
         placeholder_for_loop: None,

@@ -20,7 +20,7 @@ pub use history::{Filled, HistoryEntry, TaskRecord, Work};
 pub use pending_apply::{ApplyState, Confirmer, PendingApply, PostedResult, ReplyTo, Trigger};
 pub use pull_plans::{EarlierPlan, PlanRun, PlanState, PostedPlan, PullPlans};
 pub use stack_status::{Cursor, StackStatus};
-pub use store::{Located, RecordError, RecordStore};
+pub use store::{Damaged, Listing, Located, RecordError, RecordStore};
 
 const DEFAULT_PREFIX: &str = "carina-bot";
 

@@ -221,7 +221,9 @@ impl PostedPlan {
 /// Ties each `--replace` to the object that was shown, so that its successor is not replaced too.
 fn pin_replacements(requests: &mut [ReplaceRequest], plan: &Plan) {
     for request in requests.iter_mut().filter(|request| request.identifier.is_none()) {
-        let change = plan.changes.iter().find(|change| change.address.is_called(&request.address));
-        request.identifier = change.and_then(|change| change.identifier.clone());
+        if let Some(change) = plan.changes.iter().find(|change| change.address.is_called(&request.address)) {
+            request.identifier.clone_from(&change.identifier);
+            request.creation.clone_from(&change.creation);
+        }
     }
 }

@@ -16,7 +16,7 @@ use carina_core::backend::{
 };
 use carina_core::provider::Connector;
 use carina_lang::{BackendConfig, S3Config};
-use futures::future::try_join_all;
+use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -46,6 +46,32 @@ pub struct Located<T> {
     pub record: T,
 }
 
+/// The records under one prefix. One that cannot be read is an error only for its own stack.
+pub struct Listing<T> {
+    pub records: Vec<T>,
+    pub damaged: Vec<Damaged>,
+}
+
+/// A record that cannot be read. Only its key says what it is about.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "{place} is not a record that this version of carina-bot can read: {problem}. Restore an earlier version of it, or delete it"
+)]
+pub struct Damaged {
+    place: String,
+    problem: String,
+}
+
+impl Damaged {
+    pub fn is_for(&self, location: &StateLocation) -> bool {
+        self.place.ends_with(&format!("/{}.json", stack_id(location)))
+    }
+
+    pub fn is_of(&self, trigger: &Trigger) -> bool {
+        self.place.rsplit('/').nth(1) == Some(&trigger.to_string())
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum RecordError {
     #[error("cannot {doing} {place}")]
@@ -55,8 +81,8 @@ pub enum RecordError {
         #[source]
         source: BackendError,
     },
-    #[error("{place} is not a record that this version of carina-bot can read: {problem}")]
-    Unreadable { place: String, problem: String },
+    #[error(transparent)]
+    Unreadable(Damaged),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -101,12 +127,11 @@ impl RecordStore {
         }
     }
 
-    pub async fn pull_plans(&self, repo: &RepoName, pull: PullNumber) -> Result<Vec<PullPlans>, RecordError> {
-        let found = self.read_all::<PullPlans>(&format!("{}{pull}/", self.folder("reviews", repo))).await?;
-        let belongs = |(key, plans): &(String, PullPlans)| {
-            self.speaks_for(&plans.location) && *key == self.plans_key(repo, plans.pull, &plans.location)
+    pub async fn pull_plans(&self, repo: &RepoName, pull: PullNumber) -> Result<Listing<PullPlans>, RecordError> {
+        let belongs = |key: &str, plans: &PullPlans| {
+            self.speaks_for(&plans.location) && key == self.plans_key(repo, plans.pull, &plans.location)
         };
-        Ok(found.into_iter().filter(belongs).map(|(_, plans)| plans).collect())
+        self.read_all(&format!("{}{pull}/", self.folder("reviews", repo)), belongs).await
     }
 
     /// The pull requests that have plans for any of these stacks.
@@ -135,12 +160,11 @@ impl RecordStore {
         self.update(&self.plans_key(repo, pull, location), change).await
     }
 
-    pub async fn pending_applies(&self, repo: &RepoName) -> Result<Vec<PendingApply>, RecordError> {
-        let found = self.read_all::<PendingApply>(&self.folder("runs", repo)).await?;
-        let belongs = |(key, pending): &(String, PendingApply)| {
-            self.speaks_for(&pending.location) && *key == self.pending_key(repo, &pending.trigger, &pending.location)
+    pub async fn pending_applies(&self, repo: &RepoName) -> Result<Listing<PendingApply>, RecordError> {
+        let belongs = |key: &str, pending: &PendingApply| {
+            self.speaks_for(&pending.location) && key == self.pending_key(repo, &pending.trigger, &pending.location)
         };
-        Ok(found.into_iter().filter(belongs).map(|(_, pending)| pending).collect())
+        self.read_all(&self.folder("runs", repo), belongs).await
     }
 
     pub async fn pending_apply(
@@ -233,11 +257,22 @@ impl RecordStore {
         format!("{}/stacks/{}/{name}", self.id.prefix, stack_id(location))
     }
 
-    async fn read_all<T: Storable>(&self, prefix: &str) -> Result<Vec<(String, T)>, RecordError> {
-        let mut found = Vec::new();
+    async fn read_all<T: Storable>(
+        &self,
+        prefix: &str,
+        belongs: impl Fn(&str, &T) -> bool,
+    ) -> Result<Listing<T>, RecordError> {
+        let mut found = Listing { records: Vec::new(), damaged: Vec::new() };
         for keys in self.list(prefix).await?.chunks(READS_AT_ONCE) {
-            let records = try_join_all(keys.iter().map(|key| self.read::<T>(key))).await?;
-            found.extend(keys.iter().zip(records).filter_map(|(key, record)| Some((key.clone(), record?.0))));
+            for (key, read) in keys.iter().zip(join_all(keys.iter().map(|key| self.read::<T>(key))).await) {
+                match read {
+                    Ok(record) => {
+                        found.records.extend(record.map(|(record, _)| record).filter(|one| belongs(key, one)))
+                    }
+                    Err(RecordError::Unreadable(damaged)) => found.damaged.push(damaged),
+                    Err(error) => return Err(error),
+                }
+            }
         }
         Ok(found)
     }
@@ -255,16 +290,20 @@ impl RecordStore {
             Ok(Some(object)) => object,
             Err(source) => return Err(self.failed("read", key)(source)),
         };
-        let unreadable =
-            |problem: Unreadable| RecordError::Unreadable { place: self.place(key), problem: problem.to_string() };
+        let unreadable = |problem: Unreadable| {
+            RecordError::Unreadable(Damaged { place: self.place(key), problem: problem.to_string() })
+        };
         let Envelope { record, .. } = decode(&object.body, FORMAT_VERSION).map_err(unreadable)?;
         Ok(Some((T::from_stored(record), object.version)))
     }
 
-    async fn write(&self, key: &str, record: &impl Storable, condition: &Condition) -> Result<(), BackendError> {
+    async fn write<T: Storable>(&self, key: &str, record: &T, condition: &Condition) -> Result<(), BackendError> {
         let envelope =
             Envelope { format_version: FORMAT_VERSION, write_id: Uuid::new_v4(), record: record.to_stored() };
         let body = serde_json::to_vec(&envelope).map_err(|error| BackendError::Failed(error.to_string()))?;
+        // Reading has limits that writing lacks, such as how deep a value may nest.
+        decode::<Envelope<T::Stored>>(&body, FORMAT_VERSION)
+            .map_err(|problem| BackendError::Failed(format!("it could not be read back: {problem}")))?;
         put_confirmed(&*self.backend, key, &body, condition).await.map(drop)
     }
 

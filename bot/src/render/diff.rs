@@ -8,7 +8,6 @@ use carina_core::plan::{Action, Cause, Change, DeleteReason, Effect, Plan, Repla
 use super::budget::Detail;
 use super::text::{Truncated, count, one_line};
 use super::value::{Line, both_values, change_lines, difference_lines};
-use crate::gate::destroys;
 use crate::review::{ChangeAnnotations, inline_value};
 
 const SMALLEST_GROUP: usize = 3;
@@ -113,7 +112,7 @@ impl DiffBlock {
         let (mut severe_left, mut mild_left, mut left_out) = (detail.severe_rows, detail.mild_rows, 0);
         let mut groups = Vec::new();
         for (shape, members) in grouped {
-            let severe = destroys(&plan.changes[members[0]]);
+            let severe = plan.changes[members[0]].destroys();
             let (left, most) = if severe {
                 (&mut severe_left, detail.severe_rows)
             } else {

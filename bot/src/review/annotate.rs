@@ -6,7 +6,7 @@ use carina_core::plan::Plan;
 
 use super::analysis::{exposure, iam_diff};
 use super::{AnnotatedPlan, ChangeAnnotations, Permissions, Review};
-use crate::gate::{destroys, holds_data};
+use crate::gate::holds_data;
 use crate::masking::Masked;
 use crate::repo::Settings;
 
@@ -18,7 +18,7 @@ impl AnnotatedPlan {
         let masked = Masked::by_name(&mut shown);
         notes.resize_with(shown.changes.len(), ChangeAnnotations::default);
         for (change, note) in shown.changes.iter().zip(&mut notes) {
-            note.loses_data = destroys(change) && holds_data(&change.address.ty, settings);
+            note.loses_data = change.destroys() && holds_data(&change.address.ty, settings);
             note.policy_changes = iam_diff::changes(change);
             note.hidden_policies = iam_diff::hidden(change);
             if !note.hidden_policies.is_empty() {

@@ -10,7 +10,7 @@ use carina_lang::{Address, AttrPath, Location, Reason, Unknown};
 use super::{
     AnnotatedPlan, Basis, ChangeAnnotations, Exposure, MergeEffect, PolicyEffect, Review, StackNotices, StackReview,
 };
-use crate::gate::{Hold, destroys};
+use crate::gate::Hold;
 use crate::problem::Problem;
 use crate::repo::StackPath;
 
@@ -189,7 +189,7 @@ impl<'a> StackFindings<'a, '_> {
         for (change, note) in plan.changes() {
             let resource = &change.address;
             let is_in_another_finding = is_removed || !replaced_because_of(change).is_empty();
-            if destroys(change) && (note.loses_data || !is_in_another_finding) {
+            if change.destroys() && (note.loses_data || !is_in_another_finding) {
                 self.add_loss(change, note, dependents.get(resource).cloned().unwrap_or_default());
             }
             // What the base does not plan is this pull request's own edit.

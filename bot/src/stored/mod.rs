@@ -22,8 +22,9 @@ pub trait Storable: Sized {
 }
 
 /// Declares a stored form that has the same fields or variants as its model, and the conversions between the two.
+/// The fields after `without` matter only while the value is fresh, and are not stored.
 macro_rules! stored_form {
-    ($(#[$meta:meta])* struct $name:ident for $model:ty { $($(#[$field_meta:meta])* $field:ident: $ty:ty,)* }) => {
+    ($(#[$meta:meta])* struct $name:ident for $model:ty { $($(#[$field_meta:meta])* $field:ident: $ty:ty,)* } $(without $($left_out:ident),+)?) => {
         #[derive(serde::Serialize, serde::Deserialize)]
         $(#[$meta])*
         pub struct $name { $($(#[$field_meta])* $field: $ty,)* }
@@ -36,7 +37,7 @@ macro_rules! stored_form {
             }
 
             fn from_stored(stored: $name) -> Self {
-                Self { $($field: Storable::from_stored(stored.$field),)* }
+                Self { $($field: Storable::from_stored(stored.$field),)* $($($left_out: Default::default(),)+)? }
             }
         }
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use carina_core::provider::{AccountId, Identifier};
+use carina_core::provider::{AccountId, Creation, Identifier};
 use carina_core::{Digest, backend, plan};
 use carina_lang::{self as lang, ResourceName};
 use carina_schema::TypeName;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Storable, stored_as_is, stored_form};
 
-stored_as_is!(AccountId, Digest, Identifier, ResourceName, TypeName);
+stored_as_is!(AccountId, Creation, Digest, Identifier, ResourceName, TypeName);
 
 stored_form! {
     struct Plan for plan::Plan {
@@ -24,7 +24,7 @@ stored_form! {
         waits: Vec<PlannedWait>,
         exports: BTreeMap<String, PlannedExport>,
         warnings: Vec<Warning>,
-    }
+    } without secret_exports, put_off
 }
 
 stored_form! {
@@ -43,6 +43,8 @@ stored_form! {
         action: Action,
         target: AccountRegion,
         identifier: Option<Identifier>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        creation: Option<Creation>,
         moved_from: Option<ResourceName>,
         imported: Option<Import>,
         #[serde(rename = "template_of")]
@@ -202,7 +204,14 @@ impl Storable for plan::Warning {
     }
 }
 
-stored_form! { struct ReplaceRequest for plan::ReplaceRequest { address: String, identifier: Option<Identifier>, } }
+stored_form! {
+    struct ReplaceRequest for plan::ReplaceRequest {
+        address: String,
+        identifier: Option<Identifier>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        creation: Option<Creation>,
+    }
+}
 
 stored_form! {
     #[serde(tag = "kind")]

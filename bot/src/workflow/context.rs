@@ -175,7 +175,7 @@ impl<'a> JobContext<'a> {
         let mut found = Vec::new();
         for (store, read) in stores.iter().zip(join_all(reads).await) {
             match read {
-                Ok(records) => found.extend(store.locate(records)),
+                Ok(listing) => found.extend(store.locate(listing.records)),
                 Err(error) => tracing::warn!("{:#}", anyhow::Error::from(error)),
             }
         }

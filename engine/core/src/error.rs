@@ -29,8 +29,25 @@ pub enum Error {
     /// The state, its lock or its journal is not as it must be. The text has the way out.
     #[error("{location}: {problem}")]
     State { location: StateLocation, problem: String },
+    /// The lock or the state went to another run, or an earlier request has yet to end.
+    #[error("{location}: {problem}")]
+    Unsettled { location: StateLocation, problem: String },
     #[error("interrupted")]
     Interrupted,
+}
+
+impl Error {
+    /// Whether trying again later may succeed, with nothing put right by anyone.
+    pub fn may_pass(&self) -> bool {
+        match self {
+            Self::Cloud { source, .. } => source.kind.may_pass(),
+            Self::Backend { source, .. } => {
+                matches!(source, BackendError::Transient(_) | BackendError::ConditionFailed)
+            }
+            Self::Locked { .. } | Self::Unsettled { .. } => true,
+            Self::Config(_) | Self::State { .. } | Self::Interrupted => false,
+        }
+    }
 }
 
 impl From<Diagnostic> for Error {
@@ -42,6 +59,10 @@ impl From<Diagnostic> for Error {
 impl StateStore {
     pub(crate) fn failed(&self, doing: &'static str, source: BackendError) -> Error {
         Error::Backend { doing, location: self.location.clone(), source }
+    }
+
+    pub(crate) fn unsettled(&self, problem: impl ToString) -> Error {
+        Error::Unsettled { location: self.location.clone(), problem: problem.to_string() }
     }
 
     pub(crate) fn problem(&self, problem: impl ToString) -> Error {

@@ -5,6 +5,7 @@
 
 pub mod apply;
 pub mod backend;
+pub mod claims;
 mod cloud;
 mod context;
 mod diff;
@@ -17,6 +18,7 @@ pub mod plan;
 mod planner;
 pub mod provider;
 pub mod retry;
+mod schedule;
 mod secrets;
 mod session;
 mod stack;

@@ -167,6 +167,13 @@ pub enum ErrorKind {
     Rejected,
 }
 
+impl ErrorKind {
+    /// Whether the same call may succeed later, with nothing put right by anyone.
+    pub fn may_pass(self) -> bool {
+        matches!(self, Self::Throttled | Self::Transient | Self::Busy | Self::AccessNotReady | Self::NameNotFree)
+    }
+}
+
 impl CloudError {
     pub fn new(kind: ErrorKind, code: impl Into<String>, message: impl Into<String>) -> Self {
         Self { kind, code: code.into(), message: message.into(), was_retried: false }
@@ -192,6 +199,11 @@ text_newtype!(AccountId);
 text_newtype!(
     /// The cloud's name for a resource, exactly as state holds it.
     Identifier
+);
+text_newtype!(
+    /// Names one create. A name can come back, and with it the identifier, so only this tells an object from its
+    /// successor. An object that was imported, or that Carina or an earlier release made, has none.
+    Creation
 );
 text_newtype!(
     /// A UUID, so that a provider can derive further tokens by adding to it.

@@ -21,6 +21,7 @@ use crate::plan::{AccountRegion, Object, Plan, PlanOptions, Refresh, StateStamp,
 use crate::planner::reads::{Answer, NOT_SHOWN, Observations, ReadInput, ReadKey, ReadRequest, ReadSubject};
 use crate::planner::{Attempt, Decision, ExecutablePlan, Inputs, plan};
 use crate::provider::{CloudError, Connector};
+use crate::schedule::put_off;
 use crate::secrets::{Agreement, Digests, Redactor, mark_secrets};
 use crate::state::{Snapshot, Stored, read_exports};
 
@@ -126,6 +127,7 @@ impl Stack {
                     Attempt::Expand(collections) => break collections,
                     Attempt::Done(mut executable) => {
                         executable.plan.warnings.extend(self.warnings(&config, context).iter().map(Warning::from));
+                        executable.plan.put_off = put_off(&executable, &options.users);
                         return Ok((*executable, connected));
                     }
                 }

@@ -43,6 +43,17 @@ impl Expr {
         Ok(data(&self.finish(facts)?)?)
     }
 
+    /// The resources that it refers to. One may come twice.
+    pub fn resources(&self) -> Vec<ResourceId> {
+        let mut found = Vec::new();
+        self.term.for_each_source(&mut |source, _| {
+            if let Source::Attribute(reference) = source {
+                found.push(reference.resource);
+            }
+        });
+        found
+    }
+
     /// The term with nothing pending in it.
     pub(crate) fn finish(&self, facts: &dyn Facts) -> Result<Term, Diagnostic> {
         let Some(meter) = &self.meter else { return Ok(self.term.clone()) };

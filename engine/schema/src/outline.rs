@@ -51,6 +51,8 @@ fn facts_of(ty: &ResourceType) -> Vec<String> {
         (ty.can_hold_state(), "A backend can keep state in it."),
         (ty.grants_access, "Other services take a while to see a change to it."),
         (ty.only_lists_others(), "What it lists can be deleted while it does."),
+        (!ty.can_be_held(), "It can be deleted while others refer to it."),
+        (ty.is_global(), "Its names are unique across all regions."),
     ];
     let mut facts = vec![replacement];
     facts.extend(flags.iter().filter(|(holds, _)| *holds).map(|(_, fact)| (*fact).to_owned()));

@@ -117,6 +117,34 @@ impl ResourceType {
         Facts::of(&self.name).any(|facts| facts.only_lists_others)
     }
 
+    /// AWS refuses to delete it while others refer to it by its ID or ARN.
+    pub fn can_be_held(&self) -> bool {
+        !Facts::of(&self.name).any(|facts| facts.deleted_while_named)
+    }
+
+    /// Its names are unique across all regions.
+    pub fn is_global(&self) -> bool {
+        Facts::of(&self.name).any(|facts| facts.global)
+    }
+
+    /// AWS chooses its identifier, or a part of it.
+    pub fn is_identified_by_aws(&self) -> bool {
+        let mut parts = self.primary_identifier.iter().filter_map(PathPattern::as_attribute);
+        parts.any(|name| self.read_only.has_attribute(name))
+    }
+
+    /// Whether a field of that name holds a text that means nothing to AWS, whatever ID is written there.
+    pub fn is_free_text(&self, field: &str) -> bool {
+        ["value", "description", "comment"].iter().any(|ending| field.ends_with(ending))
+    }
+
+    /// Whether an attribute may say within what other object it exists.
+    pub fn may_name_parent(&self, attribute: &str) -> bool {
+        let identifies = self.primary_identifier.iter().any(|part| part.as_attribute() == Some(attribute));
+        let refers = ["_id", "_arn", "_name", "_identifier"].iter().any(|ending| attribute.ends_with(ending));
+        !self.read_only.has_attribute(attribute) && (identifies || refers && self.create_only.has_attribute(attribute))
+    }
+
     /// A backend can keep state in it.
     pub fn can_hold_state(&self) -> bool {
         self.name.can_hold_state()

@@ -37,7 +37,7 @@ pub(super) async fn read_reviewed(
     }
     let mut plans = Vec::new();
     for store in stores {
-        plans.extend(store.locate(store.pull_plans(ctx.repo, pull.number).await?));
+        plans.extend(store.locate(store.pull_plans(ctx.repo, pull.number).await?.records));
     }
     if plans.is_empty() {
         return Ok(Reviewed { pushers, ..Reviewed::default() });

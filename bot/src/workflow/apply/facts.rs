@@ -9,7 +9,7 @@ use super::order::StackApply;
 use crate::engine::PlanMode;
 use crate::forge::{Forge, ForgeError, Login, RepoName};
 use crate::gate::{self, Authority, Blocker, Facts, Hold, Memberships, PendingChange, Rules};
-use crate::records::{PendingApply, RecordStore};
+use crate::records::{Listing, PendingApply, RecordError, RecordStore};
 use crate::repo::{Applier, PlannedBecause, StackPath, affected_stacks};
 use crate::workflow::context::{DefaultBranch, JobContext};
 
@@ -65,7 +65,10 @@ pub(in crate::workflow) async fn landed_applies(
     store: &RecordStore,
     location: &StateLocation,
 ) -> anyhow::Result<Vec<PendingApply>> {
-    let mut pending = store.pending_applies(repo).await?;
+    let Listing { records: mut pending, damaged } = store.pending_applies(repo).await?;
+    if let Some(damaged) = damaged.into_iter().find(|one| one.is_for(location)) {
+        return Err(RecordError::Unreadable(damaged).into());
+    }
     pending.retain(|one| one.location == *location && !one.trigger.is_before_merge() && !one.is_finished());
     Ok(pending)
 }

@@ -35,7 +35,7 @@ impl ApplyQueue {
     pub async fn pending_applies(&self, repo: &RepoName) -> anyhow::Result<Vec<Located<PendingApply>>> {
         let mut pending = Vec::new();
         for store in self.reachable_stores() {
-            pending.extend(store.locate(store.pending_applies(repo).await?));
+            pending.extend(store.locate(store.pending_applies(repo).await?.records));
         }
         pending.sort_by_key(|one| one.record.created_at);
         Ok(pending)

@@ -35,7 +35,7 @@ pub(super) async fn plan(
             return Ok(refused(Refusal::PushedSince));
         }
         let known = loaded.base.stacks.keys().chain(head.stacks.keys()).cloned().collect();
-        let replace = replace.iter().map(|name| ReplaceRequest { address: name.clone(), identifier: None });
+        let replace = replace.iter().map(ReplaceRequest::new);
         match named_stacks(stacks, &known) {
             Ok(paths) => request.stacks = paths.into_iter().map(|path| (path, replace.clone().collect())).collect(),
             Err(refusal) => return Ok(refused(refusal)),

@@ -18,8 +18,7 @@ pub fn seeded(cases: u32) -> Config {
 
 pub fn plan(changes: Vec<Change>) -> Plan {
     let location = StateLocation::S3 { bucket: "state".to_owned(), key: "app.json".to_owned() };
-    let (loops, waits, exports, warnings) = Default::default();
-    Plan { location, state: None, changes, kept_drift: Vec::new(), loops, waits, exports, warnings }
+    Plan { changes, ..Plan::empty(location) }
 }
 
 /// For an update or a replacement, every attribute differs.
@@ -39,6 +38,7 @@ pub fn change(name: &str, action: Action, attributes: Object) -> Change {
         address: Address { ty: serde_json::from_str("\"awscc.sqs.Queue\"").unwrap(), name: name.to_owned().into() },
         target: AccountRegion { account: None, region: "eu-west-1".to_owned() },
         identifier: (action != CREATE).then(|| carina_core::provider::Identifier(name.to_owned())),
+        creation: None,
         moved_from: None,
         imported: None,
         placeholder_for_loop: None,

@@ -2,7 +2,7 @@
 //!
 //! If a VPC fails to be created, its subnets are skipped and a queue beside it is still made.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
 
 use carina_lang::{Address, Node};
@@ -15,17 +15,17 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::jobs::Jobs;
-use super::schedule::{Job, Schedule, schedule};
 use super::{ApplyOptions, Event, Operation, Outcome, Task, TaskResult};
 use crate::plan::object;
 use crate::planner::PlannedAction;
+use crate::schedule::{Job, Schedule, schedule};
 
 const JOURNAL_EVERY: Duration = Duration::from_millis(250);
 
 /// Why a job is not run. A later variant outranks an earlier one.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum SkipReason {
-    /// It waits for a loop whose size the next round will know.
+    /// It waits for a loop whose size the next round will know, or for another stack to let go.
     Postponed,
     Stopped,
     Failure(Address),
@@ -33,11 +33,12 @@ enum SkipReason {
 
 pub(super) async fn execute(jobs: &Jobs<'_>, options: &ApplyOptions) -> Vec<TaskResult> {
     let graph = schedule(jobs.executable);
-    let tasks = graph.node_weights().filter_map(|job| task_of(jobs, job)).count();
-    options.tell(Event::Applying { tasks });
+    let run = Run::new(&graph, jobs, options);
+    let due = graph.node_weights().zip(&run.skip_reasons).filter(|(_, reason)| reason.is_none());
+    options.tell(Event::Applying { tasks: due.filter_map(|(job, _)| task_of(jobs, job)).count() });
     let done = CancellationToken::new();
     let running = async {
-        let results = Run::new(&graph, jobs, options).finish().await;
+        let results = run.finish().await;
         done.cancel();
         results
     };
@@ -63,12 +64,16 @@ impl<'a> Run<'a> {
         let waiting_on: Vec<usize> =
             graph.node_indices().map(|job| graph.edges_directed(job, Direction::Incoming).count()).collect();
         let ready = graph.node_indices().filter(|job| waiting_on[job.index()] == 0).collect();
+        let put_off: HashSet<_> =
+            jobs.executable.plan.put_off.iter().map(|one| (&one.address, &one.identifier)).collect();
+        let is_put_off =
+            |job: &Job| job.deletion().is_some_and(|one| put_off.contains(&(&one.address, &one.identifier)));
         Self {
             graph,
             jobs,
             options,
             waiting_on,
-            skip_reasons: vec![None; graph.node_count()],
+            skip_reasons: graph.node_weights().map(|job| is_put_off(job).then_some(SkipReason::Postponed)).collect(),
             ready,
             results: Vec::new(),
         }

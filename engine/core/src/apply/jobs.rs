@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use carina_lang::{
-    Address, AttrPath, Diagnostics, Facts, Fields, Mode, ProviderId, Reason, ResourceId, Step, UpstreamId, Value,
-    WaitId,
+    Address, AttrPath, Diagnostics, Facts, Fields, Mode, ProviderId, Reason, Resource, ResourceId, Step, UpstreamId,
+    Value, WaitId,
 };
 use carina_schema::{Attributes, ResourceType};
 use parking_lot::Mutex;
@@ -28,7 +28,7 @@ use crate::planner::desired::{DesiredState, name_now};
 use crate::planner::reads::ObjectId;
 use crate::planner::resending::{IgnoreInputs, ignored_paths, leave_out};
 use crate::planner::{Decision, Deletion, ExecutablePlan, Existing, PlannedAction, is_met};
-use crate::provider::{ClientToken, Identifier, Request};
+use crate::provider::{ClientToken, CloudError, Creation, Identifier, Request};
 use crate::secrets::{Agreement, Digests, Redactor, mark_answer, mark_secrets};
 use crate::stack::query;
 use crate::state::journal::Entry;
@@ -54,6 +54,8 @@ struct Progress {
     actual: HashMap<ResourceId, Arc<Decision>>,
     /// The objects that declared resources have. One of them is never deleted for another row's sake.
     in_service: HashSet<ObjectId>,
+    /// The resources that have failed for a cause that may pass by itself.
+    may_pass: HashSet<Address>,
 }
 
 /// A value that the plan showed stays as it was shown. Only what it did not know is filled in.
@@ -105,6 +107,14 @@ impl<'a> Jobs<'a> {
 
     pub fn actual(&self, id: ResourceId) -> Option<Arc<Decision>> {
         self.progress.lock().actual.get(&id).cloned()
+    }
+
+    pub fn failure_may_pass(&self, address: &Address) -> bool {
+        self.progress.lock().may_pass.contains(address)
+    }
+
+    fn note_failure(&self, address: &Address, error: &CloudError) {
+        self.progress.lock().may_pass.extend(error.kind.may_pass().then(|| address.clone()));
     }
 
     pub async fn resource(&self, id: ResourceId) -> JobResult {
@@ -202,10 +212,13 @@ impl<'a> Jobs<'a> {
         let resource = &self.executable.config.resources[id.0];
         let address = &self.executable.matching.addresses[id.0];
         let hasher = self.digests.for_row(address);
-        let row = ResourceState { attributes: hasher.hash_all(&desired.fields), ..self.executable.row(id, desired) };
         let purpose = if update.is_some() { Purpose::Update } else { Purpose::Create };
         let (identifier, baseline) = update.unzip();
         let stored = self.writer.row(address).filter(|_| purpose == Purpose::Update);
+        let creation =
+            stored.as_ref().map_or_else(|| Some(Creation(crate::random_hex(16))), |row| row.creation.clone());
+        let attributes = hasher.hash_all(&desired.fields);
+        let row = ResourceState { attributes, creation, ..self.executable.row(id, desired) };
         if let Some(stored) = &stored {
             let guarded = before_update(&resource.schema, stored, &row);
             let last_write = hash_last_write(&guarded.last_write, &desired.fields, &guarded.attributes, hasher);
@@ -239,6 +252,9 @@ impl<'a> Jobs<'a> {
         match (&end, resource) {
             (RequestOutcome::Succeeded(_), Some(id)) => self.activity.note_write(config, id),
             (RequestOutcome::Succeeded(_), None) => self.activity.note_deleted(),
+            (RequestOutcome::Failed(_, error) | RequestOutcome::Refused(error), _) => {
+                self.note_failure(&intent.address, error);
+            }
             _ => {}
         }
         (token, end)
@@ -327,7 +343,10 @@ impl<'a> Jobs<'a> {
         let resource = &self.executable.config.resources[id.0];
         let asking = query(&self.clouds[resource.provider.0], &resource.schema, inputs);
         let answer = self.stop.starting.run_until_cancelled(asking).await.ok_or(Outcome::Skipped { after: None })?;
-        answer.map_err(|error| Outcome::Failed { error: error.to_string(), help: None })
+        answer.map_err(|error| {
+            self.note_failure(&self.executable.matching.addresses[id.0], &error);
+            Outcome::Failed { error: error.to_string(), help: None }
+        })
     }
 
     pub async fn wait(&self, id: WaitId) -> JobResult {
@@ -345,7 +364,7 @@ impl<'a> Jobs<'a> {
         loop {
             let (observed, existing) = match (resource.mode, &last.existing) {
                 (Mode::Managed, Some(Existing { row, .. })) => {
-                    let observed = self.reread(resource.provider, &resource.schema, row, &last.desired).await?;
+                    let observed = self.reread(wait.target, row, &last.desired).await?;
                     let current = restore(&resource.schema, &observed, row);
                     (observed.clone(), Some(Existing::new(Arc::clone(row), Some(Arc::new(observed)), current)))
                 }
@@ -371,7 +390,7 @@ impl<'a> Jobs<'a> {
         let resource = &self.executable.config.resources[id.0];
         let Some(actual) = self.actual(id) else { return };
         let Some(Existing { row, .. }) = &actual.existing else { return };
-        let reading = self.reread(resource.provider, &resource.schema, row, &actual.desired);
+        let reading = self.reread(id, row, &actual.desired);
         if let Some(Ok(observed)) = self.stop.starting.run_until_cancelled(reading).await {
             let current = restore(&resource.schema, &observed, row);
             let existing = Some(Existing::new(Arc::clone(row), Some(Arc::new(observed)), current));
@@ -380,17 +399,13 @@ impl<'a> Jobs<'a> {
         }
     }
 
-    async fn reread(
-        &self,
-        provider: ProviderId,
-        ty: &ResourceType,
-        row: &ResourceState,
-        desired: &Fields,
-    ) -> Result<Attributes, Outcome> {
+    async fn reread(&self, id: ResourceId, row: &ResourceState, desired: &Fields) -> Result<Attributes, Outcome> {
+        let Resource { provider, schema: ty, .. } = &self.executable.config.resources[id.0];
         let gone = || failure("it no longer exists", "plan again");
         match self.clouds[provider.0].read(ty, row.identifier.as_ref().ok_or_else(gone)?, &expose(desired)).await {
             Ok(observed) => observed.ok_or_else(gone),
             Err(error) => {
+                self.note_failure(&self.executable.matching.addresses[id.0], &error);
                 Err(Outcome::Failed { error: Redactor::of([desired]).redact(&error.to_string()), help: None })
             }
         }

@@ -10,7 +10,6 @@ mod report;
 mod request;
 mod retry;
 mod rounds;
-mod schedule;
 mod state_only;
 
 use std::path::PathBuf;

@@ -77,7 +77,7 @@ pub(super) async fn recover(
     match problems.is_empty() {
         _ if stop.starting.is_cancelled() => Err(Error::Interrupted),
         true => Ok(()),
-        false => Err(stack.store.problem(problems.join("\n"))),
+        false => Err(stack.store.unsettled(problems.join("\n"))),
     }
 }
 

@@ -6,7 +6,7 @@ use carina_lang::Address;
 use carina_schema::Attributes;
 use serde::Serialize;
 
-use crate::plan::{AttrDiff, Object};
+use crate::plan::{AttrDiff, Object, PutOff};
 use crate::provider::Identifier;
 use crate::state::{LockInfo, Purpose};
 
@@ -117,6 +117,10 @@ pub struct ApplyReport {
     pub exports: Attributes,
     /// What went wrong outside any task, such as an export with no value or a lost lock.
     pub problems: Vec<String>,
+    /// The deletes that wait for other stacks, and so for another apply.
+    pub put_off: Vec<PutOff>,
+    /// Something has failed that would fail again, unlike an outage or a lost lock.
+    pub has_lasting_failure: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -133,7 +137,8 @@ pub enum Status {
 
 impl ApplyReport {
     pub(super) fn empty(status: Status) -> Self {
-        Self { status, results: Vec::new(), exports: Attributes::new(), problems: Vec::new() }
+        let (results, exports, problems, put_off) = Default::default();
+        Self { status, results, exports, problems, put_off, has_lasting_failure: false }
     }
 
     pub(super) fn worsen(&mut self, status: Status) {
@@ -141,6 +146,11 @@ impl ApplyReport {
     }
 
     pub(super) fn fail(&mut self, problem: String) {
+        self.has_lasting_failure = true;
+        self.fail_for_now(problem);
+    }
+
+    pub(super) fn fail_for_now(&mut self, problem: String) {
         self.worsen(Status::Failed);
         self.problems.push(problem);
     }

@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use carina_lang::{Code, Config, Diagnostic, Diagnostics, Reason, Severity};
+use carina_lang::{Address, Code, Config, Diagnostic, Diagnostics, Reason, Severity};
 use futures::future::join_all;
 
 use super::executor::execute;
@@ -12,9 +12,9 @@ use super::jobs::Jobs;
 use super::recover::recover;
 use super::request::Stop;
 use super::state_only::{awaited_by_exports, exports, opening_entries};
-use super::{ApplyOptions, ApplyReport, Approver, Outcome, Status};
+use super::{ApplyOptions, ApplyReport, Approver, Operation, Outcome, Status, TaskResult};
 use crate::error::{Error, chain};
-use crate::plan::{Action, Goal, Plan, PlanOptions, Refresh, ReplaceOrder, uncovered, waits_for};
+use crate::plan::{Action, Change, DeleteReason, Goal, Plan, PlanOptions, Refresh, ReplaceOrder, uncovered, waits_for};
 use crate::planner::ExecutablePlan;
 use crate::stack::{Connected, Stack};
 use crate::state::journal::Entry;
@@ -43,11 +43,13 @@ impl Rounds<'_> {
                         let errors = found.0.iter().filter(|found| found.severity == Severity::Error);
                         errors.for_each(|error| report.fail(error.to_string()));
                     }
+                    Err(error) if error.may_pass() => report.fail_for_now(chain(&error)),
                     Err(error) => report.fail(chain(&error)),
                     Ok(()) => {}
                 }
                 if let Err(error) = saved {
-                    report.fail(format!("{}. {}", chain(&error), self.rescue(writer.state())));
+                    report.has_lasting_failure |= !error.may_pass();
+                    report.fail_for_now(format!("{}. {}", chain(&error), self.rescue(writer.state())));
                 }
             }
         }
@@ -70,7 +72,7 @@ impl Rounds<'_> {
             stack.snapshot.intents = writer.intents();
             stack.observations.0.clear();
             let (executable, connected) = self.prepare(stack, &plan_options).await?;
-            let pending = what_is_pending(&executable.plan);
+            let pending = what_is_pending(&executable);
             if !pending.is_empty() && was_pending.as_ref() == Some(&pending) {
                 report.fail(format!("{} could not be finished in this apply", pending.join(", ")));
                 return Ok(());
@@ -124,7 +126,7 @@ impl Rounds<'_> {
         report: &mut ApplyReport,
     ) -> Result<(), Error> {
         if let Some(trouble) = writer.trouble() {
-            return Err(stack.store.problem(trouble));
+            return Err(stack.store.unsettled(trouble));
         }
         writer.record(opening_entries(executable, &stack.snapshot.state, &stack.digests));
         if !executable.plan.changes.is_empty() {
@@ -139,27 +141,38 @@ impl Rounds<'_> {
                 _ if self.stop.starting.is_cancelled() => Status::Interrupted,
                 _ => Status::Failed,
             });
+            report.has_lasting_failure |=
+                matches!(result.outcome, Outcome::Failed { .. }) && !jobs.failure_may_pass(&result.task.address);
         }
+        // A delete may have failed because a reader still has the old exports, and it needs the new ones to let go.
+        let is_done = |result: &TaskResult| matches!(result.outcome, Outcome::Done | Outcome::Partial { .. });
+        let is_built = results.iter().all(|result| is_done(result) || result.task.operation == Operation::Delete)
+            && executable.plan.loops.is_empty()
+            && executable.plan.put_off.iter().all(|one| one.blocks.is_none());
+        report.put_off.clone_from(&executable.plan.put_off);
         report.results.extend(results);
         if let Some(trouble) = writer.trouble() {
-            report.fail(trouble);
+            report.fail_for_now(trouble);
         }
 
         let saved = writer.with_state(|state| state.exports.clone());
-        let is_complete = report.status <= Status::Partial && executable.plan.loops.is_empty();
-        if is_complete && executable.goal == Goal::Converge {
+        let is_complete = report.status <= Status::Partial && is_built;
+        if is_built && executable.goal == Goal::Converge {
             // A later resource can fill in an earlier one's output, as a `VpcCidrBlock` does its VPC's ranges.
             let awaited = awaited_by_exports(executable, &|id| jobs.actual(id));
             join_all(awaited.into_iter().map(|id| jobs.read_again(id))).await;
         }
         let (exports, unresolved) = match executable.goal {
-            Goal::Converge => exports(executable, &|id| jobs.actual(id), &saved),
-            _ if is_complete => Default::default(),
+            Goal::Converge if is_built => exports(executable, &|id| jobs.actual(id), &saved),
+            Goal::Destroy | Goal::ForceDestroy if is_complete => Default::default(),
             _ => return Ok(()),
         };
         writer.record((exports != saved).then_some(Entry::Exports { exports }));
         if is_complete && !unresolved.is_empty() {
-            report.fail(format!("these exports have no value yet, and keep their old ones: {}", unresolved.join(", ")));
+            report.fail(format!(
+                "all exports keep their old values, since these have none yet: {}",
+                unresolved.join(", ")
+            ));
         }
         Ok(())
     }
@@ -183,10 +196,24 @@ impl Rounds<'_> {
 }
 
 /// What needs another round.
-fn what_is_pending(plan: &Plan) -> Vec<String> {
-    let renames = plan.changes.iter().filter(|change| {
-        matches!(&change.action, Action::Replace { order: ReplaceOrder::CreateFirst { temporary_name: Some(name) }, .. } if name.renamed_back)
-    });
+fn what_is_pending(executable: &ExecutablePlan) -> Vec<String> {
+    let plan = &executable.plan;
+    // The old object that an earlier apply left has the name, and its successor takes it once that is deleted.
+    let waits_for_name = |address: &Address| {
+        let (Some(row), Some(ty)) =
+            (executable.matching.state.rows.get(address), executable.config.loader.catalog.get(&address.ty))
+        else {
+            return false;
+        };
+        !ty.immutable && row.name_overrides.keys().any(|attribute| !ty.create_only.has_attribute(attribute))
+    };
+    let frees_name = |change: &&Change| match &change.action {
+        Action::Replace { order: ReplaceOrder::CreateFirst { temporary_name: Some(name) }, .. } => name.renamed_back,
+        Action::Delete { reason: DeleteReason::Deposed } => waits_for_name(&change.address),
+        _ => false,
+    };
+    let is_put_off = |change: &&Change| plan.put_off.iter().any(|one| one.address == change.address);
+    let renames = plan.changes.iter().filter(frees_name).filter(|change| !is_put_off(change));
     let loops = plan.loops.iter().map(|pending| format!("the loop {} over {}", pending.name, pending.collection));
     loops.chain(renames.map(|change| format!("renaming {}", change.address))).collect()
 }

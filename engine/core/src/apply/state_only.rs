@@ -76,6 +76,7 @@ pub(super) fn unchanged_row(
         |observed: &Arc<Attributes>| omitted(&executable.config.resources[id.0].schema, &expose(desired), observed);
     ResourceState {
         identifier: row.identifier.clone(),
+        creation: row.creation.clone(),
         attributes: hasher.hash_all(&mark_secrets(current, desired, &row.attributes, Agreement::InSync)),
         last_write: last_write(&executable.config.resources[id.0], desired, existing, hasher),
         never_read: row.never_read && observed.is_none(),
@@ -103,7 +104,8 @@ fn last_write(resource: &Resource, desired: &Fields, existing: &Existing, hasher
     hash_last_write(learnt, desired, &row.attributes, hasher)
 }
 
-/// The exports as things now stand, and the names of those that have no value and keep their old one.
+/// The exports as things now stand, and the names of those that have no value. If there are any, all keep their old
+/// values: a new network's ID beside an old subnet's would be true of nothing.
 pub(crate) fn exports(
     executable: &ExecutablePlan,
     actual: &dyn Fn(ResourceId) -> Option<Arc<Decision>>,
@@ -115,13 +117,12 @@ pub(crate) fn exports(
         if value.as_ref().is_some_and(Value::holds_secret) {
             continue;
         }
-        let known = value.and_then(|value| value.expose().ok());
-        if known.is_none() {
-            unresolved.push(export.name.clone());
+        match value.and_then(|value| value.expose().ok()) {
+            Some(known) => drop(exports.insert(export.name.clone(), known)),
+            None => unresolved.push(export.name.clone()),
         }
-        exports.extend(known.or_else(|| saved.get(&export.name).cloned()).map(|data| (export.name.clone(), data)));
     }
-    (exports, unresolved)
+    (if unresolved.is_empty() { exports } else { saved.clone() }, unresolved)
 }
 
 /// The resources that the exports with no value refer to.

@@ -3,7 +3,7 @@
 //! The plan at the merge is seldom the very one on the pull request: an upstream stack has been applied, so an unknown
 //! ID is now known. That passes. Another value, another action or another resource does not.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use carina_lang::{Address, AttrPath, Part, Step, Unknown};
 
@@ -94,7 +94,7 @@ fn uncovered_in(change: &Change, seen: &[&Change]) -> Vec<Uncovered> {
 }
 
 fn allows_action(seen: &Change, fresh: &Change) -> bool {
-    let same_object = seen.identifier == fresh.identifier;
+    let same_object = seen.is_to_same_object(fresh);
     if fresh.imported == Some(Import::StateBucket) && matches!(seen.action, Action::Create { .. }) {
         return matches!(fresh.action, Action::Update | Action::Record);
     }
@@ -150,8 +150,7 @@ fn fits_at(seen: Option<&PlanValue>, path: &[Step], fresh: Option<&PlanValue>) -
 }
 
 fn misfits(seen: Option<&Object>, fresh: Option<&Object>) -> Vec<AttrPath> {
-    let mut names: Vec<&String> = seen.into_iter().chain(fresh).flat_map(Object::keys).collect();
-    names.sort();
+    let names: BTreeSet<&String> = seen.into_iter().chain(fresh).flat_map(Object::keys).collect();
     let differs = |name: &&String| !fits_option(seen.and_then(|o| o.get(*name)), fresh.and_then(|o| o.get(*name)));
     names.into_iter().filter(differs).map(|name| AttrPath(vec![Step::Key(name.clone())])).collect()
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::value::{Object, PlanValue};
 use crate::backend::StateLocation;
-use crate::provider::{AccountId, Identifier};
+use crate::provider::{AccountId, Creation, Identifier};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -23,6 +23,9 @@ pub struct Plan {
     pub waits: Vec<PlannedWait>,
     /// Every export, changed or not, but none that is secret.
     pub exports: BTreeMap<String, PlannedExport>,
+    pub secret_exports: Vec<String>,
+    /// The deletes among `changes` that wait for other stacks.
+    pub put_off: Vec<PutOff>,
     pub warnings: Vec<Warning>,
 }
 
@@ -40,6 +43,7 @@ pub struct Change {
     pub target: AccountRegion,
     /// The existing object that this acts on.
     pub identifier: Option<Identifier>,
+    pub creation: Option<Creation>,
     /// The name that its row had until now.
     pub moved_from: Option<ResourceName>,
     pub imported: Option<Import>,
@@ -155,6 +159,27 @@ pub struct AccountRegion {
     pub region: String,
 }
 
+/// An object that is not deleted yet, since another stack still uses it or something that rests on it.
+#[derive(Clone, Debug)]
+pub struct PutOff {
+    pub address: Address,
+    pub identifier: Identifier,
+    /// Empty if it only has to outlive another of these.
+    pub uses: Vec<Use>,
+    /// What cannot be made while it exists. Then no order of the stacks can work.
+    pub blocks: Option<Address>,
+}
+
+/// A resource of another stack that names an object of this one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Use {
+    pub state: StateLocation,
+    pub address: Address,
+    pub attribute: String,
+    /// AWS knows of it, as of an instance's subnet, and not of an ID in a tag or a document.
+    pub is_reference: bool,
+}
+
 /// A loop whose size is not known yet.
 #[derive(Clone, Debug)]
 pub struct PendingLoop {
@@ -206,6 +231,11 @@ pub struct Summary {
 }
 
 impl Plan {
+    pub fn empty(location: StateLocation) -> Self {
+        let (changes, kept_drift, loops, waits, exports, secret_exports, put_off, warnings) = Default::default();
+        Self { location, state: None, changes, kept_drift, loops, waits, exports, secret_exports, put_off, warnings }
+    }
+
     pub fn summary(&self) -> Summary {
         let mut summary = Summary::default();
         for change in self.changes.iter().filter(|change| change.placeholder_for_loop.is_none()) {
@@ -242,6 +272,15 @@ impl Plan {
 }
 
 impl Change {
+    /// Whether it deletes an object, with or without a successor.
+    pub fn destroys(&self) -> bool {
+        matches!(self.action, Action::Delete { .. } | Action::Replace { .. })
+    }
+
+    pub fn is_to_same_object(&self, other: &Self) -> bool {
+        self.identifier == other.identifier && self.creation == other.creation
+    }
+
     /// Each Unknown in `after`, with its place.
     pub fn unknowns(&self) -> Vec<(AttrPath, &Unknown)> {
         self.after.as_ref().map(super::value::unknowns).unwrap_or_default()

@@ -1,11 +1,13 @@
 //! What a caller asks of a plan: how much to read, what to aim for, and what to replace.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use carina_lang::Fields;
 
 use crate::backend::StateLocation;
-use crate::provider::Identifier;
+use crate::provider::{Creation, Identifier};
+use crate::state::State;
 
 #[derive(Clone, Default)]
 pub struct PlanOptions {
@@ -14,6 +16,8 @@ pub struct PlanOptions {
     pub replace: Vec<ReplaceRequest>,
     /// Exports to use in place of what those stacks have saved: their planned ones.
     pub upstream_exports: BTreeMap<StateLocation, Fields>,
+    /// The states of the stacks that have yet to let go of what this one deletes. What they still name is not deleted.
+    pub users: BTreeMap<StateLocation, Arc<State>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,4 +46,12 @@ pub struct ReplaceRequest {
     pub address: String,
     /// If set, only this object is replaced, so that repeating an apply does not replace its successor.
     pub identifier: Option<Identifier>,
+    pub creation: Option<Creation>,
+}
+
+impl ReplaceRequest {
+    /// Of whichever object has that address.
+    pub fn new(address: impl Into<String>) -> Self {
+        Self { address: address.into(), identifier: None, creation: None }
+    }
 }

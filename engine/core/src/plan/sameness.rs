@@ -48,6 +48,7 @@ fn content(plan: &Plan) -> BTreeMap<String, Vec<serde_json::Value>> {
             change.action,
             change.target,
             change.identifier,
+            change.creation,
             change.moved_from,
             change.imported,
             change.after,

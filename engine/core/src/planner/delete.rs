@@ -12,7 +12,7 @@ use super::location_check::was_in;
 use super::replace::PROTECTED;
 use crate::identity::{has_row, holds_state};
 use crate::plan::{AccountRegion, Action, Change, DeleteReason, Goal, object};
-use crate::provider::Identifier;
+use crate::provider::{Creation, Identifier};
 use crate::secrets::{Agreement, mark_secrets};
 use crate::state::ResourceState;
 
@@ -59,7 +59,7 @@ pub(super) fn plan_deletions(planner: &mut Planner) {
         };
         for old in &row.deposed {
             let deletion = deletion(&old.identifier, old.attributes.clone(), &old.dependency_bindings);
-            add_delete(planner, deletion, &old.attributes, DeleteReason::Deposed);
+            add_delete(planner, deletion, &old.attributes, old.creation.clone(), DeleteReason::Deposed);
         }
         let reason = match inputs.options.goal {
             Goal::Converge if is_orphan(address) => DeleteReason::Orphan,
@@ -76,6 +76,7 @@ pub(super) fn plan_deletions(planner: &mut Planner) {
                     planner,
                     deletion(identifier, existing.current, &row.dependency_bindings),
                     &row.attributes,
+                    row.creation.clone(),
                     reason,
                 );
             }
@@ -87,13 +88,24 @@ pub(super) fn plan_deletions(planner: &mut Planner) {
     }
 }
 
-fn add_delete(planner: &mut Planner, deletion: Deletion, stored: &Attributes, reason: DeleteReason) {
+fn add_delete(
+    planner: &mut Planner,
+    deletion: Deletion,
+    stored: &Attributes,
+    creation: Option<Creation>,
+    reason: DeleteReason,
+) {
     let inputs = planner.inputs;
     let before = mark_secrets(&deletion.attributes, &Fields::new(), stored, Agreement::Unsure);
     let before = inputs.digests.for_row(&deletion.address).show_all(&before);
     let target = inputs.context.targets[deletion.provider.0].clone();
     let change = undeclared(&deletion.address, Action::Delete { reason }, target);
-    planner.changes.push(Change { identifier: Some(deletion.identifier.clone()), before: Some(before), ..change });
+    planner.changes.push(Change {
+        identifier: Some(deletion.identifier.clone()),
+        creation,
+        before: Some(before),
+        ..change
+    });
     planner.deletions.push(deletion);
 }
 
@@ -102,6 +114,7 @@ fn add_forget(planner: &mut Planner, address: &Address, row: &ResourceState) {
     let block = planner.inputs.config.removals.iter().find(|removed| removed.from == *address);
     planner.changes.push(Change {
         identifier: row.identifier.clone(),
+        creation: row.creation.clone(),
         before: Some(object(&row.attributes)),
         location: block.map(|removed| removed.span.location()),
         ..undeclared(address, Action::Forget, target)
@@ -128,6 +141,7 @@ fn undeclared(address: &Address, action: Action, target: AccountRegion) -> Chang
         action,
         target,
         identifier: None,
+        creation: None,
         moved_from: None,
         imported: None,
         placeholder_for_loop: None,

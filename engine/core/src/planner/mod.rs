@@ -33,6 +33,7 @@ pub(crate) use decision::{Decision, Existing, PlannedAction};
 pub(crate) use delete::Deletion;
 pub(crate) use executable::ExecutablePlan;
 pub use preview::preview;
+pub(crate) use subnets::takes_range_of;
 pub(crate) use unique_names::UniqueName;
 
 use self::current::decide_read;
@@ -83,6 +84,8 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
         requests_met: HashSet::new(),
         changes: Vec::new(),
         kept_drift: Vec::new(),
+        secret_exports: Vec::new(),
+        exported: exported_resources(config),
         siblings: SiblingIndex::default(),
         loops: Vec::new(),
         deletions: Vec::new(),
@@ -108,6 +111,8 @@ struct Planner<'a> {
     /// Whose value each reference that waits for the apply is.
     pub origins: RefCell<HashMap<String, ResourceId>>,
     pub depended_on: HashSet<ResourceId>,
+    /// Those that an export refers to, and that other stacks may therefore use.
+    pub exported: HashSet<ResourceId>,
     pub imports: HashMap<&'a carina_lang::Address, &'a carina_lang::Import>,
     /// Who has each object, imports so far included. It is made for the first import.
     pub owners: Option<HashMap<ObjectId, carina_lang::Address>>,
@@ -118,6 +123,7 @@ struct Planner<'a> {
     pub requests_met: HashSet<usize>,
     pub changes: Vec<Change>,
     pub kept_drift: Vec<Change>,
+    pub secret_exports: Vec<String>,
     pub siblings: SiblingIndex,
     pub loops: Vec<PendingLoop>,
     pub deletions: Vec<Deletion>,
@@ -245,6 +251,7 @@ impl Planner<'_> {
                 Ok(value) if value.holds_secret() => {
                     let message = format!("the export {} is secret, so it is not saved", export.name);
                     self.warnings.push(Diagnostic::warning(Code("secret-export"), message).at(&export.span));
+                    self.secret_exports.push(export.name.clone());
                 }
                 Ok(value) => {
                     let value = if *is_offline_preview {
@@ -310,6 +317,8 @@ impl Planner<'_> {
             loops: self.loops,
             waits: waits.iter().map(shown_wait).collect(),
             exports,
+            secret_exports: self.secret_exports,
+            put_off: Vec::new(),
             warnings: self.warnings.iter().map(Warning::from).collect(),
         };
         Ok(Attempt::Done(Box::new(ExecutablePlan {
@@ -336,6 +345,10 @@ pub(crate) fn depends_on(config: &Config, node: Node) -> &[Node] {
 
 fn dependencies(config: &Config) -> impl Iterator<Item = Node> {
     config.order.iter().flat_map(|node| depends_on(config, *node)).copied()
+}
+
+fn exported_resources(config: &Config) -> HashSet<ResourceId> {
+    config.exports.iter().flat_map(|export| export.value.resources()).collect()
 }
 
 pub(crate) fn as_resource(node: Node) -> Option<ResourceId> {

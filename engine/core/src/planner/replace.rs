@@ -1,7 +1,7 @@
 //! Whether a resource is replaced, and in which order.
 //!
-//! Creating first keeps dependents working, so it is chosen whenever there are any and the two objects
-//! can exist side by side. Otherwise the old one goes first, and whatever holds it in use goes with it.
+//! Creating first keeps dependents working, so it is chosen whenever there are any, here or through an
+//! export, and the two objects can exist side by side. Otherwise the old one goes first, and whatever holds it in use goes with it.
 
 use std::collections::BTreeSet;
 
@@ -89,7 +89,8 @@ pub(super) fn deleted_parent(planner: &Planner, id: ResourceId, desired: &Fields
 fn replace_order(planner: &mut Planner, id: ResourceId, desired: &Fields, existing: &Existing) -> ReplaceOrder {
     let resource = &planner.inputs.config.resources[id.0];
     let is_asked = resource.directives.create_before_destroy;
-    if !is_asked && !planner.depended_on.contains(&id) {
+    let is_used_here = is_asked || planner.depended_on.contains(&id);
+    if !is_used_here && !planner.exported.contains(&id) {
         return ReplaceOrder::DeleteFirst;
     }
     let mut dependencies = resource.depends_on.iter().copied().filter_map(as_resource);
@@ -104,6 +105,8 @@ fn replace_order(planner: &mut Planner, id: ResourceId, desired: &Fields, existi
     let is_awaited =
         |other: &Resource| other.directives.depends_on.iter().any(|name| resource.address.name == name.as_str());
     match outcome {
+        // An export may have no reader, which is too little reason to give it another name.
+        Ok(Some(_)) if !is_used_here => ReplaceOrder::DeleteFirst,
         Ok(Some(name)) if !name.renamed_back && !is_asked && planner.inputs.config.resources.iter().any(is_awaited) => {
             ReplaceOrder::DeleteFirst
         }

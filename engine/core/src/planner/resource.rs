@@ -126,6 +126,7 @@ fn decide_existing(
     let (identifier, before) = (existing.row.identifier.clone(), Some(hasher.show_all(&current)));
     planner.changes.push(Change {
         identifier,
+        creation: existing.row.creation.clone(),
         imported,
         before,
         diffs,
@@ -185,6 +186,7 @@ pub(super) fn new_change(planner: &Planner, id: ResourceId, action: Action, desi
         action,
         target: inputs.context.targets[resource.provider.0].clone(),
         identifier: None,
+        creation: None,
         moved_from: inputs.matching.moves.get(address).map(|from| from.name.clone()),
         imported: None,
         placeholder_for_loop: resource.placeholder_for_loop.map(|owner| inputs.config.loops[owner.0].name.clone()),
@@ -207,7 +209,8 @@ fn is_replacement_requested(planner: &mut Planner, id: ResourceId) -> bool {
         if address.is_called(&request.address) || declared.is_called(&request.address) {
             planner.requests_met.insert(position);
             let row = inputs.matching.state.rows.get(address);
-            is_requested |= request.identifier.is_none() || row.is_some_and(|row| row.identifier == request.identifier);
+            is_requested |= request.identifier.is_none()
+                || row.is_some_and(|row| row.identifier == request.identifier && row.creation == request.creation);
         }
     }
     is_requested

@@ -42,6 +42,14 @@ pub(super) fn moves_to_a_free_range(
     })
 }
 
+/// Whether a new subnet wants addresses that an existing one has.
+pub(crate) fn takes_range_of(names: &AddressRange, desired: &Fields, existing: &Attributes) -> bool {
+    let is_neighbour =
+        matches!(desired.get(&names.within), Some(Value::String(network)) if is_in(names, existing, network));
+    is_neighbour
+        && desired_range(names, desired).zip(current_range(names, existing)).is_some_and(|(new, old)| new.overlaps(old))
+}
+
 /// `subnet` is the type's path, which is the same under both providers.
 fn ranges_in(planner: &Planner, subnet: &str, names: &AddressRange, network: &str) -> Vec<SubnetRange> {
     let rows = planner.inputs.matching.state.rows.iter().filter(|(address, _)| address.ty.path() == subnet);

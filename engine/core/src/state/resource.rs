@@ -7,7 +7,7 @@ use carina_schema::{Attributes, deserialize_attributes};
 use serde::{Deserialize, Serialize};
 
 use super::{Explicit, LastWrite};
-use crate::provider::{AccountId, Identifier};
+use crate::provider::{AccountId, Creation, Identifier};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ResourceState {
@@ -53,6 +53,8 @@ pub struct ResourceState {
     /// Its create succeeded, and no read has found it since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub never_read: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub creation: Option<Creation>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -112,6 +114,8 @@ pub struct Deposed {
     pub dependency_bindings: Vec<ResourceName>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider_instance: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub creation: Option<Creation>,
 }
 
 impl ResourceState {
@@ -140,6 +144,7 @@ impl ResourceState {
             row.partial_read = None;
             row.last_write = LastWrite::default();
             row.never_read = false;
+            row.creation = None;
         }
         row
     }
@@ -161,6 +166,7 @@ impl ResourceState {
             attributes: self.attributes.clone(),
             dependency_bindings: self.dependency_bindings.clone(),
             provider_instance: self.directives.provider_instance.clone(),
+            creation: self.creation.clone(),
         })
     }
 

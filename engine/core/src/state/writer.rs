@@ -212,7 +212,7 @@ impl StateWriter {
 
     fn explain(&self, error: BackendError) -> Error {
         match error {
-            BackendError::ConditionFailed => self.store.problem("another run has written it meanwhile"),
+            BackendError::ConditionFailed => self.store.unsettled("another run has written it meanwhile"),
             error => self.store.failed("write", error),
         }
     }

@@ -190,7 +190,7 @@ fn drift_in_a_create_only_value_is_shown_and_replaced_only_on_request() {
             assert_eq!((&diff.before, &diff.after), (&text("10.9.0.0/16"), &text("10.0.0.0/16")));
         }
         let mut options = ApplyOptions::new("tester");
-        options.plan.replace = vec![ReplaceRequest { address: "vpc".into(), identifier: None }];
+        options.plan.replace = vec![ReplaceRequest::new("vpc")];
         stack.world.apply_with(&load(&stack.source), &options).await.unwrap();
         assert_eq!(stack.held("ec2.Vpc", "cidr_block"), "10.0.0.0/16");
         stack.converge().await;

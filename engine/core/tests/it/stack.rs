@@ -151,7 +151,7 @@ impl Stack {
     /// The same, with a request to replace `name`.
     pub async fn steps_replacing(&self, name: &str) -> Vec<String> {
         let mut options = ApplyOptions::new("tester");
-        options.plan.replace.push(ReplaceRequest { address: name.to_owned(), identifier: None });
+        options.plan.replace.push(ReplaceRequest::new(name));
         self.writes_with(&options).await.into_iter().map(|write| write.step).collect()
     }
 

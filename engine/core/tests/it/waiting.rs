@@ -105,7 +105,7 @@ fn what_was_created_and_never_found_is_not_created_again_unless_that_is_asked_fo
         stack.world.get().cloud.quirks = Quirks::default();
         stack.world.get().cloud.objects.clear();
         let mut options = ApplyOptions::new("tester");
-        options.plan.replace = vec![ReplaceRequest { address: "logs".into(), identifier: None }];
+        options.plan.replace = vec![ReplaceRequest::new("logs")];
         assert_eq!(stack.world.apply_with(&load(LOGS), &options).await.unwrap().status, Status::Applied);
         let creates = stack.world.get().cloud.requests().filter(|one| matches!(one, Request::Create { .. })).count();
         assert_eq!(creates, 2);

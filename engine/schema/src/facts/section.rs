@@ -31,6 +31,9 @@ pub(crate) struct Section {
     /// It is made from another resource in order to outlive it.
     pub outlives_its_source: bool,
     pub only_lists_others: bool,
+    /// AWS deletes it although others still refer to it.
+    pub deleted_while_named: bool,
+    pub global: bool,
     pub inline_lists: Vec<InlineList>,
 
     // How it is written.

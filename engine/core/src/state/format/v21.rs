@@ -192,6 +192,7 @@ fn convert(v21: V21Resource, name_of: &dyn Fn(&Key) -> String) -> Result<Resourc
             attributes: decode_all(old.attributes)?,
             dependency_bindings: names(&old.dependency_bindings).map(ResourceName::from).collect(),
             provider_instance: old.provider_instance,
+            creation: None,
         })
     });
     let directives = v21.directives;

@@ -4,18 +4,23 @@
 //! name has a "released" point that everything which used it passes first. The two orders can
 //! contradict each other, so every edge has a strength, and the weakest in a cycle give way.
 
+mod put_off;
+mod uses;
+
 use std::collections::HashMap;
 
 use carina_lang::{Node, ResourceId, ResourceName};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
+pub(crate) use put_off::put_off;
+
 use crate::plan::{Goal, ReplaceOrder};
 use crate::planner::{Deletion, ExecutablePlan, PlannedAction, UniqueName, depends_on};
 
-pub(super) type Schedule = DiGraph<Job, Edge>;
+pub(crate) type Schedule = DiGraph<Job, Edge>;
 
-pub(super) enum Job {
+pub(crate) enum Job {
     Node(Node),
     Delete {
         deletion: Box<Deletion>,
@@ -25,9 +30,15 @@ pub(super) enum Job {
     Junction,
 }
 
+impl Job {
+    pub fn deletion(&self) -> Option<&Deletion> {
+        if let Self::Delete { deletion, .. } = self { Some(deletion) } else { None }
+    }
+}
+
 /// Weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Edge {
+pub(crate) enum Edge {
     /// Nothing is deleted for a successor that could not then be created.
     SuccessorIsPossible,
     /// A delete may free a name or a range that a create needs.
@@ -48,7 +59,7 @@ impl Edge {
     }
 }
 
-pub(super) fn schedule(executable: &ExecutablePlan) -> Schedule {
+pub(crate) fn schedule(executable: &ExecutablePlan) -> Schedule {
     let mut builder = Builder {
         executable,
         graph: Schedule::new(),
