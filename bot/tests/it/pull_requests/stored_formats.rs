@@ -52,9 +52,9 @@ async fn version_1_of_each_record_is_read() {
 
     assert!(store.cursor(&repo).await.unwrap().is_some());
     assert_eq!(store.status(&location).await.unwrap().hold.unwrap().pull, PullNumber(2));
-    let plans = store.pull_plans(&repo, PullNumber(2)).await.unwrap().remove(0);
+    let plans = store.pull_plans(&repo, PullNumber(2)).await.unwrap().records.remove(0);
     assert_eq!(plans.state.accepted().unwrap().plan.summary().create, 1);
-    let pending = store.pending_applies(&repo).await.unwrap().remove(0);
+    let pending = store.pending_applies(&repo).await.unwrap().records.remove(0);
     assert_eq!(pending.authorizations.len(), 1);
     assert!(matches!(pending.state.blockers(), [Blocker::Held(_)]));
     assert!(store.history(&location, 1).await.unwrap()[0].before_merge);
