@@ -6,22 +6,28 @@ mod report;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
+use carina_core::retry::Backoff;
 use tokio_util::sync::CancellationToken;
 
 use crate::access::RuleBasedAccess;
 use crate::cloud::Cloud;
-use crate::event::{Event, EventKind};
+use crate::event::{Event, EventKind, Lane};
 use crate::forge::Conclusion;
 use crate::github::GitHub;
-use crate::render::{DriftStatus, drift_summary};
-use crate::workflow::{Interrupted, Job, Runtime, Workflow};
+use crate::render::{DriftStatus, Retry, drift_summary};
+use crate::workflow::{Handled, Interrupted, Job, Runtime, Workflow, may_pass};
 use environment::{Request, Runner};
 use report::Report;
 
 pub use log::start as start_log;
 pub use report::StepResult;
+
+/// An apply that meets an outage is tried again after 2, 6, 18 and 54 seconds. Nothing would start the run again.
+const RETRIES: usize = 4;
+const FIRST_PAUSE: Duration = Duration::from_secs(2);
 
 /// Errors are reported here, so that no text reaches the runner except through [`log`].
 pub async fn run(cloud: anyhow::Result<Cloud>, shutdown: &CancellationToken) -> StepResult {
@@ -76,8 +82,7 @@ impl Run<'_> {
             let is_aside = matches!(kind, EventKind::PlanOutdated { .. })
                 || (kind != first.kind && matches!(kind, EventKind::PullClosed { .. }));
             let event = Event { kind, ..first.clone() };
-            let job = Job { shutdown: self.shutdown.clone(), ..Job::new(&event, &self.github) };
-            let handled = match self.workflow.handle(&job).await {
+            let handled = match self.handle(&event).await {
                 Err(error) if is_aside => {
                     tracing::warn!("another pull request could not be brought up to date: {error:#}");
                     continue;
@@ -90,6 +95,23 @@ impl Run<'_> {
             }
         }
         Ok(())
+    }
+
+    async fn handle(&self, event: &Event) -> anyhow::Result<Handled> {
+        let retries = if event.kind.lane() == Lane::Apply { RETRIES } else { 0 };
+        let mut pauses = Backoff::exact(FIRST_PAUSE, 3.0, Duration::from_mins(1), retries);
+        loop {
+            let pause = pauses.next();
+            let retry = pause.map_or(Retry::ByHand, |_| Retry::IfItMayPass);
+            let job = Job { shutdown: self.shutdown.clone(), retry, ..Job::new(event, &self.github) };
+            match (self.workflow.handle(&job).await, pause) {
+                (Err(error), Some(pause)) if may_pass(&error) => {
+                    tracing::warn!("{error:#}; trying again in {} seconds", pause.as_secs());
+                    self.shutdown.run_until_cancelled(tokio::time::sleep(pause)).await.ok_or(Interrupted)?;
+                }
+                (handled, _) => return handled,
+            }
+        }
     }
 
     async fn drift(&self, branch: &str, report: &mut Report) -> anyhow::Result<()> {

@@ -74,8 +74,8 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let settings = Settings::read(&*base_tree).unwrap_or_default();
     let before = engine.index(base_tree, &settings, mode).await;
     let after = engine.index(git.tree(&merged).await?, &settings, mode).await;
-    let replace = &BTreeMap::new();
-    let comparison = Comparison { engine: &engine, settings: &settings, mode, base: &before, head: &after, replace };
+    let (replace, waiting) = (&BTreeMap::new(), &BTreeSet::new());
+    let comparison = Comparison { engine: &engine, settings: &settings, mode, base: &before, head: &after, replace, waiting };
     let review = comparison.review(&affected_stacks(&before, &after, &BTreeSet::new())).await;
 
     let merge_effect = match mode {

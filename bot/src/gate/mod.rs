@@ -14,6 +14,7 @@ mod approvals;
 mod authorization;
 mod destroy;
 mod rules;
+mod spending;
 #[cfg(test)]
 mod tests;
 
@@ -26,8 +27,10 @@ pub use approvals::LatestReviews;
 pub use authorization::{Authorization, PendingChange, needs_ancestry, reads_authorizations};
 pub use destroy::holds_data;
 pub use rules::{Memberships, Rules};
+pub use spending::Spending;
 
 use self::authorization::CheckedAuthorization;
+use crate::conflicts::Conflict;
 use crate::forge::{Login, PullNumber, RepoName};
 use crate::repo::{Applier, StackPath};
 
@@ -41,6 +44,8 @@ pub struct Facts<'a> {
     pub removes_stack: bool,
     /// The stacks that must go first, and were not applied.
     pub waiting_upstreams: &'a [StackPath],
+    /// What other stacks have against the plan.
+    pub conflicts: &'a [Conflict],
     /// That of another pull request.
     pub hold: Option<&'a Hold>,
     /// What has yet to be applied to the stack, oldest first. The plan includes all of it.
@@ -57,6 +62,7 @@ impl<'a> Facts<'a> {
             plan: None,
             removes_stack: false,
             waiting_upstreams: &[],
+            conflicts: &[],
             hold: None,
             pending: Vec::new(),
             authority,
@@ -88,6 +94,8 @@ pub struct Request {
 pub enum Blocker {
     /// A stack that must go first was not applied.
     Follows(StackPath),
+    /// No confirmation lifts it: one of the two stacks must change.
+    Conflict(Conflict),
     /// The plan does this, and no authorized plan does.
     Differs(Vec<Uncovered>),
     /// One of these must merge, confirm or ask.
@@ -122,6 +130,7 @@ pub fn decide(facts: &Facts) -> Vec<Blocker> {
     }
     let authorizations = authorization::check_recorded(facts);
     let mut blockers: Vec<_> = facts.waiting_upstreams.iter().cloned().map(Blocker::Follows).collect();
+    blockers.extend(facts.conflicts.iter().cloned().map(Blocker::Conflict));
     let unreviewed = unreviewed(facts, &authorizations);
     if !unreviewed.is_empty() {
         blockers.push(Blocker::Differs(unreviewed.clone()));

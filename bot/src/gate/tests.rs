@@ -255,6 +255,7 @@ fn check<const N: usize>(cases: [(&str, Case, Vec<Blocker>); N]) {
             plan: case.plan.map(plan).as_ref(),
             removes_stack: case.removes_stack,
             waiting_upstreams: &case.waiting_upstreams,
+            conflicts: &[],
             hold: case.hold.as_ref(),
             pending: pending.collect(),
             authority: case.authority,

@@ -12,7 +12,7 @@ use crate::gate::{self, Blocker};
 use crate::repo::{Applier, ObjectId, StackPath};
 use crate::stored::plan::{Address, AttrDiff, Location, Plan, ReplaceRequest, StateLocation, Step, Uncovered, Value};
 use crate::stored::{Storable, stored_as_is, stored_form};
-use crate::{problem, records};
+use crate::{conflicts, problem, records};
 
 stored_as_is!(Applier, CommentId, Login, ObjectId, PullNumber, RepoName, ReviewId, StackPath);
 
@@ -119,7 +119,7 @@ enum Ending {
     Failed,
 }
 
-/// A [`Blocker`], or `Gone` for a pending apply that is dropped.
+/// A [`Blocker`]. `Gone` stands alone, for a pending apply that is dropped, and so does `PutOff`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Obstacle {
@@ -129,7 +129,29 @@ enum Obstacle {
     NeedsApplier(Vec<Applier>),
     Held(Hold),
     Follows(StackPath),
+    Conflict(Conflict),
     Gone,
+    PutOff { deletes: Vec<Address>, waits_for: Vec<StackPath>, kept_by: Vec<StackPath> },
+}
+
+stored_form! {
+    enum Conflict for conflicts::Conflict {
+        Object { clash: Clash, object: String, ours: Address, other: StackPath, theirs: Address },
+        SecretExport { name: String, other: StackPath },
+    }
+}
+
+stored_form! {
+    enum Clash for conflicts::Clash {
+        ImportsDestroyed,
+        ImportsManaged,
+        NamePasses,
+        NameTaken,
+        DestroysClaimed,
+        ManagedTwice,
+        NoOrder,
+        StillUsed,
+    }
 }
 
 impl Storable for records::PendingApply {
@@ -196,13 +218,22 @@ impl Outcome {
             ApplyState::Failed { problems, .. } => {
                 Self { ending: Ending::Failed, problems: problems.to_stored(), ..waiting }
             }
+            ApplyState::PutOff { deletes, waits_for, kept_by, .. } => {
+                let (deletes, waits_for, kept_by) = (deletes.to_stored(), waits_for.clone(), kept_by.clone());
+                Self { obstacles: vec![Obstacle::PutOff { deletes, waits_for, kept_by }], ..waiting }
+            }
             ApplyState::Applied { .. } => Self { ending: Ending::Applied, ..waiting },
             ApplyState::Dropped { .. } => Self { obstacles: vec![Obstacle::Gone], ..waiting },
         })
     }
 
-    fn into_state(self) -> ApplyState {
+    fn into_state(mut self) -> ApplyState {
         let commit = self.commit;
+        if let Some(Obstacle::PutOff { deletes, waits_for, kept_by }) =
+            self.obstacles.pop_if(|obstacle| matches!(obstacle, Obstacle::PutOff { .. }))
+        {
+            return ApplyState::PutOff { commit, deletes: Storable::from_stored(deletes), waits_for, kept_by };
+        }
         match (self.ending, self.obstacles.into_iter().map(Obstacle::into_blocker).collect()) {
             (Ending::Applied, _) => ApplyState::Applied { commit },
             (Ending::Failed, _) => ApplyState::Failed { commit, problems: Storable::from_stored(self.problems) },
@@ -219,6 +250,7 @@ impl Obstacle {
     fn of(blocker: &Blocker) -> Self {
         match blocker {
             Blocker::Follows(path) => Self::Follows(path.clone()),
+            Blocker::Conflict(conflict) => Self::Conflict(conflict.to_stored()),
             Blocker::Differs(uncovered) => Self::Differs(uncovered.to_stored()),
             Blocker::NeedsApplier(appliers) => Self::NeedsApplier(appliers.clone()),
             Blocker::NeedsApprovals { missing } => Self::NeedsApprovals { missing: *missing },
@@ -235,7 +267,8 @@ impl Obstacle {
             Self::NeedsApprovals { missing } => Blocker::NeedsApprovals { missing },
             Self::NeedsAllowDestroy(addresses) => Blocker::NeedsAllowDestroy(Storable::from_stored(addresses)),
             Self::Held(hold) => Blocker::Held(Storable::from_stored(hold)),
-            Self::Gone => return None,
+            Self::Conflict(conflict) => Blocker::Conflict(Storable::from_stored(conflict)),
+            Self::Gone | Self::PutOff { .. } => return None,
         })
     }
 }
@@ -329,6 +362,17 @@ stored_form! {
         #[serde(rename = "steps")]
         tasks: Vec<TaskRecord>,
         filled: Vec<Filled>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        state_edits: Vec<StateEdit>,
+    }
+}
+
+stored_form! {
+    #[serde(tag = "kind")]
+    enum StateEdit for records::StateEdit {
+        Imported { address: Address, identifier: Option<String> },
+        Moved { address: Address, from: ResourceName },
+        Forgotten { address: Address, identifier: Option<String> },
     }
 }
 

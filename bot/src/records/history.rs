@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use carina_core::apply::{ApplyReport, Operation, Outcome, Status, Task, TaskResult};
-use carina_core::plan::{AttrDiff, Change, Plan, PlanValue};
+use carina_core::plan::{Action, AttrDiff, Change, Plan, PlanValue};
 use carina_lang::{Address, AttrPath, ResourceName};
 use jiff::Timestamp;
 
@@ -33,6 +33,15 @@ pub struct Work {
     pub tasks: Vec<TaskRecord>,
     /// The values that Unknowns took, masked.
     pub filled: Vec<Filled>,
+    pub state_edits: Vec<StateEdit>,
+}
+
+/// What an apply did to state alone, with no request to AWS.
+#[derive(Clone, Debug, PartialEq)]
+pub enum StateEdit {
+    Imported { address: Address, identifier: Option<String> },
+    Moved { address: Address, from: ResourceName },
+    Forgotten { address: Address, identifier: Option<String> },
 }
 
 #[derive(Clone, Debug)]
@@ -78,6 +87,19 @@ impl Work {
     pub fn add(&mut self, more: &Self) {
         self.tasks.extend(more.tasks.iter().cloned());
         self.filled.extend(more.filled.iter().cloned());
+        // An apply that could not save them plans them again.
+        let new = Vec::from_iter(more.state_edits.iter().filter(|edit| !self.state_edits.contains(edit)).cloned());
+        self.state_edits.extend(new);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tasks.is_empty() && self.state_edits.is_empty()
+    }
+
+    /// For an apply that goes on later, whose result is not to tell of failures that have passed.
+    pub fn without_failures(mut self) -> Self {
+        self.tasks.retain(|record| matches!(record.outcome, Outcome::Done | Outcome::Partial { .. }));
+        self
     }
 
     pub fn created(&self) -> impl Iterator<Item = &Address> {
@@ -86,6 +108,23 @@ impl Work {
                 && matches!(record.outcome, Outcome::Done | Outcome::Partial { .. })
         };
         self.tasks.iter().filter(is_create).map(|record| &record.task.address)
+    }
+}
+
+impl StateEdit {
+    /// An apply records these before it sends anything.
+    pub fn all_in(plan: &Plan) -> Vec<Self> {
+        let mut edits = Vec::new();
+        for change in &plan.changes {
+            let address = || change.address.clone();
+            let identifier = || change.identifier.as_ref().map(ToString::to_string);
+            edits.extend(change.imported.map(|_| Self::Imported { address: address(), identifier: identifier() }));
+            edits.extend(change.moved_from.clone().map(|from| Self::Moved { address: address(), from }));
+            if change.action == Action::Forget {
+                edits.push(Self::Forgotten { address: address(), identifier: identifier() });
+            }
+        }
+        edits
     }
 }
 

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use carina_core::provider::Connector;
 use carina_lang::{Encryption, S3Config};
 
-pub use history::{Filled, HistoryEntry, TaskRecord, Work};
+pub use history::{Filled, HistoryEntry, StateEdit, TaskRecord, Work};
 pub use pending_apply::{ApplyState, Confirmer, PendingApply, PostedResult, ReplyTo, Trigger};
 pub use pull_plans::{EarlierPlan, PlanRun, PlanState, PostedPlan, PullPlans};
 pub use stack_status::{Cursor, StackStatus};

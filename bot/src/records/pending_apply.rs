@@ -9,8 +9,8 @@
 //! Queued ----------> Applied or Dropped --------------> (deleted)
 //!  ^  |                      ^
 //!  |  | finish               | finish, in another change's job
-//!  |  +------------> Blocked or Failed
-//!  |      confirm            |
+//!  |  +--------> Blocked, Failed or PutOff
+//!  |    confirm or resume    |
 //!  +-------------------------+
 //! ```
 
@@ -19,13 +19,14 @@ use std::fmt;
 
 use carina_core::backend::StateLocation;
 use carina_core::plan::{Plan, ReplaceRequest, uncovered};
+use carina_lang::Address;
 use jiff::Timestamp;
 use uuid::Uuid;
 
 use super::Work;
 use crate::event::Origin;
 use crate::forge::{CommentId, Login, PostedAt, PullNumber};
-use crate::gate::{Authorization, Blocker, PendingChange};
+use crate::gate::{Authorization, Blocker, PendingChange, Spending};
 use crate::markers::CommentKey;
 use crate::problem::Problem;
 use crate::repo::{ObjectId, StackPath};
@@ -65,10 +66,19 @@ pub enum ApplyState {
         blockers: Vec<Blocker>,
         plan_to_confirm: Option<Box<Plan>>,
     },
-    /// It waits for a person, since a failed apply is never tried again by itself.
+    /// It waits for a person: the cause will not pass, or has outlasted the tries.
     Failed {
         commit: ObjectId,
         problems: Vec<Problem>,
+    },
+    /// All is done but these deletes, of what other stacks still use. The stacks that read this one do not wait.
+    PutOff {
+        commit: ObjectId,
+        deletes: Vec<Address>,
+        /// The users that have a change waiting, which may let go.
+        waits_for: Vec<StackPath>,
+        /// Those that have none.
+        kept_by: Vec<StackPath>,
     },
     Applied {
         commit: ObjectId,
@@ -125,6 +135,24 @@ impl PendingApply {
         self.state.is_final() || !self.is_queued() && self.trigger.is_before_merge()
     }
 
+    /// Whether it has landed and waits for a person, so that the stack's exports are not those of the default branch.
+    pub fn holds_up_readers(&self) -> bool {
+        matches!(self.state, ApplyState::Blocked { .. } | ApplyState::Failed { .. }) && !self.is_finished()
+    }
+
+    /// The stacks that it waits for. It goes on by itself once they are applied.
+    pub fn awaited_stacks(&self) -> Vec<&StackPath> {
+        let followed = self.state.blockers().iter().filter_map(|blocker| match blocker {
+            Blocker::Follows(first) => Some(first),
+            _ => None,
+        });
+        match &self.state {
+            _ if self.is_finished() => Vec::new(),
+            ApplyState::PutOff { waits_for, .. } => waits_for.iter().collect(),
+            _ => followed.collect(),
+        }
+    }
+
     /// Those who are known to have written the change. None of them can approve it.
     pub fn contributors(&self) -> impl Iterator<Item = &Login> {
         self.author.iter().chain(&self.pushers)
@@ -157,12 +185,26 @@ impl PendingApply {
     ///
     /// One that waits for a person hears of it only if it ends the wait, and then gets a new comment.
     pub fn finish(&mut self, state: &ApplyState, work: &Work, job: Uuid) {
-        if !self.is_queued() && !self.is_finished() && state.is_final() {
+        let is_overtaken = self.holds_up_readers() && matches!(state, ApplyState::PutOff { .. });
+        if is_overtaken || !self.is_queued() && !self.is_finished() && state.is_final() {
             self.queue_again(ReplyTo::OtherJob(job));
         }
         if self.is_queued() {
             self.work.add(work);
             self.state = state.clone();
+        }
+    }
+
+    /// Takes what an apply has done out of what is authorized, and says whether that took anything out.
+    pub fn spend(&mut self, spending: &Spending) -> bool {
+        spending.trim_requests(&mut self.replace);
+        self.authorizations.iter_mut().fold(false, |has_changed, one| spending.trim(&mut one.plan) | has_changed)
+    }
+
+    /// Queues it again, in the `job` that has applied what it waited for. It gains no authorization by that.
+    pub fn resume(&mut self, job: Uuid) {
+        if !self.is_queued() && !self.is_finished() {
+            self.queue_again(ReplyTo::OtherJob(job));
         }
     }
 
@@ -252,6 +294,7 @@ impl ApplyState {
             Self::Queued => None,
             Self::Blocked { commit, .. }
             | Self::Failed { commit, .. }
+            | Self::PutOff { commit, .. }
             | Self::Applied { commit }
             | Self::Dropped { commit } => Some(commit),
         }

@@ -9,7 +9,7 @@ use carina_core::backend::StateLocation;
 use carina_core::plan::{Plan, ReplaceRequest, Uncovered, same_plan, uncovered};
 
 use crate::forge::{Comment, Login, PostedAt, PullNumber, PullReview, ReviewId, ReviewState};
-use crate::gate::{Authorization, LatestReviews};
+use crate::gate::{Authorization, LatestReviews, Spending};
 use crate::markers::{CommentKey, Content, PlanStamp};
 use crate::repo::{ObjectId, StackPath};
 
@@ -115,18 +115,19 @@ impl PullPlans {
         self.state = PlanState::Void;
     }
 
+    /// An apply before the merge uses up what the merge would authorize.
+    pub fn spend(&mut self, spending: &Spending) {
+        spending.trim_requests(&mut self.replace);
+        for posted in self.state.plans_mut() {
+            spending.trim(&mut posted.plan);
+        }
+    }
+
     /// Notes that a plan has been posted, if our plan comment is among `comments` and shows it.
     pub fn find_posted(&mut self, comments: &[Comment]) {
         let Some(PlanStamp { head, content: Content::Plan { digest } }) = PlanStamp::among(comments) else { return };
         let at = comments.iter().find(|comment| CommentKey::Plan.marks(comment)).and_then(|one| one.updated_at);
-        let plans = match &mut self.state {
-            PlanState::Void => [None, None],
-            PlanState::Accepted(accepted) => [Some(accepted), None],
-            PlanState::Replanned { accepted, latest } => [accepted.as_mut(), Some(&mut **latest)],
-        };
-        for plan in
-            plans.into_iter().flatten().filter(|plan| !plan.posted && plan.is_for(&head) && plan.digest == digest)
-        {
+        for plan in self.state.plans_mut().filter(|plan| !plan.posted && plan.is_for(&head) && plan.digest == digest) {
             plan.posted = true;
             plan.posted_at.at = at;
         }
@@ -186,6 +187,15 @@ impl PlanState {
     /// The plan that the comment shows.
     pub fn latest(&self) -> Option<&PostedPlan> {
         self.replanned().or(self.accepted())
+    }
+
+    fn plans_mut(&mut self) -> impl Iterator<Item = &mut PostedPlan> {
+        let plans = match self {
+            Self::Void => [None, None],
+            Self::Accepted(accepted) => [Some(accepted), None],
+            Self::Replanned { accepted, latest } => [accepted.as_mut(), Some(&mut **latest)],
+        };
+        plans.into_iter().flatten()
     }
 }
 

@@ -4,6 +4,7 @@ use askama::Template;
 use carina_core::plan::{Action, Effect};
 use carina_lang::Location;
 
+use super::conflict::conflict_text;
 use super::plan::{Part, PlanPage};
 use super::section::problem_text;
 use super::text::{Code, Named, Truncated};
@@ -48,6 +49,16 @@ fn annotations(page: &PlanPage<'_>) -> Vec<Annotation> {
         level: AnnotationLevel::Failure,
         title: "Not formatted".to_owned(),
         message: "Run `carina-bot fmt -r`.".to_owned(),
+    }));
+    found.extend(page.review.conflicts.iter().filter_map(|one| {
+        let location = one.location.as_ref()?;
+        Some(Annotation {
+            path: location.path.to_string_lossy().into_owned(),
+            line: location.line.max(1),
+            level: if one.is_new { AnnotationLevel::Failure } else { AnnotationLevel::Warning },
+            title: one.stack.to_string(),
+            message: conflict_text(&one.stack, &one.conflict),
+        })
     }));
     for stack in &page.review.stacks {
         let at = |location: &Location, level, message| Annotation {

@@ -5,6 +5,7 @@ use carina_core::plan::{AttrDiff, Cause, ReplaceReason, Uncovered};
 use carina_lang::Address;
 
 use super::budget::Detail;
+use super::conflict::ConflictView;
 use super::plan::PlanPage;
 use super::text::{Code, Named, Place, PullLink, Truncated, count};
 use super::value::both_values;

@@ -4,16 +4,19 @@ use carina_core::plan::JsonPlan;
 use carina_lang::{Diagnostic, Location, Span};
 use serde::Serialize;
 
-use super::problem_text;
+use super::{conflict_text, problem_text};
 use crate::problem::Problem;
 use crate::repo::{SETTINGS_FILE, SettingsError};
-use crate::review::{AnnotatedPlan, Basis, Review, StackReview};
+use crate::review::{AnnotatedPlan, Basis, FoundConflict, Review, StackReview};
 
 #[derive(Serialize)]
 struct JsonReview<'a> {
     format_version: u32,
-    /// Those that belong to no stack.
+    /// Those that belong to no stack, or to several.
     errors: Vec<JsonDiagnostic<'a>>,
+    /// The conflicts between stacks that were there before the change.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<JsonDiagnostic<'a>>,
     stacks: Vec<JsonStack<'a>>,
 }
 
@@ -50,8 +53,17 @@ impl<'a> From<&'a Diagnostic> for JsonDiagnostic<'a> {
 impl Review {
     pub fn to_json(&self) -> serde_json::Result<String> {
         let errors = self.settings_error.iter().map(bad_settings).chain(self.unformatted.iter().map(unformatted));
+        let errors = errors.chain(self.new_conflicts().map(JsonDiagnostic::from)).collect();
+        let warnings = self.conflicts.iter().filter(|found| !found.is_new).map(JsonDiagnostic::from).collect();
         let stacks = self.stacks.iter().map(stack).collect();
-        serde_json::to_string_pretty(&JsonReview { format_version: 1, errors: errors.collect(), stacks })
+        serde_json::to_string_pretty(&JsonReview { format_version: 1, errors, warnings, stacks })
+    }
+}
+
+impl From<&FoundConflict> for JsonDiagnostic<'_> {
+    fn from(found: &FoundConflict) -> Self {
+        let message = conflict_text(&found.stack, &found.conflict);
+        Self { code: "stack-conflict", message, help: None, location: found.location.clone() }
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod budget;
 mod checks;
+mod conflict;
 mod diff;
 mod drift;
 mod findings;
@@ -22,6 +23,7 @@ mod value;
 
 pub use budget::Size;
 pub use checks::plan_check;
+pub use conflict::conflict_text;
 pub use drift::{DriftKey, DriftStatus, drift_gone, drift_issue, drift_summary};
 pub use html::html_page;
 pub use json::JsonDiagnostic;

@@ -12,6 +12,7 @@ use super::budget::{Detail, Size, fit};
 use super::findings::{FindingView, finding_views};
 use super::section::{Section, is_destructive};
 use super::text::{Code, Place, Truncated, count, one_line};
+use crate::conflicts::Clash;
 use crate::forge::CommentId;
 use crate::gate::Blocker;
 use crate::markers::{CommentKey, Content, PlanStamp};
@@ -87,7 +88,9 @@ impl<'a> PlanPage<'a> {
     }
 
     pub fn has_failed(&self) -> bool {
-        self.review.failures() > 0 || self.review.settings_error.is_some() || !self.review.unformatted.is_empty()
+        let review = self.review;
+        review.failures() + review.new_conflicts().count() + review.unformatted.len() > 0
+            || review.settings_error.is_some()
     }
 
     pub(super) fn title(&self) -> Title {
@@ -95,6 +98,7 @@ impl<'a> PlanPage<'a> {
             totals: Totals { summary: self.review.totals(), has_changes: self.review.has_changes() },
             stacks: self.review.stacks.len(),
             failures: self.review.failures(),
+            conflicts: self.review.new_conflicts().count(),
             has_bad_settings: self.review.settings_error.is_some(),
             unformatted: self.review.unformatted.len(),
         }
@@ -137,11 +141,17 @@ impl<'a> PlanPage<'a> {
                 self.review.unformatted.iter().map(|at| at.path.display()),
                 detail.in_sentence,
             ),
+            unread: Truncated::codes(&self.review.unread, detail.in_sentence),
             dangers,
             warnings,
             rows: worst_first(stacks.iter().filter(|_| needs_table(stacks)), detail.table_rows)
                 .map(|stack| row(stack, detail)),
             graph: graph(stacks).filter(|_| detail.stack_sections >= LARGEST_GRAPH),
+            last_deletes: Truncated::of(&self.review.last_deletes, detail.table_rows).map(|last| LastDeletesView {
+                stack: Code::new(&last.stack),
+                resources: Truncated::codes(last.resources.iter().map(|address| &address.name), detail.in_sentence),
+                users: Truncated::codes(&last.users, detail.in_sentence),
+            }),
             since: self.since_last_push.as_ref().map(|since| Since {
                 head: Code::new(since.head.short()),
                 deltas: Truncated::of(&since.deltas, detail.in_sentence).map(|(path, delta)| {
@@ -169,7 +179,9 @@ impl<'a> PlanPage<'a> {
                     revisions.head.short()
                 )),
                 applies_something: stacks.iter().any(StackReview::applies_something),
-                has_exceptions: self.notices.values().any(|one| one.forbidden.is_some() || one.held_by.is_some()),
+                has_exceptions: self.notices.values().any(|one| one.forbidden.is_some() || one.held_by.is_some())
+                    || self.review.conflicts.iter().any(|one| one.conflict.clash() != Some(Clash::ManagedTwice))
+                    || stacks.iter().any(|stack| !stack.waiting_upstreams.is_empty()),
                 needs_allow_destroy: Truncated::codes(&awaited.allow_destroy, detail.in_sentence),
                 needs_applier: Truncated::codes(&awaited.applier, detail.in_sentence),
                 approvals: awaited.approvals,
@@ -198,8 +210,8 @@ impl<'a> Awaited<'a> {
                     Blocker::NeedsApprovals { missing } => awaited.approvals = awaited.approvals.max(*missing),
                     Blocker::NeedsApplier(_) if stack.applies_something() => awaited.applier.push(&stack.affected.path),
                     Blocker::NeedsApplier(_) => {}
-                    // A hold and an upstream that is not applied are findings, and the plan shown is the one authorized.
-                    Blocker::Held(_) | Blocker::Follows(_) | Blocker::Differs(_) => {}
+                    // The first three are findings, and the plan shown is the one authorized.
+                    Blocker::Held(_) | Blocker::Follows(_) | Blocker::Conflict(_) | Blocker::Differs(_) => {}
                 }
             }
         }
@@ -284,10 +296,12 @@ struct PlanView<'a> {
     settings_error: Option<Code>,
     idle_rules: Truncated<Code>,
     unformatted: Truncated<Code>,
+    unread: Truncated<Code>,
     dangers: Truncated<FindingView<'a>>,
     warnings: Truncated<FindingView<'a>>,
     rows: Truncated<Row>,
     graph: Option<String>,
+    last_deletes: Truncated<LastDeletesView>,
     since: Option<Since>,
     sections: Truncated<Section>,
     is_cut: bool,
@@ -300,6 +314,7 @@ pub(super) struct Title {
     totals: Totals,
     stacks: usize,
     failures: usize,
+    conflicts: usize,
     has_bad_settings: bool,
     unformatted: usize,
 }
@@ -338,6 +353,12 @@ enum Because {
     ModuleChanged(Code),
     Reads(Code),
     Requested,
+}
+
+struct LastDeletesView {
+    stack: Code,
+    resources: Truncated<Code>,
+    users: Truncated<Code>,
 }
 
 struct Since {

@@ -5,7 +5,7 @@ use carina_core::backend::StateLocation;
 
 use super::text::{Code, Fenced, PullLink, Truncated, count};
 use crate::event::Mistake;
-use crate::forge::{CheckReport, Conclusion, Login};
+use crate::forge::{CheckReport, Conclusion, Login, PullNumber};
 use crate::gate::Hold;
 use crate::markers::{CommentKey, Content, PENDING, PlanStamp};
 use crate::repo::{Applier, ObjectId, SettingsError, StackPath};
@@ -44,6 +44,8 @@ pub enum Notice {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Retry {
     Automatic,
+    /// Only if the cause may pass, as an outage does.
+    IfItMayPass,
     ByHand,
 }
 
@@ -98,6 +100,8 @@ pub enum Refusal {
     Held { stack: StackPath, hold: Hold, repo_url: Option<String> },
     #[template(block = "nothing_to_apply")]
     NothingToApply,
+    #[template(block = "only_merges_wait")]
+    OnlyMergesWait { pulls: Vec<PullNumber> },
     #[template(block = "nothing_held")]
     NothingHeld,
 }
@@ -137,6 +141,10 @@ impl Notice {
 pub(super) fn heading(page: &str) -> String {
     let line = page.lines().next().unwrap_or_default();
     line.split_once(": ").map_or(line, |(_, title)| title).to_owned()
+}
+
+fn pull_links(pulls: &[PullNumber]) -> Truncated<String> {
+    Truncated::of(pulls, MAX_LISTED).map(|pull| format!("#{pull}"))
 }
 
 fn listed<T: std::fmt::Display>(items: &[T]) -> Truncated<Code> {

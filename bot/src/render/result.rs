@@ -6,6 +6,7 @@ use carina_core::plan::{Action, Plan, Uncovered};
 use carina_lang::Step as PathStep;
 
 use super::budget::{Detail, Size, fit};
+use super::conflict::ConflictView;
 use super::diff::DiffBlock;
 use super::findings::uncovered_name;
 use super::reply::heading;
@@ -17,7 +18,7 @@ use crate::forge::{Button, CheckReport, Conclusion};
 use crate::gate::Blocker;
 use crate::markers::{AppliedStamp, CommentKey};
 use crate::masking::mask;
-use crate::records::{ApplyState, PendingApply, Trigger};
+use crate::records::{ApplyState, PendingApply, StateEdit, Trigger};
 use crate::repo::ObjectId;
 use crate::review::inline_value;
 
@@ -35,7 +36,7 @@ impl ResultKind {
         match state {
             ApplyState::Queued => None,
             ApplyState::Applied { .. } => Some(Self::Applied),
-            ApplyState::Blocked { .. } | ApplyState::Dropped { .. } => Some(Self::Waiting),
+            ApplyState::Blocked { .. } | ApplyState::PutOff { .. } | ApplyState::Dropped { .. } => Some(Self::Waiting),
             ApplyState::Failed { .. } => Some(Self::Failed),
         }
     }
@@ -69,6 +70,8 @@ struct ResultView {
     /// The resources that could not be read back, or whose update AWS ignored.
     unverified: Truncated<Code>,
     confirm: Confirm,
+    /// Something waits that a person's word would let go on.
+    needs_confirmation: bool,
     needs_allow_destroy: bool,
     stacks: Truncated<StackView>,
     is_cut: bool,
@@ -95,6 +98,7 @@ struct StackView {
     task_problems: Truncated<TaskProblem>,
     stored_otherwise: Truncated<(Named, Code)>,
     done: Truncated<Done>,
+    state_edits: Truncated<StateEditView>,
     skipped: Truncated<Code>,
     filled: Truncated<(Code, Code)>,
     plan_to_confirm: Option<DiffBlock>,
@@ -108,7 +112,15 @@ enum BlockerView {
     NeedsApplier(Truncated<Code>),
     Held(PullLink),
     Follows(Code),
+    Conflict(Box<ConflictView>),
     Dropped,
+    PutOff { deletes: Truncated<Named>, waits_for: Truncated<Code>, kept_by: Truncated<Code> },
+}
+
+enum StateEditView {
+    Imported(Named, Option<Code>),
+    Moved(Named, Code),
+    Forgotten(Named, Option<Code>),
 }
 
 struct Difference {
@@ -145,10 +157,21 @@ impl ResultPage<'_> {
         fit(size, |detail| super::markdown(&self.view(detail)))
     }
 
+    /// For a check or a job, where the reader is not on the pull request.
+    pub fn summary(&self) -> String {
+        let body = self.body(Size::Comment);
+        match self.applies.first().map(|pending| &pending.trigger) {
+            Some(Trigger::Merge(pull)) if self.worst() != ResultKind::Applied => {
+                format!("{body}\nThis is the result of #{pull}. A command goes in a comment there.\n")
+            }
+            _ => body,
+        }
+    }
+
     pub fn stamp(&self) -> AppliedStamp {
         let mut stamp = AppliedStamp::default();
         for (pending, _, commit) in self.ended().filter(|(_, kind, _)| *kind == ResultKind::Applied) {
-            stamp.add(&pending.path, commit, !pending.work.tasks.is_empty());
+            stamp.add(&pending.path, commit, !pending.work.is_empty());
         }
         stamp
     }
@@ -169,7 +192,7 @@ impl ResultPage<'_> {
             Button { identifier: CheckSubject::APPLY_BUTTON, label: "Apply", description: "Apply this plan" }
         };
         let button = Some(button).filter(|_| self.confirm() == Confirm::Button && conclusion != Conclusion::Success);
-        let summary = self.body(Size::Comment);
+        let summary = self.summary();
         CheckReport { conclusion, title: heading(&summary), summary, details: None, annotations: Vec::new(), button }
     }
 
@@ -180,6 +203,16 @@ impl ResultPage<'_> {
     fn needs_allow_destroy(&self) -> bool {
         let mut blockers = self.applies.iter().flat_map(|pending| pending.state.blockers());
         blockers.any(|blocker| matches!(blocker, Blocker::NeedsAllowDestroy(_)))
+    }
+
+    fn needs_confirmation(&self) -> bool {
+        self.applies.iter().flat_map(|pending| pending.state.blockers()).any(|blocker| match blocker {
+            Blocker::Follows(_) | Blocker::Conflict(_) | Blocker::Held(_) => false,
+            Blocker::Differs(_)
+            | Blocker::NeedsApplier(_)
+            | Blocker::NeedsApprovals { .. }
+            | Blocker::NeedsAllowDestroy(_) => true,
+        })
     }
 
     fn confirm(&self) -> Confirm {
@@ -201,9 +234,10 @@ impl ResultPage<'_> {
             applied: count_of(ResultKind::Applied),
             waiting: count_of(ResultKind::Waiting),
             failed: count_of(ResultKind::Failed),
-            has_changed_something: self.ended().any(|(pending, ..)| !pending.work.tasks.is_empty()),
+            has_changed_something: self.ended().any(|(pending, ..)| !pending.work.is_empty()),
             unverified: Truncated::codes(unverified.map(|record| &record.task.address.name), detail.in_sentence),
             confirm: self.confirm(),
+            needs_confirmation: self.needs_confirmation(),
             needs_allow_destroy: self.needs_allow_destroy(),
             stacks: Truncated::of(ended, detail.stack_sections)
                 .map(|(pending, kind, commit)| self.stack(pending, kind, commit, detail)),
@@ -232,7 +266,15 @@ impl ResultPage<'_> {
         let reviewed = pending.authorizations.last().map(|authorization| masked(&authorization.plan));
         let problems = if let ApplyState::Failed { problems, .. } = &pending.state { problems.as_slice() } else { &[] };
         let blockers = pending.state.blockers().iter().map(|blocker| self.blocker(pending, blocker, detail));
-        let dropped = matches!(pending.state, ApplyState::Dropped { .. }).then_some(BlockerView::Dropped);
+        let other_reason = match &pending.state {
+            ApplyState::Dropped { .. } => Some(BlockerView::Dropped),
+            ApplyState::PutOff { deletes, waits_for, kept_by, .. } => Some(BlockerView::PutOff {
+                deletes: Truncated::of(deletes, detail.in_sentence).map(Named::new),
+                waits_for: Truncated::codes(waits_for, detail.in_sentence),
+                kept_by: Truncated::codes(kept_by, detail.in_sentence),
+            }),
+            _ => None,
+        };
         let uncovered = pending.state.blockers().iter().flat_map(|blocker| match blocker {
             Blocker::Differs(uncovered) if reviewed.is_some() => uncovered.as_slice(),
             _ => &[],
@@ -242,7 +284,7 @@ impl ResultPage<'_> {
             commit: Code::new(commit.short()),
             kind,
             counts: [Operation::Create, Operation::Update, Operation::Delete].map(count_of),
-            blockers: Truncated::of(blockers.chain(dropped), detail.in_sentence * 2),
+            blockers: Truncated::of(blockers.chain(other_reason), detail.in_sentence * 2),
             differences: Truncated::of(uncovered, detail.severe_rows.min(200)).map(|uncovered| {
                 let in_plan =
                     |plan: &Option<Plan>| describe(plan.as_ref()?, uncovered).map(|text| Code::new(text).cell());
@@ -267,6 +309,7 @@ impl ResultPage<'_> {
                 operation: record.task.operation,
                 identifier: record.identifier.as_ref().map(|identifier| Code::new(identifier).cell()),
             }),
+            state_edits: Truncated::of(&pending.work.state_edits, detail.mild_rows).map(StateEditView::from),
             skipped: Truncated::codes(
                 skipped.map(|record| &record.task.address.name),
                 detail.mild_rows.max(detail.in_sentence),
@@ -297,6 +340,23 @@ impl ResultPage<'_> {
             }
             Blocker::Held(hold) => BlockerView::Held(PullLink::new(hold, self.repo_url.as_deref())),
             Blocker::Follows(path) => BlockerView::Follows(Code::new(path)),
+            Blocker::Conflict(conflict) => {
+                BlockerView::Conflict(Box::new(ConflictView::new(&Code::new(&pending.path), conflict)))
+            }
+        }
+    }
+}
+
+impl From<&StateEdit> for StateEditView {
+    fn from(edit: &StateEdit) -> Self {
+        match edit {
+            StateEdit::Imported { address, identifier } => {
+                Self::Imported(Named::new(address), identifier.as_ref().map(Code::new))
+            }
+            StateEdit::Moved { address, from } => Self::Moved(Named::new(address), Code::new(from)),
+            StateEdit::Forgotten { address, identifier } => {
+                Self::Forgotten(Named::new(address), identifier.as_ref().map(Code::new))
+            }
         }
     }
 }

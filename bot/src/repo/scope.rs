@@ -7,10 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use carina_core::backend::StateLocation;
 use carina_lang::BackendConfig;
-use petgraph::algo::tarjan_scc;
-use petgraph::graph::DiGraph;
 
 use super::{StackIndex, StackPath};
+use crate::stack_order::{Links, StackOrder};
 
 /// One affected stack.
 #[derive(Clone, Debug)]
@@ -25,6 +24,8 @@ pub struct AffectedStack {
     pub because: Vec<PlannedBecause>,
     /// The affected stacks that must be applied before it.
     pub after: Vec<StackPath>,
+    /// The affected stacks that it read in the base, and no longer does.
+    pub formerly_read: Vec<StackPath>,
     /// From 1. Stacks of one wave are independent of each other.
     pub wave: usize,
     pub conflict: Option<StateConflict>,
@@ -33,8 +34,17 @@ pub struct AffectedStack {
 impl AffectedStack {
     /// A stack on its own, outside any change.
     pub fn alone(path: StackPath, location: StateLocation) -> Self {
-        let (location, because, after) = (Some(location), Vec::new(), Vec::new());
-        Self { path, location, base_path: None, deleted: false, because, after, wave: 1, conflict: None }
+        let (location, (because, after, formerly_read)) = (Some(location), Default::default());
+        Self { path, location, base_path: None, deleted: false, because, after, formerly_read, wave: 1, conflict: None }
+    }
+
+    pub fn links(&self) -> Links<StackPath> {
+        Links {
+            stack: self.path.clone(),
+            reads: if self.deleted { Vec::new() } else { self.after.clone() },
+            formerly_read: self.formerly_read.clone(),
+            is_deleted: self.deleted,
+        }
     }
 }
 
@@ -130,6 +140,7 @@ fn surviving(
         base_path: base_path.cloned(),
         deleted: false,
         after: Vec::new(),
+        formerly_read: Vec::new(),
         wave: 0,
         conflict,
     }
@@ -175,6 +186,7 @@ fn gone(base: &StackIndex, head: &StackIndex, path: &StackPath, in_head: &Locati
         deleted: true,
         because: vec![PlannedBecause::Deleted],
         after: Vec::new(),
+        formerly_read: Vec::new(),
         wave: 0,
         conflict: (head.tree.has_sources(path.dir()) && !is_module).then_some(StateConflict::NoLongerAStack),
     })
@@ -204,43 +216,21 @@ fn add_readers(head: &StackIndex, stacks: &mut BTreeMap<StackPath, AffectedStack
     }
 }
 
-fn in_order(base: &StackIndex, mut stacks: BTreeMap<StackPath, AffectedStack>) -> Vec<AffectedStack> {
-    // A deleted stack goes only after everything that used to read it has let go.
-    let former_reads: Vec<_> = stacks
-        .values()
-        .flat_map(|reader| {
-            let upstreams = reader.base_path.iter().flat_map(|path| &base.stacks[path].upstreams);
-            upstreams.map(|dir| (reader.path.clone(), StackPath::new(dir)))
-        })
-        .collect();
-    for (reader, upstream) in former_reads {
-        if let Some(affected) = stacks.get_mut(&upstream).filter(|affected| affected.deleted) {
-            affected.after.push(reader);
-        }
+fn in_order(base: &StackIndex, stacks: BTreeMap<StackPath, AffectedStack>) -> Vec<AffectedStack> {
+    let mut stacks = Vec::from_iter(stacks.into_values());
+    let now_at: BTreeMap<_, _> =
+        stacks.iter().filter_map(|affected| Some((affected.base_path.clone()?, affected.path.clone()))).collect();
+    for affected in &mut stacks {
+        let upstreams = affected.base_path.iter().flat_map(|path| &base.stacks[path].upstreams);
+        let read = upstreams.filter_map(|dir| now_at.get(&StackPath::new(dir)));
+        affected.formerly_read = read.filter(|path| !affected.after.contains(path)).cloned().collect();
     }
-
-    let mut graph = DiGraph::<&StackPath, ()>::new();
-    let nodes: BTreeMap<_, _> = stacks.keys().map(|path| (path, graph.add_node(path))).collect();
-    for affected in stacks.values() {
-        for first in &affected.after {
-            graph.add_edge(nodes[&affected.path], nodes[first], ());
-        }
+    let links = Vec::from_iter(stacks.iter().map(AffectedStack::links));
+    let order = StackOrder::new(&links);
+    for (position, (affected, wave)) in stacks.iter_mut().zip(order.waves()).enumerate() {
+        affected.after = order.follows(position).iter().map(|first| links[*first].stack.clone()).collect();
+        affected.wave = wave;
     }
-    // Each component comes after those that it points to. The edges within a cycle are dropped here, and
-    // loading its stacks reports it.
-    let mut placed: BTreeMap<StackPath, AffectedStack> = BTreeMap::new();
-    for component in tarjan_scc(&graph) {
-        let members: Vec<_> = component.iter().map(|node| graph[*node]).collect();
-        for path in &members {
-            let mut affected = stacks[*path].clone();
-            affected.after.retain(|first| !members.contains(&first));
-            affected.after.sort();
-            affected.after.dedup();
-            affected.wave = 1 + affected.after.iter().map(|first| placed[first].wave).max().unwrap_or(0);
-            placed.insert((*path).clone(), affected);
-        }
-    }
-    let mut ordered: Vec<_> = placed.into_values().collect();
-    ordered.sort_by_key(|affected| affected.wave);
-    ordered
+    stacks.sort_by_key(|affected| affected.wave);
+    stacks
 }

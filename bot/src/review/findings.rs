@@ -10,6 +10,7 @@ use carina_lang::{Address, AttrPath, Location, Reason, Unknown};
 use super::{
     AnnotatedPlan, Basis, ChangeAnnotations, Exposure, MergeEffect, PolicyEffect, Review, StackNotices, StackReview,
 };
+use crate::conflicts::Conflict;
 use crate::gate::Hold;
 use crate::problem::Problem;
 use crate::repo::StackPath;
@@ -36,6 +37,10 @@ pub enum SourceLine<'a> {
 pub enum FindingKind<'a> {
     NotPlanned {
         problems: &'a [Problem],
+    },
+    Conflict {
+        conflict: &'a Conflict,
+        is_new: bool,
     },
     RemovesStack {
         resources: usize,
@@ -71,6 +76,9 @@ pub enum FindingKind<'a> {
     },
     UpstreamNotApplied {
         upstreams: BTreeSet<&'a StackPath>,
+    },
+    FollowsWaiting {
+        upstreams: &'a [StackPath],
     },
     MayReplace {
         resource: &'a Address,
@@ -112,7 +120,8 @@ impl FindingKind<'_> {
     /// The level, and the place within it.
     fn urgency(&self) -> (Level, u8) {
         match self {
-            Self::RemovesStack { .. } => (Level::Danger, 0),
+            Self::Conflict { is_new: true, .. } | Self::RemovesStack { .. } => (Level::Danger, 0),
+            Self::Conflict { is_new: false, .. } | Self::FollowsWaiting { .. } => (Level::Warning, 0),
             Self::Destroys(loss) | Self::Replaces { loss, .. } if loss.holds_data => (Level::Danger, 1),
             Self::NotPlanned { .. } => (Level::Danger, 2),
             Self::Exposes { .. } => (Level::Danger, 3),
@@ -146,9 +155,17 @@ pub fn findings<'a>(
                 continue;
             }
         };
+        for one in review.conflicts.iter().filter(|one| one.stack == stack.affected.path) {
+            let kind = FindingKind::Conflict { conflict: &one.conflict, is_new: one.is_new };
+            found.add_at(one.location.as_ref().map(SourceLine::Head), kind);
+        }
+        if *merge_effect == MergeEffect::MergeApplies && !stack.waiting_upstreams.is_empty() {
+            found.add(FindingKind::FollowsWaiting { upstreams: &stack.waiting_upstreams });
+        }
         found.in_changes(plan);
         found.in_iam(plan);
-        let upstreams = unapplied_upstreams(review, plan);
+        let mut upstreams = unapplied_upstreams(review, plan);
+        upstreams.retain(|path| !stack.waiting_upstreams.contains(path));
         if *merge_effect == MergeEffect::MergeApplies && stack.basis == Basis::Cloud && !upstreams.is_empty() {
             found.add(FindingKind::UpstreamNotApplied { upstreams });
         }

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use carina_core::backend::StateLocation;
 use carina_core::plan::{Action, Cause, Plan, PlanOptions, Refresh, ReplaceRequest};
@@ -14,14 +14,16 @@ use carina_core::{Stack, preview};
 use carina_lang::{Config, Fields};
 use futures::FutureExt;
 
+use super::across_stacks::{Planned, Survey};
 use super::analysis::{causes, formatting, iam_simulation, renames};
 use super::annotate::mask_across_stacks;
 use super::{AnnotatedPlan, Basis, Permissions, Review, StackReview};
 use crate::access::Purpose;
 use crate::engine::{Engine, PlanMode, blocking, load_with};
+use crate::neighbours::Neighbours;
 use crate::problem::Problem;
 use crate::repo::{AffectedStack, SETTINGS_FILE, Settings, SettingsError, StackIndex, StackPath};
-use crate::stack_order::in_dependency_order;
+use crate::stack_order::{Phase, StackOrder, Step};
 
 /// A change to review: the base, and the head merged into it.
 pub struct Comparison<'a> {
@@ -31,6 +33,8 @@ pub struct Comparison<'a> {
     pub base: &'a StackIndex,
     pub head: &'a StackIndex,
     pub replace: &'a BTreeMap<StackPath, Vec<ReplaceRequest>>,
+    /// The states that earlier merges and pushes have yet to be applied to.
+    pub waiting: &'a BTreeSet<StateLocation>,
 }
 
 type ExportsByState = BTreeMap<StateLocation, Fields>;
@@ -43,16 +47,32 @@ struct Exports {
     base_without_drift: ExportsByState,
 }
 
-struct Gathered {
-    review: StackReview,
+/// What one stack's plans get from the other stacks.
+struct Surroundings<'a> {
     exports: Exports,
+    /// The stacks that may use what it deletes.
+    users: Vec<&'a StackPath>,
+    neighbours: &'a Neighbours<'a>,
+}
+
+/// What the other stacks get from one stack's plans.
+#[derive(Default)]
+struct Yield {
+    exports: Exports,
+    base_plan: Option<Plan>,
 }
 
 impl Comparison<'_> {
     pub async fn review(&self, stacks: &[AffectedStack]) -> Review {
-        let gathered =
-            in_dependency_order(stacks, |affected, upstreams| self.gather(affected, upstreams).boxed()).await;
-        let mut review = Review { stacks: gathered.into_iter().map(|one| one.review).collect(), ..Review::default() };
+        let order = StackOrder::new(&Vec::from_iter(stacks.iter().map(AffectedStack::links)));
+        let deleted = stacks.iter().filter(|stack| stack.deleted).map(|stack| (&stack.path, self.base));
+        let neighbours = Neighbours::new(self.engine, self.head, deleted);
+        let (mut stacks, base_plans) = self.gather_all(stacks, &order, &neighbours).await;
+        let waiting = self.note_waiting(&mut stacks);
+        let planned = Planned { stacks: &stacks, base_plans: &base_plans, order: &order };
+        let Survey { conflicts, unread } = planned.survey(&neighbours, &waiting, &self.engine.catalog).boxed().await;
+        let last_deletes = planned.last_deletes();
+        let mut review = Review { stacks, conflicts, unread, last_deletes, ..Review::default() };
         mask_across_stacks(&mut review);
         match self.check_head_settings() {
             Ok(idle) => review.idle_rules = idle,
@@ -82,29 +102,64 @@ impl Comparison<'_> {
         Ok(settings.idle_rules(&Vec::from_iter(self.head.by_location().into_keys())))
     }
 
-    async fn gather(&self, affected: &AffectedStack, upstreams: Vec<Arc<Gathered>>) -> Gathered {
-        let mut inputs = Exports::default();
-        for upstream in &upstreams {
-            inputs.head.extend(upstream.exports.head.clone());
-            inputs.base.extend(upstream.exports.base.clone());
-            inputs.base_without_drift.extend(upstream.exports.base_without_drift.clone());
+    /// Gives the stacks that wait and are not among `stacks`, and tells each of `stacks` which of them it reads.
+    fn note_waiting(&self, stacks: &mut [StackReview]) -> BTreeSet<StackPath> {
+        let waits = |path: &&StackPath| self.head.location(path).is_some_and(|state| self.waiting.contains(&state));
+        let mut waiting: BTreeSet<_> = self.head.stacks.keys().filter(waits).cloned().collect();
+        stacks.iter().for_each(|stack| _ = waiting.remove(&stack.affected.path));
+        for stack in stacks {
+            let upstreams = stack.outcome.iter().flat_map(|annotated| annotated.upstreams.values());
+            stack.waiting_upstreams = upstreams.filter(|path| waiting.contains(*path)).cloned().collect();
         }
+        waiting
+    }
+
+    /// Each stack's review, and its base's plan.
+    async fn gather_all(
+        &self,
+        stacks: &[AffectedStack],
+        order: &StackOrder,
+        neighbours: &Neighbours<'_>,
+    ) -> (Vec<StackReview>, Vec<Option<Plan>>) {
+        let gathered = Vec::from_iter(stacks.iter().map(|_| OnceLock::<(StackReview, Yield)>::new()));
+        let gather = |Step { stack, phase }| {
+            let gathered = &gathered;
+            async move {
+                if phase == Phase::CleanUp {
+                    return;
+                }
+                let mut exports = Exports::default();
+                for (_, upstream) in order.follows(stack).iter().filter_map(|first| gathered[*first].get()) {
+                    exports.head.extend(upstream.exports.head.clone());
+                    exports.base.extend(upstream.exports.base.clone());
+                    exports.base_without_drift.extend(upstream.exports.base_without_drift.clone());
+                }
+                let users = order.users(stack).into_iter().map(|user| &stacks[user].path).collect();
+                let _ = gathered[stack].set(self.gather(&stacks[stack], Surroundings { exports, users, neighbours }).await);
+            }
+            .boxed()
+        };
+        order.run(gather).await;
+        gathered.into_iter().filter_map(OnceLock::into_inner).map(|(review, given)| (review, given.base_plan)).unzip()
+    }
+
+    async fn gather(&self, affected: &AffectedStack, around: Surroundings<'_>) -> (StackReview, Yield) {
         let basis = match (self.mode, &affected.location) {
             (PlanMode::Offline, _) => Basis::FilesOffline,
             (PlanMode::Full, Some(StateLocation::Local { .. })) => Basis::FilesLocalState,
             (PlanMode::Full, _) => Basis::Cloud,
         };
-        let mut exports = Exports::default();
-        let outcome = self.explain(affected, basis, inputs, &mut exports).await;
-        Gathered { review: StackReview::new(affected.clone(), basis, outcome, self.settings), exports }
+        let mut given = Yield::default();
+        let outcome = self.explain(affected, basis, around, &mut given).await;
+        (StackReview::new(affected.clone(), basis, outcome, self.settings), given)
     }
 
     async fn explain(
         &self,
         affected: &AffectedStack,
         basis: Basis,
-        inputs: Exports,
-        exports: &mut Exports,
+        around: Surroundings<'_>,
+        given: &mut Yield,
     ) -> Result<AnnotatedPlan, Vec<Problem>> {
         let purpose = (self.mode == PlanMode::Full).then_some(Purpose::Plan);
         self.engine.check_conflict(affected, self.head, purpose).await?;
@@ -112,8 +167,8 @@ impl Comparison<'_> {
         let mut permissions = Permissions::default();
         let (plan, notes) = if basis == Basis::Cloud {
             let cloud = self.engine.cloud(&(&head.backend).into(), Purpose::Plan)?;
-            let upstream_exports = inputs.head.clone();
-            let planned = self.plan_live(cloud.clone(), affected, base.as_ref(), &head, inputs, exports).await;
+            let upstream_exports = around.exports.head.clone();
+            let planned = self.plan_live(cloud.clone(), affected, base.as_ref(), &head, around, given).await;
             let (plan, notes) = planned.map_err(Problem::from_engine)?;
             let role = self.engine.access_control.apply_role(&self.engine.repo, &plan.location);
             permissions = iam_simulation::advise(&*cloud, &head, &plan, &upstream_exports, &role).await;
@@ -167,12 +222,17 @@ impl Comparison<'_> {
         affected: &AffectedStack,
         base: Option<&Arc<Config>>,
         head: &Arc<Config>,
-        inputs: Exports,
-        exports: &mut Exports,
+        around: Surroundings<'_>,
+        given: &mut Yield,
     ) -> Result<(Plan, Vec<super::ChangeAnnotations>), carina_core::Error> {
-        let options = |refresh, upstream_exports| PlanOptions { refresh, upstream_exports, ..PlanOptions::default() };
+        let (Surroundings { exports: inputs, users, neighbours }, exports) = (around, &mut given.exports);
+        // A user whose state cannot be read fails to be planned itself.
+        let users = neighbours.read(users).await.into_values().flatten().map(|user| (user.location, user.state));
+        let shared = PlanOptions { users: users.collect(), ..PlanOptions::default() };
+        let options = |refresh, upstream_exports| PlanOptions { refresh, upstream_exports, ..shared.clone() };
         let exported = |plan: &Plan| ExportsByState::from([(plan.location.clone(), plan.planned_exports())]);
         let mut stack = Stack::open(cloud, &head.backend, &self.engine.catalog).await?;
+        neighbours.note(&affected.path, &stack);
         let replace = self.replace.get(&affected.path).cloned().unwrap_or_default();
         let plan = stack.plan(head, &PlanOptions { replace, ..options(Refresh::Live, inputs.head) }).await?;
         exports.head = exported(&plan);
@@ -187,6 +247,7 @@ impl Comparison<'_> {
         exports.base = pending.as_ref().map(exported).unwrap_or_default();
         exports.base_without_drift = without_drift.as_ref().map(exported).unwrap_or_default();
         let notes = causes::attribute(&plan, pending.as_ref(), without_drift.as_ref());
+        given.base_plan = pending;
         Ok((plan, notes))
     }
 }

@@ -3,6 +3,7 @@
 //! `gather` plans each affected stack, `analysis` annotates each change, and `findings` decides what a reviewer must be
 //! told first. `render` only puts that into words.
 
+mod across_stacks;
 mod analysis;
 mod annotate;
 mod findings;

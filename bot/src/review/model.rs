@@ -7,6 +7,7 @@ use carina_core::plan::{Cause, Change, Plan, Summary, Uncovered};
 use carina_lang::{Address, Location};
 
 use super::{Exposure, Permissions, PolicyChange};
+use crate::conflicts::Conflict;
 use crate::gate::{self, Authority, Blocker, Facts, Hold, Memberships, Request, Rules};
 use crate::masking::Masked;
 use crate::problem::Problem;
@@ -24,6 +25,27 @@ pub struct Review {
     pub idle_rules: Vec<String>,
     /// Only if the settings ask for formatting to be checked.
     pub unformatted: Vec<Location>,
+    pub conflicts: Vec<FoundConflict>,
+    /// The stacks that the change does not affect and whose states could not be read, if it destroys or imports.
+    pub unread: Vec<StackPath>,
+    pub last_deletes: Vec<LastDeletes>,
+}
+
+#[derive(Debug)]
+pub struct FoundConflict {
+    pub stack: StackPath,
+    pub conflict: Conflict,
+    /// The change brings it about, and so fails the check.
+    pub is_new: bool,
+    pub location: Option<Location>,
+}
+
+/// What one stack deletes only after `users` have been applied.
+#[derive(Debug)]
+pub struct LastDeletes {
+    pub stack: StackPath,
+    pub resources: Vec<Address>,
+    pub users: Vec<StackPath>,
 }
 
 #[derive(Debug)]
@@ -32,6 +54,8 @@ pub struct StackReview {
     pub basis: Basis,
     /// What the gate would say to a merge by nobody in particular, with no approvals.
     pub blockers: Vec<Blocker>,
+    /// The stacks that it reads, which earlier merges have left unapplied and this change does not touch.
+    pub waiting_upstreams: Vec<StackPath>,
     pub outcome: Result<AnnotatedPlan, Vec<Problem>>,
 }
 
@@ -48,7 +72,7 @@ impl StackReview {
             removes_stack: affected.deleted,
             ..Facts::new(&rules, Memberships::default(), Authority::Requested(Request::default()))
         });
-        Self { affected, basis, blockers, outcome }
+        Self { affected, basis, blockers, waiting_upstreams: Vec::new(), outcome }
     }
 
     /// Whether applying it would do anything.
@@ -150,6 +174,10 @@ impl Review {
 
     pub fn failures(&self) -> usize {
         self.stacks.iter().filter(|stack| stack.outcome.is_err()).count()
+    }
+
+    pub fn new_conflicts(&self) -> impl Iterator<Item = &FoundConflict> {
+        self.conflicts.iter().filter(|found| found.is_new)
     }
 
     pub fn has_changes(&self) -> bool {

@@ -3,8 +3,8 @@
 //! A job may be run again at any point. So each comment has a key as its first line, and a comment that has that key is
 //! edited instead of being posted again.
 
-use super::Interrupted;
 use super::context::JobContext;
+use super::{Interrupted, may_pass};
 use crate::forge::{Comment, Forge, ForgeError, PullNumber};
 use crate::markers::{CommentKey, is_final};
 use crate::render::{Notice, Retry};
@@ -32,6 +32,20 @@ pub(super) async fn put_comment(
         Err(ForgeError::NotFound(_)) => forge.post_comment(pull, body).await,
         edited => edited,
     }
+}
+
+/// Two jobs can both find no comment, and both post one. The later of them sees both, and leaves the first.
+pub(super) async fn drop_copies(
+    forge: &dyn Forge,
+    pull: PullNumber,
+    key: &CommentKey,
+    posted: &Comment,
+) -> Result<(), ForgeError> {
+    let comments = forge.comments(pull).await?;
+    if comments.iter().filter(|comment| key.marks(comment)).count() > 1 {
+        put_comment(forge, pull, &comments, key, &final_comment(&comments, key).unwrap_or(posted).body).await?;
+    }
+    Ok(())
 }
 
 /// Like [`put_comment`], but a result that is already there stays.
@@ -62,5 +76,6 @@ pub(super) async fn post_job_error(ctx: &JobContext<'_>, pull: PullNumber, key: 
 }
 
 pub(super) fn job_error(error: &anyhow::Error, retry: Retry) -> Notice {
+    let retry = if retry == Retry::IfItMayPass && may_pass(error) { Retry::Automatic } else { retry };
     Notice::JobError { error: format!("{error:#}"), retry }
 }

@@ -14,6 +14,7 @@ mod reviewers;
 use std::path::Path;
 use std::sync::Arc;
 
+use carina_core::backend::BackendError;
 use carina_schema::Catalog;
 use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
@@ -55,7 +56,7 @@ pub struct Job<'a> {
     pub superseded: CancellationToken,
     /// Cancel it to stop. An apply saves and unlocks first, and the job ends in [`Interrupted`].
     pub shutdown: CancellationToken,
-    /// What follows if the job fails, as its comment should say.
+    /// What follows if the job fails. If it is not run again, an apply that meets an outage is recorded as failed.
     pub retry: Retry,
 }
 
@@ -78,6 +79,21 @@ pub struct Handled {
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted")]
 pub struct Interrupted;
+
+/// An apply has failed for a cause that may pass, and is still queued.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct PassingFailure(String);
+
+/// Whether a job has failed on an outage of AWS or a lost lock, so that it is worth running again soon. A lock that is
+/// still held is not among these: the job has waited for it already.
+pub fn may_pass(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| match cause.downcast_ref() {
+        Some(carina_core::Error::Locked { .. }) => false,
+        Some(error) => error.may_pass(),
+        None => cause.is::<PassingFailure>() || matches!(cause.downcast_ref(), Some(BackendError::Transient(_))),
+    })
+}
 
 impl<'a> Job<'a> {
     pub fn new(event: &'a Event, forge: &'a dyn Forge) -> Self {

@@ -84,6 +84,17 @@ impl Claims {
         claims
     }
 
+    /// The objects that a plan deletes, with or without a successor.
+    pub fn destroyed_by(plan: &Plan, catalog: &Catalog) -> Self {
+        let mut claims = Self::default();
+        for change in plan.changes.iter().filter(|change| change.destroys() && change.identifier.is_some()) {
+            let Some(ty) = catalog.get(&change.address.ty) else { continue };
+            let (attributes, place) = (scalars(change.before.as_ref()), Place::Known(change.target.clone()));
+            claims.add(Claim::new(&change.address, &ty, change.identifier.as_ref(), &attributes, place));
+        }
+        claims
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Claim> {
         self.all.iter()
     }
@@ -119,6 +130,11 @@ impl Claim {
         let keys: Vec<_> = expected.map(Key::Identifier).into_iter().chain(name_of(ty, attributes)).collect();
         let (Key::Identifier(label) | Key::Name(label, _)) = keys.first()?.clone();
         Some(Self { address: address.clone(), identifier: identifier.cloned(), label, ty: Arc::clone(ty), keys, place })
+    }
+
+    /// Two claims can match only if they have one of these in common.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.keys.iter().map(|(Key::Identifier(name) | Key::Name(name, _))| name.as_str())
     }
 
     fn is_beside(&self, other: &Self) -> bool {

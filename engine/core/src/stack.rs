@@ -127,7 +127,7 @@ impl Stack {
                     Attempt::Expand(collections) => break collections,
                     Attempt::Done(mut executable) => {
                         executable.plan.warnings.extend(self.warnings(&config, context).iter().map(Warning::from));
-                        executable.plan.put_off = put_off(&executable, &options.users);
+                        executable.plan.put_off = put_off(&executable, options);
                         return Ok((*executable, connected));
                     }
                 }

@@ -11,15 +11,19 @@ use tokio::sync::Mutex;
 
 use super::facts::{self, Question};
 use super::order::StackApply;
-use super::outcome::{Attempt, Rejection, record_outcome};
+use super::outcome::{Attempt, Ending, Rejection, record_outcome};
+use super::queue::{reread_pending, update_pending};
+use super::surroundings::{Objections, Surroundings};
 use crate::event::EventKind;
-use crate::records::{ApplyState, PendingApply, StackStatus};
+use crate::gate::Spending;
+use crate::records::{PendingApply, StackStatus};
 use crate::workflow::context::{DefaultBranch, JobContext};
 
 pub(super) struct GateApprover<'a> {
     ctx: &'a JobContext<'a>,
     main: &'a DefaultBranch,
     stack: &'a StackApply,
+    around: &'a Surroundings<'a>,
     state: Mutex<ApproverState>,
 }
 
@@ -29,7 +33,7 @@ struct ApproverState {
     approved: Option<(Plan, Vec<PendingApply>)>,
     recovered: Vec<TaskResult>,
     rejection: Option<Rejection>,
-    recorded: Option<anyhow::Result<ApplyState>>,
+    recorded: Option<anyhow::Result<Ending>>,
 }
 
 #[async_trait]
@@ -53,8 +57,8 @@ impl Approver for GateApprover<'_> {
 }
 
 impl<'a> GateApprover<'a> {
-    pub fn new(ctx: &'a JobContext<'a>, main: &'a DefaultBranch, stack: &'a StackApply) -> Self {
-        Self { ctx, main, stack, state: Mutex::default() }
+    pub fn new(ctx: &'a JobContext<'a>, main: &'a DefaultBranch, stack: &'a StackApply, around: &'a Surroundings<'a>) -> Self {
+        Self { ctx, main, stack, around, state: Mutex::default() }
     }
 
     pub async fn note_recovered(&self, result: &TaskResult) {
@@ -62,18 +66,15 @@ impl<'a> GateApprover<'a> {
     }
 
     /// What [`Approver::finished`] recorded, if the apply got that far.
-    pub async fn take_recorded(&self) -> Option<anyhow::Result<ApplyState>> {
+    pub async fn take_recorded(&self) -> Option<anyhow::Result<Ending>> {
         self.state.lock().await.recorded.take()
     }
 
     /// Gives the pending applies as they now are, if the plan may be applied.
     async fn consider(&self, plan: &Plan) -> anyhow::Result<Result<Vec<PendingApply>, Rejection>> {
-        let Self { ctx, main, stack, .. } = *self;
-        let mut pending = Vec::new();
-        for PendingApply { trigger, location, .. } in &stack.pending {
-            pending
-                .extend(stack.store.pending_apply(ctx.repo, trigger, location).await?.filter(|one| !one.is_finished()));
-        }
+        let Self { ctx, main, stack, around, .. } = *self;
+        let mut pending = reread_pending(ctx, stack).await?;
+        pending.retain(|one| !one.is_finished());
         if !pending.iter().any(PendingApply::is_queued) {
             return Ok(Err(Rejection::NotOurs));
         }
@@ -92,11 +93,17 @@ impl<'a> GateApprover<'a> {
             .await?;
         }
 
+        if let Some((user, error)) = around.unread_user(plan) {
+            return Ok(Err(Rejection::UnreadUser(user.clone(), error.clone())));
+        }
+        let Objections { conflicts, awaited } = around.objections(&stack.affected.path, plan).await;
+        let is_first_plan = self.state.lock().await.approved.is_none();
         let question = Question {
             plan: Some(plan),
-            is_first_plan: self.state.lock().await.approved.is_none(),
+            is_first_plan,
             pending: &pending,
-            waiting_upstreams: &[],
+            waiting_upstreams: &awaited,
+            conflicts: &conflicts,
             hold: status.hold.as_ref().filter(|_| !has_own_hold),
         };
         let blockers = facts::ask_gate(ctx, main, stack, question).await?;
@@ -104,6 +111,9 @@ impl<'a> GateApprover<'a> {
             return Ok(Err(Rejection::Blocked(blockers, Box::new(plan.clone()))));
         }
         if plan.has_changes() {
+            if is_first_plan {
+                self.spend_what_is_past(plan, &pending).await?;
+            }
             self.update_status(|status| {
                 status.begin(&main.tip);
                 if let Some(pull) = stack.open_pull() {
@@ -115,15 +125,23 @@ impl<'a> GateApprover<'a> {
         Ok(Ok(pending))
     }
 
+    /// An earlier apply may have died before it could record what it had used up, and so may this one.
+    async fn spend_what_is_past(&self, plan: &Plan, pending: &[PendingApply]) -> anyhow::Result<()> {
+        let spending = Spending::new(plan, &[]);
+        let mut outdated = pending.to_vec();
+        outdated.retain_mut(|one| one.spend(&spending));
+        update_pending(self.ctx, &self.stack.store, &outdated, |one| _ = one.spend(&spending)).await
+    }
+
     /// Whether a newer commit of the default branch has been applied than the one that this job has.
     async fn is_overtaken(&self, status: &StackStatus) -> anyhow::Result<bool> {
         let Some(begun) = &status.begun else { return Ok(false) };
         Ok(!self.ctx.git.contains(&self.main.tip, begun).await? && !self.ctx.is_still_tip(self.main).await?)
     }
 
-    pub async fn record(&self, report: &ApplyReport) -> anyhow::Result<ApplyState> {
+    pub async fn record(&self, report: &ApplyReport) -> anyhow::Result<Ending> {
         let ApproverState { approved, recovered, rejection, .. } = std::mem::take(&mut *self.state.lock().await);
-        record_outcome(self.ctx, self.stack, Attempt { report, approved, recovered, rejection }).await
+        record_outcome(self.ctx, self.stack, self.around, Attempt { report, approved, recovered, rejection }).await
     }
 
     async fn update_status(&self, change: impl Fn(&mut StackStatus)) -> anyhow::Result<()> {

@@ -1,32 +1,36 @@
-//! Applies stacks, each after those that it follows, and several at once where they are independent.
+//! Takes each stack of a rollout through its two steps, and several at once where they are independent.
 //!
 //! A stack whose upstream waits is not applied. It is planned against what that upstream would export, so that a person
-//! can read both plans and confirm them with one command.
+//! can read both plans and confirm them with one command. It goes on by itself once that upstream is applied.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use carina_core::apply::{ApplyOptions, Event, Locking, apply};
-use carina_core::backend::StateLocation;
-use carina_core::plan::{Plan, PlanOptions};
+use carina_core::plan::PlanOptions;
 use carina_core::provider::Connector;
 use carina_core::{Error, Stack};
 use carina_lang::{Config, Fields};
 use futures::FutureExt;
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::approver::GateApprover;
 use super::facts::{self, Question};
-use super::order::StackApply;
+use super::order::{Rollout, StackApply};
+use super::outcome::Ending;
 use super::progress::Progress;
-use super::queue::{ApplyQueue, finish_pending};
+use super::queue::{ApplyQueue, finish_untouched, reread_pending, update_pending};
+use super::standing::{Standing, Standings};
+use super::surroundings::Surroundings;
 use crate::access::Purpose;
 use crate::engine::Engine;
+use crate::neighbours::Neighbours;
 use crate::problem::Problem;
-use crate::records::{ApplyState, PendingApply, Work};
-use crate::repo::StackPath;
-use crate::stack_order::in_dependency_order;
+use crate::records::{ApplyState, PendingApply};
+use crate::render::Retry;
+use crate::stack_order::{Phase, Step};
 use crate::workflow::context::{DefaultBranch, JobContext};
 use crate::workflow::{Interrupted, Runtime};
 
@@ -34,128 +38,202 @@ use crate::workflow::{Interrupted, Runtime};
 const SERVICE_WAITS: Duration = Duration::from_secs(5 * 60);
 const ACTION_WAITS: Duration = Duration::from_secs(60 * 60);
 
-/// What became of a stack in this job, for those that follow it.
-enum StackResult {
-    Applied,
-    /// It waits for a person. If it was planned, these would be its exports.
-    Waiting(Option<Fields>),
-    /// It is still queued: another job has it, or this one could not finish.
-    StillQueued(Option<anyhow::Error>),
+/// Begins the name under which the bot holds a lock.
+pub(super) const LOCK_HOLDER: &str = "carina-bot@";
+
+struct Execution<'a> {
+    ctx: &'a JobContext<'a>,
+    main: &'a DefaultBranch,
+    rollout: &'a Rollout,
+    neighbours: Neighbours<'a>,
+    progress: Progress<'a>,
+    standings: Mutex<Standings<'a>>,
+    errors: Mutex<Vec<(&'a StackApply, anyhow::Error)>>,
 }
 
-impl From<&ApplyState> for StackResult {
-    fn from(state: &ApplyState) -> Self {
-        match state {
-            ApplyState::Queued => Self::StillQueued(None),
-            ApplyState::Applied { .. } => Self::Applied,
-            ApplyState::Blocked { .. } | ApplyState::Failed { .. } | ApplyState::Dropped { .. } => {
-                Self::Waiting(state.plan_to_confirm().map(Plan::planned_exports))
-            }
-        }
-    }
-}
-
-pub(super) async fn apply_stacks(
-    ctx: &JobContext<'_>,
-    queue: &mut ApplyQueue,
-    stacks: Vec<StackApply>,
-) -> anyhow::Result<()> {
-    let affected: Vec<_> = stacks.iter().map(|stack| stack.affected.clone()).collect();
-    let (main, stacks, progress) = (&queue.main, &stacks, &Progress::new(ctx, &stacks));
-    let applying = in_dependency_order(&affected, |affected, upstreams| {
-        let stack = stacks.iter().find(|stack| stack.affected.location == affected.location);
-        let stack = stack.expect("each was taken from one of the stacks");
-        async move {
-            let result = apply_in_turn(ctx, main, stack, &upstreams, progress).await;
-            (stack, result.unwrap_or_else(|error| StackResult::StillQueued(Some(error))))
-        }
-        .boxed()
-    });
-    let results = progress.while_running(applying).await;
-    if ctx.shutdown.is_cancelled() && results.iter().any(|(_, result)| matches!(result, StackResult::StillQueued(_))) {
+pub(super) async fn apply_stacks(ctx: &JobContext<'_>, queue: &mut ApplyQueue, rollout: Rollout) -> anyhow::Result<()> {
+    let deleted = rollout.applies().filter(|stack| stack.affected.deleted);
+    let execution = Execution {
+        ctx,
+        main: &queue.main,
+        rollout: &rollout,
+        neighbours: Neighbours::new(ctx.engine, &rollout.index, deleted.map(|one| (&one.affected.path, &*one.index))),
+        progress: Progress::new(ctx, rollout.applies()),
+        standings: Mutex::new(Standings::new(&rollout)),
+        errors: Mutex::default(),
+    };
+    execution.progress.while_running(rollout.order.run(|step| execution.take(step).boxed())).await;
+    let Execution { progress, standings, errors, .. } = execution;
+    if ctx.shutdown.is_cancelled() && standings.into_inner().has_queued(0..rollout.members.len()) {
         progress.post_interrupted().await;
         return Err(Interrupted.into());
     }
-    for (stack, result) in results {
-        if let StackResult::StillQueued(Some(error)) = result {
-            let error = error.context(format!("{} is not applied yet", stack.affected.path));
-            progress.post_error(stack, &error).await;
-            queue.defer_error(error);
-        }
+    let mut deferred = Vec::new();
+    for (stack, error) in errors.into_inner() {
+        let error = error.context(format!("{} is not applied yet", stack.affected.path));
+        progress.post_error(stack, &error).await;
+        deferred.push(error);
     }
+    deferred.into_iter().for_each(|error| queue.defer_error(error));
     Ok(())
 }
 
-async fn apply_in_turn(
-    ctx: &JobContext<'_>,
-    main: &DefaultBranch,
-    stack: &StackApply,
-    upstreams: &[Arc<(&StackApply, StackResult)>],
-    progress: &Progress<'_>,
-) -> anyhow::Result<StackResult> {
-    if !stack.pending.iter().any(PendingApply::is_queued) {
-        return Ok(StackResult::Waiting(None));
-    }
-    if ctx.shutdown.is_cancelled() || upstreams.iter().any(|one| matches!(one.1, StackResult::StillQueued(_))) {
-        return Ok(StackResult::StillQueued(None));
-    }
-    let waiting = WaitingUpstreams::of(stack, upstreams);
-    let state = if let Some(error) = &main.settings_error {
-        finish_untouched(ctx, stack, stack.failed(vec![Problem::plain(&error.clone().into())])).await?
-    } else if waiting.paths.is_empty() {
-        apply_stack(ctx, main, stack, progress).await?
-    } else {
-        finish_untouched(ctx, stack, look_ahead(ctx, main, stack, waiting).await?).await?
-    };
-    Ok(StackResult::from(&state))
-}
-
-/// Runs the engine's apply, which asks the [`GateApprover`] under the state's lock.
-async fn apply_stack(
-    ctx: &JobContext<'_>,
-    main: &DefaultBranch,
-    stack: &StackApply,
-    progress: &Progress<'_>,
-) -> anyhow::Result<ApplyState> {
-    let (cloud, config) = match load(ctx.engine, stack).await {
-        Ok(loaded) => loaded,
-        Err(problems) => return finish_untouched(ctx, stack, stack.failed(problems)).await,
-    };
-    let (events, mut received) = mpsc::unbounded_channel();
-    let approver = GateApprover::new(ctx, main, stack);
-    let applying = async {
-        let options = ApplyOptions { events: Some(events), ..apply_options(ctx, stack) };
-        apply(cloud, config, &options, &approver).await
-    };
-    let following = async {
-        let mut is_recovering = true;
-        progress.begin(&stack.affected.path);
-        while let Some(event) = received.recv().await {
-            match &event {
-                Event::Applying { .. } => is_recovering = false,
-                Event::Finished(result) if is_recovering => approver.note_recovered(result).await,
-                _ => {}
-            }
-            progress.note(&stack.affected.path, event);
+impl Execution<'_> {
+    async fn take(&self, Step { stack: position, phase }: Step) {
+        let Some(stack) = self.rollout.members[position].apply() else { return };
+        let taken = match phase {
+            Phase::Apply => self.begin(position, stack).await,
+            Phase::CleanUp => self.clean_up(position, stack).await,
+        };
+        let standing = taken.unwrap_or_else(|error| {
+            self.errors.lock().push((stack, error));
+            Some(Standing::Queued)
+        });
+        if let Some(standing) = standing {
+            self.standings.lock().set(position, standing);
         }
-    };
-    let (report, ()) = tokio::join!(applying, following);
-    match (approver.take_recorded().await, report) {
-        (Some(recorded), _) => recorded,
-        // The state's bucket does not exist and was not needed, so there was no lock to record under.
-        (None, Ok(report)) => approver.record(&report).await,
-        (None, Err(Error::Interrupted)) => Ok(ApplyState::Queued),
-        (None, Err(error @ Error::Locked { .. })) => Err(error.into()),
-        (None, Err(error)) => finish_untouched(ctx, stack, stack.failed(Problem::from_engine(error))).await,
+    }
+
+    /// `None` if the stack stays as it stands.
+    async fn begin(&self, position: usize, stack: &StackApply) -> anyhow::Result<Option<Standing>> {
+        let (resumed, waiting) = {
+            let standings = self.standings.lock();
+            let resumed = Vec::from_iter(stack.pending.iter().filter(|one| standings.can_follow(position, one)).cloned());
+            let is_due = *standings.of(position) == Standing::Queued || !resumed.is_empty();
+            if !is_due || self.ctx.shutdown.is_cancelled() || standings.is_behind_queued(position) {
+                return Ok(None);
+            }
+            (resumed, standings.waiting_before(position))
+        };
+        self.resume(stack, &resumed).await?;
+        let state = if let Some(error) = &self.main.settings_error {
+            stack.failed(vec![Problem::plain(&error.clone().into())])
+        } else if let Some(damaged) = &stack.damaged {
+            stack.failed(vec![Problem::plain(&damaged.clone().into())])
+        } else if waiting.is_empty() {
+            return self.attempt(position, stack, Phase::Apply).await.map(Some);
+        } else {
+            self.look_ahead(stack, waiting).await?
+        };
+        finish_untouched(self.ctx, &stack.store, &stack.pending, &state).await?;
+        Ok(Some(Standing::of([&state].into_iter())))
+    }
+
+    async fn clean_up(&self, position: usize, stack: &StackApply) -> anyhow::Result<Option<Standing>> {
+        let is_resumed = {
+            let standings = self.standings.lock();
+            let must_wait = || self.ctx.shutdown.is_cancelled() || standings.has_queued(self.rollout.order.users(position));
+            match standings.of(position) {
+                Standing::Built if must_wait() => return Ok(Some(Standing::Queued)),
+                Standing::Built => false,
+                Standing::Resting if !stack.has_queued() && standings.can_clean_up(stack) && !must_wait() => true,
+                _ => return Ok(None),
+            }
+        };
+        if is_resumed {
+            self.resume(stack, &stack.pending).await?;
+        }
+        self.attempt(position, stack, Phase::CleanUp).await.map(Some)
+    }
+
+    async fn resume(&self, stack: &StackApply, pending: &[PendingApply]) -> anyhow::Result<()> {
+        // Another job may have resumed it meanwhile, and be done.
+        let resume = |one: &mut PendingApply| {
+            if !one.awaited_stacks().is_empty() || matches!(one.state, ApplyState::PutOff { .. }) {
+                one.resume(self.ctx.id);
+            }
+        };
+        update_pending(self.ctx, &stack.store, pending, resume).await
+    }
+
+    async fn attempt(&self, position: usize, stack: &StackApply, phase: Phase) -> anyhow::Result<Standing> {
+        let (users, unsettled) = {
+            let mut standings = self.standings.lock();
+            standings.note_tried(position);
+            (standings.users(position), standings.unsettled())
+        };
+        let around = Surroundings::read(phase, &self.neighbours, users, unsettled).await;
+        let ending = self.apply_stack(stack, &around).await;
+        self.neighbours.forget(&stack.affected.path);
+        Ok(match ending? {
+            Ending::Built => Standing::Built,
+            Ending::Recorded(state) => Standing::of([&state].into_iter()),
+            Ending::NotOurs => Standing::of(reread_pending(self.ctx, stack).await?.iter().map(|one| &one.state)),
+        })
+    }
+
+    /// Runs the engine's apply, which asks the [`GateApprover`] under the state's lock.
+    async fn apply_stack(&self, stack: &StackApply, around: &Surroundings<'_>) -> anyhow::Result<Ending> {
+        let Self { ctx, main, progress, .. } = self;
+        let fail = async |problems| {
+            let state = stack.failed(problems);
+            finish_untouched(ctx, &stack.store, &stack.pending, &state).await.map(|()| Ending::Recorded(state))
+        };
+        let (cloud, config) = match load(ctx.engine, stack).await {
+            Ok(loaded) => loaded,
+            Err(problems) => return fail(problems).await,
+        };
+        let (events, mut received) = mpsc::unbounded_channel();
+        let approver = GateApprover::new(ctx, main, stack, around);
+        let applying = async {
+            let options = ApplyOptions { events: Some(events), ..apply_options(ctx, stack, around) };
+            apply(cloud, config, &options, &approver).await
+        };
+        let following = async {
+            let mut is_recovering = true;
+            progress.begin(&stack.affected.path);
+            while let Some(event) = received.recv().await {
+                match &event {
+                    Event::Applying { .. } => is_recovering = false,
+                    Event::Finished(result) if is_recovering => approver.note_recovered(result).await,
+                    _ => {}
+                }
+                progress.note(&stack.affected.path, event);
+            }
+        };
+        let (report, ()) = tokio::join!(applying, following);
+        match (approver.take_recorded().await, report) {
+            (Some(recorded), _) => recorded,
+            // The state's bucket does not exist and was not needed, so there was no lock to record under.
+            (None, Ok(report)) => approver.record(&report).await,
+            (None, Err(Error::Interrupted)) => Ok(Ending::Recorded(ApplyState::Queued)),
+            (None, Err(error @ Error::Locked { .. })) => Err(error.into()),
+            (None, Err(error)) if error.may_pass() && ctx.retry != Retry::ByHand => Err(error.into()),
+            (None, Err(error)) => fail(Problem::from_engine(error)).await,
+        }
+    }
+
+    /// What a stack would do once those that it follows are applied, and what else it would then wait for.
+    async fn look_ahead(&self, stack: &StackApply, waiting: Vec<(usize, Option<Fields>)>) -> anyhow::Result<ApplyState> {
+        let Self { ctx, main, rollout, .. } = self;
+        let paths = Vec::from_iter(waiting.iter().map(|(first, _)| rollout.members[*first].path.clone()));
+        let exported = |(first, exports): (usize, Option<_>)| Some((rollout.members[first].apply()?.location.clone(), exports?));
+        let exports: Option<BTreeMap<_, _>> = waiting.into_iter().map(exported).collect();
+        let planning = async {
+            let options = PlanOptions { replace: stack.replace(), upstream_exports: exports?, ..PlanOptions::default() };
+            let (cloud, config) = load(ctx.engine, stack).await.ok()?;
+            Stack::open(cloud, &config.backend, &ctx.engine.catalog).await.ok()?.plan(&config, &options).await.ok()
+        };
+        let plan = planning.await;
+        let question = Question {
+            plan: plan.as_ref(),
+            is_first_plan: true,
+            pending: &stack.pending,
+            waiting_upstreams: &paths,
+            conflicts: &[],
+            hold: None,
+        };
+        let blockers = facts::ask_gate(ctx, main, stack, question).await?;
+        Ok(ApplyState::blocked(stack.commit.clone(), blockers, plan))
     }
 }
 
-fn apply_options(ctx: &JobContext<'_>, stack: &StackApply) -> ApplyOptions {
+fn apply_options(ctx: &JobContext<'_>, stack: &StackApply, around: &Surroundings) -> ApplyOptions {
     let wait = if ctx.runtime == Runtime::Action { ACTION_WAITS } else { SERVICE_WAITS };
     let host = gethostname::gethostname();
-    let who = format!("carina-bot@{} for {} at {}", host.to_string_lossy(), ctx.repo, stack.commit.short());
+    let who = format!("{LOCK_HOLDER}{} for {} at {}", host.to_string_lossy(), ctx.repo, stack.commit.short());
     ApplyOptions {
-        plan: PlanOptions { replace: stack.replace(), ..PlanOptions::default() },
+        plan: PlanOptions { replace: stack.replace(), ..around.plan_options() },
         locking: Locking::On { who, wait },
         interrupt: ctx.shutdown.clone(),
         ..ApplyOptions::new("")
@@ -167,57 +245,4 @@ async fn load(engine: &Engine, stack: &StackApply) -> Result<(Arc<dyn Connector>
     let config = engine.load(&stack.index, &stack.affected.path, Purpose::Apply).await?;
     let config = if stack.affected.deleted { Arc::new(config.emptied()) } else { config };
     Ok((engine.cloud(&stack.location, Purpose::Apply)?, config))
-}
-
-/// For a stack whose apply was never begun.
-async fn finish_untouched(ctx: &JobContext<'_>, stack: &StackApply, state: ApplyState) -> anyhow::Result<ApplyState> {
-    finish_pending(ctx, &stack.store, &stack.pending, &state, &Work::default()).await?;
-    Ok(state)
-}
-
-struct WaitingUpstreams {
-    paths: Vec<StackPath>,
-    /// What they would export. `None` if one of them has no plan.
-    exports: Option<BTreeMap<StateLocation, Fields>>,
-}
-
-impl WaitingUpstreams {
-    fn of(stack: &StackApply, upstreams: &[Arc<(&StackApply, StackResult)>]) -> Self {
-        let waiting = upstreams.iter().filter_map(|one| match &**one {
-            (upstream, StackResult::Waiting(exports)) => Some((upstream, exports)),
-            _ => None,
-        });
-        let paths = waiting.clone().map(|(upstream, _)| &upstream.affected.path);
-        let exports: Option<_> =
-            waiting.map(|(upstream, exports)| Some((upstream.location.clone(), exports.clone()?))).collect();
-        Self {
-            paths: stack.unreachable_upstream.iter().chain(paths).cloned().collect(),
-            exports: exports.filter(|_| stack.unreachable_upstream.is_none()),
-        }
-    }
-}
-
-/// What a stack would do once its upstreams are applied, and what else it would then wait for.
-async fn look_ahead(
-    ctx: &JobContext<'_>,
-    main: &DefaultBranch,
-    stack: &StackApply,
-    waiting: WaitingUpstreams,
-) -> anyhow::Result<ApplyState> {
-    let planning = async {
-        let options =
-            PlanOptions { replace: stack.replace(), upstream_exports: waiting.exports?, ..PlanOptions::default() };
-        let (cloud, config) = load(ctx.engine, stack).await.ok()?;
-        Stack::open(cloud, &config.backend, &ctx.engine.catalog).await.ok()?.plan(&config, &options).await.ok()
-    };
-    let plan = planning.await;
-    let question = Question {
-        plan: plan.as_ref(),
-        is_first_plan: true,
-        pending: &stack.pending,
-        waiting_upstreams: &waiting.paths,
-        hold: None,
-    };
-    let blockers = facts::ask_gate(ctx, main, stack, question).await?;
-    Ok(ApplyState::blocked(stack.commit.clone(), blockers, plan))
 }

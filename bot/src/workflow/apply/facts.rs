@@ -6,6 +6,7 @@ use carina_core::backend::StateLocation;
 use carina_core::plan::Plan;
 
 use super::order::StackApply;
+use crate::conflicts::Conflict;
 use crate::engine::PlanMode;
 use crate::forge::{Forge, ForgeError, Login, RepoName};
 use crate::gate::{self, Authority, Blocker, Facts, Hold, Memberships, PendingChange, Rules};
@@ -19,6 +20,7 @@ pub(super) struct Question<'a> {
     pub is_first_plan: bool,
     pub pending: &'a [PendingApply],
     pub waiting_upstreams: &'a [StackPath],
+    pub conflicts: &'a [Conflict],
     pub hold: Option<&'a Hold>,
 }
 
@@ -28,7 +30,7 @@ pub(super) async fn ask_gate(
     stack: &StackApply,
     question: Question<'_>,
 ) -> anyhow::Result<Vec<Blocker>> {
-    let Question { plan, is_first_plan, pending, waiting_upstreams, hold } = question;
+    let Question { plan, is_first_plan, pending, waiting_upstreams, conflicts, hold } = question;
     let rules = Rules::of(&stack.settings, Some(&stack.location));
     let landed = match stack.open_pull() {
         Some(_) => landed_applies(ctx.repo, &stack.store, &stack.location).await?,
@@ -41,6 +43,7 @@ pub(super) async fn ask_gate(
         plan,
         removes_stack: stack.affected.deleted,
         waiting_upstreams,
+        conflicts,
         hold,
         pending: pending.iter().map(|one| one.as_change()).collect(),
         authority: Authority::Recorded { is_first_plan },

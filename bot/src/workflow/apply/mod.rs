@@ -5,9 +5,9 @@
 //!
 //! 1. [`discover`] finds the merges and pushes since the [`cursor`].
 //! 2. [`enqueue`] writes a pending apply for each stack that one affects, with what [`authorize`] makes of the review.
-//! 3. [`order`] gathers the pending applies by stack, in dependency order.
-//! 4. [`execute`] runs the engine's apply on each stack. Under the state's lock, [`approver`] collects the [`facts`] and
-//!    asks the gate.
+//! 3. [`order`] gathers the pending applies by stack, in one graph.
+//! 4. [`execute`] runs the engine's apply on each stack, as its [`standing`] among the others allows. Under the state's
+//!    lock, [`approver`] collects the [`facts`], also from the stack's [`surroundings`], and asks the gate.
 //! 5. [`outcome`] writes the history entry and the new states, before the lock is released.
 //! 6. [`report`] posts each result, and deletes the pending applies that are finished.
 
@@ -24,12 +24,47 @@ mod outcome;
 mod progress;
 mod queue;
 mod report;
+mod standing;
+mod surroundings;
+
+use std::collections::BTreeSet;
 
 pub(super) use queue::ApplyQueue;
 pub(super) use report::check_token;
 
 use self::discover::{BranchUpdate, MergeFinder};
 use super::context::JobContext;
+use crate::records::{Located, PendingApply};
+
+/// Each look that finds a job's own merge overtaken means that yet another has landed meanwhile.
+const MOST_LOOKS: usize = 5;
+
+/// [`apply_landed`] for the job of a merge or a push, which answers for it: the job does not end well while that has
+/// failed or is still queued, whichever job had it.
+pub(super) async fn apply_own(
+    ctx: &JobContext<'_>,
+    queue: &mut ApplyQueue,
+    finder: MergeFinder<'_>,
+    from_event: Vec<BranchUpdate>,
+) -> anyhow::Result<()> {
+    let own: BTreeSet<_> = from_event.iter().map(BranchUpdate::trigger).collect();
+    apply_landed(ctx, queue, finder, from_event).await?;
+    let left_behind = |queue: &ApplyQueue| {
+        let queued = queue.unfinished.iter().find(|one| one.is_queued() && own.contains(&one.trigger));
+        queued.filter(|_| !queue.has_error()).map(|one| one.path.clone())
+    };
+    for look in 1.. {
+        let Some(path) = left_behind(queue) else { break };
+        anyhow::ensure!(look < MOST_LOOKS, "{path} is not applied yet: other jobs keep getting to it first");
+        queue.main = ctx.fetch_default_branch(&[]).await?;
+        apply_landed(ctx, queue, MergeFinder::new(ctx), Vec::new()).await?;
+    }
+    if let Some(damaged) = queue.damaged.iter().find(|one| own.iter().any(|trigger| one.is_of(trigger))) {
+        queue.defer_error(damaged.clone().into());
+    }
+    report::recall_results(ctx, &queue.unfinished, &own);
+    Ok(())
+}
 
 /// Enqueues and applies all that has landed, and finishes what earlier jobs have left. `from_event` is what the event
 /// itself says has landed.
@@ -46,16 +81,23 @@ pub(super) async fn apply_landed(
 /// Applies every pending apply that is queued, and posts each result that is not posted yet.
 pub(super) async fn process_queue(ctx: &JobContext<'_>, queue: &mut ApplyQueue) -> anyhow::Result<()> {
     let mut pending = queue.pending_applies(ctx.repo).await?;
-    if pending.iter().any(|one| one.record.is_queued()) {
+    if pending.iter().any(|one| one.record.is_queued() || may_resume(&one.record, &pending)) {
         pending.retain(|one| !one.record.is_finished());
         let (before_merge, landed): (Vec<_>, Vec<_>) =
             pending.into_iter().partition(|one| one.record.trigger.is_before_merge());
-        let stacks = order::landed_stacks(ctx, queue, landed).await?;
-        execute::apply_stacks(ctx, queue, stacks).await?;
-        for stacks in order::stacks_by_open_pull(ctx, &queue.main, before_merge).await? {
-            execute::apply_stacks(ctx, queue, stacks).await?;
+        let rollout = order::landed_stacks(ctx, queue, landed).await?;
+        execute::apply_stacks(ctx, queue, rollout).await?;
+        for rollout in order::stacks_by_open_pull(ctx, &queue.main, before_merge).await? {
+            execute::apply_stacks(ctx, queue, rollout).await?;
         }
         pending = queue.pending_applies(ctx.repo).await?;
     }
+    queue.unfinished = pending.iter().map(|one| &one.record).filter(|one| !one.is_finished()).cloned().collect();
     report::post_results(ctx, pending).await
+}
+
+/// Whether a stack that it waits for no longer waits itself. The job that applied that one may have died since.
+fn may_resume(one: &PendingApply, all: &[Located<PendingApply>]) -> bool {
+    let waits = |path| all.iter().any(|other| other.record.path == *path && other.record.holds_up_readers());
+    !one.awaited_stacks().into_iter().all(waits)
 }

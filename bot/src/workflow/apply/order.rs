@@ -1,4 +1,4 @@
-//! Gathers the pending applies by stack, and puts the stacks in the order in which they apply.
+//! Gathers the pending applies by stack, and puts all that wait, from whichever merge, in one order.
 //!
 //! What is applied is always the default branch's tip. So three merges that wait on one stack are one apply, judged by
 //! the authorizations of all three. A pending apply whose stack is no longer there is dropped here.
@@ -9,14 +9,39 @@ use std::sync::Arc;
 use carina_core::backend::StateLocation;
 use carina_core::plan::ReplaceRequest;
 
-use super::queue::{ApplyQueue, finish_pending};
+use super::queue::{ApplyQueue, finish_untouched};
 use crate::access::Purpose;
 use crate::engine::PlanMode;
 use crate::forge::{PullNumber, PullState};
 use crate::problem::Problem;
-use crate::records::{ApplyState, Located, PendingApply, RecordStore, Trigger, Work};
+use crate::records::{ApplyState, Damaged, Located, PendingApply, RecordStore, Trigger};
 use crate::repo::{AffectedStack, ObjectId, Settings, StackIndex, StackPath, affected_stacks};
+use crate::stack_order::{Links, StackOrder};
 use crate::workflow::context::{DefaultBranch, JobContext, state_of};
+
+/// The stacks that have something waiting, and those that are tied to them.
+pub(super) struct Rollout {
+    pub members: Vec<Member>,
+    /// By position in `members`.
+    pub order: StackOrder,
+    /// The default branch's tip, or an open pull request's head merged into it.
+    pub index: Arc<StackIndex>,
+}
+
+pub(super) struct Member {
+    pub path: StackPath,
+    pub role: Role,
+}
+
+pub(super) enum Role {
+    Pending(Box<StackApply>),
+    /// Nothing waits there.
+    Bystander,
+    /// Something may wait there: its records cannot be read.
+    Unreadable,
+    /// An open pull request affects it, and is not being applied to it.
+    LeftOut,
+}
 
 /// One stack with all that waits to be applied to it.
 pub(super) struct StackApply {
@@ -31,14 +56,53 @@ pub(super) struct StackApply {
     pub pending: Vec<PendingApply>,
     /// Those of the default branch now, and before each change: a change cannot loosen its own rules.
     pub settings: Vec<Settings>,
-    /// A stack that must go first, and whose records cannot be read.
-    pub unreachable_upstream: Option<StackPath>,
+    /// Another of its pending applies, which cannot be read. Its rules and its authors are not known.
+    pub damaged: Option<Damaged>,
+}
+
+impl Rollout {
+    /// `affected` may have a stack several times, as it is seen from before each merge. `role` is that of the rest.
+    fn new<'a>(
+        index: Arc<StackIndex>,
+        applies: Vec<StackApply>,
+        affected: impl Iterator<Item = &'a AffectedStack>,
+        role: impl Fn(&StackPath) -> Role,
+    ) -> Self {
+        let mut links: BTreeMap<StackPath, Links<StackPath>> = BTreeMap::new();
+        for stack in affected {
+            let Links { reads, formerly_read, .. } = stack.links();
+            let all = links.entry(stack.path.clone()).or_insert_with(|| stack.links());
+            all.reads.extend(reads);
+            all.formerly_read.extend(formerly_read);
+        }
+        let mut applies: BTreeMap<_, _> = applies.into_iter().map(|one| (one.affected.path.clone(), one)).collect();
+        let member = |path: &StackPath| Member {
+            path: path.clone(),
+            role: applies.remove(path).map_or_else(|| role(path), |apply| Role::Pending(Box::new(apply))),
+        };
+        let members = links.keys().map(member).collect();
+        Self { members, order: StackOrder::new(&Vec::from_iter(links.into_values())), index }
+    }
+
+    pub fn applies(&self) -> impl Iterator<Item = &StackApply> {
+        self.members.iter().filter_map(Member::apply)
+    }
+}
+
+impl Member {
+    pub fn apply(&self) -> Option<&StackApply> {
+        if let Role::Pending(apply) = &self.role { Some(apply) } else { None }
+    }
 }
 
 impl StackApply {
     /// The pull request, if it is being applied before its merge.
     pub fn open_pull(&self) -> Option<PullNumber> {
         if let Trigger::BeforeMerge(pull) = self.pending[0].trigger { Some(pull) } else { None }
+    }
+
+    pub fn has_queued(&self) -> bool {
+        self.pending.iter().any(PendingApply::is_queued)
     }
 
     pub fn replace(&self) -> Vec<ReplaceRequest> {
@@ -55,7 +119,7 @@ pub(super) async fn landed_stacks(
     ctx: &JobContext<'_>,
     queue: &ApplyQueue,
     pending: Vec<Located<PendingApply>>,
-) -> anyhow::Result<Vec<StackApply>> {
+) -> anyhow::Result<Rollout> {
     let main = &queue.main;
     let mut by_stack: BTreeMap<StateLocation, (RecordStore, Vec<PendingApply>)> = BTreeMap::new();
     for Located { store, record } in pending {
@@ -65,7 +129,10 @@ pub(super) async fn landed_stacks(
         }
     }
     let tip = ctx.index(main, &main.tip, PlanMode::Full).await?;
-    let has_pending = |path: &&StackPath| tip.location(path).is_some_and(|location| by_stack.contains_key(&location));
+    let damaged = |location: &StateLocation| queue.damaged.iter().find(|one| one.is_for(location));
+    let has_pending = |path: &&StackPath| {
+        tip.location(path).is_some_and(|location| by_stack.contains_key(&location) || damaged(&location).is_some())
+    };
     let paths: BTreeSet<_> = tip.stacks.keys().filter(has_pending).cloned().collect();
 
     // By the commit before a change: its stacks, and those that differ between it and the tip.
@@ -74,7 +141,6 @@ pub(super) async fn landed_stacks(
     for (location, (store, pending)) in by_stack {
         let mut found: Option<(AffectedStack, Arc<StackIndex>)> = None;
         let mut settings = vec![main.settings.clone()];
-        let mut unreachable_upstream = None;
         for PendingApply { before, .. } in &pending {
             if !since.contains_key(before) {
                 let commit = if ctx.can_get(before).await? { before } else { &main.tip };
@@ -84,9 +150,6 @@ pub(super) async fn landed_stacks(
             let (base, affected) = &since[before];
             settings.extend(Settings::read(&*base.tree));
             let Some(own) = affected.iter().find(|stack| stack.location.as_ref() == Some(&location)) else { continue };
-            let mut upstreams = affected.iter().filter(|upstream| own.after.contains(&upstream.path));
-            let unreachable = upstreams.find(|upstream| is_out_of_reach(ctx, queue, upstream, base, &tip));
-            unreachable_upstream = unreachable_upstream.or(unreachable.map(|upstream| upstream.path.clone()));
             let conflict = found.and_then(|(earlier, _)| earlier.conflict).or(own.conflict.clone());
             let index = if own.deleted { base } else { &tip };
             found = Some((AffectedStack { conflict, ..own.clone() }, index.clone()));
@@ -94,25 +157,24 @@ pub(super) async fn landed_stacks(
         let commit = main.tip.clone();
         match found {
             Some((affected, index)) => {
-                stacks.push(StackApply {
-                    affected,
-                    location,
-                    index,
-                    commit,
-                    store,
-                    pending,
-                    settings,
-                    unreachable_upstream,
-                });
+                let damaged = damaged(&location).cloned();
+                stacks.push(StackApply { affected, location, index, commit, store, pending, settings, damaged });
             }
             None => {
                 let state = state_without_stack(ctx, &pending, &tip, commit).await;
-                finish_pending(ctx, &store, &pending, &state, &Work::default()).await?;
+                finish_untouched(ctx, &store, &pending, &state).await?;
             }
         }
     }
-    stacks.sort_by_key(|stack| (stack.affected.deleted, stack.affected.wave));
-    Ok(stacks)
+    let mut unreadable = BTreeSet::new();
+    for (base, affected) in since.values() {
+        let is_unreadable = |stack: &&AffectedStack| {
+            is_out_of_reach(ctx, queue, stack, base, &tip) || stack.location.as_ref().and_then(damaged).is_some()
+        };
+        unreadable.extend(affected.iter().filter(is_unreadable).map(|stack| &stack.path));
+    }
+    let role = |path: &StackPath| if unreadable.contains(path) { Role::Unreadable } else { Role::Bystander };
+    Ok(Rollout::new(tip.clone(), stacks, since.values().flat_map(|(_, affected)| affected), role))
 }
 
 fn is_out_of_reach(
@@ -144,7 +206,7 @@ pub(super) async fn stacks_by_open_pull(
     ctx: &JobContext<'_>,
     main: &DefaultBranch,
     pending: Vec<Located<PendingApply>>,
-) -> anyhow::Result<Vec<Vec<StackApply>>> {
+) -> anyhow::Result<Vec<Rollout>> {
     let mut by_pull: BTreeMap<PullNumber, Vec<Located<PendingApply>>> = BTreeMap::new();
     for one in pending {
         if let Some(pull) = one.record.trigger.pull() {
@@ -163,7 +225,7 @@ async fn stacks_of_pull(
     main: &DefaultBranch,
     number: PullNumber,
     pending: Vec<Located<PendingApply>>,
-) -> anyhow::Result<Vec<StackApply>> {
+) -> anyhow::Result<Rollout> {
     let pull = ctx.forge.pull_request(number).await?;
     let base = ctx.index(main, &main.tip, PlanMode::Full).await?;
     let is_current = |one: &PendingApply| {
@@ -180,7 +242,7 @@ async fn stacks_of_pull(
         let own = affected.iter().find(|stack| stack.location.as_ref() == Some(&record.location));
         let Some((own, head)) = own.zip(head.as_ref()).filter(|_| is_current(&record)) else {
             let dropped = ApplyState::Dropped { commit: record.commit.clone() };
-            finish_pending(ctx, &store, &[record], &dropped, &Work::default()).await?;
+            finish_untouched(ctx, &store, &[record], &dropped).await?;
             continue;
         };
         stacks.push(StackApply {
@@ -191,9 +253,8 @@ async fn stacks_of_pull(
             store,
             pending: vec![record],
             settings: vec![main.settings.clone()],
-            unreachable_upstream: None,
+            damaged: None,
         });
     }
-    stacks.sort_by_key(|stack| stack.affected.wave);
-    Ok(stacks)
+    Ok(Rollout::new(head.unwrap_or(base), stacks, affected.iter(), |_| Role::LeftOut))
 }

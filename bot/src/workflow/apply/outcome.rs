@@ -3,17 +3,23 @@
 //! They are written in that order. The last is what ends the work, so a job that dies before it is done again. A plan
 //! that was blocked, or had nothing to do, gets no history entry.
 
-use carina_core::apply::{ApplyReport, Status, TaskResult};
+use std::sync::Arc;
+
+use carina_core::apply::{ApplyReport, Outcome, Status, TaskResult};
 use carina_core::plan::Plan;
 use jiff::Timestamp;
 
 use super::order::StackApply;
-use super::queue::finish_pending;
+use super::queue::update_pending;
+use super::surroundings::Surroundings;
 use crate::forge::RepoName;
-use crate::gate::Blocker;
+use crate::gate::{Blocker, Spending};
 use crate::masking::mask;
 use crate::problem::Problem;
-use crate::records::{ApplyState, HistoryEntry, PendingApply, Work};
+use crate::records::{ApplyState, HistoryEntry, PendingApply, PullPlans, StateEdit, Work};
+use crate::render::Retry;
+use crate::repo::StackPath;
+use crate::workflow::PassingFailure;
 use crate::workflow::context::JobContext;
 
 pub(super) struct Attempt<'a> {
@@ -30,47 +36,111 @@ pub(super) enum Rejection {
     Blocked(Vec<Blocker>, Box<Plan>),
     /// Another job has dealt with it, or will.
     NotOurs,
+    /// It deletes something, and this stack, which may use that, has a state that cannot be read.
+    UnreadUser(StackPath, Arc<carina_core::Error>),
     /// The gate could not be asked. The stack stays queued.
     Error(anyhow::Error),
 }
 
+pub(super) enum Ending {
+    Recorded(ApplyState),
+    /// Only deletes are left, and the stack stays queued for its second step.
+    Built,
+    /// Its records say what the other job has made of it.
+    NotOurs,
+}
+
+/// After an error the stack stays queued.
 pub(super) async fn record_outcome(
     ctx: &JobContext<'_>,
     stack: &StackApply,
+    around: &Surroundings<'_>,
     attempt: Attempt<'_>,
-) -> anyhow::Result<ApplyState> {
+) -> anyhow::Result<Ending> {
     let Attempt { report, approved, recovered, rejection } = attempt;
     let StackApply { store, location, .. } = stack;
+    let plan = approved.as_ref().map(|(plan, _)| plan);
     let authorized = stack.pending.iter().flat_map(|one| &one.authorizations).map(|one| &one.plan);
-    let plans = Vec::from_iter(approved.iter().map(|(plan, _)| plan).chain(authorized));
-    let work = Work::of(&recovered, report, &plans);
-    let state = state_after(stack, report, rejection);
+    let mut work = Work::of(&recovered, report, &Vec::from_iter(plan.into_iter().chain(authorized)));
+    work.state_edits = plan.map(StateEdit::all_in).unwrap_or_default();
+    let spending = plan.map(|plan| Spending::new(plan, &report.results));
+    let ending = ending_of(ctx, stack, around, report, rejection);
+    let state = if let Ok(Ending::Recorded(state)) = &ending { state } else { &ApplyState::Queued };
 
-    if let Some((plan, pending)) = approved.filter(|(plan, _)| plan.has_changes() || !work.tasks.is_empty()) {
-        store.add_history(&history_entry(ctx.repo, stack, plan, &pending, report.status, &work)).await?;
+    let has_acted = |plan: &Plan| {
+        let only_waits = !report.put_off.is_empty() && plan.changed_exports().next().is_none();
+        !work.is_empty() || plan.has_changes() && !only_waits
+    };
+    if let Some((plan, pending)) = approved.as_ref().filter(|(plan, _)| has_acted(plan)) {
+        store.add_history(&history_entry(ctx.repo, stack, plan.clone(), pending, report.status, &work)).await?;
     }
     if let Some(pull) = stack.open_pull() {
         store.update_status(location, |status| status.note_created(ctx.repo, pull, work.created())).await?;
-    } else if let Ok(ApplyState::Applied { commit }) = &state {
+        let spend = |plans: Option<PullPlans>| {
+            let mut plans = plans?;
+            spending.iter().for_each(|spending| plans.spend(spending));
+            Some(plans)
+        };
+        store.update_pull_plans(ctx.repo, pull, location, spend).await?;
+    } else if let ApplyState::Applied { commit } = state {
         store.update_status(location, |status| status.mark_applied(commit)).await?;
     }
-    finish_pending(ctx, store, &stack.pending, state.as_ref().unwrap_or(&ApplyState::Queued), &work).await?;
-    state
+    let work = if matches!(state, ApplyState::Queued) { work.without_failures() } else { work };
+    let finish = |pending: &mut PendingApply| {
+        spending.iter().for_each(|spending| _ = pending.spend(spending));
+        pending.finish(state, &work, ctx.id);
+    };
+    update_pending(ctx, store, &stack.pending, finish).await?;
+    ending
 }
 
-fn state_after(stack: &StackApply, report: &ApplyReport, rejection: Option<Rejection>) -> anyhow::Result<ApplyState> {
-    let commit = stack.commit.clone();
-    Ok(match (report.status, rejection) {
-        (Status::Applied | Status::Partial, _) => ApplyState::Applied { commit },
+fn ending_of(
+    ctx: &JobContext<'_>,
+    stack: &StackApply,
+    around: &Surroundings<'_>,
+    report: &ApplyReport,
+    rejection: Option<Rejection>,
+) -> anyhow::Result<Ending> {
+    let (commit, is_tried_again) = (stack.commit.clone(), ctx.retry != Retry::ByHand);
+    // A delete may have failed because a user has it in a way that its state does not show.
+    let has_only_deletes_left = report.is_built && report.problems.is_empty();
+    Ok(Ending::Recorded(match (report.status, rejection) {
+        (Status::Applied | Status::Partial, _) if report.put_off.is_empty() => ApplyState::Applied { commit },
+        (Status::Applied | Status::Partial | Status::Failed, _) if has_only_deletes_left && around.has_turn_to_come() => {
+            return Ok(Ending::Built);
+        }
+        (Status::Applied | Status::Partial, _) => around.put_off(commit, &report.put_off),
+        (Status::Failed, _) if !report.has_lasting_failure && is_tried_again => {
+            return Err(PassingFailure(first_failure(report)).into());
+        }
         (Status::Failed, _) => {
             stack.failed(report.problems.iter().map(|problem| Problem::plain(&anyhow::anyhow!("{problem}"))).collect())
         }
         (Status::Declined, Some(Rejection::Blocked(blockers, plan))) => {
             ApplyState::blocked(commit, blockers, Some(*plan))
         }
+        (Status::Declined, Some(Rejection::UnreadUser(user, cause))) => {
+            let may_pass = cause.may_pass();
+            let error = anyhow::Error::from(cause).context(format!("{user} may use what this deletes"));
+            if may_pass && is_tried_again {
+                return Err(PassingFailure(format!("{error:#}")).into());
+            }
+            stack.failed(vec![Problem::plain(&error)])
+        }
         (Status::Declined, Some(Rejection::Error(error))) => return Err(error),
-        (Status::Declined, Some(Rejection::NotOurs) | None) | (Status::Interrupted, _) => ApplyState::Queued,
-    })
+        (Status::Declined, Some(Rejection::NotOurs)) => return Ok(Ending::NotOurs),
+        (Status::Declined, None) | (Status::Interrupted, _) => ApplyState::Queued,
+    }))
+}
+
+fn first_failure(report: &ApplyReport) -> String {
+    let of_tasks = report.results.iter().filter_map(|result| match &result.outcome {
+        Outcome::Failed { error: why, .. } | Outcome::Unsettled { detail: why } => {
+            Some(format!("{}: {why}", result.task.address))
+        }
+        Outcome::Done | Outcome::Partial { .. } | Outcome::Skipped { .. } => None,
+    });
+    report.problems.iter().cloned().chain(of_tasks).next().unwrap_or_default()
 }
 
 fn history_entry(

@@ -1,12 +1,13 @@
 //! Keeps a comment current while a long apply runs. It is the comment that will have the result, marked as pending.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use carina_core::apply::Event;
+use carina_core::apply::{Event, Outcome};
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
+use super::execute::LOCK_HOLDER;
 use super::order::StackApply;
 use crate::forge::PullNumber;
 use crate::records::{PendingApply, ReplyTo};
@@ -26,17 +27,19 @@ pub(super) struct Progress<'a> {
     /// The comments that will have the result, each with its stacks.
     comments: BTreeMap<(PullNumber, ReplyTo), Vec<StackPath>>,
     activities: Mutex<BTreeMap<StackPath, Activity>>,
+    /// The stacks that another job of the bot was applying. It posts their progress, and ours could land on its result.
+    with_other_job: Mutex<BTreeSet<StackPath>>,
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(ctx: &'a JobContext<'a>, stacks: &[StackApply]) -> Self {
+    pub fn new(ctx: &'a JobContext<'a>, stacks: impl Iterator<Item = &'a StackApply>) -> Self {
         let mut comments: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for stack in stacks {
             for comment in stack.pending.iter().filter_map(comment_of) {
                 comments.entry(comment).or_default().push(stack.affected.path.clone());
             }
         }
-        Self { ctx, comments, activities: Mutex::default() }
+        Self { ctx, comments, activities: Mutex::default(), with_other_job: Mutex::default() }
     }
 
     /// A comment that is being posted when `work` ends is waited for, so that it cannot land on the result.
@@ -61,16 +64,22 @@ impl<'a> Progress<'a> {
     }
 
     pub fn begin(&self, path: &StackPath) {
-        self.activities().insert(path.clone(), Activity::default());
+        self.activities().entry(path.clone()).or_default();
     }
 
     pub fn note(&self, path: &StackPath, event: Event) {
         let mut activities = self.activities();
         let activity = activities.entry(path.clone()).or_default();
         match event {
-            Event::WaitingForLock(holder) => activity.waiting_for = Some(holder.to_string()),
+            Event::WaitingForLock(holder) => {
+                activity.waiting_for = Some(holder.to_string());
+                self.with_other_job.lock().extend(holder.who.starts_with(LOCK_HOLDER).then(|| path.clone()));
+            }
             Event::Recovering(_) => activity.waiting_for = None,
-            Event::Applying { tasks } => activity.tasks = Some(activity.finished + tasks),
+            Event::Applying { tasks } => {
+                activity.tasks = Some(activity.finished + tasks);
+                self.with_other_job.lock().remove(path);
+            }
             Event::Started(task) => activity.running.push(task),
             Event::Delayed(task, delay) => {
                 activity.delayed.retain(|(other, _)| *other != task);
@@ -79,7 +88,7 @@ impl<'a> Progress<'a> {
             Event::Finished(result) => {
                 activity.delayed.retain(|(task, _)| *task != result.task);
                 activity.running.retain(|task| *task != result.task);
-                activity.finished += 1;
+                activity.finished += usize::from(matches!(result.outcome, Outcome::Done | Outcome::Partial { .. }));
             }
         }
     }
@@ -98,6 +107,10 @@ impl<'a> Progress<'a> {
         for ((pull, reply_to), paths) in &self.comments {
             let mut stacks = self.activities().clone();
             stacks.retain(|path, _| paths.contains(path));
+            let is_ours = stacks.keys().any(|path| !self.with_other_job.lock().contains(path));
+            if !is_ours && !self.with_other_job.lock().is_empty() {
+                continue;
+            }
             let key = reply_to.comment_key();
             if let Err(error) =
                 put_unless_final(self.ctx.forge, *pull, &key, &render::progress(&key, &stacks, stage)).await

@@ -6,8 +6,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::order::StackApply;
 use crate::forge::RepoName;
-use crate::records::{ApplyState, Located, PendingApply, RecordLocation, RecordStore, Work};
+use crate::records::{ApplyState, Damaged, Listing, Located, PendingApply, RecordLocation, RecordStore, Work};
 use crate::workflow::context::{DefaultBranch, JobContext};
 
 pub(in crate::workflow) struct ApplyQueue {
@@ -15,12 +16,17 @@ pub(in crate::workflow) struct ApplyQueue {
     stores: BTreeMap<RecordLocation, RecordStore>,
     /// The stores that could not be read or written. What follows their stacks waits.
     pub(super) out_of_reach: BTreeSet<RecordLocation>,
+    /// The pending applies that could not be read when they were last listed.
+    pub(super) damaged: Vec<Damaged>,
+    /// What was left when the queue was last worked off, as it was before its results were posted.
+    pub(super) unfinished: Vec<PendingApply>,
     first_error: Option<anyhow::Error>,
 }
 
 impl ApplyQueue {
     pub fn new(main: DefaultBranch) -> Self {
-        Self { main, stores: BTreeMap::new(), out_of_reach: BTreeSet::new(), first_error: None }
+        let (stores, out_of_reach, damaged, unfinished) = Default::default();
+        Self { main, stores, out_of_reach, damaged, unfinished, first_error: None }
     }
 
     pub fn add_stores(&mut self, stores: impl IntoIterator<Item = RecordStore>) {
@@ -32,10 +38,13 @@ impl ApplyQueue {
     }
 
     /// Oldest first, in any state.
-    pub async fn pending_applies(&self, repo: &RepoName) -> anyhow::Result<Vec<Located<PendingApply>>> {
+    pub async fn pending_applies(&mut self, repo: &RepoName) -> anyhow::Result<Vec<Located<PendingApply>>> {
         let mut pending = Vec::new();
+        self.damaged.clear();
         for store in self.reachable_stores() {
-            pending.extend(store.locate(store.pending_applies(repo).await?.records));
+            let Listing { records, damaged } = store.pending_applies(repo).await?;
+            pending.extend(store.locate(records));
+            self.damaged.extend(damaged);
         }
         pending.sort_by_key(|one| one.record.created_at);
         Ok(pending)
@@ -47,27 +56,49 @@ impl ApplyQueue {
         self.first_error.get_or_insert(error);
     }
 
+    pub(super) fn has_error(&self) -> bool {
+        self.first_error.is_some()
+    }
+
     /// Fails with the first error that was deferred, so that the job is run again.
     pub fn into_result(self) -> anyhow::Result<()> {
         self.first_error.map_or(Ok(()), Err)
     }
 }
 
-/// Records what has become of one stack in each of its pending applies.
-pub(super) async fn finish_pending(
+/// Records what has become of a stack whose apply was never begun.
+pub(super) async fn finish_untouched(
     ctx: &JobContext<'_>,
     store: &RecordStore,
     pending: &[PendingApply],
     state: &ApplyState,
-    work: &Work,
 ) -> anyhow::Result<()> {
-    let finish = |pending: Option<PendingApply>| {
+    update_pending(ctx, store, pending, |one| one.finish(state, &Work::default(), ctx.id)).await
+}
+
+/// Changes each of `pending` as it now is in the store. `change` may be called again.
+pub(super) async fn update_pending(
+    ctx: &JobContext<'_>,
+    store: &RecordStore,
+    pending: &[PendingApply],
+    change: impl Fn(&mut PendingApply),
+) -> anyhow::Result<()> {
+    let changed = |pending: Option<PendingApply>| {
         let mut pending = pending?;
-        pending.finish(state, work, ctx.id);
+        change(&mut pending);
         Some(pending)
     };
     for PendingApply { trigger, location, .. } in pending {
-        store.update_pending_apply(ctx.repo, trigger, location, finish).await?;
+        store.update_pending_apply(ctx.repo, trigger, location, changed).await?;
     }
     Ok(())
+}
+
+/// A stack's pending applies as they now are, less those that another job has deleted.
+pub(super) async fn reread_pending(ctx: &JobContext<'_>, stack: &StackApply) -> anyhow::Result<Vec<PendingApply>> {
+    let mut pending = Vec::new();
+    for PendingApply { trigger, location, .. } in &stack.pending {
+        pending.extend(stack.store.pending_apply(ctx.repo, trigger, location).await?);
+    }
+    Ok(pending)
 }

@@ -154,6 +154,8 @@ async fn refusals(
         plan: Some(&posted.plan),
         removes_stack: affected.deleted,
         waiting_upstreams: left_out_upstreams,
+        // The posted plan has been compared with other stacks already, and the fresh one will be.
+        conflicts: &[],
         hold: hold.as_ref().filter(|hold| !hold.is_by(ctx.repo, loaded.pull.number)),
         pending: landed.iter().map(PendingApply::as_change).collect(),
         authority: Authority::Requested(Request {
@@ -165,7 +167,7 @@ async fn refusals(
     });
     let refusal = |blocker| match blocker {
         Blocker::Follows(first) => Refusal::GoesSecond { stack: stack(), first },
-        Blocker::Differs(_) => Refusal::PlanIsNewer { stack: stack() },
+        Blocker::Differs(_) | Blocker::Conflict(_) => Refusal::PlanIsNewer { stack: stack() },
         Blocker::NeedsApplier(appliers) => Refusal::NotAnApplier { stack: stack(), appliers },
         Blocker::NeedsApprovals { missing } => Refusal::NeedsApprovals { stack: stack(), missing, outdated },
         Blocker::NeedsAllowDestroy(_) => Refusal::NeedsAllowDestroy { stack: stack() },

@@ -54,6 +54,10 @@ async fn confirm_pushes(
     } else if meant.is_empty() && ctx.handled().conclusion.is_some() {
         // Catching up has just posted a result, and that is the answer.
         answer = None;
+    } else if meant.is_empty() {
+        let merges = pending.iter().map(|one| &one.record).filter(|one| !one.is_finished());
+        let pulls: BTreeSet<_> = merges.filter_map(|one| one.trigger.pull()).collect();
+        answer = if pulls.is_empty() { answer } else { refused(Refusal::OnlyMergesWait { pulls: Vec::from_iter(pulls) }) };
     }
     queue.into_result().map(|()| answer)
 }
@@ -128,6 +132,7 @@ async fn refusal_of(
     Ok(blockers.into_iter().find_map(|blocker| match blocker {
         Blocker::NeedsApplier(appliers) => Some(Refusal::NotAnApplier { stack: pending.path.clone(), appliers }),
         Blocker::Follows(_)
+        | Blocker::Conflict(_)
         | Blocker::Differs(_)
         | Blocker::NeedsApprovals { .. }
         | Blocker::NeedsAllowDestroy(_)

@@ -12,7 +12,7 @@ use crate::render::still_live;
 use crate::repo::{CommitRange, affected_stacks};
 use crate::workflow::apply::abandoned::report_abandoned_states;
 use crate::workflow::apply::discover::MergeFinder;
-use crate::workflow::apply::{ApplyQueue, apply_landed};
+use crate::workflow::apply::{ApplyQueue, apply_own};
 use crate::workflow::comments::{post_job_error, put_comment};
 use crate::workflow::context::{DefaultBranch, JobContext, state_of};
 use crate::workflow::plan::review_stacks;
@@ -38,7 +38,7 @@ async fn merged(ctx: &JobContext<'_>, pull: &PullRequest) -> anyhow::Result<()> 
     let update = update.with_context(|| format!("{} does not have the merge yet", ctx.default_branch))?;
     let expects_result = affects_a_stack(ctx, &queue.main, &update.range).await?;
     let key = CommentKey::Applied(update.range.after.clone());
-    if let Err(error) = apply_landed(ctx, &mut queue, finder, vec![update]).await {
+    if let Err(error) = apply_own(ctx, &mut queue, finder, vec![update]).await {
         if expects_result {
             post_job_error(ctx, pull.number, &key, &error).await;
         }

@@ -3,7 +3,7 @@
 
 use crate::event::Push;
 use crate::workflow::apply::discover::{MergeFinder, Source};
-use crate::workflow::apply::{ApplyQueue, apply_landed};
+use crate::workflow::apply::{ApplyQueue, apply_own};
 use crate::workflow::context::JobContext;
 
 pub(in crate::workflow) async fn branch_moved(ctx: &JobContext<'_>, push: Option<&Push>) -> anyhow::Result<()> {
@@ -24,6 +24,6 @@ pub(in crate::workflow) async fn branch_moved(ctx: &JobContext<'_>, push: Option
             }
         }
     }
-    apply_landed(ctx, &mut queue, finder, from_event).await?;
+    apply_own(ctx, &mut queue, finder, from_event).await?;
     queue.into_result()
 }

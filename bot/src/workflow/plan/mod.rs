@@ -6,6 +6,8 @@
 mod pull;
 mod record;
 
+use std::collections::BTreeSet;
+
 use carina_core::backend::StateLocation;
 
 pub(super) use pull::{PullContext, requested_stacks};
@@ -21,6 +23,7 @@ use crate::engine::PlanMode;
 use crate::event::{CheckSubject, EventKind};
 use crate::forge::{CheckReport, Comment, Conclusion, Forge, ForgeError, PullRequest, PullState};
 use crate::markers::{CommentKey, Content, PlanStamp};
+use crate::records::{PendingApply, RecordStore};
 use crate::render::{Notice, PlanPage, Revisions, Size, plan_check};
 use crate::repo::{AffectedStack, ObjectId, Settings, StackIndex, affected_stacks};
 use crate::review::{Comparison, MergeEffect, Review};
@@ -70,8 +73,8 @@ pub(super) async fn review_stacks(
     head: &StackIndex,
     stacks: &[AffectedStack],
 ) -> Result<Review, Interrupted> {
-    let replace = &RequestedStacks::new();
-    let comparison = Comparison { engine: ctx.engine, settings, mode: PlanMode::Full, base, head, replace };
+    let (replace, waiting) = (&RequestedStacks::new(), &BTreeSet::new());
+    let comparison = Comparison { engine: ctx.engine, settings, mode: PlanMode::Full, base, head, replace, waiting };
     ctx.shutdown.run_until_cancelled(comparison.review(stacks)).await.ok_or(Interrupted)
 }
 
@@ -111,7 +114,8 @@ async fn plan_and_post(
     let requested = loaded.requested_stacks(request);
     let stacks = affected_stacks(base, head, &requested.keys().cloned().collect());
     let (engine, settings, mode) = (ctx.engine, &main.settings, loaded.mode);
-    let comparison = Comparison { engine, settings, mode, base, head, replace: &requested };
+    let waiting = &if stacks.is_empty() { BTreeSet::new() } else { waiting_states(ctx, &loaded.stores).await };
+    let comparison = Comparison { engine, settings, mode, base, head, replace: &requested, waiting };
     let review = tokio::select! {
         biased;
         () = ctx.shutdown.cancelled() => return Err(Interrupted.into()),
@@ -146,6 +150,20 @@ async fn plan_and_post(
     handled.summary.push_str(&summary);
     handled.review = Some(review);
     Ok((report, posted))
+}
+
+/// The states with a merge or a push that waits for a person. This is only advice: the apply finds out for itself.
+async fn waiting_states(ctx: &JobContext<'_>, stores: &[RecordStore]) -> BTreeSet<StateLocation> {
+    let mut waiting = BTreeSet::new();
+    for store in stores {
+        match store.pending_applies(ctx.repo).await {
+            Ok(listing) => {
+                waiting.extend(listing.records.into_iter().filter(PendingApply::holds_up_readers).map(|one| one.location))
+            }
+            Err(error) => tracing::warn!("{:#}", anyhow::Error::from(error)),
+        }
+    }
+    waiting
 }
 
 /// A stack that is only broken gets its own errors instead.

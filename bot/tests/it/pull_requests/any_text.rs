@@ -140,7 +140,7 @@ fn comments(text: &str, stacks: usize, copies: usize) -> [String; 2] {
         replace: Vec::new(),
         authorizations: Vec::new(),
         reply_to: ReplyTo::Commit(commit()),
-        work: Work { tasks: tasks.collect(), filled: Vec::new() },
+        work: Work { tasks: tasks.collect(), ..Work::default() },
         state: ApplyState::Failed { commit: commit(), problems: vec![problem] },
         posted: None,
     };

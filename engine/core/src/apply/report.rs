@@ -119,6 +119,8 @@ pub struct ApplyReport {
     pub problems: Vec<String>,
     /// The deletes that wait for other stacks, and so for another apply.
     pub put_off: Vec<PutOff>,
+    /// At most deletes are left to do, and the exports are the new ones. The stacks that read this one can go on.
+    pub is_built: bool,
     /// Something has failed that would fail again, unlike an outage or a lost lock.
     pub has_lasting_failure: bool,
 }
@@ -138,7 +140,7 @@ pub enum Status {
 impl ApplyReport {
     pub(super) fn empty(status: Status) -> Self {
         let (results, exports, problems, put_off) = Default::default();
-        Self { status, results, exports, problems, put_off, has_lasting_failure: false }
+        Self { status, results, exports, problems, put_off, is_built: false, has_lasting_failure: false }
     }
 
     pub(super) fn worsen(&mut self, status: Status) {

@@ -68,6 +68,7 @@ impl Rounds<'_> {
         let mut plan_options = self.plan_options();
         let mut was_pending = None;
         loop {
+            report.is_built = false;
             stack.snapshot.state = writer.state();
             stack.snapshot.intents = writer.intents();
             stack.observations.0.clear();
@@ -167,6 +168,7 @@ impl Rounds<'_> {
             Goal::Destroy | Goal::ForceDestroy if is_complete => Default::default(),
             _ => return Ok(()),
         };
+        report.is_built = unresolved.is_empty();
         writer.record((exports != saved).then_some(Entry::Exports { exports }));
         if is_complete && !unresolved.is_empty() {
             report.fail(format!(

@@ -1,6 +1,6 @@
 //! What a caller asks of a plan: how much to read, what to aim for, and what to replace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use carina_lang::Fields;
@@ -18,6 +18,9 @@ pub struct PlanOptions {
     pub upstream_exports: BTreeMap<StateLocation, Fields>,
     /// The states of the stacks that have yet to let go of what this one deletes. What they still name is not deleted.
     pub users: BTreeMap<StateLocation, Arc<State>>,
+    /// Those of `users` that have no change coming. A mere mention there, as in a tag, would hold a delete up for ever,
+    /// so only their references count.
+    pub settled_users: BTreeSet<StateLocation>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,8 +3,7 @@
 //! A new network is made, the stacks that read it move there, and only then is the old one deleted. What the schedule
 //! has after such a delete waits with it: the VPC outlives the subnet that a load balancer is still in.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::HashMap;
 
 use carina_lang::{Address, Node, ResourceId};
 use petgraph::Direction;
@@ -13,12 +12,11 @@ use petgraph::visit::{Dfs, EdgeFiltered, EdgeRef};
 
 use super::uses::find_uses;
 use super::{Job, Schedule, schedule};
-use crate::backend::StateLocation;
-use crate::plan::{Change, PutOff};
+use crate::plan::{Change, PlanOptions, PutOff};
 use crate::planner::{Deletion, ExecutablePlan, takes_range_of};
-use crate::state::State;
 
-pub(crate) fn put_off(executable: &ExecutablePlan, users: &BTreeMap<StateLocation, Arc<State>>) -> Vec<PutOff> {
+pub(crate) fn put_off(executable: &ExecutablePlan, options: &PlanOptions) -> Vec<PutOff> {
+    let PlanOptions { users, settled_users, .. } = options;
     if users.is_empty() || !executable.plan.changes.iter().any(Change::destroys) {
         return Vec::new();
     }
@@ -32,7 +30,7 @@ pub(crate) fn put_off(executable: &ExecutablePlan, users: &BTreeMap<StateLocatio
     let mut search = Dfs::empty(&waiting);
     for (job, uses) in jobs.iter().zip(&mut uses) {
         // Where it has to make room, a mere mention does not hold it up: the reader is updated afterwards.
-        uses.retain(|one| one.is_reference || !blocked.contains_key(job));
+        uses.retain(|one| one.is_reference || !(blocked.contains_key(job) || settled_users.contains(&one.state)));
         search.stack.extend((!uses.is_empty()).then_some(*job));
     }
     while search.next(&waiting).is_some() {}
