@@ -24,6 +24,8 @@ pub enum CommentKey {
     Closed(ObjectId),
     /// That head has left a state with no stack.
     AbandonedStates(ObjectId),
+    /// The plans that were recorded for that merged head cannot all be read.
+    UnreadableReviews(ObjectId),
 }
 
 impl CommentKey {
@@ -42,6 +44,7 @@ impl fmt::Display for CommentKey {
             Self::NotQueued(commit) => write!(f, "<!-- carina-bot:unfiled {commit} -->"),
             Self::Closed(head) => write!(f, "<!-- carina-bot:closed {head} -->"),
             Self::AbandonedStates(head) => write!(f, "<!-- carina-bot:stranded {head} -->"),
+            Self::UnreadableReviews(head) => write!(f, "<!-- carina-bot:unreadable {head} -->"),
         }
     }
 }

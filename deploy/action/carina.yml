@@ -12,6 +12,9 @@ on:
   # Nothing of the pull request is checked out or run, and a command needs write access.
   issue_comment: # zizmor: ignore[dangerous-triggers]
     types: [created]
+  # A merge made with GITHUB_TOKEN starts no run. The workflow that merges sends this to have it applied.
+  repository_dispatch:
+    types: [carina]
   schedule:
     - cron: '17 6 * * *'
   workflow_dispatch:

@@ -36,6 +36,7 @@ impl Runner {
             credentials: Credentials::Token { token, login },
             server_url: host.url,
             repo,
+            id: Default::default(),
         };
         Ok(Self { github, access: access()?, event_name, payload })
     }
@@ -114,6 +115,10 @@ impl Request {
                 Some(Self::Event(event(EventKind::PullChanged { pull: pull.number }).await?))
             }
             ("schedule", _) => Some(Self::Schedule(event(EventKind::BranchMoved { push: None }).await?)),
+            // A merge made with `GITHUB_TOKEN` starts no `push` run, but can be followed by one of these.
+            ("repository_dispatch" | "workflow_run", _) => {
+                Some(Self::Event(event(EventKind::BranchMoved { push: None }).await?))
+            }
             ("workflow_dispatch", _) => {
                 let event = event(EventKind::Confirmed(payload.confirmation()?)).await?;
                 let branch = &event.default_branch;

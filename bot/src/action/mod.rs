@@ -104,7 +104,7 @@ impl Run<'_> {
             let pause = pauses.next();
             let retry = pause.map_or(Retry::ByHand, |_| Retry::IfItMayPass);
             let job = Job { shutdown: self.shutdown.clone(), retry, ..Job::new(event, &self.github) };
-            match (self.workflow.handle(&job).await, pause) {
+            match (self.workflow.handle_through_lag(&job).await, pause) {
                 (Err(error), Some(pause)) if may_pass(&error) => {
                     tracing::warn!("{error:#}; trying again in {} seconds", pause.as_secs());
                     self.shutdown.run_until_cancelled(tokio::time::sleep(pause)).await.ok_or(Interrupted)?;

@@ -13,7 +13,7 @@ use crate::cloud::{self, Cloud};
 use crate::engine::{Engine, PlanMode, SummaryCaches};
 use crate::forge::RepoName;
 use crate::render::{Notice, PlanPage, Revisions, Size, html_page};
-use crate::repo::{Merged, ObjectId, Repository, Settings, affected_stacks};
+use crate::repo::{plan_only, Merged, ObjectId, Repository, Settings, affected_stacks};
 use crate::review::{Comparison, MergeEffect};
 
 #[derive(clap::Args)]
@@ -71,7 +71,8 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let engine = local_engine(global)?;
     let mode = if args.offline { PlanMode::Offline } else { PlanMode::Full };
     let base_tree = git.tree(&base).await?;
-    let settings = Settings::read(&*base_tree).unwrap_or_default();
+    let mut settings = Settings::read(&*base_tree).unwrap_or_default();
+    settings.plan_only = plan_only::is_on(&git, &base, &base_tree).await?;
     let before = engine.index(base_tree, &settings, mode).await;
     let after = engine.index(git.tree(&merged).await?, &settings, mode).await;
     let (replace, waiting) = (&BTreeMap::new(), &BTreeSet::new());

@@ -23,8 +23,29 @@ pub trait Forge: Send + Sync {
 
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest, ForgeError>;
 
-    /// The merged pull requests that put `commit` on the default branch.
+    /// What the repository keeps when it is renamed or transferred. `None` where it can be neither.
+    async fn id(&self) -> Result<Option<RepoId>, ForgeError> {
+        Ok(None)
+    }
+
+    /// Whether a name that the repository may have had still leads to it.
+    async fn answers_to(&self, _: &RepoName) -> Result<bool, ForgeError> {
+        Ok(false)
+    }
+
+    /// This repository's merged pull requests that put `commit` on the default branch. The answer can lack a merge for
+    /// tens of seconds.
     async fn pull_requests_that_merged(&self, commit: &ObjectId) -> Result<Vec<PullNumber>, ForgeError>;
+
+    /// The merged ones among the closed pull requests that changed last.
+    async fn recent_merges(&self) -> Result<Vec<ListedMerge>, ForgeError>;
+
+    async fn open_pull_numbers(&self) -> Result<Vec<PullNumber>, ForgeError>;
+
+    /// The last moves of a branch, newest first. `None` if the forge has no such log, or withholds it.
+    async fn branch_log(&self, _branch: &str) -> Result<Option<Vec<BranchMove>>, ForgeError> {
+        Ok(None)
+    }
 
     /// Oldest first.
     async fn reviews(&self, number: PullNumber) -> Result<Vec<PullReview>, ForgeError>;

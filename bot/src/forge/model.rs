@@ -22,7 +22,7 @@ macro_rules! number_newtype {
     )*};
 }
 
-number_newtype!(PullNumber, CommentId, ReviewId, CheckId, InstallationId);
+number_newtype!(PullNumber, CommentId, ReviewId, CheckId, InstallationId, RepoId);
 
 /// `OWNER/REPO`, safe as part of a path, a URL or a key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -32,6 +32,16 @@ pub struct RepoName(String);
 impl RepoName {
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// GitHub's names ignore case.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.0.eq_ignore_ascii_case(&other.0)
+    }
+
+    /// Tells two repositories apart that have had one name.
+    pub fn with_id(&self, id: RepoId) -> Self {
+        Self(format!("{self}.{id}"))
     }
 }
 
@@ -63,9 +73,14 @@ pub struct PullRequest {
     pub draft: bool,
     pub from_fork: bool,
     pub head: ObjectId,
+    /// Where it lands. In a stack that is the stack's base, and not the branch of the pull request below.
     pub base_branch: String,
     /// Where the base was when the pull request last changed. It may have moved on since.
     pub base: ObjectId,
+    /// Merging it may land the pull requests below it too.
+    pub is_stacked: bool,
+    /// How many commits it has, if the forge says.
+    pub commits: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,9 +92,29 @@ pub enum PullState {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Merge {
+    /// After a merge queue, whoever added it to the queue.
     pub by: Login,
     pub at: Option<Timestamp>,
     pub commit: Option<ObjectId>,
+}
+
+/// A merged pull request, as a list gives it.
+#[derive(Clone, Debug)]
+pub struct ListedMerge {
+    pub pull: PullNumber,
+    pub at: Timestamp,
+    /// The last commit that it put on its base.
+    pub commit: Option<ObjectId>,
+}
+
+/// An entry in the forge's own log of a branch.
+#[derive(Clone, Debug)]
+pub struct BranchMove {
+    pub before: ObjectId,
+    pub after: ObjectId,
+    /// A pull request or a merge queue moved it.
+    pub is_merge: bool,
+    pub at: Option<Timestamp>,
 }
 
 /// The pushes that made a pull request's branch what it is.

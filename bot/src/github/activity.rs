@@ -1,12 +1,13 @@
-//! Who pushed to a pull request's branch. A commit can name any author, but GitHub's own log cannot be made up.
+//! How a branch has moved, and who moved it. A commit can name any author, but GitHub's own log cannot be made up.
 
 use std::time::Duration;
 
 use carina_core::retry::Backoff;
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{GitHub, wire};
-use crate::forge::{BranchPush, ForgeError, PullNumber, PushLog, url_segment};
+use crate::forge::{BranchMove, BranchPush, ForgeError, PullNumber, PushLog, url_segment};
 use crate::repo::ObjectId;
 
 /// How long a log that lacks the head commit is given to catch up.
@@ -15,10 +16,20 @@ fn catching_up() -> Backoff {
 }
 
 #[derive(Deserialize)]
-struct Activity {
+pub(super) struct Activity {
     actor: Option<wire::User>,
     before: ObjectId,
     after: ObjectId,
+    #[serde(rename = "activity_type")]
+    kind: Option<String>,
+    timestamp: Option<Timestamp>,
+}
+
+impl From<Activity> for BranchMove {
+    fn from(Activity { before, after, kind, timestamp, .. }: Activity) -> Self {
+        let is_merge = matches!(kind.as_deref(), Some("pr_merge" | "merge_queue_merge"));
+        Self { before, after, is_merge, at: timestamp }
+    }
 }
 
 impl GitHub {
@@ -50,7 +61,7 @@ fn leading_to(head: &ObjectId, log: Vec<Activity>) -> PushLog {
     let later = log.iter().position(|activity| activity.after == *head);
     let mut log = log.into_iter().skip(later.unwrap_or(0)).peekable();
     let mut pushes = Vec::new();
-    while let Some(Activity { actor, before, after }) = log.next() {
+    while let Some(Activity { actor, before, after, .. }) = log.next() {
         let is_creation = before.is_null();
         let restores = is_creation && log.peek().is_some_and(|older| older.after.is_null() && older.before == after);
         if restores || after.is_null() {

@@ -1,6 +1,6 @@
 //! The endpoints of one repository.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use futures::FutureExt;
@@ -8,12 +8,15 @@ use http::Method;
 use serde::de::IgnoredAny;
 
 use super::client::{Client, Repeat};
-use super::{Credentials, Transport, wire};
+use super::{Credentials, Transport, activity, wire};
 use crate::forge::{
-    Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, Login, PullNumber, PullRequest, PullReview,
-    PushLog, RepoName, Team, url_segment,
+    BranchMove, Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, ListedMerge, Login, PullNumber, PullRequest, PullReview,
+    PullState, PushLog, RepoId, RepoName, Team, url_segment,
 };
 use crate::repo::{ObjectId, Remote};
+
+/// GitHub may name it as having merged what went through a merge queue.
+const MERGE_QUEUE: &str = "github-merge-queue[bot]";
 
 pub struct GitHub {
     pub transport: Arc<Transport>,
@@ -21,6 +24,8 @@ pub struct GitHub {
     /// Where the pages are, and where git fetches: `https://github.com`.
     pub server_url: String,
     pub repo: RepoName,
+    /// Learnt from the first answer that has it. Another repository can take the name, so it lasts for one job.
+    pub id: OnceLock<Option<RepoId>>,
 }
 
 /// What a list says of a pull request: enough to tell whether it has changed.
@@ -58,6 +63,18 @@ impl GitHub {
         format!("{}/{}", self.server_url.trim_end_matches('/'), self.repo)
     }
 
+    async fn is_ours(&self, repo: &wire::Repository) -> Result<bool, ForgeError> {
+        Ok(repo.full_name.is_same(&self.repo) || (repo.id.is_some() && repo.id == self.id().await?))
+    }
+
+    /// Who last added a pull request to the merge queue.
+    async fn queued_by(&self, number: PullNumber) -> Result<Option<Login>, ForgeError> {
+        let timeline = self.client().list(&self.path(&format!("issues/{number}/timeline"))).await;
+        let events: Vec<wire::TimelineEvent> = withheld_as_none(timeline)?.unwrap_or_default();
+        let added = events.into_iter().rfind(|one| one.event.as_deref() == Some("added_to_merge_queue"));
+        Ok(added.and_then(|one| one.actor).map(|actor| actor.login))
+    }
+
     async fn wire_comments(&self, number: PullNumber) -> Result<Vec<(wire::Comment, bool)>, ForgeError> {
         let mut comments = Vec::new();
         for comment in self.client().list::<wire::Comment>(&self.path(&format!("issues/{number}/comments"))).await? {
@@ -82,13 +99,67 @@ impl Forge for GitHub {
     }
 
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest, ForgeError> {
-        Ok(self.client().get::<wire::PullRequest>(&self.path(&format!("pulls/{number}"))).await?.into())
+        let pull: wire::PullRequest = self.client().get(&self.path(&format!("pulls/{number}"))).await?;
+        if let Some(repo) = &pull.base.repo {
+            self.id.get_or_init(|| repo.id);
+        }
+        let mut pull = PullRequest::from(pull);
+        if let PullState::Merged(merge) = &mut pull.state
+            && merge.by == Login::new(MERGE_QUEUE)
+            && let Some(person) = self.queued_by(number).await?
+        {
+            merge.by = person;
+        }
+        Ok(pull)
+    }
+
+    async fn id(&self) -> Result<Option<RepoId>, ForgeError> {
+        if let Some(known) = self.id.get() {
+            return Ok(*known);
+        }
+        let repo: wire::Repository = self.client().get(&format!("/repos/{}", self.repo)).await?;
+        Ok(*self.id.get_or_init(|| repo.id))
+    }
+
+    async fn answers_to(&self, name: &RepoName) -> Result<bool, ForgeError> {
+        match withheld_as_none(self.client().get(&format!("/repos/{name}")).await)? {
+            Some(repo) => self.is_ours(&repo).await,
+            None => Ok(false),
+        }
     }
 
     async fn pull_requests_that_merged(&self, commit: &ObjectId) -> Result<Vec<PullNumber>, ForgeError> {
         let path = self.path(&format!("commits/{commit}/pulls"));
-        let pulls: Vec<wire::PullSummary> = absent_as_none(self.client().list(&path).await)?.unwrap_or_default();
-        Ok(pulls.into_iter().filter(|pull| pull.merged_at.is_some()).map(|pull| pull.number).collect())
+        let pulls: Vec<wire::PullSummary> = match self.client().list(&path).await {
+            // Until its index has the commit, GitHub can answer 404 or 422.
+            Err(ForgeError::NotFound(_) | ForgeError::Rejected(_)) => Vec::new(),
+            answer => answer?,
+        };
+        let mut numbers = Vec::new();
+        for pull in pulls.into_iter().filter(|pull| pull.merged_at.is_some()) {
+            // In a fork, a commit that came from the parent names the parent's pull request.
+            match pull.base.and_then(|base| base.repo) {
+                Some(repo) if !self.is_ours(&repo).await? => {}
+                _ => numbers.push(pull.number),
+            }
+        }
+        Ok(numbers)
+    }
+
+    async fn recent_merges(&self) -> Result<Vec<ListedMerge>, ForgeError> {
+        let path = self.path("pulls?state=closed&sort=updated&direction=desc&per_page=100");
+        let pulls: Vec<wire::PullSummary> = self.client().get(&path).await?;
+        Ok(pulls.into_iter().filter_map(wire::PullSummary::into_merge).collect())
+    }
+
+    async fn open_pull_numbers(&self) -> Result<Vec<PullNumber>, ForgeError> {
+        Ok(self.open_pulls().await?.iter().map(|pull| pull.number).collect())
+    }
+
+    async fn branch_log(&self, branch: &str) -> Result<Option<Vec<BranchMove>>, ForgeError> {
+        let path = self.path(&format!("activity?ref={}&per_page=100", url_segment(&format!("refs/heads/{branch}"))));
+        let log: Option<Vec<activity::Activity>> = withheld_as_none(self.client().get(&path).await)?;
+        Ok(log.map(|log| log.into_iter().map(BranchMove::from).collect()))
     }
 
     async fn reviews(&self, number: PullNumber) -> Result<Vec<PullReview>, ForgeError> {
@@ -196,6 +267,13 @@ impl Forge for GitHub {
         };
         let body = wire::FinishedCheckRun::from(report);
         self.client().send(Method::PATCH, path, &body, Repeat::Unless(&find)).await.map(drop)
+    }
+}
+
+fn withheld_as_none<T>(answer: Result<T, ForgeError>) -> Result<Option<T>, ForgeError> {
+    match answer {
+        Err(ForgeError::Forbidden(_)) => Ok(None),
+        other => absent_as_none(other),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -134,6 +134,7 @@ impl AppClient {
             credentials: Credentials::Installation(Arc::clone(&self.app), installation),
             server_url: self.server_url.clone(),
             repo: repo.clone(),
+            id: OnceLock::new(),
         }
     }
 

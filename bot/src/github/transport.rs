@@ -85,6 +85,23 @@ impl Transport {
         token: Option<&SecretString>,
         body: Option<&str>,
     ) -> anyhow::Result<Response> {
+        let response = self.send_once(method, path, token, body).await?;
+        // A renamed repository's old name redirects, and octocrab does not follow that with a body. The token goes to
+        // no other host.
+        let moved_to = response.header("location").and_then(|url| url.strip_prefix(&self.api_url));
+        match moved_to.filter(|path| response.status == StatusCode::TEMPORARY_REDIRECT && path.starts_with('/')) {
+            Some(path) => self.send_once(method, path, token, body).await,
+            None => Ok(response),
+        }
+    }
+
+    async fn send_once(
+        &self,
+        method: &Method,
+        path: &str,
+        token: Option<&SecretString>,
+        body: Option<&str>,
+    ) -> anyhow::Result<Response> {
         let mut request = http::Request::builder()
             .method(method)
             .uri(format!("{}{path}", self.api_url))

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::forge::{self, CheckId, CommentId, Login, PullNumber, RepoName, ReviewId, ReviewState};
+use crate::forge::{self, CheckId, CommentId, Login, PullNumber, RepoId, RepoName, ReviewId, ReviewState};
 use crate::repo::ObjectId;
 
 #[derive(Deserialize)]
@@ -35,6 +35,7 @@ pub(super) struct Identified<T> {
 
 #[derive(Deserialize)]
 pub(super) struct Repository {
+    pub id: Option<RepoId>,
     pub full_name: RepoName,
 }
 
@@ -42,6 +43,26 @@ pub(super) struct Repository {
 pub(super) struct PullSummary {
     pub number: PullNumber,
     pub merged_at: Option<Timestamp>,
+    merge_commit_sha: Option<String>,
+    pub base: Option<SummaryBase>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct SummaryBase {
+    pub repo: Option<Repository>,
+}
+
+impl PullSummary {
+    pub fn into_merge(self) -> Option<forge::ListedMerge> {
+        let commit = self.merge_commit_sha.and_then(|sha| sha.try_into().ok());
+        Some(forge::ListedMerge { pull: self.number, at: self.merged_at?, commit })
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct TimelineEvent {
+    pub event: Option<String>,
+    pub actor: Option<User>,
 }
 
 #[derive(Deserialize)]
@@ -51,12 +72,26 @@ pub(super) struct PullRequest {
     user: Option<User>,
     draft: Option<bool>,
     pub head: Branch,
-    base: Branch,
+    pub base: Branch,
+    stack: Option<Stack>,
+    commits: Option<usize>,
     merged: Option<bool>,
     merged_at: Option<Timestamp>,
     merged_by: Option<User>,
     /// Only a hint, so one that names no commit must not fail the whole pull request.
     merge_commit_sha: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Stack {
+    base: StackBase,
+}
+
+#[derive(Deserialize)]
+struct StackBase {
+    #[serde(rename = "ref")]
+    name: String,
+    sha: Option<ObjectId>,
 }
 
 #[derive(Deserialize)]
@@ -83,6 +118,11 @@ impl From<PullRequest> for forge::PullRequest {
             forge::PullState::Closed
         };
         let repos = pull.head.repo.zip(pull.base.repo);
+        let is_stacked = pull.stack.is_some();
+        let (base_branch, base) = match pull.stack {
+            Some(Stack { base }) => (base.name, base.sha.unwrap_or(pull.base.sha)),
+            None => (pull.base.name, pull.base.sha),
+        };
         Self {
             number: pull.number,
             author: login_of(pull.user),
@@ -90,8 +130,10 @@ impl From<PullRequest> for forge::PullRequest {
             draft: pull.draft.unwrap_or(false),
             from_fork: repos.is_none_or(|(head, base)| head.full_name != base.full_name),
             head: pull.head.sha,
-            base_branch: pull.base.name,
-            base: pull.base.sha,
+            base_branch,
+            base,
+            is_stacked,
+            commits: pull.commits,
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Anyone with write access can edit a comment, so a comment is never the record. Each record's file has its states and
 //! all its transitions, with no I/O. `store` reads and writes them, in the forms that `format` gives.
 
+mod filing;
 mod format;
 mod history;
 mod pending_apply;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use carina_core::provider::Connector;
 use carina_lang::{Encryption, S3Config};
 
+pub use filing::{Filing, Folders};
 pub use history::{Filled, HistoryEntry, StateEdit, TaskRecord, Work};
 pub use pending_apply::{ApplyState, Confirmer, PendingApply, PostedResult, ReplyTo, Trigger};
 pub use pull_plans::{EarlierPlan, PlanRun, PlanState, PostedPlan, PullPlans};

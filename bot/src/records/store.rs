@@ -4,6 +4,7 @@
 //! PREFIX/reviews/OWNER/REPO/PULL/STACK.json      PullPlans
 //! PREFIX/runs/OWNER/REPO/TRIGGER/STACK.json      PendingApply
 //! PREFIX/branches/OWNER/REPO/cursor.json         Cursor
+//! PREFIX/branches/OWNER/REPO/id-ID               Empty; see `Filing`
 //! PREFIX/stacks/STACK/ledger.json                StackStatus
 //! PREFIX/stacks/STACK/history/TIME-ID.json       HistoryEntry
 //! ```
@@ -21,8 +22,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use super::{Cursor, HistoryEntry, PendingApply, PullPlans, RecordLocation, StackStatus, Trigger};
-use crate::forge::{PullNumber, RepoName};
+use super::{Cursor, Filing, Folders, HistoryEntry, PendingApply, PullPlans, RecordLocation, StackStatus, Trigger};
+use crate::forge::{PullNumber, RepoId, RepoName};
 use crate::stored::Storable;
 use crate::versioned::{Unreadable, decode};
 
@@ -37,6 +38,7 @@ pub struct RecordStore {
     auto_create: bool,
     /// It holds the records of states in other buckets too.
     is_central: bool,
+    filing: Filing,
 }
 
 /// A record, and the store in which it was found.
@@ -60,6 +62,8 @@ pub struct Listing<T> {
 pub struct Damaged {
     place: String,
     problem: String,
+    /// A later release wrote it, so it is never overwritten.
+    is_newer: bool,
 }
 
 impl Damaged {
@@ -83,6 +87,8 @@ pub enum RecordError {
     },
     #[error(transparent)]
     Unreadable(Damaged),
+    #[error("cannot find this repository's records: {0}")]
+    NotFiled(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -104,7 +110,21 @@ impl RecordStore {
         let site = connector.backend(&BackendConfig::S3(config)).await;
         let place = format!("s3://{}", id.bucket);
         let site = site.map_err(|source| RecordError::Backend { doing: "open", place, source })?;
-        Ok(Self { backend: site.backend, id, auto_create, is_central })
+        Ok(Self { backend: site.backend, id, auto_create, is_central, filing: Filing::ByName })
+    }
+
+    pub fn filed(self, filing: Filing) -> Self {
+        Self { filing, ..self }
+    }
+
+    pub async fn folders(&self) -> Result<Folders, RecordError> {
+        let prefix = format!("{}/branches/", self.id.prefix);
+        Ok(Folders::parse(self.list(&prefix).await?.iter().filter_map(|key| key.strip_prefix(&prefix))))
+    }
+
+    pub async fn claim_folder(&self, folder: &RepoName, id: RepoId) -> Result<(), RecordError> {
+        let key = self.folder("branches", folder) + &Folders::claim_file(id);
+        put_confirmed(&*self.backend, &key, &[], &Condition::Absent).await.map(drop).map_err(self.failed("write", &key))
     }
 
     pub fn id(&self) -> &RecordLocation {
@@ -146,6 +166,13 @@ impl RecordStore {
             let (pull, stack) = key.strip_prefix(&folder)?.strip_suffix(".json")?.split_once('/')?;
             pull.parse().ok().filter(|_| stacks.contains(stack)).map(PullNumber)
         };
+        Ok(self.list(&folder).await?.iter().filter_map(pull_of).collect())
+    }
+
+    /// The pull requests that have plans for any stack.
+    pub async fn pulls_with_plans(&self, repo: &RepoName) -> Result<BTreeSet<PullNumber>, RecordError> {
+        let folder = self.folder("reviews", repo);
+        let pull_of = |key: &String| key.strip_prefix(&folder)?.split_once('/')?.0.parse().ok().map(PullNumber);
         Ok(self.list(&folder).await?.iter().filter_map(pull_of).collect())
     }
 
@@ -199,8 +226,24 @@ impl RecordStore {
         self.update(&self.cursor_key(repo), |cursor| Some(change(cursor))).await.map(drop)
     }
 
+    /// Writes over a cursor that cannot be read. One that has been mended meanwhile stays.
+    pub async fn mend_cursor(&self, repo: &RepoName, cursor: &Cursor) -> Result<(), RecordError> {
+        let key = self.cursor_key(repo);
+        let object = get_with_retry(&*self.backend, &key).await.map_err(self.failed("read", &key))?;
+        let condition = match object.map(|object| (self.decode::<Cursor>(&key, &object.body), object.version)) {
+            Some((Ok(_), _)) => return Ok(()),
+            Some((Err(damaged), _)) if damaged.is_newer => return Err(RecordError::Unreadable(damaged)),
+            Some((Err(_), version)) => Condition::Matches(version),
+            None => Condition::Absent,
+        };
+        self.write(&key, cursor, &condition).await.map_err(self.failed("write", &key))
+    }
+
     pub async fn status(&self, location: &StateLocation) -> Result<StackStatus, RecordError> {
-        Ok(self.read(&self.stack_key(location, "ledger.json")).await?.map(|(status, _)| status).unwrap_or_default())
+        let read = self.read(&self.stack_key(location, "ledger.json")).await?;
+        let mut status = read.map(|(status, _)| status).unwrap_or_default();
+        self.filing.swap_names(&mut status);
+        Ok(status)
     }
 
     pub async fn update_status(
@@ -210,7 +253,9 @@ impl RecordStore {
     ) -> Result<(), RecordError> {
         let changed = |status: Option<StackStatus>| {
             let mut status = status.unwrap_or_default();
+            self.filing.swap_names(&mut status);
             change(&mut status);
+            self.filing.swap_names(&mut status);
             Some(status).filter(|status| *status != StackStatus::default())
         };
         self.update(&self.stack_key(location, "ledger.json"), changed).await.map(drop)
@@ -238,7 +283,7 @@ impl RecordStore {
 
     /// GitHub's names ignore case, and its events do not always agree on one.
     fn folder(&self, kind: &str, repo: &RepoName) -> String {
-        format!("{}/{kind}/{}/", self.id.prefix, repo.as_str().to_ascii_lowercase())
+        format!("{}/{kind}/{}/", self.id.prefix, self.filing.folder_of(repo).as_str().to_ascii_lowercase())
     }
 
     fn plans_key(&self, repo: &RepoName, pull: PullNumber, location: &StateLocation) -> String {
@@ -277,7 +322,15 @@ impl RecordStore {
         Ok(found)
     }
 
+    fn ensure_filed(&self) -> Result<(), RecordError> {
+        match &self.filing {
+            Filing::Unknown(reason) => Err(RecordError::NotFiled(reason.clone())),
+            Filing::ByName | Filing::Under { .. } => Ok(()),
+        }
+    }
+
     async fn list(&self, prefix: &str) -> Result<Vec<String>, RecordError> {
+        self.ensure_filed()?;
         match with_retry(|| self.backend.list(prefix)).await {
             Err(BackendError::NoBucket(_)) => Ok(Vec::new()),
             listed => listed.map_err(self.failed("list", prefix)),
@@ -285,16 +338,22 @@ impl RecordStore {
     }
 
     async fn read<T: Storable>(&self, key: &str) -> Result<Option<(T, Version)>, RecordError> {
+        self.ensure_filed()?;
         let object = match get_with_retry(&*self.backend, key).await {
             Ok(None) | Err(BackendError::NoBucket(_)) => return Ok(None),
             Ok(Some(object)) => object,
             Err(source) => return Err(self.failed("read", key)(source)),
         };
-        let unreadable = |problem: Unreadable| {
-            RecordError::Unreadable(Damaged { place: self.place(key), problem: problem.to_string() })
-        };
-        let Envelope { record, .. } = decode(&object.body, FORMAT_VERSION).map_err(unreadable)?;
-        Ok(Some((T::from_stored(record), object.version)))
+        Ok(Some((self.decode(key, &object.body).map_err(RecordError::Unreadable)?, object.version)))
+    }
+
+    fn decode<T: Storable>(&self, key: &str, body: &[u8]) -> Result<T, Damaged> {
+        let Envelope { record, .. } = decode(body, FORMAT_VERSION).map_err(|problem| Damaged {
+            place: self.place(key),
+            problem: problem.to_string(),
+            is_newer: matches!(problem, Unreadable::Version(_)),
+        })?;
+        Ok(T::from_stored(record))
     }
 
     async fn write<T: Storable>(&self, key: &str, record: &T, condition: &Condition) -> Result<(), BackendError> {

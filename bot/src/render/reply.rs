@@ -34,6 +34,10 @@ pub enum Notice {
     WouldAbandonStates { states: Vec<StateLocation> },
     #[template(block = "abandoned_states")]
     AbandonedStates { states: Vec<StateLocation>, is_held: bool },
+    #[template(block = "unreadable_reviews")]
+    UnreadableReviews { stacks: Vec<StackPath>, errors: Vec<String> },
+    #[template(block = "no_direct_push")]
+    NoDirectPush,
     #[template(block = "superseded")]
     Superseded,
     #[template(block = "job_error")]
@@ -82,6 +86,8 @@ pub enum Refusal {
     PushedSince,
     #[template(block = "not_planned")]
     NotPlanned { stack: StackPath },
+    #[template(block = "unreadable_review")]
+    UnreadableReview { stack: StackPath, error: String },
     #[template(block = "plan_is_newer")]
     PlanIsNewer { stack: StackPath },
     #[template(block = "goes_second")]

@@ -183,6 +183,12 @@ impl Repository {
         ranges(&text(self.run(&["rev-list", "--first-parent", "--parents", &limit, &range]).await?))
     }
 
+    /// The commits up to `tip` with which the branch itself changed `path`. Newest first.
+    pub async fn changes_to(&self, path: &str, tip: &ObjectId) -> Result<Vec<ObjectId>, GitError> {
+        let listing = text(self.run(&["rev-list", "--first-parent", tip.as_str(), "--", path]).await?);
+        listing.lines().map(|commit| commit.to_owned().try_into()).collect()
+    }
+
     /// The tree that merging `head` into `base` would give.
     pub async fn merge(&self, base: &ObjectId, head: &ObjectId) -> Result<Merged, GitError> {
         let args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base.as_str(), head.as_str()];

@@ -5,6 +5,7 @@
 mod blobs;
 mod git;
 mod index;
+pub mod plan_only;
 mod scope;
 mod settings;
 mod tree;

@@ -111,6 +111,16 @@ impl Settings {
         }
     }
 
+    /// `None` if the file has a mistake, and no line of it sets `plan_only`.
+    pub fn read_plan_only(files: &dyn Files) -> Option<bool> {
+        if let Ok(settings) = Self::read(files) {
+            return Some(settings.plan_only);
+        }
+        let bytes = files.read(Path::new(SETTINGS_FILE), LARGEST_FILE).ok()?;
+        let sets_it = |line: &str| Self::parse(line).is_ok_and(|settings| settings.plan_only);
+        String::from_utf8_lossy(&bytes).lines().any(sets_it).then_some(true)
+    }
+
     pub fn parse(text: &str) -> Result<Self, SettingsError> {
         Ok(Self { text: text.to_owned(), ..toml_text::parse(text)? })
     }

@@ -5,19 +5,20 @@ use std::sync::Arc;
 
 use carina_core::backend::StateLocation;
 use carina_lang::{BackendConfig, S3Config};
-use futures::future::join_all;
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+use super::filing::find_filing;
+use super::lag::Patience;
 use super::{Handled, Job, Runtime, Workflow};
 use crate::access::Forbidden;
 use crate::engine::{Engine, PlanMode};
 use crate::event::EventKind;
-use crate::forge::{Forge, PullNumber, RepoName};
-use crate::records::{Located, PullPlans, RecordLocation, RecordStore};
+use crate::forge::{Forge, RepoName};
+use crate::records::{Filing, RecordLocation, RecordStore};
 use crate::render::Retry;
-use crate::repo::{AffectedStack, Merged, ObjectId, Repository, Settings, SettingsError, StackIndex, Tree};
+use crate::repo::{AffectedStack, Merged, ObjectId, Repository, Settings, SettingsError, StackIndex, Tree, plan_only};
 
 pub(super) struct JobContext<'a> {
     pub engine: &'a Engine,
@@ -31,13 +32,15 @@ pub(super) struct JobContext<'a> {
     pub shutdown: CancellationToken,
     pub retry: Retry,
     pub id: Uuid,
+    pub patience: &'a Patience,
     handled: Mutex<Handled>,
+    filings: tokio::sync::Mutex<BTreeMap<RecordLocation, Filing>>,
 }
 
 /// The default branch as it was just fetched, called `main` for short. Its settings govern everything.
 pub(super) struct DefaultBranch {
     pub tip: ObjectId,
-    /// The defaults, if there is a `settings_error`.
+    /// If there is a `settings_error`, the defaults for all but `plan_only`.
     pub settings: Settings,
     pub settings_error: Option<SettingsError>,
     tree: Arc<Tree>,
@@ -58,7 +61,9 @@ impl<'a> JobContext<'a> {
             shutdown: CancellationToken::new(),
             retry: Retry::ByHand,
             id: Uuid::new_v4(),
+            patience: &workflow.patience,
             handled: Mutex::default(),
+            filings: tokio::sync::Mutex::default(),
         }
     }
 
@@ -94,7 +99,9 @@ impl<'a> JobContext<'a> {
         let tree = self.git.tree(&tip).await?;
         let read = Settings::read(&*tree);
         let settings_error = read.as_ref().err().cloned();
-        Ok(DefaultBranch { tip, settings: read.unwrap_or_default(), settings_error, tree, indexes: Mutex::default() })
+        let mut settings = read.unwrap_or_default();
+        settings.plan_only = plan_only::is_on(self.git, &tip, &tree).await?;
+        Ok(DefaultBranch { tip, settings, settings_error, tree, indexes: Mutex::default() })
     }
 
     /// Tells a rewritten history from a fetch that another job has overtaken.
@@ -143,7 +150,14 @@ impl<'a> JobContext<'a> {
     }
 
     pub async fn record_store(&self, state: &S3Config) -> anyhow::Result<RecordStore> {
-        Ok(self.engine.access_control.records(self.repo, &location_of(state))?.store(state).await?)
+        let store = self.engine.access_control.records(self.repo, &location_of(state))?.store(state).await?;
+        let mut filings = self.filings.lock().await;
+        let filing = match filings.get(store.id()) {
+            Some(known) => known.clone(),
+            None => find_filing(self, &store).await.unwrap_or_else(|error| Filing::Unknown(format!("{error:#}"))),
+        };
+        filings.insert(store.id().clone(), filing.clone());
+        Ok(store.filed(filing))
     }
 
     /// Each store that has records of these stacks, once. A state that the operator forbids has none.
@@ -164,22 +178,6 @@ impl<'a> JobContext<'a> {
             }
         }
         stores
-    }
-
-    /// A store that cannot be read is passed over: what is not found counts as not reviewed.
-    pub async fn pull_plans(&self, stores: &[RecordStore], pull: PullNumber) -> Vec<Located<PullPlans>> {
-        let mut reads = Vec::new();
-        for store in stores {
-            reads.push(store.pull_plans(self.repo, pull));
-        }
-        let mut found = Vec::new();
-        for (store, read) in stores.iter().zip(join_all(reads).await) {
-            match read {
-                Ok(listing) => found.extend(store.locate(listing.records)),
-                Err(error) => tracing::warn!("{:#}", anyhow::Error::from(error)),
-            }
-        }
-        found
     }
 }
 

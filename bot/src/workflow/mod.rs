@@ -7,23 +7,30 @@ mod apply;
 mod checks;
 mod comments;
 mod context;
+mod filing;
 mod handlers;
+mod lag;
 mod plan;
+mod recorded;
 mod reviewers;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use carina_core::backend::BackendError;
+use carina_core::retry::Backoff;
 use carina_schema::Catalog;
 use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 pub use checks::{APPLY_CHECK, PLAN_CHECK};
 pub use handlers::drift::Drift;
+pub use lag::NotKnownYet;
 
 use self::context::JobContext;
 use self::handlers::{command, confirm, drift, merge_group, pull_changed, pull_closed, push};
+use self::lag::{DEFAULT_PATIENCE, Patience};
 use crate::access::AccessControl;
 use crate::engine::{Engine, SummaryCaches};
 use crate::event::{Event, EventKind};
@@ -38,6 +45,7 @@ pub struct Workflow {
     git: Repository,
     runtime: Runtime,
     has_credentials: bool,
+    patience: Patience,
 }
 
 /// How events reach the workflow.
@@ -112,7 +120,14 @@ impl Workflow {
         runtime: Runtime,
     ) -> anyhow::Result<Self> {
         let engine = Engine { access_control, repo, catalog, summaries: SummaryCaches::default() };
-        Ok(Self { engine, git: Repository::bare(git_dir).await?, runtime, has_credentials: true })
+        let patience = Patience::new(DEFAULT_PATIENCE);
+        Ok(Self { engine, git: Repository::bare(git_dir).await?, runtime, has_credentials: true, patience })
+    }
+
+    /// Sets for how long jobs fail with [`NotKnownYet`] over a commit that the branch's log lacks and no pull request
+    /// claims. After that it is taken for a direct push.
+    pub fn set_patience(&mut self, limit: Duration) {
+        self.patience = Patience::new(limit);
     }
 
     /// For a pull request's own events, where AWS is out of reach: whoever wrote it, it gets a preview.
@@ -136,6 +151,21 @@ impl Workflow {
         };
         handling.await?;
         Ok(std::mem::take(&mut ctx.handled()))
+    }
+
+    /// For where no queue runs a failed job again. It gives GitHub about a hundred seconds to catch up with a merge.
+    pub async fn handle_through_lag(&self, job: &Job<'_>) -> anyhow::Result<Handled> {
+        let mut backoff = Backoff::exact(Duration::from_secs(2), 1.5, Duration::from_secs(20), 9);
+        loop {
+            let error = match self.handle(job).await {
+                Err(error) if error.is::<NotKnownYet>() => error,
+                handled => return handled,
+            };
+            tracing::info!("{error}");
+            if !job.shutdown.run_until_cancelled(backoff.wait()).await.ok_or(Interrupted)? {
+                return Err(error.context("run this job again"));
+            }
+        }
     }
 
     /// Whether an open pull request's newest commit has yet to be planned.

@@ -7,8 +7,8 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::auth::{self, INSTALLATION_ID, TokenKind};
-use super::server::Incoming;
-use super::state::{CheckRun, Comment, State, now};
+use super::server::{API_PATH, Incoming};
+use super::state::{CheckRun, Comment, Merge, State, now};
 use super::{Shared, events, installation, issues, json, limits};
 
 pub(super) fn error(status: u16, message: &str) -> Response {
@@ -82,26 +82,53 @@ impl Call<'_> {
             ["installation", "repositories"] if self.token == TokenKind::Installation => {
                 let (total, repositories) = (self.state.repos.len(), self.state.repos.keys());
                 let wrap = |page| json!({ "total_count": total, "repositories": page });
-                Some(self.page_within(repositories.map(|name| json::repository(name)), wrap))
+                Some(self.page_within(repositories.map(|name| json::repository(self.state, name)), wrap))
             }
             ["repos", owner, name, rest @ ..] => {
                 let repo = format!("{owner}/{name}");
-                self.state.repos.get(&repo)?;
-                match self.request.method.as_str() {
-                    "GET" => self.read(&repo, rest),
-                    "DELETE" => self.delete(&repo, rest),
-                    method => self.write(&repo, method, rest),
+                if self.state.repos.contains_key(&repo) {
+                    self.in_repo(&repo, rest)
+                } else {
+                    self.redirect(&repo, rest)
                 }
+            }
+            ["repositories", id, rest @ ..] => {
+                let repo = self.state.repos.values().find(|repo| id.parse() == Ok(repo.id))?.full_name.clone();
+                self.in_repo(&repo, rest)
             }
             _ => None,
         }
+    }
+
+    fn in_repo(&mut self, repo: &str, segments: &[&str]) -> Option<Response> {
+        match self.request.method.as_str() {
+            "GET" => self.read(repo, segments),
+            "DELETE" => self.delete(repo, segments),
+            method => self.write(repo, method, segments),
+        }
+    }
+
+    fn redirect(&self, former_name: &str, rest: &[&str]) -> Option<Response> {
+        let id = self.state.former_names.get(former_name)?;
+        let rest: String = rest.iter().flat_map(|segment| ["/", segment]).collect();
+        let query = self.request.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+        let location = format!("{}{API_PATH}/repositories/{id}{rest}{query}", self.url);
+        let status = if self.request.method == "GET" { 301 } else { 307 };
+        Some(([("location", location)], error(status, "Moved Permanently")).into_response())
     }
 
     fn read(&self, name: &str, segments: &[&str]) -> Option<Response> {
         let repo = &self.state.repos[name];
         let listed = |number| json::pull_in_list(self.state, name, number);
         Some(match segments {
-            [] => reply(200, json::repository(name)),
+            [] => reply(200, json::repository(self.state, name)),
+            ["pulls"] if self.request.query("state") == Some("closed") => {
+                let is_hidden = |merge: &Merge| self.state.lagging.of(merge.serial).list;
+                let mut closed: Vec<_> = repo.pulls.values().filter(|p| !p.open).collect();
+                closed.retain(|p| !p.merge.as_ref().is_some_and(is_hidden));
+                closed.sort_by_key(|p| p.updated_at);
+                self.page(closed.iter().rev().map(|p| listed(p.number)))
+            }
             ["pulls"] => self.page(repo.pulls.values().rev().filter(|p| p.open).map(|p| listed(p.number))),
             ["pulls", number] => {
                 let pull = repo.pulls.get(&number.parse().ok()?)?;
@@ -110,12 +137,15 @@ impl Call<'_> {
             ["pulls", number, "reviews"] => {
                 self.page(repo.pulls.get(&number.parse().ok()?)?.reviews.iter().map(json::review))
             }
-            ["commits", sha, "pulls"] => self.page(
-                repo.pulls
-                    .values()
-                    .filter(|p| p.merge.as_ref().is_some_and(|m| m.commits.iter().any(|c| c == sha)))
-                    .map(|p| listed(p.number)),
-            ),
+            ["commits", sha, "pulls"] => self.pulls_of_commit(name, sha),
+            ["activity"] if self.request.query("ref") == Some("refs%2Fheads%2Fmain") => {
+                let moves = repo.moves.iter().rev().filter(|moved| moved.branch == "main");
+                self.page(moves.filter(|moved| !self.state.lagging.of(moved.serial).log).map(json::branch_activity))
+            }
+            ["issues", number, "timeline"] => {
+                let queued_by = repo.pulls.get(&number.parse().ok()?)?.queued_by.iter();
+                self.page(queued_by.map(|by| json!({ "event": "added_to_merge_queue", "actor": json::user(by) })))
+            }
             ["activity"] => {
                 let number = self.request.query("ref")?.strip_prefix("refs%2Fheads%2Fchange-")?;
                 let pull = repo.pulls.get(&number.parse().ok()?)?;
@@ -147,6 +177,22 @@ impl Call<'_> {
             }
             _ => return None,
         })
+    }
+
+    fn pulls_of_commit(&self, name: &str, sha: &str) -> Response {
+        let repo = &self.state.repos[name];
+        let mut found = Vec::from_iter(repo.synced.get(sha).map(|number| json::parents_pull(self.state, *number, sha)));
+        for pull in repo.pulls.values() {
+            let Some(merge) = pull.merge.as_ref().filter(|merge| merge.commits.iter().any(|one| one == sha)) else {
+                continue;
+            };
+            match self.state.lagging.of(merge.serial).index {
+                None => found.push(json::pull_in_list(self.state, name, pull.number)),
+                Some(200) => {}
+                Some(status) => return error(status, &format!("No commit found for SHA: {sha}")),
+            }
+        }
+        self.page(found.into_iter())
     }
 
     fn write(&mut self, repo: &str, method: &str, segments: &[&str]) -> Option<Response> {
@@ -239,7 +285,9 @@ impl Call<'_> {
         if rest.next().is_none() {
             return response;
         }
-        let next = format!("{}{}?per_page={size}&page={}", self.url, self.request.uri.path(), page + 1);
+        let query = self.request.uri.query().unwrap_or_default().split('&');
+        let kept: String = query.filter(|pair| !pair.starts_with("page=")).flat_map(|pair| [pair, "&"]).collect();
+        let next = format!("{}{}?{kept}page={}", self.url, self.request.uri.path(), page + 1);
         ([("link", format!("<{next}>; rel=\"next\""))], response).into_response()
     }
 }

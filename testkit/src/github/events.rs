@@ -49,7 +49,7 @@ impl Delivery {
 
 /// Queues an event, adding the fields that every payload has.
 pub(super) fn emit(state: &mut State, repo: &str, event: &str, sender: &str, mut payload: Value) {
-    payload["repository"] = json::repository(repo);
+    payload["repository"] = json::repository(state, repo);
     payload["installation"] = json!({ "id": INSTALLATION_ID });
     payload["sender"] = json::user(sender);
     let id = format!("00000000-0000-4000-8000-{:012x}", state.next_id());

@@ -66,6 +66,25 @@ impl Bare {
         bare
     }
 
+    /// Has git answer for `OWNER/REPO` from here, whichever repository had that name before.
+    pub fn serve_as(&self, root: &Path, name: &str) {
+        let link = root.join(format!("{name}.git"));
+        std::fs::create_dir_all(link.parent().expect("an owner")).expect("a folder for the owner");
+        let _ = std::fs::remove_file(&link);
+        std::os::unix::fs::symlink(&self.dir, link).expect("a link to the repository");
+    }
+
+    /// Puts that many empty commits on top of `parent`.
+    pub fn commit_many(&self, reference: &str, parent: &str, count: usize) {
+        let mut script = format!("reset {reference}\nfrom {parent}\n");
+        for _ in 0..count {
+            let (message, time) = unique_message_and_time();
+            let committer = format!("committer writer <writer@example.test> {time} +0000");
+            let _ = writeln!(script, "commit {reference}\n{committer}\ndata {}\n{message}", message.len());
+        }
+        stdout(feed(self.git().args(["fast-import", "--quiet", "--force"]), script.as_bytes()));
+    }
+
     /// Commits `edits` on top of `parent`, points `reference` at the commit and returns it.
     pub fn commit(&self, reference: &str, parent: Option<&str>, edits: &Edits) -> String {
         let (message, time) = unique_message_and_time();

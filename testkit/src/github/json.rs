@@ -3,15 +3,17 @@
 use serde_json::{Value, json};
 
 use super::auth::{APP_ID, APP_LOGIN};
-use super::state::{CheckRun, Comment, Push, Review, State};
+use super::state::{CheckRun, Comment, Move, Push, Review, State, now};
 
 pub(super) fn user(login: &str) -> Value {
     json!({ "login": login, "type": if login.ends_with("[bot]") { "Bot" } else { "User" } })
 }
 
-pub(super) fn repository(full_name: &str) -> Value {
+pub(super) fn repository(state: &State, full_name: &str) -> Value {
+    // Forks and their parents are not kept, and share an ID that no other repository has.
+    let id = state.repos.get(full_name).map_or(1, |repo| repo.id);
     let (owner, name) = full_name.split_once('/').expect("OWNER/REPO");
-    json!({ "name": name, "full_name": full_name, "owner": user(owner), "default_branch": "main" })
+    json!({ "id": id, "name": name, "full_name": full_name, "owner": user(owner), "default_branch": "main" })
 }
 
 pub(super) fn pull(state: &State, repo: &str, number: u64) -> Value {
@@ -23,13 +25,17 @@ pub(super) fn pull(state: &State, repo: &str, number: u64) -> Value {
         "state": if pull.open { "open" } else { "closed" },
         "draft": pull.draft,
         "user": user(&pull.author),
-        "head": { "ref": format!("change-{number}"), "sha": pull.head_sha, "repo": repository(&head_repo) },
-        "base": { "ref": pull.base, "sha": pull.base_sha, "repo": repository(repo) },
+        "head": { "ref": format!("change-{number}"), "sha": pull.head_sha, "repo": repository(state, &head_repo) },
+        "base": { "ref": pull.base, "sha": pull.base_sha, "repo": repository(state, repo) },
+        "commits": pull.commits,
         "merged": merge.is_some(),
         "merged_at": merge.map(|merge| merge.at),
         "merged_by": merge.map(|merge| user(&merge.by)),
         "updated_at": pull.updated_at,
     });
+    if let Some(base) = &pull.stack_base {
+        value["stack"] = json!({ "base": { "ref": base, "sha": state.repos[repo].git.tip(base) } });
+    }
     if !state.omit_merge_commits {
         value["merge_commit_sha"] = json!(merge.and_then(|merge| merge.commits.last()));
     }
@@ -40,9 +46,16 @@ pub(super) fn pull(state: &State, repo: &str, number: u64) -> Value {
 pub(super) fn pull_in_list(state: &State, repo: &str, number: u64) -> Value {
     let mut value = pull(state, repo, number);
     let fields = value.as_object_mut().expect("an object");
+    fields.remove("commits");
     fields.remove("merged");
     fields.remove("merged_by");
     value
+}
+
+/// A merged pull request of the repository that a fork was made from.
+pub(super) fn parents_pull(state: &State, number: u64, commit: &str) -> Value {
+    let base = json!({ "ref": "main", "sha": commit, "repo": repository(state, "upstream/infra") });
+    json!({ "number": number, "state": "closed", "merged_at": now(), "merge_commit_sha": commit, "base": base })
 }
 
 pub(super) fn comment(repo: &str, comment: &Comment) -> Value {
@@ -69,6 +82,13 @@ pub(super) fn review(review: &Review) -> Value {
 
 pub(super) fn activity(push: &Push) -> Value {
     json!({ "actor": user(&push.by), "before": push.before.clone().unwrap_or_else(|| "0".repeat(40)), "after": push.after })
+}
+
+pub(super) fn branch_activity(moved: &Move) -> Value {
+    let mut value = activity(&moved.push);
+    value["activity_type"] = moved.kind.into();
+    value["timestamp"] = json!(moved.at);
+    value
 }
 
 pub(super) fn check_run(check: &CheckRun) -> Value {

@@ -11,6 +11,8 @@ mod git;
 mod installation;
 mod issues;
 mod json;
+mod lag;
+mod landing;
 mod limits;
 mod people;
 mod server;
@@ -29,6 +31,8 @@ pub use events::{Delivery, WEBHOOK_SECRET};
 pub use faults::{Effect, Gate};
 pub use git::Edits;
 pub use issues::Issue;
+pub use lag::Lag;
+pub use landing::MERGE_QUEUE_LOGIN;
 pub use people::{MergeStyle, Pull, Repo};
 pub use state::{CheckRun, Comment, Request};
 

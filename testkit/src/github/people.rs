@@ -8,21 +8,21 @@ use serde_json::json;
 
 use super::events::{emit, emit_comment, emit_pull};
 use super::git::{Bare, Edits, run_in};
-use super::state::{CheckRun, Comment, Merge, PullState, Push, RepoState, Review, State, now};
+use super::state::{CheckRun, Comment, Merge, Move, PullState, Push, RepoState, Review, State, now};
 use super::{Issue, Shared, issues, json};
 
 /// A repository. `admin`, `maintainer`, `writer`, `reviewer` and `second-reviewer` may write to it,
 /// `triager` has the triage role, and everyone else may read.
 #[derive(Clone)]
 pub struct Repo {
-    shared: Arc<Shared>,
-    name: String,
-    git: Bare,
+    pub(super) shared: Arc<Shared>,
+    pub(super) name: String,
+    pub(super) git: Bare,
 }
 
 #[derive(Clone)]
 pub struct Pull {
-    repo: Repo,
+    pub(super) repo: Repo,
     pub number: u64,
 }
 
@@ -35,7 +35,9 @@ pub enum MergeStyle {
 
 impl Repo {
     pub(super) fn create(shared: Arc<Shared>, name: &str, files: &Edits) -> Self {
-        let git = Bare::create(shared.root.path().join(format!("{name}.git")));
+        let id = shared.state().next_id();
+        let git = Bare::create(shared.root.path().join(format!("{id}.git")));
+        git.serve_as(shared.root.path(), name);
         git.commit("refs/heads/main", None, files);
         let roles = [
             ("admin", "admin"),
@@ -46,8 +48,11 @@ impl Repo {
             ("triager", "triage"),
         ];
         let repo = RepoState {
+            id,
             full_name: name.to_owned(),
             git: git.clone(),
+            moves: Vec::new(),
+            synced: BTreeMap::new(),
             roles: roles.map(|(login, role)| (login.to_owned(), role.to_owned())).into(),
             pulls: BTreeMap::new(),
             issues: Vec::new(),
@@ -78,7 +83,7 @@ impl Repo {
     pub fn push(&self, branch: &str, by: &str, edits: &Edits) -> String {
         let before = self.tip(branch);
         let after = self.git.commit(&format!("refs/heads/{branch}"), Some(&before), edits);
-        self.emit_push(&mut self.shared.state(), branch, by, &before, &after);
+        self.emit_push(&mut self.shared.state(), branch, by, "push", &before, &after);
         after
     }
 
@@ -86,32 +91,46 @@ impl Repo {
     pub fn force_push(&self, branch: &str, by: &str, commit: &str) {
         let before = self.tip(branch);
         self.git.point(&format!("refs/heads/{branch}"), commit);
-        self.emit_push(&mut self.shared.state(), branch, by, &before, commit);
+        self.emit_push(&mut self.shared.state(), branch, by, "force_push", &before, commit);
     }
 
-    fn emit_push(&self, state: &mut State, branch: &str, by: &str, before: &str, after: &str) {
+    pub(super) fn emit_push(
+        &self,
+        state: &mut State,
+        branch: &str,
+        by: &str,
+        kind: &'static str,
+        before: &str,
+        after: &str,
+    ) {
+        let push = Push { by: by.to_owned(), before: Some(before.to_owned()), after: after.to_owned() };
+        let moved = Move { branch: branch.to_owned(), kind, push, at: now(), serial: state.next_id() };
+        state.repo(&self.name).moves.push(moved);
         let payload = json!({ "ref": format!("refs/heads/{branch}"), "before": before, "after": after });
         emit(state, &self.name, "push", by, payload);
     }
 
     pub fn open(&self, author: &str, edits: &Edits) -> Pull {
-        self.open_with(author, edits, false)
+        self.open_with(author, "main", edits, false)
     }
 
     pub fn open_from_fork(&self, author: &str, edits: &Edits) -> Pull {
-        self.open_with(author, edits, true)
+        self.open_with(author, "main", edits, true)
     }
 
-    fn open_with(&self, author: &str, edits: &Edits, from_fork: bool) -> Pull {
+    pub(super) fn open_with(&self, author: &str, base: &str, edits: &Edits, from_fork: bool) -> Pull {
         let mut state = self.shared.state();
         let pulls = &mut state.repo(&self.name).pulls;
         let number = pulls.len() as u64 + 1;
-        let base_sha = self.tip("main");
+        let base_sha = self.tip(base);
         let head_sha = self.git.commit(&format!("refs/pull/{number}/head"), Some(&base_sha), edits);
         let pull = PullState {
             number,
             author: author.to_owned(),
-            base: "main".to_owned(),
+            base: base.to_owned(),
+            stack_base: None,
+            commits: 1,
+            queued_by: None,
             pushes: vec![Push { by: author.to_owned(), before: None, after: head_sha.clone() }],
             log_lag: 0.into(),
             base_sha,
@@ -246,7 +265,11 @@ impl Pull {
     fn move_head(&self, by: &str, head: String) {
         let (base, push) =
             (self.base_tip(), Push { by: by.to_owned(), before: Some(self.head()), after: head.clone() });
-        self.with(|pull| pull.pushes.push(push));
+        let commits = self.repo.git.run(&["rev-list", &head, "--not", &base]).lines().count();
+        self.with(|pull| {
+            pull.pushes.push(push);
+            pull.commits = commits;
+        });
         self.change("synchronize", |pull| (pull.head_sha, pull.base_sha) = (head, base));
     }
 
@@ -302,6 +325,7 @@ impl Pull {
         let commit = git.merge(&base, &self.head(), &[&base]);
         let reference = format!("refs/heads/gh-readonly-queue/main/pr-{}-{base}", self.number);
         git.point(&reference, &commit);
+        self.with(|pull| pull.queued_by = Some(by.to_owned()));
         let group =
             json!({ "head_sha": commit, "head_ref": reference, "base_sha": base, "base_ref": "refs/heads/main" });
         let payload = json!({ "action": "checks_requested", "merge_group": group });
@@ -313,15 +337,21 @@ impl Pull {
     pub fn land(&self, by: &str, commits: Vec<String>) -> String {
         let before = self.base_tip();
         let after = commits.last().expect("a commit to land").clone();
-        let mut state = self.repo.shared.state();
-        let pull = state.repo(&self.repo.name).pull(self.number);
-        let branch = pull.base.clone();
+        let (branch, was_queued) = self.with(|pull| (pull.base.clone(), pull.queued_by.is_some()));
         self.repo.git.point(&format!("refs/heads/{branch}"), &after);
-        (pull.open, pull.updated_at) = (false, now());
-        pull.merge = Some(Merge { by: by.to_owned(), at: now(), commits });
-        emit_pull(&mut state, &self.repo.name, self.number, "closed", by);
-        self.repo.emit_push(&mut state, &branch, by, &before, &after);
+        self.mark_merged(by, commits);
+        let kind = if was_queued { "merge_queue_merge" } else { "pr_merge" };
+        self.repo.emit_push(&mut self.repo.shared.state(), &branch, by, kind, &before, &after);
         after
+    }
+
+    pub(super) fn mark_merged(&self, by: &str, commits: Vec<String>) {
+        let mut state = self.repo.shared.state();
+        let serial = state.next_id();
+        let pull = state.repo(&self.repo.name).pull(self.number);
+        (pull.open, pull.updated_at) = (false, now());
+        pull.merge = Some(Merge { by: by.to_owned(), at: now(), commits, serial });
+        emit_pull(&mut state, &self.repo.name, self.number, "closed", by);
     }
 
     pub fn comment(&self, by: &str, body: &str) -> u64 {
@@ -367,7 +397,7 @@ impl Pull {
         act(self.repo.shared.state().repo(&self.repo.name).pull(self.number))
     }
 
-    fn change(&self, action: &str, act: impl FnOnce(&mut PullState)) {
+    pub(super) fn change(&self, action: &str, act: impl FnOnce(&mut PullState)) {
         let author = self.with(|pull| {
             act(pull);
             pull.updated_at = now();

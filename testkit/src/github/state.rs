@@ -12,17 +12,21 @@ use super::faults::Fault;
 use super::git::Bare;
 use super::installation::App;
 use super::issues::Issue;
+use super::lag::Lagging;
 
 #[derive(Default)]
 pub(super) struct State {
     pub app: App,
     pub repos: BTreeMap<String, RepoState>,
+    /// The names that renamed repositories had, with their IDs. Each redirects until another repository takes it.
+    pub former_names: BTreeMap<String, u64>,
     pub tokens: BTreeMap<String, TokenKind>,
     pub teams: BTreeSet<(String, String)>,
     pub outbox: Vec<Delivery>,
     pub requests: Vec<Request>,
     pub faults: Vec<Fault>,
     pub omit_merge_commits: bool,
+    pub lagging: Lagging,
     last_id: u64,
 }
 
@@ -39,8 +43,13 @@ impl State {
 }
 
 pub(super) struct RepoState {
+    pub id: u64,
     pub full_name: String,
     pub git: Bare,
+    /// How each branch has moved, oldest first.
+    pub moves: Vec<Move>,
+    /// The commits that a fork has taken from its parent, each with the parent's pull request.
+    pub synced: BTreeMap<String, u64>,
     pub roles: BTreeMap<String, String>,
     pub pulls: BTreeMap<u64, PullState>,
     pub issues: Vec<Issue>,
@@ -59,6 +68,12 @@ pub(super) struct PullState {
     pub author: String,
     pub base: String,
     pub base_sha: String,
+    /// The branch on which its stack lands, if it is in one.
+    pub stack_base: Option<String>,
+    /// How many commits it has.
+    pub commits: usize,
+    /// Who last added it to the merge queue.
+    pub queued_by: Option<String>,
     pub head_sha: String,
     pub from_fork: bool,
     pub draft: bool,
@@ -77,6 +92,17 @@ pub(super) struct Merge {
     pub at: Timestamp,
     /// The commits that the merge put on the base's first-parent line, oldest first.
     pub commits: Vec<String>,
+    /// When it happened, among all that has an identifier.
+    pub serial: u64,
+}
+
+pub(super) struct Move {
+    pub branch: String,
+    /// GitHub's `activity_type`.
+    pub kind: &'static str,
+    pub push: Push,
+    pub at: Timestamp,
+    pub serial: u64,
 }
 
 pub(super) struct Push {

@@ -31,6 +31,10 @@ pub(super) fn event(name: &str, payload: &Value) {
 
 /// Must be called on one of the runtime's blocking threads.
 pub(super) fn exchange(request: &Incoming, path: &str, response: Response) -> Response {
+    // The description leaves out where a renamed repository's old name leads.
+    if response.status().is_redirection() || path.starts_with("/repositories/") {
+        return response;
+    }
     let (head, body) = response.into_parts();
     let body = tokio::runtime::Handle::current().block_on(to_bytes(body, usize::MAX)).expect("a whole body");
     let parsed = |bytes: &[u8]| serde_json::from_slice::<Value>(bytes).ok();

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::forge::{
-    Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, Login, Merge, PullNumber, PullRequest,
+    Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, ListedMerge, Login, Merge, PullNumber, PullRequest,
     PullReview, PullState, Team,
 };
 use crate::repo::{ObjectId, Remote};
@@ -54,6 +54,8 @@ impl DemoRepository {
             head,
             base_branch: BRANCH.to_owned(),
             base,
+            is_stacked: false,
+            commits: Some(1),
         });
         Ok(number)
     }
@@ -113,6 +115,15 @@ impl Forge for DemoRepository {
     async fn pull_requests_that_merged(&self, commit: &ObjectId) -> Result<Vec<PullNumber>, ForgeError> {
         let made_it = |pull: &&PullRequest| matches!(&pull.state, PullState::Merged(merge) if merge.commit.as_ref() == Some(commit));
         Ok(self.state().pulls.iter().filter(made_it).map(|pull| pull.number).collect())
+    }
+
+    /// The answer above never lags, so there is nothing to add to it.
+    async fn recent_merges(&self) -> Result<Vec<ListedMerge>, ForgeError> {
+        Ok(Vec::new())
+    }
+
+    async fn open_pull_numbers(&self) -> Result<Vec<PullNumber>, ForgeError> {
+        Ok(self.state().pulls.iter().filter(|pull| pull.state == PullState::Open).map(|pull| pull.number).collect())
     }
 
     async fn reviews(&self, _: PullNumber) -> Result<Vec<PullReview>, ForgeError> {

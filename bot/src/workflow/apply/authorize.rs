@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use crate::forge::{Login, Merge, PullRequest};
 use crate::gate::{Authorization, LatestReviews};
-use crate::records::{Located, PullPlans, RecordStore};
+use crate::records::{Located, PullPlans};
 use crate::repo::ObjectId;
 use crate::workflow::context::JobContext;
 use crate::workflow::reviewers::{Pushers, latest_reviews, pushers};
@@ -20,12 +20,12 @@ pub(super) struct Reviewed {
     pub pushers: BTreeSet<Login>,
 }
 
-/// A read that fails is an error here: passing over it would turn a reviewed merge into an unreviewed one.
+/// `plans` are those that the pull request has recorded.
 pub(super) async fn read_reviewed(
     ctx: &JobContext<'_>,
     pull: &PullRequest,
     base: &ObjectId,
-    stores: &[RecordStore],
+    mut plans: Vec<Located<PullPlans>>,
 ) -> anyhow::Result<Reviewed> {
     let Pushers { known: pushers, are_all } = pushers(ctx, pull, base).await?;
     if !are_all {
@@ -34,10 +34,6 @@ pub(super) async fn read_reviewed(
             "GitHub does not say who pushed the head of pull request {}, so their approval counts",
             pull.number
         );
-    }
-    let mut plans = Vec::new();
-    for store in stores {
-        plans.extend(store.locate(store.pull_plans(ctx.repo, pull.number).await?.records));
     }
     if plans.is_empty() {
         return Ok(Reviewed { pushers, ..Reviewed::default() });

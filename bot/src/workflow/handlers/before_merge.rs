@@ -114,7 +114,10 @@ async fn judge_stacks(
             _ if !chosen.is_empty() && !chosen.contains(&stack) => {
                 left_out.insert(stack);
             }
-            None => reasons.push(Refusal::NotPlanned { stack }),
+            None => reasons.push(match command.loaded.unreadable.iter().find(|one| one.path == stack) {
+                Some(one) => Refusal::UnreadableReview { stack, error: one.damage.to_string() },
+                None => Refusal::NotPlanned { stack },
+            }),
             Some((plans, posted)) => {
                 let upstreams = Vec::from_iter(affected.after.iter().filter(|path| left_out.contains(*path)).cloned());
                 reasons.extend(refusals(ctx, command, affected, &upstreams, plans, posted).await?);

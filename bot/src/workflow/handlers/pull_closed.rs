@@ -2,12 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Context;
-
 use crate::engine::PlanMode;
 use crate::forge::{PullNumber, PullRequest, PullState};
 use crate::markers::CommentKey;
-use crate::records::Located;
 use crate::render::still_live;
 use crate::repo::{CommitRange, affected_stacks};
 use crate::workflow::apply::abandoned::report_abandoned_states;
@@ -15,7 +12,9 @@ use crate::workflow::apply::discover::MergeFinder;
 use crate::workflow::apply::{ApplyQueue, apply_own};
 use crate::workflow::comments::{post_job_error, put_comment};
 use crate::workflow::context::{DefaultBranch, JobContext, state_of};
+use crate::workflow::lag::NotKnownYet;
 use crate::workflow::plan::review_stacks;
+use crate::workflow::recorded::RecordedPlans;
 
 pub(in crate::workflow) async fn pull_closed(ctx: &JobContext<'_>, number: PullNumber) -> anyhow::Result<()> {
     let pull = ctx.forge.pull_request(number).await?;
@@ -35,7 +34,7 @@ async fn merged(ctx: &JobContext<'_>, pull: &PullRequest) -> anyhow::Result<()> 
     }
     let mut finder = MergeFinder::new(ctx);
     let update = finder.of_merge(pull, &queue.main).await?;
-    let update = update.with_context(|| format!("{} does not have the merge yet", ctx.default_branch))?;
+    let update = update.ok_or_else(|| NotKnownYet::Merge { branch: ctx.default_branch.to_owned(), pull: pull.number })?;
     let expects_result = affects_a_stack(ctx, &queue.main, &update.range).await?;
     let key = CommentKey::Applied(update.range.after.clone());
     if let Err(error) = apply_own(ctx, &mut queue, finder, vec![update]).await {
@@ -64,15 +63,16 @@ async fn closed_without_landing(ctx: &JobContext<'_>, pull: &PullRequest) -> any
     // A fork's files choose no bucket to read, and a fork holds nothing.
     let branch = if pull.from_fork { tip.clone() } else { ctx.index(&main, &pull.head, PlanMode::Full).await? };
     let mut held = BTreeSet::new();
-    let plans = ctx.pull_plans(&ctx.record_stores(&[&tip, &branch]).await, pull.number).await;
-    for Located { store, record } in &plans {
-        if store.status(&record.location).await?.is_held_by(ctx.repo, pull.number) {
-            held.insert(record.location.clone());
-        } else {
-            store.update_pull_plans(ctx.repo, pull.number, &record.location, |_| None).await?;
+    let stores = ctx.record_stores(&[&tip, &branch]).await;
+    let recorded = RecordedPlans::read(ctx.repo, &stores, pull.number, [&tip, &branch]).await;
+    for (_, location, store) in recorded.stacks() {
+        if store.status(&location).await?.is_held_by(ctx.repo, pull.number) {
+            held.insert(location);
+        } else if recorded.unreadable.iter().all(|one| one.location != location) {
+            store.update_pull_plans(ctx.repo, pull.number, &location, |_| None).await?;
         }
     }
-    let abandoned = report_abandoned_states(ctx, pull, &plans, [&tip, &branch]).await?;
+    let abandoned = report_abandoned_states(ctx, pull, &recorded.plans, [&tip, &branch]).await?;
     held.retain(|location| !abandoned.contains(location));
     if held.is_empty() {
         return Ok(());

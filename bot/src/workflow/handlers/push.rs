@@ -17,7 +17,7 @@ pub(in crate::workflow) async fn branch_moved(ctx: &JobContext<'_>, push: Option
         && ctx.git.contains(&queue.main.tip, after).await?
         && ctx.can_get(before).await?
     {
-        from_event = finder.between(before, after).await?;
+        from_event = finder.between(&queue.main, before, after).await?;
         for update in &mut from_event {
             if let Source::Push(pusher) = &mut update.source {
                 *pusher = Some(by.clone());

@@ -12,6 +12,7 @@ use crate::gate::Rules;
 use crate::render::{Notice, Refusal};
 use crate::workflow::apply::facts::memberships_of;
 use crate::workflow::context::{JobContext, location_of};
+use crate::workflow::recorded::RecordedPlans;
 
 /// With no stack named, it releases only the pull request's own holds.
 pub(super) async fn unlock(
@@ -28,8 +29,8 @@ pub(super) async fn unlock(
     let branch = if pull.from_fork { tip.clone() } else { ctx.index(&main, &pull.head, PlanMode::Full).await? };
     let mut candidates = Vec::new();
     if names.is_empty() {
-        let plans = ctx.pull_plans(&ctx.record_stores(&[&tip, &branch]).await, pull.number).await;
-        candidates.extend(plans.into_iter().map(|one| (one.record.path, one.record.location, one.store)));
+        let stores = ctx.record_stores(&[&tip, &branch]).await;
+        candidates = RecordedPlans::read(ctx.repo, &stores, pull.number, [&tip, &branch]).await.stacks();
     }
     let paths = match named_stacks(names, &tip.stacks.keys().chain(branch.stacks.keys()).cloned().collect()) {
         Ok(paths) => paths,

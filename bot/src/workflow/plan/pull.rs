@@ -12,10 +12,11 @@ use super::PlanRequest;
 use crate::engine::PlanMode;
 use crate::forge::{Comment, ForgeError, PullRequest};
 use crate::markers::{Content, PlanStamp};
-use crate::records::{Located, PullPlans, RecordStore};
+use crate::records::{Located, PullPlans, RecordError, RecordLocation, RecordStore};
 use crate::repo::{ObjectId, Settings, StackIndex, StackPath};
 use crate::workflow::checks::unless_read_only;
 use crate::workflow::context::{DefaultBranch, JobContext};
+use crate::workflow::recorded::{RecordedPlans, UnreadablePlans};
 
 /// The stacks to plan even if nothing in them changed, each with what to replace there.
 pub(in crate::workflow) type RequestedStacks = BTreeMap<StackPath, Vec<ReplaceRequest>>;
@@ -31,6 +32,8 @@ pub(in crate::workflow) struct PullContext {
     /// Empty if nothing is recorded, as for a preview.
     pub stores: Vec<RecordStore>,
     pub plans: Vec<Located<PullPlans>>,
+    pub unreadable: Vec<UnreadablePlans>,
+    pub out_of_reach: BTreeMap<RecordLocation, RecordError>,
 }
 
 impl PullContext {
@@ -50,13 +53,15 @@ impl PullContext {
         if may_reach_aws && !main.settings.plan_only {
             stores = ctx.record_stores(&[&base, head.as_ref().unwrap_or(&base)]).await;
         }
-        let plans = ctx.pull_plans(&stores, pull.number).await;
-        Ok(Self { pull, main, base_tip, mode, base, head, stores, plans })
+        let RecordedPlans { plans, unreadable, out_of_reach } =
+            RecordedPlans::read(ctx.repo, &stores, pull.number, [head.as_ref().unwrap_or(&base), &base]).await;
+        Ok(Self { pull, main, base_tip, mode, base, head, stores, plans, unreadable, out_of_reach })
     }
 
-    /// Those that were asked for earlier, and those of `request`.
+    /// Those that were asked for earlier, or may have been since their record cannot be read, and those of `request`.
     pub fn requested_stacks(&self, request: Option<&PlanRequest>) -> RequestedStacks {
         let mut stacks = requested_stacks(&self.plans, self.head.as_ref().unwrap_or(&self.base));
+        stacks.extend(self.unreadable.iter().map(|one| (one.path.clone(), Vec::new())));
         stacks.extend(request.iter().flat_map(|request| request.stacks.clone()));
         stacks
     }

@@ -15,7 +15,7 @@ use crate::forge::{Comment, PostedAt, RepoName};
 use crate::gate::{Hold, LatestReviews};
 use crate::records::{Cursor, Located, PlanRun, PullPlans, RecordStore};
 use crate::render::{PlanPage, SinceLastPush};
-use crate::repo::{ObjectId, StackIndex, StackPath};
+use crate::repo::{ObjectId, StackIndex, StackPath, plan_only};
 use crate::review::{MergeEffect, Review, StackNotices};
 use crate::workflow::context::{JobContext, location_of, state_of};
 use crate::workflow::reviewers::latest_reviews;
@@ -51,7 +51,7 @@ pub(super) async fn record_plans(
     if entries.is_empty() {
         return Ok(Vec::new());
     }
-    let (reviews, ()) = tokio::join!(ctx.forge.reviews(pull.number), start_cursor(ctx.repo, planned.loaded));
+    let (reviews, ()) = tokio::join!(ctx.forge.reviews(pull.number), start_cursor(ctx, planned.loaded));
     let reviews = reviews?;
     let mut latest = LatestReviews::default();
     if plans.iter().any(|one| one.record.state.replanned().is_some()) {
@@ -109,7 +109,11 @@ async fn entries<'a>(
     for stack in &review.stacks {
         if let Some(state) = state_of(&stack.affected, &planned.loaded.base, planned.head) {
             let plan = stack.outcome.as_ref().ok().map(|annotated| &annotated.exact);
-            let store = ctx.record_store(state).await;
+            // Without the earlier record, an automatic plan would pass for one that a person caused.
+            let store = ctx.record_store(state).await.and_then(|store| match planned.loaded.out_of_reach.get(store.id()) {
+                Some(error) => Err(anyhow::anyhow!(anyhow::Chain::new(error).map(ToString::to_string).collect::<Vec<_>>().join(": "))),
+                None => Ok(store),
+            });
             entries.insert(location_of(state), Entry { path: &stack.affected.path, store, plan, is_affected: true });
         }
     }
@@ -182,7 +186,8 @@ pub(super) async fn void_plans(
 }
 
 /// From its first plan on, the bot answers for every merge, even one whose event is lost.
-async fn start_cursor(repo: &RepoName, loaded: &PullContext) {
+async fn start_cursor(ctx: &JobContext<'_>, loaded: &PullContext) {
+    let (repo, tip) = (ctx.repo, &loaded.main.tip);
     let mut without_cursor = Vec::new();
     for store in &loaded.stores {
         match store.cursor(repo).await {
@@ -191,8 +196,11 @@ async fn start_cursor(repo: &RepoName, loaded: &PullContext) {
             Err(_) => {}
         }
     }
+    // Without a cursor, the first job that applies looks for the same commit.
+    let Ok(under_plan_only) = plan_only::last_start(ctx.git, tip).await else { return };
+    let commit = under_plan_only.as_ref().unwrap_or(tip);
     for store in without_cursor {
-        let start = |cursor: Option<Cursor>| cursor.unwrap_or(Cursor { commit: loaded.main.tip.clone() });
+        let start = |cursor: Option<Cursor>| cursor.unwrap_or(Cursor { commit: commit.clone() });
         // Writing the plans fails in the same way, and the comment then says why.
         let _ = store.update_cursor(repo, start).await;
     }
