@@ -57,6 +57,11 @@ pub struct AnonymousCall<'a> {
 }
 
 impl AnonymousCall<'_> {
+    /// The call's own name, in full.
+    pub(crate) fn instance(&self) -> String {
+        format!("{}{:016x}", self.stem, self.hash)
+    }
+
     /// The resource's name if the call had another hash.
     pub fn name_with(&self, hash: u64) -> ResourceName {
         ResourceName(format!("{}{hash:016x}{}", self.stem, self.rest))

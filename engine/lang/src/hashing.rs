@@ -9,13 +9,30 @@ use siphasher::sip::SipHasher13;
 use crate::ops::Operation;
 use crate::term::{Field, Kind, Source, Term};
 
+/// Carina's hashes give like things one name: a SimHash does so by design, and 32 bits do by chance.
+pub(crate) struct HashedName {
+    /// Carina's.
+    pub usual: String,
+    /// For when another has the usual one too. Any difference in what is hashed changes it.
+    pub exact: String,
+}
+
+impl HashedName {
+    fn of_features(stem: &str, mut features: Vec<u64>) -> Self {
+        features.sort_unstable();
+        let mut exact = SipHasher13::new();
+        features.iter().for_each(|feature| exact.write(&feature.to_le_bytes()));
+        Self { usual: format!("{stem}_{:016x}", sim_hash(&features)), exact: format!("{stem}_{:016x}", exact.finish()) }
+    }
+}
+
 /// `attributes` is a map in the type's shape, and `region` that of the kind's first provider.
 pub(crate) fn resource_name(
     schema: &ResourceType,
     attributes: &Term,
     prefixes: &BTreeMap<String, String>,
     region: Option<&Term>,
-) -> String {
+) -> HashedName {
     let renderer = Renderer { schema: Some(schema) };
     let root = Shape::Struct(StructId::ROOT);
     let region = region.map(|region| ("region", renderer.text(region, &Shape::Json)));
@@ -28,26 +45,27 @@ pub(crate) fn resource_name(
     let written = fields.iter().filter(|field| is_fixed(&field.key));
     let written = written.map(|field| (&*field.key, renderer.text(&field.value, renderer.inside(&root, &field.key))));
     let fixed: BTreeMap<&str, String> = written.chain(prefixes.clone().filter(|(name, _)| is_fixed(name))).collect();
-    let suffix = if fixed.is_empty() {
+    let stem = format!("{}_{}_{}", schema.name.provider(), schema.name.service(), snake(schema.name.resource()));
+    if fixed.is_empty() {
         let mut features: Vec<u64> =
             region.into_iter().chain(prefixes).map(|(name, text)| feature(name, &text)).collect();
         fields.iter().for_each(|field| {
             renderer.flatten(&field.key, &field.value, renderer.inside(&root, &field.key), &mut features)
         });
-        format!("{:016x}", sim_hash(&features))
+        HashedName::of_features(&stem, features)
     } else {
         let texts: Vec<(&str, String)> = region.into_iter().chain(fixed).collect();
-        format!("{:08x}", hash(texts.iter().flat_map(|(name, text)| [*name, text.as_str()])) as u32)
-    };
-    format!("{}_{}_{}_{suffix}", schema.name.provider(), schema.name.service(), snake(schema.name.resource()))
+        let hash = hash(texts.iter().flat_map(|(name, text)| [*name, text.as_str()]));
+        HashedName { usual: format!("{stem}_{:08x}", hash as u32), exact: format!("{stem}_{hash:016x}") }
+    }
 }
 
-pub(crate) fn instance_name(alias: &str, arguments: &[(&str, Term)]) -> String {
+pub(crate) fn instance_name(alias: &str, arguments: &[(&str, Term)]) -> HashedName {
     let mut features = vec![feature("_module", alias)];
     for (name, value) in arguments {
         Renderer { schema: None }.flatten(name, value, &Shape::Json, &mut features);
     }
-    format!("{alias}_{:016x}", sim_hash(&features))
+    HashedName::of_features(alias, features)
 }
 
 fn hash<'a>(texts: impl IntoIterator<Item = &'a str>) -> u64 {

@@ -98,7 +98,12 @@ fn evaluate(
     on_large_stack(|| {
         let mut shared = Shared::new(sources);
         let root = shared.sources.root(dir)?;
-        Evaluator::new(&mut shared, &root, purpose).run(collections)
+        loop {
+            let evaluated = Evaluator::new(&mut shared, &root, purpose).run(collections.clone());
+            if !shared.start_over() {
+                return evaluated;
+            }
+        }
     })
 }
 

@@ -63,16 +63,16 @@ fn families_at(matcher: &Matcher, depth: usize) -> BTreeMap<String, Family> {
     families
 }
 
-fn fixed_in_rows(matcher: &Matcher, rows: &[Address]) -> BTreeSet<Feature> {
+fn written_in_rows(matcher: &Matcher, rows: &[Address]) -> BTreeSet<Feature> {
     let profile = |address: &Address| {
         Some(Profile::of_row(&*matcher.config.loader.catalog.get(&address.ty)?, &matcher.matching.state.rows[address]))
     };
-    rows.iter().filter_map(profile).flat_map(|profile| profile.written).filter(|feature| feature.fixed).collect()
+    rows.iter().filter_map(profile).flat_map(|profile| profile.written).collect()
 }
 
-fn fixed_in_resources(matcher: &Matcher, resources: &[usize]) -> BTreeSet<Feature> {
+fn written_in_resources(matcher: &Matcher, resources: &[usize]) -> BTreeSet<Feature> {
     let profiles = resources.iter().filter_map(|index| profile_of(matcher, *index));
-    profiles.flat_map(|profile| profile.written).filter(|feature| feature.fixed).collect()
+    profiles.flat_map(|profile| profile.written).collect()
 }
 
 fn match_family(matcher: &mut Matcher, stem: &str, family: &Family) {
@@ -85,14 +85,17 @@ fn match_family(matcher: &mut Matcher, stem: &str, family: &Family) {
     let stored: Vec<u64> = family.stored.keys().copied().filter(|hash| !in_use.contains(hash)).collect();
 
     let mut candidates = Vec::new();
-    let held: Vec<_> = stored.iter().map(|hash| fixed_in_rows(matcher, &family.stored[hash].rows)).collect();
+    let held: Vec<_> = stored.iter().map(|hash| written_in_rows(matcher, &family.stored[hash].rows)).collect();
     for (left, call) in calls.iter().enumerate().filter(|_| !stored.is_empty()) {
-        let wanted = fixed_in_resources(matcher, &family.calls[call]);
+        let wanted = written_in_resources(matcher, &family.calls[call]);
         for (right, hash) in stored.iter().enumerate() {
             // Beyond the threshold the distance says nothing, so the last two left match and any more tie.
             let distance = (call ^ family.stored[hash].declared).count_ones().min(NEAREST_STRANGER);
             // What would have to be replaced says more than how alike the arguments are.
-            candidates.push(((wanted.intersection(&held[right]).count(), Reverse(distance)), left, right));
+            let fixed = wanted.intersection(&held[right]).filter(|feature| feature.fixed).count();
+            // A call also gets another hash with no edit, when a second call comes to share its usual one, or stops.
+            let is_unchanged = wanted == held[right];
+            candidates.push(((fixed, is_unchanged, Reverse(distance)), left, right));
         }
     }
     let assignment = assign(candidates);

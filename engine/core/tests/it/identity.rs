@@ -173,3 +173,44 @@ fn module_calls_are_told_apart_by_what_cannot_change() {
         assert_eq!(sorted(stack.steps().await), ["Delete Bucket", "Update Bucket"]);
     });
 }
+
+/// So many equal values that one which differs seldom shows in a SimHash.
+fn common_tags() -> String {
+    (0..120).map(|n| format!("t{n} = 'v' ")).collect()
+}
+
+#[test]
+fn calls_that_hash_alike_come_and_go_and_each_keeps_its_own_objects() {
+    simulate(0, async {
+        let module = "arguments { app: String  shared: map(String) }
+                      let topic = awscc.sns.Topic { display_name = app }";
+        let calls = |numbers: &[usize]| {
+            let call = |n| format!("m {{ app = 'app-{n}'  shared = shared }}\n");
+            let calls: String = numbers.iter().map(call).collect();
+            format!("let m = use {{ source = '../m' }}\nlet shared = {{ {} }}\n{calls}", common_tags())
+        };
+        let usual_name = |n: usize| {
+            let config = crate::model::load_with_modules(&calls(&[n]), &[("m", module.to_owned())]);
+            config.resources[0].address.name.clone()
+        };
+        let mut seen = std::collections::HashMap::new();
+        let (one, twin) = (0..).find_map(|n| Some((seen.insert(usual_name(n), n)?, n))).unwrap();
+
+        let mut stack = Stack::with_module("m", module, &calls(&[one])).await;
+        assert_eq!(stack.write(&calls(&[twin, one])).steps().await, ["Create Topic"]);
+        assert_eq!(stack.write(&calls(&[one, twin])).steps().await, NOTHING);
+        assert_eq!(stack.write(&calls(&[twin])).steps().await, ["Delete Topic"]);
+        assert_eq!(stack.held("sns.Topic", "display_name"), format!("app-{twin}"));
+    });
+}
+
+#[test]
+fn anonymous_resources_that_hash_alike_are_all_made() {
+    simulate(0, async {
+        let topic = |n| format!("awscc.sns.Topic {{ display_name = 'n{n}'  tags = shared }}\n");
+        let topics: String = (0..40).map(topic).collect();
+        let mut stack = Stack::with(&format!("let shared = {{ {} }}\n{topics}", common_tags())).await;
+        assert_eq!(stack.identifiers("sns.Topic").len(), 40);
+        assert_eq!(stack.edit(&topic(7), "").steps().await, ["Delete Topic"]);
+    });
+}

@@ -10,7 +10,7 @@ use crate::graph::{self, Vertex};
 use crate::term::{Pending, Source, Term};
 use crate::tree::Form;
 use crate::{
-    Config, Diagnostic, Diagnostics, LoopId, Mode, Naming, Node, Resource, ResourceId, Span, Value, Wait, WaitId,
+    Address, ResourceName, Config, Diagnostic, Diagnostics, LoopId, Mode, Naming, Node, Resource, ResourceId, Span, Value, Wait, WaitId,
     codes, hashing,
 };
 
@@ -108,6 +108,7 @@ impl Evaluator<'_> {
         if resources.iter().all(|resource| resource.naming == Naming::Bound) {
             return Ok(());
         }
+        let mut exact_names: HashMap<Address, Vec<(usize, String)>> = HashMap::new();
         for node in order {
             let &Node::Resource(ResourceId(id)) = node else { continue };
             let mut configured = |pending: &Pending, _: &Span| Ok(written_value(&pending.source, &own));
@@ -123,8 +124,16 @@ impl Evaluator<'_> {
                 let first = providers.iter().find(|provider| provider.config.kind == resource.address.ty.provider());
                 let region = first.and_then(|provider| provider.region.as_ref());
                 let name = hashing::resource_name(&resource.schema, &own[id], &resource.prefixes, region);
-                resource.address.name = self.resources[id].site.name.binding(&name).current.into();
+                resource.address.name = self.resources[id].site.name.binding(&name.usual).current.into();
+                if resource.mode == Mode::Managed {
+                    exact_names.entry(resource.address.clone()).or_default().push((id, name.exact));
+                }
             }
+        }
+        // Their rows are found by value, so it costs nothing that a name depends on what else is declared.
+        let differ = |namesakes: &Vec<(usize, String)>| namesakes.iter().any(|(_, exact)| *exact != namesakes[0].1);
+        for (id, exact) in exact_names.into_values().filter(differ).flatten() {
+            resources[id].address.name = self.resources[id].site.name.binding(&exact).current.into();
         }
         Ok(())
     }
@@ -141,6 +150,9 @@ impl Evaluator<'_> {
         for resource in resources.iter().filter(|resource| resource.mode == Mode::Managed) {
             let is_final = !is_hashed(resource) || (is_sound && resource.placeholder_for_loop.is_none());
             if let Some(first) = seen.insert(&resource.address, &resource.span).filter(|_| is_final) {
+                if self.report_twin_calls(&resource.address.name) {
+                    continue;
+                }
                 let error = Diagnostic::error(
                     codes::DUPLICATE,
                     format!("two resources are both {} in state", resource.address),
@@ -153,17 +165,26 @@ impl Evaluator<'_> {
             }
         }
         let mut seen = HashMap::new();
-        for deferred in &self.loops {
-            if let Some(first) = seen.insert(&deferred.name, &deferred.span) {
-                let error =
-                    Diagnostic::error(codes::DUPLICATE, format!("two loops are both `{}` in state", deferred.name));
-                self.report.add(
-                    error
-                        .at(&deferred.span)
-                        .help(format!("the other is at {}; name each with `let`", first.location())),
-                );
+        let loops: Vec<_> = self.loops.iter().map(|deferred| (deferred.name.clone(), deferred.span.clone())).collect();
+        for (name, span) in &loops {
+            if let Some(first) = seen.insert(name, span)
+                && !self.report_twin_calls(&name.as_str().into())
+            {
+                let error = Diagnostic::error(codes::DUPLICATE, format!("two loops are both `{name}` in state"));
+                let help = format!("the other is at {}; name each with `let`", first.location());
+                self.report.add(error.at(span).help(help));
             }
         }
+    }
+
+    /// Whether `name` is declared twice because two module calls have one name. Calls that differ get other names in
+    /// the next evaluation, so this error is shown only for those that do not.
+    fn report_twin_calls(&mut self, name: &ResourceName) -> bool {
+        let Some((first, second)) = self.shared.call_names.note_clash(name) else { return false };
+        let message = "two module calls have the same arguments, apart from secrets, and so the same name in state";
+        let help = format!("the other is at {}; give each a name with `let`", first.location());
+        self.report.add(Diagnostic::error(codes::DUPLICATE, message).at(&second).help(help));
+        true
     }
 
     fn warn_of_unused(&mut self) {

@@ -8,6 +8,7 @@ mod access;
 mod annotations;
 mod assembly;
 mod backend;
+mod call_names;
 mod calls;
 mod declarations;
 mod directives;
@@ -66,6 +67,7 @@ const ROOT: InstanceId = InstanceId(0);
 /// What the evaluations of a configuration and of its upstreams have in common.
 pub(crate) struct Shared {
     pub sources: Sources,
+    call_names: call_names::CallNames,
     budget: Budget,
     depth: usize,
     types: HashMap<Arc<str>, Lookup>,
@@ -78,12 +80,19 @@ impl Shared {
     pub fn new(sources: Sources) -> Shared {
         Shared {
             sources,
+            call_names: call_names::CallNames::default(),
             budget: Budget::default(),
             depth: 0,
             types: HashMap::new(),
             stacks: Vec::new(),
             upstreams: HashMap::new(),
         }
+    }
+
+    /// Whether the evaluation that has just ended must be done again. All of them share one budget.
+    pub fn start_over(&mut self) -> bool {
+        self.stacks.clear();
+        self.call_names.start_over()
     }
 }
 

@@ -10,6 +10,7 @@ use super::scope::{Call, Instance, Scope, Site};
 use super::values::not_known;
 use super::{Evaluator, Handle, InstanceId};
 use crate::directory::{Directory, shown};
+use crate::hashing::HashedName;
 use crate::ops::mismatch;
 use crate::term::{Kind, Source, Term};
 use crate::tree::{Argument, Body, Entry, Expression, Name, Output, Requirement};
@@ -124,7 +125,10 @@ impl Evaluator<'_> {
         let naming = if site.is_anonymous { Naming::Anonymous } else { Naming::Bound };
         let site = match naming {
             Naming::Bound => site.clone(),
-            Naming::Anonymous => site.named(site.name.binding(&self.instance_name(name, &arguments, scope)?)),
+            Naming::Anonymous => {
+                let hashed = self.instance_name(name, &arguments, scope)?;
+                self.shared.call_names.choose(site, hashed, &name.span)
+            }
         };
         modules.push(ModuleInstance { name: site.name.current.clone(), naming });
         let call = Call { scope: scope.clone(), arguments, span: name.span.clone() };
@@ -171,7 +175,7 @@ impl Evaluator<'_> {
         given
     }
 
-    fn instance_name(&mut self, alias: &Name, given: &Given, scope: &Scope) -> Result<String, Diagnostic> {
+    fn instance_name(&mut self, alias: &Name, given: &Given, scope: &Scope) -> Result<HashedName, Diagnostic> {
         let mut given: Vec<_> = given.iter().collect();
         given.sort_by_key(|(_, value)| value.span.range.start);
         let values: Vec<(&str, Term)> =

@@ -171,3 +171,15 @@ fn a_module_is_validated_on_its_own_and_never_planned() {
     assert_found(&validate("prefix").err().unwrap().0, &["`delay_seconds` takes an Int"], module);
     assert_found(&carina_lang::load(&loader(module), &dir).err().unwrap().0, &["this directory is a module"], module);
 }
+
+#[test]
+fn two_equal_calls_with_no_let_are_an_error_at_the_calls() {
+    let input = "let m = use { source = '../m' }\nm { app = 'a' }\nm { app = 'a' }\n--- ../m/main.crn
+                 arguments { app: String }
+                 let one = awscc.sns.Topic { display_name = app }
+                 let two = awscc.sns.Topic { display_name = app }";
+    reports(input, &["at `m`: two module calls have the same arguments"]);
+    let error = &diagnostics(input)[0];
+    assert_eq!(error.span.as_ref().unwrap().location().line, 3);
+    assert!(error.help.as_ref().unwrap().contains("main.crn:2"), "{error}");
+}
