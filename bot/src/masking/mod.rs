@@ -7,13 +7,16 @@ mod embedded;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use carina_core::Digest;
 use carina_core::apply::TaskResult;
 use carina_core::plan::{AttrDiff, Object, Plain, Plan, PlanValue};
 use carina_lang::{Part, Step, is_sensitive};
 use carina_schema::{Data, snake};
-use sha2::{Digest as _, Sha256};
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
+use uuid::Uuid;
 
 pub(crate) const MASK: &str = "(secret)";
 /// A shorter value turns up in other text by chance.
@@ -70,6 +73,9 @@ impl Masked {
         }
         for (name, export) in &mut plan.exports {
             masked.walk_both(&mut export.before, &mut export.after, is_sensitive(name));
+        }
+        for wait in &mut plan.waits {
+            masked.walk(&mut wait.expected, is_sensitive_at(None, &wait.path.0));
         }
         masked
     }
@@ -144,6 +150,7 @@ impl Masked {
             PlanValue::String(text) => {
                 Some(PlanValue::String(self.in_json(text).unwrap_or_else(|| self.in_text(text))))
             }
+            PlanValue::Secret(stored) => digest(stored.as_str()),
             PlanValue::Int(number) if sensitive => digest(&number.to_string()),
             PlanValue::Unknown(unknown)
                 if sensitive && unknown.parts().iter().any(|part| matches!(part, Part::Text(_))) =>
@@ -258,9 +265,12 @@ fn is_harmless(text: &str) -> bool {
     text.is_empty() || text.starts_with("arn:") || text.starts_with("{{resolve:") || TIME_UNITS.contains(&text)
 }
 
-/// Equal values stay equal, so that a changed one still shows as changed. The digest is never shown.
+/// Equal values stay equal, so that a changed one still shows as changed. History keeps these digests for good, so their
+/// key ends with the process, and nobody can try a guess against one.
 fn digest(text: &str) -> Option<PlanValue> {
-    Digest::parse(&format!("_secret:argon2:{}", hex::encode(Sha256::digest(text)))).map(PlanValue::Secret)
+    static KEY: LazyLock<Uuid> = LazyLock::new(Uuid::new_v4);
+    let hash = Hmac::<Sha256>::new_from_slice(KEY.as_bytes()).ok()?.chain_update(text).finalize().into_bytes();
+    Digest::parse(&format!("_secret:argon2:{}", hex::encode(hash))).map(PlanValue::Secret)
 }
 
 #[cfg(test)]

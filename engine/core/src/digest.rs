@@ -21,6 +21,10 @@ impl Digest {
         is_digest_text(text).then(|| Self(text.to_owned()))
     }
 
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     /// From Carina's later versions, which tag a digest as one. A kind that is unknown here matches nothing.
     pub(crate) fn from_tagged(digest: &str) -> Data {
         Self::parse(&format!("{MARK}{digest}")).map_or_else(Self::doubtful, |Self(text)| Data::String(text))

@@ -106,7 +106,7 @@ impl Stack {
             let connected = self.connect(&config, options).await?;
             let matching = Arc::new(match_rows(&config, &self.snapshot.state, &connected.context)?);
             if options.refresh == Refresh::Live {
-                self.observe(row_reads(&config, &matching, &connected.context), &connected.clouds).await?;
+                self.observe(&config, row_reads(&config, &matching, &connected.context), &connected.clouds).await?;
             }
             let collections = loop {
                 let state = &self.snapshot.state;
@@ -123,7 +123,7 @@ impl Stack {
                     is_offline_preview: false,
                 };
                 match plan(&inputs)? {
-                    Attempt::Ask(reads) => self.observe(reads, &connected.clouds).await?,
+                    Attempt::Ask(reads) => self.observe(&config, reads, &connected.clouds).await?,
                     Attempt::Expand(collections) => break collections,
                     Attempt::Done(mut executable) => {
                         executable.plan.warnings.extend(self.warnings(&config, context).iter().map(Warning::from));
@@ -185,11 +185,15 @@ impl Stack {
         Ok(self.upstreams.entry(key).or_insert(values).clone())
     }
 
-    pub(crate) async fn observe(&mut self, mut reads: Vec<ReadRequest>, clouds: &[Arc<Cloud>]) -> Result<(), Error> {
+    pub(crate) async fn observe(&mut self, config: &Config, mut reads: Vec<ReadRequest>, clouds: &[Arc<Cloud>]) -> Result<(), Error> {
         let mut asked = HashSet::new();
         reads.retain(|request| !self.observations.0.contains_key(&request.key) && asked.insert(request.key.clone()));
-        let asking: Vec<_> =
-            reads.into_iter().map(|request| ask(Arc::clone(&clouds[request.provider.0]), request)).collect();
+        let start = |request: ReadRequest| {
+            let inputs = if let ReadInput::Inputs(inputs) = &request.input { Some(inputs) } else { None };
+            let redactor = Redactor::of(config, inputs);
+            ask(Arc::clone(&clouds[request.provider.0]), request, redactor)
+        };
+        let asking: Vec<_> = reads.into_iter().map(start).collect();
         let answers: Vec<_> =
             futures::stream::iter(asking).buffer_unordered(MAX_READS_UNDER_WAY).try_collect().boxed().await?;
         self.observations.0.extend(answers);
@@ -254,18 +258,19 @@ pub(crate) fn row_reads(config: &Config, matching: &Matching, context: &PlanCont
     matching.state.rows.iter().filter_map(request).collect()
 }
 
-async fn ask(cloud: Arc<Cloud>, request: ReadRequest) -> Result<(ReadKey, Answer), Error> {
+async fn ask(cloud: Arc<Cloud>, request: ReadRequest, redactor: Redactor) -> Result<(ReadKey, Answer), Error> {
     let found = |attributes| Answer::Found(Arc::new(attributes));
     let answer = match (&request.key.about, &request.input) {
         (ReadSubject::Object(identifier), ReadInput::Row(row)) => {
-            match cloud.read(&request.schema, identifier, &row.attributes).await {
+            let read = cloud.read(&request.schema, identifier, &row.attributes).await;
+            match read.map_err(|error| redacted(error, &redactor)) {
                 Ok(None) if row.may_never_have_been_read() => Ok(Answer::Unreadable(NOT_SHOWN.to_owned())),
                 Ok(attributes) => Ok(attributes.map_or(Answer::Gone, found)),
                 Err(error) if row.partial_read.is_some() => Ok(Answer::Unreadable(error.to_string())),
                 Err(error) => Err(error),
             }
         }
-        (_, ReadInput::Inputs(inputs)) => query(&cloud, &request.schema, inputs).await.map(found),
+        (_, ReadInput::Inputs(inputs)) => query(&cloud, &request.schema, inputs, &redactor).await.map(found),
         (ReadSubject::Query(_), ReadInput::Row(_)) => Ok(Answer::Gone),
     };
     let answer = answer.map_err(|source| Error::Cloud { doing: format!("read {}", request.address), source })?;
@@ -277,10 +282,15 @@ pub(crate) async fn query(
     cloud: &Cloud,
     schema: &carina_schema::ResourceType,
     inputs: &Fields,
+    redactor: &Redactor,
 ) -> Result<carina_schema::Attributes, CloudError> {
     let known = inputs.iter().filter_map(|(name, value)| Some((name.clone(), Value::expose(value).ok()?))).collect();
     cloud
         .query(schema, &known)
         .await
-        .map_err(|error| CloudError { message: Redactor::of([inputs]).redact(&error.message), ..error })
+        .map_err(|error| redacted(error, redactor))
+}
+
+fn redacted(error: CloudError, redactor: &Redactor) -> CloudError {
+    CloudError { message: redactor.redact(&error.message), ..error }
 }

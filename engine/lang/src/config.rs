@@ -31,6 +31,8 @@ pub struct Config {
     pub imports: Vec<Import>,
     pub moves: Vec<Moved>,
     pub removals: Vec<Removed>,
+    /// Each secret as it was before anything was built from it, since a message may quote it alone.
+    pub secrets: Arc<[Value]>,
     pub warnings: Vec<Diagnostic>,
     pub(crate) sources: Sources,
     /// Those that [`Config::expand`] has been given so far.
@@ -62,6 +64,7 @@ impl Config {
             imports: Vec::new(),
             moves: Vec::new(),
             removals: Vec::new(),
+            secrets: Arc::clone(&self.secrets),
             warnings: Vec::new(),
             sources: self.sources.clone(),
             collections: BTreeMap::new(),

@@ -123,3 +123,21 @@ fn every_type_that_is_named_like_storage_holds_data() {
     types.retain(|ty| !carina_bot::gate::holds_data(ty, &Default::default()));
     assert!(types.is_empty(), "{types:?}");
 }
+
+#[test]
+fn history_holds_no_digest_against_which_a_guess_can_be_tried() {
+    use sha2::Digest;
+    let world = World::with(&[("app", &(parameter("db_password", "hunter2hunter2") + &computed("s", "secret('opal')")))]);
+    let mut pending = vec![world.in_bucket("carina-bot/history")];
+    let mut history = String::new();
+    while let Some(path) = pending.pop() {
+        match std::fs::read_dir(&path) {
+            Ok(entries) => pending.extend(entries.map(|entry| entry.unwrap().path())),
+            Err(_) => history += &std::fs::read_to_string(path).unwrap(),
+        }
+    }
+    let state = std::fs::read_to_string(world.in_bucket("app.json")).unwrap();
+    let in_state = state.split('"').find(|text| text.starts_with("_secret:")).unwrap();
+    assert_says(&history, &["db_password", "_secret:"]);
+    assert_omits(&history, &["hunter2", &hex::encode(sha2::Sha256::digest("hunter2hunter2")), in_state]);
+}

@@ -136,7 +136,7 @@ impl<'a> Jobs<'a> {
         };
         let desired = DesiredState::fresh(resource, self.resolve(id)?, order, name_now);
         let request = Request::Create { attributes: known(&desired.fields)? };
-        Ok(self.write(id, &desired, None, &request, Redactor::of([&desired.fields])).await)
+        Ok(self.write(id, &desired, None, &request, Redactor::of(&self.executable.config, [&desired.fields])).await)
     }
 
     async fn update(&self, id: ResourceId, existing: &Existing) -> Attempt {
@@ -196,7 +196,7 @@ impl<'a> Jobs<'a> {
             siblings: existing.siblings.clone(),
         };
         let request = Request::Update { identifier: identifier.clone(), before, after };
-        let redactor = Redactor::of([&desired.fields, &resolved, &current]);
+        let redactor = Redactor::of(&self.executable.config, [&desired.fields, &resolved, &current]);
         Ok(self.write(id, &desired, Some((identifier, &baseline)), &request, redactor).await)
     }
 
@@ -300,7 +300,7 @@ impl<'a> Jobs<'a> {
         let (token, end) = self.deliver(runner, &intent, &request, None).await;
         let desired = Fields::new();
         let redactor =
-            Redactor::of([&mark_secrets(&deletion.attributes, &desired, &stored.attributes, Agreement::Unsure)]);
+            Redactor::of(&self.executable.config, [&mark_secrets(&deletion.attributes, &desired, &stored.attributes, Agreement::Unsure)]);
         let hasher = self.digests.for_row(address);
         ResultRecorder {
             runner,
@@ -341,7 +341,8 @@ impl<'a> Jobs<'a> {
 
     async fn ask(&self, id: ResourceId, inputs: &Fields) -> Result<Attributes, Outcome> {
         let resource = &self.executable.config.resources[id.0];
-        let asking = query(&self.clouds[resource.provider.0], &resource.schema, inputs);
+        let redactor = Redactor::of(&self.executable.config, [inputs]);
+        let asking = query(&self.clouds[resource.provider.0], &resource.schema, inputs, &redactor);
         let answer = self.stop.starting.run_until_cancelled(asking).await.ok_or(Outcome::Skipped { after: None })?;
         answer.map_err(|error| {
             self.note_failure(&self.executable.matching.addresses[id.0], &error);
@@ -406,7 +407,7 @@ impl<'a> Jobs<'a> {
             Ok(observed) => observed.ok_or_else(gone),
             Err(error) => {
                 self.note_failure(&self.executable.matching.addresses[id.0], &error);
-                Err(Outcome::Failed { error: Redactor::of([desired]).redact(&error.to_string()), help: None })
+                Err(Outcome::Failed { error: Redactor::of(&self.executable.config, [desired]).redact(&error.to_string()), help: None })
             }
         }
     }

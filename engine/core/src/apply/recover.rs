@@ -67,7 +67,7 @@ pub(super) async fn recover(
             let is_it =
                 |resource: &&Resource| resource.address.ty == intent.address.ty && resource.address.name == *declared;
             let left_to_others = &config.resources.iter().find(is_it).map(ignored_paths).unwrap_or_default();
-            let (baseline, redactor) = (baseline.as_ref(), Redactor::of([&desired]));
+            let (baseline, redactor) = (baseline.as_ref(), Redactor::of(config, [&desired]));
             let recorder =
                 ResultRecorder { runner, hasher, intent, desired: &desired, baseline, left_to_others, redactor };
             recover_one(&recorder, token, config, options).await

@@ -23,7 +23,7 @@ pub(crate) fn mark_secrets(
     stored: &Attributes,
     agreement: Agreement,
 ) -> Fields {
-    let marker = Marker { redactor: Redactor::of([desired]), agreement };
+    let marker = Marker { redactor: Redactor::of_values([desired]), agreement };
     let mark_attribute = |(name, data): (&String, &Data)| {
         let desired: Vec<_> = desired.get(name).filter(|value| value.holds_secret()).into_iter().collect();
         let stored: Vec<_> = stored.get(name).filter(|data| holds_digest(data)).into_iter().collect();

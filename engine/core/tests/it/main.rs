@@ -9,6 +9,7 @@ mod properties;
 mod replacement;
 mod respelling;
 mod scenario;
+mod secrets;
 mod simulation;
 mod stack;
 mod state_blocks;

@@ -72,6 +72,7 @@ impl Evaluator<'_> {
             imports: blocks.imports,
             moves: blocks.moves,
             removals: blocks.removals,
+            secrets: std::mem::take(&mut self.secrets).into(),
             warnings: Vec::new(),
             sources: self.shared.sources.clone(),
             collections: std::mem::take(&mut self.collections),

@@ -51,10 +51,15 @@ impl Evaluator<'_> {
             let error = wrong_count(builtin.name(), fewest, most, arguments.len(), span);
             return Err(error.help(format!("it is `{}`", builtin.signature())));
         }
-        match builtin {
+        let result = match builtin {
             Builtin::Env | Builtin::Decrypt => self.ask_host(builtin, arguments, span),
             _ => self.operate(Operation::Call(builtin), arguments, span),
+        }?;
+        if matches!(builtin, Builtin::Secret | Builtin::Env | Builtin::Decrypt) && result.is_secret() {
+            self.shared.budget.spend_bytes(result.bytes(), span)?;
+            self.secrets.extend(result.to_value());
         }
+        Ok(result)
     }
 
     fn closure(&mut self, closure: &Term, arguments: Vec<Term>, span: &Span) -> Result<Term, Diagnostic> {

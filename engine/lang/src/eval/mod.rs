@@ -118,6 +118,7 @@ pub(crate) struct Evaluator<'a> {
     providers: Vec<Rc<providers::Declared>>,
     loops: Vec<DeferredLoop>,
     upstreams: Vec<Upstream>,
+    secrets: Vec<Value>,
     missing_providers: HashSet<ProviderKind>,
     declarations: usize,
     /// The definitions that are being evaluated, each waiting for the next.
@@ -143,6 +144,7 @@ impl<'a> Evaluator<'a> {
             providers: Vec::new(),
             loops: Vec::new(),
             upstreams: Vec::new(),
+            secrets: Vec::new(),
             missing_providers: HashSet::new(),
             declarations: 0,
             forcing: Vec::new(),

@@ -88,6 +88,9 @@ impl Cloud {
         if self.quirks.denied.is_some_and(|is_denied| is_denied(request)) {
             return Err(error(ErrorKind::AccessDenied));
         }
+        if self.quirks.throttles_requests {
+            return Err(error(ErrorKind::Throttled));
+        }
         if let Some(&earlier) = self.by_token.get(token) {
             let is_same = sent(&self.operations[earlier].request) == sent(request);
             return if is_same { Ok(earlier) } else { Err(error(ErrorKind::TokenConflict)) };
@@ -127,7 +130,7 @@ impl Cloud {
             return Err(error(ErrorKind::Rejected));
         }
         if let Some(kind) = self.quirks.refusal.as_ref().and_then(|refuse| refuse(self, ty, request)) {
-            return Err(error(kind));
+            return Err(self.quirks.refusal_message.map_or(error(kind), |text| CloudError::new(kind, "Invalid", text)));
         }
         match request {
             Request::Create { attributes } => self.create(ty, invent(ty, attributes.clone(), number)),

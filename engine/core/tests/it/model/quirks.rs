@@ -31,8 +31,12 @@ pub struct Quirks {
     pub failure_after_update: Option<ErrorKind>,
     /// Turns these requests away as they arrive, for want of permission.
     pub denied: Option<fn(&Request) -> bool>,
+    /// Every request is throttled as it arrives.
+    pub throttles_requests: bool,
     /// Fails a request as it comes due.
     pub refusal: Option<Arc<Refusal>>,
+    /// What that failure says.
+    pub refusal_message: Option<&'static str>,
 }
 
 impl Quirks {
