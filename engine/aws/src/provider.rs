@@ -160,6 +160,10 @@ impl Provider for CloudControlProvider {
         }
     }
 
+    fn sends_when_polled(&self, handle: &RequestHandle) -> bool {
+        gateway::Continuation::from_handle(handle).is_some()
+    }
+
     fn kind_apart_from(&self, error: &CloudError, sent: &Attributes) -> ErrorKind {
         kind_apart_from(error, sent)
     }

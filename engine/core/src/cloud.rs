@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use carina_lang::{Code, Diagnostic, ProviderSettings, Span};
 use carina_schema::{Attributes, ResourceType};
@@ -13,9 +14,12 @@ use crate::provider::{
     AccountId, ClientToken, CloudError, Connector, ErrorKind, Identifier, Progress, Provider, Request, RequestHandle,
 };
 use crate::retry::retry_cloud_call;
+use crate::state::lock::Lease;
 
 const FIRST_WINDOW: usize = 24;
 const WIDEST_WINDOW: usize = 128;
+/// For a first attempt, so that thousands of creates do not each read the lock. A retry always reads it.
+const LOCK_TRUSTED_FOR: Duration = Duration::from_secs(1);
 
 /// One account and region.
 pub(crate) struct Cloud {
@@ -73,12 +77,45 @@ impl Cloud {
         ty: &ResourceType,
         request: &Request,
         token: &ClientToken,
+        lease: &Lease,
     ) -> Result<Progress, CallFailure> {
-        self.pacer.call(|| self.provider.submit(ty, request, token)).await
+        self.send(lease, || self.provider.submit(ty, request, token)).await
     }
 
-    pub async fn poll(&self, ty: &ResourceType, handle: &RequestHandle) -> Result<Progress, CloudError> {
-        self.pacer.call(|| self.provider.poll(ty, handle)).await.map_err(|refusal| refusal.error)
+    pub async fn poll(&self, ty: &ResourceType, handle: &RequestHandle, lease: &Lease) -> Result<Progress, CloudError> {
+        let poll = || self.provider.poll(ty, handle);
+        let answer =
+            if self.provider.sends_when_polled(handle) { self.send(lease, poll).await } else { self.pacer.call(poll).await };
+        answer.map_err(|refusal| refusal.error)
+    }
+
+    /// Makes a call that changes the cloud. The lock is checked after the wait for its turn and after each pause, since
+    /// either can outlast it.
+    async fn send<F>(&self, lease: &Lease, call: impl Fn() -> F) -> Result<Progress, CallFailure>
+    where
+        F: Future<Output = Result<Progress, CloudError>>,
+    {
+        let lost = || CloudError::new(ErrorKind::LockLost, "LockLost", "the state's lock was lost, so this run stopped");
+        let (call, was_broken_off) = (&call, &AtomicBool::new(false));
+        let mut max_age = LOCK_TRUSTED_FOR;
+        let attempt = || {
+            let max_age = std::mem::take(&mut max_age);
+            async move {
+                lease.verify(max_age).await;
+                if !lease.is_held() {
+                    return Err(lost());
+                }
+                lease.while_held(call()).await.unwrap_or_else(|| {
+                    was_broken_off.store(true, Ordering::Relaxed);
+                    Err(lost())
+                })
+            }
+        };
+        let answer = self.pacer.call(attempt).await;
+        answer.map_err(|failure| CallFailure {
+            in_doubt: failure.in_doubt || was_broken_off.load(Ordering::Relaxed),
+            ..failure
+        })
     }
 
     pub fn kind_apart_from(&self, error: &CloudError, sent: &Attributes) -> ErrorKind {

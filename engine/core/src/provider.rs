@@ -48,6 +48,11 @@ pub trait Provider: Send + Sync {
 
     async fn poll(&self, ty: &ResourceType, handle: &RequestHandle) -> Result<Progress, CloudError>;
 
+    /// Whether polling may send the next step of an operation that has several.
+    fn sends_when_polled(&self, _handle: &RequestHandle) -> bool {
+        false
+    }
+
     /// A failure's kind can rest on words in its message, which may also quote what was sent. This gives the kind
     /// that it has with those quotations left out.
     fn kind_apart_from(&self, error: &CloudError, _sent: &Attributes) -> ErrorKind {
@@ -163,6 +168,8 @@ pub enum ErrorKind {
     UnknownRequest,
     /// The client token was used for another request.
     TokenConflict,
+    /// The engine did not make the call, or broke it off, since the state's lock is no longer its own.
+    LockLost,
     /// Refused for any other reason that trying again will not change.
     Rejected,
 }
@@ -170,7 +177,8 @@ pub enum ErrorKind {
 impl ErrorKind {
     /// Whether the same call may succeed later, with nothing put right by anyone.
     pub fn may_pass(self) -> bool {
-        matches!(self, Self::Throttled | Self::Transient | Self::Busy | Self::AccessNotReady | Self::NameNotFree)
+        use ErrorKind::*;
+        matches!(self, Throttled | Transient | Busy | AccessNotReady | NameNotFree | LockLost)
     }
 }
 

@@ -104,13 +104,14 @@ impl RequestRunner<'_> {
     }
 
     pub async fn send(&self, purpose: Purpose, request: &Request, token: &ClientToken) -> RequestOutcome {
-        let submitted = self.stop.waiting.run_until_cancelled(self.cloud.submit(self.ty, request, token)).await;
-        match submitted {
+        let submitting = self.cloud.submit(self.ty, request, token, self.writer.lease());
+        match self.stop.waiting.run_until_cancelled(submitting).await {
             None => RequestOutcome::Unsettled(UnknownOutcome::Abandoned),
             Some(Ok(progress)) => self.follow(purpose, progress, token).await,
             Some(Err(refusal)) if refusal.in_doubt || refusal.error.kind == ErrorKind::TokenConflict => {
                 RequestOutcome::Unsettled(UnknownOutcome::NoAnswer(refusal.error))
             }
+            Some(Err(refusal)) if refusal.error.kind == ErrorKind::LockLost => RequestOutcome::NotSent,
             Some(Err(refusal)) => RequestOutcome::Refused(refusal.error),
         }
     }
@@ -149,7 +150,7 @@ impl RequestRunner<'_> {
                 break;
             }
             sleep(pause(retry_after, polls, started.elapsed())).await;
-            progress = match self.cloud.poll(self.ty, &handle).await {
+            progress = match self.cloud.poll(self.ty, &handle, self.writer.lease()).await {
                 Ok(progress) => progress,
                 Err(error) => return RequestOutcome::Unsettled(UnknownOutcome::NoAnswer(error)),
             };

@@ -4,6 +4,7 @@
 //! process that dies holds up the next for a minute and a half at most.
 
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -43,19 +44,67 @@ pub(crate) struct Lock {
 
 /// Says whether the lock is still ours.
 #[derive(Clone)]
-pub(crate) struct Lease(Arc<Mutex<Timestamp>>);
+pub(crate) struct Lease {
+    /// By the wall clock, which goes on while the process or its machine is suspended.
+    expires: Arc<Mutex<Timestamp>>,
+    /// `None` for a run with no lock.
+    stored: Option<Arc<StoredLock>>,
+}
+
+struct StoredLock {
+    store: StateStore,
+    id: String,
+    /// When the last look at it began.
+    looked_at: tokio::sync::Mutex<Instant>,
+}
 
 impl Lease {
     pub fn unlimited() -> Self {
-        Self(Arc::new(Mutex::new(Timestamp::MAX)))
+        Self { expires: Arc::new(Mutex::new(Timestamp::MAX)), stored: None }
+    }
+
+    fn of(store: &StateStore, held: &LockInfo) -> Self {
+        let stored = StoredLock { store: store.clone(), id: held.id.clone(), looked_at: Instant::now().into() };
+        Self { expires: Arc::new(Mutex::new(held.expires)), stored: Some(Arc::new(stored)) }
     }
 
     pub fn is_held(&self) -> bool {
-        Timestamp::now() + MARGIN < *self.0.lock()
+        Timestamp::now() + MARGIN < *self.expires.lock()
     }
 
-    fn set(&self, expires: Timestamp) {
-        *self.0.lock() = expires;
+    /// Reads the lock, unless that was done within `max_age`, since it may have been forced open before its time. Callers
+    /// that arrive during a read share the next one. If it cannot be read, its expiry alone decides.
+    pub async fn verify(&self, max_age: Duration) {
+        let Some(StoredLock { store, id, looked_at }) = self.stored.as_deref() else { return };
+        let asked = Instant::now();
+        let mut looked_at = looked_at.lock().await;
+        if *looked_at + max_age > asked || !self.is_held() {
+            return;
+        }
+        *looked_at = Instant::now();
+        if read(store, &store.lock_key).await.is_ok_and(|found| found.is_none_or(|(holder, _)| holder.id != *id)) {
+            self.lose();
+        }
+    }
+
+    /// Runs `work` only while the lock is ours. It is checked each time the work goes on, and so before each of its calls.
+    pub async fn while_held<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = std::pin::pin!(work);
+        let checked =
+            |context: &mut Context| if self.is_held() { work.as_mut().poll(context).map(Some) } else { Poll::Ready(None) };
+        std::future::poll_fn(checked).await
+    }
+
+    /// A lock that was found to be another's does not come back with the late answer to a renewal.
+    fn extend(&self, until: Timestamp) {
+        let mut expires = self.expires.lock();
+        if *expires != Timestamp::MIN {
+            *expires = until;
+        }
+    }
+
+    fn lose(&self) {
+        *self.expires.lock() = Timestamp::MIN;
     }
 }
 
@@ -81,7 +130,7 @@ impl Lock {
             let pause = Duration::from_millis(fastrand::u64(300..1500)).min(left);
             request.interrupt.run_until_cancelled(sleep(pause)).await.ok_or(Error::Interrupted)?;
         };
-        let lease = Lease(Arc::new(Mutex::new(held.expires)));
+        let lease = Lease::of(store, &held);
         let renewal = tokio::spawn(keep_renewing(store.clone(), held.clone(), lease.clone()));
         let lock = Self { store: store.clone(), id: held.id.clone(), lease, renewal };
         match probe_conditions(store, &held).await {
@@ -203,11 +252,11 @@ async fn keep_renewing(store: StateStore, held: LockInfo, lease: Lease) {
             Ok(Some((holder, version))) if holder.id == held.id => {
                 write(&store, &store.lock_key, &renewed, &Condition::Matches(version)).await
             }
-            Ok(_) => return lease.set(Timestamp::MIN),
+            Ok(_) => return lease.lose(),
             Err(error) => Err(error),
         };
         match outcome {
-            Ok(true) => lease.set(renewed.expires),
+            Ok(true) => lease.extend(renewed.expires),
             // The next round finds out who holds it. Meanwhile the lease runs out by itself.
             Ok(false) => {}
             Err(error) => tracing::warn!(%error, "the lock could not be renewed"),

@@ -15,7 +15,7 @@ use super::journal::{Entry, Intents, JOURNAL_VERSION, Segment, SegmentId};
 use super::lock::Lease;
 use super::snapshot::{Snapshot, Stored};
 use super::{ResourceState, State, format};
-use crate::backend::{BackendError, Condition, StateStore, Version, put_confirmed, with_retry};
+use crate::backend::{BackendError, Condition, StateStore, Version, get_with_retry, put_confirmed, with_retry};
 use crate::error::Error;
 
 /// Readers that know nothing of the journal, such as Carina, are never further behind than this.
@@ -95,6 +95,10 @@ impl StateWriter {
         }
     }
 
+    pub fn lease(&self) -> &Lease {
+        &self.lease
+    }
+
     /// Why no new work may start.
     pub fn trouble(&self) -> Option<String> {
         let lost = || (!self.lease.is_held()).then(|| format!("the lock on {} was lost", self.store.location));
@@ -169,6 +173,7 @@ impl StateWriter {
             // Open intents go first, so that they are there whether or not the state's write lands. An
             // earlier attempt may have left a list that is out of date.
             if !intents.is_empty() || saved.segments.iter().any(|id| id.serial >= serial) {
+                self.check_not_overtaken(saved).await?;
                 self.write_segment(saved, serial, state.lineage.clone(), vec![Entry::StillOpen { intents }]).await?;
             }
             let condition = saved.version.clone().map_or(Condition::Absent, Condition::Matches);
@@ -180,6 +185,16 @@ impl StateWriter {
         self.buffer().state.serial = serial;
         self.sweep(saved, serial).await;
         Ok(())
+    }
+
+    /// A segment's write says nothing of the state. If another holder has written the next one, our list of open intents
+    /// would pass for theirs.
+    async fn check_not_overtaken(&self, saved: &SavedState) -> Result<(), BackendError> {
+        if self.lease.is_held() {
+            return Ok(());
+        }
+        let stored = get_with_retry(&*self.store.backend, &self.store.state_key).await?;
+        if stored.map(|object| object.version) == saved.version { Ok(()) } else { Err(BackendError::ConditionFailed) }
     }
 
     async fn write_segment(

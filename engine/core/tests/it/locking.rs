@@ -72,6 +72,31 @@ fn a_holder_that_loses_the_lock_starts_nothing_more_and_leaves_the_new_lock_alon
 }
 
 #[test]
+fn a_throttled_request_is_not_sent_again_once_the_lock_has_passed_to_another_apply() {
+    simulate(SEED, async {
+        let group = |days: u32| load(&format!("let g = awscc.logs.LogGroup {{ retention_in_days = {days} }}"));
+        let (world, stale, newer) = (World::default(), group(3), group(5));
+        world.apply(&group(1)).await.unwrap();
+        world.get().cloud.quirks.throttles_requests = true;
+        let overtake = async {
+            sleep(Duration::from_secs(3)).await;
+            world.get().store.objects.remove(LOCK_KEY);
+            world.get().cloud.quirks.throttles_requests = false;
+            world.apply(&newer).await.unwrap()
+        };
+        let rescue = tempfile::tempdir().unwrap();
+        let options = ApplyOptions { rescue_dir: rescue.path().to_owned(), ..ApplyOptions::new("tester") };
+        let (overtaken, report) = tokio::join!(world.apply_with(&stale, &options), overtake);
+        let overtaken = overtaken.unwrap();
+        assert_eq!((overtaken.status, report.status), (Status::Failed, Status::Applied));
+        assert!(matches!(overtaken.results[0].outcome, Outcome::Skipped { .. }), "{overtaken:?}");
+        assert_eq!(world.get().cloud.requests().count(), 2);
+        let plan = world.plan(&newer).await.unwrap();
+        assert!(!plan.has_changes() && plan.warnings.is_empty(), "{plan:?}");
+    });
+}
+
+#[test]
 fn a_second_apply_is_refused_or_waits_its_turn() {
     simulate(SEED, async {
         let (world, config) = (slow_world(), load(&chain(3)));
