@@ -79,6 +79,13 @@ fn paragraph(plan: &Plan, change: &Change, colour: Colour) -> String {
         };
         text += &format!("\n      {sign} {:width$} = {}{effect}", line.path, line.value);
     }
+    if let Some(attribute) = change.renamed_for_good() {
+        text += &format!(
+            "\n      {} its {attribute} changes for good, and whatever spells the old one out will break. To keep it, add \
+             `directives {{ delete_before_create = true }}`",
+            paint(colour, AnsiColor::Red, "Caution:")
+        );
+    }
     if change.may_be_respelling {
         text += &format!(
             "\n      {} state does not say what was last written. If you have not edited what forces this, AWS only \

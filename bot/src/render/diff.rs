@@ -55,6 +55,7 @@ enum Kind {
     ReplaceDeleteFirst,
     ReplaceCreateFirst,
     ReplaceUnderTemporaryName,
+    ReplaceUnderLastingName,
     Orphan,
     Deposed,
     Forget,
@@ -179,6 +180,7 @@ impl Shape {
             Action::Replace { order: ReplaceOrder::CreateFirst { temporary_name: None }, .. } => {
                 ("-/+", Kind::ReplaceCreateFirst)
             }
+            Action::Replace { .. } if change.renamed_for_good().is_some() => ("-/+", Kind::ReplaceUnderLastingName),
             Action::Replace { .. } => ("-/+", Kind::ReplaceUnderTemporaryName),
             Action::Delete { reason: DeleteReason::Orphan } => ("-", Kind::Orphan),
             Action::Delete { reason: DeleteReason::Deposed } => ("-", Kind::Deposed),

@@ -53,6 +53,11 @@ pub enum FindingKind<'a> {
         attributes: Vec<&'a AttrPath>,
         dependents: Vec<&'a Address>,
     },
+    /// The old object still has the name when its successor is made, and that cannot be renamed afterwards.
+    RenamesForGood {
+        resource: &'a Address,
+        attribute: &'a str,
+    },
     MayBeRespelling {
         resource: &'a Address,
         diffs: Vec<&'a AttrDiff>,
@@ -125,7 +130,7 @@ impl FindingKind<'_> {
             Self::Destroys(loss) | Self::Replaces { loss, .. } if loss.holds_data => (Level::Danger, 1),
             Self::NotPlanned { .. } => (Level::Danger, 2),
             Self::Exposes { .. } => (Level::Danger, 3),
-            Self::Replaces { .. } | Self::MayBeRespelling { .. } => (Level::Danger, 4),
+            Self::Replaces { .. } | Self::RenamesForGood { .. } | Self::MayBeRespelling { .. } => (Level::Danger, 4),
             Self::Destroys(_) | Self::KeepsDrift { .. } => (Level::Danger, 5),
             Self::NotAccepted { .. } | Self::Held { .. } | Self::Forbidden { .. } | Self::UpstreamNotApplied { .. } => {
                 (Level::Warning, 0)
@@ -208,6 +213,10 @@ impl<'a> StackFindings<'a, '_> {
             let is_in_another_finding = is_removed || !replaced_because_of(change).is_empty();
             if change.destroys() && (note.loses_data || !is_in_another_finding) {
                 self.add_loss(change, note, dependents.get(resource).cloned().unwrap_or_default());
+            }
+            if let Some(attribute) = change.renamed_for_good() {
+                let line = change.location.as_ref().map(SourceLine::Head);
+                self.add_at(line, FindingKind::RenamesForGood { resource, attribute });
             }
             // What the base does not plan is this pull request's own edit.
             if change.may_be_respelling && note.cause != Some(Cause::PullRequest) {

@@ -198,6 +198,7 @@ pub enum Mode {
 pub struct Directives {
     pub prevent_destroy: bool,
     pub create_before_destroy: bool,
+    pub delete_before_create: bool,
     pub force_delete: bool,
     /// The names as state records them. The edges are in [`Resource::depends_on`].
     pub depends_on: Vec<String>,

@@ -14,6 +14,7 @@ mod markers;
 mod merging;
 mod planning;
 mod recovery;
+mod replacing;
 mod rules;
 mod settings_file;
 mod side_doors;

@@ -42,6 +42,8 @@ pub struct JsonChange<'a> {
     moved_from: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     create_before_destroy: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    renamed_for_good: Option<&'a str>,
     before: Option<Fields<'a>>,
     after: Option<Fields<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -171,6 +173,7 @@ impl<'a> From<&'a Change> for JsonChange<'a> {
                 Action::Replace { order, .. } => Some(*order != ReplaceOrder::DeleteFirst),
                 _ => None,
             },
+            renamed_for_good: change.renamed_for_good(),
             before: change.before.as_ref().map(Fields),
             after: change.after.as_ref().map(Fields),
             changed: paths(|_| true),

@@ -277,6 +277,14 @@ impl Change {
         matches!(self.action, Action::Delete { .. } | Action::Replace { .. })
     }
 
+    /// The attribute with the name that the files chose, if the successor gets a random ending there and keeps it.
+    pub fn renamed_for_good(&self) -> Option<&str> {
+        let Action::Replace { order: ReplaceOrder::CreateFirst { temporary_name: Some(name) }, .. } = &self.action else {
+            return None;
+        };
+        (!name.renamed_back).then_some(&name.attribute)
+    }
+
     pub fn is_to_same_object(&self, other: &Self) -> bool {
         self.identifier == other.identifier && self.creation == other.creation
     }

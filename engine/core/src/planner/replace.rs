@@ -2,6 +2,7 @@
 //!
 //! Creating first keeps dependents working, so it is chosen whenever there are any, here or through an
 //! export, and the two objects can exist side by side. Otherwise the old one goes first, and whatever holds it in use goes with it.
+//! `delete_before_create` always asks for that.
 
 use std::collections::BTreeSet;
 
@@ -90,7 +91,7 @@ fn replace_order(planner: &mut Planner, id: ResourceId, desired: &Fields, existi
     let resource = &planner.inputs.config.resources[id.0];
     let is_asked = resource.directives.create_before_destroy;
     let is_used_here = is_asked || planner.depended_on.contains(&id);
-    if !is_used_here && !planner.exported.contains(&id) {
+    if resource.directives.delete_before_create || !is_used_here && !planner.exported.contains(&id) {
         return ReplaceOrder::DeleteFirst;
     }
     let mut dependencies = resource.depends_on.iter().copied().filter_map(as_resource);

@@ -31,11 +31,16 @@ fn error(message: impl Into<String>, span: &Span) -> Diagnostic {
 impl Evaluator<'_> {
     pub(super) fn directives(&mut self, body: &Body, schema: &Arc<ResourceType>, scope: &Scope) -> Directed {
         let mut directed = Directed::default();
+        let mut deletes_first_at = None;
         for (key, expression) in self.written_settings("`directives`", body, DIRECTIVES) {
             match key {
                 "prevent_destroy" => directed.directives.prevent_destroy = self.switch(key, expression, scope),
                 "create_before_destroy" => {
                     directed.directives.create_before_destroy = self.switch(key, expression, scope)
+                }
+                "delete_before_create" => {
+                    directed.directives.delete_before_create = self.switch(key, expression, scope);
+                    deletes_first_at = Some(&expression.span).filter(|_| directed.directives.delete_before_create);
                 }
                 "force_delete" => directed.directives.force_delete = self.switch(key, expression, scope),
                 "provider" => {
@@ -45,6 +50,10 @@ impl Evaluator<'_> {
                 "depends_on" => (directed.directives.depends_on, directed.after) = self.depends_on(expression, scope),
                 _ => self.ignore_changes(expression, schema, &mut directed),
             }
+        }
+        if let Some(span) = deletes_first_at.filter(|_| directed.directives.create_before_destroy) {
+            let conflict = error("`delete_before_create` and `create_before_destroy` ask for opposite orders", span);
+            self.report.add(conflict.help("keep one"));
         }
         directed
     }

@@ -136,6 +136,7 @@ fn a_mistake_in_directives_is_never_ignored() {
         ("directives { prevent_destroy = 'true' }", "takes a Bool"),
         ("directives { prevent_destroy = other.fifo_queue }", "must be known while loading"),
         ("directives { force_delete = true }  directives { force_delete = false }", "one `directives` block"),
+        ("directives { delete_before_create = true  create_before_destroy = true }", "ask for opposite orders"),
         ("directives = { force_delete = true }", "is a block"),
         ("directives { depends_on = ['other'] }", "takes only names"),
         ("directives { depends_on = [other.arn] }", "takes only names"),

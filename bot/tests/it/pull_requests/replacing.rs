@@ -1,0 +1,40 @@
+//! Replacements that change a name, or that stop half way.
+
+use super::world::*;
+
+fn function(code: &str, more: &str) -> String {
+    format!(
+        "let hook = awscc.lambda.Function {{
+           function_name = 'hook'  role = 'arn:aws:iam::123456789012:role/run'  {code}  {more}
+         }}
+         let invoke = awscc.lambda.Permission {{
+           function_name = hook.function_name  action = 'lambda:InvokeFunction'  principal = 'sns.amazonaws.com'
+         }}\n"
+    )
+}
+
+fn identifiers(world: &World, type_name: &str) -> Vec<String> {
+    let all = world.sandbox().resources().unwrap().into_iter();
+    all.filter(|resource| resource.type_name == type_name).map(|resource| resource.identifier).collect()
+}
+
+#[test]
+fn a_name_that_would_change_for_good_is_a_caution_and_the_directive_that_it_names_keeps_it() {
+    let zip = "package_type = 'Zip'  runtime = 'python3.12'  handler = 'a.b'  code = { zip_file = 'pass' }";
+    let image = "package_type = 'Image'  code = { image_uri = '123456789012.dkr.ecr.eu-west-1.amazonaws.com/hook:1' }";
+    let directive = "directives { delete_before_create = true }";
+    let world = World::with(&[("app", &function(zip, ""))]);
+    let pull = world.open(&stack("app", &function(image, "")));
+    let plan = pull.plan();
+    assert_says(plan.split("[!CAUTION]").nth(1).unwrap(), &["**Renames for good**", "`function_name`", directive]);
+    assert_omits(&plan, &["temporary"]);
+
+    pull.push(&stack("app", &function(image, directive)));
+    world.deliver();
+    assert_says(&pull.plan(), &["2 to replace", "deleted, then created"]);
+    assert_omits(&pull.plan(), &["Renames for good"]);
+    world.merge(&pull);
+    assert_says(&pull.last_said(), &[" applied"]);
+    assert_eq!(identifiers(&world, "AWS::Lambda::Function"), ["hook"]);
+    assert_eq!(identifiers(&world, "AWS::Lambda::Permission").len(), 1);
+}
