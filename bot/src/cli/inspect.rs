@@ -60,7 +60,11 @@ pub async fn list(dir: &Path, global: &Global) -> anyhow::Result<Exit> {
     let workspace = Workspace::open(dir, global, Reach::Cloud)?;
     let stack = open_stack(&workspace).await?;
     let state = &stack.snapshot().state;
-    let lines = state.rows.keys().map(ToString::to_string).chain(state.foreign.iter().map(|row| row.label.clone()));
+    let rows = state.rows.iter().flat_map(|(address, row)| {
+        let deposed = row.deposed.iter().map(move |old| format!("{address} (deposed {})", old.identifier));
+        std::iter::once(address.to_string()).chain(deposed)
+    });
+    let lines = rows.chain(state.foreign.iter().map(|row| row.label.clone()));
     terminal::print(&inert(&lines.map(|line| line + "\n").collect::<String>()))?;
     Ok(Exit::Success)
 }

@@ -133,6 +133,9 @@ fn notes(plan: &Plan, change: &Change) -> Vec<String> {
     }
     notes.extend(change.moved_from.as_ref().map(|from| format!("moved from: {from}")));
     notes.extend(change.imported.map(|_| format!("imported from {identifier}")));
+    if change.taken_back {
+        notes.push(format!("takes back {identifier}, which was deposed"));
+    }
     let owner = plan.loops.iter().find(|pending| Some(&pending.name) == change.placeholder_for_loop.as_ref());
     notes.extend(owner.map(|pending| format!("one for each of {}, which is not known yet", pending.collection)));
     notes
@@ -144,6 +147,7 @@ fn totals(plan: &Plan) -> String {
     let parts = [
         (with(|change| change.action == Action::Read), "to read", false),
         (summary.import, "to import", false),
+        (with(|change| change.taken_back), "to take back", false),
         (summary.create, "to add", true),
         (summary.update, "to change", true),
         (summary.replace, "to replace", false),

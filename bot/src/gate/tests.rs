@@ -304,6 +304,7 @@ fn delete(ty: &str, name: &str) -> Change {
         creation: None,
         moved_from: None,
         imported: None,
+        taken_back: false,
         placeholder_for_loop: None,
         before: None,
         after: None,

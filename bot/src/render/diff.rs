@@ -44,11 +44,12 @@ struct Shape {
     origin: Origin,
     moved_from: Option<String>,
     imported: Option<String>,
+    taken_back: Option<String>,
     rows: Vec<Row>,
     hidden_rows: usize,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Kind {
     Plain,
     Vanished,
@@ -57,7 +58,8 @@ enum Kind {
     ReplaceUnderTemporaryName,
     ReplaceUnderLastingName,
     Orphan,
-    Deposed,
+    /// With its identifier, since its address is also that of the object in use.
+    Deposed(String),
     Forget,
     Read,
     LoopTemplate,
@@ -171,6 +173,8 @@ fn rank(change: &Change) -> u8 {
 
 impl Shape {
     fn new(change: &Change, note: &ChangeAnnotations, detail: &Detail) -> Self {
+        let text = |text: &str| one_line(text, detail.line_width);
+        let identifier = || change.identifier.as_ref().map(|identifier| text(&identifier.0));
         let (sign, kind) = match &change.action {
             Action::Create { .. } if change.placeholder_for_loop.is_some() => ("+", Kind::LoopTemplate),
             Action::Create { vanished: true } => ("+", Kind::Vanished),
@@ -183,7 +187,7 @@ impl Shape {
             Action::Replace { .. } if change.renamed_for_good().is_some() => ("-/+", Kind::ReplaceUnderLastingName),
             Action::Replace { .. } => ("-/+", Kind::ReplaceUnderTemporaryName),
             Action::Delete { reason: DeleteReason::Orphan } => ("-", Kind::Orphan),
-            Action::Delete { reason: DeleteReason::Deposed } => ("-", Kind::Deposed),
+            Action::Delete { reason: DeleteReason::Deposed } => ("-", Kind::Deposed(identifier().unwrap_or_default())),
             Action::Delete { .. } => ("-", Kind::Plain),
             Action::Forget => ("!", Kind::Forget),
             Action::Read => ("#", Kind::Read),
@@ -194,7 +198,6 @@ impl Shape {
         let lines = Truncated::of(lines, most);
         let width = path_width(&lines.items);
         let rows = lines.map(|line| Row { text: row_text(&line, width, detail), remark: remark(change, note, &line) });
-        let text = |text: &str| one_line(text, detail.line_width);
         Self {
             sign,
             ty: text(&change.address.ty.to_string()),
@@ -205,7 +208,8 @@ impl Shape {
                 Some(Cause::PullRequest) | None => Origin::Unremarkable,
             },
             moved_from: change.moved_from.as_ref().map(|name| text(name.as_str())),
-            imported: change.imported.and(change.identifier.as_ref()).map(|identifier| text(&identifier.0)),
+            imported: change.imported.and_then(|_| identifier()),
+            taken_back: identifier().filter(|_| change.taken_back),
             rows: rows.items,
             hidden_rows: rows.more,
         }

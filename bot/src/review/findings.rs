@@ -4,7 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use carina_core::plan::{Action, AttrDiff, Cause, Change, Effect, ReplaceReason, Uncovered};
+use carina_core::plan::{Action, AttrDiff, Cause, Change, DeleteReason, Effect, ReplaceReason, Uncovered};
+use carina_core::provider::Identifier;
 use carina_lang::{Address, AttrPath, Location, Reason, Unknown};
 
 use super::{
@@ -112,6 +113,8 @@ pub enum FindingKind<'a> {
 /// An object that is deleted, with or without a successor.
 pub struct Loss<'a> {
     pub resource: &'a Address,
+    /// The object, if it is not the one that the resource goes on with.
+    pub deposed: Option<&'a Identifier>,
     pub holds_data: bool,
     pub cause: Option<Cause>,
     pub has_lookalike: bool,
@@ -247,6 +250,7 @@ impl<'a> StackFindings<'a, '_> {
         let line = note.declared_at.as_ref().map(SourceLine::Base).or(in_head.map(SourceLine::Head));
         let loss = Loss {
             resource: &change.address,
+            deposed: change.identifier.as_ref().filter(|_| change.action == Action::Delete { reason: DeleteReason::Deposed }),
             holds_data: note.loses_data,
             cause: note.cause,
             has_lookalike: note.lookalike.is_some(),

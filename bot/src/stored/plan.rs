@@ -47,6 +47,8 @@ stored_form! {
         creation: Option<Creation>,
         moved_from: Option<ResourceName>,
         imported: Option<Import>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        taken_back: bool,
         #[serde(rename = "template_of")]
         placeholder_for_loop: Option<String>,
         before: Option<BTreeMap<String, Value>>,

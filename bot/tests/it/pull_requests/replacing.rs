@@ -1,5 +1,7 @@
 //! Replacements that change a name, or that stop half way.
 
+use carina_sandbox::{Action, Effect, Fault};
+
 use super::world::*;
 
 fn function(code: &str, more: &str) -> String {
@@ -37,4 +39,31 @@ fn a_name_that_would_change_for_good_is_a_caution_and_the_directive_that_it_name
     assert_says(&pull.last_said(), &[" applied"]);
     assert_eq!(identifiers(&world, "AWS::Lambda::Function"), ["hook"]);
     assert_eq!(identifiers(&world, "AWS::Lambda::Permission").len(), 1);
+}
+
+#[test]
+fn reverting_a_replacement_that_stopped_half_way_takes_the_old_object_back() {
+    let network = |range: &str| {
+        let vpc = format!("let vpc = awscc.ec2.Vpc {{ cidr_block = '{range}' }}\n");
+        stack("app", &(vpc + &computed("id", "vpc.vpc_id")))
+    };
+    let world = World::applied(&network("10.0.0.0/16"));
+    let vpcs = || identifiers(&world, "AWS::EC2::VPC");
+    let old = vpcs().remove(0);
+    world.sandbox().set_faults([Fault::on(Action::Delete, Effect::Fail("InvalidRequest".into()))]).unwrap();
+    let failed = world.open(&network("10.1.0.0/16"));
+    world.merge(&failed);
+    world.sandbox().set_faults([]).unwrap();
+    let new = vpcs().into_iter().find(|vpc| *vpc != old).unwrap();
+
+    let listed = world.run(world.checkout().path(), "state list app").stdout;
+    assert_says(&String::from_utf8(listed).unwrap(), &[&format!("awscc.ec2.Vpc vpc (deposed {old})\n")]);
+    assert_says(&world.open(&added("app", "other")).plan(), &[&format!("# deposed: {old}")]);
+
+    world.writes();
+    let revert = world.open(&network("10.0.0.0/16"));
+    assert_says(&revert.plan(), &[&format!("# takes back {old}"), &format!("**Destroys** `{new}`, a deposed object")]);
+    world.merge(&revert);
+    assert_eq!(world.writes(), ["update id".to_owned(), format!("delete {new}")]);
+    assert_eq!((vpcs(), world.value("id")), (vec![old.clone()], Some(old)));
 }

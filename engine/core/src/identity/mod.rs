@@ -28,6 +28,7 @@ use crate::state::{ResourceState, State};
 
 const STATE_BLOCK: Code = Code("state-block");
 
+#[derive(Clone)]
 pub(crate) struct Matching {
     /// With every move made.
     pub state: State,

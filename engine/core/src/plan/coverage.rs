@@ -99,6 +99,7 @@ fn allows_action(seen: &Change, fresh: &Change) -> bool {
         return matches!(fresh.action, Action::Update | Action::Record);
     }
     if fresh.imported.is_some() && !(seen.imported.is_some() && same_object)
+        || fresh.taken_back && !(seen.taken_back && same_object)
         || fresh.moved_from.is_some() && seen.moved_from != fresh.moved_from
     {
         return false;

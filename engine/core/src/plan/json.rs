@@ -38,6 +38,8 @@ pub struct JsonChange<'a> {
     deposed: bool,
     #[serde(skip_serializing_if = "is_false")]
     imported: bool,
+    #[serde(skip_serializing_if = "is_false")]
+    taken_back: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     moved_from: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -159,6 +161,7 @@ impl<'a> From<&'a Change> for JsonChange<'a> {
                 Action::Forget => "forget",
                 Action::Read => "read",
                 Action::Record if change.imported.is_some() => "import",
+                Action::Record if change.taken_back => "take_back",
                 Action::Record if change.moved_from.is_some() => "move",
                 Action::Record => "directives",
             },
@@ -168,6 +171,7 @@ impl<'a> From<&'a Change> for JsonChange<'a> {
             orphan: change.action == Action::Delete { reason: DeleteReason::Orphan },
             deposed: change.action == Action::Delete { reason: DeleteReason::Deposed },
             imported: change.imported.is_some(),
+            taken_back: change.taken_back,
             moved_from: change.moved_from.as_ref().map(ResourceName::as_str),
             create_before_destroy: match &change.action {
                 Action::Replace { order, .. } => Some(*order != ReplaceOrder::DeleteFirst),

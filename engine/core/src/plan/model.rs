@@ -47,6 +47,8 @@ pub struct Change {
     /// The name that its row had until now.
     pub moved_from: Option<ResourceName>,
     pub imported: Option<Import>,
+    /// The object was deposed, and serves the resource again. The one that had replaced it has a delete of its own.
+    pub taken_back: bool,
     /// The loop of unknown size for whose instances this stands. It is left out of the counts.
     pub placeholder_for_loop: Option<String>,
     /// Everything that the cloud holds now.
@@ -85,7 +87,7 @@ pub enum Action {
     Forget,
     /// A data source that can only be read during the apply.
     Read,
-    /// Only state changes: a move, an import or a directive.
+    /// Only state changes: a move, an import, a directive, or an object that is taken back.
     Record,
 }
 
@@ -121,7 +123,7 @@ pub struct TemporaryName {
 pub enum DeleteReason {
     /// Nothing declares it any more.
     Orphan,
-    /// An earlier replacement left it behind.
+    /// An earlier replacement left it behind, or the object that it replaced is taken back.
     Deposed,
     Destroy,
 }

@@ -51,6 +51,7 @@ fn content(plan: &Plan) -> BTreeMap<String, Vec<serde_json::Value>> {
             change.creation,
             change.moved_from,
             change.imported,
+            change.taken_back,
             change.after,
             diffs(&change.diffs),
             diffs(&change.directives),

@@ -113,7 +113,7 @@ pub(super) fn read_row(
 }
 
 /// A digest is salted with its row's name, so a move must make it anew.
-fn rehashed_row(
+pub(super) fn rehashed_row(
     planner: &Planner,
     address: &Address,
     resource: &Resource,
@@ -271,7 +271,7 @@ fn lasting_values(planner: &Planner, source: &Resource, inputs: &Fields) -> Fiel
 }
 
 /// `None` if this plan may not ask, or has not asked yet.
-fn read_or_request(
+pub(super) fn read_or_request(
     planner: &mut Planner,
     resource: &Resource,
     address: &Address,

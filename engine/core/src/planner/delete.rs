@@ -46,6 +46,7 @@ pub(super) fn plan_deletions(planner: &mut Planner) {
         else {
             continue;
         };
+        let row = &Arc::clone(planner.taken_back.get(address).unwrap_or(row));
         let resource = declared.get(address).copied();
         let force = resource.map_or(row.directives.force_delete, |resource| resource.directives.force_delete);
         let deletion = |identifier: &Identifier, attributes: Attributes, dependencies: &[ResourceName]| Deletion {
@@ -144,6 +145,7 @@ fn undeclared(address: &Address, action: Action, target: AccountRegion) -> Chang
         creation: None,
         moved_from: None,
         imported: None,
+        taken_back: false,
         placeholder_for_loop: None,
         before: None,
         after: None,

@@ -17,6 +17,7 @@ pub(crate) mod resending;
 mod resource;
 mod siblings;
 mod subnets;
+mod take_back;
 mod unique_names;
 
 use std::cell::RefCell;
@@ -49,6 +50,7 @@ use crate::plan::{
     Change, Goal, PendingLoop, Plan, PlanOptions, PlanValue, PlannedExport, PlannedWait, StateStamp, Warning,
 };
 use crate::secrets::Digests;
+use crate::state::ResourceState;
 
 pub(crate) struct Inputs<'a> {
     pub config: &'a Arc<Config>,
@@ -90,6 +92,7 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
         loops: Vec::new(),
         deletions: Vec::new(),
         vanished: Vec::new(),
+        taken_back: HashMap::new(),
         reads: Vec::new(),
         collections: BTreeMap::new(),
         errors: Vec::new(),
@@ -128,6 +131,8 @@ struct Planner<'a> {
     pub loops: Vec<PendingLoop>,
     pub deletions: Vec<Deletion>,
     pub vanished: Vec<carina_lang::Address>,
+    /// The rows that get a deposed object back, as they then are.
+    pub taken_back: HashMap<carina_lang::Address, Arc<ResourceState>>,
     pub reads: Vec<ReadRequest>,
     pub collections: BTreeMap<String, Value>,
     pub errors: Vec<Diagnostic>,
@@ -321,12 +326,16 @@ impl Planner<'_> {
             put_off: Vec::new(),
             warnings: self.warnings.iter().map(Warning::from).collect(),
         };
+        let mut matching = Arc::clone(matching);
+        if !self.taken_back.is_empty() {
+            Arc::make_mut(&mut matching).state.rows.extend(self.taken_back);
+        }
         Ok(Attempt::Done(Box::new(ExecutablePlan {
             plan,
             goal: options.goal,
             config: Arc::clone(config),
             context: (*context).clone(),
-            matching: Arc::clone(matching),
+            matching,
             decisions: self.decisions.into_iter().flatten().collect(),
             waits,
             deletions: self.deletions,

@@ -30,26 +30,20 @@ pub(super) fn decide_replacement(
     let inputs = planner.inputs;
     let resource = &inputs.config.resources[id.0];
     let address = &inputs.matching.addresses[id.0];
-    let forcing: Vec<String> = diffs
-        .iter()
-        .filter(|diff| diff.effect == Effect::ForcesReplacement)
-        .map(|diff| diff.path.to_string())
-        .collect();
-    let parent = deleted_parent(planner, id, desired);
-    let blocks_a_delete =
-        |unknown: &Unknown| origins_of(planner, unknown).any(|origin| must_be_let_go(planner, origin));
-    let (reason, cause) = if !forcing.is_empty() {
-        (ReplaceReason::Attributes, format!("{} cannot change in place", forcing.join(", ")))
-    } else if !diffs.is_empty() && resource.schema.immutable {
-        (ReplaceReason::Immutable, "its type cannot be updated".to_owned())
-    } else if is_requested {
-        (ReplaceReason::Requested, "that was asked for".to_owned())
-    } else if parent.is_some()
-        || holds_reference(&resource.schema, &changed_attributes(desired, diffs), &blocks_a_delete)
-    {
-        (ReplaceReason::Dependency, "it uses a resource that is deleted before it is created again".to_owned())
-    } else {
-        return Ok(None);
+    let reason = match need_to_replace(planner, id, desired, diffs) {
+        None | Some(ReplaceReason::Dependency) if is_requested => ReplaceReason::Requested,
+        Some(reason) => reason,
+        None => return Ok(None),
+    };
+    let cause = match reason {
+        ReplaceReason::Attributes => {
+            let forcing = diffs.iter().filter(|diff| diff.effect == Effect::ForcesReplacement);
+            let paths: Vec<String> = forcing.map(|diff| diff.path.to_string()).collect();
+            format!("{} cannot change in place", paths.join(", "))
+        }
+        ReplaceReason::Immutable => "its type cannot be updated".to_owned(),
+        ReplaceReason::Requested => "that was asked for".to_owned(),
+        ReplaceReason::Dependency => "it uses a resource that is deleted before it is created again".to_owned(),
     };
 
     let refusal = |why: &str| {
@@ -63,12 +57,34 @@ pub(super) fn decide_replacement(
     }
 
     let order = replace_order(planner, id, desired, existing);
+    let parent = deleted_parent(planner, id, desired);
     let unknowns = diffs.iter().filter_map(|diff| diff.after.as_ref()).flat_map(super::PlanValue::unknowns);
     let origins: BTreeSet<ResourceId> =
         unknowns.flat_map(|(_, unknown)| origins_of(planner, unknown).collect::<Vec<_>>()).chain(parent).collect();
     let replaced = origins.into_iter().filter(|origin| order_of(planner, *origin).is_some());
     let follows = replaced.map(|origin| inputs.matching.addresses[origin.0].clone()).collect();
     Ok(Some((Action::Replace { reason, order: order.clone(), follows }, order)))
+}
+
+/// Why an object with these differences cannot stay, whatever anyone has asked for.
+pub(super) fn need_to_replace(
+    planner: &Planner,
+    id: ResourceId,
+    desired: &Fields,
+    diffs: &[AttrDiff],
+) -> Option<ReplaceReason> {
+    let schema = &planner.inputs.config.resources[id.0].schema;
+    let blocks_a_delete =
+        |unknown: &Unknown| origins_of(planner, unknown).any(|origin| must_be_let_go(planner, origin));
+    if diffs.iter().any(|diff| diff.effect == Effect::ForcesReplacement) {
+        Some(ReplaceReason::Attributes)
+    } else if !diffs.is_empty() && schema.immutable {
+        Some(ReplaceReason::Immutable)
+    } else {
+        let must_go = deleted_parent(planner, id, desired).is_some()
+            || holds_reference(schema, &changed_attributes(desired, diffs), &blocks_a_delete);
+        must_go.then_some(ReplaceReason::Dependency)
+    }
 }
 
 /// What it is a part of, as a policy is of its role, if that is deleted and made again under the same

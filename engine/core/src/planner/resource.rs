@@ -10,6 +10,7 @@ use super::executable::stored_directives;
 use super::mismatch::import_would_replace;
 use super::replace::{decide_replacement, deleted_parent};
 use super::resending::{IgnoreInputs, sent_again, warnings_of_resending};
+use super::take_back::take_back;
 use super::{preview, siblings};
 use crate::diff::{Comparison, compare, describe};
 use crate::digest::shows_digest;
@@ -21,7 +22,11 @@ pub(super) fn decide_managed(planner: &mut Planner, id: ResourceId, resolved: Fi
     let resource = &planner.inputs.config.resources[id.0];
     check_plain_text(resource, &resolved)?;
     let is_requested = is_replacement_requested(planner, id);
-    let (vanished, unread) = match find_presence(planner, id, &resolved)? {
+    let presence = find_presence(planner, id, &resolved)?;
+    if !is_requested && let Some(old) = take_back(planner, id, &resolved, &presence) {
+        return decide_existing(planner, id, resolved, old, None, is_requested);
+    }
+    let (vanished, unread) = match presence {
         Presence::Present(existing, imported) => {
             return decide_existing(planner, id, resolved, existing, imported, is_requested);
         }
@@ -78,7 +83,8 @@ fn decide_existing(
     let directives = recorded
         .map(|recorded| directive_diffs(recorded, &stored_directives(inputs.config, resource)))
         .unwrap_or_default();
-    let is_recorded = imported.is_none() && directives.is_empty() && !inputs.matching.moves.contains_key(address);
+    let taken_back = planner.taken_back.contains_key(address);
+    let is_recorded = imported.is_none() && !taken_back && directives.is_empty() && !inputs.matching.moves.contains_key(address);
     if comparison.changed.is_empty() && !is_requested && is_recorded && deleted_parent(planner, id, &resolved).is_none()
     {
         note_drift(planner, id, &desired, &existing);
@@ -128,6 +134,7 @@ fn decide_existing(
         identifier,
         creation: existing.row.creation.clone(),
         imported,
+        taken_back,
         before,
         diffs,
         directives,
@@ -141,7 +148,7 @@ fn decide_existing(
     Ok(Decision { desired, existing: Some(existing), action: planned })
 }
 
-fn shown_diffs(
+pub(super) fn shown_diffs(
     planner: &Planner,
     id: ResourceId,
     comparison: &Comparison,
@@ -189,6 +196,7 @@ pub(super) fn new_change(planner: &Planner, id: ResourceId, action: Action, desi
         creation: None,
         moved_from: inputs.matching.moves.get(address).map(|from| from.name.clone()),
         imported: None,
+        taken_back: false,
         placeholder_for_loop: resource.placeholder_for_loop.map(|owner| inputs.config.loops[owner.0].name.clone()),
         before: None,
         after: Some(inputs.digests.for_row(address).show_all(desired)),

@@ -20,7 +20,7 @@ pub use explicit::Explicit;
 pub use journal::{Intent, Intents, Purpose};
 pub use last_write::LastWrite;
 pub use lock::force_unlock;
-pub use resource::{Deposed, NameOverride, PartialRead, ResourceState, StoredDirectives};
+pub use resource::{Deposed, NameOverride, PartialRead, ResourceState, RowMemory, StoredDirectives};
 pub use snapshot::{Snapshot, Stored, read_exports};
 
 pub use crate::lock_info::LockInfo;

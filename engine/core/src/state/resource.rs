@@ -116,6 +116,25 @@ pub struct Deposed {
     pub provider_instance: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub creation: Option<Creation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Box<RowMemory>>,
+}
+
+/// What a row knew of its object beside the attributes, which it needs again if it takes the object back.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RowMemory {
+    explicit: Explicit,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    prefixes: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    name_overrides: BTreeMap<String, NameOverride>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    write_only_attributes: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unreported: Vec<Vec<String>>,
+    #[serde(skip_serializing_if = "LastWrite::is_empty")]
+    last_write: LastWrite,
 }
 
 impl ResourceState {
@@ -167,7 +186,39 @@ impl ResourceState {
             dependency_bindings: self.dependency_bindings.clone(),
             provider_instance: self.directives.provider_instance.clone(),
             creation: self.creation.clone(),
+            memory: Some(Box::new(RowMemory {
+                explicit: self.explicit.clone(),
+                prefixes: self.prefixes.clone(),
+                name_overrides: self.name_overrides.clone(),
+                write_only_attributes: self.write_only_attributes.clone(),
+                unreported: self.unreported.clone(),
+                last_write: self.last_write.clone(),
+            })),
         })
+    }
+
+    /// The row once `old` is its object again, and the one that it has now is deposed. An object that Carina or an
+    /// earlier release deposed is compared as an import is.
+    pub(crate) fn taking_back(&self, old: &Deposed) -> ResourceState {
+        let unrecorded = || RowMemory { explicit: Explicit::Unrecorded, ..RowMemory::default() };
+        let RowMemory { explicit, prefixes, name_overrides, write_only_attributes, unreported, last_write } =
+            old.memory.as_deref().cloned().unwrap_or_else(unrecorded);
+        let restored = ResourceState {
+            identifier: Some(old.identifier.clone()),
+            attributes: old.attributes.clone(),
+            dependency_bindings: old.dependency_bindings.clone(),
+            creation: old.creation.clone(),
+            explicit,
+            prefixes,
+            name_overrides,
+            write_only_attributes,
+            unreported,
+            last_write,
+            partial_read: None,
+            never_read: false,
+            ..self.clone()
+        };
+        restored.succeeding(Some(self))
     }
 
     pub(crate) fn identifiers(&self) -> impl Iterator<Item = &Identifier> {

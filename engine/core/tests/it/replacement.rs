@@ -118,6 +118,62 @@ fn an_old_object_that_could_not_be_deleted_is_deposed_until_it_can() {
 }
 
 #[test]
+fn a_revert_takes_back_the_deposed_object_and_its_dependents_return_to_it() {
+    simulate_orders(async || {
+        let mut stack = deposed_role().await;
+        let plan = stack.edit("/new/", "/old/").json_plan().await;
+        let change = &plan["changes"][0];
+        assert_eq!((&change["action"], &change["identifier"]), (&json!("take_back"), &json!("worker")));
+        assert_eq!(stack.steps().await, ["Update Parameter", "Delete Role"]);
+        assert_eq!(stack.identifiers("iam.Role"), ["worker"]);
+        assert_eq!(stack.held("ssm.Parameter", "value"), stack.held("iam.Role", "arn"));
+    });
+}
+
+#[test]
+fn a_deposed_object_is_taken_back_in_aws_spelling_and_updated_or_when_its_successor_is_gone() {
+    simulate_orders(async || {
+        let mut stack = Stack::applied(Quirks::all(), &role_and_user().await.source).await;
+        stack.set_quirks(Quirks { denied: Some(|request| matches!(request, Request::Delete { .. })), ..Quirks::all() });
+        stack.edit("/old/", "/new/").apply_and_fail().await;
+        stack.set_quirks(Quirks::all());
+        let done = stack.edit("'/new/'", "'/old/'  max_session_duration = 7200").steps().await;
+        assert_eq!(done, ["Update Role", "Update Parameter", "Delete Role"]);
+
+        let mut stack = deposed_role().await;
+        stack.world.get().cloud.objects.retain(|(path, name), _| path != "iam.Role" || name == "worker");
+        assert_eq!(stack.edit("/new/", "/old/").steps().await, ["Update Parameter"]);
+    });
+}
+
+#[test]
+fn a_deposed_object_is_not_taken_back_if_it_is_gone_has_changed_or_a_new_one_is_asked_for() {
+    simulate(0, async {
+        let mut stack = deposed_role().await;
+        stack.edit("/new/", "/old/");
+        let (gone, changed, protected) = (stack.fork(), stack.fork(), &mut stack.fork());
+        gone.world.get().cloud.objects.remove(&("iam.Role".to_owned(), "worker".to_owned())).unwrap();
+        assert_eq!(gone.changes().await[0], "replace role: path");
+        changed.set_held("iam.Role", "path", json!("/other/"));
+        assert_eq!(changed.changes().await[0], "replace role: path");
+        assert!(stack.steps_replacing("role").await.contains(&"Create Role".to_owned()));
+        protected.edit("'/old/'", "'/old/'  directives { prevent_destroy = true }");
+        assert_says(&protected.refusal().await, &["prevent_destroy"]);
+    });
+}
+
+#[test]
+fn delete_before_create_keeps_the_name_of_what_others_depend_on() {
+    simulate_orders(async || {
+        let mut stack = role_and_user().await;
+        assert_eq!(stack.edit("/old/", "/new/").json_plan().await["changes"][0]["renamed_for_good"], "role_name");
+        stack.edit("'/new/'", "'/new/'  directives { delete_before_create = true }");
+        assert_eq!(stack.steps().await, ["Delete Role", "Create Role", "Update Parameter"]);
+        assert_eq!(stack.identifiers("iam.Role"), ["worker"]);
+    });
+}
+
+#[test]
 fn a_name_that_a_deposed_object_still_has_counts_as_taken() {
     for vanishes in [false, true] {
         simulate_orders(async || {

@@ -187,6 +187,7 @@ fn convert(v21: V21Resource, name_of: &dyn Fn(&Key) -> String) -> Result<Resourc
     let names = |keys: &[Key]| keys.iter().map(name_of).collect::<std::collections::BTreeSet<_>>().into_iter();
     let deposed = v21.deposed.into_iter().map(|old| {
         Ok(Deposed {
+            memory: None,
             key: old.key,
             identifier: old.identifier,
             attributes: decode_all(old.attributes)?,
