@@ -15,8 +15,7 @@ pub const DECLARATIONS: usize = 100_000;
 /// One value, in which each element counts for [`ELEMENT_BYTES`] beside its text.
 pub const VALUE_BYTES: usize = 4 << 20;
 pub const ELEMENT_BYTES: usize = 32;
-/// State holds about two levels of JSON for each of these, and JSON readers stop at 128.
-pub const VALUE_DEPTH: usize = 56;
+pub const VALUE_DEPTH: usize = carina_schema::Data::MAX_DEPTH;
 /// A key that becomes part of a name in state.
 pub const KEY_BYTES: usize = 1024;
 /// Expressions that wait for one another, as in a chain of `let`s that each use the next.

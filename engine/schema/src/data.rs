@@ -23,6 +23,26 @@ pub enum Data {
 }
 
 impl Data {
+    /// Records hold two levels of JSON for each of these, and JSON readers stop at 128.
+    pub const MAX_DEPTH: usize = 56;
+
+    /// How many lists and maps lie around its innermost part.
+    pub fn depth(&self) -> usize {
+        match self {
+            Data::List(items) => items.iter().map(|item| 1 + item.depth()).max().unwrap_or(0),
+            Data::Map(map) => map.values().map(|value| 1 + value.depth()).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
+    /// Turns a value that is too deep to be stored into its JSON text. Refusing what AWS already holds would leave no way
+    /// to change or delete it.
+    pub fn limit_depth(&mut self) {
+        if self.depth() > Self::MAX_DEPTH {
+            *self = Data::String(self.to_json().to_string());
+        }
+    }
+
     /// `None` for null.
     pub fn from_json(json: &Json) -> Option<Data> {
         Nullable::deserialize(json).ok()?.0

@@ -17,7 +17,10 @@ impl ResourceType {
     /// The attributes of a resource as read. Properties that the schema lacks are dropped.
     pub fn attributes_from(&self, properties: &Json) -> Attributes {
         match self.to_user(&Shape::Struct(StructId::ROOT), properties) {
-            Some(Data::Map(attributes)) => attributes,
+            Some(Data::Map(mut attributes)) => {
+                attributes.values_mut().for_each(Data::limit_depth);
+                attributes
+            }
             _ => Attributes::new(),
         }
     }

@@ -6,6 +6,7 @@ mod before_merge;
 mod command_line;
 mod commands;
 mod comment;
+mod depth;
 mod disclosure;
 mod gate;
 mod loops;

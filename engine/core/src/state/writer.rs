@@ -170,6 +170,7 @@ impl StateWriter {
         };
         state.serial = serial;
         let written = async {
+            let body = format::encode_readable(&state).map_err(unreadable)?;
             // Open intents go first, so that they are there whether or not the state's write lands. An
             // earlier attempt may have left a list that is out of date.
             if !intents.is_empty() || saved.segments.iter().any(|id| id.serial >= serial) {
@@ -177,7 +178,7 @@ impl StateWriter {
                 self.write_segment(saved, serial, state.lineage.clone(), vec![Entry::StillOpen { intents }]).await?;
             }
             let condition = saved.version.clone().map_or(Condition::Absent, Condition::Matches);
-            put_confirmed(&*self.store.backend, &self.store.state_key, &format::encode(&state), &condition).await
+            put_confirmed(&*self.store.backend, &self.store.state_key, &body, &condition).await
         };
         saved.version = Some(written.await.inspect_err(|_| self.buffer().behind = true)?);
         saved.durable = recorded;
@@ -210,6 +211,7 @@ impl StateWriter {
         let segment =
             Segment { format_version: JOURNAL_VERSION, lineage, write_id: uuid::Uuid::new_v4().to_string(), entries };
         let body = serde_json::to_vec(&segment).map_err(|error| BackendError::Failed(error.to_string()))?;
+        serde_json::from_slice::<Segment>(&body).map_err(unreadable)?;
         put_confirmed(&*self.store.backend, &id.key(&self.store.state_key), &body, &Condition::Absent).await.map(drop)
     }
 
@@ -235,4 +237,8 @@ impl StateWriter {
     fn buffer(&self) -> MutexGuard<'_, Buffer> {
         self.buffer.lock()
     }
+}
+
+fn unreadable(error: serde_json::Error) -> BackendError {
+    BackendError::Failed(format!("it could not be read back ({error}), so what is stored was left as it is"))
 }

@@ -9,13 +9,21 @@ use carina_schema::{Data, DocumentShape, Shape, Struct};
 
 use super::{Conformer, MAX_DIAGNOSTICS, wanted};
 use crate::diagnostic::closest;
+use crate::limits::{self, VALUE_DEPTH};
 use crate::term::Term;
 use crate::{Diagnostic, Span, Step, codes};
 
 impl Conformer<'_> {
     pub(super) fn document_text(&mut self, value: &Term, text: &str, document: &DocumentShape) -> Term {
-        if let Err(violation) = self.schema.parse_document(document, text) {
-            return self.checked(value, [violation]);
+        let parsed = match self.schema.parse_document(document, text) {
+            Ok(parsed) => parsed,
+            Err(violation) => return self.checked(value, [violation]),
+        };
+        let is_read_as_data = !document.sent_as_text || *document.content != Shape::Json;
+        if is_read_as_data && self.path.len().saturating_sub(1) + parsed.depth() > VALUE_DEPTH {
+            let message =
+                format!("the JSON of {} is nested deeper than the limit of {VALUE_DEPTH} levels", self.subject());
+            return self.refuse(limits::exceeded(message, &value.span).help("make it flatter"), value);
         }
         if !document.sent_as_text {
             self.check_parsed_text(value, text);

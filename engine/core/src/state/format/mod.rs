@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{Explicit, ForeignRow, ResourceState, State};
+use crate::digest::holds_digest;
 
 pub const WRITTEN_VERSION: u32 = 10;
 pub const LATER_VERSION: u32 = 21;
@@ -149,6 +150,16 @@ pub fn encode(state: &State) -> Vec<u8> {
     })
 }
 
+/// The same, unless it could not be read again. A state that nobody can open is worse than one that is behind its journal.
+pub fn encode_readable(state: &State) -> Result<Vec<u8>, serde_json::Error> {
+    let body = encode(state);
+    let document: Document<&RawValue> = serde_json::from_slice(&body)?;
+    for row in &document.resources[..state.rows.len()] {
+        serde_json::from_str::<ResourceState>(row.get())?;
+    }
+    Ok(body)
+}
+
 fn upgrade(mut row: ResourceState, key: RowKey, version: u32, ty: &ResourceType) -> ResourceState {
     if let (..=5, Some(keys)) = (version, key.desired_keys) {
         row.explicit = Explicit::Struct { children: keys.into_iter().map(|key| (key, Explicit::Leaf)).collect() };
@@ -166,6 +177,10 @@ fn upgrade(mut row: ResourceState, key: RowKey, version: u32, ty: &ResourceType)
         for (name, value) in attributes {
             if let Some(field) = ty.attribute(name) {
                 respell(ty, &field.shape, value);
+            }
+            // In a text, a digest would no longer say that its place is secret.
+            if !holds_digest(value) {
+                value.limit_depth();
             }
         }
     }
