@@ -1,5 +1,6 @@
 //! Reads file contents through one long-lived `git cat-file --batch`.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
@@ -12,6 +13,8 @@ use super::git::git;
 pub(super) struct Blobs {
     git_dir: PathBuf,
     batch: Mutex<Option<Batch>>,
+    /// Those that could not be read, and have not been fetched again since.
+    damaged: Mutex<BTreeSet<ObjectId>>,
 }
 
 struct Batch {
@@ -22,7 +25,7 @@ struct Batch {
 
 impl Blobs {
     pub fn new(git_dir: PathBuf) -> Self {
-        Self { git_dir, batch: Mutex::default() }
+        Self { git_dir, batch: Mutex::default(), damaged: Mutex::default() }
     }
 
     pub fn read(&self, id: &ObjectId, limit: usize) -> io::Result<Vec<u8>> {
@@ -30,9 +33,25 @@ impl Blobs {
         // A process that has failed or stopped in mid-answer is not put back.
         let running = slot.take().and_then(|mut batch| matches!(batch.child.try_wait(), Ok(None)).then_some(batch));
         let mut batch = running.map_or_else(|| self.spawn(), Ok)?;
-        let content = batch.read(id, limit)?;
+        let content = batch.read(id, limit).map_err(|error| {
+            if error.kind() == io::ErrorKind::FileTooLarge {
+                return error;
+            }
+            self.damaged.lock().insert(id.clone());
+            io::Error::other(format!("its git object {id} is damaged or missing; fetch the repository afresh"))
+        })?;
         *slot = Some(batch);
         Ok(content)
+    }
+
+    pub fn damaged(&self) -> BTreeSet<ObjectId> {
+        self.damaged.lock().clone()
+    }
+
+    /// The running process has not seen the new copies, so the next read starts another.
+    pub fn note_repaired(&self, repaired: &BTreeSet<ObjectId>) {
+        self.batch.lock().take();
+        self.damaged.lock().retain(|id| !repaired.contains(id));
     }
 
     fn spawn(&self) -> io::Result<Batch> {
@@ -50,7 +69,7 @@ impl Batch {
         let mut header = String::new();
         self.answers.read_line(&mut header)?;
         let size = header.trim_end().split_once(" blob ").and_then(|(_, size)| size.parse::<usize>().ok());
-        let size = size.ok_or_else(|| io::Error::other(format!("git cannot read the object {id}")))?;
+        let size = size.ok_or(io::ErrorKind::InvalidData)?;
         if size > limit {
             return Err(io::ErrorKind::FileTooLarge.into());
         }

@@ -1,5 +1,6 @@
 //! Runs git on a bare cache or on the user's own repository.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
@@ -63,6 +64,10 @@ pub enum GitError {
     Failed { command: String, message: String },
     #[error("{0:?} is not the name of a git object")]
     NotAnId(String),
+    #[error("the git object {0} is damaged or missing in the bot's cache; the next attempt fetches it afresh")]
+    Damaged(ObjectId),
+    #[error("cannot repair the git cache {}; delete it", .0.display())]
+    CannotRepair(PathBuf, #[source] std::io::Error),
 }
 
 /// Where to fetch from.
@@ -119,10 +124,38 @@ impl Repository {
         let mut refspecs = vec![format!("+{reference}:{local}")];
         refspecs.extend(commits.iter().map(ToString::to_string));
         let _fetching = self.fetching.lock().await;
+        let damaged = self.blobs.damaged();
+        if !damaged.is_empty() {
+            self.repair(remote, &refspecs, &damaged).await?;
+        }
+        self.fetch_with(&[], remote, &refspecs).await?;
+        self.resolve(&local).await
+    }
+
+    /// git never asks again for an object that it believes it has. So all is fetched into an empty repository, whose pack
+    /// then joins ours: git reads another copy of an object where one is damaged. Other jobs can go on meanwhile.
+    async fn repair(&self, remote: &Remote, refspecs: &[String], damaged: &BTreeSet<ObjectId>) -> Result<(), GitError> {
+        tracing::warn!("the git cache has a damaged object, so the repository is fetched afresh");
+        let failed = |error| GitError::CannotRepair(self.git_dir.clone(), error);
+        let scratch = tempfile::tempdir_in(&self.git_dir).map_err(failed)?;
+        let as_one_pack = ["-c", "fetch.unpackLimit=1", "-c", "maintenance.auto=false"];
+        Self::bare(scratch.path()).await?.fetch_with(&as_one_pack, remote, refspecs).await?;
+        let objects = self.git_dir.join("objects");
+        move_packs(&scratch.path().join("objects/pack"), &objects.join("pack")).map_err(failed)?;
+        for id in damaged {
+            // It has no file of its own if it was packed, or missing.
+            let _ = std::fs::remove_file(objects.join(&id.0[..2]).join(&id.0[2..]));
+        }
+        self.blobs.note_repaired(damaged);
+        Ok(())
+    }
+
+    async fn fetch_with(&self, settings: &[&str], remote: &Remote, refspecs: &[String]) -> Result<(), GitError> {
         let mut command = Command::from(git(&self.git_dir));
+        command.args(settings);
         command.args(["-c", "credential.helper=", "-c", "http.lowSpeedLimit=1000", "-c", "http.lowSpeedTime=60"]);
         command.args(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]);
-        command.args(["--", &remote.url]).args(&refspecs).env("GIT_TERMINAL_PROMPT", "0");
+        command.args(["--", &remote.url]).args(refspecs).env("GIT_TERMINAL_PROMPT", "0");
         if let Some(token) = &remote.token {
             // Only this process's environment holds the token: no argument and no file does.
             let basic = BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
@@ -130,8 +163,7 @@ impl Repository {
             command.env("GIT_CONFIG_KEY_0", format!("http.{}.extraHeader", remote.url));
             command.env("GIT_CONFIG_VALUE_0", format!("Authorization: Basic {basic}"));
         }
-        checked(&["fetch"], finish(&mut command).await?)?;
-        self.resolve(&local).await
+        checked(&["fetch"], finish(&mut command).await?).map(drop)
     }
 
     /// The commit that a revision such as `main` or `HEAD~2` names.
@@ -216,6 +248,14 @@ impl Repository {
     async fn output(&self, args: &[&str]) -> Result<Output, GitError> {
         finish(Command::from(git(&self.git_dir)).args(args)).await
     }
+}
+
+/// git finds a pack by its index, so that comes last.
+fn move_packs(from: &Path, to: &Path) -> std::io::Result<()> {
+    let mut names = std::fs::read_dir(from)?.map(|entry| Ok(entry?.file_name())).collect::<std::io::Result<Vec<_>>>()?;
+    names.sort_by_key(|name| Path::new(name).extension().is_some_and(|ending| ending == "idx"));
+    std::fs::create_dir_all(to)?;
+    names.iter().try_for_each(|name| std::fs::rename(from.join(name), to.join(name)))
 }
 
 /// From lines of a commit and its parents. The very first commit is no step.

@@ -1,6 +1,6 @@
 //! Finds the stacks of a tree.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -56,12 +56,15 @@ impl StackIndex {
     /// `loader` is used for all but its files. `cache` must only ever see one kind of host.
     pub fn new(tree: Arc<Tree>, loader: &Loader, settings: &Settings, cache: &SummaryCache) -> Self {
         let loader = Loader { files: tree.clone(), ..loader.clone() };
-        let stacks = tree
+        let mut stacks: BTreeMap<_, _> = tree
             .source_dirs()
             .filter(|dir| !settings.excludes(dir))
             .map(|dir| (StackPath::new(dir), cache.summarise(&tree, &loader, dir)))
-            .filter(|(_, summary)| summary.is_stack)
+            .filter(|(_, summary)| summary.is_stack || summary.may_be_stack)
             .collect();
+        // What cannot be read counts as a stack, so that it fails by name. A module fails in the stacks that use it.
+        let modules: BTreeSet<_> = stacks.values().flat_map(|stack| &stack.modules).map(|dir| StackPath::new(dir)).collect();
+        stacks.retain(|path, summary| summary.is_stack || !modules.contains(path));
         Self { tree, loader, stacks }
     }
 

@@ -169,7 +169,9 @@ fn differences(base: &StackIndex, old: &StackPath, head: &StackIndex, new: &Stac
         }
     }
     if own_files_same {
-        let lost = before.upstreams.iter().filter(|dir| !after.upstreams.contains(dir) || !head.tree.has_sources(dir));
+        // One that was missing already is no reason to fail every other change.
+        let has_gone = |dir| !head.tree.has_sources(dir) && base.tree.fingerprint(dir) != head.tree.fingerprint(dir);
+        let lost = before.upstreams.iter().filter(|dir| !after.upstreams.contains(dir) || has_gone(dir));
         because.extend(lost.map(|dir| PlannedBecause::Reads(StackPath::new(dir))));
     }
     because

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use carina_lang::Files;
+use carina_lang::{FILE_BYTES, Files, is_source};
 use sha2::{Digest, Sha256};
 
 use super::blobs::Blobs;
-use super::{GitError, ObjectId};
+use super::{GitError, ObjectId, SETTINGS_FILE};
 
 const MAX_LINKS: usize = 40;
 const LONGEST_LINK: usize = 4096;
@@ -18,18 +18,31 @@ pub struct Tree {
     /// The root is the empty path.
     dirs: HashMap<PathBuf, BTreeMap<String, Entry>>,
     blobs: Arc<Blobs>,
+    /// The first of its objects that git could not read.
+    damaged: OnceLock<ObjectId>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "it is in the git submodule `{}`, at commit {}, and submodules are not fetched; copy the files into this repository",
+    path.display(),
+    commit.short()
+)]
+struct InSubmodule {
+    path: PathBuf,
+    commit: ObjectId,
 }
 
 enum Entry {
     Dir,
     File(ObjectId),
     Link(ObjectId),
-    Submodule,
+    Submodule(ObjectId),
     /// Kept, because skipping a file would plan its resources as deletions.
     NameNotUtf8,
 }
 
-/// Changes whenever the `.crn` files of a directory do.
+/// Changes whenever the `.crn` files of a directory do, or the submodule that they are in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Fingerprint([u8; 32]);
 
@@ -45,7 +58,7 @@ impl Tree {
                 Some("040000") => Entry::Dir,
                 _ if str::from_utf8(record).is_err() => Entry::NameNotUtf8,
                 Some("120000") => Entry::Link(id()?),
-                Some("160000") => Entry::Submodule,
+                Some("160000") => Entry::Submodule(id()?),
                 _ => Entry::File(id()?),
             };
             if matches!(entry, Entry::Dir) {
@@ -54,7 +67,23 @@ impl Tree {
             let (dir, name) = path.rsplit_once('/').unwrap_or(("", path));
             dirs.entry(dir.into()).or_default().insert(name.to_owned(), entry);
         }
-        Ok(Self { dirs, blobs })
+        Ok(Self { dirs, blobs, damaged: OnceLock::new() })
+    }
+
+    /// Fails if git could not give a file that was asked for, or the settings. What has been made of the tree may then
+    /// lack a stack or a rule.
+    pub fn check_intact(&self) -> Result<(), GitError> {
+        // Any other failure is for whoever parses the settings to report.
+        let _ = self.read(Path::new(SETTINGS_FILE), FILE_BYTES);
+        self.damaged.get().map_or(Ok(()), |id| Err(GitError::Damaged(id.clone())))
+    }
+
+    fn blob(&self, id: &ObjectId, limit: usize) -> io::Result<Vec<u8>> {
+        let read = self.blobs.read(id, limit);
+        if read.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::FileTooLarge) {
+            self.damaged.get_or_init(|| id.clone());
+        }
+        read
     }
 
     /// Every directory that directly holds a `.crn` file.
@@ -68,7 +97,7 @@ impl Tree {
 
     fn sources(&self, dir: &Path) -> impl Iterator<Item = &String> {
         let entries = self.dirs.get(dir).into_iter().flatten();
-        entries.filter(|(name, entry)| name.ends_with(".crn") && !matches!(entry, Entry::Dir)).map(|(name, _)| name)
+        entries.filter(|(name, entry)| is_source(name) && !matches!(entry, Entry::Dir)).map(|(name, _)| name)
     }
 
     pub(super) fn has_sources(&self, dir: &Path) -> bool {
@@ -77,11 +106,17 @@ impl Tree {
 
     pub(super) fn fingerprint(&self, dir: &Path) -> Fingerprint {
         let mut hash = Sha256::new();
+        let submodule = |error: &io::Error| Some(error.get_ref()?.downcast_ref::<InSubmodule>()?.commit.clone());
+        if let Some(commit) = self.resolve(dir).err().as_ref().and_then(submodule) {
+            hash.update(commit.as_str());
+        }
         for name in self.sources(dir) {
             hash.update(name);
             hash.update(b"\0");
-            if let Ok((_, Entry::File(id))) = self.resolve(&dir.join(name)) {
-                hash.update(id.as_str());
+            match self.resolve(&dir.join(name)) {
+                Ok((_, Entry::File(id))) => hash.update(id.as_str()),
+                Ok(_) => {}
+                Err(error) => hash.update(error.to_string()),
             }
             hash.update(b"\0");
         }
@@ -113,11 +148,11 @@ impl Tree {
                 }
                 Entry::Link(id) => {
                     links += 1;
-                    let target = self.blobs.read(id, LONGEST_LINK)?;
+                    let target = self.blob(id, LONGEST_LINK)?;
                     pending.extend(steps(Path::new(&*String::from_utf8_lossy(&target)))?);
                 }
-                Entry::Submodule => {
-                    return Err(io::Error::other("it is in a submodule, and submodules are not fetched"));
+                Entry::Submodule(commit) => {
+                    return Err(io::Error::other(InSubmodule { path: real.join(step), commit: commit.clone() }));
                 }
                 Entry::NameNotUtf8 => return Err(io::Error::other("its name is not UTF-8; rename it")),
                 entry => {
@@ -160,7 +195,7 @@ impl Files for Tree {
 
     fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
         match self.resolve(path)? {
-            (_, Entry::File(id)) => self.blobs.read(id, limit),
+            (_, Entry::File(id)) => self.blob(id, limit),
             _ => Err(io::ErrorKind::IsADirectory.into()),
         }
     }

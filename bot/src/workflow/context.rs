@@ -98,6 +98,7 @@ impl<'a> JobContext<'a> {
         let tip = self.fetch(self.default_branch, commits).await?;
         let tree = self.git.tree(&tip).await?;
         let read = Settings::read(&*tree);
+        tree.check_intact()?;
         let settings_error = read.as_ref().err().cloned();
         let mut settings = read.unwrap_or_default();
         settings.plan_only = plan_only::is_on(self.git, &tip, &tree).await?;
@@ -127,6 +128,7 @@ impl<'a> JobContext<'a> {
         }
         let tree = if *id == main.tip { main.tree.clone() } else { self.git.tree(id).await? };
         let index = Arc::new(self.engine.index(tree, &main.settings, mode).await);
+        index.tree.check_intact()?;
         main.indexes.lock().insert(key, index.clone());
         Ok(index)
     }

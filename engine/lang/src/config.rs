@@ -77,6 +77,8 @@ impl Config {
 pub struct StackSummary {
     /// It has a `provider` or `backend` block.
     pub is_stack: bool,
+    /// No such block was found, and one may be in what could not be read or parsed.
+    pub may_be_stack: bool,
     /// `None` if it could not be evaluated.
     pub backend: Option<BackendConfig>,
     /// The directories of the modules that it uses, at any depth.

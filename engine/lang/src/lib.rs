@@ -73,7 +73,7 @@ pub fn summarise(loader: &Loader, dir: &Path) -> StackSummary {
         let root = shared.sources.root(dir)?;
         Ok(Evaluator::new(&mut shared, &root, Purpose::Survey).summarise())
     });
-    outlined.unwrap_or_default()
+    outlined.unwrap_or_else(|_| StackSummary { may_be_stack: true, ..StackSummary::default() })
 }
 
 pub struct Validated {

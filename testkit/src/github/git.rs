@@ -31,6 +31,11 @@ impl Edits {
         self.blob("120000", path, target)
     }
 
+    pub fn submodule(mut self, path: &str, commit: &str) -> Self {
+        let _ = writeln!(self.script, "M 160000 {commit} {}", quoted(path));
+        self
+    }
+
     /// Removes a file or a whole directory.
     pub fn remove(mut self, path: &str) -> Self {
         let _ = writeln!(self.script, "D {}", quoted(path));

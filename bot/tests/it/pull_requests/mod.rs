@@ -21,4 +21,5 @@ mod settings_file;
 mod side_doors;
 mod simulation;
 mod stored_formats;
+mod unreadable;
 mod world;

@@ -35,7 +35,7 @@ pub struct Bot {
     pub workflow: Workflow,
     pub forge: GitHub,
     pub runtime: tokio::runtime::Runtime,
-    _cache: TempDir,
+    pub cache: TempDir,
 }
 
 impl World {
@@ -199,7 +199,7 @@ impl Bot {
         let forge = GitHub { transport, credentials, server_url: github.url(), repo: repo.clone(), id: Default::default() };
         let policy = policy.unwrap_or_else(|| Arc::new(AmbientAccess::new(Arc::new(cloud.clone()))));
         let opening = Workflow::open(repo, cache.path(), policy, cloud.catalog().clone(), runs_as);
-        Self { workflow: runtime.block_on(opening).unwrap(), forge, runtime, _cache: cache }
+        Self { workflow: runtime.block_on(opening).unwrap(), forge, runtime, cache }
     }
 
     pub fn handle(&self, event: &Event) -> anyhow::Result<Handled> {

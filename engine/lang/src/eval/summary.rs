@@ -44,11 +44,17 @@ impl Evaluator<'_> {
         }
         StackSummary {
             is_stack: root.is_stack,
+            may_be_stack: is_damaged && !root.is_stack && !root.is_module() && may_hide_a_stack(&root),
             backend,
             modules: modules.into_iter().collect(),
             upstreams: upstreams.into_iter().collect(),
         }
     }
+}
+
+/// An unclosed comment or string swallows the blocks that follow it, and their words are then all that shows.
+fn may_hide_a_stack(root: &Directory) -> bool {
+    root.is_incomplete || root.files.iter().any(|file| ["provider", "backend"].iter().any(|word| file.text.contains(word)))
 }
 
 /// A directory that is gone is still read from, so deleting it affects the stack.
