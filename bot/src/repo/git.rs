@@ -252,7 +252,8 @@ impl Repository {
 
 /// git finds a pack by its index, so that comes last.
 fn move_packs(from: &Path, to: &Path) -> std::io::Result<()> {
-    let mut names = std::fs::read_dir(from)?.map(|entry| Ok(entry?.file_name())).collect::<std::io::Result<Vec<_>>>()?;
+    let mut names =
+        std::fs::read_dir(from)?.map(|entry| Ok(entry?.file_name())).collect::<std::io::Result<Vec<_>>>()?;
     names.sort_by_key(|name| Path::new(name).extension().is_some_and(|ending| ending == "idx"));
     std::fs::create_dir_all(to)?;
     names.iter().try_for_each(|name| std::fs::rename(from.join(name), to.join(name)))

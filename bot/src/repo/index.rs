@@ -63,7 +63,8 @@ impl StackIndex {
             .filter(|(_, summary)| summary.is_stack || summary.may_be_stack)
             .collect();
         // What cannot be read counts as a stack, so that it fails by name. A module fails in the stacks that use it.
-        let modules: BTreeSet<_> = stacks.values().flat_map(|stack| &stack.modules).map(|dir| StackPath::new(dir)).collect();
+        let modules: BTreeSet<_> =
+            stacks.values().flat_map(|stack| &stack.modules).map(|dir| StackPath::new(dir)).collect();
         stacks.retain(|path, summary| summary.is_stack || !modules.contains(path));
         Self { tree, loader, stacks }
     }

@@ -250,7 +250,10 @@ impl<'a> StackFindings<'a, '_> {
         let line = note.declared_at.as_ref().map(SourceLine::Base).or(in_head.map(SourceLine::Head));
         let loss = Loss {
             resource: &change.address,
-            deposed: change.identifier.as_ref().filter(|_| change.action == Action::Delete { reason: DeleteReason::Deposed }),
+            deposed: change
+                .identifier
+                .as_ref()
+                .filter(|_| change.action == Action::Delete { reason: DeleteReason::Deposed }),
             holds_data: note.loses_data,
             cause: note.cause,
             has_lookalike: note.lookalike.is_some(),

@@ -84,8 +84,11 @@ impl Cloud {
 
     pub async fn poll(&self, ty: &ResourceType, handle: &RequestHandle, lease: &Lease) -> Result<Progress, CloudError> {
         let poll = || self.provider.poll(ty, handle);
-        let answer =
-            if self.provider.sends_when_polled(handle) { self.send(lease, poll).await } else { self.pacer.call(poll).await };
+        let answer = if self.provider.sends_when_polled(handle) {
+            self.send(lease, poll).await
+        } else {
+            self.pacer.call(poll).await
+        };
         answer.map_err(|refusal| refusal.error)
     }
 
@@ -95,7 +98,8 @@ impl Cloud {
     where
         F: Future<Output = Result<Progress, CloudError>>,
     {
-        let lost = || CloudError::new(ErrorKind::LockLost, "LockLost", "the state's lock was lost, so this run stopped");
+        let lost =
+            || CloudError::new(ErrorKind::LockLost, "LockLost", "the state's lock was lost, so this run stopped");
         let (call, was_broken_off) = (&call, &AtomicBool::new(false));
         let mut max_age = LOCK_TRUSTED_FOR;
         let attempt = || {

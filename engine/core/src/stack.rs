@@ -185,7 +185,12 @@ impl Stack {
         Ok(self.upstreams.entry(key).or_insert(values).clone())
     }
 
-    pub(crate) async fn observe(&mut self, config: &Config, mut reads: Vec<ReadRequest>, clouds: &[Arc<Cloud>]) -> Result<(), Error> {
+    pub(crate) async fn observe(
+        &mut self,
+        config: &Config,
+        mut reads: Vec<ReadRequest>,
+        clouds: &[Arc<Cloud>],
+    ) -> Result<(), Error> {
         let mut asked = HashSet::new();
         reads.retain(|request| !self.observations.0.contains_key(&request.key) && asked.insert(request.key.clone()));
         let start = |request: ReadRequest| {
@@ -285,10 +290,7 @@ pub(crate) async fn query(
     redactor: &Redactor,
 ) -> Result<carina_schema::Attributes, CloudError> {
     let known = inputs.iter().filter_map(|(name, value)| Some((name.clone(), Value::expose(value).ok()?))).collect();
-    cloud
-        .query(schema, &known)
-        .await
-        .map_err(|error| redacted(error, redactor))
+    cloud.query(schema, &known).await.map_err(|error| redacted(error, redactor))
 }
 
 fn redacted(error: CloudError, redactor: &Redactor) -> CloudError {

@@ -17,8 +17,15 @@ pub const PROVIDER_SETTINGS: &[&str] = &[
 pub const ASSUME_ROLE_SETTINGS: &[&str] = &["role_arn", "session_name", "external_id", "duration"];
 pub const WAIT_SETTINGS: &[&str] = &["until", "timeout", "depends_on"];
 pub const DIRECTIVES_BLOCK: &str = "directives";
-pub const DIRECTIVES: &[&str] =
-    &["prevent_destroy", "create_before_destroy", "delete_before_create", "force_delete", "depends_on", "provider", "ignore_changes"];
+pub const DIRECTIVES: &[&str] = &[
+    "prevent_destroy",
+    "create_before_destroy",
+    "delete_before_create",
+    "force_delete",
+    "depends_on",
+    "provider",
+    "ignore_changes",
+];
 /// Each kind with its settings.
 pub const BACKENDS: &[(&str, &[&str])] =
     &[("local", &["path"]), ("s3", &["bucket", "key", "region", "encrypt", "kms_key_id", "auto_create"])];

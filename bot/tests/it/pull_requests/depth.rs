@@ -6,7 +6,8 @@ use carina_testkit::github::Edits;
 use super::world::*;
 
 fn rule(pattern: &str) -> Edits {
-    Edits::new().write("app/rule.crn", &format!("let r = awscc.events.Rule {{ name = 'r'  event_pattern = {pattern} }}\n"))
+    Edits::new()
+        .write("app/rule.crn", &format!("let r = awscc.events.Rule {{ name = 'r'  event_pattern = {pattern} }}\n"))
 }
 
 fn json(depth: usize) -> String {

@@ -127,7 +127,8 @@ fn every_type_that_is_named_like_storage_holds_data() {
 #[test]
 fn history_holds_no_digest_against_which_a_guess_can_be_tried() {
     use sha2::Digest;
-    let world = World::with(&[("app", &(parameter("db_password", "hunter2hunter2") + &computed("s", "secret('opal')")))]);
+    let world =
+        World::with(&[("app", &(parameter("db_password", "hunter2hunter2") + &computed("s", "secret('opal')")))]);
     let mut pending = vec![world.in_bucket("carina-bot/history")];
     let mut history = String::new();
     while let Some(path) = pending.pop() {

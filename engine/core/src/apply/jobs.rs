@@ -299,8 +299,10 @@ impl<'a> Jobs<'a> {
         let runner = self.runner(deletion.provider, &deletion.schema);
         let (token, end) = self.deliver(runner, &intent, &request, None).await;
         let desired = Fields::new();
-        let redactor =
-            Redactor::of(&self.executable.config, [&mark_secrets(&deletion.attributes, &desired, &stored.attributes, Agreement::Unsure)]);
+        let redactor = Redactor::of(
+            &self.executable.config,
+            [&mark_secrets(&deletion.attributes, &desired, &stored.attributes, Agreement::Unsure)],
+        );
         let hasher = self.digests.for_row(address);
         ResultRecorder {
             runner,
@@ -407,7 +409,10 @@ impl<'a> Jobs<'a> {
             Ok(observed) => observed.ok_or_else(gone),
             Err(error) => {
                 self.note_failure(&self.executable.matching.addresses[id.0], &error);
-                Err(Outcome::Failed { error: Redactor::of(&self.executable.config, [desired]).redact(&error.to_string()), help: None })
+                Err(Outcome::Failed {
+                    error: Redactor::of(&self.executable.config, [desired]).redact(&error.to_string()),
+                    help: None,
+                })
             }
         }
     }

@@ -281,7 +281,8 @@ impl Change {
 
     /// The attribute with the name that the files chose, if the successor gets a random ending there and keeps it.
     pub fn renamed_for_good(&self) -> Option<&str> {
-        let Action::Replace { order: ReplaceOrder::CreateFirst { temporary_name: Some(name) }, .. } = &self.action else {
+        let Action::Replace { order: ReplaceOrder::CreateFirst { temporary_name: Some(name) }, .. } = &self.action
+        else {
             return None;
         };
         (!name.renamed_back).then_some(&name.attribute)

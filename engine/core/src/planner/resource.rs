@@ -84,7 +84,8 @@ fn decide_existing(
         .map(|recorded| directive_diffs(recorded, &stored_directives(inputs.config, resource)))
         .unwrap_or_default();
     let taken_back = planner.taken_back.contains_key(address);
-    let is_recorded = imported.is_none() && !taken_back && directives.is_empty() && !inputs.matching.moves.contains_key(address);
+    let is_recorded =
+        imported.is_none() && !taken_back && directives.is_empty() && !inputs.matching.moves.contains_key(address);
     if comparison.changed.is_empty() && !is_requested && is_recorded && deleted_parent(planner, id, &resolved).is_none()
     {
         note_drift(planner, id, &desired, &existing);

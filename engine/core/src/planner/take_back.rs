@@ -79,7 +79,12 @@ fn read(planner: &mut Planner, id: ResourceId, row: ResourceState, resolved: &Fi
     Some(Existing::new(row, Some(observed), current))
 }
 
-fn differences(planner: &Planner, id: ResourceId, resolved: &Fields, existing: &Existing) -> (Comparison, Vec<AttrDiff>) {
+fn differences(
+    planner: &Planner,
+    id: ResourceId,
+    resolved: &Fields,
+    existing: &Existing,
+) -> (Comparison, Vec<AttrDiff>) {
     let inputs = planner.inputs;
     let resource = &inputs.config.resources[id.0];
     let hasher = inputs.digests.for_row(&inputs.matching.addresses[id.0]);

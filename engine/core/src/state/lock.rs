@@ -90,8 +90,9 @@ impl Lease {
     /// Runs `work` only while the lock is ours. It is checked each time the work goes on, and so before each of its calls.
     pub async fn while_held<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let mut work = std::pin::pin!(work);
-        let checked =
-            |context: &mut Context| if self.is_held() { work.as_mut().poll(context).map(Some) } else { Poll::Ready(None) };
+        let checked = |context: &mut Context| {
+            if self.is_held() { work.as_mut().poll(context).map(Some) } else { Poll::Ready(None) }
+        };
         std::future::poll_fn(checked).await
     }
 

@@ -10,8 +10,8 @@ use crate::graph::{self, Vertex};
 use crate::term::{Pending, Source, Term};
 use crate::tree::Form;
 use crate::{
-    Address, ResourceName, Config, Diagnostic, Diagnostics, LoopId, Mode, Naming, Node, Resource, ResourceId, Span, Value, Wait, WaitId,
-    codes, hashing,
+    Address, Config, Diagnostic, Diagnostics, LoopId, Mode, Naming, Node, Resource, ResourceId, ResourceName, Span,
+    Value, Wait, WaitId, codes, hashing,
 };
 
 impl Evaluator<'_> {

@@ -54,7 +54,8 @@ impl Evaluator<'_> {
 
 /// An unclosed comment or string swallows the blocks that follow it, and their words are then all that shows.
 fn may_hide_a_stack(root: &Directory) -> bool {
-    root.is_incomplete || root.files.iter().any(|file| ["provider", "backend"].iter().any(|word| file.text.contains(word)))
+    root.is_incomplete
+        || root.files.iter().any(|file| ["provider", "backend"].iter().any(|word| file.text.contains(word)))
 }
 
 /// A directory that is gone is still read from, so deleting it affects the stack.
