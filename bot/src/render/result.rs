@@ -131,6 +131,8 @@ struct Difference {
 
 struct TaskProblem {
     what: Named,
+    /// Of an object that was to be deleted, whose address may be its successor's by now.
+    identifier: Option<Code>,
     operation: Operation,
     kind: TaskProblemKind,
     text: Fenced,
@@ -298,6 +300,11 @@ impl ResultPage<'_> {
                 .map(|problem| ProblemView::new(problem, detail.line_width)),
             task_problems: Truncated::of(task_problems, detail.severe_rows).map(|(record, kind, text)| TaskProblem {
                 what: Named::new(&record.task.address),
+                identifier: record
+                    .identifier
+                    .as_ref()
+                    .map(Code::new)
+                    .filter(|_| record.task.operation == Operation::Delete),
                 operation: record.task.operation,
                 kind,
                 text: Fenced::new(&text, 12, detail.line_width.saturating_mul(6)),

@@ -129,7 +129,7 @@ fn history_holds_no_digest_against_which_a_guess_can_be_tried() {
     use sha2::Digest;
     let world =
         World::with(&[("app", &(parameter("db_password", "hunter2hunter2") + &computed("s", "secret('opal')")))]);
-    let mut pending = vec![world.in_bucket("carina-bot/history")];
+    let mut pending = vec![world.in_bucket("carina-bot/stacks")];
     let mut history = String::new();
     while let Some(path) = pending.pop() {
         match std::fs::read_dir(&path) {

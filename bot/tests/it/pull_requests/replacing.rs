@@ -53,6 +53,7 @@ fn reverting_a_replacement_that_stopped_half_way_takes_the_old_object_back() {
     world.sandbox().set_faults([Fault::on(Action::Delete, Effect::Fail("InvalidRequest".into()))]).unwrap();
     let failed = world.open(&network("10.1.0.0/16"));
     world.merge(&failed);
+    assert_says(&failed.last_said(), &["**Could not delete**", &format!("(`{old}`):")]);
     world.sandbox().set_faults([]).unwrap();
     let new = vpcs().into_iter().find(|vpc| *vpc != old).unwrap();
 

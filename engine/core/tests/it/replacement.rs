@@ -3,7 +3,7 @@
 use carina_core::provider::Request;
 use serde_json::json;
 
-use crate::model::{Quirks, simulate, simulate_orders};
+use crate::model::{Fault, Quirks, simulate, simulate_orders};
 use crate::stack::{Stack, assert_says, sorted};
 
 const NETWORK: &str = "
@@ -354,5 +354,23 @@ fn an_update_makes_the_latest_version_unknown() {
         .await;
         let changes = stack.edit("old", "new").changes().await;
         assert_eq!(changes, ["update template: launch_template_data.key_name", "update note: value"]);
+    });
+}
+
+#[test]
+fn a_crash_at_any_call_of_taking_back_loses_neither_object() {
+    simulate(0, async {
+        let mut start = deposed_role().await;
+        start.edit("/new/", "/old/");
+        let untroubled = start.fork();
+        untroubled.apply().await;
+        let calls = untroubled.world.get().calls;
+        for call in 0..calls {
+            let stack = start.fork();
+            stack.world.apply_struck(&stack.config(), call, Fault::CrashAfter).await;
+            stack.world.get().store.let_lock_expire();
+            assert!(!stack.steps().await.contains(&"Create Role".to_owned()), "call {call}");
+            assert_eq!(stack.identifiers("iam.Role"), ["worker"], "call {call}");
+        }
     });
 }

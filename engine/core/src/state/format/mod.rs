@@ -229,3 +229,20 @@ fn respell(ty: &ResourceType, shape: &Shape, data: &mut Data) {
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_state_that_could_not_be_read_again_is_not_given_to_be_written() {
+        let with_depth = |depth| {
+            let value = (0..depth).fold(Data::Int(1), |inner, _| Data::List(vec![inner]));
+            let row = ResourceState { attributes: [("a".to_owned(), value)].into(), ..ResourceState::default() };
+            let address = Address { ty: "awscc.events.Rule".parse().unwrap(), name: "r".into() };
+            encode_readable(&State { rows: [(address, Arc::new(row))].into(), ..State::new() })
+        };
+        assert!(with_depth(Data::MAX_DEPTH).is_ok());
+        assert!(with_depth(128).unwrap_err().to_string().contains("recursion limit"));
+    }
+}
