@@ -211,7 +211,8 @@ impl Conflict {
 
     /// Whether this, which `stack` has, is what `theirs` says from the side of `their_stack`.
     pub fn mirrors(&self, stack: &StackPath, theirs: &Self, their_stack: &StackPath) -> bool {
-        let (Self::Object { clash, object, other, .. }, Self::Object { object: same, other: back, .. }) = (self, theirs)
+        let (Self::Object { clash, object, other, .. }, Self::Object { object: same, other: back, .. }) =
+            (self, theirs)
         else {
             return false;
         };

@@ -55,9 +55,11 @@ impl StackOrder {
             }
             pairs
         };
-        let mut order = Self { steps: DiGraph::new(), readers: DiGraph::new(), follows: vec![Vec::new(); stacks.len()] };
+        let mut order =
+            Self { steps: DiGraph::new(), readers: DiGraph::new(), follows: vec![Vec::new(); stacks.len()] };
         for stack in 0..stacks.len() {
-            let [first, second] = [Phase::Apply, Phase::CleanUp].map(|phase| order.steps.add_node(Step { stack, phase }));
+            let [first, second] =
+                [Phase::Apply, Phase::CleanUp].map(|phase| order.steps.add_node(Step { stack, phase }));
             order.steps.add_edge(first, second, ());
             order.readers.add_node(());
         }
@@ -93,9 +95,11 @@ impl StackOrder {
     /// A stack that stops reading another goes first, as far as it can: it may still read it through a third.
     fn add_former_reader(&mut self, upstream: usize, reader: usize) {
         self.readers.add_edge(NodeIndex::new(upstream), NodeIndex::new(reader), ());
-        let choices = [(Phase::CleanUp, Phase::Apply), (Phase::CleanUp, Phase::CleanUp), (Phase::Apply, Phase::CleanUp)];
+        let choices =
+            [(Phase::CleanUp, Phase::Apply), (Phase::CleanUp, Phase::CleanUp), (Phase::Apply, Phase::CleanUp)];
         let mut edges = choices.into_iter().map(|(first, then)| (node(reader, first), node(upstream, then)));
-        if let Some((first, then)) = edges.find(|(first, then)| !has_path_connecting(&self.steps, *then, *first, None)) {
+        if let Some((first, then)) = edges.find(|(first, then)| !has_path_connecting(&self.steps, *then, *first, None))
+        {
             self.steps.add_edge(first, then, ());
         }
     }

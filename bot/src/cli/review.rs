@@ -13,7 +13,7 @@ use crate::cloud::{self, Cloud};
 use crate::engine::{Engine, PlanMode, SummaryCaches};
 use crate::forge::RepoName;
 use crate::render::{Notice, PlanPage, Revisions, Size, html_page};
-use crate::repo::{plan_only, Merged, ObjectId, Repository, Settings, affected_stacks};
+use crate::repo::{Merged, ObjectId, Repository, Settings, affected_stacks, plan_only};
 use crate::review::{Comparison, MergeEffect};
 
 #[derive(clap::Args)]
@@ -76,7 +76,8 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let before = engine.index(base_tree, &settings, mode).await;
     let after = engine.index(git.tree(&merged).await?, &settings, mode).await;
     let (replace, waiting) = (&BTreeMap::new(), &BTreeSet::new());
-    let comparison = Comparison { engine: &engine, settings: &settings, mode, base: &before, head: &after, replace, waiting };
+    let comparison =
+        Comparison { engine: &engine, settings: &settings, mode, base: &before, head: &after, replace, waiting };
     let review = comparison.review(&affected_stacks(&before, &after, &BTreeSet::new())).await;
 
     let merge_effect = match mode {

@@ -66,7 +66,8 @@ impl<'a> Spending<'a> {
             (None, Action::Update) => writes && !is_done(Operation::Update),
             (None, Action::Delete { .. }) => deletes,
             (None, Action::Replace { order, .. }) => {
-                let renames = matches!(order, ReplaceOrder::CreateFirst { temporary_name: Some(name) } if name.renamed_back);
+                let renames =
+                    matches!(order, ReplaceOrder::CreateFirst { temporary_name: Some(name) } if name.renamed_back);
                 let is_written = is_done(Operation::Update) || !renames && is_done(Operation::Create);
                 if writes && !is_written || renames && deletes {
                     true
@@ -83,7 +84,9 @@ impl<'a> Spending<'a> {
         self.plan.loops.iter().any(|pending| pending.name == name)
             || self.planned.keys().any(|address| {
                 address.name.is_instance_of(name)
-                    && [Operation::Create, Operation::Update].iter().all(|write| !self.done.contains(&(*address, *write)))
+                    && [Operation::Create, Operation::Update]
+                        .iter()
+                        .all(|write| !self.done.contains(&(*address, *write)))
             })
     }
 }

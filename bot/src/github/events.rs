@@ -105,7 +105,9 @@ impl Payload {
             ("pull_request" | "pull_request_target", action) => {
                 let pull = self.pull_request?.number;
                 match action {
-                    "opened" | "reopened" | "synchronize" | "ready_for_review" | "stacked" => Some(EventKind::PullChanged { pull }),
+                    "opened" | "reopened" | "synchronize" | "ready_for_review" | "stacked" => {
+                        Some(EventKind::PullChanged { pull })
+                    }
                     "edited" => self.changes?.base.map(|_| EventKind::PullChanged { pull }),
                     "closed" => Some(EventKind::PullClosed { pull }),
                     _ => None,

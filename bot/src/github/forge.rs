@@ -10,8 +10,8 @@ use serde::de::IgnoredAny;
 use super::client::{Client, Repeat};
 use super::{Credentials, Transport, activity, wire};
 use crate::forge::{
-    BranchMove, Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, ListedMerge, Login, PullNumber, PullRequest, PullReview,
-    PullState, PushLog, RepoId, RepoName, Team, url_segment,
+    BranchMove, Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, ListedMerge, Login, PullNumber,
+    PullRequest, PullReview, PullState, PushLog, RepoId, RepoName, Team, url_segment,
 };
 use crate::repo::{ObjectId, Remote};
 

@@ -27,7 +27,12 @@ pub(super) struct Survey {
 
 impl Planned<'_> {
     /// `waiting` have changes from earlier merges yet to be applied.
-    pub async fn survey(&self, neighbours: &Neighbours<'_>, waiting: &BTreeSet<StackPath>, catalog: &Catalog) -> Survey {
+    pub async fn survey(
+        &self,
+        neighbours: &Neighbours<'_>,
+        waiting: &BTreeSet<StackPath>,
+        catalog: &Catalog,
+    ) -> Survey {
         let mut survey = Survey { conflicts: Vec::new(), unread: Vec::new() };
         let head_plans = Vec::from_iter((0..self.stacks.len()).map(|position| self.head_plan(position)));
         if head_plans.iter().all(Option::is_none) {
@@ -61,9 +66,8 @@ impl Planned<'_> {
             let stack = &self.stacks[position].affected.path;
             let is_old = before.iter().any(|(other, old)| *other == position && *old == conflict);
             let is_new = !is_old && conflict.clash() != Some(Clash::ManagedTwice);
-            let says_it = |told: &FoundConflict| {
-                told.is_new >= is_new && conflict.mirrors(stack, &told.conflict, &told.stack)
-            };
+            let says_it =
+                |told: &FoundConflict| told.is_new >= is_new && conflict.mirrors(stack, &told.conflict, &told.stack);
             if !survey.conflicts.iter().any(says_it) {
                 let location = head_plans[position].and_then(|plan| conflict.location(plan)).cloned();
                 survey.conflicts.push(FoundConflict { stack: stack.clone(), conflict, is_new, location });
@@ -106,7 +110,8 @@ impl Planned<'_> {
         let mut found = Vec::new();
         for (position, stack) in self.stacks.iter().enumerate().filter(|(position, _)| plans[*position].is_some()) {
             let path = &stack.affected.path;
-            let goes_first = |user: &StackPath| self.position(user).is_some_and(|user| self.order.goes_before(user, position));
+            let goes_first =
+                |user: &StackPath| self.position(user).is_some_and(|user| self.order.goes_before(user, position));
             let mut own = [parties.claimed_twice(path), parties.never_freed(path, goes_first)].concat();
             own.extend(stack.outcome.iter().flat_map(|annotated| parties.secret_reads(path, &annotated.upstreams)));
             found.extend(own.into_iter().map(|conflict| (position, conflict)));

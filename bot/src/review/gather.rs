@@ -135,7 +135,8 @@ impl Comparison<'_> {
                     exports.base_without_drift.extend(upstream.exports.base_without_drift.clone());
                 }
                 let users = order.users(stack).into_iter().map(|user| &stacks[user].path).collect();
-                let _ = gathered[stack].set(self.gather(&stacks[stack], Surroundings { exports, users, neighbours }).await);
+                let _ =
+                    gathered[stack].set(self.gather(&stacks[stack], Surroundings { exports, users, neighbours }).await);
             }
             .boxed()
         };

@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::forge::{
-    Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, ListedMerge, Login, Merge, PullNumber, PullRequest,
-    PullReview, PullState, Team,
+    Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, ListedMerge, Login, Merge, PullNumber,
+    PullRequest, PullReview, PullState, Team,
 };
 use crate::repo::{ObjectId, Remote};
 

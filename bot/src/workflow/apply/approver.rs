@@ -57,7 +57,12 @@ impl Approver for GateApprover<'_> {
 }
 
 impl<'a> GateApprover<'a> {
-    pub fn new(ctx: &'a JobContext<'a>, main: &'a DefaultBranch, stack: &'a StackApply, around: &'a Surroundings<'a>) -> Self {
+    pub fn new(
+        ctx: &'a JobContext<'a>,
+        main: &'a DefaultBranch,
+        stack: &'a StackApply,
+        around: &'a Surroundings<'a>,
+    ) -> Self {
         Self { ctx, main, stack, around, state: Mutex::default() }
     }
 

@@ -87,7 +87,8 @@ async fn last_applied(ctx: &JobContext<'_>, main: &DefaultBranch, cursors: &Curs
     let mut found = Vec::new();
     for summary in index.stacks.values() {
         let Some(BackendConfig::S3(state)) = &summary.backend else { continue };
-        if !ctx.record_location(state).is_ok_and(|records| matches!(cursors.get(&records), Some(Position::Unreadable))) {
+        if !ctx.record_location(state).is_ok_and(|records| matches!(cursors.get(&records), Some(Position::Unreadable)))
+        {
             continue;
         }
         let applied = match ctx.record_store(state).await?.status(&location_of(state)).await {

@@ -226,7 +226,8 @@ async fn report_unreadable(
     }
     let (stacks, errors) = unreadable.iter().map(|one| (one.path.clone(), one.damage.to_string())).unzip();
     let key = CommentKey::UnreadableReviews(pull.head.clone());
-    Ok(put_unless_final(ctx.forge, pull.number, &key, &Notice::UnreadableReviews { stacks, errors }.comment(&key)).await?)
+    Ok(put_unless_final(ctx.forge, pull.number, &key, &Notice::UnreadableReviews { stacks, errors }.comment(&key))
+        .await?)
 }
 
 fn new_pending(update: &BranchUpdate, path: &StackPath, state: &S3Config, reviewed: &Reviewed) -> PendingApply {

@@ -98,7 +98,8 @@ impl Execution<'_> {
     async fn begin(&self, position: usize, stack: &StackApply) -> anyhow::Result<Option<Standing>> {
         let (resumed, waiting) = {
             let standings = self.standings.lock();
-            let resumed = Vec::from_iter(stack.pending.iter().filter(|one| standings.can_follow(position, one)).cloned());
+            let resumed =
+                Vec::from_iter(stack.pending.iter().filter(|one| standings.can_follow(position, one)).cloned());
             let is_due = *standings.of(position) == Standing::Queued || !resumed.is_empty();
             if !is_due || self.ctx.shutdown.is_cancelled() || standings.is_behind_queued(position) {
                 return Ok(None);
@@ -122,7 +123,8 @@ impl Execution<'_> {
     async fn clean_up(&self, position: usize, stack: &StackApply) -> anyhow::Result<Option<Standing>> {
         let is_resumed = {
             let standings = self.standings.lock();
-            let must_wait = || self.ctx.shutdown.is_cancelled() || standings.has_queued(self.rollout.order.users(position));
+            let must_wait =
+                || self.ctx.shutdown.is_cancelled() || standings.has_queued(self.rollout.order.users(position));
             match standings.of(position) {
                 Standing::Built if must_wait() => return Ok(Some(Standing::Queued)),
                 Standing::Built => false,
@@ -204,13 +206,19 @@ impl Execution<'_> {
     }
 
     /// What a stack would do once those that it follows are applied, and what else it would then wait for.
-    async fn look_ahead(&self, stack: &StackApply, waiting: Vec<(usize, Option<Fields>)>) -> anyhow::Result<ApplyState> {
+    async fn look_ahead(
+        &self,
+        stack: &StackApply,
+        waiting: Vec<(usize, Option<Fields>)>,
+    ) -> anyhow::Result<ApplyState> {
         let Self { ctx, main, rollout, .. } = self;
         let paths = Vec::from_iter(waiting.iter().map(|(first, _)| rollout.members[*first].path.clone()));
-        let exported = |(first, exports): (usize, Option<_>)| Some((rollout.members[first].apply()?.location.clone(), exports?));
+        let exported =
+            |(first, exports): (usize, Option<_>)| Some((rollout.members[first].apply()?.location.clone(), exports?));
         let exports: Option<BTreeMap<_, _>> = waiting.into_iter().map(exported).collect();
         let planning = async {
-            let options = PlanOptions { replace: stack.replace(), upstream_exports: exports?, ..PlanOptions::default() };
+            let options =
+                PlanOptions { replace: stack.replace(), upstream_exports: exports?, ..PlanOptions::default() };
             let (cloud, config) = load(ctx.engine, stack).await.ok()?;
             Stack::open(cloud, &config.backend, &ctx.engine.catalog).await.ok()?.plan(&config, &options).await.ok()
         };

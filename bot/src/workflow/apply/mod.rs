@@ -35,6 +35,7 @@ pub(super) use report::check_token;
 use self::discover::{BranchUpdate, MergeFinder};
 use super::context::JobContext;
 use crate::records::{Located, PendingApply};
+use crate::repo::StackPath;
 
 /// Each look that finds a job's own merge overtaken means that yet another has landed meanwhile.
 const MOST_LOOKS: usize = 5;
@@ -98,6 +99,7 @@ pub(super) async fn process_queue(ctx: &JobContext<'_>, queue: &mut ApplyQueue) 
 
 /// Whether a stack that it waits for no longer waits itself. The job that applied that one may have died since.
 fn may_resume(one: &PendingApply, all: &[Located<PendingApply>]) -> bool {
-    let waits = |path| all.iter().any(|other| other.record.path == *path && other.record.holds_up_readers());
+    let waits =
+        |path: &StackPath| all.iter().any(|other| other.record.path == *path && other.record.holds_up_readers());
     !one.awaited_stacks().into_iter().all(waits)
 }

@@ -106,7 +106,9 @@ fn ending_of(
     let has_only_deletes_left = report.is_built && report.problems.is_empty();
     Ok(Ending::Recorded(match (report.status, rejection) {
         (Status::Applied | Status::Partial, _) if report.put_off.is_empty() => ApplyState::Applied { commit },
-        (Status::Applied | Status::Partial | Status::Failed, _) if has_only_deletes_left && around.has_turn_to_come() => {
+        (Status::Applied | Status::Partial | Status::Failed, _)
+            if has_only_deletes_left && around.has_turn_to_come() =>
+        {
             return Ok(Ending::Built);
         }
         (Status::Applied | Status::Partial, _) => around.put_off(commit, &report.put_off),

@@ -57,7 +57,8 @@ async fn confirm_pushes(
     } else if meant.is_empty() {
         let merges = pending.iter().map(|one| &one.record).filter(|one| !one.is_finished());
         let pulls: BTreeSet<_> = merges.filter_map(|one| one.trigger.pull()).collect();
-        answer = if pulls.is_empty() { answer } else { refused(Refusal::OnlyMergesWait { pulls: Vec::from_iter(pulls) }) };
+        answer =
+            if pulls.is_empty() { answer } else { refused(Refusal::OnlyMergesWait { pulls: Vec::from_iter(pulls) }) };
     }
     queue.into_result().map(|()| answer)
 }

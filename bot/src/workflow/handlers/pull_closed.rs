@@ -34,7 +34,8 @@ async fn merged(ctx: &JobContext<'_>, pull: &PullRequest) -> anyhow::Result<()> 
     }
     let mut finder = MergeFinder::new(ctx);
     let update = finder.of_merge(pull, &queue.main).await?;
-    let update = update.ok_or_else(|| NotKnownYet::Merge { branch: ctx.default_branch.to_owned(), pull: pull.number })?;
+    let update =
+        update.ok_or_else(|| NotKnownYet::Merge { branch: ctx.default_branch.to_owned(), pull: pull.number })?;
     let expects_result = affects_a_stack(ctx, &queue.main, &update.range).await?;
     let key = CommentKey::Applied(update.range.after.clone());
     if let Err(error) = apply_own(ctx, &mut queue, finder, vec![update]).await {

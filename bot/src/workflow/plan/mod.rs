@@ -157,9 +157,8 @@ async fn waiting_states(ctx: &JobContext<'_>, stores: &[RecordStore]) -> BTreeSe
     let mut waiting = BTreeSet::new();
     for store in stores {
         match store.pending_applies(ctx.repo).await {
-            Ok(listing) => {
-                waiting.extend(listing.records.into_iter().filter(PendingApply::holds_up_readers).map(|one| one.location))
-            }
+            Ok(listing) => waiting
+                .extend(listing.records.into_iter().filter(PendingApply::holds_up_readers).map(|one| one.location)),
             Err(error) => tracing::warn!("{:#}", anyhow::Error::from(error)),
         }
     }

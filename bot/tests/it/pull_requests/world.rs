@@ -196,7 +196,8 @@ impl Bot {
             }
         };
         let transport = Arc::new(runtime.block_on(async { Transport::new(&github.api_url()) }).unwrap());
-        let forge = GitHub { transport, credentials, server_url: github.url(), repo: repo.clone(), id: Default::default() };
+        let forge =
+            GitHub { transport, credentials, server_url: github.url(), repo: repo.clone(), id: Default::default() };
         let policy = policy.unwrap_or_else(|| Arc::new(AmbientAccess::new(Arc::new(cloud.clone()))));
         let opening = Workflow::open(repo, cache.path(), policy, cloud.catalog().clone(), runs_as);
         Self { workflow: runtime.block_on(opening).unwrap(), forge, runtime, cache }
