@@ -13,6 +13,7 @@ use carina_core::claims::Claims;
 use carina_core::plan::{Change, Plan, PlanOptions, Refresh};
 use carina_core::state::State;
 use carina_lang::BackendConfig;
+use carina_schema::Catalog;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
 use parking_lot::Mutex;
@@ -153,13 +154,17 @@ impl<'a> Neighbours<'a> {
     }
 
     fn neighbour(&self, path: &StackPath, stack: &Stack) -> Neighbour {
-        let state = Arc::new(stack.snapshot().state.clone());
-        let held = Arc::new(Claims::of_state(&state, &self.engine.catalog));
-        Neighbour { path: path.clone(), location: self.sources[path].backend.into(), state, held, plan: None }
+        Neighbour::new(path, self.sources[path].backend.into(), stack, &self.engine.catalog)
     }
 }
 
 impl Neighbour {
+    pub fn new(path: &StackPath, location: StateLocation, stack: &Stack, catalog: &Catalog) -> Self {
+        let state = Arc::new(stack.snapshot().state.clone());
+        let held = Arc::new(Claims::of_state(&state, catalog));
+        Self { path: path.clone(), location, state, held, plan: None }
+    }
+
     pub fn party(&self) -> Party<'_> {
         Party { path: &self.path, location: &self.location, held: &self.held, plan: self.plan.as_deref() }
     }

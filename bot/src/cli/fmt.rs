@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use carina_lang::{Diagnostics, Loader, directory_of};
 use similar::TextDiff;
 
+use super::sources::{Depth, source_files};
 use super::{Exit, terminal, workspace};
 
 #[derive(clap::Args)]
@@ -82,28 +83,5 @@ fn sources(args: &Args) -> anyhow::Result<Vec<(PathBuf, Vec<PathBuf>)>> {
     if let Some(name) = args.path.file_name().filter(|_| args.path.is_file()) {
         return Ok(vec![(directory_of(&args.path).to_owned(), vec![name.into()])]);
     }
-    let (mut sources, mut waiting) = (Vec::new(), vec![args.path.clone()]);
-    while let Some(dir) = waiting.pop() {
-        let entries = std::fs::read_dir(&dir).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        let mut names = Vec::new();
-        for entry in entries.with_context(|| format!("cannot read the directory {}", dir.display()))? {
-            let name = entry.file_name();
-            if entry.file_type()?.is_dir() {
-                let is_taken = args.recursive && !name.to_string_lossy().starts_with('.');
-                waiting.extend(is_taken.then(|| if dir == Path::new(".") { name.into() } else { entry.path() }));
-            } else if carina_lang::is_source(&name.to_string_lossy()) {
-                names.push(PathBuf::from(name));
-            }
-        }
-        names.sort();
-        if !names.is_empty() {
-            sources.push((dir, names));
-        }
-    }
-    if sources.is_empty() {
-        let advice = if args.recursive { "" } else { "; -r looks in its subdirectories too" };
-        bail!("{} has no .crn file{advice}", args.path.display());
-    }
-    sources.sort();
-    Ok(sources)
+    source_files(&args.path, if args.recursive { Depth::Recursive } else { Depth::Flat })
 }

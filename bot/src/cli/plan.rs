@@ -7,15 +7,19 @@ use carina_core::plan::{JsonPlan, PlanOptions, Refresh, ReplaceRequest};
 use super::format::{self, FormatArgs, Formats};
 use super::saved_plan::SavedPlan;
 use super::workspace::{Reach, Workspace};
-use super::{Exit, Global, plan_text, terminal};
+use super::{Exit, Global, folder, plan_text, terminal};
 use crate::masking;
-use crate::{render, review};
+use crate::render::{self, PlanPage, Size};
+use crate::review::{self, MergeEffect};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The stack's directory
     #[arg(default_value = ".")]
     dir: PathBuf,
+    /// Plan every stack below DIR as one change
+    #[arg(short, long, conflicts_with_all = ["out", "check_iam", "addresses"])]
+    recursive: bool,
     #[command(flatten)]
     format: FormatArgs<Format>,
     /// Read every resource from AWS. With --refresh=false the plan rests on state alone
@@ -63,6 +67,9 @@ impl Formats for Format {
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let (refresh, reach) = if args.refresh { (Refresh::Live, Reach::Cloud) } else { (Refresh::Off, Reach::Offline) };
     let workspace = Workspace::open(&args.dir, global, reach)?;
+    if args.recursive {
+        return run_recursive(&args, &workspace, refresh).await;
+    }
     let config = workspace.load()?;
     workspace.check_state_has_not_been_left_behind(&config.backend).await?;
     let options = PlanOptions { refresh, replace: args.replace.requests(), ..PlanOptions::default() };
@@ -87,4 +94,22 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         }
     }
     Ok(if args.detailed_exitcode && has_changes { Exit::Attention } else { Exit::Success })
+}
+
+async fn run_recursive(args: &Args, workspace: &Workspace, refresh: Refresh) -> anyhow::Result<Exit> {
+    let review = folder::plan(workspace, refresh).await?.review;
+    let markdown = || PlanPage::new(&review, None, MergeEffect::Unstated).body(Size::Whole);
+    match args.format.chosen() {
+        Format::Text => folder::show(&review)?,
+        Format::Json => terminal::print(&(review.to_json()? + "\n"))?,
+        Format::Markdown => terminal::print(&markdown())?,
+        Format::Html => terminal::print(&render::html_page("Carina plan", &[markdown()]))?,
+    }
+    Ok(if !folder::is_sound(&review) {
+        Exit::Failure
+    } else if args.detailed_exitcode && review.has_changes() {
+        Exit::Attention
+    } else {
+        Exit::Success
+    })
 }

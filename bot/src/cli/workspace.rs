@@ -17,6 +17,7 @@ use tokio::runtime::Handle;
 use super::{Global, terminal};
 use crate::cloud::{self, Cloud};
 
+#[derive(Clone)]
 pub struct Workspace {
     pub dir: PathBuf,
     pub loader: Loader,
@@ -73,6 +74,11 @@ impl Workspace {
         let kms = (reach == Reach::Cloud).then(|| (Arc::clone(&connector), Handle::current()));
         let loader = Loader { host: Arc::new(ProcessHost { kms }), ..offline };
         Ok(Self { dir: dir.to_owned(), loader, connector, is_sandbox: global.sandbox.is_some() })
+    }
+
+    /// Another directory, on the same cloud.
+    pub fn at(&self, dir: &Path) -> Self {
+        Self { dir: dir.to_owned(), ..self.clone() }
     }
 
     pub fn load(&self) -> anyhow::Result<Arc<Config>> {

@@ -49,7 +49,7 @@ pub struct SinceLastPush {
 /// One stack's plan, whole, as the comment would show it.
 pub fn plan_markdown(plan: &Plan, dir: &str) -> String {
     let settings = Settings::default();
-    let affected = AffectedStack::alone(StackPath::new(dir.as_ref()), plan.location.clone());
+    let affected = AffectedStack::alone(StackPath::new(dir.as_ref()), Some(plan.location.clone()));
     let annotated = AnnotatedPlan::new(plan.clone(), Vec::new(), &settings);
     let stack = StackReview::new(affected, Basis::Cloud, Ok(annotated), &settings);
     PlanPage::new(&Review { stacks: vec![stack], ..Review::default() }, None, MergeEffect::Unstated).body(Size::Whole)

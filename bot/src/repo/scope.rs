@@ -33,8 +33,8 @@ pub struct AffectedStack {
 
 impl AffectedStack {
     /// A stack on its own, outside any change.
-    pub fn alone(path: StackPath, location: StateLocation) -> Self {
-        let (location, (because, after, formerly_read)) = (Some(location), Default::default());
+    pub fn alone(path: StackPath, location: Option<StateLocation>) -> Self {
+        let (because, after, formerly_read) = Default::default();
         Self { path, location, base_path: None, deleted: false, because, after, formerly_read, wave: 1, conflict: None }
     }
 

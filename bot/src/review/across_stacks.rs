@@ -56,11 +56,17 @@ impl Planned<'_> {
         let importers = waiting.iter().filter(is_unaffected).filter(|_| destroys).cloned().collect();
         known.extend(neighbours.plan(&in_the_way.filter(is_unaffected).cloned().collect(), &importers).await);
 
-        let mut found = self.judge(&known, &head_plans, catalog);
+        Survey { conflicts: self.conflicts(&known, catalog), ..survey }
+    }
+
+    /// Each is told once, from the side that says it best.
+    pub fn conflicts(&self, known: &BTreeMap<StackPath, Neighbour>, catalog: &Catalog) -> Vec<FoundConflict> {
+        let head_plans = Vec::from_iter((0..self.stacks.len()).map(|position| self.head_plan(position)));
+        let (mut found, mut told) = (self.judge(known, &head_plans, catalog), Vec::new());
         if found.is_empty() {
-            return survey;
+            return told;
         }
-        let before = self.judge(&known, &Vec::from_iter(self.base_plans.iter().map(Option::as_ref)), catalog);
+        let before = self.judge(known, &Vec::from_iter(self.base_plans.iter().map(Option::as_ref)), catalog);
         found.sort_by_key(|(_, conflict)| conflict.clash());
         for (position, conflict) in found {
             let stack = &self.stacks[position].affected.path;
@@ -68,12 +74,12 @@ impl Planned<'_> {
             let is_new = !is_old && conflict.clash() != Some(Clash::ManagedTwice);
             let says_it =
                 |told: &FoundConflict| told.is_new >= is_new && conflict.mirrors(stack, &told.conflict, &told.stack);
-            if !survey.conflicts.iter().any(says_it) {
+            if !told.iter().any(says_it) {
                 let location = head_plans[position].and_then(|plan| conflict.location(plan)).cloned();
-                survey.conflicts.push(FoundConflict { stack: stack.clone(), conflict, is_new, location });
+                told.push(FoundConflict { stack: stack.clone(), conflict, is_new, location });
             }
         }
-        survey
+        told
     }
 
     /// In the order in which they run. What only stacks that go first use is gone before it would have to wait.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::links::Links;
-use crate::store::{Request, Store, Stored};
+use crate::store::{Operation, Request, Store, Stored};
 use crate::{Action, Conditions, Error, Place, Sandbox, handlers};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,7 +36,30 @@ impl Call {
     }
 }
 
+/// A create, update or delete that was accepted. Sending it again with the same client token makes no second one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Write {
+    pub action: Action,
+    pub type_name: String,
+    /// A create has one once it has succeeded.
+    pub identifier: Option<String>,
+    /// The desired state of a create, or the patch of an update.
+    pub document: Json,
+    pub has_succeeded: bool,
+}
+
 impl Sandbox {
+    /// Oldest first.
+    pub fn writes(&self) -> Result<Vec<Write>, Error> {
+        let write = |Operation { accepted, outcome, .. }| {
+            let Request { action, type_name, identifier, document, .. } = accepted.request;
+            let has_succeeded = outcome.as_ref().is_some_and(|outcome| outcome.failure.is_none());
+            let identifier = identifier.or(outcome.and_then(|outcome| outcome.identifier));
+            Write { action, type_name, identifier, document, has_succeeded }
+        };
+        self.transact(|store, _| Ok(store.operations()?.into_iter().map(write).collect()))
+    }
+
     /// Everything that exists, oldest first.
     pub fn resources(&self) -> Result<Vec<Resource>, Error> {
         self.transact(|store, _| Ok(store.resources()?.into_iter().map(|stored| stored.resource).collect()))

@@ -30,7 +30,7 @@ use std::{fs, io};
 
 use carina_schema::{Catalog, ResourceType, partition_of};
 pub use conditions::{Action, Conditions, DEFAULT_ACCOUNT, Effect, Fault};
-pub use inspect::{Call, Resource};
+pub use inspect::{Call, Resource, Write};
 use parking_lot::Mutex;
 use protocol::Reply;
 pub use quirks::Quirks;

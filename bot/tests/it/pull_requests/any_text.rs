@@ -112,7 +112,7 @@ fn comments(text: &str, stacks: usize, copies: usize) -> [String; 2] {
     };
     let stack = |outcome| {
         let because = vec![PlannedBecause::ModuleChanged(path.clone())];
-        let affected = AffectedStack { because, ..AffectedStack::alone(path.clone(), plan.location.clone()) };
+        let affected = AffectedStack { because, ..AffectedStack::alone(path.clone(), Some(plan.location.clone())) };
         StackReview::new(affected, Basis::Cloud, outcome, &Settings::default())
     };
     let planned = (0..stacks).map(|_| stack(Ok(AnnotatedPlan::new(plan.clone(), Vec::new(), &Settings::default()))));

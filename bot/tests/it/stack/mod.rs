@@ -3,6 +3,7 @@
 mod aws_answers;
 mod commands;
 mod failures;
+mod folders;
 mod identity;
 mod locking;
 mod project;

@@ -1,5 +1,7 @@
 //! `apply` and `destroy`.
 
+mod recursive;
+
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -8,6 +10,7 @@ use anyhow::bail;
 use async_trait::async_trait;
 use carina_core::apply::{ApplyOptions, ApplyReport, Approver, Operation, Outcome, Status};
 use carina_core::plan::{Goal, Plan, PlanOptions};
+use carina_lang::Config;
 
 use super::plan::ReplaceArgs;
 use super::saved_plan::SavedPlan;
@@ -20,6 +23,9 @@ pub struct ApplyArgs {
     /// The stack's directory, or a plan saved by `plan --out`
     #[arg(default_value = ".", value_name = "DIR|PLANFILE")]
     source: PathBuf,
+    /// Apply every stack below DIR as one change
+    #[arg(short, long, conflicts_with = "addresses")]
+    recursive: bool,
     #[command(flatten)]
     replace: ReplaceArgs,
     #[command(flatten)]
@@ -58,6 +64,9 @@ pub async fn apply(args: ApplyArgs, global: &Global) -> anyhow::Result<Exit> {
             args.source.display()
         );
     }
+    if args.recursive {
+        return recursive::apply(&Workspace::open(&args.source, global, Reach::Cloud)?, &args.shared).await;
+    }
     if !args.source.is_file() {
         return run(&args.source, options, None, &args.shared, global).await;
     }
@@ -90,27 +99,39 @@ async fn run(
     let workspace = Workspace::open(dir, global, Reach::Cloud)?;
     let config = workspace.load()?;
     workspace.check_state_has_not_been_left_behind(&config.backend).await?;
-    let goal = plan.goal;
-    let (events, received) = tokio::sync::mpsc::unbounded_channel();
-    let display = tokio::spawn(progress::show(received));
-    let options = ApplyOptions {
-        plan,
-        locking: args.lock.locking(),
-        parallelism: args.parallelism as usize,
-        interrupt: on_interrupt()?,
-        events: Some(events),
-        rescue_dir: dir.to_owned(),
-    };
-    let person =
-        Person { goal, saved, auto_approve: args.auto_approve, staleness: OnceLock::new(), was_asked: false.into() };
-    let report = carina_core::apply::apply(Arc::clone(&workspace.connector), config, &options, &person).await;
-    drop(options);
-    display.await?;
+    let (goal, auto_approve) = (plan.goal, args.auto_approve);
+    let person = Person { goal, saved, auto_approve, staleness: OnceLock::new(), was_asked: false.into() };
+    let options = ApplyOptions { plan, rescue_dir: dir.to_owned(), ..args.options()? };
+    let report = apply_with_progress(&workspace, config, options, &person).await;
     match (report, person.staleness.into_inner()) {
         (_, Some(why)) => bail!("the saved plan is stale: {why}. Plan again"),
         (Err(carina_core::Error::Interrupted), _) => Ok(Exit::Interrupted),
         (report, None) => conclude(&report?),
     }
+}
+
+impl SharedArgs {
+    /// It starts to listen for signals.
+    fn options(&self) -> std::io::Result<ApplyOptions> {
+        let (locking, parallelism) = (self.lock.locking(), self.parallelism as usize);
+        Ok(ApplyOptions { locking, parallelism, interrupt: on_interrupt()?, ..ApplyOptions::new("") })
+    }
+}
+
+async fn apply_with_progress(
+    workspace: &Workspace,
+    config: Arc<Config>,
+    options: ApplyOptions,
+    approver: &dyn Approver,
+) -> Result<ApplyReport, carina_core::Error> {
+    let (events, received) = tokio::sync::mpsc::unbounded_channel();
+    let display = tokio::spawn(progress::show(received));
+    let options = ApplyOptions { events: Some(events), ..options };
+    let report = carina_core::apply::apply(Arc::clone(&workspace.connector), config, &options, approver).await;
+    drop(options);
+    // Losing the display must not hide how the apply ended.
+    let _ = display.await;
+    report
 }
 
 /// Whoever is at the terminal, or who saved the plan.

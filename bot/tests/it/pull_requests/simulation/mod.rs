@@ -1,0 +1,160 @@
+//! People change stacks that read each other, while AWS fails, the bot crashes, GitHub lags and events go astray.
+//!
+//! `CARINA_TEST_SEEDS=FROM..TO` runs other seeds. A seed fixes what people do, but not where exactly a crash falls.
+
+mod files;
+mod judge;
+mod people;
+mod post;
+mod shown;
+
+use std::collections::BTreeSet;
+
+use carina_testkit::github::{Edits, Lag};
+
+use self::files::{Item, Repository};
+use self::judge::Judge;
+use self::people::People;
+use self::post::Post;
+use super::world::*;
+
+const STEPS: usize = 14;
+/// A round of confirmations may do nothing but bring the next plan to light.
+const MOST_IDLE_ROUNDS: usize = 3;
+
+struct Simulation {
+    world: World,
+    random: fastrand::Rng,
+    repository: Repository,
+    people: People,
+    post: Post,
+    judge: Judge,
+}
+
+#[test]
+fn each_write_was_shown_and_happens_once_and_all_stacks_end_as_the_files_say() {
+    let seeds = std::env::var("CARINA_TEST_SEEDS").unwrap_or_else(|_| "0..4".to_owned());
+    let (from, to) = seeds.split_once("..").expect("a range, such as 0..100");
+    let mut writes = 0;
+    for seed in from.parse().unwrap()..to.parse().unwrap() {
+        println!("seed {seed}");
+        let mut simulation = Simulation::new(seed);
+        let before = simulation.judge.judged;
+        (0..STEPS).for_each(|_| simulation.step());
+        simulation.finish();
+        writes += simulation.judge.judged - before;
+    }
+    println!("{writes} writes were judged");
+    assert!(writes > 0);
+}
+
+impl Simulation {
+    fn new(seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (repository, mut files) = Repository::new(&mut random);
+        let guarded = repository.stacks[random.usize(..repository.stacks.len())];
+        let rule = [None, Some("approvals = 1"), Some("appliers = ['admin']")][random.usize(..3)];
+        if let Some(rule) = rule {
+            files = files.write("carina-bot.toml", &format!("[[rule]]\nstate = 's3://state/{guarded}.json'\n{rule}\n"));
+        }
+        println!("stacks {:?}, {guarded} has {rule:?}", repository.stacks);
+        let world = World::applied(&files);
+        let mut judge = Judge::new(&world);
+        judge.check(&world, &repository);
+        Self { world, random, repository, people: People::default(), post: Post::default(), judge }
+    }
+
+    fn step(&mut self) {
+        let Self { world, random, repository, people, post, judge } = self;
+        post.stir_up_trouble(world, random);
+        let refused = people.act(world, repository, judge, random);
+        if let Some(check) = refused {
+            self.settle();
+            assert_eq!(check.conclusion(), "failure", "this takes a flag from another stack:\n{}", check.plan());
+        }
+        for _ in 0..self.post.collect(&self.world, &mut self.random) {
+            self.deliver_next();
+        }
+    }
+
+    fn deliver_next(&mut self) {
+        self.judge.read(self.people.pages(&self.world));
+        self.post.deliver_next(&mut self.world, &mut self.random);
+        self.judge.check(&self.world, &self.repository);
+    }
+
+    /// All trouble ends, and all that is in the post arrives.
+    fn settle(&mut self) {
+        self.world.sandbox().set_faults([]).unwrap();
+        self.world.github.set_lag(Lag::NONE);
+        self.post.calm_down(&self.world);
+        while !self.post.is_empty() {
+            self.deliver_next();
+        }
+    }
+
+    fn finish(&mut self) {
+        self.settle();
+        self.people.assert_each_merge_has_a_result();
+        // The files cannot tell of drift, or of what was applied and never merged, until something is merged there.
+        let stale: BTreeSet<_> = self.people.give_up();
+        self.settle();
+        self.confirm_all();
+        let mut mending =
+            Vec::from_iter(stale.into_iter().map(|stack| self.repository.edit(Item::Note(stack), &mut self.random)));
+        if self.waits() {
+            let quarrelled = self.people.handed_over().into_iter();
+            mending
+                .extend(quarrelled.map(|flag| self.repository.settle_flag(flag.clone(), self.judge.has(&flag.name()))));
+        }
+        if !mending.is_empty() {
+            println!("mending {mending:?}");
+            let edits = mending.iter().fold(Edits::new(), |edits, one| one.added_to(edits, &self.repository.stacks));
+            mending.iter().for_each(|change| self.repository.land(change));
+            self.people.push(&self.world, &edits);
+            self.settle();
+            self.confirm_all();
+        }
+        assert!(
+            !self.waits(),
+            "doing as the comments say has not ended the wait:\n{}",
+            self.people.last_words(&self.world)
+        );
+        let Bot { runtime, workflow, forge, .. } = &self.world.bot;
+        let review = runtime.block_on(workflow.review_branch(forge, "main")).unwrap();
+        assert!(
+            review.failures() == 0 && !review.has_changes(),
+            "nothing waits, and yet: {}",
+            review.to_json().unwrap()
+        );
+    }
+
+    fn confirm_all(&mut self) {
+        let mut idle_rounds = 0;
+        while idle_rounds < MOST_IDLE_ROUNDS {
+            let (mut waiting, before) = (Vec::from_iter(self.waiting()), self.progress());
+            self.random.shuffle(&mut waiting);
+            for one in waiting {
+                if self.waiting().contains(&one) {
+                    self.people.confirm(&self.world, &one, &mut self.judge);
+                    self.settle();
+                }
+            }
+            idle_rounds = if self.progress() == before { idle_rounds + 1 } else { 0 };
+        }
+    }
+
+    fn progress(&self) -> (usize, BTreeSet<String>) {
+        (self.judge.judged, self.waiting())
+    }
+
+    fn waits(&self) -> bool {
+        !self.waiting().is_empty()
+    }
+
+    /// The merges and pushes that are not applied yet, as `merge-NUMBER` or `push-COMMIT`.
+    fn waiting(&self) -> BTreeSet<String> {
+        let folders = std::fs::read_dir(self.world.in_bucket("carina-bot/runs/acme/infra")).into_iter().flatten();
+        folders.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+    }
+}
