@@ -19,6 +19,7 @@ struct Case {
     plan: Option<Vec<Change>>,
     removes_stack: bool,
     waiting_upstreams: Vec<StackPath>,
+    conflicts: Vec<Conflict>,
     hold: Option<Hold>,
     pending: Vec<Pending>,
     authority: Authority,
@@ -36,6 +37,7 @@ fn usual() -> Case {
         plan: Some(vec![set("a", "1")]),
         removes_stack: false,
         waiting_upstreams: Vec::new(),
+        conflicts: Vec::new(),
         hold: None,
         pending: vec![merge([set("a", "1")], "maintainer", &[])],
         authority: Authority::Recorded { is_first_plan: true },
@@ -179,6 +181,7 @@ fn what_needs_allow_destroy() {
 #[test]
 fn holds_and_upstream_stacks() {
     let network = || StackPath::new("network".as_ref());
+    let conflict = || Conflict::SecretExport { name: "key".to_owned(), other: network() };
     let follows = || Case { waiting_upstreams: vec![network()], ..usual() };
     check([
         ("held", Case { hold: Some(hold()), ..usual() }, vec![Blocker::Held(hold())]),
@@ -188,6 +191,7 @@ fn holds_and_upstream_stacks() {
             vec![Blocker::Held(hold())],
         ),
         ("held, with nothing to change", Case { hold: Some(hold()), plan: Some(vec![]), ..usual() }, vec![]),
+        ("another stack objects", Case { conflicts: vec![conflict()], ..usual() }, vec![Blocker::Conflict(conflict())]),
         ("an upstream waits", follows(), vec![Blocker::Follows(network())]),
         (
             "an upstream has failed",
@@ -255,7 +259,7 @@ fn check<const N: usize>(cases: [(&str, Case, Vec<Blocker>); N]) {
             plan: case.plan.map(plan).as_ref(),
             removes_stack: case.removes_stack,
             waiting_upstreams: &case.waiting_upstreams,
-            conflicts: &[],
+            conflicts: &case.conflicts,
             hold: case.hold.as_ref(),
             pending: pending.collect(),
             authority: case.authority,

@@ -1,5 +1,6 @@
 //! Conversations with the bot: the real workflow and GitHub client, between the fake GitHub and the sandbox.
 
+mod across_stacks;
 mod any_text;
 mod aws_answers;
 mod before_merge;
@@ -20,6 +21,7 @@ mod rules;
 mod settings_file;
 mod side_doors;
 mod simulation;
+mod spending;
 mod stored_formats;
 mod unreadable;
 mod world;

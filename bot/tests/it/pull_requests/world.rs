@@ -10,6 +10,8 @@ use carina_bot::event::{Event, EventKind};
 use carina_bot::forge::{Login, RepoName};
 use carina_bot::github::{App, Credentials, GitHub, Transport, parse_event};
 use carina_bot::workflow::{Handled, Job, PLAN_CHECK, Runtime, Workflow};
+use carina_core::state::State;
+use carina_lang::{BackendConfig, S3Config};
 use carina_sandbox::{Action, Call, Sandbox};
 use carina_schema::Catalog;
 use carina_testkit::github::{
@@ -94,6 +96,19 @@ impl World {
     /// A path in the state's bucket.
     pub fn in_bucket(&self, key: &str) -> PathBuf {
         self.sandbox_dir().join("s3/state").join(key)
+    }
+
+    /// A stack's state, with all that its journal has.
+    pub fn state(&self, stack: &str) -> State {
+        let backend = BackendConfig::S3(S3Config {
+            bucket: "state".to_owned(),
+            key: format!("{stack}.json"),
+            region: Some("eu-west-1".to_owned()),
+            encryption: Default::default(),
+            auto_create: false,
+        });
+        let opening = carina_core::Stack::open(Arc::new(self.cloud.clone()), &backend, self.cloud.catalog());
+        self.bot.runtime.block_on(opening).unwrap().snapshot().state.clone()
     }
 
     /// The events that have happened and not been handed out.

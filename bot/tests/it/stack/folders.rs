@@ -14,7 +14,7 @@ const GROUP: &str = "let web = awscc.ec2.SecurityGroup { group_description = 'we
 
 fn write(project: &Project, stack: &str, body: &str) {
     let head = format!(
-        "provider awscc {{ region = 'eu-west-1' }}\nbackend s3 {{ bucket = 'states'  key = '{stack}.json' }}\n"
+        "provider awscc {{ region = aws.Region.eu_west_1 }}\nbackend s3 {{ bucket = 'states'  key = '{stack}.json' }}\n"
     );
     project.write_file(&format!("{stack}/main.crn"), &(head + body));
 }
@@ -37,9 +37,9 @@ fn run(project: &Project, words: &str) -> Ran {
 
 fn apply(project: &Project) -> Vec<String> {
     project.writes();
-    run(project, "apply -r --auto-approve").ends(0, &["Up to date: "]);
+    assert_says(&run(project, "apply -r --auto-approve").succeeds(), &["Up to date: "]);
     let writes = steps(&project.writes());
-    run(project, "plan -r --detailed-exitcode").ends(0, &["Changes in 0 of "]);
+    assert_says(&run(project, "plan -r --detailed-exitcode").succeeds(), &["Changes in 0 of "]);
     writes
 }
 
@@ -82,8 +82,8 @@ fn a_failure_stops_its_readers_and_keeps_what_they_use_and_the_next_run_goes_on(
     write(&project, "other", &log_group("logs"));
     let fail = |type_name| [Fault::on(Action::Create, Effect::Fail("InvalidRequest".into())).of_type(type_name)];
     project.cloud.set_faults(fail("AWS::EC2::VPC")).unwrap();
-    run(&project, "apply -r --auto-approve")
-        .fails(&["app is not applied: it reads network", "Not finished: network, app."]);
+    let ran = run(&project, "apply -r --auto-approve").fails(&["app is not applied: it reads network"]);
+    assert_says(&ran.stdout, &["Not finished: network, app."]);
     assert_eq!(project.existing("AWS::Logs::LogGroup").len(), 1);
     project.cloud.set_faults([]).unwrap();
     apply(&project);
@@ -161,7 +161,7 @@ fn a_modules_mistake_is_told_once_and_what_the_settings_exclude_is_left_out() {
     }
     write(&project, "sketches/broken", "let = \n");
     project.write_file("carina-bot.toml", "exclude = ['sketches']\n").write_file(".git/HEAD", "");
-    run(&project, "validate -r").ends(0, &["valid: 2 stacks and 1 module."]);
+    assert_says(&run(&project, "validate -r").succeeds(), &["valid: 2 stacks and 1 module."]);
     run(&project, "validate -r sketches").fails(&["sketches/broken/main.crn:3"]);
     run(&project, "plan -r modules").fails(&["there is no stack below modules"]);
     assert_eq!(apply(&project), ["Create LogGroup", "Create LogGroup"]);

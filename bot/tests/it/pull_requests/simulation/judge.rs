@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use carina_core::state::State;
 use carina_sandbox::{Action, Write};
 use serde_json::Value as Json;
 
@@ -91,12 +92,10 @@ impl Judge {
         }
         self.holders.clear();
         for stack in &repository.stacks {
-            let state: Json =
-                serde_json::from_slice(&std::fs::read(world.in_bucket(&format!("{stack}.json"))).unwrap()).unwrap();
-            assert_eq!(state["exports"]["stamp"], state["exports"]["twin"], "{stack} exports a mixture of old and new");
-            assert!(state["exports"]["stamp"].is_string(), "{stack} has lost its exports");
-            for row in state["resources"].as_array().unwrap() {
-                self.holders.entry(row["name"].as_str().unwrap().to_owned()).or_default().push((*stack).to_owned());
+            let State { exports, rows, .. } = world.state(stack);
+            assert_eq!(exports["stamp"], exports["twin"], "{stack} exports a mixture of old and new");
+            for address in rows.keys() {
+                self.holders.entry(address.name.to_string()).or_default().push((*stack).to_owned());
             }
         }
     }

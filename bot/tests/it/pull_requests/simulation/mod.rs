@@ -51,14 +51,14 @@ fn each_write_was_shown_and_happens_once_and_all_stacks_end_as_the_files_say() {
 impl Simulation {
     fn new(seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (repository, mut files) = Repository::new(&mut random);
+        let (repository, files) = Repository::new(&mut random);
         let guarded = repository.stacks[random.usize(..repository.stacks.len())];
         let rule = [None, Some("approvals = 1"), Some("appliers = ['admin']")][random.usize(..3)];
-        if let Some(rule) = rule {
-            files = files.write("carina-bot.toml", &format!("[[rule]]\nstate = 's3://state/{guarded}.json'\n{rule}\n"));
-        }
         println!("stacks {:?}, {guarded} has {rule:?}", repository.stacks);
         let world = World::applied(&files);
+        if let Some(rule) = rule {
+            world.configure(&format!("[[rule]]\nstate = 's3://state/{guarded}.json'\n{rule}\n"));
+        }
         let mut judge = Judge::new(&world);
         judge.check(&world, &repository);
         Self { world, random, repository, people: People::default(), post: Post::default(), judge }
