@@ -47,7 +47,7 @@ fn stacks_apply_in_order_and_an_upstream_unknown_takes_its_value() {
     let pull = world.open(&network_and_app("10.1.0.0/16"));
     assert_says(&pull.plan(), &["applying `network`, which this merge does first"]);
     world.merge(&pull);
-    assert_eq!(world.writes().last().unwrap(), "update vpc");
+    assert_eq!(world.writes()[..2], ["create AWS::EC2::VPC", "update vpc"]);
     let value = world.value("vpc").unwrap();
     assert_says(&pull.last_said(), &["2 stacks applied", &format!("| `vpc.value` | `\"{value}\"` |")]);
 }

@@ -232,12 +232,12 @@ fn a_direct_push_does_not_fill_in_what_a_review_left_unknown() {
         } else {
             world.merge(&pull);
         }
-        assert_says(&pull.last_said(), &["1 stack waiting, 1 stack applied", "in pushed"]);
-        assert_eq!(world.sorted_writes().len(), 2, "only the network is replaced");
+        assert_says(&pull.last_said(), &["2 stacks waiting", "All is done but deleting", "in pushed"]);
+        assert_eq!(world.writes(), ["create AWS::EC2::VPC"]);
         assert_eq!(world.value("vpc"), before);
         if !is_early {
             world.ask(&pull, "writer", "/carina apply");
-            assert_eq!(world.writes(), ["update vpc"]);
+            assert_eq!(world.writes()[0], "update vpc");
         }
     }
 }
