@@ -178,7 +178,7 @@ impl Storable for records::PendingApply {
     }
 
     fn from_stored(mut stored: PendingApply) -> Self {
-        Self {
+        let mut pending = Self {
             trigger: Storable::from_stored(stored.subject),
             path: stored.path,
             location: Storable::from_stored(stored.location),
@@ -193,7 +193,12 @@ impl Storable for records::PendingApply {
             work: Storable::from_stored(stored.work),
             posted: Storable::from_stored(stored.outcome.as_mut().and_then(|outcome| outcome.shown.take())),
             state: stored.outcome.map_or(ApplyState::Queued, Outcome::into_state),
+        };
+        if !pending.is_finished() && !pending.replace.is_empty() {
+            let created = Vec::from_iter(pending.work.created().cloned());
+            pending.drop_replacements_of(&created);
         }
+        pending
     }
 }
 

@@ -201,6 +201,16 @@ impl PendingApply {
         self.authorizations.iter_mut().fold(false, |has_changed, one| spending.trim(&mut one.plan) | has_changed)
     }
 
+    /// Drops each `--replace` that has no creation token and whose resource has since been `created` for this change.
+    ///
+    /// Release 0.1.0 kept a request after carrying it out, and gave the new object no token. Where that has the old
+    /// one's identifier, only this tells them apart.
+    pub fn drop_replacements_of<'a>(&mut self, created: impl IntoIterator<Item = &'a Address>) {
+        for address in created {
+            self.replace.retain(|request| request.creation.is_some() || !address.is_called(&request.address));
+        }
+    }
+
     /// Queues it again, in the `job` that has applied what it waited for. It gains no authorization by that.
     pub fn resume(&mut self, job: Uuid) {
         if !self.is_queued() && !self.is_finished() {

@@ -17,4 +17,5 @@ mod recovery;
 mod routes;
 mod settings;
 mod setup;
+mod upgrade;
 pub mod world;
