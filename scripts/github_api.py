@@ -94,7 +94,9 @@ class Checker:
         self.faults.update(f"{subject}: {fault}" for fault in [*errors, *undescribed(value, [validator.schema])])
 
     def event(self, event, payload):
-        name = "-".join(filter(None, [event, payload.get("action")])).replace("_", "-")
+        # A dispatch's action is whatever its sender chose.
+        action = "sample.collected" if event == "repository_dispatch" else payload.get("action")
+        name = "-".join(filter(None, [event, action])).replace("_", "-")
         self.subjects.add(name)
         webhook = self.description.document["x-webhooks"].get(name)
         if webhook is None:

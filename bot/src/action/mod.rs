@@ -25,9 +25,10 @@ use report::Report;
 pub use log::start as start_log;
 pub use report::StepResult;
 
-/// An apply that meets an outage is tried again after 2, 6, 18 and 54 seconds. Nothing would start the run again.
-const RETRIES: usize = 4;
+/// Nothing would start the run again, so an apply waits out an outage or GitHub's lag. The pauses add up to 90 seconds.
+const RETRIES: usize = 7;
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
 /// Errors are reported here, so that no text reaches the runner except through [`log`].
 pub async fn run(cloud: anyhow::Result<Cloud>, shutdown: &CancellationToken) -> StepResult {
@@ -99,12 +100,12 @@ impl Run<'_> {
 
     async fn handle(&self, event: &Event) -> anyhow::Result<Handled> {
         let retries = if event.kind.lane() == Lane::Apply { RETRIES } else { 0 };
-        let mut pauses = Backoff::exact(FIRST_PAUSE, 3.0, Duration::from_mins(1), retries);
+        let mut pauses = Backoff::exact(FIRST_PAUSE, 2.0, LONGEST_PAUSE, retries);
         loop {
             let pause = pauses.next();
             let retry = pause.map_or(Retry::ByHand, |_| Retry::IfItMayPass);
             let job = Job { shutdown: self.shutdown.clone(), retry, ..Job::new(event, &self.github) };
-            match (self.workflow.handle_through_lag(&job).await, pause) {
+            match (self.workflow.handle(&job).await, pause) {
                 (Err(error), Some(pause)) if may_pass(&error) => {
                     tracing::warn!("{error:#}; trying again in {} seconds", pause.as_secs());
                     self.shutdown.run_until_cancelled(tokio::time::sleep(pause)).await.ok_or(Interrupted)?;

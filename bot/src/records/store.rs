@@ -57,7 +57,8 @@ pub struct Listing<T> {
 /// A record that cannot be read. Only its key says what it is about.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
-    "{place} is not a record that this version of carina-bot can read: {problem}. Restore an earlier version of it, or delete it"
+    "{place} is not a record that this version of carina-bot can read: {problem}{}",
+    if *.is_newer { "" } else { ". Restore an earlier version of it, or delete it" }
 )]
 pub struct Damaged {
     place: String,

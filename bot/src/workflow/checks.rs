@@ -10,7 +10,7 @@ use crate::repo::ObjectId;
 
 /// The check that branch protection can require.
 pub const PLAN_CHECK: &str = "carina/plan";
-/// On a commit that was pushed straight to the default branch.
+/// On a commit of the default branch: how its merge or its direct push has ended.
 pub const APPLY_CHECK: &str = "carina/apply";
 
 /// `None` if the token may not make checks.

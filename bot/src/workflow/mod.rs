@@ -19,7 +19,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use carina_core::backend::BackendError;
-use carina_core::retry::Backoff;
 use carina_schema::Catalog;
 use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
@@ -34,7 +33,7 @@ use self::lag::{DEFAULT_PATIENCE, Patience};
 use crate::access::AccessControl;
 use crate::engine::{Engine, SummaryCaches};
 use crate::event::{Event, EventKind};
-use crate::forge::{Conclusion, Forge, Issues, PullNumber, RepoName};
+use crate::forge::{Conclusion, Forge, ForgeError, Issues, PullNumber, RepoName};
 use crate::render::{ResultKind, Retry};
 use crate::repo::{Repository, StackPath};
 use crate::review::Review;
@@ -93,13 +92,18 @@ pub struct Interrupted;
 #[error("{0}")]
 struct PassingFailure(String);
 
-/// Whether a job has failed on an outage of AWS or a lost lock, so that it is worth running again soon. A lock that is
-/// still held is not among these: the job has waited for it already.
+/// Whether a job has failed on an outage, a lost lock or GitHub's lag, so that it is worth running again soon. A lock
+/// that is still held is not among these: the job has waited for it already.
 pub fn may_pass(error: &anyhow::Error) -> bool {
     error.chain().any(|cause| match cause.downcast_ref() {
         Some(carina_core::Error::Locked { .. }) => false,
         Some(error) => error.may_pass(),
-        None => cause.is::<PassingFailure>() || matches!(cause.downcast_ref(), Some(BackendError::Transient(_))),
+        None => {
+            cause.is::<PassingFailure>()
+                || cause.is::<NotKnownYet>()
+                || matches!(cause.downcast_ref(), Some(BackendError::Transient(_)))
+                || matches!(cause.downcast_ref(), Some(ForgeError::Unavailable(_)))
+        }
     })
 }
 
@@ -151,21 +155,6 @@ impl Workflow {
         };
         handling.await?;
         Ok(std::mem::take(&mut ctx.handled()))
-    }
-
-    /// For where no queue runs a failed job again. It gives GitHub about a hundred seconds to catch up with a merge.
-    pub async fn handle_through_lag(&self, job: &Job<'_>) -> anyhow::Result<Handled> {
-        let mut backoff = Backoff::exact(Duration::from_secs(2), 1.5, Duration::from_secs(20), 9);
-        loop {
-            let error = match self.handle(job).await {
-                Err(error) if error.is::<NotKnownYet>() => error,
-                handled => return handled,
-            };
-            tracing::info!("{error}");
-            if !job.shutdown.run_until_cancelled(backoff.wait()).await.ok_or(Interrupted)? {
-                return Err(error.context("run this job again"));
-            }
-        }
     }
 
     /// Whether an open pull request's newest commit has yet to be planned.

@@ -6,7 +6,7 @@ use carina_core::backend::StateLocation;
 use futures::future::join_all;
 
 use crate::forge::{PullNumber, RepoName};
-use crate::records::{Damaged, Located, PullPlans, RecordError, RecordLocation, RecordStore};
+use crate::records::{Damaged, Located, PullPlans, RecordLocation, RecordStore};
 use crate::repo::{StackIndex, StackPath};
 
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub(super) struct RecordedPlans {
     pub plans: Vec<Located<PullPlans>>,
     pub unreadable: Vec<UnreadablePlans>,
     /// The stores that did not answer.
-    pub out_of_reach: BTreeMap<RecordLocation, RecordError>,
+    pub out_of_reach: BTreeMap<RecordLocation, anyhow::Error>,
 }
 
 /// A stack for which the pull request has a record, of which nothing more is known.
@@ -28,16 +28,13 @@ pub(super) struct UnreadablePlans {
 impl RecordedPlans {
     /// A damaged record counts if it is for a stack of `indexes`. The first of them that has the stack gives its path.
     pub async fn read(repo: &RepoName, stores: &[RecordStore], pull: PullNumber, indexes: [&StackIndex; 2]) -> Self {
-        let mut reads = Vec::new();
-        for store in stores {
-            reads.push(store.pull_plans(repo, pull));
-        }
+        let reads = Vec::from_iter(stores.iter().map(|store| store.pull_plans(repo, pull)));
         let mut found = Self::default();
         for (store, read) in stores.iter().zip(join_all(reads).await) {
             let listing = match read {
                 Ok(listing) => listing,
                 Err(error) => {
-                    found.out_of_reach.insert(store.id().clone(), error);
+                    found.out_of_reach.insert(store.id().clone(), error.into());
                     continue;
                 }
             };

@@ -7,7 +7,7 @@ use super::FakeGitHub;
 pub struct Lag {
     /// What `commits/SHA/pulls` answers for such a commit: 200 with an empty list, 404 or 422.
     pub index: Option<u16>,
-    /// A branch's activity log. While it lags, a commit that no pull request claims fails the bot's job, and is not waited for.
+    /// A branch's activity log.
     pub log: bool,
     /// The list of closed pull requests.
     pub list: bool,

@@ -1,5 +1,8 @@
 //! The less common ways in which commits land, and a repository's change of name.
 
+use serde_json::json;
+
+use super::events::emit;
 use super::git::Edits;
 use super::people::{MergeStyle, Pull, Repo};
 
@@ -27,6 +30,12 @@ impl Repo {
         let commit = self.push("main", by, edits);
         self.shared.state().repo(&self.name).synced.insert(commit.clone(), number);
         commit
+    }
+
+    /// What a workflow sends to start another, as its token's pushes do not.
+    pub fn send_dispatch(&self, by: &str, event_type: &str) {
+        let payload = json!({ "action": event_type, "branch": "main", "client_payload": {} });
+        emit(&mut self.shared.state(), &self.name, "repository_dispatch", by, payload);
     }
 
     /// Pushes that many commits to `main` at once. They change no file.

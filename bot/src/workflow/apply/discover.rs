@@ -210,10 +210,12 @@ impl<'a> MergeFinder<'a> {
             self.merges.read_recorded(main).await?;
             pulls = self.claimants(line, step, logged).await?;
         }
+        let is_patient = || self.ctx.patience.lasts_for(&main.tip);
         let may_be_a_merge = || match logged {
-            Logged::Merge(at) => at.is_none() || may_lag(at),
-            Logged::NotYet => self.ctx.patience.lasts_for(&main.tip) || self.merges.has_unplaced(),
-            Logged::Push | Logged::Passed | Logged::Withheld => false,
+            Logged::Merge(at) => may_lag(at) || at.is_none() && is_patient(),
+            Logged::NotYet => is_patient() || self.merges.has_unplaced(),
+            Logged::Withheld => self.merges.has_unplaced() && is_patient(),
+            Logged::Push | Logged::Passed => false,
         };
         if pulls.is_empty() && may_be_a_merge() {
             return Err(NotKnownYet::Source(line.steps[step].after.clone()).into());

@@ -18,7 +18,7 @@ use crate::engine::PlanMode;
 use crate::event::CheckSubject;
 use crate::forge::{Conclusion, PullRequest};
 use crate::markers::CommentKey;
-use crate::records::{ApplyState, Located, PendingApply, RecordError, ReplyTo, Trigger, Work};
+use crate::records::{ApplyState, Located, PendingApply, RecordError, ReplyTo, StackStatus, Trigger, Work};
 use crate::render::Notice;
 use crate::repo::{CommitRange, ObjectId, StackPath, affected_stacks, plan_only};
 use crate::workflow::checks::{APPLY_CHECK, finish_check, start_check};
@@ -66,12 +66,16 @@ async fn enqueue_up_to_tip(
                 enqueue_update(ctx, queue, found).await?;
                 continue;
             };
-            // The event tells only of the last of several pushes in a row.
-            let range = CommitRange { before: found.range.before.clone(), after: told.range.before.clone() };
-            if matches!(told.source, Source::Push(_)) && !ctx.git.contains(&range.before, &range.after).await? {
-                enqueue_update(ctx, queue, &BranchUpdate { range, source: Source::Push(None) }).await?;
+            // The event tells only of the last of several pushes in a row, and perhaps of only a rebase's last commits.
+            let earlier = CommitRange { before: found.range.before.clone(), after: told.range.before.clone() };
+            if ctx.git.contains(&earlier.before, &earlier.after).await? {
+                enqueue_update(ctx, queue, &told).await?;
+            } else if let Source::Merge(..) = told.source {
+                enqueue_update(ctx, queue, found).await?;
+            } else {
+                enqueue_update(ctx, queue, &BranchUpdate { range: earlier, source: Source::Push(None) }).await?;
+                enqueue_update(ctx, queue, &told).await?;
             }
-            enqueue_update(ctx, queue, &told).await?;
         }
         reached.clone_from(&updates[0].range.after);
     }
@@ -160,7 +164,7 @@ async fn enqueue_update(
     let mut is_complete = out_of_reach.is_empty();
     for (records, error) in out_of_reach {
         queue.out_of_reach.insert(records);
-        queue.defer_error(error.into());
+        queue.defer_error(error);
     }
     let requested = requested_stacks(&plans, &head).into_keys().chain(unreadable.iter().map(|one| one.path.clone()));
     let stacks = affected_stacks(&base, &head, &requested.collect());
@@ -211,6 +215,8 @@ async fn enqueue_update(
         for Located { store, record } in &reviewed.plans {
             store.update_pull_plans(ctx.repo, record.pull, &record.location, |_| None).await?;
         }
+    } else {
+        queue.half_enqueued.insert(update.trigger());
     }
     Ok(is_complete.then_some(locations))
 }
@@ -262,14 +268,17 @@ async fn write_pending(
     ctx: &JobContext<'_>,
     main: &DefaultBranch,
     state: &S3Config,
-    pending: PendingApply,
+    mut pending: PendingApply,
 ) -> anyhow::Result<()> {
     let store = ctx.record_store(state).await?;
-    let applied = match store.status(&pending.location).await {
+    let StackStatus { applied, hold, .. } = match store.status(&pending.location).await {
         // The pending apply keeps the change until the status is mended. Its apply reads that again, and names it.
-        Err(RecordError::Unreadable(_)) => None,
-        status => status?.applied,
+        Err(RecordError::Unreadable(_)) => StackStatus::default(),
+        status => status?,
     };
+    if let Some(hold) = hold.filter(|hold| pending.trigger.pull().is_some_and(|pull| hold.is_by(ctx.repo, pull))) {
+        pending.drop_replacements_of(&hold.created);
+    }
     if let Some(applied) = applied
         && includes(ctx, main, &applied, &pending.commit).await?
     {

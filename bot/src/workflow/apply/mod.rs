@@ -34,7 +34,7 @@ pub(super) use report::check_token;
 
 use self::discover::{BranchUpdate, MergeFinder};
 use super::context::JobContext;
-use crate::records::{Located, PendingApply};
+use crate::records::{Located, PendingApply, Trigger};
 use crate::repo::StackPath;
 
 /// Each look that finds a job's own merge overtaken means that yet another has landed meanwhile.
@@ -63,7 +63,10 @@ pub(super) async fn apply_own(
     if let Some(damaged) = queue.damaged.iter().find(|one| own.iter().any(|trigger| one.is_of(trigger))) {
         queue.defer_error(damaged.clone().into());
     }
-    report::recall_results(ctx, &queue.unfinished, &own);
+    // A run on a schedule or a dispatch has no merge of its own, and may be the only run that a merge gets.
+    let all = queue.unfinished.iter().map(|one| one.trigger.clone());
+    let answered_for = if own.is_empty() { all.filter(|one| matches!(one, Trigger::Merge(_))).collect() } else { own };
+    report::recall_results(ctx, &queue.unfinished, &answered_for);
     Ok(())
 }
 
@@ -94,7 +97,7 @@ pub(super) async fn process_queue(ctx: &JobContext<'_>, queue: &mut ApplyQueue) 
         pending = queue.pending_applies(ctx.repo).await?;
     }
     queue.unfinished = pending.iter().map(|one| &one.record).filter(|one| !one.is_finished()).cloned().collect();
-    report::post_results(ctx, pending).await
+    report::post_results(ctx, queue, pending).await
 }
 
 /// Whether a stack that it waits for no longer waits itself. The job that applied that one may have died since.

@@ -16,7 +16,7 @@ use crate::forge::RepoName;
 use crate::gate::{Blocker, Spending};
 use crate::masking::mask;
 use crate::problem::Problem;
-use crate::records::{ApplyState, HistoryEntry, PendingApply, PullPlans, StateEdit, Work};
+use crate::records::{ApplyState, HistoryEntry, PendingApply, PullPlans, RecordError, StateEdit, Work};
 use crate::render::Retry;
 use crate::repo::StackPath;
 use crate::workflow::PassingFailure;
@@ -129,7 +129,11 @@ fn ending_of(
             }
             stack.failed(vec![Problem::plain(&error)])
         }
-        (Status::Declined, Some(Rejection::Error(error))) => return Err(error),
+        // Damage does not pass, and a stack that stayed queued would fail every later job of the repository.
+        (Status::Declined, Some(Rejection::Error(error))) => match error.downcast_ref() {
+            Some(RecordError::Unreadable(_)) => stack.failed(vec![Problem::plain(&error)]),
+            _ => return Err(error),
+        },
         (Status::Declined, Some(Rejection::NotOurs)) => return Ok(Ending::NotOurs),
         (Status::Declined, None) | (Status::Interrupted, _) => ApplyState::Queued,
     }))

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::order::StackApply;
 use crate::forge::RepoName;
-use crate::records::{ApplyState, Damaged, Listing, Located, PendingApply, RecordLocation, RecordStore, Work};
+use crate::records::{ApplyState, Damaged, Listing, Located, PendingApply, RecordLocation, RecordStore, Trigger, Work};
 use crate::workflow::context::{DefaultBranch, JobContext};
 
 pub(in crate::workflow) struct ApplyQueue {
@@ -18,6 +18,8 @@ pub(in crate::workflow) struct ApplyQueue {
     pub(super) out_of_reach: BTreeSet<RecordLocation>,
     /// The pending applies that could not be read when they were last listed.
     pub(super) damaged: Vec<Damaged>,
+    /// The merges and pushes that still lack a pending apply for some stack.
+    pub(super) half_enqueued: BTreeSet<Trigger>,
     /// What was left when the queue was last worked off, as it was before its results were posted.
     pub(super) unfinished: Vec<PendingApply>,
     first_error: Option<anyhow::Error>,
@@ -25,8 +27,8 @@ pub(in crate::workflow) struct ApplyQueue {
 
 impl ApplyQueue {
     pub fn new(main: DefaultBranch) -> Self {
-        let (stores, out_of_reach, damaged, unfinished) = Default::default();
-        Self { main, stores, out_of_reach, damaged, unfinished, first_error: None }
+        let (stores, out_of_reach, damaged, half_enqueued, unfinished) = Default::default();
+        Self { main, stores, out_of_reach, damaged, half_enqueued, unfinished, first_error: None }
     }
 
     pub fn add_stores(&mut self, stores: impl IntoIterator<Item = RecordStore>) {
@@ -48,6 +50,11 @@ impl ApplyQueue {
         }
         pending.sort_by_key(|one| one.record.created_at);
         Ok(pending)
+    }
+
+    /// Whether some of a merge's stacks are missing from its pending applies.
+    pub(super) fn lacks_part_of(&self, trigger: &Trigger) -> bool {
+        self.half_enqueued.contains(trigger) || self.damaged.iter().any(|one| one.is_of(trigger))
     }
 
     /// For an error that does not stop the rest of the work.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
+use super::queue::ApplyQueue;
 use crate::event::{CheckSubject, EventKind};
 use crate::forge::{Forge, ForgeError, PostedAt, PullNumber};
 use crate::markers::{AppliedStamp, CommentKey};
@@ -16,7 +17,11 @@ use crate::workflow::comments::{drop_copies, final_comment, put_comment};
 use crate::workflow::context::JobContext;
 use crate::workflow::{Handled, Runtime};
 
-pub(super) async fn post_results(ctx: &JobContext<'_>, pending: Vec<Located<PendingApply>>) -> anyhow::Result<()> {
+pub(super) async fn post_results(
+    ctx: &JobContext<'_>,
+    queue: &ApplyQueue,
+    pending: Vec<Located<PendingApply>>,
+) -> anyhow::Result<()> {
     let mut by_trigger: BTreeMap<Trigger, Vec<Located<PendingApply>>> = BTreeMap::new();
     for one in pending {
         by_trigger.entry(one.record.trigger.clone()).or_default().push(one);
@@ -30,7 +35,7 @@ pub(super) async fn post_results(ctx: &JobContext<'_>, pending: Vec<Located<Pend
         }
         for page in pages.into_values() {
             if page.iter().all(|one| !one.record.is_queued()) && page.iter().any(|one| one.record.posted.is_none()) {
-                first_failure = first_failure.and(post_page(ctx, page, &all).await);
+                first_failure = first_failure.and(post_page(ctx, queue, page, &all).await);
             }
         }
     }
@@ -51,6 +56,7 @@ pub(super) fn recall_results(ctx: &JobContext<'_>, unfinished: &[PendingApply], 
 /// `all` are the pending applies of the same trigger, on whichever page.
 async fn post_page(
     ctx: &JobContext<'_>,
+    queue: &ApplyQueue,
     mut located: Vec<&Located<PendingApply>>,
     all: &[Located<PendingApply>],
 ) -> anyhow::Result<()> {
@@ -63,7 +69,8 @@ async fn post_page(
             let posted = post_comment(ctx.forge, *pull, &page).await?;
             let all = Vec::from_iter(all.iter().map(|one| one.record.clone()));
             // Until the last stack has its result, the check must not say that all went well.
-            if !all.iter().any(PendingApply::is_queued) {
+            let is_whole = !all.iter().any(PendingApply::is_queued) && !queue.lacks_part_of(&applies[0].trigger);
+            if is_whole || all.iter().any(|one| matches!(one.state, ApplyState::Failed { .. })) {
                 post_check(ctx, &applies[0].commit, &page_of(ctx, &all)).await?;
             }
             posted

@@ -12,7 +12,7 @@ use super::PlanRequest;
 use crate::engine::PlanMode;
 use crate::forge::{Comment, ForgeError, PullRequest};
 use crate::markers::{Content, PlanStamp};
-use crate::records::{Located, PullPlans, RecordError, RecordLocation, RecordStore};
+use crate::records::{Located, PullPlans, RecordLocation, RecordStore};
 use crate::repo::{ObjectId, Settings, StackIndex, StackPath};
 use crate::workflow::checks::unless_read_only;
 use crate::workflow::context::{DefaultBranch, JobContext};
@@ -33,7 +33,7 @@ pub(in crate::workflow) struct PullContext {
     pub stores: Vec<RecordStore>,
     pub plans: Vec<Located<PullPlans>>,
     pub unreadable: Vec<UnreadablePlans>,
-    pub out_of_reach: BTreeMap<RecordLocation, RecordError>,
+    pub out_of_reach: BTreeMap<RecordLocation, anyhow::Error>,
 }
 
 impl PullContext {

@@ -110,13 +110,11 @@ async fn entries<'a>(
         if let Some(state) = state_of(&stack.affected, &planned.loaded.base, planned.head) {
             let plan = stack.outcome.as_ref().ok().map(|annotated| &annotated.exact);
             // Without the earlier record, an automatic plan would pass for one that a person caused.
-            let store =
-                ctx.record_store(state).await.and_then(|store| match planned.loaded.out_of_reach.get(store.id()) {
-                    Some(error) => Err(anyhow::anyhow!(
-                        anyhow::Chain::new(error).map(ToString::to_string).collect::<Vec<_>>().join(": ")
-                    )),
-                    None => Ok(store),
-                });
+            let unreached = ctx.record_location(state).ok().and_then(|id| planned.loaded.out_of_reach.get(&id));
+            let store = match unreached {
+                Some(error) => Err(anyhow::anyhow!("{error:#}")),
+                None => ctx.record_store(state).await,
+            };
             entries.insert(location_of(state), Entry { path: &stack.affected.path, store, plan, is_affected: true });
         }
     }

@@ -3,5 +3,6 @@
 mod binary;
 mod drift;
 mod events;
+mod overlapping;
 mod runner;
 mod under_act;

@@ -31,7 +31,7 @@ fn the_reviewed_plan_is_found_however_the_pull_request_lands() {
             assert_eq!(world.sorted_writes(), [format!("create p{n}"), format!("create q{n}")], "{style:?}");
             assert_says(&pull.last_said(), &["1 stack applied", "2 created"]);
             assert_eq!(pull.bot_comments().len(), 2);
-            assert!(world.repo.check(&commit, APPLY_CHECK).is_none());
+            assert_eq!(world.repo.check(&commit, APPLY_CHECK).unwrap().conclusion.unwrap(), "success");
         }
         assert!(!world.in_bucket("app.json.lock").exists());
         assert_says(

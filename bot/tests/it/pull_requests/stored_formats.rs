@@ -1,12 +1,16 @@
 //! Records that an earlier version wrote must stay readable.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use carina_bot::cloud::Cloud;
+use carina_bot::conflicts::Conflict;
 use carina_bot::forge::{PullNumber, RepoName};
 use carina_bot::gate::Blocker;
 use carina_bot::problem::Problem;
-use carina_bot::records::{ApplyState, Cursor, HistoryEntry, PendingApply, PullPlans, Records, ReplyTo, StackStatus};
+use carina_bot::records::{
+    ApplyState, Cursor, HistoryEntry, PendingApply, PullPlans, Records, ReplyTo, StackStatus, StateEdit,
+};
 use carina_bot::repo::StackPath;
 use carina_bot::stored::Storable;
 use carina_core::apply::{Operation, Outcome, Status};
@@ -20,8 +24,10 @@ use super::world::*;
 const FIXTURES: &str = "tests/fixtures/records-1";
 /// Records from many pull requests, by kind, which between them have most of what a record can hold.
 const VARIED: &str = "tests/fixtures/records-1-varied";
+/// What version 1 has gained since its first release.
+const OPTIONAL: &str = "tests/fixtures/records-1-optional";
 
-fn files_below(dir: &Path) -> Vec<PathBuf> {
+pub fn files_below(dir: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(dir).into_iter().flatten().map(|entry| entry.unwrap().path());
     entries.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect()
 }
@@ -160,6 +166,45 @@ fn version_1_of_what_records_seldom_hold_is_written_and_read_alike() {
 }
 
 #[test]
+fn the_optional_parts_of_version_1_are_read_and_written_alike() {
+    let read = |name: &str| {
+        let file = Path::new(OPTIONAL).join(format!("runs/{name}.json"));
+        let stored = serde_json::from_slice::<Json>(&std::fs::read(file).unwrap()).unwrap()["record"].take();
+        assert_eq!(again::<PendingApply>(&stored), stored, "{name}");
+        PendingApply::from_stored(serde_json::from_value(stored).unwrap())
+    };
+    let put_off = read("put-off");
+    let ApplyState::PutOff { deletes, waits_for, kept_by, .. } = &put_off.state else { panic!("{put_off:?}") };
+    assert_eq!(format!("{} {} {}", deletes[0].name, waits_for[0], kept_by[0]), "audit web batch");
+    assert!(matches!(
+        put_off.work.state_edits[..],
+        [StateEdit::Imported { .. }, StateEdit::Moved { .. }, StateEdit::Forgotten { .. }]
+    ));
+
+    let conflicts = read("conflicts");
+    let clashes = conflicts.state.blockers().iter().filter_map(|blocker| match blocker {
+        Blocker::Conflict(Conflict::Object { clash, .. }) => Some(*clash),
+        _ => None,
+    });
+    assert_eq!(BTreeSet::from_iter(clashes).len(), 8);
+    assert!(matches!(conflicts.state.blockers().last(), Some(Blocker::Conflict(Conflict::SecretExport { .. }))));
+    let replaced = &conflicts.authorizations[0].plan.changes[0];
+    assert!(replaced.creation.is_some() && replaced.creation == conflicts.replace[0].creation);
+}
+
+#[test]
+fn a_folder_is_claimed_by_an_empty_object_that_has_the_repositorys_id_in_its_key() {
+    let claims = |root: &Path| {
+        let mut files = files_below(&root.join("branches"));
+        files.retain(|file| !file.ends_with("cursor.json"));
+        Vec::from_iter(
+            files.iter().map(|file| (file.strip_prefix(root).unwrap().to_owned(), std::fs::read(file).unwrap())),
+        )
+    };
+    assert_eq!(claims(&one_stack().in_bucket("carina-bot")), claims(Path::new(OPTIONAL)));
+}
+
+#[test]
 fn a_record_of_a_later_version_is_neither_believed_nor_overwritten() {
     let world = one_stack();
     let pull = world.open(&set_a("2"));
@@ -168,9 +213,9 @@ fn a_record_of_a_later_version_is_neither_believed_nor_overwritten() {
     std::fs::write(&file, later).unwrap();
     world.ask(&pull, "writer", "/carina plan");
     assert_says(&pull.plan(), &["could not be recorded", "upgrade carina-bot"]);
-    pull.merge("maintainer", carina_testkit::github::MergeStyle::Squash);
-    world.bot.handle(&world.events()[0]).unwrap_err();
-    assert_says(&pull.last_said(), &["could not finish", "upgrade carina-bot"]);
+    world.merge(&pull);
+    assert_says(&format!("{:?}", pull.bot_comments()), &["a reviewed plan cannot be read", "1 stack waiting"]);
+    assert_omits(&format!("{:?}", pull.bot_comments()), &["delete it"]);
     assert_eq!(world.writes(), NOTHING);
     assert_eq!(std::fs::read_to_string(file).unwrap(), later);
 }

@@ -101,20 +101,20 @@ impl<'a> KnownMerges<'a> {
         if !recorded.is_empty() {
             recorded = &recorded - &Pulls::from_iter(ctx.forge.open_pull_numbers().await?);
         }
-        for number in recorded {
-            match self.landed(vec![number]).await {
-                Ok(_) | Err(ForgeError::NotFound(_)) => {}
-                Err(error) => return Err(error.into()),
-            }
-        }
+        self.landed(Vec::from_iter(recorded)).await?;
         Ok(())
     }
 
-    /// Those of `numbers` that have landed on the default branch.
+    /// Those of `numbers` that have landed on the default branch. One that the forge does not have, such as a number
+    /// from a fork's parent, must not stop every later merge.
     async fn landed(&mut self, numbers: Vec<PullNumber>) -> Result<Pulls, ForgeError> {
         for number in &numbers {
             if !self.pulls.contains_key(number) {
-                self.learn(&self.ctx.forge.pull_request(*number).await?);
+                match self.ctx.forge.pull_request(*number).await {
+                    Ok(pull) => self.learn(&pull),
+                    Err(ForgeError::NotFound(_)) => _ = self.pulls.insert(*number, None),
+                    Err(error) => return Err(error),
+                }
             }
         }
         Ok(numbers.into_iter().filter(|number| self.get(*number).is_some()).collect())
