@@ -32,7 +32,7 @@ fn fail(world: &World, action: Action, type_name: &str) {
 fn assert_nothing_is_left(world: &World) {
     let review = world.bot.runtime.block_on(world.bot.workflow.review_branch(&world.bot.forge, "main")).unwrap();
     assert!(review.failures() == 0 && !review.has_changes(), "{}", review.to_json().unwrap());
-    assert_eq!(std::fs::read_dir(world.in_bucket("carina-bot/runs/acme/infra")).map_or(0, Iterator::count), 0);
+    assert!(world.pending_applies().is_empty());
 }
 
 #[test]

@@ -9,6 +9,7 @@ use carina_bot::cloud::Cloud;
 use carina_bot::event::{Event, EventKind};
 use carina_bot::forge::{Login, RepoName};
 use carina_bot::github::{App, Credentials, GitHub, Transport, parse_event};
+use carina_bot::records::{PendingApply, Records};
 use carina_bot::workflow::{Handled, Job, PLAN_CHECK, Runtime, Workflow};
 use carina_core::state::State;
 use carina_lang::{BackendConfig, S3Config};
@@ -100,15 +101,17 @@ impl World {
 
     /// A stack's state, with all that its journal has.
     pub fn state(&self, stack: &str) -> State {
-        let backend = BackendConfig::S3(S3Config {
-            bucket: "state".to_owned(),
-            key: format!("{stack}.json"),
-            region: Some("eu-west-1".to_owned()),
-            encryption: Default::default(),
-            auto_create: false,
-        });
+        let backend = BackendConfig::S3(backend(stack));
         let opening = carina_core::Stack::open(Arc::new(self.cloud.clone()), &backend, self.cloud.catalog());
         self.bot.runtime.block_on(opening).unwrap().snapshot().state.clone()
+    }
+
+    /// The merges and pushes that some stack has yet to be brought up to.
+    pub fn pending_applies(&self) -> Vec<PendingApply> {
+        self.bot.runtime.block_on(async {
+            let store = Records::new(Arc::new(self.cloud.clone()), None).store(&backend("any")).await.unwrap();
+            store.pending_applies(&repo_name()).await.unwrap().records
+        })
     }
 
     /// The events that have happened and not been handed out.
@@ -233,6 +236,11 @@ impl Bot {
             events.extend(handled.follow_ups.into_iter().map(event));
         }
     }
+}
+
+fn backend(stack: &str) -> S3Config {
+    let (bucket, key, region) = ("state".to_owned(), format!("{stack}.json"), Some("eu-west-1".to_owned()));
+    S3Config { bucket, key, region, encryption: Default::default(), auto_create: false }
 }
 
 fn repo_name() -> RepoName {

@@ -10,6 +10,7 @@ mod shown;
 
 use std::collections::BTreeSet;
 
+use carina_bot::repo::StackPath;
 use carina_testkit::github::{Edits, Lag};
 
 use self::files::{Item, Repository};
@@ -81,6 +82,7 @@ impl Simulation {
         self.judge.read(self.people.pages(&self.world));
         self.post.deliver_next(&mut self.world, &mut self.random);
         self.judge.check(&self.world, &self.repository);
+        self.people.assert_no_merge_is_taken_for_a_push(&self.world);
     }
 
     /// All trouble ends, and all that is in the post arrives.
@@ -91,11 +93,12 @@ impl Simulation {
         while !self.post.is_empty() {
             self.deliver_next();
         }
+        self.assert_nothing_waits_in_vain();
     }
 
     fn finish(&mut self) {
         self.settle();
-        self.people.assert_each_merge_has_a_result();
+        self.people.assert_each_merge_has_a_result(&self.world);
         // The files cannot tell of drift, or of what was applied and never merged, until something is merged there.
         let stale: BTreeSet<_> = self.people.give_up();
         self.settle();
@@ -154,7 +157,17 @@ impl Simulation {
 
     /// The merges and pushes that are not applied yet, as `merge-NUMBER` or `push-COMMIT`.
     fn waiting(&self) -> BTreeSet<String> {
-        let folders = std::fs::read_dir(self.world.in_bucket("carina-bot/runs/acme/infra")).into_iter().flatten();
-        folders.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+        self.world.pending_applies().iter().map(|one| one.trigger.to_string()).collect()
+    }
+
+    /// What is said to go on by itself, once another stack is applied, has done so.
+    fn assert_nothing_waits_in_vain(&self) {
+        let all = self.world.pending_applies();
+        for one in &all {
+            let (awaited, waits) =
+                (one.awaited_stacks(), |path: &StackPath| all.iter().any(|other| other.path == *path));
+            let is_in_vain = one.is_queued() || !awaited.is_empty() && !awaited.into_iter().any(waits);
+            assert!(!is_in_vain, "{} waits in {} for nothing: {:?}", one.trigger, one.path, one.state);
+        }
     }
 }

@@ -31,6 +31,7 @@ struct Proposal {
 pub struct People {
     proposals: Vec<Proposal>,
     pushes: Vec<String>,
+    merge_commits: Vec<String>,
     drifted: BTreeSet<Stack>,
     /// What has landed, oldest first.
     landed: Vec<Item>,
@@ -129,7 +130,10 @@ impl People {
         let is_accepted = |page: &Page| page.text.contains(&head) && !page.text.contains("Not accepted yet");
         judge.consent(proposal.plans().into_iter().filter(is_accepted).chain(proposal.approved.clone()));
         let style = [MergeStyle::Commit, MergeStyle::Squash, MergeStyle::Rebase][random.usize(..3)];
-        proposal.pull.merge("maintainer", style);
+        let commit = proposal.pull.merge("maintainer", style);
+        // A later push to the pull request can undo all that it did.
+        self.merge_commits
+            .extend((proposal.change.version != repository.current(&proposal.change.item)).then_some(commit));
         proposal.status = Status::Merged;
         repository.land(&proposal.change);
         self.landed.push(proposal.change.item.clone());
@@ -177,7 +181,16 @@ impl People {
         self.proposals.iter().flat_map(Proposal::pages).chain(checks).collect()
     }
 
-    pub fn assert_each_merge_has_a_result(&self) {
+    pub fn assert_no_merge_is_taken_for_a_push(&self, world: &World) {
+        for page in self.merge_commits.iter().filter_map(|commit| check_page(world, commit)) {
+            assert!(!page.text.contains("A direct push is never applied"), "{page:?}");
+        }
+    }
+
+    pub fn assert_each_merge_has_a_result(&self, world: &World) {
+        for commit in &self.merge_commits {
+            assert!(world.repo.check(commit, APPLY_CHECK).is_some_and(|check| check.conclusion.is_some()), "{commit}");
+        }
         for proposal in self.proposals.iter().filter(|one| one.status == Status::Merged) {
             let said: String = proposal.pull.bot_comments().into_iter().map(|comment| comment.body).collect();
             let edited = proposal.change.version.keys();
