@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use carina_core::backend::StateLocation;
 use carina_core::claims::{Claim, Claims};
-use carina_core::plan::{Action, Change, Plan, PutOff, Use};
+use carina_core::plan::{Action, Change, Plan, PutOff, Tie, Use};
 use carina_core::provider::Identifier;
 use carina_lang::{Address, Location, Reason, Step};
 use carina_schema::Catalog;
@@ -109,7 +109,7 @@ impl<'a> Parties<'a> {
         let mut found = Vec::new();
         for put_off in self.find(path).iter().flat_map(|own| own.party.plan).flat_map(|plan| &plan.put_off) {
             let mut named = BTreeSet::new();
-            for one in put_off.uses.iter().filter(|one| one.is_reference) {
+            for one in put_off.uses.iter().filter(|one| one.tie > Tie::Mentions) {
                 let Some(user) = self.all.iter().find(|user| *user.party.location == one.state) else { continue };
                 // A stack that could not be planned has its own error.
                 let Some(lets_go) = user.party.plan.map(|plan| lets_go(plan, one)) else { continue };

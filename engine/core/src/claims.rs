@@ -126,7 +126,8 @@ impl Claim {
         attributes: &Attributes,
         place: Place,
     ) -> Option<Self> {
-        let expected = identifier.map(|identifier| identifier.0.clone()).or_else(|| ty.identifier_of(attributes));
+        let expected = identifier.map(|identifier| identifier.0.clone());
+        let expected = expected.or_else(|| ty.identifier_of(attributes).filter(|_| ty.unique_within().is_none()));
         let keys: Vec<_> = expected.map(Key::Identifier).into_iter().chain(name_of(ty, attributes)).collect();
         let (Key::Identifier(label) | Key::Name(label, _)) = keys.first()?.clone();
         Some(Self { address: address.clone(), identifier: identifier.cloned(), label, ty: Arc::clone(ty), keys, place })
@@ -163,9 +164,15 @@ fn takes_its_name(change: &Change) -> bool {
 /// Only where the identifier does not say it all. A name that can be changed is a mere label, and one that cannot may
 /// be unique only within a parent, as a security group's is within its VPC.
 fn name_of(ty: &ResourceType, attributes: &Attributes) -> Option<Key> {
-    let attribute =
-        ty.unique_name.as_ref().filter(|name| ty.is_identified_by_aws() && ty.create_only.has_attribute(name))?;
-    let parents = attributes.iter().filter(|(name, _)| *name != attribute && ty.may_name_parent(name));
+    let says_more = |name: &&String| {
+        (ty.is_identified_by_aws() || ty.unique_within().is_some()) && ty.create_only.has_attribute(name)
+    };
+    let attribute = ty.unique_name.as_ref().filter(says_more).filter(|_| !ty.names_can_repeat())?;
+    let is_parent = |name: &str, value: &Data| {
+        let is_arn = value.as_str().is_some_and(|text| text.starts_with("arn:"));
+        ty.may_name_parent(name) || is_arn && ty.create_only.has_attribute(name)
+    };
+    let parents = attributes.iter().filter(|(name, value)| *name != attribute && is_parent(name, value));
     let within = parents.map(|(_, value)| value.scalar_text()).collect::<Option<_>>()?;
     Some(Key::Name(attributes.get(attribute)?.as_str()?.to_owned(), within))
 }

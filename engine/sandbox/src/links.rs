@@ -82,6 +82,9 @@ fn collect_uses(ty: &ResourceType, name: &str, shape: &Shape, value: &Data, uses
     }
 }
 
+/// A name is unique only within these, although a default can stand in for them.
+const OPTIONAL_PARENTS: [(&str, &str); 1] = [("events.Rule", "event_bus_name")];
+
 fn claims(ty: &ResourceType, place: &Place, attributes: &Attributes) -> BTreeSet<String> {
     let path = ty.name.path();
     let claim = |names: &[&str]| {
@@ -101,6 +104,7 @@ fn claims(ty: &ResourceType, place: &Place, attributes: &Attributes) -> BTreeSet
         let in_identifier = ty.primary_identifier.iter().any(|part| part.as_attribute() == Some(attribute));
         let names_parent = ["_id", "_arn", "_name", "_identifier"].iter().any(|ending| attribute.ends_with(ending))
             && ty.attribute(attribute).is_some_and(|field| field.required);
+        let names_parent = names_parent || OPTIONAL_PARENTS.contains(&(path, attribute));
         !ty.read_only.has_attribute(attribute)
             && (in_identifier || names_parent && ty.create_only.has_attribute(attribute))
     };

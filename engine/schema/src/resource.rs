@@ -122,6 +122,15 @@ impl ResourceType {
         !Facts::of(&self.name).any(|facts| facts.deleted_while_named)
     }
 
+    /// The attribute that names the object, such as a VPC, outside which another of its type is never in its way.
+    pub fn unique_within(&self) -> Option<&'static str> {
+        Facts::of(&self.name).first(|facts| facts.unique_within.as_deref())
+    }
+
+    pub fn names_can_repeat(&self) -> bool {
+        Facts::of(&self.name).any(|facts| facts.names_can_repeat)
+    }
+
     /// Its names are unique across all regions.
     pub fn is_global(&self) -> bool {
         Facts::of(&self.name).any(|facts| facts.global)
@@ -142,7 +151,9 @@ impl ResourceType {
     pub fn may_name_parent(&self, attribute: &str) -> bool {
         let identifies = self.primary_identifier.iter().any(|part| part.as_attribute() == Some(attribute));
         let refers = ["_id", "_arn", "_name", "_identifier"].iter().any(|ending| attribute.ends_with(ending));
-        !self.read_only.has_attribute(attribute) && (identifies || refers && self.create_only.has_attribute(attribute))
+        self.unique_within() == Some(attribute)
+            || !self.read_only.has_attribute(attribute)
+                && (identifies || refers && self.create_only.has_attribute(attribute))
     }
 
     /// A backend can keep state in it.

@@ -218,3 +218,102 @@ fn a_secret_export_with_a_reader_fails_the_check_from_either_side() {
         assert_eq!(pull.conclusion(), "failure");
     }
 }
+
+/// The subnet and the named group that a load balancer in another stack is in.
+fn balanced(range: u8) -> Edits {
+    let network = format!(
+        "let vpc = awscc.ec2.Vpc {{ cidr_block = '10.{range}.0.0/16' }}
+         let subnet = awscc.ec2.Subnet {{ vpc_id = vpc.vpc_id  cidr_block = '10.{range}.0.0/24' }}
+         let group = awscc.ec2.SecurityGroup {{ group_name = 'web'  group_description = 'web'  vpc_id = vpc.vpc_id }}
+         exports {{ subnet = subnet.subnet_id  group = group.group_id }}\n"
+    );
+    let balancer = "let web = awscc.elasticloadbalancingv2.LoadBalancer {
+        name = 'web'  subnets = [net.subnet]  security_groups = [net.group]
+    }\n";
+    stack("network", &network).stack("app", &(READS_NETWORK.to_owned() + balancer))
+}
+
+#[test]
+fn what_follows_a_replaced_vpc_is_made_beside_the_old_and_awss_echoes_hold_nothing_up() {
+    let (world, balancer) = (World::applied(&balanced(0)), "AWS::ElasticLoadBalancingV2::LoadBalancer");
+    let identifier = world.state("app").rows.values().next().unwrap().identifier.clone().unwrap().0;
+    let echo =
+        |now: &mut serde_json::Value| now["SubnetMappings"] = serde_json::json!([{ "SubnetId": now["Subnets"][0] }]);
+    world.sandbox().tamper(balancer, &identifier, echo).unwrap();
+    assert!(world.run(world.checkout().path(), "state refresh app").status.success());
+    assert!(world.state("app").rows.values().all(|row| row.attributes.contains_key("subnet_mappings")));
+    let pull = world.open(&balanced(1));
+    assert_eq!(pull.conclusion(), "success", "{}", pull.plan());
+    assert_omits(&pull.plan(), &["Renames for good"]);
+
+    // AWS keeps the echo in step, which the sandbox does not.
+    world
+        .sandbox()
+        .tamper(balancer, &identifier, |now| drop(now.as_object_mut().unwrap().remove("SubnetMappings")))
+        .unwrap();
+    world.merge(&pull);
+    let actions = Vec::from_iter(steps(&world).into_iter().map(|step| step[..6].to_owned()));
+    assert_eq!(actions, ["Create", "Create", "Create", "Update", "Delete", "Delete", "Delete"]);
+    assert_nothing_is_left(&world);
+}
+
+const ROLE: &str = "let role = awscc.iam.Role {
+    role_name = 'run'
+    assume_role_policy_document = {
+        statement = [{ effect = 'Allow'  principal = { service = 'lambda.amazonaws.com' }  action = 'sts:AssumeRole' }]
+    }
+}\n";
+
+#[test]
+fn a_role_that_a_reader_keeps_using_stays_although_aws_would_delete_it() {
+    let function = "awscc.lambda.Function {
+        role = \"arn:aws:iam::123456789012:role/${net.name}\"  runtime = 'python3.12'  handler = 'a.b'  code = { zip_file = 'pass' }
+    }\n";
+    let files = stack("network", "exports { name = 'run' }\n").write("network/role.crn", ROLE);
+    let world = World::applied(&files.stack("app", &(READS_NETWORK.to_owned() + function)));
+    let pull = world.open(&Edits::new().remove("network/role.crn"));
+    assert_says(&pull.plan(), &["**One stack destroys what another still uses**"]);
+    assert_eq!(pull.conclusion(), "failure");
+    world.merge(&pull);
+    assert_says(&pull.last_said(), &["It is still used by `app`"]);
+    assert_eq!(steps(&world), NOTHING);
+
+    world.merge(&world.open(&stack("app", READS_NETWORK)));
+    assert_eq!(steps(&world), ["Delete Function", "Delete Role"]);
+}
+
+#[test]
+fn the_same_name_in_another_region_or_parent_is_another_object() {
+    let cluster = "let jobs = awscc.ecs.Cluster { cluster_name = 'jobs' }
+        let worker = awscc.ecs.Service { cluster = 'jobs'  service_name = 'worker'  task_definition = 'worker:1'
+          directives { depends_on = [jobs] } }\n";
+    let elsewhere = source("app", &(READS_NETWORK.to_owned() + cluster)).replace("eu-west-1", "us-east-1");
+    let rule = |bus: &str| {
+        format!(
+            "awscc.events.Rule {{ name = 'audit'  event_bus_name = '{bus}'  event_pattern = {{ source = ['a'] }} }}\n"
+        )
+    };
+    let files = stack("network", "").write("network/jobs.crn", cluster).write("app/main.crn", &elsewhere);
+    let world = World::applied(&files);
+    let pull = world.open(&stack("one", &rule("one")).stack("two", &rule("two")).remove("network/jobs.crn"));
+    assert_eq!(pull.conclusion(), "success", "{}", pull.plan());
+    assert_omits(&pull.plan(), &["Deleted last"]);
+    assert_says(&world.open(&stack("one", &rule("one")).stack("two", &rule("one"))).plan(), &["claim one name"]);
+}
+
+#[test]
+fn a_reader_gets_the_name_that_a_replacement_will_have_in_the_end() {
+    let profile = |place: &str| {
+        let fields = format!("name = 'office'  application_id = 'abc1234'  location_uri = '{place}'");
+        let exports = "exports { id = profile.configuration_profile_id  name = profile.name }\n";
+        let own = computed("own", "profile.configuration_profile_id");
+        stack("network", &format!("let profile = awscc.appconfig.ConfigurationProfile {{ {fields} }}\n{own}{exports}"))
+    };
+    let reader = READS_NETWORK.to_owned() + &computed("id", "net.id") + &computed("label", "net.name");
+    let world = World::applied(&profile("hosted").stack("app", &reader));
+    let pull = world.open(&profile("s3://bucket/key"));
+    world.merge(&pull);
+    assert_says(&pull.last_said(), &["2 stacks applied"]);
+    assert_eq!(world.value("label").unwrap(), "office");
+    assert_nothing_is_left(&world);
+}

@@ -14,7 +14,7 @@ use super::record::expose;
 use crate::diff::{Lesson, hash_last_write, omitted, restore};
 use crate::planner::desired::DesiredState;
 use crate::planner::resending::ignored_paths;
-use crate::planner::{Decision, ExecutablePlan, Existing, PlannedAction};
+use crate::planner::{Decision, ExecutablePlan, Existing, FinalNames, PlannedAction};
 use crate::secrets::{Agreement, Digests, SecretHasher, mark_secrets};
 use crate::state::journal::Entry;
 use crate::state::{LastWrite, ResourceState, State};
@@ -112,8 +112,10 @@ pub(crate) fn exports(
     saved: &Attributes,
 ) -> (Attributes, Vec<String>) {
     let (mut exports, mut unresolved) = (Attributes::new(), Vec::new());
+    let (facts, planned) = (Accomplished { executable, actual }, |id: ResourceId| executable.decisions.get(id.0));
     for export in &executable.config.exports {
-        let value = export.value.resolve(&Accomplished { executable, actual }).ok();
+        let value =
+            export.value.resolve(&FinalNames { facts: &facts, config: &executable.config, planned: &planned }).ok();
         if value.as_ref().is_some_and(Value::holds_secret) {
             continue;
         }

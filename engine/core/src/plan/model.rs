@@ -178,8 +178,18 @@ pub struct Use {
     pub state: StateLocation,
     pub address: Address,
     pub attribute: String,
-    /// AWS knows of it, as of an instance's subnet, and not of an ID in a tag or a document.
-    pub is_reference: bool,
+    pub tie: Tie,
+}
+
+/// What deleting an object would mean to a resource that names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tie {
+    /// Perhaps nothing, as with an ID in a tag or a document.
+    Mentions,
+    /// AWS would let it happen, and the resource would stop working, as a function does without its role.
+    Needs,
+    /// AWS would refuse, as with an instance's subnet, or take the resource along, as a role does its policies.
+    Holds,
 }
 
 /// A loop whose size is not known yet.

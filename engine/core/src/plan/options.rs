@@ -19,7 +19,7 @@ pub struct PlanOptions {
     /// The states of the stacks that have yet to let go of what this one deletes. What they still name is not deleted.
     pub users: BTreeMap<StateLocation, Arc<State>>,
     /// Those of `users` that have no change coming. A mere mention there, as in a tag, would hold a delete up for ever,
-    /// so only their references count.
+    /// so it does not count.
     pub settled_users: BTreeSet<StateLocation>,
 }
 

@@ -8,6 +8,7 @@ mod decision;
 mod delete;
 pub(crate) mod desired;
 mod executable;
+mod final_names;
 pub(crate) mod location_check;
 mod mismatch;
 mod preview;
@@ -33,6 +34,7 @@ use carina_schema::Attributes;
 pub(crate) use decision::{Decision, Existing, PlannedAction};
 pub(crate) use delete::Deletion;
 pub(crate) use executable::ExecutablePlan;
+pub(crate) use final_names::FinalNames;
 pub use preview::preview;
 pub(crate) use subnets::takes_range_of;
 pub(crate) use unique_names::UniqueName;
@@ -252,7 +254,8 @@ impl Planner<'_> {
             .map(|(name, data)| (name.clone(), PlannedExport { before: Some(data.into()), after: None }))
             .collect();
         for export in config.exports.iter().filter(|_| options.goal == Goal::Converge) {
-            match export.value.resolve(self) {
+            let planned = |id: ResourceId| self.decisions[id.0].as_ref();
+            match export.value.resolve(&FinalNames { facts: self, config, planned: &planned }) {
                 Ok(value) if value.holds_secret() => {
                     let message = format!("the export {} is secret, so it is not saved", export.name);
                     self.warnings.push(Diagnostic::warning(Code("secret-export"), message).at(&export.span));

@@ -113,7 +113,7 @@ fn replace_order(planner: &mut Planner, id: ResourceId, desired: &Fields, existi
     let mut dependencies = resource.depends_on.iter().copied().filter_map(as_resource);
     let outcome = if dependencies.any(|other| order_of(planner, other) == Some(&ReplaceOrder::DeleteFirst)) {
         Err("what it depends on is deleted first")
-    } else if moves_to_a_free_range(planner, id, desired, existing) {
+    } else if moves_out(resource, desired, existing) || moves_to_a_free_range(planner, id, desired, existing) {
         Ok(None)
     } else {
         beside_the_old(resource, desired, existing)
@@ -136,6 +136,21 @@ fn replace_order(planner: &mut Planner, id: ResourceId, desired: &Fields, existi
                 .extend(is_asked.then(|| Diagnostic::warning(Code("delete-first"), message).at(&resource.span)));
             ReplaceOrder::DeleteFirst
         }
+    }
+}
+
+/// Whether the new object goes where no older one can be in its way, as a subnet does that follows a replaced VPC. If a
+/// place that is not known yet turns out to be the same, the create fails and nothing is lost.
+fn moves_out(resource: &Resource, desired: &Fields, existing: &Existing) -> bool {
+    // An identifier that users choose would be the same in both places.
+    let Some(place) = resource.schema.unique_within().filter(|_| resource.schema.is_identified_by_aws()) else {
+        return false;
+    };
+    let objects = existing.row.deposed.iter().map(|old| &old.attributes).chain([&existing.current]);
+    let mut places = objects.map(|object| object.get(place).and_then(Data::as_str));
+    match desired.get(place) {
+        Some(Value::String(new)) => places.all(|old| old.is_some_and(|old| old != new)),
+        other => matches!(other, Some(Value::Unknown(_))),
     }
 }
 

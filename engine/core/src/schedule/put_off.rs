@@ -12,7 +12,7 @@ use petgraph::visit::{Dfs, EdgeFiltered, EdgeRef};
 
 use super::uses::find_uses;
 use super::{Job, Schedule, schedule};
-use crate::plan::{Change, PlanOptions, PutOff};
+use crate::plan::{Change, PlanOptions, PutOff, Tie};
 use crate::planner::{Deletion, ExecutablePlan, takes_range_of};
 
 pub(crate) fn put_off(executable: &ExecutablePlan, options: &PlanOptions) -> Vec<PutOff> {
@@ -29,8 +29,13 @@ pub(crate) fn put_off(executable: &ExecutablePlan, options: &PlanOptions) -> Vec
     let waiting = EdgeFiltered::from_fn(&graph, |edge| edge.weight().carries_failure());
     let mut search = Dfs::empty(&waiting);
     for (job, uses) in jobs.iter().zip(&mut uses) {
-        // Where it has to make room, a mere mention does not hold it up: the reader is updated afterwards.
-        uses.retain(|one| one.is_reference || !(blocked.contains_key(job) || settled_users.contains(&one.state)));
+        uses.retain(|one| match one.tie {
+            Tie::Holds => true,
+            // Where it has to make room, it comes back, and the reader is updated afterwards.
+            _ if blocked.contains_key(job) => false,
+            Tie::Needs => true,
+            Tie::Mentions => !settled_users.contains(&one.state),
+        });
         search.stack.extend((!uses.is_empty()).then_some(*job));
     }
     while search.next(&waiting).is_some() {}

@@ -11,9 +11,9 @@ use carina_lang::Address;
 use carina_schema::{Attributes, Data, ResourceType, Shape};
 
 use crate::backend::StateLocation;
-use crate::plan::Use;
+use crate::plan::{AccountRegion, Tie, Use};
 use crate::planner::{Deletion, ExecutablePlan};
-use crate::state::State;
+use crate::state::{ResourceState, State};
 
 /// A shorter output, such as a status or an account's ID, says nothing of which object is meant.
 const SHORTEST_OUTPUT: usize = 13;
@@ -35,22 +35,28 @@ pub(super) fn find_uses(
     let handles: Vec<_> = deletions.iter().enumerate().flat_map(|(at, deletion)| handles_of(deletion, at)).collect();
     let search = AhoCorasick::new(handles.iter().map(|handle| handle.text)).expect("a state is far below its limits");
     let mut found = vec![BTreeSet::new(); deletions.len()];
-    for (location, address, attributes) in users.iter().flat_map(|(location, state)| objects_of(location, state)) {
+    for (location, address, row) in users.iter().flat_map(|(location, state)| rows_of(location, state)) {
         let Some(ty) = executable.config.loader.catalog.get(&address.ty) else { continue };
-        for (attribute, text, is_field) in texts_of(&ty, attributes) {
+        for (attribute, text, is_field) in declared_texts(&ty, row) {
             for hit in search.find_overlapping_iter(text).filter(|hit| stands_alone(text, hit.start(), hit.end())) {
                 let handle = &handles[hit.pattern()];
-                let deleted = &deletions[handle.deletion].schema;
-                let names_it = || {
-                    handle.is_own_id && deleted.can_be_held()
-                        || ty.attributes_naming(&deleted.name).contains(&attribute)
+                let Deletion { schema: deleted, provider, .. } = deletions[handle.deletion];
+                if !handle.is_own_id && is_elsewhere(row, deleted, &executable.context.targets[provider.0]) {
+                    continue;
+                }
+                let tie = if !is_field || hit.len() != text.len() {
+                    Tie::Mentions
+                } else if handle.is_own_id && deleted.can_be_held()
+                    || ty.attributes_naming(&deleted.name).contains(&attribute)
+                {
+                    Tie::Holds
+                } else if handle.is_own_id {
+                    Tie::Needs
+                } else {
+                    Tie::Mentions
                 };
-                found[handle.deletion].insert(Use {
-                    state: location.clone(),
-                    address: address.clone(),
-                    attribute: attribute.to_owned(),
-                    is_reference: is_field && hit.len() == text.len() && names_it(),
-                });
+                let (state, address, attribute) = (location.clone(), address.clone(), attribute.to_owned());
+                found[handle.deletion].insert(Use { state, address, attribute, tie });
             }
         }
     }
@@ -73,15 +79,34 @@ fn handles_of(deletion: &Deletion, position: usize) -> Vec<Handle<'_>> {
     handles
 }
 
-/// A deposed object is still in AWS, and still uses what it did.
-fn objects_of<'a>(
+fn rows_of<'a>(
     location: &'a StateLocation,
     state: &'a State,
-) -> impl Iterator<Item = (&'a StateLocation, &'a Address, &'a Attributes)> {
-    state.rows.iter().flat_map(move |(address, row)| {
-        let objects = row.deposed.iter().map(|old| &old.attributes).chain([&row.attributes]);
-        objects.map(move |attributes| (location, address, attributes))
-    })
+) -> impl Iterator<Item = (&'a StateLocation, &'a Address, &'a ResourceState)> {
+    state.rows.iter().map(move |(address, row)| (location, address, &**row))
+}
+
+/// In another account or region, the same name means another object.
+fn is_elsewhere(user: &ResourceState, deleted: &ResourceType, place: &AccountRegion) -> bool {
+    let is_other_account = user.account.iter().zip(&place.account).any(|(one, other)| one != other);
+    is_other_account || !deleted.is_global() && user.region.as_ref().is_some_and(|region| *region != place.region)
+}
+
+/// What the files did not write is AWS's echo of something that they did, and ends with that: a load balancer's
+/// `subnet_mappings` follow its `subnets`, and a security group lists the rules that are resources of their own.
+fn declared_texts<'a>(ty: &ResourceType, row: &'a ResourceState) -> Vec<(&'a str, &'a str, bool)> {
+    let written = &row.last_write.written;
+    let sent = [written, &row.last_write.attempted].map(|attributes| texts_of(ty, attributes)).concat();
+    let mut texts = texts_of(ty, &row.attributes);
+    texts.retain(|(attribute, text, _)| match written.get(*attribute) {
+        Some(Data::List(items)) if items.iter().all(|item| matches!(item, Data::Map(_))) => {
+            sent.iter().any(|(_, other, _)| other == text)
+        }
+        _ => row.explicit.children().is_none_or(|declared| declared.contains_key(*attribute)),
+    });
+    // A deposed object is still in AWS, and still uses what it did.
+    texts.extend(row.deposed.iter().flat_map(|old| texts_of(ty, &old.attributes)));
+    texts
 }
 
 /// Each text with its attribute, and whether it is in a field that can tie the object to another.

@@ -25,6 +25,10 @@ pub(crate) struct Section {
     /// Its `name` is a DNS name, so that a temporary one would be another thing altogether.
     pub named_by_dns: bool,
     pub address_range: Option<AddressRange>,
+    /// The attribute that names the object within which its name or range is unique.
+    pub unique_within: Option<String>,
+    /// Two objects can have one name, although it cannot be changed.
+    pub names_can_repeat: bool,
     pub identifying: Vec<String>,
     /// By the type of the whole, the attribute that names it, where that is optional or not called after the whole.
     pub part_of: BTreeMap<String, String>,
