@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 use carina_core::Digest;
 use carina_core::apply::TaskResult;
 use carina_core::plan::{AttrDiff, Object, Plain, Plan, PlanValue};
-use carina_lang::{Part, Step, is_sensitive};
+use carina_lang::{Part, PartialJson, Step, Unknown, is_sensitive};
 use carina_schema::{Data, snake};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
@@ -155,9 +155,9 @@ impl Masked {
             PlanValue::Unknown(unknown)
                 if sensitive && unknown.parts().iter().any(|part| matches!(part, Part::Text(_))) =>
             {
-                unknown.reasons().next().cloned().map(carina_lang::Unknown::new).map(PlanValue::Unknown)
+                unknown.reasons().next().cloned().map(Unknown::new).map(PlanValue::Unknown)
             }
-            PlanValue::Unknown(unknown) => Some(PlanValue::Unknown(unknown.map_text(|text| self.in_text(text)))),
+            PlanValue::Unknown(unknown) => Some(PlanValue::Unknown(self.in_unknown(unknown))),
             _ => None,
         };
         if let Some(hidden) = hidden {
@@ -180,6 +180,18 @@ impl Masked {
         let mut masked = original.clone();
         self.walk(&mut masked, false);
         (masked != original).then(|| serde_json::to_string(&Plain(&masked)).unwrap_or_default())
+    }
+
+    fn in_unknown(&mut self, unknown: &Unknown) -> Unknown {
+        let Some((json, masked)) = PartialJson::of(unknown).and_then(|json| {
+            let masked = self.in_json(&json.text)?;
+            Some((json, masked))
+        }) else {
+            return unknown.map_text(|text| self.in_text(text));
+        };
+        // If every hole was in a masked part, one is kept, since the value is still not known.
+        let last_resort = || unknown.reasons().next().map(|reason| Unknown::after(&masked, reason.clone()));
+        json.restore(&masked).or_else(last_resort).unwrap_or_else(|| unknown.clone())
     }
 
     /// Leaves the rest of the text, which may be a policy or a script that a reviewer must read.
@@ -301,6 +313,17 @@ mod tests {
         ] {
             assert_eq!(shown(name, r#""hunter2""#), r#""(secret)""#, "{name}");
         }
+    }
+
+    #[test]
+    fn json_with_holes_is_masked_inside() {
+        let hole = Part::Hole(carina_lang::Reason::AfterApply { reference: "db.host".to_owned() });
+        let text = |text: &str| Part::Text(text.to_owned());
+        let parts = vec![text(r#"{"host":""#), hole, text(r#"","password":"abc"}"#)];
+        let mut value = PlanValue::Unknown(Unknown::from_parts(parts.clone()));
+        mask_value("definition", &mut value);
+        let PlanValue::Unknown(masked) = value else { panic!("it is still unknown") };
+        assert_eq!(masked.parts(), [parts[0].clone(), parts[1].clone(), text(r#"","password":"(secret)"}"#)]);
     }
 
     #[test]

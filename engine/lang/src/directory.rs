@@ -206,7 +206,7 @@ impl Directory {
             let message = format!("the required parameter `{}` follows an optional one", late.name.text);
             self.diagnostics.push(Diagnostic::error(codes::CALL, message).at(&late.name.span).help("put it first"));
         }
-        if Builtin::named(&name.text).is_some() {
+        if Builtin::named(&name.text).is_some_and(Builtin::is_reserved) {
             let error = Diagnostic::error(codes::DUPLICATE, format!("`{}` is a built-in function", name.text));
             self.diagnostics.push(error.at(&name.span).help("give yours another name"));
         } else if let Some(first) = self.functions.get(&name.text) {

@@ -136,9 +136,11 @@ pub(crate) fn typed(value: &Value, ty: &Ty, span: &Span) -> Term {
             };
             Term::map(fields.iter().map(field), span)
         }
+        (Value::Unknown(unknown), _) => Term::unknown(unknown.clone(), ty, span),
         _ => Term::from_value(value, span),
     };
-    term.is_vouched = matches!(ty, Ty::String(Some(kind)) if kind.id_prefix().is_some() || kind.arn_parts().is_some());
+    term.marks.is_vouched =
+        matches!(ty, Ty::String(Some(kind)) if kind.id_prefix().is_some() || kind.arn_parts().is_some());
     term
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::term::Term;
 use crate::{Diagnostic, Span, codes};
 
 pub const FILE_BYTES: usize = 8 << 20;
@@ -93,4 +94,23 @@ pub(crate) fn check_size(bytes: usize, span: &Span) -> Result<(), Diagnostic> {
         return Err(error.help("look for a value that is repeated inside itself"));
     }
     Ok(())
+}
+
+pub(crate) fn check_depth(depth: usize, span: &Span) -> Result<(), Diagnostic> {
+    if depth > VALUE_DEPTH {
+        let message = format!("this value is nested deeper than the limit of {VALUE_DEPTH} levels");
+        return Err(exceeded(message, span).help("make it flatter"));
+    }
+    Ok(())
+}
+
+/// Of a list or map that is being built, so that it is refused as soon as it is too large.
+#[derive(Default)]
+pub(crate) struct Size(usize);
+
+impl Size {
+    pub fn add(&mut self, part: Term) -> Result<Term, Diagnostic> {
+        self.0 += part.bytes();
+        check_size(self.0, &part.span).map(|()| part)
+    }
 }

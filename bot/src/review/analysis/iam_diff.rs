@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use carina_core::plan::{Action, Change, Object, PlanValue};
+use carina_lang::{PartialJson, Unknown};
 use carina_schema::Data;
 
 use crate::review::inline_text;
@@ -72,7 +73,10 @@ fn hides_statements(name: &str, value: &PlanValue, in_statement: bool) -> bool {
         // A condition's secret, such as an external ID, only narrows a statement that is shown.
         _ if word == "condition" => false,
         PlanValue::Secret(_) => is_policy || in_statement,
-        PlanValue::Unknown(_) => is_policy,
+        PlanValue::Unknown(unknown) => match partly_known_document(unknown) {
+            Some(document) => hides_statements("", &document, in_statement),
+            None => is_policy,
+        },
         PlanValue::Map(fields) => fields.iter().any(|(name, value)| hides_statements(name, value, in_statement)),
         PlanValue::List(items) => items.iter().any(|item| hides_statements(name, item, in_statement)),
         _ => false,
@@ -120,8 +124,27 @@ fn statements(name: &str, value: &PlanValue) -> Vec<Statement> {
         PlanValue::String(text) if text.contains("\"Statement\"") => serde_json::from_str::<Data>(text)
             .map(|document| statements("", &PlanValue::from(&document)))
             .unwrap_or_default(),
+        PlanValue::Unknown(unknown) => {
+            partly_known_document(unknown).map(|document| statements("", &document)).unwrap_or_default()
+        }
         _ => Vec::new(),
     }
+}
+
+/// A policy in a string with holes, as `json_encode` or a template makes of one that names a new resource.
+fn partly_known_document(unknown: &Unknown) -> Option<PlanValue> {
+    fn with_holes(data: &Data, json: &PartialJson) -> PlanValue {
+        match data {
+            Data::List(items) => PlanValue::List(items.iter().map(|item| with_holes(item, json)).collect()),
+            Data::Map(fields) => {
+                let key = |key: &String| inline_text(&with_holes(&Data::String(key.clone()), json));
+                PlanValue::Map(fields.iter().map(|(name, value)| (key(name), with_holes(value, json))).collect())
+            }
+            _ => data.as_str().and_then(|text| json.restore(text)).map_or_else(|| data.into(), PlanValue::Unknown),
+        }
+    }
+    let json = PartialJson::of(unknown).filter(|json| json.text.contains("\"Statement\""))?;
+    Some(with_holes(&serde_json::from_str(&json.text).ok()?, &json))
 }
 
 fn statement(fields: &Object) -> Option<Statement> {

@@ -170,7 +170,7 @@ impl<'a> Conformer<'a> {
     }
 
     fn checked(&mut self, value: &Term, violations: impl IntoIterator<Item = Violation>) -> Term {
-        let is_waived = |violation: &Violation| value.is_vouched && matches!(violation, Violation::Kind(_));
+        let is_waived = |violation: &Violation| value.marks.is_vouched && matches!(violation, Violation::Kind(_));
         for violation in violations.into_iter().filter(|violation| !is_waived(violation)) {
             let given = self.quotable(value).shown().map(|shown| format!(", and is {shown}")).unwrap_or_default();
             let message = format!("{} {violation}{given}", self.subject());

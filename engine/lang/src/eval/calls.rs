@@ -11,6 +11,7 @@ use super::{Evaluator, Purpose};
 use crate::ops::{Builtin, Operation, mismatch};
 use crate::term::{Closure, Kind, Term};
 use crate::tree::{Expression, Function, Name};
+use crate::ty::Ty;
 use crate::{Answer, Diagnostic, Reason, Span, Unknown, codes, limits};
 
 impl Evaluator<'_> {
@@ -22,22 +23,27 @@ impl Evaluator<'_> {
         scope: &Scope,
     ) -> Result<Term, Diagnostic> {
         let arguments = self.values(arguments, scope);
-        if let Some(builtin) = Builtin::named(&name.text) {
+        let builtin = Builtin::named(&name.text);
+        if let Some(builtin) = builtin.filter(|builtin| builtin.is_reserved()) {
             return self.builtin(builtin, arguments, span);
         }
         let directory = self.directory(scope.instance);
         if let Some(function) = directory.functions.get(&name.text) {
             return self.function(function, arguments, span, scope);
         }
-        match self.lookup(&name.text, &name.span, scope)? {
-            Some(closure) => self.closure(&closure, arguments, span),
-            None if &*name.text == "len" => self.builtin(Builtin::Length, arguments, span),
-            None => {
+        let named = match builtin {
+            Some(_) if !self.may_name_a_function(&name.text, scope) => None,
+            _ => self.lookup(&name.text, &name.span, scope)?,
+        };
+        match (named, builtin) {
+            (Some(closure), _) if builtin.is_none() || matches!(closure.kind, Kind::Closure(_)) => {
+                self.closure(&closure, arguments, span)
+            }
+            (_, Some(builtin)) => self.builtin(builtin, arguments, span),
+            _ if &*name.text == "len" => self.builtin(Builtin::Length, arguments, span),
+            _ => {
                 self.spend(directory.functions.len(), span)?;
-                let mut known: Vec<&str> = directory.functions.keys().map(|name| &**name).collect();
-                known.extend(Builtin::all().map(Builtin::name).collect::<Vec<_>>());
-                let error = Diagnostic::error(codes::UNDEFINED, format!("there is no function `{}`", name.text));
-                Err(error.at(&name.span).help("define it with `fn`").suggesting(&name.text, &name.span, known))
+                Err(no_such_function(name, directory.functions.keys().map(|name| &**name)))
             }
         }
     }
@@ -97,7 +103,7 @@ impl Evaluator<'_> {
         let answered = match answer {
             Answer::Plain(text) => Term::string(text, span),
             Answer::Secret(text) => Term::string(text, span).secret(),
-            Answer::Withheld => Term::new(Kind::Unknown(Unknown::new(Reason::Withheld { source })), span),
+            Answer::Withheld => Term::unknown(Unknown::new(Reason::Withheld { source }), &Ty::STRING, span),
             Answer::Refused(_) if builtin == Builtin::Env && is_secret => {
                 return Err(Diagnostic::error(codes::CALL, format!("{source} has no value")).at(span));
             }
@@ -152,6 +158,18 @@ impl Evaluator<'_> {
         let subject = || format!("the result of `{name}`");
         Ok(self.annotated(result, function.returns.as_ref(), Depth::StackSummary, &subject).at(span))
     }
+}
+
+fn no_such_function<'a>(name: &Name, own: impl Iterator<Item = &'a str>) -> Diagnostic {
+    let error = Diagnostic::error(codes::UNDEFINED, format!("there is no function `{}`", name.text)).at(&name.span);
+    if let Some(meant) = Builtin::named_in_terraform(&name.text) {
+        let error = error.help(format!("did you mean `{}`? It is `{}`", meant.name(), meant.signature()));
+        // Terraform has the subject first.
+        let has_same_order = !matches!(meant, Builtin::StartsWith | Builtin::EndsWith | Builtin::Contains);
+        return if has_same_order { error.fix(&name.span, meant.name()) } else { error };
+    }
+    let known = own.chain(Builtin::all().map(|builtin| -> &str { builtin.name() }));
+    error.help("define it with `fn`").suggesting(&name.text, &name.span, known)
 }
 
 fn wrong_count(name: &str, fewest: usize, most: usize, given: usize, span: &Span) -> Diagnostic {

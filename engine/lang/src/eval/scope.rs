@@ -8,7 +8,7 @@ use super::{Evaluator, InstanceId};
 use crate::directory::Directory;
 use crate::naming::StateName;
 use crate::term::Term;
-use crate::tree::{Assignment, Expression, Name};
+use crate::tree::{Assignment, Expression, Form, Name};
 use crate::{Diagnostic, LoopId, ModuleInstance, Node, Span};
 
 /// The root directory, or one call of a module.
@@ -106,6 +106,14 @@ impl Scope {
         self
     }
 
+    /// The innermost local of that name, and how many were looked at.
+    fn local(&self, name: &str) -> (Option<&Term>, usize) {
+        let mut passed = 0;
+        let locals = std::iter::successors(self.locals.as_deref(), |local| local.outer.as_deref());
+        let found = locals.inspect(|_| passed += 1).find(|local| &*local.name == name);
+        (found.map(|local| &local.value), passed)
+    }
+
     #[must_use]
     pub fn tentative(&self) -> Scope {
         Scope { is_tentative: true, ..self.clone() }
@@ -116,17 +124,29 @@ impl Evaluator<'_> {
     /// `None` if nothing defines `name`.
     pub(super) fn lookup(&mut self, name: &str, span: &Span, scope: &Scope) -> Result<Option<Term>, Diagnostic> {
         const LOCALS_IN_A_STEP: usize = 8;
-        let mut passed = 0;
-        let mut locals = std::iter::successors(scope.locals.as_deref(), |local| local.outer.as_deref());
-        let local = locals.by_ref().inspect(|_| passed += 1).find(|local| &*local.name == name);
+        let (local, passed) = scope.local(name);
         self.spend(passed / LOCALS_IN_A_STEP + name.len() / crate::limits::ELEMENT_BYTES, span)?;
         let position = self.instances[scope.instance.0].directory.names.get(name).copied();
         let found = match (local, position) {
-            (Some(local), _) => local.value.clone(),
+            (Some(local), _) => local.clone(),
             (None, Some(position)) if !scope.in_function => self.force(scope.instance, position),
             (None, _) => return Ok(None),
         };
         Ok(Some(found.at(span)))
+    }
+
+    /// Whether `name` has to be evaluated, to tell if a call of it means a built-in. `let range = range(0, 3)` is no
+    /// cycle.
+    pub(super) fn may_name_a_function(&self, name: &str, scope: &Scope) -> bool {
+        let instance = &self.instances[scope.instance.0];
+        let Some(position) = instance.directory.names.get(name).filter(|_| scope.local(name).0.is_none()) else {
+            return true;
+        };
+        let is_other = |value: &Expression| {
+            value.is_declaration() || matches!(value.form, Form::Interpolated(_) | Form::List(_) | Form::Map(_))
+        };
+        !matches!(instance.slots[*position], Slot::Evaluating(_))
+            && !instance.directory.definitions[*position].value().is_some_and(is_other)
     }
 
     pub(super) fn with_locals(&mut self, locals: &[Assignment], mut scope: Scope) -> Scope {

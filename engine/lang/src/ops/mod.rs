@@ -2,11 +2,19 @@
 //! to come is kept as it is, and applied again when they are there.
 
 mod builtins;
+mod call;
+mod collections;
+mod comparison;
+mod json;
+mod networks;
+mod numbers;
 mod operands;
 mod operators;
 mod steps;
+mod strings;
 mod tags;
 mod text;
+mod yaml;
 
 pub(crate) use builtins::Builtin;
 pub(crate) use operands::mismatch;
@@ -48,11 +56,18 @@ pub(crate) fn apply(
     if operands.iter().any(Term::holds_invalid) {
         return Ok(Term::invalid(span));
     }
-    let is_secret = operation.inspected(&operands).iter().any(Term::is_secret);
+    let is_secret = operation.tells_of_a_secret(&operands);
     // A secret's parts may be written in a file that does not mask them, so an error must not point there.
-    let outcome = operation.outcome(&operands, span).map_err(|error| if is_secret { error.at(span) } else { error })?;
+    let outcome =
+        operation.outcome(&operands, span, budget).map_err(|error| if is_secret { error.at(span) } else { error })?;
     let is_picking = operation.is_picking();
-    let read = if is_picking { 1 } else { operands.iter().map(breadth).sum() };
+    let read = match operation {
+        _ if is_picking => 1,
+        Operation::Call(builtin) if builtin.reads_every_part() => {
+            operands.iter().map(|operand| 2 * operand.bytes() / ELEMENT_BYTES).sum()
+        }
+        _ => operands.iter().map(breadth).sum(),
+    };
     let result = match outcome {
         Outcome::Done(result) => result.at(span),
         Outcome::Waits(ty) => postponed(operation, operands, ty, span, budget)?,
@@ -73,16 +88,16 @@ fn postponed(
     }
     budget.spend_bytes(operands.iter().map(Term::bytes).sum(), span)?;
     Ok(match Term::list(operands, span).latest_unknown() {
-        Some(unknown) => Term::new(Kind::Unknown(unknown), span),
+        Some(unknown) => Term::unknown(unknown, &ty, span),
         None => Term::invalid(span),
     })
 }
 
 impl Operation {
-    fn outcome(&self, operands: &[Term], span: &Span) -> Result<Outcome, Diagnostic> {
+    fn outcome(&self, operands: &[Term], span: &Span, budget: &mut Budget) -> Result<Outcome, Diagnostic> {
         match self {
-            Operation::Interpolate => text::interpolate(operands, span),
-            Operation::Call(builtin) => builtin.call(operands, span),
+            Operation::Interpolate => text::interpolate("an interpolation", operands, span),
+            Operation::Call(builtin) => builtin.call(operands, span, budget),
             Operation::Operator(operator) => operator.apply(operands, span),
             Operation::Step(step) => steps::take(&operands[0], step, span),
             Operation::Fallback if operands[0].is_open() => Ok(Outcome::Waits(Ty::Any)),
@@ -92,12 +107,14 @@ impl Operation {
         }
     }
 
-    /// The operands that decide the result. The others are only handed through.
-    fn inspected<'a>(&self, operands: &'a [Term]) -> &'a [Term] {
+    /// Whether a secret decides the result, and is not only handed through.
+    fn tells_of_a_secret(&self, operands: &[Term]) -> bool {
         match self {
-            Operation::Call(Builtin::Lookup) => &operands[..2],
-            Operation::Fallback => &operands[..1],
-            _ => operands,
+            Operation::Call(builtin) if builtin.reads_every_part() => operands.iter().any(Term::holds_secret),
+            Operation::Call(Builtin::ZipMap) => operands[0].holds_secret() || operands[1].is_secret(),
+            Operation::Call(Builtin::Lookup) => operands[..2].iter().any(Term::is_secret),
+            Operation::Fallback => operands[0].is_secret(),
+            _ => operands.iter().any(Term::is_secret),
         }
     }
 

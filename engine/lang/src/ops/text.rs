@@ -5,8 +5,7 @@ use crate::term::{Kind, Source, Term};
 use crate::ty::Ty;
 use crate::{Diagnostic, Part, Span, Unknown, limits};
 
-pub(super) fn interpolate(pieces: &[Term], span: &Span) -> Result<Outcome, Diagnostic> {
-    let subject = "an interpolation";
+pub(super) fn interpolate(subject: &str, pieces: &[Term], span: &Span) -> Result<Outcome, Diagnostic> {
     if let Some(duration) = pieces.iter().find(|piece| matches!(piece.exposed().kind, Kind::Duration(_))) {
         return Err(mismatch(subject, WANTED, duration).help("write the number in the unit that is meant"));
     }
@@ -58,15 +57,19 @@ pub(super) fn concatenate(subject: &str, pieces: &[Term], between: &str, span: &
     if is_pending {
         return Ok(Outcome::Waits(Ty::STRING));
     }
-    let whole = match parts.as_slice() {
-        [] => Term::string("", span),
-        [Part::Text(text)] => Term::string(text.as_str(), span),
-        _ => Term::new(Kind::Unknown(Unknown::from_parts(parts)), span),
-    };
-    Ok(Outcome::Done(whole.secret_if(pieces.iter().any(Term::is_secret))))
+    Ok(Outcome::Done(from_parts(parts, span).secret_if(pieces.iter().any(Term::is_secret))))
 }
 
-fn push_text(parts: &mut Vec<Part>, text: &str) {
+/// A string, or an Unknown if there is a hole among the parts.
+pub(super) fn from_parts(parts: Vec<Part>, span: &Span) -> Term {
+    match parts.as_slice() {
+        [] => Term::string("", span),
+        [Part::Text(text)] => Term::string(text.as_str(), span),
+        _ => Term::unknown(Unknown::from_parts(parts), &Ty::STRING, span),
+    }
+}
+
+pub(super) fn push_text(parts: &mut Vec<Part>, text: &str) {
     match parts.last_mut() {
         _ if text.is_empty() => {}
         Some(Part::Text(last)) => last.push_str(text),

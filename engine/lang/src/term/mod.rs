@@ -8,7 +8,7 @@ use std::sync::Arc;
 use carina_syntax::ast::Scalar;
 
 use crate::eval::Handle;
-use crate::limits::{self, ELEMENT_BYTES, VALUE_DEPTH};
+use crate::limits::{self, ELEMENT_BYTES};
 use crate::ops::{Builtin, Operation};
 use crate::ty::Ty;
 use crate::{AttrPath, Diagnostic, LoopId, Node, Reason, ResourceId, Span, Step, Unknown, UpstreamId, Value};
@@ -20,8 +20,22 @@ pub(crate) struct Term {
     /// Where it was written, or last named.
     pub span: Span,
     summary: Summary,
+    pub marks: Marks,
+}
+
+/// What a type said of a value, and the value itself does not show.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Marks {
     /// AWS gave it as an ID or ARN of some kind, so it is one whatever it looks like.
     pub is_vouched: bool,
+    /// It is a string, even while it is Unknown.
+    pub is_text: bool,
+}
+
+impl Marks {
+    pub fn of(ty: &Ty) -> Marks {
+        Marks { is_vouched: false, is_text: ty.is_text() }
+    }
 }
 
 #[derive(Clone)]
@@ -107,11 +121,12 @@ struct Summary {
     pending: bool,
     provisional: bool,
     invalid: bool,
+    secret: bool,
 }
 
 impl Term {
     pub fn new(kind: Kind, span: &Span) -> Term {
-        let mut term = Term { kind, span: span.clone(), summary: Summary::default(), is_vouched: false };
+        let mut term = Term { kind, span: span.clone(), summary: Summary::default(), marks: Marks::default() };
         let mut summary = Summary::default();
         let mut bytes = ELEMENT_BYTES;
         match &term.kind {
@@ -119,6 +134,7 @@ impl Term {
             Kind::Map(fields) => bytes += fields.iter().map(|field| field.key.len()).sum::<usize>(),
             Kind::Unknown(unknown) => bytes += unknown.bytes(),
             Kind::Invalid => summary.invalid = true,
+            Kind::Secret(_) => summary.secret = true,
             Kind::Pending(pending) => {
                 summary.pending = true;
                 summary.provisional = matches!(pending.source, Source::Placeholder { .. });
@@ -132,6 +148,7 @@ impl Term {
             summary.pending |= part.summary.pending;
             summary.provisional |= part.summary.provisional;
             summary.invalid |= part.summary.invalid;
+            summary.secret |= part.summary.secret;
         });
         term.summary = Summary { bytes: bytes.try_into().unwrap_or(u32::MAX), ..summary };
         term
@@ -166,6 +183,10 @@ impl Term {
 
     pub fn pending(source: Source, ty: Ty, span: &Span) -> Term {
         Term::new(Kind::Pending(Arc::new(Pending { source, ty })), span)
+    }
+
+    pub fn unknown(unknown: Unknown, ty: &Ty, span: &Span) -> Term {
+        Term { marks: Marks::of(ty), ..Term::new(Kind::Unknown(unknown), span) }
     }
 
     pub fn invalid(span: &Span) -> Term {
@@ -272,6 +293,10 @@ impl Term {
         self.summary.provisional
     }
 
+    pub fn holds_secret(&self) -> bool {
+        self.summary.secret
+    }
+
     pub fn holds_invalid(&self) -> bool {
         self.summary.invalid
     }
@@ -282,10 +307,7 @@ impl Term {
 
     pub fn within_limits(self) -> Result<Term, Diagnostic> {
         limits::check_size(self.bytes(), &self.span)?;
-        if usize::from(self.summary.depth) > VALUE_DEPTH {
-            let message = format!("this value is nested deeper than the limit of {VALUE_DEPTH} levels");
-            return Err(limits::exceeded(message, &self.span).help("make it flatter"));
-        }
+        limits::check_depth(self.summary.depth.into(), &self.span)?;
         Ok(self)
     }
 

@@ -1,6 +1,8 @@
 mod as_written;
 mod deferred;
 mod files;
+mod function_properties;
+mod functions;
 mod harness;
 mod limits;
 mod manual;

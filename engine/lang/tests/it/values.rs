@@ -78,7 +78,7 @@ fn built_in_functions() {
             ("map('a', [])", "with a dot before it"),
             ("map('.b', [{ a = 1 }])", "one lacks it"),
             ("length(1)", "a list, a map or a String"),
-            ("cidr_subnet('::/0', 1, 0)", "IPv4"),
+            ("cidr_subnet('::', 1, 0)", "takes a CIDR block"),
             ("cidr_subnet('10.0.0.0/30', 3, 0)", "cannot add this many bits"),
             ("cidr_subnet('10.0.0.0/16', -1, 0)", "cannot add this many bits"),
             ("cidr_subnet('10.0.0.0/16', 2, 4)", "no subnet of this number"),
