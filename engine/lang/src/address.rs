@@ -100,9 +100,13 @@ impl ResourceName {
         self.0.find(['[', '.']).map(|start| &self.0[start..])
     }
 
-    /// Whether it is an instance of the loop `owner`, or lies inside one.
+    /// Whether it is an instance of the loop `owner`, or lies inside one. A loop inside a loop of unknown size has
+    /// `[*]` in its name, which stands for any instance.
     pub fn is_instance_of(&self, owner: &str) -> bool {
-        self.0.strip_prefix(owner).is_some_and(|rest| rest.starts_with(['[', '.']))
+        let mut pieces = owner.split("[*]");
+        let first = pieces.next().and_then(|first| self.0.strip_prefix(first));
+        let rest = first.and_then(|rest| pieces.try_fold(rest, |rest, piece| after_key(rest)?.strip_prefix(piece)));
+        rest.or_else(|| self.0.strip_prefix(owner)).is_some_and(|rest| rest.starts_with(['[', '.']))
     }
 
     /// Whether it lies in a `for`, an `if` or a module call that has no `let`.
@@ -155,6 +159,15 @@ impl ResourceName {
     }
 }
 
+/// What follows the `[0]`, `.key` or `['the-key']` that `rest` starts with.
+fn after_key(rest: &str) -> Option<&str> {
+    match rest.strip_prefix('.') {
+        Some(key) => Some(key.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_')),
+        None if rest.starts_with("['") => Some(rest.split_once("']")?.1),
+        None => Some(rest.strip_prefix('[')?.split_once(']')?.1),
+    }
+}
+
 fn is_hex(digits: &str) -> bool {
     digits.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
@@ -194,6 +207,16 @@ mod tests {
         {
             let name = ResourceName::from(name);
             assert_eq!((name.scope(), name.last_segment()), (scope, last));
+        }
+    }
+
+    #[test]
+    fn a_star_in_a_loops_name_is_any_instance() {
+        for name in ["s[0].inner[1]", "s.blue.inner.a", "s['a.b'].inner[0].vpc", "s[*].inner[*]"] {
+            assert!(ResourceName::from(name).is_instance_of("s[*].inner"), "{name}");
+        }
+        for name in ["s[0].inner", "s[0].other[1]", "st[0].inner[1]", "s[0].m.inner[1]"] {
+            assert!(!ResourceName::from(name).is_instance_of("s[*].inner"), "{name}");
         }
     }
 

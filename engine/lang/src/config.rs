@@ -137,24 +137,28 @@ impl Resource {
         let (mut fields, mut errors) = (Fields::new(), Vec::new());
         for (name, attribute) in &self.attributes {
             match self.resolve_attribute(name, &attribute.value, facts) {
-                Ok(value) => drop(fields.insert(name.clone(), value)),
+                Ok(value) => fields.extend(value.map(|value| (name.clone(), value))),
                 Err(found) => errors.extend(found.0),
             }
         }
         if errors.is_empty() { Ok(fields) } else { Err(Diagnostics(errors)) }
     }
 
-    fn resolve_attribute(&self, name: &str, value: &Expr, facts: &dyn Facts) -> Result<Value, Diagnostics> {
+    /// `None` if it turns out to be absent.
+    fn resolve_attribute(&self, name: &str, value: &Expr, facts: &dyn Facts) -> Result<Option<Value>, Diagnostics> {
         let finished = value.finish(facts)?;
+        if finished.is_absent() {
+            return Ok(None);
+        }
         let Some(field) = self.schema.attribute(name).filter(|_| value.term.holds_pending()) else {
-            return Ok(data(&finished)?);
+            return Ok(Some(data(&finished)?));
         };
         let mut budget = Budget::default();
         let mut conformer = Conformer::new(&self.schema, &mut budget, None);
         let conformed = conformer.attribute(name, &field.shape, &finished);
         let mut errors = conformer.diagnostics;
         errors.retain(|found| found.severity == Severity::Error);
-        if errors.is_empty() { Ok(data(&conformed)?) } else { Err(Diagnostics(errors)) }
+        if errors.is_empty() { Ok(Some(data(&conformed)?)) } else { Err(Diagnostics(errors)) }
     }
 }
 

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::limits::{Budget, Meter};
-use crate::ops::{self, Operation};
+use crate::limits::Meter;
+use crate::ops;
+use crate::substitution::substitute;
 use crate::term::{Field, Kind, Pending, Source, Term, path_text};
 use crate::ty::Ty;
 use crate::{Diagnostic, Diagnostics, Fields, Reason, ResourceId, Span, Step, Unknown, UpstreamId, Value, codes};
@@ -65,42 +66,6 @@ pub(crate) fn data(term: &Term) -> Result<Value, Diagnostic> {
     term.to_value().ok_or_else(|| ops::mismatch("this place", "data", &term.first_non_data().unwrap_or(term.clone())))
 }
 
-/// Gives the term for a reference, an export or a placeholder, or `None` to leave it pending.
-type Supplier<'a> = dyn FnMut(&Pending, &Span) -> Result<Option<Term>, Diagnostic> + 'a;
-
-pub(crate) fn substitute(term: &Term, supply: &mut Supplier, budget: &mut Budget) -> Result<Term, Diagnostic> {
-    budget.spend(1, &term.span)?;
-    if !term.holds_pending() {
-        return Ok(term.clone());
-    }
-    let span = &term.span;
-    let mut each =
-        |terms: &[Term]| terms.iter().map(|term| substitute(term, supply, budget)).collect::<Result<Vec<_>, _>>();
-    let substituted = match &term.kind {
-        Kind::List(items) => Term::list(each(items)?, span),
-        Kind::Secret(inner) => substitute(inner, supply, budget)?.secret(),
-        Kind::Map(fields) => {
-            let entry = |field: &Field| Ok(field.holding(substitute(&field.value, supply, budget)?));
-            Term::new(Kind::Map(fields.iter().map(entry).collect::<Result<_, Diagnostic>>()?), span)
-        }
-        Kind::Pending(pending) => match &pending.source {
-            Source::Operation(Operation::Fallback, operands) => match substitute(&operands[0], supply, budget) {
-                Err(error) if error.code == codes::NO_VALUE => substitute(&operands[1], supply, budget)?,
-                Ok(first) if first.holds_pending() => term.clone(),
-                first => first?,
-            },
-            Source::Operation(operation, operands) => ops::apply(operation.clone(), each(operands)?, span, budget)?,
-            _ => {
-                let supplied = supply(pending, span)?.unwrap_or_else(|| term.clone());
-                budget.spend_bytes(supplied.bytes(), span)?;
-                supplied.at(span)
-            }
-        },
-        _ => term.clone(),
-    };
-    substituted.within_limits()
-}
-
 fn answer(pending: &Pending, span: &Span, facts: &dyn Facts) -> Result<Option<Term>, Diagnostic> {
     let (value, help) = match &pending.source {
         Source::Attribute(reference) => {
@@ -113,7 +78,7 @@ fn answer(pending: &Pending, span: &Span, facts: &dyn Facts) -> Result<Option<Te
             (export(facts.exports(*upstream), binding, path, &pending.ty), help)
         }
         Source::Placeholder { reason, .. } => (Some(Value::Unknown(Unknown::new(reason.clone()))), ""),
-        Source::Operation(..) => return Ok(None),
+        Source::Variable { .. } | Source::Operation(..) => return Ok(None),
     };
     let value = value.ok_or_else(|| {
         let message = format!("`{}` has no value", pending.source.text().unwrap_or_default());

@@ -103,6 +103,7 @@ impl<'a> Renderer<'a> {
                     self.flatten(&format!("{path}[{index}]"), item, element(shape), features);
                 }
             }
+            Kind::Absent => {}
             _ => features.push(feature(path, &self.text(value, shape))),
         }
     }
@@ -146,7 +147,7 @@ impl<'a> Renderer<'a> {
             Kind::Secret(_) => "Secret()".to_owned(),
             Kind::Pending(pending) => self.pending(&pending.source),
             Kind::Unknown(unknown) => format!("Unknown({:?})", unknown.parts()),
-            Kind::Closure(_) | Kind::Invalid => String::new(),
+            Kind::Closure(_) | Kind::Absent | Kind::Invalid => String::new(),
         }
     }
 
@@ -166,10 +167,15 @@ impl<'a> Renderer<'a> {
                 };
                 return format!("Interpolation([{}])", operands.iter().map(piece).collect::<Vec<_>>().join(", "));
             }
-            Operation::Fallback | Operation::Pairs => return self.text(&operands[0], &Shape::Json),
+            Operation::Fallback | Operation::Pairs | Operation::Compact => {
+                return self.text(&operands[0], &Shape::Json);
+            }
             Operation::MergeTags => return self.text(&operands[1], &Shape::Json),
             Operation::Call(builtin) => builtin.name().to_owned(),
             Operation::Operator(operator) => operator.symbol().to_owned(),
+            Operation::Each { .. } => "for".to_owned(),
+            Operation::Choose => "if".to_owned(),
+            Operation::Index => "index".to_owned(),
             Operation::Step(step) => format!("{step:?}"),
         };
         format!("FunctionCall({function}({}))", self.texts(operands, &Shape::Json))

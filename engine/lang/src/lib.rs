@@ -23,6 +23,7 @@ mod report;
 mod sensitive;
 mod source;
 mod sources;
+mod substitution;
 mod suggestion;
 mod term;
 mod tree;

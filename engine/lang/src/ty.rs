@@ -30,6 +30,8 @@ pub enum Ty {
     /// A schema's struct, which may contain itself.
     Schema(Arc<ResourceType>, StructId),
     Union(Arc<[Ty]>),
+    /// No value. `optional(T)` is the union of `T` and this.
+    Absent,
 }
 
 /// Why a step cannot be taken.
@@ -40,6 +42,37 @@ pub enum Miss {
 
 impl Ty {
     pub const STRING: Ty = Ty::String(None);
+
+    #[must_use]
+    pub fn optional(self) -> Ty {
+        if self.may_be_absent() { self } else { Ty::Union([self, Ty::Absent].into()) }
+    }
+
+    #[must_use]
+    pub fn optional_if(self, may_be_absent: bool) -> Ty {
+        if may_be_absent { self.optional() } else { self }
+    }
+
+    /// The `T` of `optional(T)`, and any other type itself.
+    pub fn present(&self) -> &Ty {
+        if let Ty::Union(members) = self
+            && let [present, Ty::Absent] = &members[..]
+        {
+            present
+        } else {
+            self
+        }
+    }
+
+    pub fn may_be_absent(&self) -> bool {
+        matches!(self, Ty::Absent) || !std::ptr::eq(self, self.present())
+    }
+
+    /// A type that a value of either has.
+    pub(crate) fn either(&self, other: &Ty) -> Ty {
+        let present = [self, other].into_iter().filter(|ty| !matches!(ty, Ty::Absent)).map(|ty| ty.present().clone());
+        Ty::common(present).optional_if(self.may_be_absent() || other.may_be_absent())
+    }
 
     pub fn of_shape(schema: &Arc<ResourceType>, shape: &Shape) -> Ty {
         let of = |shape: &Shape| Ty::of_shape(schema, shape);
@@ -63,7 +96,7 @@ impl Ty {
     pub(crate) fn of_term(term: &Term) -> Ty {
         const MAX_PARTS: usize = 2000;
         let (ty, mut room) = (Ty::shown_by(term), MAX_PARTS);
-        if ty.has_at_most(&mut room) { ty } else { Ty::Any }
+        if ty.has_at_most(&mut room) { ty } else { Ty::Any.optional_if(ty.may_be_absent()) }
     }
 
     fn shown_by(term: &Term) -> Ty {
@@ -73,13 +106,16 @@ impl Ty {
             Kind::Float(_) => Ty::Float,
             Kind::Duration(_) => Ty::Duration,
             Kind::String(_) | Kind::Enum(_) => Ty::STRING,
+            Kind::Absent => Ty::Absent,
+            Kind::Unknown(_) if term.marks.is_text => Ty::STRING,
+            Kind::Unknown(_) => Ty::Any.optional_if(term.may_be_absent()),
             Kind::Secret(inner) => Ty::shown_by(inner),
             Kind::Pending(pending) => pending.ty.clone(),
             Kind::List(items) => Ty::List(Arc::new(Ty::common(items.iter().map(Ty::shown_by)))),
             Kind::Map(fields) => Ty::Struct(Arc::new(
                 fields.iter().map(|field| (Arc::clone(&field.key), Ty::shown_by(&field.value))).collect(),
             )),
-            Kind::Word(_) | Kind::Unknown(_) | Kind::Closure(_) | Kind::Handle(..) | Kind::Invalid => Ty::Any,
+            Kind::Word(_) | Kind::Closure(_) | Kind::Handle(..) | Kind::Invalid => Ty::Any,
         }
     }
 
@@ -149,7 +185,8 @@ impl Ty {
             (Ty::List(a), Ty::List(b)) | (Ty::Map(a), Ty::Map(b)) => a.may_fit(b),
             (Ty::Struct(fields), Ty::Map(value)) => fields.values().all(|field| field.may_fit(value)),
             (Ty::Struct(a), Ty::Struct(b)) => {
-                a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| a.may_fit(b))
+                a.iter().all(|(name, given)| b.get(name).map_or(given.may_be_absent(), |wanted| given.may_fit(wanted)))
+                    && b.iter().all(|(name, wanted)| wanted.may_be_absent() || a.contains_key(name))
             }
             _ => (self.is_text() && target.is_text()) || (self.is_map() && target.is_map()),
         }
@@ -188,6 +225,8 @@ impl Ty {
     /// With its article: "a String".
     pub fn description(&self) -> String {
         let name = match self {
+            Ty::Absent => return "an absent value".to_owned(),
+            _ if self.may_be_absent() => return self.present().description(),
             Ty::Any => return "a value that is not known yet".to_owned(),
             Ty::Literal(_) | Ty::Union(_) => return self.to_string(),
             Ty::Struct(_) | Ty::Schema(..) => "map".to_owned(),
@@ -201,6 +240,7 @@ impl fmt::Display for Ty {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Ty::Any => f.write_str("any"),
+            Ty::Absent => f.write_str("absent"),
             Ty::Bool => f.write_str("Bool"),
             Ty::Int => f.write_str("Int"),
             Ty::Float => f.write_str("Float"),
@@ -211,6 +251,7 @@ impl fmt::Display for Ty {
             Ty::List(element) => write!(f, "list({element})"),
             Ty::Map(value) => write!(f, "map({value})"),
             Ty::Schema(schema, id) => f.write_str(&schema.structure(*id).name),
+            Ty::Union(_) if self.may_be_absent() => write!(f, "optional({})", self.present()),
             Ty::Union(members) => f.write_str(&members.iter().map(Ty::to_string).collect::<Vec<_>>().join(" | ")),
             Ty::Struct(fields) => {
                 let fields: Vec<String> = fields.iter().map(|(name, ty)| format!("{name}: {ty}")).collect();

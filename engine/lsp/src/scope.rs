@@ -98,7 +98,15 @@ impl<'a> Scope<'a> {
     }
 
     pub fn meaning(&self, definition: &Definition) -> Option<Meaning> {
-        self.follow(&definition.document, &definition.value()?, MAX_HOPS)
+        self.behind(definition, MAX_HOPS)
+    }
+
+    fn behind(&self, definition: &Definition, hops: usize) -> Option<Meaning> {
+        let Some(repeated) = definition.node.parent().and_then(ast::For::cast) else {
+            return self.follow(&definition.document, &definition.value()?, hops);
+        };
+        let is_element = repeated.variables().last()?.syntax() == &definition.node;
+        self.follow(&definition.document, &repeated.collection().filter(|_| is_element)?, hops)?.element()
     }
 
     pub fn meaning_of(&self, document: &Rc<Document>, value: &Expr) -> Option<Meaning> {
@@ -109,8 +117,11 @@ impl<'a> Scope<'a> {
         let inner = |value: Option<Expr>| self.follow(document, &value?, hops);
         // A module's attribute is written in the module's scope, not in this one.
         let behind = |found: Definition| {
-            let value = found.value().filter(|_| found.document.dir() == self.dir)?;
-            self.follow(&found.document, &value, hops.checked_sub(1)?)
+            self.behind(Some(&found).filter(|found| found.document.dir() == self.dir)?, hops.checked_sub(1)?)
+        };
+        let given = |branch: ast::Branch| match branch.result() {
+            Some(result) => inner(Some(result)),
+            None => Some(Meaning::Members(children(document, branch.syntax(), SyntaxKind::Let).collect())),
         };
         let named = |name: &SyntaxNode| behind(self.find(document, name, &name.to_string())?);
         match value {
@@ -120,8 +131,8 @@ impl<'a> Scope<'a> {
             Expr::ModuleCall(call) => Some(Meaning::Members(self.module(call)?.outputs)),
             Expr::Upstream(upstream) => Some(Meaning::Members(self.source(&upstream.body()?)?.outputs)),
             Expr::Map(map) => Some(Meaning::Members(children(document, map.syntax(), SyntaxKind::Assign).collect())),
-            Expr::For(repeated) => Some(Meaning::Instances(Box::new(inner(repeated.body()?.result())?))),
-            Expr::If(choice) => inner(choice.then_branch()?.result()),
+            Expr::For(repeated) => Some(Meaning::Instances(Box::new(given(repeated.body()?)?))),
+            Expr::If(choice) => given(choice.then_branch()?),
             Expr::Paren(paren) => inner(paren.inner()),
             Expr::Wait(wait) => named(wait.target()?.syntax()),
             Expr::NameRef(name) => named(name.syntax()),
@@ -174,7 +185,7 @@ fn locals(document: &Rc<Document>, node: &SyntaxNode) -> Definitions {
         let kind = match around.kind() {
             SyntaxKind::Body | SyntaxKind::Map | SyntaxKind::Branch => SyntaxKind::Let,
             SyntaxKind::Function => SyntaxKind::Parameter,
-            SyntaxKind::For => SyntaxKind::Name,
+            SyntaxKind::For if is_in_body(&around, node) => SyntaxKind::Name,
             _ => continue,
         };
         let is_earlier = |(_, local): &(String, Definition)| local.node.text_range().end() <= node.text_range().start();
@@ -183,6 +194,12 @@ fn locals(document: &Rc<Document>, node: &SyntaxNode) -> Definitions {
         locals = outer;
     }
     locals
+}
+
+/// A loop's variables mean nothing in its own collection.
+fn is_in_body(repeated: &SyntaxNode, node: &SyntaxNode) -> bool {
+    let body = repeated.children().find(|child| child.kind() == SyntaxKind::Branch);
+    body.is_some_and(|body| body.text_range().contains_range(node.text_range()))
 }
 
 fn is_in_function(node: &SyntaxNode) -> bool {

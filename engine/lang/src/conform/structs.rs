@@ -213,7 +213,11 @@ impl Conformer<'_> {
         for field in structure.fields.iter().filter(|field| field.required && !is_there(&field.name)) {
             self.missing(&field.name, span);
         }
-        structure.exactly_one_of.iter().for_each(|group| self.exactly_one(group, &is_there, span));
+        let is_undecided =
+            |name: &String| written.iter().any(|field| *field.key == **name && field.value.may_be_absent());
+        for group in structure.exactly_one_of.iter().filter(|group| !group.iter().any(is_undecided)) {
+            self.exactly_one(group, &is_there, span);
+        }
     }
 
     fn missing(&mut self, name: &str, span: &Span) {

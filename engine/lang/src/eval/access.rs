@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use carina_schema::StructId;
 
+use super::instances::ungrouped;
 use super::scope::Scope;
+use super::value_loops::index_later;
 use super::values::not_known;
 use super::{Evaluator, Handle, InstanceId};
-use crate::ops::{Operation, mismatch, miss};
+use crate::ops::{Operation, miss, step_for};
 use crate::term::{Kind, Reference, Source, Term, path_text};
 use crate::tree::{Accessor, Expression, Form, Name};
 use crate::ty::Ty;
@@ -29,7 +31,7 @@ impl Evaluator<'_> {
         scope: &Scope,
         absence: Absence,
     ) -> Result<Term, Diagnostic> {
-        let (mut value, accessors) = match &base.form {
+        let (value, accessors) = match &base.form {
             Form::Name(name) => match self.lookup(name, &base.span, scope)? {
                 Some(value) => (value, accessors),
                 None => match self.older_input(name, &accessors[0], scope)? {
@@ -39,19 +41,35 @@ impl Evaluator<'_> {
             },
             _ => (self.attempt(base, scope)?, accessors),
         };
-        for accessor in accessors {
-            let (stepped, name) = match accessor {
+        self.follow(value, accessors, whole, scope, absence)
+    }
+
+    /// Takes the last `accessors` of `whole`.
+    pub(super) fn follow(
+        &mut self,
+        mut value: Term,
+        accessors: &[Accessor],
+        whole: &Expression,
+        scope: &Scope,
+        absence: Absence,
+    ) -> Result<Term, Diagnostic> {
+        for (position, accessor) in accessors.iter().enumerate() {
+            value = match accessor {
                 Accessor::Field(name) => {
-                    (self.step(&value, Step::Key(name.text.to_string()), &base.span.through(&name.span)), Some(name))
+                    let stepped = self.step(&value, Step::Key(name.text.to_string()), &whole.span.through(&name.span));
+                    stepped.map_err(|error| match absence {
+                        Absence::Expected if error.code == codes::NO_VALUE => error,
+                        _ => with_suggestion(error, &value, name),
+                    })?
                 }
-                Accessor::Index(index) => (self.index(&value, index, &whole.span, scope), None),
+                Accessor::Index(index) => {
+                    let index = self.value(index, scope);
+                    if scope.is_in_value_loop && matches!(index.kind, Kind::Pending(_) | Kind::Unknown(_)) {
+                        return index_later(self, &value, index, &accessors[position + 1..], whole, scope, absence);
+                    }
+                    self.index(&value, index, &whole.span, scope)?
+                }
             };
-            value = stepped.map_err(|error| match name {
-                Some(name) if absence == Absence::Mistake || error.code != codes::NO_VALUE => {
-                    with_suggestion(error, &value, name)
-                }
-                _ => error,
-            })?;
         }
         Ok(value.at(&whole.span))
     }
@@ -81,23 +99,15 @@ impl Evaluator<'_> {
         Err(Diagnostic::error(codes::UNDEFINED, format!("`{name}` is not defined")).at(&root.span).help(help))
     }
 
-    fn index(&mut self, base: &Term, index: &Expression, span: &Span, scope: &Scope) -> Result<Term, Diagnostic> {
-        let index = self.value(index, scope);
-        let refusal = |message| Diagnostic::error(codes::TYPE, message).at(&index.span);
-        let step = match &index.kind {
-            Kind::Int(position) => {
-                Step::Index(usize::try_from(*position).map_err(|_| refusal("an index cannot be negative"))?)
-            }
-            Kind::String(key) | Kind::Enum(key) => Step::Key(key.to_string()),
-            Kind::Invalid => return Ok(index),
-            Kind::Secret(_) => return Err(refusal("an index cannot be a secret").help("`lookup` takes a secret key")),
-            Kind::Pending(_) if scope.is_tentative && index.is_provisional() => {
-                return self.some_element(base, index, span);
-            }
-            Kind::Pending(_) | Kind::Unknown(_) => return Err(not_known("an index", &index)),
-            _ => return Err(mismatch("an index", "an Int or a String", &index)),
-        };
-        self.step(base, step, span)
+    fn index(&mut self, base: &Term, index: Term, span: &Span, scope: &Scope) -> Result<Term, Diagnostic> {
+        if matches!(index.kind, Kind::Invalid) {
+            return Ok(index);
+        }
+        match step_for(&index)? {
+            Some(step) => self.step(base, step, span),
+            None if scope.is_tentative && index.is_provisional() => self.some_element(base, index, span),
+            None => Err(not_known("an index", &index)),
+        }
     }
 
     /// Which element it is cannot be known while a template is checked.
@@ -123,12 +133,13 @@ impl Evaluator<'_> {
             Handle::Loop(instances) => instances.find(name, &step, span)?,
             Handle::Deferred(id, template) => {
                 let written = path_text(&self.loops[id.0].name, &[step]);
-                self.stand_in(*id, written, (**template).clone(), span)
+                self.stand_in(*id, written, ungrouped((**template).clone()), span)
             }
             Handle::StandIn(id, counterpart) => {
                 let inner = self.step(&counterpart.1, step.clone(), span)?;
                 self.stand_in(*id, path_text(&counterpart.0, &[step]), inner, span)
             }
+            Handle::Group(group) => self.step(&group.value, step, span)?,
             Handle::Nothing => {
                 let absent =
                     error(codes::NO_VALUE, format!("`{name}` is not declared, because its condition is false"));
@@ -188,7 +199,7 @@ impl Evaluator<'_> {
     }
 
     /// The template says what may be asked of an instance, and which type it has.
-    fn stand_in(&self, id: LoopId, written: String, counterpart: Term, span: &Span) -> Term {
+    pub(super) fn stand_in(&self, id: LoopId, written: String, counterpart: Term, span: &Span) -> Term {
         match &counterpart.kind {
             Kind::Invalid => counterpart,
             Kind::Handle(..) => {

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use carina_schema::{Lookup, ResourceType, Shape, StringKind, snake};
 
+use super::instances::as_collection;
 use super::{Evaluator, Handle};
 use crate::directory::duplicates;
+use crate::limits::ELEMENT_BYTES;
 use crate::ops::mismatch;
-use crate::term::{Kind, Term};
+use crate::term::{Field, Kind, Term};
 use crate::tree::{Annotation, TypeForm};
 use crate::ty::Ty;
 use crate::{Diagnostic, Span, codes, vocabulary};
@@ -41,7 +43,8 @@ impl Evaluator<'_> {
         let Some(annotation) = annotation else { return value };
         let ty = self.annotation(annotation);
         let span = value.span.clone();
-        let checked = self.has_type(&value, &ty, depth, subject).map(|()| value);
+        self.shared.budget.charge(if value.holds_pending() { value.bytes() / ELEMENT_BYTES } else { 0 });
+        let checked = self.has_type(&value, &ty, depth, subject).map(|()| given_as(value, &ty));
         self.recover(checked, &span)
     }
 
@@ -68,10 +71,11 @@ impl Evaluator<'_> {
             TypeForm::Applied(function, inner) => match (function.as_str(), &inner.form) {
                 ("list", _) => Ty::List(Arc::new(self.annotation(inner))),
                 ("map", _) => Ty::Map(Arc::new(self.annotation(inner))),
+                ("optional", _) => self.annotation(inner).optional(),
                 ("ref", TypeForm::Named(name)) => self.older_reference(name, span),
                 _ => {
                     let error = Diagnostic::error(codes::UNKNOWN_TYPE, format!("there is no type `{function}(...)`"));
-                    return Err(error.at(span).help("only `list` and `map` take a type"));
+                    return Err(error.at(span).help("only `list`, `map` and `optional` take a type"));
                 }
             },
             TypeForm::Missing => Ty::Any,
@@ -154,6 +158,8 @@ impl Evaluator<'_> {
                 self.spend(pending.ty.comparisons_with(ty), &value.span)?;
                 pending.ty.may_fit(ty)
             }
+            (Kind::Absent, _) if ty.may_be_absent() => true,
+            (_, Ty::Union(_)) if ty.may_be_absent() => return self.has_type(value, ty.present(), depth, subject),
             (_, Ty::Union(members)) => {
                 members.iter().any(|member| self.has_type(value, member, depth, &String::new).is_ok())
             }
@@ -166,6 +172,13 @@ impl Evaluator<'_> {
             (Kind::String(text) | Kind::Enum(text), Ty::Literal(only)) => text == only,
             (Kind::String(_) | Kind::Enum(_), _) => ty.is_text(),
             (Kind::Handle(_, handle), Ty::Resource(name)) => self.is_resource_of(handle, name),
+            (Kind::Handle(..), Ty::List(_) | Ty::Map(_)) => {
+                let collection = as_collection(self, value.clone())?;
+                if !matches!(collection.exposed().kind, Kind::Handle(..)) {
+                    return self.has_type(&collection, ty, depth, subject);
+                }
+                false
+            }
             (Kind::List(_), Ty::List(_)) | (Kind::Map(_), Ty::Map(_) | Ty::Struct(_))
                 if depth == Depth::StackSummary =>
             {
@@ -195,8 +208,11 @@ impl Evaluator<'_> {
                     ));
                 }
                 return wanted.iter().try_for_each(|(name, ty)| {
-                    let field =
-                        value.exposed().field(name).ok_or_else(|| refusal(format!("needs the field `{name}`")))?;
+                    let field = match value.exposed().field(name) {
+                        Some(field) => field,
+                        None if ty.may_be_absent() => return Ok(()),
+                        None => return Err(refusal(format!("needs the field `{name}`"))),
+                    };
                     self.has_type(&inner(&field.value), ty, depth, &|| format!("`{name}` of {}", subject()))
                 });
             }
@@ -225,6 +241,28 @@ impl Evaluator<'_> {
         };
         name.split_once('.').is_none_or(|(_, path)| path == self.resources[id.0].schema.name.path())
     }
+}
+
+/// Marks each reference that stands where the type says `optional`.
+fn given_as(mut value: Term, ty: &Ty) -> Term {
+    if !value.holds_pending() {
+        return value;
+    }
+    let field = |field: &Field, ty: &Ty| field.holding(given_as(field.value.clone(), ty));
+    let kind = match (&value.kind, ty.present()) {
+        (Kind::List(items), Ty::List(element)) => {
+            Kind::List(items.iter().map(|item| given_as(item.clone(), element)).collect())
+        }
+        (Kind::Map(fields), Ty::Map(element)) => Kind::Map(fields.iter().map(|one| field(one, element)).collect()),
+        (Kind::Map(fields), Ty::Struct(types)) => {
+            Kind::Map(fields.iter().map(|one| field(one, types.get(&one.key).unwrap_or(&Ty::Any))).collect())
+        }
+        _ => {
+            value.marks.is_given_optionally |= ty.may_be_absent();
+            return value;
+        }
+    };
+    Term::new(kind, &value.span)
 }
 
 fn basic_type(name: &str) -> Option<Ty> {

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use super::providers::Provider;
 use super::{Evaluator, Purpose, ROOT};
 use crate::directory::Definition;
-use crate::expr::substitute;
 use crate::graph::{self, Vertex};
+use crate::substitution::substitute;
 use crate::term::{Pending, Source, Term};
 use crate::tree::Form;
 use crate::{

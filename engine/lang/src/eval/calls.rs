@@ -7,7 +7,7 @@ use base64::Engine;
 use super::annotations::Depth;
 use super::scope::Scope;
 use super::values::not_known;
-use super::{Evaluator, Purpose};
+use super::{Evaluator, Purpose, instances};
 use crate::ops::{Builtin, Operation, mismatch};
 use crate::term::{Closure, Kind, Term};
 use crate::tree::{Expression, Function, Name};
@@ -57,7 +57,9 @@ impl Evaluator<'_> {
             let error = wrong_count(builtin.name(), fewest, most, arguments.len(), span);
             return Err(error.help(format!("it is `{}`", builtin.signature())));
         }
+        let arguments = instances::as_arguments(self, builtin, arguments)?;
         let result = match builtin {
+            Builtin::Map if let Some(picked) = instances::pick(self, &arguments, span)? => Ok(picked),
             Builtin::Env | Builtin::Decrypt => self.ask_host(builtin, arguments, span),
             _ => self.operate(Operation::Call(builtin), arguments, span),
         }?;
@@ -148,7 +150,7 @@ impl Evaluator<'_> {
         for parameter in parameters {
             let default =
                 |this: &mut Self| parameter.default.as_ref().map(|default| this.value(default, &caller.of_function()));
-            let value = given.next().or_else(|| default(self)).unwrap_or_else(|| Term::invalid(span));
+            let value = self.or_default(given.next().unwrap_or_else(|| Term::absent(span)), default);
             let subject = || format!("the parameter `{}` of `{name}`", parameter.name.text);
             scope = scope
                 .with(&parameter.name, self.annotated(value, parameter.ty.as_ref(), Depth::StackSummary, &subject));

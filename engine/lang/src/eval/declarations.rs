@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use carina_syntax::SyntaxKind;
 
+use super::instances::{Group, ungrouped};
 use super::scope::{Scope, Site};
 use super::values::{Choice, Fallback, misplaced};
 use super::{Evaluator, Handle, InstanceId, ROOT};
-use crate::term::{Kind, Term};
-use crate::tree::{Assignment, Branch, Expression, For, Form, If};
+use crate::term::{Field, Kind, Term};
+use crate::tree::{Assignment, Branch, Expression, For, Form, If, Statement};
 use crate::{Diagnostic, Node, Span, codes, limits};
 
 impl Evaluator<'_> {
@@ -25,47 +26,50 @@ impl Evaluator<'_> {
             Form::RemoteState { backend, body } => return self.remote_state(name, backend, body, span, &scope),
             Form::Provider { kind, body } => Some(self.declare_provider(kind, body, Some(name), span)?),
             Form::Use(body) => self.use_module(body, span, &scope)?,
-            Form::Wait { target, body } => {
-                let site = self.site(instance, &name.text);
-                self.declare_wait(target, body, span, &scope, &site)?
-            }
             _ if expression.is_declaration() => {
-                let site = self.site(instance, &name.text);
-                return Ok(self.declare(expression, &scope, &site).called(&name.text));
+                let around = self.instances[instance.0].site.clone();
+                return self.named_declaration(binding, &scope, &around);
             }
             _ => return self.attempt(expression, &scope),
         };
         Ok(handle_term(handle, span).called(&name.text))
     }
 
+    fn named_declaration(&mut self, binding: &Assignment, scope: &Scope, around: &Site) -> Result<Term, Diagnostic> {
+        let (expression, site) = (&*binding.value, around.binding(&binding.name.text));
+        let declared = match &expression.form {
+            Form::Wait { target, body } => {
+                handle_term(self.declare_wait(target, body, &expression.span, scope, &site)?, &expression.span)
+            }
+            _ => self.declare(expression, scope, &site),
+        };
+        Ok(declared.called(&binding.name.text))
+    }
+
     pub(super) fn bare(
         &mut self,
-        instance: InstanceId,
         expression: &Expression,
         number: usize,
+        scope: &Scope,
+        around: &Site,
     ) -> Result<Term, Diagnostic> {
         let span = &expression.span;
         let site = match &expression.form {
-            Form::Provider { kind, body } if instance == ROOT => {
+            Form::Provider { kind, body } if scope.instance == ROOT => {
                 return Ok(handle_term(Some(self.declare_provider(kind, body, None, span)?), span));
             }
             Form::Provider { .. } | Form::Missing => return Ok(Term::invalid(span)),
-            Form::For(repetition) => self.site(instance, &loop_name(repetition, number)),
-            Form::If(_) if expression.is_declaration() => self.site(instance, &format!("_if{number}")),
+            Form::For(repetition) if expression.is_declaration() => around.binding(&loop_name(repetition, number)),
+            Form::If(_) if expression.is_declaration() => around.binding(&format!("_if{number}")),
             Form::Resource { is_read: false, .. } | Form::ModuleCall { .. } => {
-                Site { is_anonymous: true, ..self.instances[instance.0].site.clone() }
+                Site { is_anonymous: true, ..around.clone() }
             }
             _ => {
                 let error = Diagnostic::error(codes::MISPLACED, "nothing can refer to this, because it has no name");
                 return Err(error.at(span).help("write `let NAME =` before it"));
             }
         };
-        Ok(self.declare(expression, &self.scope(instance), &site))
-    }
-
-    fn site(&self, instance: InstanceId, binding: &str) -> Site {
-        let around = &self.instances[instance.0].site;
-        around.named(around.name.binding(binding))
+        Ok(self.declare(expression, scope, &site))
     }
 
     pub(super) fn declare(&mut self, expression: &Expression, scope: &Scope, site: &Site) -> Term {
@@ -77,8 +81,8 @@ impl Evaluator<'_> {
                     Some(this.declare_resource(ty, *is_read, body, span, scope, site)?)
                 }
                 Form::ModuleCall { module, body } => this.call_module(module, body, span, scope, site)?,
-                Form::For(repetition) => this.repeat(repetition, span, scope, site)?,
-                Form::If(choice) => return this.declare_if(choice, span, scope, site),
+                Form::For(repetition) if repetition.body.declares => this.repeat(repetition, span, scope, site)?,
+                Form::If(choice) if expression.is_declaration() => return this.declare_if(choice, span, scope, site),
                 _ if expression.is_declaration() => return Err(misplaced(expression)),
                 _ => return this.attempt(expression, scope),
             };
@@ -105,9 +109,41 @@ impl Evaluator<'_> {
         })
     }
 
-    pub(super) fn declare_branch(&mut self, branch: &Branch, scope: Scope, site: &Site) -> Term {
-        let scope = self.with_locals(&branch.locals, scope);
-        self.declare(&branch.result, &scope, site)
+    /// The result takes the site's name, and any other declaration a name below it.
+    pub(super) fn declare_branch(&mut self, branch: &Branch, mut scope: Scope, site: &Site) -> Term {
+        let (mut declared, mut named) = (Vec::new(), Vec::new());
+        for statement in &branch.statements {
+            match statement {
+                Statement::Let(local) => {
+                    let term = if local.value.is_declaration() {
+                        let term = self.named_declaration(local, &scope, site);
+                        declared.push(self.recover(term, &local.value.span));
+                        declared[declared.len() - 1].clone()
+                    } else {
+                        self.value(&local.value, &scope)
+                    };
+                    named.push(Field::new(Arc::clone(&local.name.text), ungrouped(term.clone())));
+                    scope = scope.with(&local.name, term);
+                }
+                Statement::Bare(expression, number) => {
+                    let term = match expression.form {
+                        Form::Provider { .. } => Err(misplaced(expression)),
+                        _ => self.bare(expression, *number, &scope, site),
+                    };
+                    declared.push(self.recover(term, &expression.span));
+                }
+            }
+        }
+        let value = match &branch.result {
+            Some(result) if declared.is_empty() => return self.declare(result, &scope, site),
+            Some(result) => self.declare(result, &scope, site),
+            None => {
+                let map = Term::map(named, &branch.span).within_limits();
+                self.recover(map, &branch.span)
+            }
+        };
+        declared.push(value.clone());
+        handle_term(Some(Handle::Group(Arc::new(Group { declared, value }))), &branch.span)
     }
 
     pub(super) fn count_declaration(&mut self, span: &Span) -> Result<(), Diagnostic> {

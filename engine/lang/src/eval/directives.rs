@@ -61,7 +61,7 @@ impl Evaluator<'_> {
     fn switch(&mut self, key: &str, expression: &Expression, scope: &Scope) -> bool {
         let value = self.value(expression, scope);
         let is_to_come = scope.is_tentative && value.is_provisional() && Ty::of_term(&value).may_fit(&Ty::Bool);
-        !is_to_come && self.known_bool(&format!("`{key}`"), &value).unwrap_or_default()
+        !is_to_come && !value.is_absent() && self.known_bool(&format!("`{key}`"), &value).unwrap_or_default()
     }
 
     /// A module may name an instance that the root declares.
@@ -133,10 +133,14 @@ impl Evaluator<'_> {
                 .help("write a resource's name, with no quotes and no attribute"));
         };
         let undefined = || Diagnostic::error(codes::UNDEFINED, format!("`{name}` is not defined")).at(span);
-        let found = self.lookup(name, span, scope)?.ok_or_else(undefined)?;
+        let found = self.lookup_declaration(name, span, scope)?.ok_or_else(undefined)?;
         let mut nodes = Vec::new();
         match &found.kind {
-            Kind::Invalid => {}
+            Kind::Invalid | Kind::Absent => {}
+            // An instance that is several resources, as a loop's variable or a module's argument has it.
+            Kind::Map(_) if found.members().any(|member| matches!(member.kind, Kind::Handle(..))) => {
+                found.members().for_each(|member| self.gather(member, &mut nodes))
+            }
             Kind::Pending(pending) if found.is_provisional() && pending.ty.may_fit(&Ty::STRING) => {}
             Kind::Handle(_, Handle::Resource(id)) if self.resources[id.0].mode == Mode::Read => {
                 return Err(error(format!("`{name}` is a data source"), span)
@@ -166,7 +170,8 @@ impl Evaluator<'_> {
                 self.shared.budget.charge(self.instances[id.0].members.len());
                 nodes.extend(&self.instances[id.0].members);
             }
-            Handle::Loop(instances) => instances.members.iter().for_each(|member| self.gather(member, nodes)),
+            Handle::Loop(instances) => instances.members.iter().for_each(|(_, member)| self.gather(member, nodes)),
+            Handle::Group(group) => group.declared.iter().for_each(|member| self.gather(member, nodes)),
             Handle::Module(_) | Handle::Provider(_) | Handle::Nothing => {}
         }
     }

@@ -1,42 +1,17 @@
-//! `for`: expanded at once if its collection is known, and otherwise checked as a template.
+//! A `for` that declares: expanded at once if its collection is known, and otherwise checked as a template.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::instances::{Instances, as_collection, is_left_out, ungrouped};
 use super::scope::{Scope, Site};
 use super::{Evaluator, Handle};
 use crate::expr::typed;
-use crate::ops::mismatch;
-use crate::term::{Field, Kind, Term, path_text};
-use crate::tree::{For, Form, Variables};
+use crate::substitution::wrong_collection;
+use crate::term::{Field, Kind, Term};
+use crate::tree::{For, Variables};
 use crate::ty::Ty;
 use crate::{DeferredLoop, Diagnostic, Expr, LoopId, Node, Span, Step, codes, limits};
-
-pub(crate) struct Instances {
-    pub(super) members: Vec<Term>,
-    /// Positions by a map's keys, or by a list's values if they are distinct strings.
-    by_key: HashMap<Arc<str>, usize>,
-    is_list: bool,
-}
-
-impl Instances {
-    pub(super) fn find(&self, name: &str, step: &Step, span: &Span) -> Result<Term, Diagnostic> {
-        let position = match step {
-            Step::Index(index) => Some(*index).filter(|_| self.is_list),
-            Step::Key(key) => self.by_key.get(key.as_str()).copied(),
-        };
-        let written = || path_text(name, std::slice::from_ref(step));
-        if let Some(member) = position.and_then(|position| self.members.get(position)) {
-            return Ok(member.clone().called(&written().into()));
-        }
-        let help = match self.members.len() {
-            0 => "its collection is empty".to_owned(),
-            _ if !self.is_list => format!("name one by its key, as in `{name}['KEY'].ATTRIBUTE`"),
-            count => format!("they go from `{name}[0]` to `{name}[{}]`", count - 1),
-        };
-        Err(Diagnostic::error(codes::NO_VALUE, format!("the loop has no instance `{}`", written())).at(span).help(help))
-    }
-}
 
 impl Evaluator<'_> {
     pub(super) fn repeat(
@@ -46,8 +21,12 @@ impl Evaluator<'_> {
         scope: &Scope,
         site: &Site,
     ) -> Result<Option<Handle>, Diagnostic> {
-        check_body(repetition)?;
-        let mut collection = self.value(&repetition.collection, scope);
+        let written = self.value(&repetition.collection, scope);
+        if let Kind::Handle(name, Handle::Loop(instances)) = &written.kind {
+            check_form(repetition, instances, &written)?;
+            return Ok(Some(Handle::Loop(Arc::new(self.over_instances(repetition, name, instances, scope, site)?))));
+        }
+        let mut collection = as_collection(self, written.clone())?;
         let mut site = site.clone();
         if collection.is_open() {
             self.shared.budget.spend_bytes(collection.bytes(), span)?;
@@ -57,7 +36,10 @@ impl Evaluator<'_> {
                 Some(known) => {
                     collection = typed(known, &Ty::of_term(&collection), &collection.span).within_limits()?
                 }
-                None => return self.defer(repetition, collection, span, scope, &site).map(Some),
+                None => {
+                    let instance = some_instance(self, &written);
+                    return self.defer(repetition, collection, instance, span, scope, &site).map(Some);
+                }
             }
         }
         let instances = match (&collection.exposed().kind, &repetition.variables) {
@@ -74,7 +56,7 @@ impl Evaluator<'_> {
                 return Err(error.help("its keys would become names in state: make only the values secret"));
             }
             (Kind::Map(fields), Variables::Keyed(..)) => self.over_map(repetition, fields, scope, &site)?,
-            _ => return Err(wrong_collection(repetition, &collection)),
+            _ => return Err(wrong_collection(&collection, matches!(repetition.variables, Variables::Keyed(..)))),
         };
         Ok(Some(Handle::Loop(Arc::new(instances))))
     }
@@ -98,12 +80,43 @@ impl Evaluator<'_> {
         for (index, item) in items.iter().enumerate() {
             let name = site.name.element(index, item.text().filter(|_| is_keyed).map(|text| &**text));
             let scope = bind(repetition, Term::new(Kind::Int(index as i64), &item.span), item.clone(), scope);
-            members.push(self.declare_branch(&repetition.body, scope, &site.named(name)));
+            members.push((Step::Index(index), self.declare_branch(&repetition.body, scope, &site.named(name))));
             if self.report.is_closed() {
                 break;
             }
         }
-        Ok(Instances { members, by_key, is_list: true })
+        Ok(Instances { members, by_key: Arc::new(by_key), is_list: true })
+    }
+
+    /// Each keeps the index or key of the instance that it is for, so leaving one out renames no other.
+    fn over_instances(
+        &mut self,
+        repetition: &For,
+        name: &str,
+        source: &Instances,
+        scope: &Scope,
+        site: &Site,
+    ) -> Result<Instances, Diagnostic> {
+        let span = &repetition.collection.span;
+        self.shared.budget.spend_bytes(source.bytes(name), span)?;
+        let mut members = Vec::new();
+        for (step, member) in source.all(name) {
+            let name = match step {
+                Step::Index(index) => site.name.element(*index, None),
+                Step::Key(key) => site.name.entry(key),
+            };
+            let declared = if is_left_out(&member) {
+                member
+            } else {
+                let scope = bind(repetition, Term::of_step(step, span), member, scope);
+                self.declare_branch(&repetition.body, scope, &site.named(name))
+            };
+            members.push((step.clone(), declared));
+            if self.report.is_closed() {
+                break;
+            }
+        }
+        Ok(Instances { members, by_key: Arc::clone(&source.by_key), is_list: source.is_list })
     }
 
     fn over_map(
@@ -113,7 +126,7 @@ impl Evaluator<'_> {
         scope: &Scope,
         site: &Site,
     ) -> Result<Instances, Diagnostic> {
-        let mut instances = Instances { members: Vec::new(), by_key: HashMap::new(), is_list: false };
+        let (mut members, mut by_key) = (Vec::new(), HashMap::new());
         for field in fields {
             if field.key.len() > limits::KEY_BYTES {
                 let message = format!("this key is longer than the limit of {} bytes for a name", limits::KEY_BYTES);
@@ -121,33 +134,26 @@ impl Evaluator<'_> {
             }
             let scope =
                 bind(repetition, Term::string(Arc::clone(&field.key), &field.key_span), field.value.clone(), scope);
-            instances.by_key.insert(Arc::clone(&field.key), instances.members.len());
-            instances.members.push(self.declare_branch(
-                &repetition.body,
-                scope,
-                &site.named(site.name.entry(&field.key)),
-            ));
+            by_key.insert(Arc::clone(&field.key), members.len());
+            let member = self.declare_branch(&repetition.body, scope, &site.named(site.name.entry(&field.key)));
+            members.push((Step::Key(field.key.to_string()), member));
             if self.report.is_closed() {
                 break;
             }
         }
-        Ok(instances)
+        Ok(Instances { members, by_key: Arc::new(by_key), is_list: false })
     }
 
     fn defer(
         &mut self,
         repetition: &For,
         collection: Term,
+        instance: Option<Term>,
         span: &Span,
         scope: &Scope,
         site: &Site,
     ) -> Result<Handle, Diagnostic> {
-        let ty = Ty::of_term(&collection);
-        let (first, element) = match repetition.variables {
-            Variables::Keyed(..) => (Ty::STRING, ty.map_value()),
-            _ => (Ty::Int, ty.element()),
-        };
-        let element = element.ok_or_else(|| wrong_collection(repetition, &collection))?;
+        let (first, element) = variable_types(repetition, &collection)?;
         let id = LoopId(self.loops.len());
         self.enrol(Node::Loop(id), scope.instance, span)?;
         let is_secret = collection.is_secret();
@@ -162,7 +168,8 @@ impl Evaluator<'_> {
             span: span.clone(),
         });
         let first = self.loop_placeholder(id, "key", first, span);
-        let element = self.loop_placeholder(id, "element", element, span).secret_if(is_secret);
+        let element =
+            instance.unwrap_or_else(|| self.loop_placeholder(id, "element", element, span)).secret_if(is_secret);
         let scope = bind(repetition, first, element, &scope.tentative());
         let site =
             Site { after: [Node::Loop(id)].into(), placeholder_for_loop: Some(id), ..site.named(site.name.template()) };
@@ -170,7 +177,7 @@ impl Evaluator<'_> {
     }
 }
 
-fn bind(repetition: &For, index_or_key: Term, element: Term, scope: &Scope) -> Scope {
+pub(super) fn bind(repetition: &For, index_or_key: Term, element: Term, scope: &Scope) -> Scope {
     match &repetition.variables {
         Variables::Element(name) => scope.clone().with(name, element),
         Variables::Indexed(first, second) | Variables::Keyed(first, second) => {
@@ -179,26 +186,28 @@ fn bind(repetition: &For, index_or_key: Term, element: Term, scope: &Scope) -> S
     }
 }
 
-fn check_body(repetition: &For) -> Result<(), Diagnostic> {
-    let body = &repetition.body.result;
-    let help = match &body.form {
-        Form::For(_) => "loops do not nest: put the inner one in a module, and call that here",
-        Form::Missing => return Ok(()),
-        _ if body.is_declaration() => return Ok(()),
-        _ => "a loop gives no list of values; `map('.field', list)` picks a field from each element",
-    };
-    let error = Diagnostic::error(codes::MISPLACED, "a loop's body must be a resource, a `read` or a module call");
-    Err(error.at(&body.span).help(help))
+/// Those of the index or key, and of the element.
+pub(super) fn variable_types(repetition: &For, collection: &Term) -> Result<(Ty, Ty), Diagnostic> {
+    let (ty, is_keyed) = (Ty::of_term(collection), matches!(repetition.variables, Variables::Keyed(..)));
+    let (first, element) =
+        if is_keyed { (Ty::STRING, ty.present().map_value()) } else { (Ty::Int, ty.present().element()) };
+    Ok((first, element.ok_or_else(|| wrong_collection(collection, is_keyed))?))
 }
 
-fn wrong_collection(repetition: &For, collection: &Term) -> Diagnostic {
-    let is_keyed = matches!(repetition.variables, Variables::Keyed(..));
-    let error = mismatch("this loop", if is_keyed { "a map" } else { "a list" }, collection);
-    match &collection.kind {
-        Kind::Word(_) => error,
-        Kind::Handle(_, Handle::Loop(_) | Handle::Deferred(..)) => {
-            error.help("go over that loop's collection again, and index the loop")
-        }
-        _ => error.help("the forms are `for x in list`, `for (i, x) in list` and `for k, v in map`"),
-    }
+/// What stands for any instance, if `collection` is a loop of unknown size.
+pub(super) fn some_instance(evaluator: &Evaluator, collection: &Term) -> Option<Term> {
+    let Kind::Handle(_, Handle::Deferred(id, template)) = &collection.kind else { return None };
+    let written = format!("{}[*]", evaluator.loops[id.0].name);
+    Some(evaluator.stand_in(*id, written, ungrouped((**template).clone()), &collection.span))
+}
+
+/// One variable takes the instances of either kind of loop.
+pub(super) fn check_form(repetition: &For, instances: &Instances, written: &Term) -> Result<(), Diagnostic> {
+    let (over, form) = match (&repetition.variables, instances.is_list) {
+        (Variables::Keyed(..), true) => ("a list", "for (i, x) in"),
+        (Variables::Indexed(..), false) => ("a map", "for k, x in"),
+        _ => return Ok(()),
+    };
+    let error = Diagnostic::error(codes::TYPE, format!("these are the instances of a loop over {over}"));
+    Err(error.at(&written.span).help(format!("write `{form} ...`")))
 }

@@ -12,6 +12,7 @@ mod call_names;
 mod calls;
 mod declarations;
 mod directives;
+mod instances;
 mod loops;
 mod modules;
 mod providers;
@@ -21,6 +22,7 @@ mod settings;
 mod state_blocks;
 mod summary;
 mod upstreams;
+mod value_loops;
 mod values;
 mod waits;
 mod write_only;
@@ -50,7 +52,9 @@ pub(crate) enum Handle {
     Provider(ProviderId),
     Module(Arc<Directory>),
     Instance(InstanceId),
-    Loop(Arc<loops::Instances>),
+    Loop(Arc<instances::Instances>),
+    /// The body of a loop or an `if` that declares more than its result.
+    Group(Arc<instances::Group>),
     /// A loop of unknown size, and what its template declares.
     Deferred(LoopId, Arc<Term>),
     /// Some instance of such a loop, as it was named, and its counterpart in the template.
@@ -121,6 +125,8 @@ pub(crate) struct Evaluator<'a> {
     secrets: Vec<Value>,
     missing_providers: HashSet<ProviderKind>,
     declarations: usize,
+    /// How many loops that give a list have had to wait for their collections.
+    waiting_loops: usize,
     /// The definitions that are being evaluated, each waiting for the next.
     forcing: Vec<(InstanceId, usize)>,
     calling: Vec<*const Function>,
@@ -147,6 +153,7 @@ impl<'a> Evaluator<'a> {
             secrets: Vec::new(),
             missing_providers: HashSet::new(),
             declarations: 0,
+            waiting_loops: 0,
             forcing: Vec::new(),
             calling: Vec::new(),
             reported_directories: HashSet::new(),
@@ -234,7 +241,10 @@ impl<'a> Evaluator<'a> {
         self.forcing.push((instance, position));
         let result = self.nested(definition.span(), |this| match definition {
             Definition::Let(binding) => this.binding(instance, binding),
-            Definition::Bare(value, number) => this.bare(instance, value, *number),
+            Definition::Bare(value, number) => {
+                let site = this.instances[instance.0].site.clone();
+                this.bare(value, *number, &this.scope(instance), &site)
+            }
             Definition::Argument(argument) => this.argument(instance, argument),
             Definition::Attribute(output) => Ok(this.output(instance, output, "the attribute")),
         });

@@ -162,7 +162,8 @@ impl Evaluator<'_> {
                 }
             }
         }
-        let is_required = |argument: &&Argument| argument.default.is_none() && !module.is_incomplete;
+        let is_required =
+            |argument: &&Argument| argument.default.is_none() && !argument.is_optional() && !module.is_incomplete;
         for argument in module.arguments().filter(is_required).map(|argument| &argument.name.text) {
             if !given.contains_key(argument) && !misspelt.iter().any(|meant| **meant == **argument) {
                 let error = Diagnostic::error(
@@ -190,15 +191,14 @@ impl Evaluator<'_> {
         let call = self.instances[instance.0].call.as_ref();
         let is_called = call.is_some();
         let given = call.and_then(|call| Some((Arc::clone(call.arguments.get(&name.text)?), call.scope.clone())));
-        let value = match given.or_else(|| Some((Arc::clone(argument.default.as_ref()?), self.scope(instance)))) {
-            Some((expression, scope)) => {
-                let value = self.value(&expression, &scope);
-                Some(self.annotated(value, argument.ty.as_ref(), Depth::Whole, &subject))
-            }
-            None => None,
-        };
+        let is_missing = given.is_none() && argument.default.is_none() && !argument.is_optional();
+        let given = given.map_or(Term::absent(&name.span), |(expression, scope)| self.value(&expression, &scope));
+        let default = |this: &mut Self| Some(this.value(argument.default.as_ref()?, &this.scope(instance)));
+        // The call has been told what it lacks.
+        let value = if is_missing { Term::invalid(&name.span) } else { self.or_default(given, default) };
+        let value = self.annotated(value, argument.ty.as_ref(), Depth::Whole, &subject);
         if is_called {
-            return Ok(value.unwrap_or_else(|| Term::invalid(&name.span)));
+            return Ok(value);
         }
         let ty = argument.ty.as_ref().map_or(Ty::Any, |annotation| self.annotation(annotation));
         let reason = Reason::Withheld { source: subject() };
@@ -220,6 +220,13 @@ impl Evaluator<'_> {
         for argument in directory.arguments().filter(|argument| !argument.validations.is_empty()) {
             let call = self.instances[instance.0].call.as_ref();
             let given = call.and_then(|call| call.arguments.get(&argument.name.text)).map(|value| value.span.clone());
+            if directory
+                .names
+                .get(&argument.name.text)
+                .is_some_and(|position| self.force(instance, *position).is_absent())
+            {
+                continue;
+            }
             let what = format!("the argument `{}` is refused", argument.name.text);
             for validation in &argument.validations {
                 self.require(validation, &what, given.as_ref().or(call_span.as_ref()), instance);

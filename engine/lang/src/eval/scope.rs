@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::instances::ungrouped;
 use super::{Evaluator, InstanceId};
 use crate::directory::Directory;
 use crate::naming::StateName;
@@ -65,6 +66,11 @@ pub(super) struct Site {
 }
 
 impl Site {
+    /// That of a `let` inside it.
+    pub fn binding(&self, name: &str) -> Site {
+        self.named(self.name.binding(name))
+    }
+
     pub fn named(&self, name: StateName) -> Site {
         Site {
             name,
@@ -83,6 +89,8 @@ pub(super) struct Scope {
     pub in_function: bool,
     /// What is evaluated here is only checked: it is a loop's template, or a module without a caller.
     pub is_tentative: bool,
+    /// Here a condition or an index may wait for the planner.
+    pub is_in_value_loop: bool,
 }
 
 struct Local {
@@ -93,7 +101,7 @@ struct Local {
 
 impl Scope {
     pub fn top(instance: InstanceId, is_tentative: bool) -> Scope {
-        Scope { instance, locals: None, in_function: false, is_tentative }
+        Scope { instance, locals: None, in_function: false, is_tentative, is_in_value_loop: false }
     }
 
     pub fn of_function(&self) -> Scope {
@@ -115,6 +123,11 @@ impl Scope {
     }
 
     #[must_use]
+    pub fn in_value_loop(&self) -> Scope {
+        Scope { is_in_value_loop: true, ..self.clone() }
+    }
+
+    #[must_use]
     pub fn tentative(&self) -> Scope {
         Scope { is_tentative: true, ..self.clone() }
     }
@@ -123,6 +136,16 @@ impl Scope {
 impl Evaluator<'_> {
     /// `None` if nothing defines `name`.
     pub(super) fn lookup(&mut self, name: &str, span: &Span, scope: &Scope) -> Result<Option<Term>, Diagnostic> {
+        Ok(self.lookup_declaration(name, span, scope)?.map(ungrouped))
+    }
+
+    /// The same, with all that an `if` of that name declares beside its result.
+    pub(super) fn lookup_declaration(
+        &mut self,
+        name: &str,
+        span: &Span,
+        scope: &Scope,
+    ) -> Result<Option<Term>, Diagnostic> {
         const LOCALS_IN_A_STEP: usize = 8;
         let (local, passed) = scope.local(name);
         self.spend(passed / LOCALS_IN_A_STEP + name.len() / crate::limits::ELEMENT_BYTES, span)?;
@@ -149,11 +172,8 @@ impl Evaluator<'_> {
             && !instance.directory.definitions[*position].value().is_some_and(is_other)
     }
 
-    pub(super) fn with_locals(&mut self, locals: &[Assignment], mut scope: Scope) -> Scope {
-        for local in locals {
-            let value = self.value(&local.value, &scope);
-            scope = scope.with(&local.name, value);
-        }
-        scope
+    pub(super) fn with_local(&mut self, local: &Assignment, scope: Scope) -> Scope {
+        let value = self.value(&local.value, &scope);
+        scope.with(&local.name, value)
     }
 }

@@ -108,8 +108,13 @@ impl Evaluator<'_> {
         let mut exports = BTreeMap::new();
         for export in &stack.exports {
             let ty = match &export.ty {
-                Some(annotation) => self.annotation(annotation),
-                None => Ty::of_term(&self.value(&export.value, &self.scope(ROOT))),
+                Some(annotation) if !annotation.is_optional() => self.annotation(annotation),
+                annotation => match self.value(&export.value, &self.scope(ROOT)) {
+                    value if value.is_absent() => continue,
+                    value => {
+                        annotation.as_ref().map_or(Ty::of_term(&value), |ty| self.annotation(ty)).present().clone()
+                    }
+                },
             };
             exports.insert(Arc::clone(&export.name.text), ty);
         }
@@ -120,6 +125,9 @@ impl Evaluator<'_> {
         let mut exports = Vec::new();
         for export in &self.directory(ROOT).exports {
             let value = self.output(ROOT, export, "the export");
+            if value.is_absent() {
+                continue;
+            }
             let value = self.shared.budget.spend_bytes(value.bytes(), &value.span).and_then(|()| exported(&value));
             let value = self.recover(value, &export.value.span);
             let span = export.name.span.through(&export.value.span);

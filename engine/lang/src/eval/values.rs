@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use carina_syntax::SyntaxKind;
 
-use super::Evaluator;
 use super::access::Absence;
 use super::scope::Scope;
+use super::{Evaluator, value_loops};
 use crate::ops::{self, Operation, Operator, mismatch};
+use crate::substitution::compacted;
 use crate::term::{Closure, Field, Kind, Source, Term};
-use crate::tree::{Body, Branch, Entry, Expression, Form, If, Name};
+use crate::tree::{Body, Branch, Entry, Expression, Form, If, Name, Statement};
 use crate::ty::Ty;
 use crate::{Diagnostic, Reason, Span, codes};
 
@@ -28,7 +29,7 @@ pub(super) enum Choice<'a> {
         branch: Option<&'a Branch>,
         is_secret: bool,
     },
-    /// The condition is a placeholder, so both branches are checked.
+    /// The condition is still to come, so both branches are checked.
     Undecided(Term),
     Invalid,
 }
@@ -51,7 +52,10 @@ impl Evaluator<'_> {
             Form::String(text) => Term::string(Arc::clone(text), span).within_limits(),
             Form::Interpolated(pieces) => self.interpolated(pieces, span, scope),
             Form::Name(name) => self.name(name, span, scope),
-            Form::List(items) => Term::list(self.values(items, scope), span).within_limits(),
+            Form::List(items) => {
+                let items = self.values(items, scope);
+                self.gathered(Term::list(items, span))
+            }
             Form::Map(body) => self.map(body, scope),
             Form::Call(function, arguments) => self.call(function, arguments, span, scope),
             Form::Access(base, accessors) => self.access(expression, base, accessors, scope, Absence::Mistake),
@@ -61,6 +65,7 @@ impl Evaluator<'_> {
             }
             Form::Binary(operator, left, right) => self.binary(*operator, left, right, span, scope),
             Form::If(choice) => self.conditional(choice, span, scope),
+            Form::For(repetition) if !repetition.body.declares => value_loops::collect(self, repetition, span, scope),
             Form::Missing => Ok(Term::invalid(span)),
             _ => Err(misplaced(expression)),
         }
@@ -91,7 +96,13 @@ impl Evaluator<'_> {
     fn map(&mut self, body: &Body, scope: &Scope) -> Result<Term, Diagnostic> {
         self.spend(1 + body.entries.len(), &body.span)?;
         let fields = self.fields(body, scope, &mut |_, _, _| false);
-        Term::map(fields, &body.span).within_limits()
+        self.gathered(Term::map(fields, &body.span))
+    }
+
+    /// Finishes a list or a map. In a module on its own it keeps its shape, so that all its members are checked.
+    pub(super) fn gathered(&mut self, collection: Term) -> Result<Term, Diagnostic> {
+        let collection = collection.within_limits()?;
+        if self.is_lone_module() { Ok(collection) } else { compacted(collection, &mut self.shared.budget) }
     }
 
     /// A body's entries, in the order of their keys. `intercept` may take an entry, and then says so.
@@ -112,7 +123,7 @@ impl Evaluator<'_> {
         };
         for entry in &body.entries {
             match entry {
-                Entry::Local(local) => scope = self.with_locals(std::slice::from_ref(local), scope),
+                Entry::Local(local) => scope = self.with_local(local, scope),
                 _ if intercept(self, entry, &scope) => {}
                 Entry::Assign(assign) => {
                     fields.insert(&assign.name.text, field(&assign.name, self.value(&assign.value, &scope), false));
@@ -128,7 +139,7 @@ impl Evaluator<'_> {
             let list = Term::list(items, &name.span).within_limits();
             fields.insert(key, field(name, self.recover(list, &name.span), true));
         }
-        fields.into_values().collect()
+        fields.into_values().filter(|field| !field.value.is_absent()).collect()
     }
 
     fn unary(
@@ -169,6 +180,17 @@ impl Evaluator<'_> {
         }
     }
 
+    /// An argument that is absent is one that is not given.
+    pub(super) fn or_default(&mut self, given: Term, default: impl FnOnce(&mut Self) -> Option<Term>) -> Term {
+        let Some(default) = given.may_be_absent().then(|| default(self)).flatten() else { return given };
+        if given.is_absent() {
+            return default;
+        }
+        let span = given.span.clone();
+        let either = self.operate(Operation::Fallback, vec![given, default], &span);
+        self.recover(either, &span)
+    }
+
     /// Only the later syntax has chains, and it falls back when the value is absent.
     pub(super) fn fallback(
         &mut self,
@@ -201,6 +223,8 @@ impl Evaluator<'_> {
                     Diagnostic::error(codes::UNDEFINED, format!("`{}` is not defined", left.span.masked_text()));
                 Err(error.at(&left.span).help("`??` is for a key or an element that may be missing"))
             }
+            Kind::Absent => otherwise(self),
+            Kind::Pending(_) if first.marks.is_given_optionally && !first.may_be_absent() => Ok(first),
             Kind::Pending(pending) if mode == Fallback::Always && !is_chain && is_reference(&pending.source) => {
                 let warning =
                     Diagnostic::warning(codes::FALLBACK, "this `??` always gives its right side, as it does in Carina");
@@ -208,7 +232,7 @@ impl Evaluator<'_> {
                 self.report.add(warning.at(&left.span).help(help));
                 otherwise(self)
             }
-            Kind::Pending(_) => {
+            kind if matches!(kind, Kind::Pending(_)) || first.may_be_absent() => {
                 let second = otherwise(self)?;
                 self.operate(Operation::Fallback, vec![first, second], span)
             }
@@ -218,26 +242,34 @@ impl Evaluator<'_> {
 
     fn conditional(&mut self, choice: &If, span: &Span, scope: &Scope) -> Result<Term, Diagnostic> {
         match self.choose(choice, scope)? {
-            Choice::Taken { branch: Some(branch), is_secret } => {
-                Ok(self.result_of(branch, scope.clone()).secret_if(is_secret))
-            }
-            Choice::Taken { branch: None, .. } => {
-                let error = Diagnostic::error(codes::TYPE, "this `if` has no value when its condition is false");
-                Err(error.at(span).help("add `else { VALUE }`"))
+            Choice::Taken { branch, is_secret } => ops::decided(
+                branch.map_or(Term::absent(span), |branch| self.result_of(branch, scope.clone())),
+                is_secret,
+            ),
+            Choice::Undecided(condition) if scope.is_in_value_loop => {
+                value_loops::choose_later(self, choice, condition, span, scope)
             }
             Choice::Undecided(condition) => {
-                for branch in std::iter::once(&choice.then).chain(&choice.otherwise) {
-                    self.result_of(branch, scope.clone());
-                }
-                Ok(condition.retyped(Ty::Any))
+                let may_be_absent = self.both_results(choice, span, scope).iter().any(Term::may_be_absent);
+                Ok(condition.retyped(Ty::Any.optional_if(may_be_absent)))
             }
             Choice::Invalid => Ok(Term::invalid(span)),
         }
     }
 
-    pub(super) fn result_of(&mut self, branch: &Branch, scope: Scope) -> Term {
-        let scope = self.with_locals(&branch.locals, scope);
-        self.value(&branch.result, &scope)
+    pub(super) fn both_results(&mut self, choice: &If, span: &Span, scope: &Scope) -> [Term; 2] {
+        [Some(&choice.then), choice.otherwise.as_ref()]
+            .map(|branch| branch.map_or(Term::absent(span), |branch| self.result_of(branch, scope.clone())))
+    }
+
+    pub(super) fn result_of(&mut self, branch: &Branch, mut scope: Scope) -> Term {
+        for statement in &branch.statements {
+            match statement {
+                Statement::Let(local) => scope = self.with_local(local, scope),
+                Statement::Bare(declaration, _) => self.report.add(misplaced(declaration)),
+            }
+        }
+        branch.result.as_ref().map_or(Term::invalid(&branch.span), |result| self.value(result, &scope))
     }
 
     pub(super) fn choose<'c>(&mut self, choice: &'c If, scope: &Scope) -> Result<Choice<'c>, Diagnostic> {
@@ -248,7 +280,9 @@ impl Evaluator<'_> {
             Kind::Bool(false) => Ok(Choice::Taken { branch: choice.otherwise.as_ref(), is_secret }),
             Kind::Invalid => Ok(Choice::Invalid),
             Kind::Pending(pending) if !pending.ty.may_fit(&Ty::Bool) => Err(mismatch("`if`", "a Bool", &condition)),
-            _ if condition.is_open() && scope.is_tentative && condition.is_provisional() => {
+            _ if condition.is_open()
+                && (scope.is_in_value_loop || (scope.is_tentative && condition.is_provisional())) =>
+            {
                 Ok(Choice::Undecided(condition))
             }
             _ if condition.is_open() => Err(not_known("the condition of an `if`", &condition)),
@@ -281,10 +315,9 @@ pub(super) fn not_known(what: &str, value: &Term) -> Diagnostic {
 
 pub(super) fn misplaced(expression: &Expression) -> Diagnostic {
     let (what, help) = match &expression.form {
-        Form::For(_) => (
-            "a `for`",
-            "a loop declares resources and gives no list: write it at the top level, and `name[0].attribute` here",
-        ),
+        Form::For(_) => {
+            ("a `for` that declares", "bind it with a top-level `let`, and write `for x in NAME { x.ATTRIBUTE }` here")
+        }
         Form::Resource { .. } => {
             ("a resource", "declare it with a top-level `let`, and name one of its attributes here")
         }

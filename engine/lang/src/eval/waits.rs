@@ -110,7 +110,7 @@ impl Evaluator<'_> {
                     Diagnostic::error(codes::WAIT, format!("`timeout` must be at most {LONGEST_TIMEOUT_HOURS}h"));
                 self.check(Err(error.at(&value.span)))
             }
-            _ if scope.is_tentative && value.is_provisional() => None,
+            _ if value.is_absent() || (scope.is_tentative && value.is_provisional()) => None,
             _ => self.refuse_setting("`timeout`", "a Duration such as `20min`", &value),
         }
     }

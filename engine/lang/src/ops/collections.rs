@@ -32,7 +32,9 @@ pub(super) fn flatten(call: &Call) -> Called {
         match &item.exposed().kind {
             Kind::List(inner) => flat.extend(inner.iter().cloned()),
             Kind::Pending(pending) if pending.ty.element().is_some() => return waits_for_list(Ty::Any),
-            Kind::Unknown(unknown) if !unknown.is_partly_known() => return waits_for_list(Ty::Any),
+            Kind::Unknown(unknown) if !unknown.is_partly_known() && !item.exposed().marks.is_text => {
+                return waits_for_list(Ty::Any);
+            }
             _ => flat.push(item.clone()),
         }
     }
@@ -64,7 +66,14 @@ pub(super) fn values(call: &Call) -> Called {
 }
 
 pub(super) fn lookup(call: &Call) -> Called {
-    let (Some(_), Some(key)) = (call.map(0)?, call.text(1)?) else { return waits(Ty::Any) };
+    let (Some(_), Some(key)) = (call.map(0)?, call.text(1)?) else {
+        let (map, default) = (call.arguments[0].exposed(), &call.arguments[2]);
+        // Only where the result is Unknown, which is paid for by the size of the arguments.
+        let is_text = !call.arguments.iter().any(Term::holds_pending)
+            && !map.is_open()
+            && map.members().chain([default]).all(|value| Ty::of_term(value).is_text());
+        return waits(if is_text { Ty::STRING } else { Ty::Any.optional_if(default.may_be_absent()) });
+    };
     let found = call.arguments[0].exposed().field(key);
     Ok(Outcome::Done(found.map_or(&call.arguments[2], |field| &field.value).clone()))
 }

@@ -19,12 +19,12 @@ mod yaml;
 pub(crate) use builtins::Builtin;
 pub(crate) use operands::mismatch;
 pub(crate) use operators::Operator;
-pub(crate) use steps::miss;
+pub(crate) use steps::{miss, step_for};
 
 use crate::limits::{Budget, ELEMENT_BYTES};
 use crate::term::{Kind, Source, Term};
 use crate::ty::Ty;
-use crate::{Diagnostic, Span, Step};
+use crate::{Diagnostic, Span, Step, codes};
 
 #[derive(Clone)]
 pub(crate) enum Operation {
@@ -38,6 +38,17 @@ pub(crate) enum Operation {
     Pairs,
     /// The first operand's tags, overlaid by the second's.
     MergeTags,
+    /// The first operand's part at the second.
+    Index,
+    /// A list or a map, once it is known which of its members are absent.
+    Compact,
+    /// The second operand if the first is true, and else the third.
+    Choose,
+    /// The second operand for each element of the first, in place of the variables of the loop with this number.
+    Each {
+        of_loop: usize,
+        is_keyed: bool,
+    },
 }
 
 enum Outcome {
@@ -73,7 +84,16 @@ pub(crate) fn apply(
         Outcome::Waits(ty) => postponed(operation, operands, ty, span, budget)?,
     };
     budget.spend(read + if is_picking { 0 } else { breadth(&result) }, span)?;
-    result.secret_if(is_secret).within_limits()
+    decided(result, is_secret)?.within_limits()
+}
+
+/// A value that a secret may have chosen. Whether something is there cannot be kept secret.
+pub(crate) fn decided(result: Term, by_secret: bool) -> Result<Term, Diagnostic> {
+    if by_secret && result.is_absent() {
+        let error = Diagnostic::error(codes::TYPE, "a secret cannot decide whether something is left out");
+        return Err(error.at(&result.span).help("the plan would give it away: give a value in either case"));
+    }
+    Ok(result.secret_if(by_secret))
 }
 
 fn postponed(
@@ -100,7 +120,16 @@ impl Operation {
             Operation::Call(builtin) => builtin.call(operands, span, budget),
             Operation::Operator(operator) => operator.apply(operands, span),
             Operation::Step(step) => steps::take(&operands[0], step, span),
-            Operation::Fallback if operands[0].is_open() => Ok(Outcome::Waits(Ty::Any)),
+            Operation::Index => steps::index(&operands[0], &operands[1], span),
+            Operation::Compact if operands[0].members().any(Term::may_be_absent) => {
+                Ok(Outcome::Waits(Ty::of_term(&operands[0])))
+            }
+            Operation::Compact => Ok(Outcome::Done(operands[0].clone())),
+            // Their operands are not all to be computed, so `substitute` takes them apart itself.
+            Operation::Choose | Operation::Each { .. } => Ok(Outcome::Waits(Ty::Any)),
+            Operation::Fallback if operands[0].is_open() => {
+                Ok(Outcome::Waits(Ty::Any.optional_if(operands[1].may_be_absent())))
+            }
             Operation::Fallback => Ok(Outcome::Done(operands[0].clone())),
             Operation::Pairs => tags::from_pairs(&operands[0]),
             Operation::MergeTags => tags::merge(&operands[0], &operands[1]),
@@ -121,7 +150,10 @@ impl Operation {
     /// It takes no longer for a large operand.
     fn is_picking(&self) -> bool {
         use Builtin::{Length, Lookup, Secret};
-        matches!(self, Operation::Step(_) | Operation::Fallback | Operation::Call(Length | Lookup | Secret))
+        matches!(
+            self,
+            Operation::Step(_) | Operation::Index | Operation::Fallback | Operation::Call(Length | Lookup | Secret)
+        )
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::eval::Handle;
 use crate::term::{Field, Kind, Term};
 use crate::ty::Ty;
 use crate::{Diagnostic, codes};
@@ -13,12 +14,16 @@ pub(crate) fn mismatch(subject: &str, wanted: &str, found: &Term) -> Diagnostic 
     match &found.kind {
         Kind::Word(word) if !word.contains('.') => {
             let help = match &**word {
-                "null" => "there is no null: leave the attribute out",
+                "null" => "there is no null: leave the attribute out, or write `if CONDITION { VALUE }`",
                 _ => "define it with `let`, or put it in quotes if it is text",
             };
             error(codes::UNDEFINED, format!("`{word}` is not defined, and {subject} takes {wanted}")).help(help)
         }
         Kind::Word(_) => general().help("an enum's word is no text: write the value in quotes"),
+        Kind::Absent => general().help("give a fallback with `??`, or test for it with `!= null`"),
+        Kind::Handle(name, Handle::Loop(_) | Handle::Deferred(..)) => {
+            general().help(format!("take an attribute of each instance: `for x in {name} {{ x.ATTRIBUTE }}`"))
+        }
         Kind::Handle(name, _) => general().help(format!("name one of its attributes: `{name}.ATTRIBUTE`")),
         Kind::Closure(_) => general().help("give the function the rest of its arguments"),
         _ => general(),

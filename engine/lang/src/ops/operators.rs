@@ -100,7 +100,13 @@ impl Operator {
     fn are_equal(self, left: &Term, right: &Term) -> Result<Option<bool>, Diagnostic> {
         let is_null = |term: &Term| matches!(&term.kind, Kind::Word(word) if &**word == "null");
         Ok(Some(match (&left.exposed().kind, &right.exposed().kind) {
-            _ if is_null(left) || is_null(right) => is_null(left) && is_null(right),
+            _ if is_null(left) || is_null(right) => {
+                let other = if is_null(left) { right } else { left };
+                if other.is_open() && other.may_be_absent() {
+                    return Ok(None);
+                }
+                is_null(other) || other.is_absent()
+            }
             (Kind::String(a) | Kind::Enum(a), Kind::String(b) | Kind::Enum(b)) => a == b,
             (Kind::Bool(a), Kind::Bool(b)) => a == b,
             _ => {

@@ -23,6 +23,9 @@ pub(super) fn take(base: &Term, step: &Step, span: &Span) -> Result<Outcome, Dia
                 Err(error.help("elements count from 0"))
             }
         },
+        (Kind::Absent, _) => {
+            Err(absent("this is a part of an absent value".to_owned()).help("`?? VALUE` gives a fallback"))
+        }
         (Kind::Unknown(_), _) => Ok(Outcome::Waits(Ty::Any)),
         (Kind::Pending(pending), _) => match pending.ty.step(step) {
             Ok((step, ty)) => Ok(match extended(pending, step) {
@@ -34,6 +37,24 @@ pub(super) fn take(base: &Term, step: &Step, span: &Span) -> Result<Outcome, Dia
         },
         _ => Err(wrong_kind(base, step).at(span)),
     }
+}
+
+pub(super) fn index(base: &Term, index: &Term, span: &Span) -> Result<Outcome, Diagnostic> {
+    step_for(index)?.map_or(Ok(Outcome::Waits(Ty::Any)), |step| take(base, &step, span))
+}
+
+/// `None` if the index has not come yet.
+pub(crate) fn step_for(index: &Term) -> Result<Option<Step>, Diagnostic> {
+    let refusal = |message| Diagnostic::error(codes::TYPE, message).at(&index.span);
+    Ok(Some(match &index.kind {
+        Kind::Int(position) => {
+            Step::Index(usize::try_from(*position).map_err(|_| refusal("an index cannot be negative"))?)
+        }
+        Kind::String(key) | Kind::Enum(key) => Step::Key(key.to_string()),
+        Kind::Secret(_) => return Err(refusal("an index cannot be a secret").help("`lookup` takes a secret key")),
+        Kind::Pending(_) | Kind::Unknown(_) => return Ok(None),
+        _ => return Err(mismatch("an index", "an Int or a String", index)),
+    }))
 }
 
 /// A longer path is better than a step to take later: the planner may know a part and not the whole.
@@ -50,7 +71,7 @@ fn extended(pending: &Pending, step: Step) -> Option<Source> {
             let written = path_text(written, &[step]).into();
             Source::Placeholder { written, reason: reason.clone(), of_loop: *of_loop }
         }
-        Source::Operation(..) => return None,
+        Source::Variable { .. } | Source::Operation(..) => return None,
     })
 }
 

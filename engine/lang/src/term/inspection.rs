@@ -34,7 +34,7 @@ impl Term {
         self.for_each_source(&mut |source, _| match source {
             Source::Attribute(reference) => nodes.push(reference.through),
             Source::Placeholder { of_loop, .. } => nodes.extend(of_loop.map(Node::Loop)),
-            Source::Export { .. } | Source::Operation(..) => {}
+            Source::Export { .. } | Source::Variable { .. } | Source::Operation(..) => {}
         });
         nodes
     }
@@ -53,7 +53,7 @@ impl Term {
     /// The first word, function or declaration in it, kept secret if it is inside a secret.
     pub fn first_non_data(&self) -> Option<Term> {
         match &self.kind {
-            Kind::Word(_) | Kind::Closure(_) | Kind::Handle(..) => Some(self.clone()),
+            Kind::Word(_) | Kind::Closure(_) | Kind::Handle(..) | Kind::Absent => Some(self.clone()),
             Kind::List(items) => items.iter().find_map(Term::first_non_data),
             Kind::Map(fields) => fields.iter().find_map(|field| field.value.first_non_data()),
             Kind::Secret(inner) => inner.first_non_data().map(|found| found.secret().at(&self.span)),
@@ -90,6 +90,7 @@ impl Term {
             Kind::Map(_) => "a map",
             Kind::Word(word) if word.contains('.') => "an enum's word",
             Kind::Word(_) => "a bare word",
+            Kind::Absent => "an absent value",
             Kind::Closure(_) => "a function that still lacks arguments",
             Kind::Unknown(_) | Kind::Invalid => "a value that is not known",
             Kind::Secret(inner) if matches!(inner.kind, Kind::Handle(..)) => "a declaration",

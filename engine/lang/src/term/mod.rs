@@ -30,11 +30,15 @@ pub(crate) struct Marks {
     pub is_vouched: bool,
     /// It is a string, even while it is Unknown.
     pub is_text: bool,
+    /// It is Unknown, and may turn out to be no value at all.
+    pub may_be_absent: bool,
+    /// It was given where the annotation says `optional`, so `??` asks whether it is there.
+    pub is_given_optionally: bool,
 }
 
 impl Marks {
     pub fn of(ty: &Ty) -> Marks {
-        Marks { is_vouched: false, is_text: ty.is_text() }
+        Marks { is_text: ty.is_text(), may_be_absent: ty.may_be_absent(), ..Marks::default() }
     }
 }
 
@@ -59,6 +63,8 @@ pub(crate) enum Kind {
     Closure(Arc<Closure>),
     /// A declaration, named without an attribute.
     Handle(Arc<str>, Handle),
+    /// What an `if` with no `else` gives when its condition is false. A list or a map never holds it.
+    Absent,
     /// The mistake has been reported, and what is made from this reports nothing more.
     Invalid,
 }
@@ -90,6 +96,13 @@ pub(crate) enum Source {
         written: Arc<str>,
         reason: Reason,
         of_loop: Option<LoopId>,
+    },
+    /// A variable of a loop that gives a list, whose collection is still to come. It stands only inside that loop's
+    /// [`Operation::Each`].
+    Variable {
+        name: Arc<str>,
+        of_loop: usize,
+        is_element: bool,
     },
     Operation(Operation, Vec<Term>),
 }
@@ -168,13 +181,21 @@ impl Term {
         Term::new(Kind::String(text.into()), span)
     }
 
+    /// An index or a key as a value.
+    pub fn of_step(step: &Step, span: &Span) -> Term {
+        match step {
+            Step::Index(index) => Term::new(Kind::Int(*index as i64), span),
+            Step::Key(key) => Term::string(key.as_str(), span),
+        }
+    }
+
     pub fn list(items: impl IntoIterator<Item = Term>, span: &Span) -> Term {
-        Term::new(Kind::List(items.into_iter().collect()), span)
+        Term::new(Kind::List(items.into_iter().filter(|item| !item.is_absent()).collect()), span)
     }
 
     /// Of two fields with one key, the later wins.
     pub fn map(fields: impl IntoIterator<Item = Field>, span: &Span) -> Term {
-        let mut fields: Vec<Field> = fields.into_iter().collect();
+        let mut fields: Vec<Field> = fields.into_iter().filter(|field| !field.value.is_absent()).collect();
         fields.reverse();
         fields.sort_by(|a, b| a.key.cmp(&b.key));
         fields.dedup_by(|a, b| a.key == b.key);
@@ -187,6 +208,10 @@ impl Term {
 
     pub fn unknown(unknown: Unknown, ty: &Ty, span: &Span) -> Term {
         Term { marks: Marks::of(ty), ..Term::new(Kind::Unknown(unknown), span) }
+    }
+
+    pub fn absent(span: &Span) -> Term {
+        Term::new(Kind::Absent, span)
     }
 
     pub fn invalid(span: &Span) -> Term {
@@ -223,7 +248,9 @@ impl Term {
             }
             Kind::Secret(inner) => Value::secret(inner.to_value()?),
             Kind::Unknown(unknown) => Value::Unknown(unknown.clone()),
-            Kind::Word(_) | Kind::Pending(_) | Kind::Closure(_) | Kind::Handle(..) | Kind::Invalid => return None,
+            Kind::Word(_) | Kind::Pending(_) | Kind::Closure(_) | Kind::Handle(..) | Kind::Absent | Kind::Invalid => {
+                return None;
+            }
         })
     }
 
@@ -260,7 +287,7 @@ impl Term {
     #[must_use]
     pub fn secret(self) -> Term {
         match self.kind {
-            Kind::Secret(_) | Kind::Invalid => self,
+            Kind::Secret(_) | Kind::Absent | Kind::Invalid => self,
             _ => Term::new(Kind::Secret(Arc::new(self.clone())), &self.span),
         }
     }
@@ -282,6 +309,27 @@ impl Term {
     /// Whether not even its outline is known yet.
     pub fn is_open(&self) -> bool {
         matches!(self.exposed().kind, Kind::Pending(_) | Kind::Unknown(_))
+    }
+
+    pub fn is_absent(&self) -> bool {
+        matches!(self.kind, Kind::Absent)
+    }
+
+    /// Whether it is absent, or may turn out to be.
+    pub fn may_be_absent(&self) -> bool {
+        let exposed = self.exposed();
+        match &exposed.kind {
+            Kind::Pending(pending) => pending.ty.may_be_absent(),
+            Kind::Unknown(_) => exposed.marks.may_be_absent,
+            _ => self.is_absent(),
+        }
+    }
+
+    /// The elements of a list, or the values of a map.
+    pub fn members(&self) -> impl Iterator<Item = &Term> {
+        let items: &[Term] = if let Kind::List(items) = &self.kind { items } else { &[] };
+        let fields: &[Field] = if let Kind::Map(fields) = &self.kind { fields } else { &[] };
+        items.iter().chain(fields.iter().map(|field| &field.value))
     }
 
     pub fn holds_pending(&self) -> bool {
@@ -354,7 +402,7 @@ impl Source {
             Source::Attribute(Reference { name, path, .. }) | Source::Export { binding: name, path, .. } => {
                 Some(path_text(name, path))
             }
-            Source::Placeholder { written, .. } => Some(written.to_string()),
+            Source::Placeholder { written, .. } | Source::Variable { name: written, .. } => Some(written.to_string()),
             Source::Operation(..) => None,
         }
     }
@@ -366,7 +414,7 @@ impl Source {
                 name.len() + path.iter().map(step).sum::<usize>()
             }
             Source::Placeholder { written, reason, .. } => written.len() + reason.bytes(),
-            Source::Operation(..) => 0,
+            Source::Variable { .. } | Source::Operation(..) => 0,
         }
     }
 }

@@ -167,10 +167,10 @@ impl Lowering<'_> {
 
     fn choice(&mut self, choice: &ast::If) -> Option<Form> {
         let condition = self.optional(choice.condition(), choice.syntax());
-        let then = self.branch(&choice.then_branch()?);
+        let then = branches::lower(self, &choice.then_branch()?);
         let otherwise = choice.else_branch().map(|otherwise| match otherwise {
-            Else::Branch(branch) => self.branch(&branch),
-            Else::If(next) => Branch { locals: Vec::new(), result: self.expression(&ast::Expr::If(next)) },
+            Else::Branch(branch) => branches::lower(self, &branch),
+            Else::If(next) => branches::of_result(self.expression(&ast::Expr::If(next))),
         });
         Some(Form::If(Box::new(If { condition, then, otherwise })))
     }
@@ -180,7 +180,7 @@ impl Lowering<'_> {
         self.bound.extend(names.iter().map(|name| Arc::clone(&name.text)));
         let collection = self.expression(&repetition.collection()?);
         let branch = repetition.body()?;
-        let body = self.branch(&branch);
+        let body = branches::lower(self, &branch);
         let start = usize::from(branch.syntax().text_range().start());
         for name in names.iter().filter(|name| &*name.text != "_") {
             if self.mentions.get(&name.text).is_none_or(|last| *last < start) {
@@ -201,11 +201,6 @@ impl Lowering<'_> {
             _ => return None,
         };
         Some(Form::For(Box::new(For { variables, collection, body })))
-    }
-
-    pub fn branch(&mut self, branch: &ast::Branch) -> Branch {
-        let locals = branch.locals().filter_map(|local| self.binding(&local)).collect();
-        Branch { locals, result: self.optional(branch.result(), branch.syntax()) }
     }
 
     pub fn binding(&mut self, binding: &ast::Let) -> Option<Assignment> {

@@ -128,7 +128,7 @@ impl Lowering<'_> {
             parameters: function.parameters().filter_map(parameter).collect(),
             name: self.name(function.name())?,
             returns: function.returns().map(|ty| self.annotation(&ty)),
-            body: self.branch(&function.body()?),
+            body: branches::lower(self, &function.body()?),
         })
     }
 

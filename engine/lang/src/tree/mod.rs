@@ -1,5 +1,6 @@
 //! The parts of a file that carry meaning, in a form that is cheap to evaluate many times.
 
+mod branches;
 mod expressions;
 mod items;
 
@@ -91,8 +92,17 @@ pub(crate) enum Variables {
 }
 
 pub(crate) struct Branch {
-    pub locals: Vec<Assignment>,
-    pub result: Expression,
+    pub statements: Vec<Statement>,
+    /// Only a branch that declares something can lack one.
+    pub result: Option<Expression>,
+    pub declares: bool,
+    pub span: Span,
+}
+
+pub(crate) enum Statement {
+    Let(Assignment),
+    /// One of several declarations without a `let`, and its number among the branch's bare `for`s or `if`s.
+    Bare(Expression, usize),
 }
 
 #[derive(Clone)]
@@ -170,11 +180,9 @@ impl Expression {
     /// Whether it declares something rather than gives a value. An upstream's exports are a value.
     pub fn is_declaration(&self) -> bool {
         match &self.form {
-            Form::If(choice) => {
-                std::iter::once(&choice.then).chain(&choice.otherwise).any(|b| b.result.is_declaration())
-            }
-            Form::For(_)
-            | Form::Resource { .. }
+            Form::If(choice) => std::iter::once(&choice.then).chain(&choice.otherwise).any(|branch| branch.declares),
+            Form::For(repetition) => repetition.body.declares,
+            Form::Resource { .. }
             | Form::ModuleCall { .. }
             | Form::Use(_)
             | Form::Provider { .. }
@@ -195,6 +203,19 @@ impl Expression {
             }
             _ => None,
         }
+    }
+}
+
+impl Argument {
+    /// Whether it may have no value.
+    pub fn is_optional(&self) -> bool {
+        self.ty.as_ref().is_some_and(Annotation::is_optional)
+    }
+}
+
+impl Annotation {
+    pub fn is_optional(&self) -> bool {
+        matches!(&self.form, TypeForm::Applied(function, _) if function == "optional")
     }
 }
 

@@ -17,8 +17,7 @@ fn a_loop_needs_the_right_collection_and_body() {
             ("for _, _ in [1] { awscc.sqs.Queue {} }", "takes a map, not a list"),
             ("for _, _ in zone.name_servers { awscc.sqs.Queue {} }", "takes a map, not a list"),
             ("for _ in zone.id { awscc.sqs.Queue {} }", "takes a list, not a String"),
-            ("let a = for x in [1] { x }", "a loop gives no list"),
-            ("for _ in [1] { for _ in [1] { awscc.sqs.Queue {} } }", "loops do not nest"),
+            ("for x in [1] { x }", "nothing can refer to this"),
         ],
     );
 }

@@ -39,6 +39,7 @@ fn the_deepest_evaluation_fits_the_stack() {
         ("f(", ")"),
         ("if true { ", " }"),
         ("[1][", "]"),
+        ("for _ in [1] { ", " }"),
         ("[][0] ?? (", ")"),
     ];
     for (open, close) in forms {

@@ -33,9 +33,17 @@ fn forms(ty: char) -> &'static [&'static str] {
             "cidr_subnet('10.0.0.0/8', 8, min(I, 9))",
         ],
         'I' => &["length(S)", "length(L)", "(I + I)", "(I * I % 7)", "max(I, I)"],
-        'L' => {
-            &["[S, S]", "split(S, S)", "concat(L, L)", "flatten([L, S])", "keys(M)", "values(M)", "map('.k', [M, M])"]
-        }
+        'L' => &[
+            "[S, S]",
+            "split(S, S)",
+            "concat(L, L)",
+            "flatten([L, S])",
+            "keys(M)",
+            "values(M)",
+            "map('.k', [M, M])",
+            "(for x in (L) { upper(x) })",
+            "concat((for _, v in (M) { S }), sort(L))",
+        ],
         _ => &["{ k = S }", "{ j = S, k = S }", "same(M)"],
     }
 }

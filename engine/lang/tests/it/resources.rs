@@ -38,7 +38,7 @@ fn duplicates_undefined_names_and_cycles() {
             ("let prefix = 'a'  awscc.sqs.Queue { queue_name = prefx }", "did you mean `prefix`?"),
             ("let q = awscc.sqs.Queue {}  let a = q.queue_ulr", "did you mean `queue_url`?"),
             ("let a = [awscc.sqs.Queue {}]", "a resource cannot stand here"),
-            ("let a = [for _ in [1] { awscc.sqs.Queue {} }]", "a `for` cannot stand here"),
+            ("let a = [for _ in [1] { awscc.sqs.Queue {} }]", "a `for` that declares cannot stand here"),
             ("read aws.sts.CallerIdentity {}", "write `let NAME =` before it"),
         ],
     );

@@ -196,7 +196,7 @@ fn arithmetic_and_conditions() {
             ("'a' < 'b'", "two numbers or two Durations"),
             ("1 == '1'", "not an Int and a String"),
             ("[1] == [1]", "not a list"),
-            ("if false { 1 }", "add `else"),
+            ("1 + if false { 1 }", "not an absent value"),
             ("if 'yes' { 1 } else { 2 }", "`if` takes a Bool"),
             ("if vpc.enable_dns_support { 1 } else { 2 }", "must be known while loading"),
             ("if env('WITHHELD') == 'a' { 1 } else { 2 }", "env('WITHHELD'), which this run may not read"),

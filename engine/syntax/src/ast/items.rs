@@ -9,12 +9,27 @@ pub enum Item {
     Bare(Expr),
 }
 
+fn items(parent: &SyntaxNode) -> impl Iterator<Item = Item> + use<> {
+    parent.children().filter_map(|node| match Statement::cast(node.clone()) {
+        Some(statement) => Some(Item::Statement(statement)),
+        None => Expr::cast(node).map(Item::Bare),
+    })
+}
+
 impl File {
     pub fn items(&self) -> impl Iterator<Item = Item> + use<> {
-        self.0.children().filter_map(|node| match Statement::cast(node.clone()) {
-            Some(statement) => Some(Item::Statement(statement)),
-            None => Expr::cast(node).map(Item::Bare),
-        })
+        items(&self.0)
+    }
+}
+
+impl Branch {
+    pub fn items(&self) -> impl Iterator<Item = Item> + use<> {
+        items(&self.0)
+    }
+
+    /// The last thing in it that has no `let`.
+    pub fn result(&self) -> Option<Expr> {
+        support::children(&self.0).last()
     }
 }
 
@@ -34,7 +49,6 @@ lists! {
     Arguments.requirements: Require;
     Outputs.outputs: Output;
     Function.parameters: Parameter;
-    Branch.locals: Let;
     Body.entries: Entry;
     Map.entries: Entry;
     List.items: Expr;

@@ -103,7 +103,8 @@ nodes! {
     ModuleCall { module: NameRef, body: Body }
     For { collection: Expr, body: Branch }
     If { then_branch: Branch }
-    Branch { result: Expr }
+    /// The body of a function, a loop or an `if`.
+    Branch {}
     Body {}
     Assign {}
     Block { name: Name, body: Body }

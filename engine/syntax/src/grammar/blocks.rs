@@ -97,27 +97,97 @@ fn close_brace(p: &mut Parser, open: TextRange) {
     }
 }
 
-/// The body of a function, a loop or an `if`: some `let`s and then one result.
+/// A function's body: some `let`s and then one result.
+pub(super) fn function_body(p: &mut Parser) {
+    statements(p, |p| {
+        while at_binding(p) {
+            binding(p, Place::BeforeResult);
+        }
+        if !p.at_outdent() {
+            expression(p, Place::Declaration);
+        }
+    });
+}
+
+/// The body of a loop or an `if`: `let`s and declarations, and perhaps a value at the end.
 pub(super) fn branch(p: &mut Parser) {
+    statements(p, |p| {
+        while !p.at_outdent() {
+            let before = p.position();
+            if at_binding(p) {
+                binding(p, if binds_declaration(p) { Place::Declaration } else { Place::BeforeResult });
+            } else {
+                let may_declare = matches!(p.word(0), "if" | "for" | "read") || opening_brace(p, 0).is_some();
+                expression(p, Place::Declaration);
+                if !may_declare {
+                    break;
+                }
+            }
+            if p.position() == before || at_end_of_block(p) {
+                break;
+            }
+        }
+    });
+}
+
+fn statements(p: &mut Parser, content: impl FnOnce(&mut Parser)) {
     if !p.at(OpenBrace) {
         return p.expected("`{`");
     }
     p.node(Branch, |p| {
         let open = p.range();
         p.bump();
-        while p.word(0) == "let" && p.nth(1) == Ident && !p.at_outdent() {
-            binding(p, Place::BeforeResult);
-        }
-        if !p.at_outdent() {
-            expression(p, Place::Declaration);
-        }
-        if !matches!(p.nth(0), CloseBrace | InterpolationEnd | End) && !p.at_outdent() {
-            p.error(
-                "expected `}`",
-                "this block holds any number of `let`s and then one value, resource or module call",
-            );
+        content(p);
+        if !at_end_of_block(p) && !p.at_outdent() {
+            p.error("expected `}`", "a value is the last thing in its block");
             p.skip_until(|p| matches!(p.nth(0), CloseBrace | InterpolationEnd));
         }
         close_brace(p, open);
     });
+}
+
+fn at_end_of_block(p: &Parser) -> bool {
+    matches!(p.nth(0), CloseBrace | InterpolationEnd | End)
+}
+
+fn at_binding(p: &Parser) -> bool {
+    p.word(0) == "let" && p.nth(1) == Ident && !p.at_outdent()
+}
+
+/// How far ahead the `{` is that follows a name or a dotted path on the same line.
+fn opening_brace(p: &Parser, start: usize) -> Option<usize> {
+    let mut ahead = start;
+    while p.nth(ahead) == Ident && p.nth(ahead + 1) == Dot {
+        ahead += 2;
+    }
+    (p.nth(ahead) == Ident && p.nth(ahead + 1) == OpenBrace && !p.starts_line(ahead + 1)).then_some(ahead + 1)
+}
+
+/// Whether the `let` that begins here names a resource, a module call or a wait.
+///
+/// `let a = b { k = a }` may also be a value, and then a map that is the block's result. That is how it is read if the
+/// braces end the block and use the name, which no declaration has a reason to do.
+fn binds_declaration(p: &Parser) -> bool {
+    const VALUE: usize = 3;
+    /// Looking any further, in blocks inside blocks, would be slow.
+    const LONGEST_MAP: usize = 5000;
+    if matches!(p.word(VALUE), "read" | "wait") && !p.starts_line(VALUE + 1) && opening_brace(p, VALUE + 1).is_some() {
+        return true;
+    }
+    let Some(brace) = opening_brace(p, VALUE) else { return false };
+    if matches!(p.word(VALUE), "aws" | "awscc") && p.word(brace - 1).starts_with(char::is_uppercase) {
+        return true;
+    }
+    let (mut depth, mut is_used) = (0, false);
+    for ahead in brace..brace + LONGEST_MAP {
+        match p.nth(ahead) {
+            OpenBrace => depth += 1,
+            CloseBrace if depth == 1 => return !(is_used && p.nth(ahead + 1) == CloseBrace),
+            CloseBrace => depth -= 1,
+            Ident => is_used |= p.word(ahead) == p.word(1) && p.nth(ahead - 1) != Dot && p.nth(ahead + 1) != Equals,
+            End => break,
+            _ => {}
+        }
+    }
+    true
 }

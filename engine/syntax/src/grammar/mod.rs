@@ -8,7 +8,7 @@ mod blocks;
 mod expressions;
 mod types;
 
-use self::blocks::{Entries, body, braced, branch};
+use self::blocks::{Entries, body, braced, function_body};
 use self::expressions::{Place, expression, text};
 use self::types::type_expression;
 use crate::SyntaxKind::{self, *};
@@ -196,7 +196,7 @@ fn function(p: &mut Parser) {
         if p.eat(Colon) {
             type_expression(p);
         }
-        branch(p);
+        function_body(p);
     });
 }
 

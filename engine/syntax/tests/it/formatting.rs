@@ -44,6 +44,16 @@ fn broken_lists_calls_and_pipes_are_indented() {
 }
 
 #[test]
+fn loops_that_give_a_list_or_declare_several_things() {
+    check(
+        "let l=for k,v in m{if v>1{{a=k b=v}}}|>f()",
+        "let l = for k, v in m { if v > 1 { { a = k, b = v } } } |> f()\n",
+    );
+    check("for x in l{let a=p.s.T{} m{b=a}}", "for x in l {\n  let a = p.s.T {}\n  m { b = a }\n}\n");
+    check("arguments{a:optional( Int )}", "arguments { a: optional(Int) }\n");
+}
+
+#[test]
 fn text_and_line_endings_are_kept() {
     check(
         "a.b.C {\n      x = <<E\n  a  ${ b }\n E\ny = \"${ 1+1 }\"}",

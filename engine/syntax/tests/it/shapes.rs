@@ -52,6 +52,14 @@ fn a_brace_after_a_condition_or_a_local_is_not_a_body() {
 }
 
 #[test]
+fn a_branch_holds_declarations_and_then_perhaps_a_value() {
+    assert_snapshot!(shape("for x in l { let a = p.s.T {} let b = m { a = a } }"), @"For(x l Branch(Let(a Resource(p.s.T Body())) Let(b ModuleCall(m Body(Assign(a a))))))");
+    assert_snapshot!(shape("if c { p.s.T {} m {} [1] }"), @"If(c Branch(Resource(p.s.T Body()) ModuleCall(m Body()) List(1)))");
+    assert_snapshot!(shape("if c { let a = b { k = a } }"), @"If(c Branch(Let(a b) Map(Assign(k a))))");
+    assert_snapshot!(shape("if c { let a = b\n { k = 1 } }"), @"If(c Branch(Let(a b) Map(Assign(k 1))))");
+}
+
+#[test]
 fn segments_may_start_with_a_digit() {
     assert_snapshot!(shape("let v = [Version.2012_10_17, T.ipsec.1, T.1.5s]"), @"Let(v List((Version . 2012_10_17) ((T . ipsec) . 1) ((T . 1) . 5s)))");
 }
