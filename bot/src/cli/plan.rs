@@ -75,7 +75,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let options = PlanOptions { refresh, replace: args.replace.requests(), ..PlanOptions::default() };
     let mut plan = workspace.stack(&config.backend).await?.plan(&config, &options).await?;
     if let Some(file) = &args.out {
-        SavedPlan::new(&args.dir, &options, &plan)?.write(file)?;
+        SavedPlan::new(&config, &options, &plan)?.write(file)?;
     }
     let has_changes = plan.has_changes();
     masking::mask(&mut plan);

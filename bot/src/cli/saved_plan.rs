@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use carina_core::plan::{Plan, PlanOptions, ReplaceRequest, Uncovered, uncovered};
+use carina_lang::Config;
 use serde::Deserialize;
 
 use super::workspace::{absolute, is_same_place};
@@ -20,6 +21,9 @@ pub struct SavedPlan {
     pub dir: PathBuf,
     pub replace: Vec<ReplaceRequest>,
     plan: Plan,
+    /// A digest of the files that were read as data. The plan alone would not do: it shows nothing of a template
+    /// inside `base64_encode` while one of its values is unknown.
+    data_files: Option<String>,
 }
 
 stored_form! {
@@ -28,15 +32,25 @@ stored_form! {
         dir: PathBuf,
         replace: Vec<stored::plan::ReplaceRequest>,
         plan: stored::plan::Plan,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        data_files: Option<String>,
     }
 }
 
 impl SavedPlan {
-    pub fn new(dir: &Path, options: &PlanOptions, plan: &Plan) -> anyhow::Result<Self> {
+    pub fn new(config: &Config, options: &PlanOptions, plan: &Plan) -> anyhow::Result<Self> {
         let mut plan = Plan { location: absolute(&plan.location), ..plan.clone() };
         // The comparison has no use for everything else that AWS holds.
         plan.changes.iter_mut().for_each(|change| change.before = None);
-        Ok(Self { carina_bot_plan: FORMAT_VERSION, dir: dir.canonicalize()?, replace: options.replace.clone(), plan })
+        let (dir, replace) = (config.dir.canonicalize()?, options.replace.clone());
+        Ok(Self { carina_bot_plan: FORMAT_VERSION, dir, replace, plan, data_files: data_files(config) })
+    }
+
+    pub fn check_data_files(&self, config: &Config) -> anyhow::Result<()> {
+        if self.data_files != data_files(config) {
+            bail!("the saved plan is stale: what `file` or `template_file` reads has changed. Plan again");
+        }
+        Ok(())
     }
 
     pub fn write(&self, file: &Path) -> anyhow::Result<()> {
@@ -99,4 +113,8 @@ impl SavedPlan {
         (!differences.is_empty())
             .then(|| format!("the files or AWS have changed, and it now differs in {}", differences.join(", ")))
     }
+}
+
+fn data_files(config: &Config) -> Option<String> {
+    config.data_digest().map(|plain| carina_core::digest_of("data_files", &plain).as_str().to_owned())
 }

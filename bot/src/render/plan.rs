@@ -248,6 +248,7 @@ fn row(stack: &StackReview, detail: &Detail) -> Row {
         PlannedBecause::MovedFrom(path) => Because::MovedFrom(cell(path)),
         PlannedBecause::FilesChanged => Because::FilesChanged,
         PlannedBecause::ModuleChanged(path) => Because::ModuleChanged(cell(path)),
+        PlannedBecause::FileChanged(path) => Because::FileChanged(cell(&StackPath::new(path))),
         PlannedBecause::Reads(path) => Because::Reads(cell(path)),
         PlannedBecause::Requested => Because::Requested,
     });
@@ -351,6 +352,7 @@ enum Because {
     MovedFrom(Code),
     FilesChanged,
     ModuleChanged(Code),
+    FileChanged(Code),
     Reads(Code),
     Requested,
 }

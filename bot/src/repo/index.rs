@@ -104,6 +104,7 @@ struct Cached {
 enum Read {
     Dir(PathBuf, Fingerprint),
     Source { from: PathBuf, source: String, found: Option<PathBuf> },
+    Data(PathBuf, Fingerprint),
 }
 
 impl SummaryCache {
@@ -133,6 +134,7 @@ impl Read {
         match self {
             Self::Dir(dir, fingerprint) => tree.fingerprint(dir) == *fingerprint,
             Self::Source { from, source, found } => tree.locate(from, source).ok() == *found,
+            Self::Data(path, fingerprint) => tree.content_fingerprint(path) == *fingerprint,
         }
     }
 }
@@ -168,5 +170,12 @@ impl Files for Recorder {
         let found = result.as_ref().ok().cloned();
         self.record(Some(Read::Source { from: from.to_owned(), source: source.to_owned(), found }));
         result
+    }
+
+    fn find(&self, from: &Path, path: &str) -> io::Result<PathBuf> {
+        let written = from.join(path);
+        let fingerprint = self.tree.content_fingerprint(&written);
+        self.record(Some(Read::Data(written, fingerprint)));
+        self.tree.find(from, path)
     }
 }

@@ -1,12 +1,13 @@
 //! Which stacks a change affects, and in which order they apply.
 //!
 //! A stack is known by where its state is, so moving its directory is no deletion. An edit to a module affects each
-//! stack that calls it, and then each stack that reads those.
+//! stack that calls it, and then each stack that reads those. So does an edit to a file that a stack reads as data.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use carina_core::backend::StateLocation;
-use carina_lang::BackendConfig;
+use carina_lang::{BackendConfig, normalised};
 
 use super::{StackIndex, StackPath};
 use crate::stack_order::{Links, StackOrder};
@@ -55,6 +56,8 @@ pub enum PlannedBecause {
     MovedFrom(StackPath),
     FilesChanged,
     ModuleChanged(StackPath),
+    /// A file that it reads as data, or a folder of them.
+    FileChanged(PathBuf),
     Reads(StackPath),
     Requested,
 }
@@ -168,6 +171,11 @@ fn differences(base: &StackIndex, old: &StackPath, head: &StackIndex, new: &Stac
             because.push(PlannedBecause::ModuleChanged(StackPath::new(module)));
         }
     }
+    // It starts or stops reading a file only through a change to something that it reads on both sides.
+    let edited = |file: &&PathBuf| base.tree.content_fingerprint(file) != head.tree.content_fingerprint(file);
+    let read_by_both = after.files.iter().filter(|file| before.files.binary_search(file).is_ok());
+    let files: BTreeSet<_> = read_by_both.filter(edited).map(|file| normalised(file)).collect();
+    because.extend(files.into_iter().map(PlannedBecause::FileChanged));
     if own_files_same {
         // One that was missing already is no reason to fail every other change.
         let has_gone = |dir| !head.tree.has_sources(dir) && base.tree.fingerprint(dir) != head.tree.fingerprint(dir);

@@ -1,11 +1,11 @@
 //! The files of one commit. Symbolic links are followed, and no path leaves the repository.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use carina_lang::{FILE_BYTES, Files, is_source};
+use carina_lang::{FILE_BYTES, Files, is_source, outside_repository};
 use sha2::{Digest, Sha256};
 
 use super::blobs::Blobs;
@@ -42,7 +42,7 @@ enum Entry {
     NameNotUtf8,
 }
 
-/// Changes whenever the `.crn` files of a directory do, or the submodule that they are in.
+/// Stands for a part of a tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Fingerprint([u8; 32]);
 
@@ -104,6 +104,7 @@ impl Tree {
         self.sources(dir).next().is_some()
     }
 
+    /// Changes whenever the `.crn` files of a directory do, or the submodule that they are in.
     pub(super) fn fingerprint(&self, dir: &Path) -> Fingerprint {
         let mut hash = Sha256::new();
         let submodule = |error: &io::Error| Some(error.get_ref()?.downcast_ref::<InSubmodule>()?.commit.clone());
@@ -117,6 +118,27 @@ impl Tree {
                 Ok((_, Entry::File(id))) => hash.update(id.as_str()),
                 Ok(_) => {}
                 Err(error) => hash.update(error.to_string()),
+            }
+            hash.update(b"\0");
+        }
+        Fingerprint(hash.finalize().into())
+    }
+
+    /// Changes whenever reading `path` as data would give something else. A folder stands for all that is in it.
+    pub(super) fn content_fingerprint(&self, path: &Path) -> Fingerprint {
+        let mut hash = Sha256::new();
+        let (mut pending, mut seen) = (vec![path.to_owned()], HashSet::new());
+        while let Some(path) = pending.pop() {
+            match self.resolve(&path) {
+                Ok((_, Entry::File(id))) => hash.update(id.as_str()),
+                Ok((real, _)) if seen.insert(real.clone()) => {
+                    for name in self.dirs.get(&real).into_iter().flat_map(BTreeMap::keys) {
+                        hash.update(format!("{name}/"));
+                        pending.push(real.join(name));
+                    }
+                }
+                Ok((real, _)) => hash.update(real.as_os_str().as_encoded_bytes()),
+                Err(error) => hash.update(format!("{error:?}")),
             }
             hash.update(b"\0");
         }
@@ -138,7 +160,7 @@ impl Tree {
             }
             if step == ".." {
                 if !real.pop() {
-                    return Err(outside());
+                    return Err(outside_repository());
                 }
                 continue;
             }
@@ -177,14 +199,10 @@ fn steps(path: &Path) -> io::Result<Vec<String>> {
     let steps = path.components().rev().filter(|step| *step != Component::CurDir);
     steps
         .map(|step| match step {
-            Component::RootDir | Component::Prefix(_) => Err(outside()),
+            Component::RootDir | Component::Prefix(_) => Err(outside_repository()),
             _ => Ok(step.as_os_str().to_string_lossy().into_owned()),
         })
         .collect()
-}
-
-fn outside() -> io::Error {
-    io::Error::new(io::ErrorKind::PermissionDenied, "it is outside the repository")
 }
 
 impl Files for Tree {
@@ -202,5 +220,9 @@ impl Files for Tree {
 
     fn locate(&self, from: &Path, source: &str) -> io::Result<PathBuf> {
         self.resolve_dir(&from.join(source))
+    }
+
+    fn find(&self, from: &Path, path: &str) -> io::Result<PathBuf> {
+        Ok(self.resolve(&from.join(path))?.0)
     }
 }

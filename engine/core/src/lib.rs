@@ -27,6 +27,7 @@ pub mod state;
 pub use digest::Digest;
 pub use error::Error;
 pub use planner::preview;
+pub use secrets::digest_of;
 pub use stack::{Stack, open_store};
 
 fn random_hex(digits: usize) -> String {

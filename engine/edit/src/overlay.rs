@@ -41,4 +41,8 @@ impl Files for Overlay {
     fn locate(&self, from: &Path, source: &str) -> io::Result<PathBuf> {
         self.saved.locate(from, source)
     }
+
+    fn find(&self, from: &Path, path: &str) -> io::Result<PathBuf> {
+        self.saved.find(from, path)
+    }
 }

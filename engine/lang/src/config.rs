@@ -45,7 +45,14 @@ impl Config {
     /// collection's own shape is known; its elements may hold Unknowns.
     pub fn expand(&self, collections: BTreeMap<String, Value>) -> Result<Config, Diagnostics> {
         let collections = self.collections.clone().into_iter().chain(collections).collect();
-        crate::evaluate(self.sources.clone(), &self.dir, Purpose::Load, collections)
+        let mut sources = self.sources.clone();
+        sources.data.is_closed = true;
+        crate::evaluate(sources, &self.dir, Purpose::Load, collections)
+    }
+
+    /// Changes with any file that loading read as data. It is a plain hash, and such a file may hold a secret.
+    pub fn data_digest(&self) -> Option<String> {
+        self.sources.data.digest()
     }
 
     /// The same providers, upstreams and backend with nothing declared: the plan for a deleted stack.
@@ -85,6 +92,8 @@ pub struct StackSummary {
     pub modules: Vec<PathBuf>,
     /// The directories of the stacks whose exports it reads.
     pub upstreams: Vec<PathBuf>,
+    /// What it reads as data, or tries to, with links and `..` as written. A folder stands for all that is in it.
+    pub files: Vec<PathBuf>,
 }
 
 /// Positions in the lists of one [`Config`].

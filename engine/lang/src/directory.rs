@@ -285,15 +285,18 @@ pub(crate) fn unreadable_file(path: &Path, error: &io::Error) -> Diagnostic {
     Diagnostic::error(codes::FILE, format!("cannot read this file: {error}")).at(&Span::start_of(path))
 }
 
-pub(crate) fn decode(path: &Path, bytes: Vec<u8>) -> Result<String, Diagnostic> {
-    let wide = match bytes.as_slice() {
+pub(crate) fn wide_encoding(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("UTF-32"),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=0xff, 0, _, 0, ..] | [0, 1..=0xff, 0, ..] => Some("UTF-16"),
         _ => None,
-    };
+    }
+}
+
+pub(crate) fn decode(path: &Path, bytes: Vec<u8>) -> Result<String, Diagnostic> {
     let refusal =
         |message: String, span: Span| Diagnostic::error(codes::FILE, message).at(&span).help("save it as UTF-8");
-    if let Some(encoding) = wide {
+    if let Some(encoding) = wide_encoding(&bytes) {
         return Err(refusal(format!("this file is in {encoding}, not UTF-8"), Span::start_of(path)));
     }
     String::from_utf8(bytes).map_err(|error| {

@@ -44,13 +44,45 @@ impl Files for DiskFiles {
         if !real.is_dir() {
             return Err(ErrorKind::NotADirectory.into());
         }
-        let here = std::env::current_dir().and_then(|here| here.canonicalize());
-        Ok(match here.ok().and_then(|here| real.strip_prefix(here).ok()) {
-            Some(inside) if inside.as_os_str().is_empty() => PathBuf::from("."),
-            Some(inside) => inside.to_owned(),
-            None => real,
-        })
+        Ok(as_shown(real))
     }
+
+    /// Each step is checked, as it is in git objects, so that a path cannot leave the repository and come back.
+    fn find(&self, from: &Path, path: &str) -> io::Result<PathBuf> {
+        let mut real = from.canonicalize()?;
+        let root = repository_root(&real).map(Path::to_owned);
+        for step in Path::new(path).components() {
+            real = real.join(step).canonicalize()?;
+            // Git's own folder is no part of any commit, and may hold a token.
+            let is_outside = root.as_ref().is_some_and(|root| !real.starts_with(root));
+            if is_outside || real.strip_prefix(root.as_deref().unwrap_or(&real)).is_ok_and(is_in_git_folder) {
+                return Err(outside_repository());
+            }
+        }
+        Ok(as_shown(real))
+    }
+}
+
+fn is_in_git_folder(path: &Path) -> bool {
+    path.iter().any(|name| name.eq_ignore_ascii_case(".git"))
+}
+
+fn as_shown(real: PathBuf) -> PathBuf {
+    let here = std::env::current_dir().and_then(|here| here.canonicalize());
+    match here.ok().and_then(|here| real.strip_prefix(here).ok()) {
+        Some(inside) if inside.as_os_str().is_empty() => PathBuf::from("."),
+        Some(inside) => inside.to_owned(),
+        None => real,
+    }
+}
+
+/// The top of the git repository or submodule that holds a directory, given by its real path.
+pub fn repository_root(dir: &Path) -> Option<&Path> {
+    dir.ancestors().find(|dir| dir.join(".git").symlink_metadata().is_ok())
+}
+
+pub fn outside_repository() -> io::Error {
+    io::Error::new(ErrorKind::PermissionDenied, "it is outside the repository")
 }
 
 /// The directory that holds a file, which for a bare name is `.`.
@@ -93,10 +125,18 @@ impl Files for MemoryFiles {
         }
         if self.0.keys().any(|path| path.starts_with(&dir)) { Ok(dir) } else { Err(ErrorKind::NotFound.into()) }
     }
+
+    fn find(&self, from: &Path, path: &str) -> io::Result<PathBuf> {
+        match normalised(&from.join(path)) {
+            found if found.starts_with("..") => Err(outside_repository()),
+            found if self.0.keys().any(|path| path.starts_with(&found)) => Ok(found),
+            _ => Err(ErrorKind::NotFound.into()),
+        }
+    }
 }
 
 /// The path without `.`, and without `..` where a name stands before it.
-pub(crate) fn normalised(path: &Path) -> PathBuf {
+pub fn normalised(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components() {
         match component {

@@ -7,6 +7,7 @@ mod address;
 mod codes;
 mod config;
 mod conform;
+mod data_files;
 mod diagnostic;
 mod directory;
 mod eval;
@@ -72,9 +73,9 @@ pub fn load(loader: &Loader, dir: &Path) -> Result<Config, Diagnostics> {
 /// broken stack is still known to be affected by a change.
 pub fn summarise(loader: &Loader, dir: &Path) -> StackSummary {
     let outlined = on_large_stack(|| {
-        let mut shared = Shared::new(Sources::new(loader));
-        let root = shared.sources.root(dir)?;
-        Ok(Evaluator::new(&mut shared, &root, Purpose::Survey).summarise())
+        let mut sources = Sources::new(loader);
+        let root = sources.root(dir)?;
+        Ok(eval::summarise(sources, &root))
     });
     outlined.unwrap_or_else(|_| StackSummary { may_be_stack: true, ..StackSummary::default() })
 }

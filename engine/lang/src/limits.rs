@@ -7,8 +7,10 @@ use crate::term::Term;
 use crate::{Diagnostic, Span, codes};
 
 pub const FILE_BYTES: usize = 8 << 20;
-/// All files of a configuration together, with its modules and upstreams.
+/// All files of a configuration together, with its modules, its upstreams and what it reads as data.
 pub const SOURCE_BYTES: usize = 32 << 20;
+/// Different paths that are read as data.
+pub const DATA_FILES: usize = 10_000;
 /// Of modules inside modules, and of upstreams of upstreams.
 pub const DIRECTORY_DEPTH: usize = 32;
 /// Resources, waits, loops and module instances, after expansion.

@@ -15,6 +15,10 @@ pub trait Files: Send + Sync {
 
     /// The directory that a `source` written in `from` names. One directory always gives one path.
     fn locate(&self, from: &Path, source: &str) -> io::Result<PathBuf>;
+
+    /// The file or directory that a relative `path` written in `from` names, to be read as data. Fails with
+    /// [`outside_repository`](crate::outside_repository) if a step or a link leaves the repository that holds `from`.
+    fn find(&self, from: &Path, path: &str) -> io::Result<PathBuf>;
 }
 
 /// Answers `env()` and `decrypt()`.

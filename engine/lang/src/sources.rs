@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::data_files::{DataFile, DataFiles, Unread};
 use crate::directory::Directory;
 use crate::{Answer, Diagnostic, Loader, limits};
 
@@ -14,6 +15,7 @@ pub(crate) struct Sources {
     /// By path, and by the one file that is read in it, if so.
     directories: HashMap<(PathBuf, Option<String>), Arc<Directory>>,
     bytes: usize,
+    pub data: DataFiles,
     variables: HashMap<String, Answer>,
     plaintexts: HashMap<(Vec<u8>, Option<String>), Answer>,
 }
@@ -24,6 +26,7 @@ impl Sources {
             loader: loader.clone(),
             directories: HashMap::new(),
             bytes: 0,
+            data: DataFiles::default(),
             variables: HashMap::new(),
             plaintexts: HashMap::new(),
         }
@@ -40,10 +43,20 @@ impl Sources {
         if let Some(directory) = self.directories.get(&key) {
             return Ok(Arc::clone(directory));
         }
-        let directory = Arc::new(Directory::read(&*self.loader.files, path, only, limits::SOURCE_BYTES - self.bytes)?);
+        let directory = Arc::new(Directory::read(&*self.loader.files, path, only, self.room())?);
         self.bytes += directory.bytes;
         self.directories.insert(key, Arc::clone(&directory));
         Ok(directory)
+    }
+
+    /// The bytes of a file, if there are at most `limit`.
+    pub fn data_file(&mut self, from: &Path, path: &str, limit: usize) -> Result<DataFile, Unread> {
+        let limit = limit.min(self.room());
+        self.data.read(&*self.loader.files, from, path, limit)
+    }
+
+    fn room(&self) -> usize {
+        limits::SOURCE_BYTES.saturating_sub(self.bytes + self.data.bytes)
     }
 
     pub fn directories(&self) -> impl Iterator<Item = &Arc<Directory>> {

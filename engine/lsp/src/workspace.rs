@@ -90,6 +90,10 @@ impl Files for AbsoluteFiles {
     fn locate(&self, from: &Path, source: &str) -> io::Result<PathBuf> {
         DiskFiles.locate(from, source)?.canonicalize()
     }
+
+    fn find(&self, from: &Path, path: &str) -> io::Result<PathBuf> {
+        DiskFiles.find(from, path)?.canonicalize()
+    }
 }
 
 /// An editor seldom has the variables that a plan has, so a missing one is no mistake here.

@@ -23,6 +23,24 @@ pub fn tokenize(text: &str) -> (Vec<Token>, Vec<SyntaxError>) {
     (lexer.tokens, lexer.errors)
 }
 
+/// The same for a template, which is text from its first byte.
+pub(crate) fn tokenize_template(text: &str) -> (Vec<Token>, Vec<SyntaxError>) {
+    let mut lexer = Lexer::new(text, Quotes::SpanLines);
+    while lexer.at < text.len() && !lexer.is_full() {
+        let (start, rest) = (lexer.at, &text[lexer.at..]);
+        match rest.find("${") {
+            Some(0) => {
+                lexer.push(InterpolationStart, 2);
+                lexer.nested(Open::Interpolation { start, braces: 0 }, text.len());
+            }
+            Some(length) if rest[..length].ends_with('$') => lexer.push(TextContent, length + 2),
+            length => lexer.push(TextContent, length.unwrap_or(rest.len())),
+        }
+    }
+    lexer.finish();
+    (lexer.tokens, lexer.errors)
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Quotes {
     SpanLines,
@@ -46,8 +64,12 @@ struct Lexer<'a> {
 }
 
 impl<'a> Lexer<'a> {
+    fn new(text: &'a str, quotes: Quotes) -> Self {
+        Self { text, at: 0, quotes, left_quote_open: false, tokens: Vec::new(), errors: Vec::new() }
+    }
+
     fn run(text: &'a str, quotes: Quotes) -> Self {
-        let mut lexer = Self { text, at: 0, quotes, left_quote_open: false, tokens: Vec::new(), errors: Vec::new() };
+        let mut lexer = Self::new(text, quotes);
         while lexer.at < text.len() && !lexer.is_full() {
             if let Some(opener) = HeredocOpener::read(&text[lexer.at..]) {
                 lexer.heredoc(&opener);
@@ -59,13 +81,17 @@ impl<'a> Lexer<'a> {
                 lexer.code(text.len());
             }
         }
-        if lexer.is_full() {
-            lexer.errors.clear();
-            let message = format!("the file is past the limit of {MAX_TOKENS} tokens");
-            lexer.error(lexer.at..lexer.at, message, "split it into several files");
-            lexer.push(Stray, text.len() - lexer.at);
-        }
+        lexer.finish();
         lexer
+    }
+
+    fn finish(&mut self) {
+        if self.is_full() {
+            self.errors.clear();
+            let message = format!("the file is past the limit of {MAX_TOKENS} tokens");
+            self.error(self.at..self.at, message, "split it into several files");
+            self.push(Stray, self.text.len() - self.at);
+        }
     }
 
     fn is_full(&self) -> bool {

@@ -28,8 +28,16 @@ const MAX_ERRORS: usize = 100;
 
 /// Parses one file, which must be shorter than 4 GiB.
 pub fn parse(text: &str) -> Parse {
-    let mut parser = parser::Parser::new(text);
+    let mut parser = parser::Parser::new(text, tokenize(text));
     grammar::file(&mut parser);
+    let (green, errors) = parser.finish();
+    Parse { green, errors }
+}
+
+/// Parses what `template_file` reads: any text, with values in `${ }`. [`ast::File::template_parts`] gives its pieces.
+pub fn parse_template(text: &str) -> Parse {
+    let mut parser = parser::Parser::new(text, lexer::tokenize_template(text));
+    grammar::template(&mut parser);
     let (green, errors) = parser.finish();
     Parse { green, errors }
 }

@@ -3,7 +3,7 @@
 use rowan::{Checkpoint, GreenNode, GreenNodeBuilder};
 
 use crate::SyntaxKind::{self, *};
-use crate::{MAX_DEPTH, MAX_ERRORS, SyntaxError, TextRange, TextSize, Token, tokenize};
+use crate::{MAX_DEPTH, MAX_ERRORS, SyntaxError, TextRange, TextSize, Token};
 
 pub(crate) struct Parser<'a> {
     text: &'a str,
@@ -33,8 +33,7 @@ pub(crate) struct Start {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(text: &'a str) -> Self {
-        let (tokens, errors) = tokenize(text);
+    pub fn new(text: &'a str, (tokens, errors): (Vec<Token>, Vec<SyntaxError>)) -> Self {
         let significant = (0..).zip(&tokens).filter(|(_, token)| !token.kind.is_trivia()).map(|(at, _)| at).collect();
         let count = |kind| tokens.iter().filter(|token| token.kind == kind).count();
         let mut lexer_errors: Vec<_> = errors.iter().map(|error| error.range.start()).collect();

@@ -98,6 +98,7 @@ async fn run(
 ) -> anyhow::Result<Exit> {
     let workspace = Workspace::open(dir, global, Reach::Cloud)?;
     let config = workspace.load()?;
+    saved.map_or(Ok(()), |saved| saved.check_data_files(&config))?;
     workspace.check_state_has_not_been_left_behind(&config.backend).await?;
     let (goal, auto_approve) = (plan.goal, args.auto_approve);
     let person = Person { goal, saved, auto_approve, staleness: OnceLock::new(), was_asked: false.into() };

@@ -8,6 +8,7 @@ mod command_line;
 mod commands;
 mod comment;
 mod damaged_records;
+mod data_files;
 mod depth;
 mod disclosure;
 mod finding_merges;

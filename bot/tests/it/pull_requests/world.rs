@@ -309,6 +309,8 @@ pub fn network_and_app(cidr: &str) -> Edits {
 pub trait Conversation {
     /// The one plan comment.
     fn plan(&self) -> String;
+    /// The stacks in its table, by name. A stack whose own files changed has no table if it is alone.
+    fn planned(&self) -> Vec<String>;
     fn last_said(&self) -> String;
     fn answer_to(&self, comment: u64) -> String;
     fn plan_check(&self) -> CheckRun;
@@ -318,6 +320,16 @@ pub trait Conversation {
 impl Conversation for Pull {
     fn plan(&self) -> String {
         only_comment(self, "<!-- carina-bot:plan -->")
+    }
+
+    fn planned(&self) -> Vec<String> {
+        let plan = self.bot_comments().into_iter().find(|comment| comment.body.starts_with("<!-- carina-bot:plan -->"));
+        let text = plan.map(|plan| plan.body).unwrap_or_default();
+        let rows = text.lines().skip_while(|line| !line.starts_with("| Order | Stack")).skip(2);
+        let rows = rows.take_while(|line| line.starts_with('|'));
+        let mut stacks = Vec::from_iter(rows.map(|row| row.split('`').nth(1).unwrap().to_owned()));
+        stacks.sort();
+        stacks
     }
 
     fn last_said(&self) -> String {

@@ -33,6 +33,17 @@ fn it_is_stale_once_the_files_or_aws_have_changed() {
 }
 
 #[test]
+fn it_is_stale_once_a_template_has_changed_even_if_the_plan_cannot_show_that() {
+    let project = Project::new();
+    let script = "base64_encode(template_file('boot.sh', { arn = logs.arn }))";
+    project.write(&format!("{LOGS}awscc.ssm.Parameter {{ name = 'p'  type = 'String'  value = {script} }}"));
+    project.write_file("app/boot.sh", "echo ${arn}").run("plan --out saved.json").succeeds();
+    project.write_file("app/boot.sh", "rm ${arn}").run("apply saved.json").fails(&["stale", "`template_file`"]);
+    assert_eq!(project.writes(), []);
+    project.write_file("app/boot.sh", "echo ${arn}").run("apply saved.json").succeeds();
+}
+
+#[test]
 fn another_file_is_not_taken_for_a_plan() {
     let project = Project::new();
     project.write(LOGS).run("apply main.crn").fails(&["is not a saved plan"]);

@@ -41,6 +41,11 @@ impl Digests {
     }
 }
 
+/// For a text outside any plan or state, from which a secret could be guessed.
+pub fn digest_of(subject: &str, text: &str) -> Digest {
+    Digests::default().without_row().digest(subject, &Data::from(text))
+}
+
 /// Makes and checks the digests of one row, whose address is part of their salt.
 #[derive(Clone, Copy)]
 pub(crate) struct SecretHasher<'a> {

@@ -7,6 +7,7 @@ mod hash;
 mod mark;
 mod redact;
 
+pub use hash::digest_of;
 pub(crate) use hash::{Digests, SecretHasher};
 pub(crate) use mark::{Agreement, mark_answer, mark_secrets};
 pub(crate) use redact::Redactor;

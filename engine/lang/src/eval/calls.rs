@@ -7,7 +7,7 @@ use base64::Engine;
 use super::annotations::Depth;
 use super::scope::Scope;
 use super::values::not_known;
-use super::{Evaluator, Purpose, instances};
+use super::{Evaluator, Purpose, files, instances};
 use crate::ops::{Builtin, Operation, mismatch};
 use crate::term::{Closure, Kind, Term};
 use crate::tree::{Expression, Function, Name};
@@ -24,8 +24,11 @@ impl Evaluator<'_> {
     ) -> Result<Term, Diagnostic> {
         let arguments = self.values(arguments, scope);
         let builtin = Builtin::named(&name.text);
+        if scope.template_values.is_some() {
+            return self.builtin(template_function(name)?, arguments, span, scope);
+        }
         if let Some(builtin) = builtin.filter(|builtin| builtin.is_reserved()) {
-            return self.builtin(builtin, arguments, span);
+            return self.builtin(builtin, arguments, span, scope);
         }
         let directory = self.directory(scope.instance);
         if let Some(function) = directory.functions.get(&name.text) {
@@ -37,10 +40,10 @@ impl Evaluator<'_> {
         };
         match (named, builtin) {
             (Some(closure), _) if builtin.is_none() || matches!(closure.kind, Kind::Closure(_)) => {
-                self.closure(&closure, arguments, span)
+                self.closure(&closure, arguments, span, scope)
             }
-            (_, Some(builtin)) => self.builtin(builtin, arguments, span),
-            _ if &*name.text == "len" => self.builtin(Builtin::Length, arguments, span),
+            (_, Some(builtin)) => self.builtin(builtin, arguments, span, scope),
+            _ if &*name.text == "len" => self.builtin(Builtin::Length, arguments, span, scope),
             _ => {
                 self.spend(directory.functions.len(), span)?;
                 Err(no_such_function(name, directory.functions.keys().map(|name| &**name)))
@@ -48,7 +51,13 @@ impl Evaluator<'_> {
         }
     }
 
-    fn builtin(&mut self, builtin: Builtin, arguments: Vec<Term>, span: &Span) -> Result<Term, Diagnostic> {
+    fn builtin(
+        &mut self,
+        builtin: Builtin,
+        arguments: Vec<Term>,
+        span: &Span,
+        scope: &Scope,
+    ) -> Result<Term, Diagnostic> {
         let (fewest, most) = builtin.arity();
         if (1..fewest).contains(&arguments.len()) {
             return Term::new(Kind::Closure(Arc::new(Closure::Partial(builtin, arguments))), span).within_limits();
@@ -61,6 +70,7 @@ impl Evaluator<'_> {
         let result = match builtin {
             Builtin::Map if let Some(picked) = instances::pick(self, &arguments, span)? => Ok(picked),
             Builtin::Env | Builtin::Decrypt => self.ask_host(builtin, arguments, span),
+            Builtin::File | Builtin::TemplateFile => files::call(self, builtin, arguments, span, scope),
             _ => self.operate(Operation::Call(builtin), arguments, span),
         }?;
         if matches!(builtin, Builtin::Secret | Builtin::Env | Builtin::Decrypt) && result.is_secret() {
@@ -70,16 +80,22 @@ impl Evaluator<'_> {
         Ok(result)
     }
 
-    fn closure(&mut self, closure: &Term, arguments: Vec<Term>, span: &Span) -> Result<Term, Diagnostic> {
+    fn closure(
+        &mut self,
+        closure: &Term,
+        arguments: Vec<Term>,
+        span: &Span,
+        scope: &Scope,
+    ) -> Result<Term, Diagnostic> {
         self.spend(1, span)?;
         match &closure.kind {
             Kind::Closure(closure) => match &**closure {
                 Closure::Partial(builtin, given) => {
-                    self.builtin(*builtin, given.iter().cloned().chain(arguments).collect(), span)
+                    self.builtin(*builtin, given.iter().cloned().chain(arguments).collect(), span, scope)
                 }
                 Closure::Composed(first, second) => {
-                    let between = self.closure(first, arguments, span)?;
-                    self.closure(second, vec![between], span)
+                    let between = self.closure(first, arguments, span, scope)?;
+                    self.closure(second, vec![between], span, scope)
                 }
             },
             Kind::Invalid => Ok(Term::invalid(span)),
@@ -121,7 +137,7 @@ impl Evaluator<'_> {
         let unbroken: String = text.split_ascii_whitespace().collect();
         match base64::engine::general_purpose::STANDARD.decode(unbroken) {
             Err(_) => Answer::Refused("the ciphertext is not base64, as `aws kms encrypt` prints it".to_owned()),
-            Ok(_) if self.purpose == Purpose::Survey => Answer::Withheld,
+            Ok(_) if matches!(self.purpose, Purpose::Survey | Purpose::Trace) => Answer::Withheld,
             Ok(ciphertext) => self.shared.sources.decrypt(&ciphertext, key),
         }
     }
@@ -159,6 +175,19 @@ impl Evaluator<'_> {
         self.calling.pop();
         let subject = || format!("the result of `{name}`");
         Ok(self.annotated(result, function.returns.as_ref(), Depth::StackSummary, &subject).at(span))
+    }
+}
+
+fn template_function(name: &Name) -> Result<Builtin, Diagnostic> {
+    let help =
+        "a template calls only the built-ins that compute: call it outside, and pass the result among the values";
+    match Builtin::named(&name.text) {
+        Some(builtin) if builtin.is_allowed_in_template() => Ok(builtin),
+        None if Builtin::named_in_terraform(&name.text).is_some() => Err(no_such_function(name, std::iter::empty())),
+        _ => {
+            let error = Diagnostic::error(codes::CALL, format!("a template cannot call `{}`", name.text));
+            Err(error.at(&name.span).help(help))
+        }
     }
 }
 

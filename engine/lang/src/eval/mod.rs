@@ -12,6 +12,7 @@ mod call_names;
 mod calls;
 mod declarations;
 mod directives;
+mod files;
 mod instances;
 mod loops;
 mod modules;
@@ -27,7 +28,7 @@ mod values;
 mod waits;
 mod write_only;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -36,12 +37,13 @@ use carina_schema::{Lookup, ProviderKind};
 
 pub(crate) use self::providers::settings_of;
 use self::scope::{Instance, Scope, Site, Slot};
+pub(crate) use self::summary::summarise;
 use crate::directory::{Definition, Directory};
 use crate::limits::{self, Budget, Meter};
 use crate::report::Report;
 use crate::sources::Sources;
 use crate::term::Term;
-use crate::tree::Function;
+use crate::tree::{Function, Template};
 use crate::{DeferredLoop, Diagnostic, LoopId, ProviderId, ResourceId, Span, Upstream, Value, WaitId, graph};
 
 /// What a declaration's name stands for.
@@ -78,6 +80,9 @@ pub(crate) struct Shared {
     /// The stacks that are being evaluated, each an upstream of the one before.
     stacks: Vec<PathBuf>,
     upstreams: HashMap<PathBuf, Result<upstreams::Offer, Vec<Diagnostic>>>,
+    templates: HashMap<PathBuf, Rc<Template>>,
+    /// The directories of the modules that the first of `stacks` uses, whether or not they are there.
+    modules: BTreeSet<PathBuf>,
 }
 
 impl Shared {
@@ -90,6 +95,8 @@ impl Shared {
             types: HashMap::new(),
             stacks: Vec::new(),
             upstreams: HashMap::new(),
+            templates: HashMap::new(),
+            modules: BTreeSet::new(),
         }
     }
 
@@ -107,6 +114,9 @@ pub(crate) enum Purpose {
     Validate,
     /// Only where the state is and what the directory reads or exports. Nothing is decrypted.
     Survey,
+    /// Everything is evaluated, only to see which files are read. Nothing is decrypted, so both branches of an `if`
+    /// that a secret decides are taken.
+    Trace,
 }
 
 pub(crate) struct Evaluator<'a> {
@@ -166,6 +176,11 @@ impl<'a> Evaluator<'a> {
 
     fn scope(&self, instance: InstanceId) -> Scope {
         Scope::top(instance, self.instances[instance.0].is_tentative)
+    }
+
+    /// Whether this is another stack, which is evaluated only for what it exports.
+    fn is_upstream(&self) -> bool {
+        self.shared.stacks.len() > 1
     }
 
     fn is_lone_module(&self) -> bool {

@@ -10,6 +10,7 @@ use super::scope::{Call, Instance, Scope, Site};
 use super::values::not_known;
 use super::{Evaluator, Handle, InstanceId};
 use crate::directory::{Directory, shown};
+use crate::files::normalised;
 use crate::hashing::HashedName;
 use crate::ops::mismatch;
 use crate::term::{Kind, Source, Term};
@@ -29,6 +30,11 @@ pub(super) struct Located {
 }
 
 impl Located {
+    /// A directory that is gone is still read from, so deleting it affects the stack.
+    pub fn place(&self, from: &Directory) -> PathBuf {
+        self.dir.as_ref().map_or_else(|_| normalised(&from.path.join(&*self.text)), PathBuf::clone)
+    }
+
     pub fn directory(&self) -> Result<&Path, Diagnostic> {
         self.dir.as_deref().map_err(|error| {
             let cause = match error.kind() {
@@ -61,6 +67,9 @@ impl Evaluator<'_> {
 
     pub(super) fn use_module(&mut self, body: &Body, span: &Span, scope: &Scope) -> Result<Option<Handle>, Diagnostic> {
         let Some(source) = self.source("`use`", body, scope) else { return Ok(None) };
+        if !self.is_upstream() {
+            self.shared.modules.insert(source.place(&self.directory(scope.instance)));
+        }
         let read = self.shared.sources.directory(source.directory()?, source.file.as_deref());
         let module = read.map_err(|error| if error.span.is_some() { error } else { error.at(&source.span) })?;
         self.check_ancestry(&module, scope.instance, span)?;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::instances::ungrouped;
-use super::{Evaluator, InstanceId};
+use super::{Evaluator, InstanceId, files};
 use crate::directory::Directory;
 use crate::naming::StateName;
 use crate::term::Term;
@@ -91,6 +91,8 @@ pub(super) struct Scope {
     pub is_tentative: bool,
     /// Here a condition or an index may wait for the planner.
     pub is_in_value_loop: bool,
+    /// In a template: the map that its names come from.
+    pub template_values: Option<Rc<Term>>,
 }
 
 struct Local {
@@ -101,11 +103,22 @@ struct Local {
 
 impl Scope {
     pub fn top(instance: InstanceId, is_tentative: bool) -> Scope {
-        Scope { instance, locals: None, in_function: false, is_tentative, is_in_value_loop: false }
+        Scope {
+            instance,
+            locals: None,
+            in_function: false,
+            is_tentative,
+            is_in_value_loop: false,
+            template_values: None,
+        }
     }
 
     pub fn of_function(&self) -> Scope {
-        Scope { locals: None, in_function: true, ..*self }
+        Scope { locals: None, in_function: true, template_values: None, ..*self }
+    }
+
+    pub fn of_template(&self, values: Term) -> Scope {
+        Scope { is_in_value_loop: true, template_values: Some(Rc::new(values)), ..self.of_function() }
     }
 
     #[must_use]
@@ -152,6 +165,9 @@ impl Evaluator<'_> {
         let position = self.instances[scope.instance.0].directory.names.get(name).copied();
         let found = match (local, position) {
             (Some(local), _) => local.clone(),
+            (None, _) if let Some(values) = &scope.template_values => {
+                return files::template_value(self, values, name, span);
+            }
             (None, Some(position)) if !scope.in_function => self.force(scope.instance, position),
             (None, _) => return Ok(None),
         };

@@ -1,64 +1,78 @@
-//! Finds what a directory reads, without declaring anything.
+//! Finds what a directory reads.
+//!
+//! Most of that can be seen without declaring anything. A path may be computed anywhere, though, and a module's `source`
+//! from its arguments. So a stack that may do either is then evaluated in full.
 
-use std::collections::{BTreeSet, HashSet};
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::modules::Located;
 use super::scope::{Instance, Site};
-use super::{Evaluator, InstanceId, ROOT};
+use super::{Evaluator, InstanceId, Purpose, ROOT, Shared};
 use crate::directory::Directory;
-use crate::files::normalised;
+use crate::ops::Builtin;
+use crate::sources::Sources;
 use crate::tree::Form;
 use crate::{StackSummary, codes};
 
-impl Evaluator<'_> {
-    pub fn summarise(mut self) -> StackSummary {
-        let root = self.directory(ROOT);
-        let is_damaged = root.is_incomplete || root.diagnostics.iter().any(|found| found.code == codes::SYNTAX);
-        // The block that says where the state is may be the very part that could not be read.
-        let is_sure = !is_damaged || root.backend.as_ref().is_some_and(|(kind, _)| !root.is_broken_at(&kind.span));
-        let backend = self.backend().filter(|_| is_sure);
+pub(crate) fn summarise(sources: Sources, root: &Arc<Directory>) -> StackSummary {
+    let mut shared = Shared::new(sources);
+    let (mut summary, may_read_more) = outline(&mut Evaluator::new(&mut shared, root, Purpose::Survey));
+    if may_read_more && !root.is_module() {
+        shared = Shared { modules: shared.modules, ..Shared::new(shared.sources) };
+        // Its mistakes are for loading to report. What it has tried to read until then counts all the same.
+        let _ = Evaluator::new(&mut shared, root, Purpose::Trace).run(BTreeMap::new());
+    }
+    summary.modules = shared.modules.into_iter().collect();
+    summary.files = shared.sources.data.used.into_iter().collect();
+    summary
+}
 
-        let (mut modules, mut upstreams) = (BTreeSet::new(), BTreeSet::new());
-        let mut visited = HashSet::from([Arc::as_ptr(&root)]);
-        let mut pending = vec![ROOT];
-        while let Some(instance) = pending.pop() {
-            let directory = self.directory(instance);
-            for value in directory.definitions.iter().filter_map(|definition| definition.value()) {
-                let (Form::Use(body) | Form::Upstream(body)) = &value.form else { continue };
-                self.report.take();
-                let Some(source) = self.source("this block", body, &self.scope(instance)) else { continue };
-                if matches!(value.form, Form::Upstream(_)) {
-                    upstreams.insert(place(&directory, &source));
-                    continue;
-                }
-                modules.insert(place(&directory, &source));
-                let module =
-                    source.directory().and_then(|dir| self.shared.sources.directory(dir, source.file.as_deref()));
-                if let Some(module) = module.ok().filter(|module| visited.insert(Arc::as_ptr(module))) {
-                    pending.push(InstanceId(self.instances.len()));
-                    self.instances.push(Instance::new(&module, Site::default(), None));
-                }
+/// Also says whether a full evaluation may read more.
+fn outline(evaluator: &mut Evaluator) -> (StackSummary, bool) {
+    let root = evaluator.directory(ROOT);
+    let is_damaged = root.is_incomplete || root.diagnostics.iter().any(|found| found.code == codes::SYNTAX);
+    // The block that says where the state is may be the very part that could not be read.
+    let is_sure = !is_damaged || root.backend.as_ref().is_some_and(|(kind, _)| !root.is_broken_at(&kind.span));
+    let backend = evaluator.backend().filter(|_| is_sure);
+
+    let (mut upstreams, mut may_read_more) = (BTreeSet::new(), false);
+    let mut visited = HashSet::from([Arc::as_ptr(&root)]);
+    let mut pending = vec![ROOT];
+    while let Some(instance) = pending.pop() {
+        let directory = evaluator.directory(instance);
+        may_read_more |= [Builtin::File, Builtin::TemplateFile].iter().any(|it| directory.mentions.contains(it.name()));
+        for value in directory.definitions.iter().filter_map(|definition| definition.value()) {
+            let (Form::Use(body) | Form::Upstream(body)) = &value.form else { continue };
+            evaluator.report.take();
+            let Some(source) = evaluator.source("this block", body, &evaluator.scope(instance)) else {
+                may_read_more |= instance != ROOT;
+                continue;
+            };
+            if matches!(value.form, Form::Upstream(_)) {
+                upstreams.insert(source.place(&directory));
+                continue;
+            }
+            evaluator.shared.modules.insert(source.place(&directory));
+            let module =
+                source.directory().and_then(|dir| evaluator.shared.sources.directory(dir, source.file.as_deref()));
+            if let Some(module) = module.ok().filter(|module| visited.insert(Arc::as_ptr(module))) {
+                pending.push(InstanceId(evaluator.instances.len()));
+                evaluator.instances.push(Instance::new(&module, Site::default(), None));
             }
         }
-        StackSummary {
-            is_stack: root.is_stack,
-            may_be_stack: is_damaged && !root.is_stack && !root.is_module() && may_hide_a_stack(&root),
-            backend,
-            modules: modules.into_iter().collect(),
-            upstreams: upstreams.into_iter().collect(),
-        }
     }
+    let summary = StackSummary {
+        is_stack: root.is_stack,
+        may_be_stack: is_damaged && !root.is_stack && !root.is_module() && may_hide_a_stack(&root),
+        backend,
+        upstreams: upstreams.into_iter().collect(),
+        ..StackSummary::default()
+    };
+    (summary, may_read_more)
 }
 
 /// An unclosed comment or string swallows the blocks that follow it, and their words are then all that shows.
 fn may_hide_a_stack(root: &Directory) -> bool {
     root.is_incomplete
         || root.files.iter().any(|file| ["provider", "backend"].iter().any(|word| file.text.contains(word)))
-}
-
-/// A directory that is gone is still read from, so deleting it affects the stack.
-fn place(from: &Directory, source: &Located) -> PathBuf {
-    source.dir.as_ref().map_or_else(|_| normalised(&from.path.join(&*source.text)), PathBuf::clone)
 }

@@ -7,7 +7,7 @@ use carina_syntax::SyntaxKind;
 
 use super::access::Absence;
 use super::scope::Scope;
-use super::{Evaluator, value_loops};
+use super::{Evaluator, Purpose, value_loops};
 use crate::ops::{self, Operation, Operator, mismatch};
 use crate::substitution::compacted;
 use crate::term::{Closure, Field, Kind, Source, Term};
@@ -281,7 +281,9 @@ impl Evaluator<'_> {
             Kind::Invalid => Ok(Choice::Invalid),
             Kind::Pending(pending) if !pending.ty.may_fit(&Ty::Bool) => Err(mismatch("`if`", "a Bool", &condition)),
             _ if condition.is_open()
-                && (scope.is_in_value_loop || (scope.is_tentative && condition.is_provisional())) =>
+                && (scope.is_in_value_loop
+                    || (scope.is_tentative && condition.is_provisional())
+                    || self.purpose == Purpose::Trace) =>
             {
                 Ok(Choice::Undecided(condition))
             }

@@ -18,6 +18,7 @@ pub(crate) enum Builtin {
     Distinct,
     EndsWith,
     Env,
+    File,
     Flatten,
     Join,
     JsonDecode,
@@ -39,6 +40,7 @@ pub(crate) enum Builtin {
     Split,
     StartsWith,
     Substr,
+    TemplateFile,
     ToInt,
     ToString,
     Trim,
@@ -59,6 +61,7 @@ const SIGNATURES: &[(Builtin, &str, &str, usize)] = &[
     (Builtin::Distinct, "distinct", "distinct(list)", 1),
     (Builtin::EndsWith, "ends_with", "ends_with(suffix, text)", 2),
     (Builtin::Env, "env", "env(name)", 1),
+    (Builtin::File, "file", "file(path)", 1),
     (Builtin::Flatten, "flatten", "flatten(list)", 1),
     (Builtin::Join, "join", "join(separator, list)", 2),
     (Builtin::JsonDecode, "json_decode", "json_decode(text)", 1),
@@ -80,6 +83,7 @@ const SIGNATURES: &[(Builtin, &str, &str, usize)] = &[
     (Builtin::Split, "split", "split(separator, text)", 2),
     (Builtin::StartsWith, "starts_with", "starts_with(prefix, text)", 2),
     (Builtin::Substr, "substr", "substr(start, length, text)", 3),
+    (Builtin::TemplateFile, "template_file", "template_file(path, values)", 2),
     (Builtin::ToInt, "to_int", "to_int(text)", 1),
     (Builtin::ToString, "to_string", "to_string(value)", 1),
     (Builtin::Trim, "trim", "trim(text)", 1),
@@ -101,6 +105,7 @@ const TERRAFORM_NAMES: &[(&str, Builtin)] = &[
     ("sensitive", Builtin::Secret),
     ("startswith", Builtin::StartsWith),
     ("strcontains", Builtin::Contains),
+    ("templatefile", Builtin::TemplateFile),
     ("tonumber", Builtin::ToInt),
     ("toset", Builtin::Distinct),
     ("tostring", Builtin::ToString),
@@ -165,7 +170,15 @@ impl Builtin {
 
     /// Its result tells of every part of its arguments, so a secret at any depth makes it secret.
     pub(super) fn reads_every_part(self) -> bool {
-        matches!(self, Builtin::Contains | Builtin::Distinct | Builtin::JsonEncode | Builtin::Sort)
+        matches!(
+            self,
+            Builtin::Contains | Builtin::Distinct | Builtin::JsonEncode | Builtin::Sort | Builtin::TemplateFile
+        )
+    }
+
+    /// A template only arranges its values. So it cannot call itself, and no secret is written where nothing masks it.
+    pub fn is_allowed_in_template(self) -> bool {
+        !matches!(self, Builtin::File | Builtin::TemplateFile | Builtin::Env | Builtin::Decrypt | Builtin::Secret)
     }
 
     /// The caller has counted the arguments.
@@ -207,6 +220,11 @@ impl Builtin {
             Builtin::JsonDecode => json::decode(call, budget),
             Builtin::YamlDecode => yaml::decode(call, budget),
             Builtin::Secret => Ok(Outcome::Done(arguments[0].clone().secret())),
+            // The evaluator reads a file whose path it knows. The planner reads none.
+            Builtin::File | Builtin::TemplateFile => match call.text(0)? {
+                Some(_) => Err(call.refusal(0, "takes a path that is known while loading")),
+                None => Ok(Outcome::Waits(Ty::STRING)),
+            },
             // The evaluator asks the host when the arguments are known, so here they are not.
             Builtin::Env | Builtin::Decrypt => {
                 arguments.iter().try_for_each(|argument| operands::text(&call.subject, argument).map(drop))?;

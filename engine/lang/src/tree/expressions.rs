@@ -20,7 +20,12 @@ pub(super) struct Lowering<'a> {
     pub input_uses: Vec<Span>,
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
+    pub fn new(file: &'a Arc<SourceFile>) -> Self {
+        let (diagnostics, mentions, bound, input_uses) = Default::default();
+        Self { file, diagnostics, mentions, bound, input_uses }
+    }
+
     pub fn span_of(&self, range: TextRange) -> Span {
         Span { file: Arc::clone(self.file), range: range.into() }
     }
@@ -143,7 +148,7 @@ impl Lowering<'_> {
         Form::Interpolated(text.parts().into_iter().map(part).collect())
     }
 
-    fn interpolation(&mut self, hole: &ast::Interpolation) -> Expression {
+    pub fn interpolation(&mut self, hole: &ast::Interpolation) -> Expression {
         let value = self.optional(hole.value(), hole.syntax());
         if hole.value().is_none() {
             let error = Diagnostic::error(codes::INTERPOLATION, "empty interpolation").at(&value.span);

@@ -24,13 +24,8 @@ pub(crate) struct LoweredFile {
 
 pub(crate) fn lower_file(file: &Arc<SourceFile>) -> LoweredFile {
     let parse = carina_syntax::parse(&file.text);
-    let mut lowering = Lowering {
-        file,
-        diagnostics: parse.errors().iter().map(|error| Diagnostic::syntax(error, file)).collect(),
-        mentions: HashMap::new(),
-        bound: HashSet::new(),
-        input_uses: Vec::new(),
-    };
+    let mut lowering = Lowering::new(file);
+    lowering.diagnostics.extend(parse.errors().iter().map(|error| Diagnostic::syntax(error, file)));
     let mut items = Vec::new();
     let (mut loops, mut choices) = (0.., 0..);
     for item in parse.file().items() {

@@ -3,6 +3,7 @@
 mod branches;
 mod expressions;
 mod items;
+mod template;
 
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use carina_syntax::ast::Scalar;
 
 use crate::Span;
 pub(crate) use items::lower_file;
+pub(crate) use template::{Template, lower_template};
 
 #[derive(Clone)]
 pub(crate) struct Name {

@@ -1,4 +1,5 @@
 mod as_written;
+mod data_files;
 mod deferred;
 mod files;
 mod function_properties;

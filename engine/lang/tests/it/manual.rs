@@ -12,7 +12,7 @@ const PAGE: &str = include_str!("../../../../docs/language.md");
 fn files_of(example: &str) -> Vec<(String, Vec<u8>)> {
     let mut files = vec![(format!("{STACK}/main.crn"), Vec::new())];
     for line in example.split_inclusive('\n') {
-        match line.trim_end().strip_prefix("# ").filter(|path| path.ends_with("/main.crn")) {
+        match line.trim_end().strip_prefix("# ").filter(|path| path.ends_with("/main.crn") || path.ends_with(".sh")) {
             Some(path) => files.push((format!("{STACK}/{path}"), Vec::new())),
             None => files.last_mut().unwrap().1.extend(line.as_bytes()),
         }

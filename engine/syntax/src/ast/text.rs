@@ -67,6 +67,16 @@ impl Text {
     }
 }
 
+impl File {
+    /// The pieces of a template. Its only escape is `$${`, since backslashes belong to the language that it is in.
+    pub fn template_parts(&self) -> impl Iterator<Item = TextPart> + use<> {
+        self.0.children_with_tokens().filter_map(|child| match child {
+            rowan::NodeOrToken::Node(node) => Interpolation::cast(node).map(TextPart::Interpolation),
+            rowan::NodeOrToken::Token(token) => Some(TextPart::Literal(token.text().replace("$${", "${"))),
+        })
+    }
+}
+
 fn unescape(text: String) -> String {
     if !text.contains('\\') {
         return text;

@@ -258,7 +258,7 @@ pub(super) fn text(p: &mut Parser) {
     });
 }
 
-fn interpolation(p: &mut Parser) {
+pub(super) fn interpolation(p: &mut Parser) {
     p.bump();
     if !p.at(InterpolationEnd) {
         expression(p, Place::Value);

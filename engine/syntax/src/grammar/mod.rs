@@ -9,7 +9,7 @@ mod expressions;
 mod types;
 
 use self::blocks::{Entries, body, braced, function_body};
-use self::expressions::{Place, expression, text};
+use self::expressions::{Place, expression, interpolation, text};
 use self::types::type_expression;
 use crate::SyntaxKind::{self, *};
 use crate::parser::Parser;
@@ -20,6 +20,17 @@ pub(crate) fn file(p: &mut Parser) {
         item(p);
         if p.position() == before {
             not_an_item(p);
+        }
+    }
+}
+
+pub(crate) fn template(p: &mut Parser) {
+    while !p.at(End) {
+        if p.at(InterpolationStart) {
+            p.node(Interpolation, interpolation);
+        } else if !p.eat(TextContent) {
+            // What is left of an interpolation whose mistake has been reported.
+            p.skip_until(|p| matches!(p.nth(0), TextContent | InterpolationStart));
         }
     }
 }
