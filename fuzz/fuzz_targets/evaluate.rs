@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         plaintexts: BTreeMap::from([(b"sealed".to_vec(), "plain".to_owned())]),
     };
     let loader = Loader { files: Arc::new(files), host: Arc::new(host), catalog: Arc::clone(&CATALOG) };
-    outline(&loader, Path::new("stack"));
+    summarise(&loader, Path::new("stack"));
     checked(validate(&loader, Path::new("stack/m")));
     let mut config = checked(load(&loader, Path::new("stack")));
     for _ in 0..ROUNDS_OF_EXPANSION {
