@@ -113,7 +113,7 @@ impl<'a> Neighbours<'a> {
             plans.push(async move {
                 let config = self.engine.load(source.index, path, Purpose::Plan).await.ok()?;
                 let config = if source.is_deleted { Arc::new(config.emptied()) } else { config };
-                if !is_wanted && config.imports.is_empty() {
+                if !is_wanted && !config.may_import {
                     return None;
                 }
                 let mut stack = self.open(source).await.ok()?;

@@ -109,6 +109,25 @@ impl ResourceName {
         rest.or_else(|| self.0.strip_prefix(owner)).is_some_and(|rest| rest.starts_with(['[', '.']))
     }
 
+    /// The name itself, and then the name of each loop and module call around it, innermost first.
+    pub fn and_owners(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(self.as_str()).chain(self.0.rmatch_indices(['[', '.']).map(|(end, _)| &self.0[..end]))
+    }
+
+    /// Whether it is `owner` or lies below it.
+    pub fn is_within(&self, owner: &Self) -> bool {
+        self.rest_after(owner).is_some()
+    }
+
+    /// What it is called once `from` is called `to`. `None` if it does not lie within `from`.
+    pub fn rebased(&self, from: &Self, to: &Self) -> Option<Self> {
+        Some(Self(format!("{to}{}", self.rest_after(from)?)))
+    }
+
+    fn rest_after(&self, owner: &Self) -> Option<&str> {
+        self.0.strip_prefix(&owner.0).filter(|rest| rest.is_empty() || rest.starts_with(['[', '.']))
+    }
+
     /// Whether it lies in a `for`, an `if` or a module call that has no `let`.
     pub fn has_generated_scope(&self) -> bool {
         let is_anonymous_call = |segment: &str| {

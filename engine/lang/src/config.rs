@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carina_schema::{ProviderKind, ResourceType};
+use carina_schema::{ProviderKind, ResourceType, TypeName};
 
 use crate::conform::Conformer;
 use crate::eval::{Purpose, settings_of};
@@ -29,6 +29,8 @@ pub struct Config {
     pub order: Vec<Node>,
     pub exports: Vec<Export>,
     pub imports: Vec<Import>,
+    /// It has imports, or a loop that will have once its collection is known.
+    pub may_import: bool,
     pub moves: Vec<Moved>,
     pub removals: Vec<Removed>,
     /// Each secret as it was before anything was built from it, since a message may quote it alone.
@@ -69,6 +71,7 @@ impl Config {
             order: Vec::new(),
             exports: Vec::new(),
             imports: Vec::new(),
+            may_import: false,
             moves: Vec::new(),
             removals: Vec::new(),
             secrets: Arc::clone(&self.secrets),
@@ -255,9 +258,14 @@ pub struct Import {
     pub span: Span,
 }
 
+#[derive(Clone)]
 pub struct Moved {
-    pub from: Address,
-    pub to: Address,
+    /// Without one it moves all that has the name or lies below it: a whole loop or module call.
+    pub ty: Option<TypeName>,
+    pub from: ResourceName,
+    pub to: ResourceName,
+    /// The module call whose files hold the block. Both names then lie below it.
+    pub module: Option<ResourceName>,
     pub span: Span,
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use crate::ops::Builtin;
 use crate::tree::{
-    Argument, Assignment, Body, Expression, Form, Function, Item, Name, Output, Requirement, lower_file,
+    Argument, Assignment, Body, Expression, Form, Function, Item, Name, Output, Requirement, StateBlock, lower_file,
 };
 use crate::{Diagnostic, Files, SourceFile, Span, codes, limits};
 
@@ -26,7 +26,7 @@ pub(crate) struct Directory {
     pub functions: HashMap<Arc<str>, Function>,
     pub exports: Vec<Output>,
     pub backend: Option<(Name, Arc<Body>)>,
-    pub state_blocks: Vec<(Name, Arc<Body>)>,
+    pub state_blocks: Vec<StateBlock>,
     pub requirements: Vec<Requirement>,
     /// Every name that is used anywhere, in a branch that is taken or not.
     pub mentions: HashSet<Arc<str>>,
@@ -160,9 +160,11 @@ impl Directory {
                 self.root_only.push(("`exports`", keyword));
                 self.exports.extend(outputs);
             }
-            Item::StateBlock(keyword, body) => {
-                self.root_only.push(("`import`, `moved` or `removed`", keyword.span.clone()));
-                self.state_blocks.push((keyword, body));
+            Item::StateBlock(block) => {
+                if &*block.keyword.text != "moved" {
+                    self.root_only.push(("`import` or `removed`", block.keyword.span.clone()));
+                }
+                self.state_blocks.push(block);
             }
             Item::Backend(kind, body) => {
                 self.is_stack = true;

@@ -86,7 +86,7 @@ pub struct Validated {
     pub warnings: Vec<Diagnostic>,
 }
 
-/// Like [`load`], but also takes a module's directory, and warns of what is unused.
+/// Like [`load`], but also takes a module's directory.
 pub fn validate(loader: &Loader, dir: &Path) -> Result<Validated, Diagnostics> {
     let config = evaluate(Sources::new(loader), dir, Purpose::Validate, BTreeMap::new())?;
     let resources = config.resources.iter().filter(|resource| resource.placeholder_for_loop.is_none()).count();

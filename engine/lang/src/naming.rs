@@ -69,8 +69,15 @@ fn key_suffix(key: &str) -> String {
     if is_plain_key(key) { format!(".{key}") } else { format!("['{key}']") }
 }
 
-/// A name in a state block, with its final `["k"]`, `['k']` or `[k]` spelt as a loop spells it.
+/// A name in a state block, with its final `["k"]`, `['k']` or `[k]` spelt as a loop spells it, and any other `['k']`.
+/// Further in, `["k"]` stays, since older states have it there.
 pub(crate) fn normalised(name: &str) -> String {
+    let mut pieces = name.split("['");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    let name = &pieces.fold(first, |name, piece| match piece.split_once("']") {
+        Some((key, rest)) => name + &key_suffix(key) + rest,
+        None => name + "['" + piece,
+    });
     let quoted = |open: &str, close: &str| name.strip_suffix(close)?.rsplit_once(open);
     let bare = || quoted("[", "]").filter(|(_, key)| !key.bytes().all(|byte| byte.is_ascii_digit()));
     match quoted("[\"", "\"]").or_else(|| quoted("['", "']")).or_else(bare) {

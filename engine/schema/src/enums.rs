@@ -41,7 +41,7 @@ pub enum Written<'a> {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resolved {
     pub api: String,
-    /// Today's form, if an older one was written.
+    /// Today's form, if an older one was written. AWS's own spelling, in quotes, is not older.
     pub modern: Option<String>,
 }
 
@@ -100,7 +100,7 @@ impl EnumShape {
     fn resolve_text(&self, text: &str) -> Result<Resolved, EnumMiss> {
         if let Some(value) = self.find(text) {
             let modern = Some(self.source_for(&value.api))
-                .filter(|source| self.openness == Openness::Closed && !source.starts_with('\''));
+                .filter(|source| self.openness == Openness::Closed && !source.starts_with('\'') && text != value.api);
             return Ok(Resolved { api: value.api.clone(), modern });
         }
         let dotted = (text.starts_with("aws.") || text.starts_with("awscc.")).then(|| self.resolve_word(text));
@@ -132,8 +132,13 @@ impl EnumShape {
     }
 
     fn full_source_for(&self, api: &str) -> String {
-        let word = self.find(api).map_or_else(|| api.replace('-', "_"), |value| value.word.clone());
-        format!("{}.{word}", self.name)
+        match self.find(api) {
+            None => format!("{}.{}", self.name, api.replace('-', "_")),
+            Some(value) => match self.source_for(&value.api) {
+                quoted if quoted.starts_with('\'') => quoted,
+                _ => format!("{}.{}", self.name, value.word),
+            },
+        }
     }
 
     fn value_of_word(&self, word: &str) -> Option<String> {

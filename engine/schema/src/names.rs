@@ -119,6 +119,48 @@ pub fn snake(cloud_name: &str) -> String {
     cloud_name.to_snake_case()
 }
 
+/// The name as a person would divide it, where [`snake`] cuts a word in two: `callback_urls` for `callback_ur_ls`.
+pub(crate) fn plain_snake(cloud_name: &str) -> String {
+    const WORDS: [&str; 28] = [
+        "ARNs",
+        "AZs",
+        "CNAMEs",
+        "DBv2",
+        "DDoS",
+        "ETag",
+        "FSx",
+        "GiB",
+        "IDs",
+        "IPs",
+        "IPv4",
+        "IPv6",
+        "IdC",
+        "IoT",
+        "IpV4",
+        "IpV6",
+        "KiB",
+        "LoRaWAN",
+        "MiB",
+        "MySQL",
+        "OAuth",
+        "PostgreSQL",
+        "QnA",
+        "RStudio",
+        "URLs",
+        "VCpu",
+        "VPCs",
+        "XRay",
+    ];
+    let as_one_word = |name: String, word: &&str| {
+        let ends_word = |(start, _): &(usize, &str)| !name[start + word.len()..].starts_with(char::is_lowercase);
+        match name.match_indices(word).find(ends_word) {
+            Some((start, _)) => format!("{}_{}{}", &name[..start], word.to_lowercase(), &name[start + word.len()..]),
+            None => name,
+        }
+    };
+    snake(&WORDS.iter().fold(cloud_name.to_owned(), as_one_word))
+}
+
 /// The block name for a list attribute. These are Carina's rules, accidents included
 /// (`custom_error_respons`), since existing files depend on them.
 pub fn singular(name: &str) -> String {

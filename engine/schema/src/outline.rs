@@ -117,6 +117,7 @@ impl Writer<'_> {
                 .chain(newly_covered.map(|flag| FLAG_NAMES[flag]))
                 .map(str::to_owned)
                 .collect();
+            notes.extend(field.plain_name().map(|name| format!("or {name}")));
             notes.extend(rules_of(field));
             if depth == 1 {
                 notes.extend(facts_of_attribute(self.ty, &field.name));

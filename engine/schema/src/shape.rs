@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use crate::names::{plain_snake, singular};
 use crate::{Attributes, Bounds, Condition, Data, EnumShape, FloatShape, IntShape, StringKind, StringShape};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -164,7 +165,19 @@ impl Struct {
                 (self.is_policy && field.cloud_name == written).then_some((field, FieldSpelling::Cloud))
             }
         });
-        otherwise.or(named)
+        otherwise.or(named).or_else(|| self.by_plain_name(written))
+    }
+
+    fn by_plain_name(&self, written: &str) -> Option<(&Field, FieldSpelling)> {
+        let is_near =
+            |name: &str| name.bytes().filter(|byte| *byte != b'_').eq(written.bytes().filter(|byte| *byte != b'_'));
+        self.fields.iter().find_map(|field| {
+            if is_near(&field.name) && field.plain_name()? == written {
+                return Some((field, FieldSpelling::Name));
+            }
+            let is_block = is_near(field.block_name.as_ref()?) && singular(&field.plain_name()?) == written;
+            is_block.then_some((field, FieldSpelling::Block))
+        })
     }
 }
 
@@ -185,6 +198,12 @@ impl Field {
             block_name: None,
             description: None,
         }
+    }
+
+    /// Another name that may be written for it, if its own has a word cut in two.
+    pub fn plain_name(&self) -> Option<String> {
+        let plain = plain_snake(&self.cloud_name);
+        (plain != self.name && plain.replace('_', "") == self.name.replace('_', "")).then_some(plain)
     }
 
     /// The default, if it holds in a struct that has these values.

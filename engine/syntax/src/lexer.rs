@@ -230,6 +230,7 @@ impl<'a> Lexer<'a> {
         let mut length = first.len_utf8();
         let help = match first {
             '‘' | '’' | '“' | '”' | '`' => "strings take straight quotes: ' or \"",
+            '?' => "a choice is written `if CONDITION { A } else { B }`",
             ';' => "statements need no separator",
             '$' => "`${...}` works inside double quotes only",
             _ if first.is_whitespace() || first == '\u{200b}' => "replace it with an ordinary space",

@@ -122,3 +122,14 @@ fn every_beginning_of_a_file_gets_answers() {
     }
     assert!(desk.editor.quit().success());
 }
+
+#[test]
+fn loops_as_values_and_state_blocks_in_loops() {
+    let desk = &mut Desk::new();
+    let queues = "let s = for _ in [1] {\n  let dead = awscc.sqs.Queue {}\n  let live = awscc.sns.Topic {}\n}\n";
+    check(desk, &format!("{queues}let a = for one in s {{ one.‸ }}"), &["one.dead", "one.live"], &[]);
+    check(desk, &format!("{queues}let a = for one in s {{ one.dead.‸ }}"), &["one.dead.queue_url"], &[]);
+    check(desk, "let a = json_‸", &["json_encode", "json_decode"], &[]);
+    check(desk, "for name in ['a'] {\n  import {\n    ‸\n  }\n}", &["to", "id"], &["from"]);
+    check(desk, "for name in ['a'] {\n  import {\n    id = na‸\n  }\n}", &["name"], &[]);
+}

@@ -22,7 +22,7 @@ fn each_kind_of_mistake_is_marked_where_it_is_and_goes_when_mended() {
     let desk = &mut Desk::new();
     assert_eq!(marked(desk, "exports { a = 'é😀'  b = vcp.vpc_id }"), ["undefined vcp"]);
     assert_eq!(marked(desk, "let a = 1\r\nlet a = 2\r\n"), ["duplicate a"]);
-    assert_eq!(marked(desk, "let spare = awscc.sqs.Queue {}"), ["unused spare"]);
+    assert_eq!(marked(desk, "for spare in [1] { awscc.sqs.Queue {} }"), ["unused spare"]);
     assert_eq!(marked(desk, "exports { a = \"x${}\" }"), ["interpolation ${}"]);
     let nested = "awscc.s3.Bucket { lifecycle_configuration = { rule { status = enabled  transition { \
                   storage_class = glacier  dayz = 1 } } } }";

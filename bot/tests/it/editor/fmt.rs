@@ -71,7 +71,7 @@ fn upgrade_leaves_no_older_spelling_and_the_plan_stays() {
     let project = Project::with(
         "let vpc = awscc.ec2_vpc {
           cidr_block = '10.0.0.0/16'
-          instance_tenancy = 'default' # shared
+          instance_tenancy = 'Default' # shared
           lifecycle { create_before_destroy = true }
         }
         awscc.ec2.subnet { vpc_id = vpc.vpc_id  cidr_block = '10.0.1.0/24' }",

@@ -85,14 +85,7 @@ pub(super) fn match_values(matcher: &mut Matcher) {
 }
 
 fn group_rows(matcher: &Matcher) -> (Vec<Group>, HashMap<usize, usize>) {
-    let free = || {
-        matcher
-            .matching
-            .state
-            .rows
-            .iter()
-            .filter(|(address, _)| matcher.is_free(address) && !matcher.matching.held.contains(*address))
-    };
+    let free = || matcher.matching.state.rows.iter().filter(|(address, _)| matcher.is_orphan(address));
     let scopes: HashSet<&str> = free().map(|(address, _)| address.name.scope()).collect();
     let mut groups: BTreeMap<GroupKey, Group> = BTreeMap::new();
     for (index, resource) in matcher.config.resources.iter().enumerate().filter(|(index, _)| !matcher.matched[*index]) {
@@ -106,7 +99,7 @@ fn group_rows(matcher: &Matcher) -> (Vec<Group>, HashMap<usize, usize>) {
         }
     }
     // A row that a `moved` block has just placed is where the user wants it.
-    for (address, row) in free().filter(|(address, _)| !matcher.matching.moves.contains_key(*address)) {
+    for (address, row) in free().filter(|(address, _)| !matcher.is_placed(address)) {
         let Some(provider) = matcher.matching.routes.get(address) else { continue };
         let key = (address.ty.clone(), matcher.context.targets[provider.0].clone(), address.name.scope().to_owned());
         let Some(group) = groups.get_mut(&key) else { continue };

@@ -50,7 +50,7 @@ fn free_rows(matcher: &Matcher, types: &HashSet<TypeName>) -> Rows {
     let mut rows = Rows::default();
     let matching = &matcher.matching;
     for (address, row) in matching.state.rows.iter().filter(|(address, _)| types.contains(&address.ty)) {
-        let is_placed = matching.held.contains(address) || matching.moves.contains_key(address);
+        let is_placed = matching.held.contains_key(address) || matcher.is_placed(address);
         let provider = matching.routes.get(address).filter(|_| matcher.is_free(address) && !is_placed);
         if let (Some(provider), Some(schema)) = (provider, matcher.config.loader.catalog.get(&address.ty)) {
             let written = Profile::of_row(&schema, row).written;

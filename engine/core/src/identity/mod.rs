@@ -7,8 +7,9 @@ mod assignment;
 mod by_value;
 mod generated;
 mod modules;
+mod moves;
 mod profile;
-mod state_blocks;
+mod removals;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -21,7 +22,8 @@ use carina_lang::{
 use self::by_value::match_values;
 use self::generated::match_generated_names;
 use self::modules::match_module_instances;
-use self::state_blocks::{check_destinations, check_idle_removals, follow_state_blocks};
+use self::moves::{check_destinations, follow_moves, follow_moves_in_anonymous_calls, take_back_unclaimed};
+use self::removals::{check_idle_removals, follow_removals};
 use crate::backend::StateLocation;
 use crate::context::PlanContext;
 use crate::state::{ResourceState, State};
@@ -37,8 +39,8 @@ pub(crate) struct Matching {
     /// From the new address to the old.
     pub moves: BTreeMap<Address, Address>,
     pub forgotten: BTreeSet<Address>,
-    /// Rows that may belong to a loop whose size is not known yet.
-    pub held: BTreeSet<Address>,
+    /// Rows that may belong to a loop whose size is not known yet, each with the name that the files give it.
+    pub held: BTreeMap<Address, ResourceName>,
     /// Rows that nothing declares, other than the bucket that holds the state.
     pub orphans: Vec<Address>,
     /// The provider through which each row that is not forgotten is reached.
@@ -46,16 +48,24 @@ pub(crate) struct Matching {
     pub warnings: Vec<Diagnostic>,
 }
 
+impl Matching {
+    /// The rows that may belong to this loop.
+    pub fn held_by(&self, name: &str) -> impl Iterator<Item = &Address> {
+        self.held.iter().filter(move |(_, declared)| declared.is_instance_of(name)).map(|(address, _)| address)
+    }
+}
+
 pub(crate) fn match_rows(config: &Config, state: &State, context: &PlanContext) -> Result<Matching, Diagnostics> {
     let mut matcher = Matcher {
         config,
         context,
+        stored: state,
         matching: Matching {
             state: state.clone(),
             addresses: config.resources.iter().map(|resource| resource.address.clone()).collect(),
             moves: BTreeMap::new(),
             forgotten: BTreeSet::new(),
-            held: BTreeSet::new(),
+            held: BTreeMap::new(),
             orphans: Vec::new(),
             routes: HashMap::new(),
             warnings: Vec::new(),
@@ -64,20 +74,25 @@ pub(crate) fn match_rows(config: &Config, state: &State, context: &PlanContext) 
         matched: config.resources.iter().map(|resource| !has_row(resource)).collect(),
         idle_removals: Vec::new(),
         destinations: Vec::new(),
+        carried: BTreeSet::new(),
         errors: Vec::new(),
     };
-    follow_state_blocks(&mut matcher);
+    follow_moves(&mut matcher);
+    follow_removals(&mut matcher);
     matcher.route_rows();
     matcher.stop_at_errors()?;
     match_module_instances(&mut matcher);
+    follow_moves_in_anonymous_calls(&mut matcher);
+    matcher.hold_rows();
     matcher.match_chosen_names();
     match_generated_names(&mut matcher);
     matcher.match_names(|_| true);
     match_values(&mut matcher);
     matcher.stop_at_errors()?;
+    check_destinations(&mut matcher);
+    take_back_unclaimed(&mut matcher);
     matcher.finish();
     check_idle_removals(&mut matcher);
-    check_destinations(&mut matcher);
     matcher.stop_at_errors()?;
     Ok(matcher.matching)
 }
@@ -95,25 +110,25 @@ pub(crate) fn holds_state(address: &Address, row: &ResourceState, location: &Sta
 struct Matcher<'a> {
     config: &'a Config,
     context: &'a PlanContext,
+    /// Before any move.
+    stored: &'a State,
     matching: Matching,
     /// Rows that belong to a resource.
     taken: HashSet<Address>,
     /// By resource: nothing more is looked for.
     matched: Vec<bool>,
     idle_removals: Vec<&'a Removed>,
-    /// The `moved` blocks whose `to` has just been given a row.
-    destinations: Vec<&'a Moved>,
+    /// The `moved` blocks whose `to` has just been given rows, with those rows.
+    destinations: Vec<(Moved, Vec<Address>)>,
+    /// Rows that have only moved along with their loop or module call. Within that, they are matched as if they had not.
+    carried: BTreeSet<Address>,
     errors: Vec<Diagnostic>,
 }
 
 impl Matcher<'_> {
     fn route_rows(&mut self) {
-        let Matching { state, forgotten, held, routes, .. } = &mut self.matching;
+        let Matching { state, forgotten, routes, .. } = &mut self.matching;
         for (address, row) in state.rows.iter().filter(|(address, _)| !forgotten.contains(*address)) {
-            let name = row.declared_as.as_ref().unwrap_or(&address.name);
-            if self.config.loops.iter().any(|pending| name.is_instance_of(&pending.name)) {
-                held.insert(address.clone());
-            }
             match self.context.route(self.config, address, row) {
                 Ok(provider) => {
                     routes.insert(address.clone(), provider);
@@ -124,11 +139,31 @@ impl Matcher<'_> {
         }
     }
 
+    fn hold_rows(&mut self) {
+        let Matching { state, forgotten, held, .. } = &mut self.matching;
+        for (address, row) in state.rows.iter().filter(|(address, _)| !forgotten.contains(*address)) {
+            let name = row.declared_as.as_ref().unwrap_or(&address.name);
+            if self.config.loops.iter().any(|pending| name.is_instance_of(&pending.name)) {
+                held.insert(address.clone(), name.clone());
+            }
+        }
+    }
+
+    /// Whether a move has put this very row where it is.
+    fn is_placed(&self, address: &Address) -> bool {
+        self.matching.moves.contains_key(address) && !self.carried.contains(address)
+    }
+
+    fn is_orphan(&self, address: &Address) -> bool {
+        self.is_free(address) && !self.matching.held.contains_key(address)
+    }
+
     /// What a block is about to import, or has just moved into place, is not looked for elsewhere.
     fn match_chosen_names(&mut self) {
         let config = self.config;
         let imported = config.imports.iter().map(|import| import.to.clone());
-        let placed: HashSet<Address> = imported.chain(self.matching.moves.keys().cloned()).collect();
+        let moved = self.matching.moves.keys().filter(|address| self.is_placed(address));
+        let placed: HashSet<Address> = imported.chain(moved.cloned()).collect();
         self.match_names(|address| !address.name.has_generated_scope() || placed.contains(address));
         for (index, resource) in config.resources.iter().enumerate() {
             if !self.matched[index] && placed.contains(&resource.address) {
@@ -188,6 +223,7 @@ impl Matcher<'_> {
         if let Some(provider) = routes.remove(from) {
             routes.insert(to.clone(), provider);
         }
+        self.carried.remove(from);
         let origin = moves.remove(from).unwrap_or_else(|| from.clone());
         if to != origin {
             moves.insert(to, origin);
@@ -208,7 +244,7 @@ impl Matcher<'_> {
         self.rename_dependencies();
         let rows = self.matching.state.rows.iter();
         let (kept, orphans): (Vec<_>, Vec<_>) = rows
-            .filter(|(address, _)| self.is_free(address) && !self.matching.held.contains(*address))
+            .filter(|(address, _)| self.is_orphan(address))
             .partition(|(address, row)| holds_state(address, row, &self.context.location));
         for (address, _) in kept {
             let message = format!("{address} is no longer declared, and is kept because it holds this state");

@@ -203,11 +203,7 @@ impl Planner<'_> {
             self.collections.insert(pending.name.clone(), collection);
             return Ok(());
         };
-        let matching = self.inputs.matching;
-        let is_instance = |address: &&carina_lang::Address| {
-            matching.state.rows[*address].declared_as.as_ref().unwrap_or(&address.name).is_instance_of(&pending.name)
-        };
-        let existing: Vec<_> = matching.held.iter().filter(is_instance).cloned().collect();
+        let existing: Vec<_> = self.inputs.matching.held_by(&pending.name).cloned().collect();
         if !existing.is_empty() {
             let message = format!(
                 "the size of the loop {} is not known yet, so what it has now may be changed or deleted: {} in state",

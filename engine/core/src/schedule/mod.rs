@@ -154,7 +154,7 @@ impl Builder<'_> {
         }
         for (position, pending) in config.loops.iter().enumerate() {
             let Some(&job) = self.nodes.get(&Node::Loop(carina_lang::LoopId(position))) else { continue };
-            for address in matching.held.iter().filter(|address| address.name.is_instance_of(&pending.name)) {
+            for address in matching.held_by(&pending.name) {
                 matching.state.rows[address]
                     .dependency_bindings
                     .iter()

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use carina_schema::{EnumMiss, EnumShape, Openness, Resolved, Written};
+use carina_schema::{EnumMiss, EnumShape, EnumValue, Openness, Resolved, Written};
 
 use super::Conformer;
 use super::regions::{lists_regions, new_region, region_warning};
@@ -45,7 +45,8 @@ pub(crate) fn enum_value(
     let resolved = match shape.resolve(written) {
         Ok(resolved) => resolved,
         Err(miss) => {
-            let api = new_region(shape, written).ok_or_else(|| refusal(subject, value, written, shape, miss))?;
+            let api =
+                new_region(shape, written).ok_or_else(|| refusal(subject, value, written, shape, miss, spelling))?;
             Resolved { api, modern: None }
         }
     };
@@ -82,22 +83,42 @@ fn is_literal(value: &Term, written: Written) -> bool {
         }
 }
 
-fn refusal(subject: &str, value: &Term, written: Written, shape: &EnumShape, miss: EnumMiss) -> Diagnostic {
+/// Where a `let` has taken the word, the value must be written in quotes.
+fn unshadowed(source: String, shape: &EnumShape, spelling: Option<Spelling>) -> String {
+    let is_bound = |word: &str| spelling.is_some_and(|spelling| spelling.bound.contains(word));
+    if !is_bound(source.split('.').next().unwrap_or_default()) {
+        return source;
+    }
+    match shape.resolve(Written::Word(&source)) {
+        Ok(Resolved { api, .. }) => format!("'{api}'"),
+        Err(_) => source,
+    }
+}
+
+fn refusal(
+    subject: &str,
+    value: &Term,
+    written: Written,
+    shape: &EnumShape,
+    miss: EnumMiss,
+    spelling: Option<Spelling>,
+) -> Diagnostic {
     let given = match written {
         Written::Word(word) if !value.is_secret() => format!("`{word}`"),
         _ => value.shown().unwrap_or_else(|| "this value".to_owned()),
     };
     let error = Diagnostic::error(codes::INVALID_VALUE, format!("{subject} does not take {given}")).at(&value.span);
-    let words = || shape.values.iter().map(|value| value.word.as_str()).collect::<Vec<_>>();
+    let writable = |value: &EnumValue| unshadowed(shape.source_for(&value.api), shape, spelling);
     match miss {
         EnumMiss::OtherEnum { qualifier } if !value.is_secret() => {
             error.help(format!("`{qualifier}` is another enum; this one is `{}`", shape.name))
         }
         EnumMiss::UnknownValue { suggestion: Some(word) } if !value.is_secret() => {
+            let word = unshadowed(word, shape, spelling);
             let error = error.help(format!("did you mean `{word}`?"));
             if is_literal(value, written) { error.fix(&value.span, word) } else { error }
         }
-        _ if shape.openness == Openness::Closed => error.listing(&words()),
+        _ if shape.openness == Openness::Closed => error.listing(&Vec::from_iter(shape.values.iter().map(writable))),
         _ => error.help("put the value in quotes, as AWS spells it"),
     }
 }

@@ -29,9 +29,9 @@ pub(crate) fn region_warning(name: &str, value: &Term) -> Option<Diagnostic> {
     let is_shown = !value.is_secret() && !value.span.may_show_secret(name);
     let named = if is_shown { format!("`{name}`") } else { "this".to_owned() };
     let help = match unlisted {
-        UnlistedRegion::Misspelt { meant } if is_shown => format!("did you mean `{meant}`?"),
+        UnlistedRegion::Misspelt { meant } if is_shown => format!("did you mean `'{meant}'`?"),
         UnlistedRegion::Plausible { nearest: Some(meant) } if is_shown => {
-            format!("it is used as written, in case it is new; or did you mean `{meant}`?")
+            format!("it is used as written, in case it is new; or did you mean `'{meant}'`?")
         }
         _ => "it is used as written, in case it is new".to_owned(),
     };

@@ -55,8 +55,11 @@ impl Conformer<'_> {
         let names: Vec<&str> = inputs.required.iter().chain(&inputs.optional).map(String::as_str).collect();
         let mut attributes = Vec::new();
         for field in written.iter().filter(|field| !field.key.starts_with('_')) {
-            match schema.attribute(&field.key).filter(|_| names.contains(&&*field.key)) {
-                Some(known) => attributes.push(field.holding(self.attribute(&known.name, &known.shape, &field.value))),
+            match schema.root().lookup(&field.key).filter(|(known, _)| names.contains(&known.name.as_str())) {
+                Some((known, _)) => {
+                    let value = self.attribute(&known.name, &known.shape, &field.value);
+                    attributes.push(Field { key: known.name.as_str().into(), ..field.holding(value) });
+                }
                 None => {
                     let message = format!("a `read` of {} takes no `{}`", schema.name, field.key);
                     let error = Diagnostic::error(codes::UNKNOWN_ATTRIBUTE, message).at(&field.key_span);
@@ -64,7 +67,7 @@ impl Conformer<'_> {
                 }
             }
         }
-        let is_given = |name: &str| written.iter().any(|field| &*field.key == name);
+        let is_given = |name: &str| attributes.iter().any(|field| &*field.key == name);
         inputs.required.iter().filter(|name| !is_given(name)).for_each(|name| self.missing(name, head));
         self.exactly_one(&inputs.exactly_one_of, &is_given, head);
         attributes
@@ -194,9 +197,12 @@ impl Conformer<'_> {
             None if self.secret.is_some() => {
                 error(format!("{} has a field that it does not take", self.subject())).help(self.pointer())
             }
-            None => error(format!("{} has no attribute `{}`", self.subject(), field.key))
-                .help(self.pointer())
-                .suggesting(&field.key, &field.key_span, writable_names(structure, field.is_blocks)),
+            None => {
+                let plain: Vec<String> = structure.fields.iter().filter_map(carina_schema::Field::plain_name).collect();
+                let names = writable_names(structure, field.is_blocks).chain(plain.iter().map(String::as_str));
+                let error = error(format!("{} has no attribute `{}`", self.subject(), field.key));
+                error.help(self.pointer()).suggesting(&field.key, &field.key_span, names)
+            }
         };
         self.report(error);
     }

@@ -143,7 +143,7 @@ impl Evaluator<'_> {
             Handle::Nothing => {
                 let absent =
                     error(codes::NO_VALUE, format!("`{name}` is not declared, because its condition is false"));
-                return Err(absent.help("put this under the same `if`, or give a fallback with `??`"));
+                return Err(absent.help("put this under the same `if`, or bind it with a fallback at the top level: `let NAME = VALUE ?? FALLBACK`"));
             }
             Handle::Module(_) => {
                 let uncalled =

@@ -3,12 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::providers::Provider;
-use super::{Evaluator, Purpose, ROOT};
-use crate::directory::Definition;
+use super::{Evaluator, ROOT};
 use crate::graph::{self, Vertex};
 use crate::substitution::substitute;
 use crate::term::{Pending, Source, Term};
-use crate::tree::Form;
 use crate::{
     Address, Config, Diagnostic, Diagnostics, LoopId, Mode, Naming, Node, Resource, ResourceId, ResourceName, Span,
     Value, Wait, WaitId, codes, hashing,
@@ -46,9 +44,6 @@ impl Evaluator<'_> {
         let waits: Vec<Wait> = (0..self.waits.len()).map(|id| self.finish_wait(WaitId(id))).collect();
         let exports = self.exports();
         let blocks = self.state_blocks(&resources);
-        if self.purpose == Purpose::Validate {
-            self.warn_of_unused();
-        }
         if self.report.is_closed() || resources.len() < self.resources.len() {
             return None;
         }
@@ -69,6 +64,7 @@ impl Evaluator<'_> {
             loops: std::mem::take(&mut self.loops),
             order,
             exports,
+            may_import: blocks.has_waiting_imports || !blocks.imports.is_empty(),
             imports: blocks.imports,
             moves: blocks.moves,
             removals: blocks.removals,
@@ -186,25 +182,6 @@ impl Evaluator<'_> {
         let help = format!("the other is at {}; give each a name with `let`", first.location());
         self.report.add(Diagnostic::error(codes::DUPLICATE, message).at(&second).help(help));
         true
-    }
-
-    fn warn_of_unused(&mut self) {
-        let root = self.directory(ROOT);
-        for definition in &root.definitions {
-            if let Definition::Let(binding) = definition
-                && matches!(binding.value.form, Form::Resource { is_read: false, .. })
-                && &*binding.name.text != "_"
-                && !root.mentions.contains(&binding.name.text)
-            {
-                let warning = Diagnostic::warning(
-                    codes::UNUSED,
-                    format!("`{}` is unused: nothing refers to it", binding.name.text),
-                );
-                self.report.add(
-                    warning.at(&binding.name.span).help("the resource is still managed, and this is its name in state"),
-                );
-            }
-        }
     }
 }
 

@@ -71,7 +71,9 @@ impl Evaluator<'_> {
             Builtin::Map if let Some(picked) = instances::pick(self, &arguments, span)? => Ok(picked),
             Builtin::Env | Builtin::Decrypt => self.ask_host(builtin, arguments, span),
             Builtin::File | Builtin::TemplateFile => files::call(self, builtin, arguments, span, scope),
-            _ => self.operate(Operation::Call(builtin), arguments, span),
+            _ => {
+                self.operate(Operation::Call(builtin), arguments, span).map_err(|error| with_signature(error, builtin))
+            }
         }?;
         if matches!(builtin, Builtin::Secret | Builtin::Env | Builtin::Decrypt) && result.is_secret() {
             self.shared.budget.spend_bytes(result.bytes(), span)?;
@@ -191,6 +193,25 @@ fn template_function(name: &Name) -> Result<Builtin, Diagnostic> {
     }
 }
 
+/// Terraform has the subject first, so an argument of the wrong type is often one in the wrong place.
+fn with_signature(error: Diagnostic, builtin: Builtin) -> Diagnostic {
+    let may_be_misplaced = error.code == codes::TYPE && error.help.is_none() && builtin.arity().0 > 1;
+    if may_be_misplaced { error.help(format!("it is `{}`", builtin.signature())) } else { error }
+}
+
+/// What takes the place of a function of Terraform's that has no counterpart.
+fn idiom_for(function: &str) -> Option<&'static str> {
+    Some(match function {
+        "coalesce" | "try" => "write `VALUE ?? FALLBACK`",
+        "format" => "write `\"${a}-${b}\"`",
+        "formatlist" => "write `for x in LIST { \"${x}\" }`",
+        "compact" => "write `for x in LIST { if x != '' { x } }`",
+        "element" => "write `LIST[i % length(LIST)]`",
+        "tolist" | "tomap" => "leave it out: a list or a map needs no conversion",
+        _ => return None,
+    })
+}
+
 fn no_such_function<'a>(name: &Name, own: impl Iterator<Item = &'a str>) -> Diagnostic {
     let error = Diagnostic::error(codes::UNDEFINED, format!("there is no function `{}`", name.text)).at(&name.span);
     if let Some(meant) = Builtin::named_in_terraform(&name.text) {
@@ -198,6 +219,9 @@ fn no_such_function<'a>(name: &Name, own: impl Iterator<Item = &'a str>) -> Diag
         // Terraform has the subject first.
         let has_same_order = !matches!(meant, Builtin::StartsWith | Builtin::EndsWith | Builtin::Contains);
         return if has_same_order { error.fix(&name.span, meant.name()) } else { error };
+    }
+    if let Some(idiom) = idiom_for(&name.text) {
+        return error.help(idiom);
     }
     let known = own.chain(Builtin::all().map(|builtin| -> &str { builtin.name() }));
     error.help("define it with `fn`").suggesting(&name.text, &name.span, known)

@@ -59,6 +59,7 @@ impl Evaluator<'_> {
                 return Ok(handle_term(Some(self.declare_provider(kind, body, None, span)?), span));
             }
             Form::Provider { .. } | Form::Missing => return Ok(Term::invalid(span)),
+            _ if expression.is_only_state_blocks() => around.binding(&format!("_blocks{number}")),
             Form::For(repetition) if expression.is_declaration() => around.binding(&loop_name(repetition, number)),
             Form::If(_) if expression.is_declaration() => around.binding(&format!("_if{number}")),
             Form::Resource { is_read: false, .. } | Form::ModuleCall { .. } => {
@@ -130,8 +131,12 @@ impl Evaluator<'_> {
                         Form::Provider { .. } => Err(misplaced(expression)),
                         _ => self.bare(expression, *number, &scope, site),
                     };
-                    declared.push(self.recover(term, &expression.span));
+                    let term = self.recover(term, &expression.span);
+                    if !expression.is_only_state_blocks() {
+                        declared.push(term);
+                    }
                 }
+                Statement::StateBlock(block) => self.declare_state_block(block, &scope, site),
             }
         }
         let value = match &branch.result {

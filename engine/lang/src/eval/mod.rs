@@ -131,6 +131,8 @@ pub(crate) struct Evaluator<'a> {
     waits: Vec<Rc<waits::Declared>>,
     providers: Vec<Rc<providers::Declared>>,
     loops: Vec<DeferredLoop>,
+    /// Those in loops and `if`s.
+    state_blocks: Vec<state_blocks::Declared>,
     upstreams: Vec<Upstream>,
     secrets: Vec<Value>,
     missing_providers: HashSet<ProviderKind>,
@@ -159,6 +161,7 @@ impl<'a> Evaluator<'a> {
             waits: Vec::new(),
             providers: Vec::new(),
             loops: Vec::new(),
+            state_blocks: Vec::new(),
             upstreams: Vec::new(),
             secrets: Vec::new(),
             missing_providers: HashSet::new(),

@@ -92,8 +92,11 @@ impl Evaluator<'_> {
                 .help("declare it without `read`, or read its `awscc` type"));
         }
         if !is_read && !schema.managed {
-            let error = error(format!("{} is a data source", schema.name)).help("write `let NAME = read` before it");
-            return Err(if site.is_anonymous { error } else { error.fix(&ty.span, format!("read {}", ty.text)) });
+            let error = error(format!("{} is a data source", schema.name));
+            return Err(match site.is_anonymous {
+                true => error.help(format!("write `let NAME = read {} {{ ... }}`", ty.text)),
+                false => error.help("write `read` before it").fix(&ty.span, format!("read {}", ty.text)),
+            });
         }
         let id = ResourceId(self.resources.len());
         self.enrol(Node::Resource(id), scope.instance, span)?;

@@ -7,7 +7,7 @@ use carina_syntax::SyntaxKind;
 
 use super::access::Absence;
 use super::scope::Scope;
-use super::{Evaluator, Purpose, value_loops};
+use super::{Evaluator, Handle, Purpose, value_loops};
 use crate::ops::{self, Operation, Operator, mismatch};
 use crate::substitution::compacted;
 use crate::term::{Closure, Field, Kind, Source, Term};
@@ -174,6 +174,13 @@ impl Evaluator<'_> {
             return Ok(left.at(span));
         }
         let right = self.value(right, scope);
+        if [&left, &right].iter().any(|side| matches!(side.kind, Kind::Handle(_, Handle::Nothing)))
+            && [&left, &right].iter().any(|side| matches!(&side.kind, Kind::Word(word) if &**word == "null"))
+        {
+            let warning =
+                Diagnostic::warning(codes::TYPE, "a declaration is never null, even if its condition is false");
+            self.report.add(warning.at(span).help("test that condition itself"));
+        }
         match Operator::of_token(token) {
             Some(operator) => self.operate(Operation::Operator(operator), vec![left, right], span),
             None => compose(left, right, span),
@@ -267,6 +274,11 @@ impl Evaluator<'_> {
             match statement {
                 Statement::Let(local) => scope = self.with_local(local, scope),
                 Statement::Bare(declaration, _) => self.report.add(misplaced(declaration)),
+                Statement::StateBlock(block) => {
+                    let error = Diagnostic::error(codes::MISPLACED, "this block cannot stand in a value");
+                    self.report
+                        .add(error.at(&block.keyword.span).help("move it, with its `for` or `if`, to the top level"));
+                }
             }
         }
         branch.result.as_ref().map_or(Term::invalid(&branch.span), |result| self.value(result, &scope))

@@ -136,8 +136,7 @@ impl Evaluator<'_> {
             .ok_or_else(|| malformed(&left.span))?;
 
         let schema = Arc::clone(&self.resources[declared.target.0].schema);
-        let shape = shape_at(&schema, &names)?;
-        wait.path = names.iter().map(|name| Step::Key(name.text.to_string())).collect();
+        let shape = shape_at(&schema, &names, &mut wait.path)?;
         let expected = match &right.form {
             Form::Name(word) => Term::string(Arc::clone(word), &right.span),
             _ => self.value(right, &declared.scope),
@@ -160,16 +159,25 @@ impl Evaluator<'_> {
     }
 }
 
-fn shape_at<'s>(schema: &'s Arc<ResourceType>, names: &[&Name]) -> Result<&'s Shape, Diagnostic> {
-    names.iter().try_fold(&Shape::Struct(StructId::ROOT), |shape, name| match shape {
-        Shape::Struct(id) => schema.structure(*id).field(&name.text).map(|field| &field.shape).ok_or_else(|| {
-            let owner = Ty::Schema(Arc::clone(schema), *id);
-            miss(&schema.structure(*id).name, &owner, &Step::Key(name.text.to_string()), &name.span)
-        }),
-        Shape::Map(map) => Ok(&*map.value),
-        Shape::Json | Shape::Document(_) => Ok(&Shape::Json),
-        _ => {
-            Err(Diagnostic::error(codes::TYPE, format!("what is before `.{}` has no fields", name.text)).at(&name.span))
-        }
+/// Adds each step to `path`, under its proper name.
+fn shape_at<'s>(schema: &'s Arc<ResourceType>, names: &[&Name], path: &mut Vec<Step>) -> Result<&'s Shape, Diagnostic> {
+    names.iter().try_fold(&Shape::Struct(StructId::ROOT), |shape, name| {
+        let (key, inner) = match shape {
+            Shape::Struct(id) => {
+                let (field, _) = schema.structure(*id).lookup(&name.text).ok_or_else(|| {
+                    let owner = Ty::Schema(Arc::clone(schema), *id);
+                    miss(&schema.structure(*id).name, &owner, &Step::Key(name.text.to_string()), &name.span)
+                })?;
+                (field.name.as_str(), &field.shape)
+            }
+            Shape::Map(map) => (&*name.text, &*map.value),
+            Shape::Json | Shape::Document(_) => (&*name.text, &Shape::Json),
+            _ => {
+                let message = format!("what is before `.{}` has no fields", name.text);
+                return Err(Diagnostic::error(codes::TYPE, message).at(&name.span));
+            }
+        };
+        path.push(Step::Key(key.to_owned()));
+        Ok(inner)
     })
 }

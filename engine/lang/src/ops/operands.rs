@@ -24,6 +24,13 @@ pub(crate) fn mismatch(subject: &str, wanted: &str, found: &Term) -> Diagnostic 
         Kind::Handle(name, Handle::Loop(_) | Handle::Deferred(..)) => {
             general().help(format!("take an attribute of each instance: `for x in {name} {{ x.ATTRIBUTE }}`"))
         }
+        Kind::Handle(name, Handle::Module(_)) => {
+            general().help(format!("call it first: `let instance = {name} {{ ... }}`"))
+        }
+        Kind::Handle(name, Handle::Provider(_)) => {
+            general().help(format!("a resource chooses it with `directives {{ provider = {name} }}`"))
+        }
+        Kind::Handle(_, Handle::Nothing) => general().help("its condition is false: put this under the same `if`"),
         Kind::Handle(name, _) => general().help(format!("name one of its attributes: `{name}.ATTRIBUTE`")),
         Kind::Closure(_) => general().help("give the function the rest of its arguments"),
         _ => general(),

@@ -265,9 +265,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn address(&mut self, address: &ast::Address) -> Option<Form> {
-        let name = self.constant(&address.name()?, "a name in state")?;
-        self.mentions.insert(name.as_str().into(), 0);
-        Some(Form::Address { ty: self.dotted(&address.ty()?), name })
+        let name = Box::new(self.expression(&ast::Expr::Text(address.name()?)));
+        Some(Form::Address { ty: address.ty().map(|ty| self.dotted(&ty)), name })
     }
 
     fn module_import(&mut self, import: &ast::ModuleImport, span: &Span) -> Option<Form> {

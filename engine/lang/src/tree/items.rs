@@ -27,7 +27,7 @@ pub(crate) fn lower_file(file: &Arc<SourceFile>) -> LoweredFile {
     let mut lowering = Lowering::new(file);
     lowering.diagnostics.extend(parse.errors().iter().map(|error| Diagnostic::syntax(error, file)));
     let mut items = Vec::new();
-    let (mut loops, mut choices) = (0.., 0..);
+    let mut numbers = branches::Numbers::default();
     for item in parse.file().items() {
         match item {
             ast::Item::Statement(statement) => {
@@ -36,15 +36,12 @@ pub(crate) fn lower_file(file: &Arc<SourceFile>) -> LoweredFile {
             }
             ast::Item::Bare(bare) => {
                 let value = lowering.expression(&bare);
-                let (alias, number) = match &bare {
-                    ast::Expr::ModuleImport(import) => (lowering.name(import.alias()), None),
-                    ast::Expr::For(_) => (None, loops.next()),
-                    ast::Expr::If(_) => (None, choices.next()),
-                    _ => (None, None),
-                };
+                let alias =
+                    if let ast::Expr::ModuleImport(import) = &bare { lowering.name(import.alias()) } else { None };
+                let number = numbers.next(&bare, &value);
                 items.push(match alias {
                     Some(name) => Item::Let(Assignment { name, value: Arc::new(value) }),
-                    None => Item::Bare(value, number.unwrap_or_default()),
+                    None => Item::Bare(value, number),
                 });
             }
         }
@@ -69,9 +66,7 @@ impl Lowering<'_> {
         Some(match statement {
             Statement::Let(binding) => Item::Let(self.binding(binding)?),
             Statement::Backend(backend) => Item::Backend(self.name(backend.kind())?, self.body(&backend.body()?)),
-            Statement::StateBlock(block) => {
-                Item::StateBlock(self.token(&ast::keyword(block)?), self.body(&block.body()?))
-            }
+            Statement::StateBlock(block) => Item::StateBlock(self.state_block(block)?),
             Statement::Require(require) => Item::Require(self.requirement(require)?),
             Statement::Function(function) => Item::Function(self.function(function)?),
             Statement::Arguments(block) => {
@@ -91,6 +86,10 @@ impl Lowering<'_> {
                 }
             }
         })
+    }
+
+    pub fn state_block(&mut self, block: &ast::StateBlock) -> Option<StateBlock> {
+        Some(StateBlock { keyword: self.token(&ast::keyword(block)?), body: self.body(&block.body()?) })
     }
 
     fn keyword(

@@ -63,8 +63,8 @@ pub(crate) enum Form {
         body: Arc<Body>,
     },
     Address {
-        ty: Name,
-        name: String,
+        ty: Option<Name>,
+        name: Box<Expression>,
     },
     /// The mistake has been reported.
     Missing,
@@ -98,6 +98,8 @@ pub(crate) struct Branch {
     /// Only a branch that declares something can lack one.
     pub result: Option<Expression>,
     pub declares: bool,
+    /// It has state blocks, and nothing else that gets a name in state.
+    pub is_only_state_blocks: bool,
     pub span: Span,
 }
 
@@ -105,6 +107,14 @@ pub(crate) enum Statement {
     Let(Assignment),
     /// One of several declarations without a `let`, and its number among the branch's bare `for`s or `if`s.
     Bare(Expression, usize),
+    StateBlock(StateBlock),
+}
+
+/// `import`, `moved` or `removed`.
+#[derive(Clone)]
+pub(crate) struct StateBlock {
+    pub keyword: Name,
+    pub body: Arc<Body>,
 }
 
 #[derive(Clone)]
@@ -146,7 +156,7 @@ pub(crate) enum Item {
     Arguments(Span, Vec<Argument>),
     Attributes(Vec<Output>),
     Exports(Span, Vec<Output>),
-    StateBlock(Name, Arc<Body>),
+    StateBlock(StateBlock),
     Require(Requirement),
     Function(Function),
 }
@@ -189,6 +199,17 @@ impl Expression {
             | Form::Use(_)
             | Form::Provider { .. }
             | Form::Wait { .. } => true,
+            _ => false,
+        }
+    }
+
+    /// Whether it is a `for` or an `if` that only holds state blocks. Adding one must rename nothing beside it.
+    pub fn is_only_state_blocks(&self) -> bool {
+        match &self.form {
+            Form::If(choice) => {
+                std::iter::once(&choice.then).chain(&choice.otherwise).all(|branch| branch.is_only_state_blocks)
+            }
+            Form::For(repetition) => repetition.body.is_only_state_blocks,
             _ => false,
         }
     }

@@ -78,6 +78,7 @@ pub fn summary(diagnostic: &Diagnostic) -> String {
 /// There must be one diagnostic for each fragment, whose [`summary`] holds it.
 #[track_caller]
 pub fn assert_found(found: &[Diagnostic], fragments: &[&str], input: &str) {
+    found.iter().for_each(crate::help::assert_help_parses);
     let found: Vec<String> = found.iter().map(summary).collect();
     let is_match =
         found.len() == fragments.len() && found.iter().zip(fragments).all(|(line, part)| line.contains(part));
@@ -86,7 +87,9 @@ pub fn assert_found(found: &[Diagnostic], fragments: &[&str], input: &str) {
 
 #[track_caller]
 pub fn reports(input: &str, fragments: &[&str]) {
-    assert_found(&diagnostics(input), fragments, input);
+    let found = diagnostics(input);
+    assert_found(&found, fragments, input);
+    found.iter().for_each(|diagnostic| crate::help::assert_fix_mends(input, diagnostic));
 }
 
 /// Each case follows `prelude`, and has one diagnostic.

@@ -27,31 +27,36 @@ fn type_names() {
 
 #[test]
 fn enums_and_regions() {
-    upgrades("awscc.ec2.Eip { domain = \"vpc\" }", "awscc.ec2.Eip { domain = vpc }");
-    for older in ["awscc.Region.us_east_1", "'us-east-1'"] {
-        upgrades(
-            &format!("provider awscc {{ region = {older} }}  awscc.ec2.Eip {{}}"),
-            "provider awscc { region = aws.Region.us_east_1 }  awscc.ec2.Eip {}",
-        );
-    }
+    upgrades("awscc.ec2.Eip { domain = \"VPC\" }", "awscc.ec2.Eip { domain = vpc }");
+    upgrades(
+        "provider awscc { region = awscc.Region.us_east_1 }  awscc.ec2.Eip {}",
+        "provider awscc { region = aws.Region.us_east_1 }  awscc.ec2.Eip {}",
+    );
     upgrades(
         "awscc.s3.Bucket { versioning_configuration = { status = awscc.s3.bucket.VersioningConfigurationStatus.Enabled } }",
         "awscc.s3.Bucket { versioning_configuration = { status = aws.s3.Bucket.VersioningConfiguration.Status.enabled } }",
     );
-    upgrades(
-        "awscc.iam.Role { assume_role_policy_document = { version = '2012-10-17'  statement { effect = 'Allow' } } }",
-        "awscc.iam.Role { assume_role_policy_document = { version = Version.2012_10_17  statement { effect = allow } } }",
+}
+
+#[test]
+fn the_spelling_that_aws_uses_is_not_older() {
+    reports(
+        "provider awscc { region = 'us-east-1' }
+         awscc.elasticloadbalancingv2.TargetGroup { protocol = 'HTTPS' }
+         awscc.s3.Bucket { versioning_configuration = { status = 'Enabled' } }
+         awscc.iam.Role { assume_role_policy_document = { version = '2012-10-17'  statement { effect = 'Allow' } } }",
+        &[],
     );
 }
 
 #[test]
 fn a_fix_never_changes_the_meaning() {
     upgrades(
-        "let vpc = 'standard'  awscc.ec2.Eip { domain = 'vpc' }",
+        "let vpc = 'standard'  awscc.ec2.Eip { domain = 'VPC' }",
         "let vpc = 'standard'  awscc.ec2.Eip { domain = Domain.vpc }",
     );
-    reports("let both = ['vpc']  awscc.ec2.Eip { domain = both[0]  tags = { A = both[0] } }", &[]);
-    reports("let c = { status = 'Enabled' }  awscc.s3.Bucket { versioning_configuration = c  tags = c }", &[]);
+    reports("let both = ['VPC']  awscc.ec2.Eip { domain = both[0]  tags = { A = both[0] } }", &[]);
+    reports("let c = { status = 'enabled' }  awscc.s3.Bucket { versioning_configuration = c  tags = c }", &[]);
     reports("awscc.ec2.Eip { domain = 'VPC' |> lower() }", &[]);
 }
 

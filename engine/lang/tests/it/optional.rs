@@ -107,3 +107,10 @@ fn what_may_turn_out_absent_is_unknown_and_so_is_what_holds_it() {
         ["s[0] {delay_seconds = 1} after zone", "s[1] {delay_seconds = 0} after zone", "t {} after zone"]
     );
 }
+
+#[test]
+fn a_declaration_is_never_null() {
+    let no = "let no = if false { awscc.sqs.Queue {} }";
+    each_gives(no, &[("no == null", "false")]);
+    each_fails(no, &[("no != null", "warning[type] at `no != null`: a declaration is never null")]);
+}

@@ -26,7 +26,7 @@ fn a_new_one_is_used_with_a_warning() {
         "",
         &[
             ("provider awscc { region = 'us-iso-east-1' }", NEW),
-            ("provider awscc { region = aws.Region.eu_west_4 }", "in case it is new; or did you mean `eu-west-1`?"),
+            ("provider awscc { region = aws.Region.eu_west_4 }", "in case it is new; or did you mean `'eu-west-1'`?"),
             ("awscc.sqs.Queue { queue_name = aws.Region.sa_west_1 }", NEW),
         ],
     );
@@ -52,7 +52,7 @@ fn a_slip_gets_a_suggestion_and_a_malformed_name_is_refused() {
             ("provider awscc { region = 'xx-yyy' }", "error[invalid-value]"),
             ("provider awscc { region = 'xx-yyy-1.example.com/' }", "error[invalid-value]"),
             ("provider awscc { region = Status.xx_yyy_1 }", "error[invalid-value]"),
-            ("backend s3 { bucket = 'b'  key = 'k'  region = 'us-esat-1' }", "(did you mean `us-east-1`?)"),
+            ("backend s3 { bucket = 'b'  key = 'k'  region = 'us-esat-1' }", "(did you mean `'us-east-1'`?)"),
         ],
     );
     reports("backend s3 { bucket = 'b'  key = 'k'  region = 'auto' }", &[]);

@@ -62,7 +62,7 @@ fn one_run_reports_every_error_once() {
 }
 
 #[test]
-fn only_validate_warns_of_an_unused_resource() {
+fn a_resource_that_nothing_refers_to_is_not_unused() {
     let input = "
         let lonely = awscc.sqs.Queue {}
         let used = awscc.sqs.Queue {}
@@ -73,7 +73,7 @@ fn only_validate_warns_of_an_unused_resource() {
         provider awscc {}  provider aws {}";
     reports(input, &[]);
     let validated = carina_lang::validate(&loader(input), Path::new(STACK)).unwrap();
-    assert_found(&validated.warnings, &["warning[unused] at `lonely`"], input);
+    assert_found(&validated.warnings, &[], input);
     assert_eq!(validated.resources, 5);
     reports("for x in [1] { awscc.sqs.Queue {} }", &["the loop variable `x` is unused"]);
 }
@@ -225,4 +225,42 @@ fn a_deprecated_property_is_taken_with_a_warning() {
     reports(&bucket(&format!("transition {glacier}")), &[]);
     let tracker = "awscc.location.Tracker { tracker_name = 't'  pricing_plan = request_based_usage }";
     reports(tracker, &["AWS has deprecated `pricing_plan`"]);
+}
+
+#[test]
+fn a_name_with_a_word_cut_in_two_may_be_written_whole() {
+    let client = |urls: &str, flows: &str| {
+        format!(
+            "let c = awscc.cognito.UserPoolClient {{
+               user_pool_id = 'p'  {urls} = ['https://a']  {flows} = ['code']
+               directives {{ ignore_changes = [{urls}] }}
+             }}
+             let q = awscc.sqs.Queue {{ queue_name = c.{urls}[0] }}
+             let w = wait c {{ until = c.{flows}_user_pool_client == true }}"
+        )
+    };
+    for input in [client("callback_urls", "allowed_oauth_flows"), client("callback_ur_ls", "allowed_o_auth_flows")] {
+        reports(&input, &[]);
+        declares(
+            &input,
+            &[
+                "c {allowed_o_auth_flows = ['code'], callback_ur_ls = ['https://a'], user_pool_id = 'p'}",
+                "q {queue_name = <c.callback_ur_ls[0]>} after c",
+            ],
+        );
+        let config = load(&input);
+        assert_eq!(config.resources[0].directives.ignore_changes[0].to_string(), "callback_ur_ls");
+        assert_eq!(config.waits[0].path, [carina_lang::Step::Key("allowed_o_auth_flows_user_pool_client".to_owned())]);
+    }
+    each_reports(
+        "",
+        &[
+            (
+                "awscc.cognito.UserPoolClient { user_pool_id = 'p'  callback_urls = []  callback_ur_ls = [] }",
+                "given under two names",
+            ),
+            ("awscc.cognito.UserPoolClient { user_pool_id = 'p'  callback_url = [] }", "mean `callback_urls`?"),
+            ("awscc.sqs.Queue { queuename = 'a' }", "did you mean `queue_name`?"),
+        ],
+    );
 }

@@ -192,8 +192,8 @@ fn state_blocks() {
          moved {{ from = awscc.sqs.queue 'a[blue]'  to = awscc.sqs.Queue 'b[\"eu-west\"]' }}
          removed {{ from = awscc.sqs.Queue 'c[0]' }}{NETWORK}"
     ));
-    let ends = [&config.imports[0].to, &config.moves[0].from, &config.moves[0].to, &config.removals[0].from];
-    assert_eq!(ends.map(|address| address.name.as_str()), ["s[0]", "a.blue", "b['eu-west']", "c[0]"]);
+    let ends = [&config.imports[0].to.name, &config.moves[0].from, &config.moves[0].to, &config.removals[0].from.name];
+    assert_eq!(ends.map(|name| name.as_str()), ["s[0]", "a.blue", "b['eu-west']", "c[0]"]);
     each_reports(
         "let q = awscc.sqs.Queue {}",
         &[

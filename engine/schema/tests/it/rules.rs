@@ -41,7 +41,8 @@ fn every_written_form_resolves_and_older_ones_name_todays() {
         (Written::Word("Status.ENABLED"), None),
         (Written::Word(full), None),
         (Written::Word("awscc.s3.bucket.VersioningConfigurationStatus.Enabled"), Some(full)),
-        (Written::Text("Enabled"), Some("enabled")),
+        (Written::Text("Enabled"), None),
+        (Written::Text("enabled"), Some("enabled")),
     ] {
         let resolved = status.resolve(written).unwrap();
         assert_eq!((resolved.api.as_str(), resolved.modern.as_deref()), ("Enabled", modern), "{written:?}");

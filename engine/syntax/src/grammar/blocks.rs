@@ -1,7 +1,7 @@
 //! Everything between braces.
 
 use super::expressions::{Place, expression, text};
-use super::{binding, dotted, name};
+use super::{binding, dotted, name, state_block};
 use crate::SyntaxKind::*;
 use crate::TextRange;
 use crate::parser::Parser;
@@ -11,7 +11,7 @@ pub(super) enum Entries {
     Plain,
     /// A map's entries may have commas.
     Separated,
-    /// `from` and `to` take a type and a name.
+    /// `from` and `to` take a name in quotes, perhaps after a type.
     Addresses,
 }
 
@@ -39,10 +39,19 @@ pub(super) fn body_entries(p: &mut Parser, entries: Entries) {
 
 fn assignment(p: &mut Parser, entries: Entries) {
     let takes_address = entries == Entries::Addresses && matches!(p.word(0), "from" | "to");
+    let for_keyword = match p.word(0) {
+        "if" => Some("a condition goes in the value: `name = if CONDITION { VALUE }`"),
+        "for" => Some("a loop goes in the value: `rules = for x in list { { key = x } }`"),
+        _ => None,
+    };
     if p.at(TextStart) {
         text(p)
     } else {
         name(p)
+    }
+    if let Some(help) = for_keyword.filter(|_| !p.at(Equals) && !p.at(Colon)) {
+        p.error("expected `=`", help);
+        return p.skip_until(at_next_entry);
     }
     if p.at(Colon) {
         p.error("expected `=`", "write `name = value`");
@@ -53,13 +62,16 @@ fn assignment(p: &mut Parser, entries: Entries) {
     if !takes_address {
         return expression(p, Place::Value);
     }
+    if p.at(TextStart) {
+        return p.node(Address, text);
+    }
     if p.at(Ident) && p.nth(1) == Dot {
         return p.node(Address, |p| {
             dotted(p);
             if p.at(TextStart) { text(p) } else { p.expected("the resource's name in quotes") }
         });
     }
-    p.error("expected an address", "write the type and then the name in quotes: `provider.service.Type 'name'`");
+    p.error("expected an address", "write the name in quotes, after its type: `awscc.s3.Bucket 'logs'`");
     if !p.starts_line(0) && !p.at(CloseBrace) {
         p.skip_until(at_next_entry);
     }
@@ -109,13 +121,15 @@ pub(super) fn function_body(p: &mut Parser) {
     });
 }
 
-/// The body of a loop or an `if`: `let`s and declarations, and perhaps a value at the end.
+/// The body of a loop or an `if`: `let`s, declarations and state blocks, and perhaps a value at the end.
 pub(super) fn branch(p: &mut Parser) {
     statements(p, |p| {
         while !p.at_outdent() {
             let before = p.position();
             if at_binding(p) {
                 binding(p, if binds_declaration(p) { Place::Declaration } else { Place::BeforeResult });
+            } else if at_state_block(p) {
+                state_block(p);
             } else {
                 let may_declare = matches!(p.word(0), "if" | "for" | "read") || opening_brace(p, 0).is_some();
                 expression(p, Place::Declaration);
@@ -152,6 +166,12 @@ fn at_end_of_block(p: &Parser) -> bool {
 
 fn at_binding(p: &Parser) -> bool {
     p.word(0) == "let" && p.nth(1) == Ident && !p.at_outdent()
+}
+
+/// A module may be called `import` too, and its call is told by its first argument.
+fn at_state_block(p: &Parser) -> bool {
+    let is_call = p.nth(3) == Equals && !matches!(p.word(2), "from" | "to" | "id");
+    matches!(p.word(0), "import" | "moved" | "removed") && opening_brace(p, 0) == Some(1) && !is_call
 }
 
 /// How far ahead the `{` is that follows a name or a dotted path on the same line.

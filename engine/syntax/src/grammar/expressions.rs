@@ -306,6 +306,9 @@ fn repetition(p: &mut Parser) {
             p.expected("`in`")
         }
         expression(p, Place::BeforeBranch);
+        if p.at(Colon) {
+            p.error("expected `{`", "write `for x in list { VALUE }`, which is a list with no brackets around it");
+        }
         branch(p);
     });
 }

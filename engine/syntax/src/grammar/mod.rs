@@ -44,10 +44,7 @@ fn item(p: &mut Parser) {
         ("input", OpenBrace) if p.nth(3) == Colon => arguments(p),
         ("attributes" | "exports", OpenBrace) => outputs(p),
         ("output", OpenBrace) if p.nth(3) == Colon => outputs(p),
-        ("import" | "moved" | "removed", OpenBrace) => p.node(StateBlock, |p| {
-            p.keyword();
-            body(p, Entries::Addresses);
-        }),
+        ("import" | "moved" | "removed", OpenBrace) => state_block(p),
         ("import", TextStart) => module_import(p),
         ("require", next) if !matches!(next, OpenBrace | Dot) => require(p),
         ("fn", Ident) => function(p),
@@ -64,7 +61,7 @@ fn not_an_item(p: &mut Parser) {
         (CloseBrace, ..) => "this `}` closes nothing",
         (Ident, _, Equals) => "write `let name = value` to name a value",
         (Ident, "resource" | "module" | "variable" | "data", TextStart) => {
-            "a resource is written `let name = provider.service.Type { ... }`"
+            "a resource is written `let name = awscc.s3.Bucket { ... }`"
         }
         _ => "a file holds `let`, resources, module calls and blocks such as `provider` and `exports`",
     };
@@ -103,6 +100,13 @@ fn named_block(p: &mut Parser, kind: SyntaxKind) {
         p.keyword();
         name(p);
         body(p, Entries::Plain);
+    });
+}
+
+fn state_block(p: &mut Parser) {
+    p.node(StateBlock, |p| {
+        p.keyword();
+        body(p, Entries::Addresses);
     });
 }
 

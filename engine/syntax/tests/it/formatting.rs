@@ -99,6 +99,8 @@ fn file() -> impl Strategy<Value = String> {
         "for k~,~v~in~m~{~m~{~a~=~V~}~}",
         "require a~,~'no'",
         "moved~{~from~=~p.s.T~'a'~to~=~p.s.T~'b'~}",
+        "moved~{~from~=~'a'~to~=~'b'~}",
+        "for~x~in~xs~{~import {~to~=~p.s.T~\"a.${x}\"~id~=~V~}~}",
     ];
     let item = (proptest::sample::select(forms.to_vec()), value()).prop_map(|(form, value)| form.replace('V', &value));
     let gaps =
