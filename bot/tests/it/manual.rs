@@ -217,10 +217,12 @@ fn every_shell_example_runs_and_prints_the_json_shown() {
     assert!(lines >= 20 && documents >= 5, "only {lines} commands and {documents} documents were found");
 }
 
-/// The language's own page has examples of several files, which its crate checks.
+/// The language's own page has examples of several files, which its crate checks. The guide quotes `examples/platform`.
 #[test]
 fn every_crn_example_validates_without_a_warning() {
-    let pages = pages().into_iter().filter(|page| !page.path.ends_with("language.md"));
+    let pages = pages()
+        .into_iter()
+        .filter(|page| !["language.md", "writing-modules.md"].iter().any(|name| page.path.ends_with(name)));
     let examples: Vec<_> = pages.flat_map(|page| page.code).filter(|(language, _)| language == "crn").collect();
     assert!(!examples.is_empty());
     let reader = Reader::new();

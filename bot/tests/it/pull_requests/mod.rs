@@ -11,6 +11,7 @@ mod damaged_records;
 mod data_files;
 mod depth;
 mod disclosure;
+mod example;
 mod finding_merges;
 mod gate;
 mod loops;
