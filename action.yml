@@ -15,6 +15,8 @@ inputs:
     description: Where reviews, holds and history are kept, as s3://BUCKET/PREFIX. By default, under carina-bot/ in each state's bucket.
   allowed-env:
     description: The variables that env() may read, separated by commas or lines.
+  module-repositories:
+    description: The repositories that modules and submodules may come from, such as acme/modules or acme/*, separated by commas or lines.
   plan-role:
     description: The ARN of a read-only role that every plan assumes. Set it in a job whose own credentials can apply.
   apply-role:
@@ -84,6 +86,7 @@ runs:
         CARINA_TOKEN_LOGIN: ${{ inputs.token-login }}
         CARINA_RECORDS: ${{ inputs.records }}
         CARINA_ALLOWED_ENV: ${{ inputs.allowed-env }}
+        CARINA_MODULE_REPOSITORIES: ${{ inputs.module-repositories }}
         CARINA_PLAN_ROLE: ${{ inputs.plan-role }}
         CARINA_APPLY_ROLE: ${{ inputs.apply-role }}
       run: exec "$CARINA_BINARY" action

@@ -33,9 +33,14 @@ pub fn catalog() -> Arc<Catalog> {
 }
 
 pub fn schema_cache_folder() -> Option<PathBuf> {
+    Some(cache_folder()?.join("schemas"))
+}
+
+/// The user's own, for what can be fetched again.
+pub fn cache_folder() -> Option<PathBuf> {
     let folder = |variable: &str| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
     let caches = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")))?;
-    Some(caches.join("carina-bot").join("schemas"))
+    Some(caches.join("carina-bot"))
 }
 
 impl Cloud {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use carina_core::Stack;
 use carina_core::backend::StateLocation;
 use carina_core::provider::Connector;
-use carina_lang::{Answer, BackendConfig, Config, Host, Loader};
+use carina_lang::{Answer, BackendConfig, Config, Exposes, Host, Loader};
 use carina_schema::Catalog;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -17,7 +17,10 @@ use tokio::runtime::Handle;
 use crate::access::{AccessControl, Environment, Purpose};
 use crate::forge::RepoName;
 use crate::problem::Problem;
-use crate::repo::{AffectedStack, Settings, StackIndex, StackPath, StateConflict, SummaryCache, Tree};
+use crate::repo::{
+    AffectedStack, OtherRepositories, RepositoryFiles, Settings, StackIndex, StackPath, StateConflict, SummaryCache,
+    Tree,
+};
 
 /// For one repository.
 pub struct Engine {
@@ -42,15 +45,23 @@ pub enum PlanMode {
 }
 
 impl Engine {
-    pub async fn index(&self, tree: Arc<Tree>, settings: &Settings, mode: PlanMode) -> StackIndex {
+    /// `others` must have been made for the same `mode`.
+    pub async fn index(
+        &self,
+        tree: Arc<Tree>,
+        others: &Arc<OtherRepositories>,
+        settings: &Settings,
+        mode: PlanMode,
+    ) -> StackIndex {
         let (environment, summaries) = match mode {
             PlanMode::Full => (Some(self.access_control.environment(&self.repo, None)), self.summaries.full.clone()),
             PlanMode::Offline => (None, self.summaries.offline.clone()),
         };
         let host = Arc::new(Limited { environment, kms: None });
-        let loader = Loader { files: tree.clone(), host, catalog: self.catalog.clone() };
+        let files = Arc::new(RepositoryFiles::of_tree(tree.clone(), others.clone()));
+        let loader = Loader { files, host, catalog: self.catalog.clone() };
         let settings = settings.clone();
-        blocking(move || StackIndex::new(tree, &loader, &settings, &summaries)).await
+        blocking(move || StackIndex::new(tree, loader, &settings, &summaries)).await
     }
 
     pub fn cloud(&self, location: &StateLocation, purpose: Purpose) -> Result<Arc<dyn Connector>, Vec<Problem>> {
@@ -78,6 +89,10 @@ impl Engine {
         if location != Some((&config.backend).into()) {
             let error = anyhow::anyhow!("the `backend` block of {path} must not depend on a secret or another stack");
             return Err(vec![Problem::plain(&error)]);
+        }
+        // Permission to read a state's exports does not cover the rest of it, which `remote_state` would show.
+        for upstream in config.upstreams.iter().filter(|upstream| upstream.exposes == Exposes::Resources) {
+            self.cloud(&(&upstream.backend).into(), Purpose::Plan)?;
         }
         Ok(config)
     }

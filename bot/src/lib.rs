@@ -15,6 +15,7 @@ pub mod github;
 pub mod markers;
 pub mod masking;
 mod neighbours;
+mod origins;
 mod people;
 pub mod problem;
 pub mod records;

@@ -1,6 +1,6 @@
 //! Takes any bytes through everything that a pull request's files go through before they are planned.
 //!
-//! Lines of `---` divide the input into a stack, its module `./m` and its upstream `../up`.
+//! Lines of `---` divide the input into a stack, its module `./m`, its upstream `../up`, its template `t` and the lock file.
 
 #![no_main]
 
@@ -11,7 +11,7 @@ use std::sync::{Arc, LazyLock};
 use carina_lang::*;
 use carina_schema::Catalog;
 
-const PATHS: [&str; 3] = ["stack/main.crn", "stack/m/main.crn", "up/main.crn"];
+const PATHS: [&str; 5] = ["stack/main.crn", "stack/m/main.crn", "up/main.crn", "stack/t", LOCK_FILE];
 const ROUNDS_OF_EXPANSION: usize = 4;
 
 static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| Arc::new(Catalog::bundled()));

@@ -38,6 +38,10 @@ impl AccessControl for AmbientAccess {
         self.environment.clone()
     }
 
+    fn may_take_modules_from(&self, _: &RepoName, _: &RepoName) -> bool {
+        false
+    }
+
     fn apply_role(&self, _: &RepoName, _: &StateLocation) -> ApplyRole {
         self.apply_role.clone()
     }

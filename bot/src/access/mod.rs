@@ -34,6 +34,9 @@ pub trait AccessControl: Send + Sync {
     /// What `env()` may read. `stack` is `None` while stacks are being found, and for local state.
     fn environment(&self, repo: &RepoName, stack: Option<&StateLocation>) -> Environment;
 
+    /// Whether the stacks of `repo` may read the files of `other`, as modules or as a submodule.
+    fn may_take_modules_from(&self, repo: &RepoName, other: &RepoName) -> bool;
+
     /// Whose permissions a plan simulates, to say whether its apply will be allowed.
     fn apply_role(&self, repo: &RepoName, location: &StateLocation) -> ApplyRole;
 }

@@ -34,6 +34,17 @@ pub struct AccessRule {
     pub plan_instead: BTreeMap<RoleArn, RoleArn>,
     #[serde(default)]
     pub allowed_env: Vec<VariableName>,
+    /// Where these repositories may take modules from.
+    #[serde(default)]
+    pub module_repositories: Vec<RepoPattern>,
+    /// Other repositories' states, whose exports these stacks may read with `plan_role`.
+    pub upstream_states: Option<StatePatterns>,
+}
+
+impl AccessRule {
+    fn may_read_exports_of(&self, location: &StateLocation) -> bool {
+        self.upstream_states.iter().flat_map(StatePatterns::iter).any(|pattern| pattern.surely_matches(location))
+    }
 }
 
 /// Clones share their clients and credentials.
@@ -47,6 +58,7 @@ struct Rules {
     rules: Vec<ConnectedRule>,
     records: Option<RecordsHome>,
     allowed_env: Vec<VariableName>,
+    module_repositories: Vec<RepoPattern>,
     ambient_apply_role: ApplyRole,
 }
 
@@ -61,6 +73,8 @@ pub struct AccessOptions {
     pub rules: Vec<AccessRule>,
     pub records: Option<RecordsHome>,
     pub allowed_env: Vec<VariableName>,
+    /// Where every repository may take modules from.
+    pub module_repositories: Vec<RepoPattern>,
     /// What plans assume when there are no rules, so that they cannot use what only applies may.
     pub ambient_plan_role: Option<RoleArn>,
     /// Who applies when there are no rules.
@@ -69,7 +83,8 @@ pub struct AccessOptions {
 
 impl RuleBasedAccess {
     pub fn new(ambient: Cloud, options: AccessOptions) -> Self {
-        let AccessOptions { rules, records, allowed_env, ambient_plan_role, ambient_apply_role } = options;
+        let AccessOptions { rules, records, allowed_env, module_repositories, ambient_plan_role, ambient_apply_role } =
+            options;
         let ambient_plan =
             ambient_plan_role.map_or_else(|| ambient.clone(), |role| ambient.assuming(role.session(Purpose::Plan)));
         let connected = |rule: AccessRule| ConnectedRule {
@@ -78,15 +93,23 @@ impl RuleBasedAccess {
             rule,
         };
         let rules = rules.into_iter().map(connected).collect();
-        Self(Arc::new(Rules { ambient, ambient_plan, rules, records, allowed_env, ambient_apply_role }))
+        Self(Arc::new(Rules {
+            ambient,
+            ambient_plan,
+            rules,
+            records,
+            allowed_env,
+            module_repositories,
+            ambient_apply_role,
+        }))
     }
 
     fn rules_of(&self, repo: &RepoName) -> impl Iterator<Item = &ConnectedRule> {
         self.0.rules.iter().filter(|connected| connected.rule.repositories.iter().any(|pattern| pattern.matches(repo)))
     }
 
-    /// `None` when the operator has made no map.
-    fn connected(&self, repo: &RepoName, location: &StateLocation) -> Result<Option<&ConnectedRule>, Forbidden> {
+    /// Refuses what no table can allow.
+    fn check_location(&self, location: &StateLocation) -> Result<(), Forbidden> {
         let StateLocation::S3 { bucket, key } = location else {
             return Err(Forbidden(
                 "the bot reads no local state; give the stack that it belongs to a `backend s3` block".to_owned(),
@@ -101,6 +124,12 @@ impl RuleBasedAccess {
         if RecordsHome::covers(self.0.records.as_ref(), bucket, key) {
             return Err(Forbidden(format!("{location} is among the bot's own records; choose another key")));
         }
+        Ok(())
+    }
+
+    /// `None` when the operator has made no map.
+    fn connected(&self, repo: &RepoName, location: &StateLocation) -> Result<Option<&ConnectedRule>, Forbidden> {
+        self.check_location(location)?;
         if self.0.rules.is_empty() {
             return Ok(None);
         }
@@ -154,6 +183,11 @@ impl AccessControl for RuleBasedAccess {
         Environment::only(names.map(ToString::to_string))
     }
 
+    fn may_take_modules_from(&self, repo: &RepoName, other: &RepoName) -> bool {
+        let own = self.rules_of(repo).flat_map(|connected| &connected.rule.module_repositories);
+        own.chain(&self.0.module_repositories).any(|pattern| pattern.matches(other))
+    }
+
     fn apply_role(&self, repo: &RepoName, location: &StateLocation) -> ApplyRole {
         match self.connected(repo, location) {
             Ok(None) => self.0.ambient_apply_role.clone(),
@@ -196,12 +230,22 @@ impl Connector for Confined {
         self.cloud.provider(&ProviderSettings { assume_role, ..settings.clone() }).await
     }
 
-    /// Another stack's state is only ever read, and so with that stack's plan role.
+    /// Another stack's state is only ever read, and so with that stack's plan role. Another repository's is read with
+    /// this stack's.
     async fn backend(&self, config: &BackendConfig) -> Result<StateStore, BackendError> {
         let location = StateLocation::from(config);
-        match self.access.connected(&self.repo, &location).map_err(|Forbidden(why)| BackendError::Denied(why))? {
-            Some(other) if location != self.location => other.plan.backend(config).await,
-            _ => self.cloud.backend(config).await,
+        let denied = |Forbidden(why)| BackendError::Denied(why);
+        self.access.check_location(&location).map_err(denied)?;
+        match self.access.connected(&self.repo, &location) {
+            Ok(Some(other)) if location != self.location => other.plan.backend(config).await,
+            Ok(_) => self.cloud.backend(config).await,
+            Err(Forbidden(why)) => {
+                let own = self.access.connected(&self.repo, &self.location).map_err(denied)?;
+                let own = own.filter(|own| own.rule.may_read_exports_of(&location));
+                let unlisted =
+                    || BackendError::Denied(format!("{why}, where `upstream_states` allows only its exports"));
+                own.ok_or_else(unlisted)?.plan.backend(config).await
+            }
         }
     }
 

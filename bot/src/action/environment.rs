@@ -57,11 +57,15 @@ impl Runner {
 /// whether plans step down to another.
 fn access() -> anyhow::Result<AccessOptions> {
     let names = variable("CARINA_ALLOWED_ENV").unwrap_or_default();
+    let repositories = variable("CARINA_MODULE_REPOSITORIES").unwrap_or_default();
     let apply_role = variable("CARINA_APPLY_ROLE").map(|arn| input::<RoleArn>("apply-role", &arn)).transpose()?;
     Ok(AccessOptions {
         rules: Vec::new(),
         records: variable("CARINA_RECORDS").map(|home| input("records", &home)).transpose()?,
         allowed_env: words(&names).map(|name| input("allowed-env", name)).collect::<Result<_, _>>()?,
+        module_repositories: words(&repositories)
+            .map(|name| input("module-repositories", name))
+            .collect::<Result<_, _>>()?,
         ambient_plan_role: variable("CARINA_PLAN_ROLE").map(|arn| input("plan-role", &arn)).transpose()?,
         ambient_apply_role: apply_role.map_or(ApplyRole::Unknown, |role| ApplyRole::Arn(role.to_string())),
     })

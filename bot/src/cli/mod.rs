@@ -9,6 +9,7 @@ mod folder;
 mod format;
 mod history;
 mod inspect;
+mod modules;
 mod plan;
 mod plan_text;
 mod progress;
@@ -28,12 +29,15 @@ mod workspace;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use signals::on_interrupt;
+
+use crate::repo::{Fetch, RepositoryFiles};
 
 const FIRST_STEPS: &str = "\
 There is no `init`. To look around with no AWS account, run `carina-bot demo`, or add `--sandbox DIR` to a command.";
@@ -92,6 +96,9 @@ enum Command {
     Doctor(crate::server::Options),
     /// Play a whole pull request on a simulated cloud, with no account or network
     Demo(demo::Args),
+    /// Pin the modules that come from other repositories
+    #[command(subcommand)]
+    Modules(modules::Command),
     /// Format .crn files
     Fmt(fmt::Args),
     /// Run the language server for an editor, on standard input and output
@@ -169,6 +176,7 @@ fn mention_sandbox(cli: &Cli, source: Option<ValueSource>) {
         Command::Validate(_)
         | Command::Setup(_)
         | Command::Demo(_)
+        | Command::Modules(_)
         | Command::Fmt(_)
         | Command::Lsp
         | Command::Schema(_)
@@ -197,9 +205,11 @@ async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {
         Command::Review(args) => review::run(args, global).await,
         Command::History(args) => history::run(args, global).await,
         Command::Demo(args) => demo::run(args, global).await,
+        Command::Modules(command) => modules::run(&command),
         Command::Fmt(args) => fmt::run(args),
         Command::Lsp => {
-            carina_lsp::serve(crate::cloud::catalog())?;
+            let files = RepositoryFiles::of_disk(workspace::other_repositories(Fetch::Never));
+            carina_lsp::serve(crate::cloud::catalog(), Arc::new(files))?;
             Ok(Exit::Success)
         }
         Command::Schema(command) => schema::run(command, global).await,

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 
 use super::format::{FormatArgs, Formats};
-use super::{Exit, Global, terminal};
+use super::{Exit, Global, terminal, workspace};
 use crate::access::{AmbientAccess, ApplyRole, Environment};
 use crate::cloud::{self, Cloud};
 use crate::engine::{Engine, PlanMode, SummaryCaches};
 use crate::forge::RepoName;
 use crate::render::{Notice, PlanPage, Revisions, Size, html_page};
-use crate::repo::{Merged, ObjectId, Repository, Settings, affected_stacks, plan_only};
+use crate::repo::{Fetch, Merged, ObjectId, Repository, Settings, affected_stacks, plan_only};
 use crate::review::{Comparison, MergeEffect};
 
 #[derive(clap::Args)]
@@ -73,8 +73,10 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let base_tree = git.tree(&base).await?;
     let mut settings = Settings::read(&*base_tree).unwrap_or_default();
     settings.plan_only = plan_only::is_on(&git, &base, &base_tree).await?;
-    let before = engine.index(base_tree, &settings, mode).await;
-    let after = engine.index(git.tree(&merged).await?, &settings, mode).await;
+    let others = workspace::other_repositories(Fetch::IfMissing);
+    let before = engine.index(base_tree, &others, &settings, mode).await;
+    let after = engine.index(git.tree(&merged).await?, &others, &settings, mode).await;
+    others.check_intact()?;
     let (replace, waiting) = (&BTreeMap::new(), &BTreeSet::new());
     let comparison =
         Comparison { engine: &engine, settings: &settings, mode, base: &before, head: &after, replace, waiting };

@@ -10,12 +10,14 @@ use carina_core::Stack;
 use carina_core::apply::Locking;
 use carina_core::backend::StateLocation;
 use carina_core::provider::Connector;
-use carina_lang::{Answer, BackendConfig, Config, DiskFiles, Host, Loader};
+use carina_lang::{Answer, BackendConfig, Config, Host, Loader};
 use serde::Deserialize;
 use tokio::runtime::Handle;
 
 use super::{Global, terminal};
 use crate::cloud::{self, Cloud};
+use crate::origins::UserOrigins;
+use crate::repo::{Fetch, OtherRepositories, RepositoryCaches, RepositoryFiles};
 
 #[derive(Clone)]
 pub struct Workspace {
@@ -63,7 +65,14 @@ fn duration(text: &str) -> Result<Duration, String> {
 /// The disk and the environment, with no cloud.
 pub fn offline_loader() -> Loader {
     terminal::show_engine_warnings();
-    Loader { files: Arc::new(DiskFiles), host: Arc::new(ProcessHost { kms: None }), catalog: cloud::catalog() }
+    let files = Arc::new(RepositoryFiles::of_disk(other_repositories(Fetch::IfMissing)));
+    Loader { files, host: Arc::new(ProcessHost { kms: None }), catalog: cloud::catalog() }
+}
+
+/// With no home, they are kept in the working directory. In a shared temporary folder another user could plant them.
+pub fn other_repositories(fetch: Fetch) -> Arc<OtherRepositories> {
+    let caches = cloud::cache_folder().unwrap_or_else(|| ".carina-bot".into());
+    OtherRepositories::new(RepositoryCaches::new(caches.join("modules")), UserOrigins(fetch))
 }
 
 impl Workspace {

@@ -4,6 +4,8 @@
 mod issues;
 mod model;
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -20,6 +22,11 @@ pub trait Forge: Send + Sync {
 
     /// The page of the repository, from which links to files are made.
     fn web_url(&self) -> Option<String>;
+
+    /// `None` where there is no other repository.
+    fn server(&self) -> Option<Arc<dyn Server>> {
+        None
+    }
 
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest, ForgeError>;
 
@@ -79,6 +86,23 @@ pub trait Forge: Send + Sync {
 
     /// Whether the newest check of that name on `commit` has ended, and was not cancelled.
     async fn has_concluded(&self, check: &str, commit: &ObjectId) -> Result<bool, ForgeError>;
+}
+
+/// The other repositories that the same credentials reach.
+#[async_trait]
+pub trait Server: Send + Sync {
+    /// Where the pages are.
+    fn url(&self) -> String;
+
+    async fn repository(&self, name: &RepoName) -> Result<OtherRepository, ForgeError>;
+}
+
+pub struct OtherRepository {
+    pub id: RepoId,
+    /// What it is called today.
+    pub name: RepoName,
+    pub is_private: bool,
+    pub remote: Remote,
 }
 
 #[derive(Debug, thiserror::Error)]

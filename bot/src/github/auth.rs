@@ -19,6 +19,7 @@ use crate::forge::{ForgeError, InstallationId, Login};
 /// A fetch that starts with a token must be able to finish with it.
 const RENEW_BEFORE_EXPIRY: SignedDuration = SignedDuration::from_mins(10);
 
+#[derive(Clone)]
 pub enum Credentials {
     Installation(Arc<App>, InstallationId),
     /// `login` is the name under which the token's comments appear.

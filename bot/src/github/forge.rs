@@ -10,14 +10,16 @@ use serde::de::IgnoredAny;
 use super::client::{Client, Repeat};
 use super::{Credentials, Transport, activity, wire};
 use crate::forge::{
-    BranchMove, Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, ListedMerge, Login, PullNumber,
-    PullRequest, PullReview, PullState, PushLog, RepoId, RepoName, Team, url_segment,
+    BranchMove, Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, ListedMerge, Login,
+    OtherRepository, PullNumber, PullRequest, PullReview, PullState, PushLog, RepoId, RepoName, Server, Team,
+    url_segment,
 };
 use crate::repo::{ObjectId, Remote};
 
 /// GitHub may name it as having merged what went through a merge queue.
 const MERGE_QUEUE: &str = "github-merge-queue[bot]";
 
+#[derive(Clone)]
 pub struct GitHub {
     pub transport: Arc<Transport>,
     pub credentials: Credentials,
@@ -86,12 +88,36 @@ impl GitHub {
 }
 
 #[async_trait]
+impl Server for GitHub {
+    fn url(&self) -> String {
+        self.server_url.trim_end_matches('/').to_owned()
+    }
+
+    async fn repository(&self, name: &RepoName) -> Result<OtherRepository, ForgeError> {
+        #[derive(serde::Deserialize)]
+        struct Repository {
+            id: RepoId,
+            full_name: RepoName,
+            /// An enterprise's internal repositories count as private.
+            private: Option<bool>,
+        }
+        let Repository { id, full_name, private } = self.client().get(&format!("/repos/{name}")).await?;
+        let remote = Self { repo: full_name.clone(), ..self.clone() }.remote().await?;
+        Ok(OtherRepository { id, name: full_name, is_private: private != Some(false), remote })
+    }
+}
+
+#[async_trait]
 impl Forge for GitHub {
     async fn remote(&self) -> Result<Remote, ForgeError> {
         Ok(Remote {
             url: format!("{}.git", self.repo_url()),
             token: Some(self.credentials.token(&self.transport).await?),
         })
+    }
+
+    fn server(&self) -> Option<Arc<dyn Server>> {
+        Some(Arc::new(self.clone()))
     }
 
     fn web_url(&self) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use askama::Template;
 use carina_core::plan::{Action, Effect};
-use carina_lang::Location;
+use carina_lang::{Location, Revision};
 
 use super::conflict::conflict_text;
 use super::plan::{Part, PlanPage};
@@ -82,6 +82,8 @@ fn annotations(page: &PlanPage<'_>) -> Vec<Annotation> {
             found.extend(location.map(|location| at(location, AnnotationLevel::Warning, message.to_string())));
         }
     }
+    // A line of another repository has no place in this pull request.
+    found.retain(|annotation| Revision::holding(annotation.path.as_ref()).is_none());
     found.sort_by_key(|annotation| annotation.level);
     found
 }

@@ -248,6 +248,7 @@ fn row(stack: &StackReview, detail: &Detail) -> Row {
         PlannedBecause::MovedFrom(path) => Because::MovedFrom(cell(path)),
         PlannedBecause::FilesChanged => Because::FilesChanged,
         PlannedBecause::ModuleChanged(path) => Because::ModuleChanged(cell(path)),
+        PlannedBecause::Repinned(source) => Because::ModuleChanged(Code::new(source).cell()),
         PlannedBecause::FileChanged(path) => Because::FileChanged(cell(&StackPath::new(path))),
         PlannedBecause::Reads(path) => Because::Reads(cell(path)),
         PlannedBecause::Requested => Because::Requested,

@@ -10,6 +10,7 @@ use carina_lang::{Address, Location};
 use crate::forge::url_segment;
 use crate::gate::Hold;
 use crate::repo::ObjectId;
+use carina_lang::Revision;
 
 const LONGEST_NAME: usize = 240;
 const LONGEST_URL: usize = 600;
@@ -141,8 +142,15 @@ impl Place {
     pub fn new(location: &Location, page: Option<(&str, &ObjectId)>) -> Self {
         let name = location.path.file_name().unwrap_or_default().to_string_lossy();
         let url = page.map(|(repo_url, commit)| {
-            let steps = location.path.iter().map(|step| url_segment(&step.to_string_lossy()));
-            format!("{repo_url}/blob/{commit}/{}#L{}", steps.collect::<Vec<_>>().join("/"), location.line)
+            let (top, path) = match Revision::holding(&location.path) {
+                Some((Revision { repository, commit }, path)) => {
+                    let server_url = repo_url.rsplitn(3, '/').last().unwrap_or(repo_url);
+                    (format!("{server_url}/{repository}/blob/{commit}"), path)
+                }
+                None => (format!("{repo_url}/blob/{commit}"), location.path.as_path()),
+            };
+            let steps = path.iter().map(|step| url_segment(&step.to_string_lossy()));
+            format!("{top}/{}#L{}", steps.collect::<Vec<_>>().join("/"), location.line)
         });
         Self {
             label: Code::new(format_args!("{name}:{}", location.line)),

@@ -11,7 +11,7 @@ use super::ObjectId;
 use super::git::git;
 
 pub(super) struct Blobs {
-    git_dir: PathBuf,
+    pub git_dir: PathBuf,
     batch: Mutex<Option<Batch>>,
     /// Those that could not be read, and have not been fetched again since.
     damaged: Mutex<BTreeSet<ObjectId>>,

@@ -1,6 +1,5 @@
 //! Runs git on a bare cache or on the user's own repository.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
@@ -8,6 +7,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use carina_lang::RefName;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -15,6 +15,8 @@ use tokio::process::Command;
 
 use super::Tree;
 use super::blobs::Blobs;
+
+const MIRRORED: &str = "refs/mirrored";
 
 /// The full name of a git object. Being hexadecimal, it can never be taken for an option.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -66,13 +68,17 @@ pub enum GitError {
     NotAnId(String),
     #[error("the git object {0} is damaged or missing in the bot's cache; the next attempt fetches it afresh")]
     Damaged(ObjectId),
+    #[error("cannot fetch {repository}, which a stack needs: {cause}")]
+    OtherRepository { repository: String, cause: String },
     #[error("cannot repair the git cache {}; delete it", .0.display())]
     CannotRepair(PathBuf, #[source] std::io::Error),
 }
 
 /// Where to fetch from.
+#[derive(Clone)]
 pub struct Remote {
     pub url: String,
+    /// With none, git finds credentials as it is configured to.
     pub token: Option<SecretString>,
 }
 
@@ -112,7 +118,7 @@ impl Repository {
         Ok(repository)
     }
 
-    fn at(git_dir: PathBuf) -> Self {
+    pub(super) fn at(git_dir: PathBuf) -> Self {
         Self { blobs: Arc::new(Blobs::new(git_dir.clone())), git_dir, fetching: tokio::sync::Mutex::default() }
     }
 
@@ -124,17 +130,45 @@ impl Repository {
         let mut refspecs = vec![format!("+{reference}:{local}")];
         refspecs.extend(commits.iter().map(ToString::to_string));
         let _fetching = self.fetching.lock().await;
-        let damaged = self.blobs.damaged();
-        if !damaged.is_empty() {
-            self.repair(remote, &refspecs, &damaged).await?;
-        }
+        self.repair(remote, &refspecs).await?;
         self.fetch_with(&[], remote, &refspecs).await?;
         self.resolve(&local).await
     }
 
+    /// Fetches every branch and tag, and forgets those that are gone. It never asks for a commit by its name, since
+    /// GitHub would serve any fork's.
+    pub(super) async fn mirror(&self, remote: &Remote) -> Result<(), GitError> {
+        let refspecs = ["heads", "tags"].map(|kind| format!("+refs/{kind}/*:{MIRRORED}/{kind}/*"));
+        let _fetching = self.fetching.lock().await;
+        self.repair(remote, &refspecs).await?;
+        self.fetch_with(&["-c", "fetch.prune=true"], remote, &refspecs).await
+    }
+
+    /// Whether it is a commit on one of the branches or tags that were last mirrored.
+    pub(super) async fn mirrors(&self, commit: &ObjectId) -> Result<bool, GitError> {
+        if !self.has(commit).await? || text(self.run(&["cat-file", "-t", commit.as_str()]).await?) != "commit" {
+            return Ok(false);
+        }
+        Ok(!self.run(&["for-each-ref", "--count=1", "--contains", commit.as_str(), MIRRORED]).await?.is_empty())
+    }
+
+    /// The commit of the mirrored tag with that name, or else of the branch.
+    pub(super) async fn mirrored(&self, name: &RefName) -> Result<Option<ObjectId>, GitError> {
+        for reference in ["tags", "heads"].map(|kind| format!("{MIRRORED}/{kind}/{name}")) {
+            if self.output(&["show-ref", "--verify", "--quiet", &reference]).await?.status.success() {
+                return self.resolve(&reference).await.map(Some);
+            }
+        }
+        Ok(None)
+    }
+
     /// git never asks again for an object that it believes it has. So all is fetched into an empty repository, whose pack
     /// then joins ours: git reads another copy of an object where one is damaged. Other jobs can go on meanwhile.
-    async fn repair(&self, remote: &Remote, refspecs: &[String], damaged: &BTreeSet<ObjectId>) -> Result<(), GitError> {
+    async fn repair(&self, remote: &Remote, refspecs: &[String]) -> Result<(), GitError> {
+        let damaged = &self.blobs.damaged();
+        if damaged.is_empty() {
+            return Ok(());
+        }
         tracing::warn!("the git cache has a damaged object, so the repository is fetched afresh");
         let failed = |error| GitError::CannotRepair(self.git_dir.clone(), error);
         let scratch = tempfile::tempdir_in(&self.git_dir).map_err(failed)?;
@@ -153,7 +187,10 @@ impl Repository {
     async fn fetch_with(&self, settings: &[&str], remote: &Remote, refspecs: &[String]) -> Result<(), GitError> {
         let mut command = Command::from(git(&self.git_dir));
         command.args(settings);
-        command.args(["-c", "credential.helper=", "-c", "http.lowSpeedLimit=1000", "-c", "http.lowSpeedTime=60"]);
+        if remote.token.is_some() {
+            command.args(["-c", "credential.helper="]);
+        }
+        command.args(["-c", "http.lowSpeedLimit=1000", "-c", "http.lowSpeedTime=60"]);
         command.args(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]);
         command.args(["--", &remote.url]).args(refspecs).env("GIT_TERMINAL_PROMPT", "0");
         if let Some(token) = &remote.token {

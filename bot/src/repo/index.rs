@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use carina_core::backend::StateLocation;
-use carina_lang::{BackendConfig, Files, Loader, StackSummary};
+use carina_lang::{BackendConfig, Files, Loader, StackSummary, Upstream};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -47,15 +47,14 @@ impl fmt::Display for StackPath {
 /// The stacks of one tree, less those that the settings exclude.
 pub struct StackIndex {
     pub tree: Arc<Tree>,
-    /// Reads `tree`.
+    /// Reads `tree`, and what that takes from other repositories.
     pub loader: Loader,
     pub stacks: BTreeMap<StackPath, Arc<StackSummary>>,
 }
 
 impl StackIndex {
-    /// `loader` is used for all but its files. `cache` must only ever see one kind of host.
-    pub fn new(tree: Arc<Tree>, loader: &Loader, settings: &Settings, cache: &SummaryCache) -> Self {
-        let loader = Loader { files: tree.clone(), ..loader.clone() };
+    /// `cache` must only ever see one kind of host.
+    pub fn new(tree: Arc<Tree>, loader: Loader, settings: &Settings, cache: &SummaryCache) -> Self {
         let mut stacks: BTreeMap<_, _> = tree
             .source_dirs()
             .filter(|dir| !settings.excludes(dir))
@@ -66,7 +65,32 @@ impl StackIndex {
         let modules: BTreeSet<_> =
             stacks.values().flat_map(|stack| &stack.modules).map(|dir| StackPath::new(dir)).collect();
         stacks.retain(|path, summary| summary.is_stack || !modules.contains(path));
-        Self { tree, loader, stacks }
+        let mut index = Self { tree, loader, stacks };
+        index.link_states();
+        index
+    }
+
+    /// A stack of this repository that is read by bucket and key is an upstream like any other.
+    fn link_states(&mut self) {
+        let owner = |(location, paths): (_, Vec<&StackPath>)| (location, paths[0].dir().to_owned());
+        let owners: BTreeMap<StateLocation, PathBuf> = self.by_location().into_iter().map(owner).collect();
+        for (path, summary) in self.stacks.iter_mut().filter(|(_, summary)| !summary.upstream_states.is_empty()) {
+            let StackSummary { upstreams, upstream_states, .. } = Arc::make_mut(summary);
+            let dirs = upstream_states.iter().filter_map(|state| owners.get(&state.into()));
+            upstreams.extend(dirs.filter(|dir| *dir != path.dir()).cloned());
+            upstreams.sort();
+            upstreams.dedup();
+        }
+    }
+
+    /// The stack that an `upstream_state` reads. One of another repository goes by where its state is.
+    pub fn upstream_path(&self, upstream: &Upstream) -> StackPath {
+        if !upstream.is_named_by_state {
+            return StackPath::new(&upstream.dir);
+        }
+        let location = StateLocation::from(&upstream.backend);
+        let owner = self.stacks.keys().find(|path| self.location(path).as_ref() == Some(&location));
+        owner.cloned().unwrap_or_else(|| StackPath(location.to_string()))
     }
 
     /// `None` if there is no such stack, or its backend cannot be evaluated.
@@ -104,6 +128,7 @@ struct Cached {
 enum Read {
     Dir(PathBuf, Fingerprint),
     Source { from: PathBuf, source: String, found: Option<PathBuf> },
+    Path { from: PathBuf, path: String, found: Result<PathBuf, io::ErrorKind> },
     Data(PathBuf, Fingerprint),
 }
 
@@ -111,10 +136,12 @@ impl SummaryCache {
     fn summarise(&self, tree: &Arc<Tree>, loader: &Loader, dir: &Path) -> Arc<StackSummary> {
         let dirs = || self.dirs.lock();
         let versions = dirs().get(dir).cloned().unwrap_or_default();
-        if let Some(cached) = versions.iter().find(|cached| cached.reads.iter().all(|read| read.holds_in(tree))) {
+        if let Some(cached) =
+            versions.iter().find(|cached| cached.reads.iter().all(|read| read.holds_in(tree, &*loader.files)))
+        {
             return cached.summary.clone();
         }
-        let recorder = Arc::new(Recorder { tree: tree.clone(), reads: Mutex::default() });
+        let recorder = Arc::new(Recorder { tree: tree.clone(), files: loader.files.clone(), reads: Mutex::default() });
         let summary = Arc::new(carina_lang::summarise(&Loader { files: recorder.clone(), ..loader.clone() }, dir));
         if let Some(reads) = recorder.finish() {
             let mut dirs = dirs();
@@ -130,17 +157,20 @@ impl SummaryCache {
 }
 
 impl Read {
-    fn holds_in(&self, tree: &Tree) -> bool {
+    /// Following a path again also asks again whether the repository that it leads to may be read.
+    fn holds_in(&self, tree: &Tree, files: &dyn Files) -> bool {
         match self {
             Self::Dir(dir, fingerprint) => tree.fingerprint(dir) == *fingerprint,
-            Self::Source { from, source, found } => tree.locate(from, source).ok() == *found,
             Self::Data(path, fingerprint) => tree.content_fingerprint(path) == *fingerprint,
+            Self::Source { from, source, found } => files.locate(from, source).ok() == *found,
+            Self::Path { from, path, found } => files.find(from, path).map_err(|error| error.kind()) == *found,
         }
     }
 }
 
 struct Recorder {
     tree: Arc<Tree>,
+    files: Arc<dyn Files>,
     /// A `None` stands for a read that failed, and might succeed another time.
     reads: Mutex<Vec<Option<Read>>>,
 }
@@ -158,24 +188,27 @@ impl Recorder {
 impl Files for Recorder {
     fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
         self.record(Some(Read::Dir(dir.to_owned(), self.tree.fingerprint(dir))));
-        self.tree.list(dir)
+        self.files.list(dir)
     }
 
     fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-        self.tree.read(path, limit).inspect_err(|_| self.record(None))
+        self.files.read(path, limit).inspect_err(|_| self.record(None))
     }
 
     fn locate(&self, from: &Path, source: &str) -> io::Result<PathBuf> {
-        let result = self.tree.locate(from, source);
+        let result = self.files.locate(from, source);
         let found = result.as_ref().ok().cloned();
         self.record(Some(Read::Source { from: from.to_owned(), source: source.to_owned(), found }));
         result
     }
 
     fn find(&self, from: &Path, path: &str) -> io::Result<PathBuf> {
-        let written = from.join(path);
-        let fingerprint = self.tree.content_fingerprint(&written);
-        self.record(Some(Read::Data(written, fingerprint)));
-        self.tree.find(from, path)
+        let result = self.files.find(from, path);
+        let found = result.as_ref().cloned().map_err(io::Error::kind);
+        if let Some(file) = found.as_ref().ok().filter(|found| !self.tree.has_dir(found)) {
+            self.record(Some(Read::Data(file.clone(), self.tree.content_fingerprint(file))));
+        }
+        self.record(Some(Read::Path { from: from.to_owned(), path: path.to_owned(), found }));
+        result
     }
 }

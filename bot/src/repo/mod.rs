@@ -3,15 +3,20 @@
 //! Nothing here checks a file out or runs anything that a repository holds.
 
 mod blobs;
+mod files;
 mod git;
 mod index;
+mod others;
 pub mod plan_only;
 mod scope;
 mod settings;
+mod submodules;
 mod tree;
 
+pub use files::RepositoryFiles;
 pub use git::{CommitRange, GitError, Merged, ObjectId, Remote, Repository};
 pub use index::{StackIndex, StackPath, SummaryCache};
+pub use others::{Fetch, Origin, Origins, OtherRepositories, RepositoryCaches, Unfetched};
 pub use scope::{AffectedStack, PlannedBecause, StateConflict, affected_stacks};
 pub use settings::{Applier, SETTINGS_FILE, Settings, SettingsError};
 pub use tree::Tree;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use carina_core::backend::StateLocation;
-use carina_lang::{BackendConfig, normalised};
+use carina_lang::{BackendConfig, RemoteSource, normalised};
 
 use super::{StackIndex, StackPath};
 use crate::stack_order::{Links, StackOrder};
@@ -56,6 +56,8 @@ pub enum PlannedBecause {
     MovedFrom(StackPath),
     FilesChanged,
     ModuleChanged(StackPath),
+    /// The lock file gives this module of another repository another commit, or none.
+    Repinned(RemoteSource),
     /// A file that it reads as data, or a folder of them.
     FileChanged(PathBuf),
     Reads(StackPath),
@@ -171,7 +173,10 @@ fn differences(base: &StackIndex, old: &StackPath, head: &StackIndex, new: &Stac
             because.push(PlannedBecause::ModuleChanged(StackPath::new(module)));
         }
     }
-    // It starts or stops reading a file only through a change to something that it reads on both sides.
+    // It starts or stops reading any of these only through a change to something that it reads on both sides.
+    let moved = |(source, commit): &(_, _)| before.remote_modules.get(*source).is_some_and(|old| old != *commit);
+    because
+        .extend(after.remote_modules.iter().filter(moved).map(|(source, _)| PlannedBecause::Repinned(source.clone())));
     let edited = |file: &&PathBuf| base.tree.content_fingerprint(file) != head.tree.content_fingerprint(file);
     let read_by_both = after.files.iter().filter(|file| before.files.binary_search(file).is_ok());
     let files: BTreeSet<_> = read_by_both.filter(edited).map(|file| normalised(file)).collect();

@@ -9,6 +9,7 @@ use carina_lang::{FILE_BYTES, Files, is_source, outside_repository};
 use sha2::{Digest, Sha256};
 
 use super::blobs::Blobs;
+use super::submodules::{self, Submodule};
 use super::{GitError, ObjectId, SETTINGS_FILE};
 
 const MAX_LINKS: usize = 40;
@@ -20,17 +21,23 @@ pub struct Tree {
     blobs: Arc<Blobs>,
     /// The first of its objects that git could not read.
     damaged: OnceLock<ObjectId>,
+    submodules: OnceLock<Result<Vec<Submodule>, String>>,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "it is in the git submodule `{}`, at commit {}, and submodules are not fetched; copy the files into this repository",
-    path.display(),
-    commit.short()
-)]
-struct InSubmodule {
-    path: PathBuf,
-    commit: ObjectId,
+/// The error for a path that goes on in another repository.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("it is in the git submodule `{}`, at commit {}", path.display(), commit.short())]
+pub(super) struct InSubmodule {
+    pub path: PathBuf,
+    pub commit: ObjectId,
+    /// The path inside it.
+    pub rest: PathBuf,
+}
+
+impl InSubmodule {
+    pub fn of(error: &io::Error) -> Option<&Self> {
+        error.get_ref()?.downcast_ref()
+    }
 }
 
 enum Entry {
@@ -67,7 +74,7 @@ impl Tree {
             let (dir, name) = path.rsplit_once('/').unwrap_or(("", path));
             dirs.entry(dir.into()).or_default().insert(name.to_owned(), entry);
         }
-        Ok(Self { dirs, blobs, damaged: OnceLock::new() })
+        Ok(Self { dirs, blobs, damaged: OnceLock::new(), submodules: OnceLock::new() })
     }
 
     /// Fails if git could not give a file that was asked for, or the settings. What has been made of the tree may then
@@ -75,7 +82,36 @@ impl Tree {
     pub fn check_intact(&self) -> Result<(), GitError> {
         // Any other failure is for whoever parses the settings to report.
         let _ = self.read(Path::new(SETTINGS_FILE), FILE_BYTES);
+        self.check_reads()
+    }
+
+    pub(super) fn check_reads(&self) -> Result<(), GitError> {
         self.damaged.get().map_or(Ok(()), |id| Err(GitError::Damaged(id.clone())))
+    }
+
+    pub(super) fn git_dir(&self) -> &Path {
+        &self.blobs.git_dir
+    }
+
+    /// What `.gitmodules` says of the submodule at `path`, or else the mistake.
+    pub(super) fn submodule(&self, path: &Path) -> Result<&Submodule, String> {
+        let all = self.submodules.get_or_init(|| match self.resolve(Path::new(submodules::FILE)) {
+            Ok((_, Entry::File(id))) => self
+                .blob(id, FILE_BYTES)
+                .and_then(|_| submodules::read(self.git_dir(), id))
+                .map_err(|it| it.to_string()),
+            _ => Ok(Vec::new()),
+        });
+        let all = all.as_ref().map_err(|cause| format!("{} cannot be read: {cause}", submodules::FILE))?;
+        all.iter().find(|one| one.path == path).ok_or_else(|| format!("{} gives it no `url`", submodules::FILE))
+    }
+
+    /// Stands for what a failure to resolve a path hides. A commit decides all that is in a submodule.
+    fn failure(&self, error: &io::Error) -> String {
+        match InSubmodule::of(error) {
+            Some(inside) => format!("{inside:?} {:?}", self.submodule(&inside.path)),
+            None => error.to_string(),
+        }
     }
 
     fn blob(&self, id: &ObjectId, limit: usize) -> io::Result<Vec<u8>> {
@@ -100,6 +136,10 @@ impl Tree {
         entries.filter(|(name, entry)| is_source(name) && !matches!(entry, Entry::Dir)).map(|(name, _)| name)
     }
 
+    pub(super) fn has_dir(&self, real_path: &Path) -> bool {
+        self.dirs.contains_key(real_path)
+    }
+
     pub(super) fn has_sources(&self, dir: &Path) -> bool {
         self.sources(dir).next().is_some()
     }
@@ -107,9 +147,8 @@ impl Tree {
     /// Changes whenever the `.crn` files of a directory do, or the submodule that they are in.
     pub(super) fn fingerprint(&self, dir: &Path) -> Fingerprint {
         let mut hash = Sha256::new();
-        let submodule = |error: &io::Error| Some(error.get_ref()?.downcast_ref::<InSubmodule>()?.commit.clone());
-        if let Some(commit) = self.resolve(dir).err().as_ref().and_then(submodule) {
-            hash.update(commit.as_str());
+        if let Some(error) = self.resolve(dir).err().filter(|error| InSubmodule::of(error).is_some()) {
+            hash.update(self.failure(&error));
         }
         for name in self.sources(dir) {
             hash.update(name);
@@ -117,7 +156,7 @@ impl Tree {
             match self.resolve(&dir.join(name)) {
                 Ok((_, Entry::File(id))) => hash.update(id.as_str()),
                 Ok(_) => {}
-                Err(error) => hash.update(error.to_string()),
+                Err(error) => hash.update(self.failure(&error)),
             }
             hash.update(b"\0");
         }
@@ -138,7 +177,7 @@ impl Tree {
                     }
                 }
                 Ok((real, _)) => hash.update(real.as_os_str().as_encoded_bytes()),
-                Err(error) => hash.update(format!("{error:?}")),
+                Err(error) => hash.update(self.failure(&error)),
             }
             hash.update(b"\0");
         }
@@ -174,7 +213,8 @@ impl Tree {
                     pending.extend(steps(Path::new(&*String::from_utf8_lossy(&target)))?);
                 }
                 Entry::Submodule(commit) => {
-                    return Err(io::Error::other(InSubmodule { path: real.join(step), commit: commit.clone() }));
+                    let (path, rest) = (real.join(step), pending.iter().rev().collect());
+                    return Err(io::Error::other(InSubmodule { path, commit: commit.clone(), rest }));
                 }
                 Entry::NameNotUtf8 => return Err(io::Error::other("its name is not UTF-8; rename it")),
                 entry => {

@@ -183,7 +183,8 @@ impl Comparison<'_> {
         };
         let mut annotated = AnnotatedPlan::new(plan, notes, self.settings);
         annotated.permissions = permissions;
-        annotated.upstreams = head.upstreams.iter().map(|up| (up.binding.clone(), StackPath::new(&up.dir))).collect();
+        annotated.upstreams =
+            head.upstreams.iter().map(|up| (up.binding.clone(), self.head.upstream_path(up))).collect();
         let declared: BTreeMap<_, _> =
             base.iter().flat_map(|base| &base.resources).map(|r| (&r.address, &r.span)).collect();
         for (change, note) in annotated.exact.changes.iter().zip(&mut annotated.notes) {

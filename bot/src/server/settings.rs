@@ -72,6 +72,9 @@ pub struct Options {
     /// The variables that `env()` may read in every repository, comma-separated
     #[arg(long, env = "CARINA_ALLOWED_ENV", value_name = "NAMES", value_delimiter = ',')]
     allowed_env: Option<Vec<VariableName>>,
+    /// The repositories that modules and submodules may come from, as comma-separated patterns
+    #[arg(long, env = "CARINA_MODULE_REPOSITORIES", value_name = "PATTERNS", value_delimiter = ',')]
+    module_repositories: Option<Vec<RepoPattern>>,
     /// How often to look for missed pull requests and merges, or `off` [default: 10m]
     #[arg(long, env = "CARINA_CATCH_UP_INTERVAL", value_name = "TIME")]
     catch_up_interval: Option<Interval>,
@@ -174,6 +177,7 @@ impl Options {
                 rules: file.access,
                 records: self.records.or(file.records),
                 allowed_env: self.allowed_env.or(file.allowed_env).unwrap_or_default(),
+                module_repositories: self.module_repositories.or(file.module_repositories).unwrap_or_default(),
                 ambient_plan_role: None,
                 ambient_apply_role: ApplyRole::Caller,
             },

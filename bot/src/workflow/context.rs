@@ -16,9 +16,13 @@ use crate::access::Forbidden;
 use crate::engine::{Engine, PlanMode};
 use crate::event::EventKind;
 use crate::forge::{Forge, RepoName};
+use crate::origins::AllowedOrigins;
 use crate::records::{Filing, RecordLocation, RecordStore};
 use crate::render::Retry;
-use crate::repo::{AffectedStack, Merged, ObjectId, Repository, Settings, SettingsError, StackIndex, Tree, plan_only};
+use crate::repo::{
+    AffectedStack, Merged, ObjectId, OtherRepositories, Repository, Settings, SettingsError, StackIndex, Tree,
+    plan_only,
+};
 
 pub(super) struct JobContext<'a> {
     pub engine: &'a Engine,
@@ -33,6 +37,8 @@ pub(super) struct JobContext<'a> {
     pub retry: Retry,
     pub id: Uuid,
     pub patience: &'a Patience,
+    /// What a full plan may read of other repositories, and what a preview may.
+    others: [Arc<OtherRepositories>; 2],
     handled: Mutex<Handled>,
     filings: tokio::sync::Mutex<BTreeMap<RecordLocation, Filing>>,
 }
@@ -62,6 +68,10 @@ impl<'a> JobContext<'a> {
             retry: Retry::ByHand,
             id: Uuid::new_v4(),
             patience: &workflow.patience,
+            others: [PlanMode::Full, PlanMode::Offline].map(|mode| {
+                let origins = AllowedOrigins::new(&workflow.engine, forge, mode);
+                OtherRepositories::new(workflow.other_repositories.clone(), origins)
+            }),
             handled: Mutex::default(),
             filings: tokio::sync::Mutex::default(),
         }
@@ -127,8 +137,11 @@ impl<'a> JobContext<'a> {
             return Ok(known.clone());
         }
         let tree = if *id == main.tip { main.tree.clone() } else { self.git.tree(id).await? };
-        let index = Arc::new(self.engine.index(tree, &main.settings, mode).await);
+        let [full, preview] = &self.others;
+        let others = if mode == PlanMode::Full { full } else { preview };
+        let index = Arc::new(self.engine.index(tree, others, &main.settings, mode).await);
         index.tree.check_intact()?;
+        others.check_intact()?;
         main.indexes.lock().insert(key, index.clone());
         Ok(index)
     }

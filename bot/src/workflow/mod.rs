@@ -35,13 +35,14 @@ use crate::engine::{Engine, SummaryCaches};
 use crate::event::{Event, EventKind};
 use crate::forge::{Conclusion, Forge, ForgeError, Issues, PullNumber, RepoName};
 use crate::render::{ResultKind, Retry};
-use crate::repo::{Repository, StackPath};
+use crate::repo::{Repository, RepositoryCaches, StackPath};
 use crate::review::Review;
 
 /// Serves one repository. It holds only caches, and any number of jobs may use it at once.
 pub struct Workflow {
     engine: Engine,
     git: Repository,
+    other_repositories: Arc<RepositoryCaches>,
     runtime: Runtime,
     has_credentials: bool,
     patience: Patience,
@@ -125,7 +126,15 @@ impl Workflow {
     ) -> anyhow::Result<Self> {
         let engine = Engine { access_control, repo, catalog, summaries: SummaryCaches::default() };
         let patience = Patience::new(DEFAULT_PATIENCE);
-        Ok(Self { engine, git: Repository::bare(git_dir).await?, runtime, has_credentials: true, patience })
+        let other_repositories = RepositoryCaches::new(git_dir.join("other-repositories"));
+        Ok(Self {
+            engine,
+            git: Repository::bare(git_dir).await?,
+            other_repositories,
+            runtime,
+            has_credentials: true,
+            patience,
+        })
     }
 
     /// Sets for how long jobs fail with [`NotKnownYet`] over a commit that the branch's log lacks and no pull request

@@ -13,7 +13,8 @@ use crate::expr::data;
 use crate::limits::Budget;
 use crate::sources::Sources;
 use crate::{
-    Address, AttrPath, Diagnostic, Diagnostics, Expr, Facts, Fields, Loader, ResourceName, Severity, Span, Step, Value,
+    Address, AttrPath, CommitId, Diagnostic, Diagnostics, Expr, Facts, Fields, Loader, RemoteSource, ResourceName,
+    Severity, Span, Step, Value,
 };
 
 pub struct Config {
@@ -91,10 +92,16 @@ pub struct StackSummary {
     pub may_be_stack: bool,
     /// `None` if it could not be evaluated.
     pub backend: Option<BackendConfig>,
-    /// The directories of the modules that it uses, at any depth.
+    /// The directories of the modules that it uses, at any depth, in its own repository.
     pub modules: Vec<PathBuf>,
+    /// Those of other repositories, each with its commit if the lock file has one.
+    pub remote_modules: BTreeMap<RemoteSource, Option<CommitId>>,
+    /// A file or a `source` could not be read, so it may use other modules too.
+    pub may_use_more: bool,
     /// The directories of the stacks whose exports it reads.
     pub upstreams: Vec<PathBuf>,
+    /// The states whose exports it reads by bucket and key.
+    pub upstream_states: Vec<BackendConfig>,
     /// What it reads as data, or tries to, with links and `..` as written. A folder stands for all that is in it.
     pub files: Vec<PathBuf>,
 }
@@ -278,6 +285,8 @@ pub struct Removed {
 pub struct Upstream {
     pub binding: String,
     pub dir: PathBuf,
+    /// It is named by bucket and key, so `dir` is the directory of the configuration that reads it.
+    pub is_named_by_state: bool,
     pub backend: BackendConfig,
     /// The exports that the upstream's source declares.
     pub declared: Vec<String>,

@@ -17,9 +17,11 @@ mod graph;
 mod hashing;
 pub mod limits;
 mod masking;
+mod module_lock;
 mod naming;
 mod ops;
 mod partial_json;
+mod remote;
 mod report;
 mod sensitive;
 mod source;
@@ -48,7 +50,9 @@ use eval::{Evaluator, Purpose, Shared};
 pub use expr::{Expr, Facts};
 pub use files::*;
 pub use limits::FILE_BYTES;
+pub use module_lock::{LATER_LOCK, LOCK_FILE, ModuleLock};
 pub use partial_json::PartialJson;
+pub use remote::*;
 pub use sensitive::is_sensitive;
 pub use source::*;
 use sources::Sources;
@@ -72,12 +76,22 @@ pub fn load(loader: &Loader, dir: &Path) -> Result<Config, Diagnostics> {
 /// Finds out what `dir` is and what it reads, without checking resources. It never fails, so that a
 /// broken stack is still known to be affected by a change.
 pub fn summarise(loader: &Loader, dir: &Path) -> StackSummary {
+    summarise_from(Sources::new(loader), dir)
+}
+
+/// The same with `lock` in place of the lock file, for whoever is writing that.
+pub fn summarise_with_lock(loader: &Loader, dir: &Path, lock: &ModuleLock) -> StackSummary {
+    let mut sources = Sources::new(loader);
+    sources.given_lock = Some(Arc::new(lock.clone()));
+    summarise_from(sources, dir)
+}
+
+fn summarise_from(mut sources: Sources, dir: &Path) -> StackSummary {
     let outlined = on_large_stack(|| {
-        let mut sources = Sources::new(loader);
         let root = sources.root(dir)?;
         Ok(eval::summarise(sources, &root))
     });
-    outlined.unwrap_or_else(|_| StackSummary { may_be_stack: true, ..StackSummary::default() })
+    outlined.unwrap_or_else(|_| StackSummary { may_be_stack: true, may_use_more: true, ..StackSummary::default() })
 }
 
 pub struct Validated {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::data_files::{DataFile, DataFiles, Unread};
 use crate::directory::Directory;
-use crate::{Answer, Diagnostic, Loader, limits};
+use crate::{Answer, Diagnostic, Loader, ModuleLock, limits};
 
 #[derive(Clone)]
 pub(crate) struct Sources {
@@ -16,6 +16,9 @@ pub(crate) struct Sources {
     directories: HashMap<(PathBuf, Option<String>), Arc<Directory>>,
     bytes: usize,
     pub data: DataFiles,
+    pub given_lock: Option<Arc<ModuleLock>>,
+    /// By the directory of the stack that asks.
+    locks: HashMap<PathBuf, Result<Option<Arc<ModuleLock>>, Diagnostic>>,
     variables: HashMap<String, Answer>,
     plaintexts: HashMap<(Vec<u8>, Option<String>), Answer>,
 }
@@ -27,6 +30,8 @@ impl Sources {
             directories: HashMap::new(),
             bytes: 0,
             data: DataFiles::default(),
+            given_lock: None,
+            locks: HashMap::new(),
             variables: HashMap::new(),
             plaintexts: HashMap::new(),
         }
@@ -53,6 +58,17 @@ impl Sources {
     pub fn data_file(&mut self, from: &Path, path: &str, limit: usize) -> Result<DataFile, Unread> {
         let limit = limit.min(self.room());
         self.data.read(&*self.loader.files, from, path, limit)
+    }
+
+    /// `None` if there is no lock file.
+    pub fn lock(&mut self, stack: &Path) -> Result<Option<Arc<ModuleLock>>, Diagnostic> {
+        if self.given_lock.is_some() {
+            return Ok(self.given_lock.clone());
+        }
+        let files = &*self.loader.files;
+        let read =
+            || ModuleLock::find(files, stack)?.map(|path| ModuleLock::read(files, path).map(Arc::new)).transpose();
+        self.locks.entry(stack.to_owned()).or_insert_with(read).clone()
     }
 
     fn room(&self) -> usize {

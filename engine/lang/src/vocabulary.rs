@@ -15,6 +15,7 @@ pub const PROVIDER_SETTINGS: &[&str] = &[
     "revision",
 ];
 pub const ASSUME_ROLE_SETTINGS: &[&str] = &["role_arn", "session_name", "external_id", "duration"];
+pub const UPSTREAM_SETTINGS: &[&str] = &["source", "bucket", "key", "region"];
 pub const WAIT_SETTINGS: &[&str] = &["until", "timeout", "depends_on"];
 pub const DIRECTIVES_BLOCK: &str = "directives";
 pub const DIRECTIVES: &[&str] = &[

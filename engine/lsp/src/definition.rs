@@ -14,7 +14,7 @@ pub fn find(workspace: &Workspace, document: &Rc<Document>, position: Position) 
     let word = document.word_at(position)?;
     let scope = Scope::new(workspace, document.dir());
     if word.kind() == SyntaxKind::TextContent {
-        return directory(&scope, &word);
+        return data_file(&scope, document, &word).or_else(|| directory(&scope, &word));
     }
     // An attribute is defined by AWS, so its resource is the nearest thing to go to.
     let mut before = word.parent()?.first_token().into_iter().filter(|first| first.kind() == SyntaxKind::Ident);
@@ -42,6 +42,14 @@ pub fn of_word(scope: &Scope, document: &Rc<Document>, word: &SyntaxToken) -> Op
         }
         _ => None,
     }
+}
+
+/// From the path in a call of `file` or `template_file` to that file.
+fn data_file(scope: &Scope, document: &Document, word: &SyntaxToken) -> Option<Location> {
+    let path = ast::Text::cast(word.parent()?)?;
+    let function = ast::Call::cast(path.syntax().parent()?)?.function()?.syntax().to_string();
+    let path = path.constant().filter(|_| matches!(function.as_str(), "file" | "template_file"))?;
+    Some(Location::new(scope.workspace.uri(&scope.workspace.find(document.dir(), &path)?)?, Range::default()))
 }
 
 /// From a module's or an upstream's `source` to its first file.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use carina_lang::{Diagnostics, Severity};
+use carina_lang::{Diagnostics, Revision, Severity, directory_of, is_source, normalised};
 use lsp_types::{
     CodeAction, CodeActionKind, CodeActionOrCommand, Diagnostic, DiagnosticSeverity, NumberOrString,
     PublishDiagnosticsParams, Range, TextEdit, Uri, WorkspaceEdit,
@@ -44,8 +44,10 @@ impl Findings {
         if changed.is_empty() {
             return Vec::new();
         }
+        // An editor may send a template too, and its directory is no configuration.
+        let is_crn = |file: &&Path| file.file_name().is_some_and(|name| is_source(&name.to_string_lossy()));
         let open: BTreeMap<&Path, &Path> =
-            workspace.open_files().filter_map(|file| Some((file.parent()?, file))).collect();
+            workspace.open_files().filter(is_crn).filter_map(|file| Some((file.parent()?, file))).collect();
         let changed_dirs: BTreeSet<&Path> = changed.iter().filter_map(|file| file.parent()).collect();
         self.by_dir.retain(|dir, checked| {
             let is_kept = open.contains_key(dir.as_path()) && !changed_dirs.contains(dir.as_path());
@@ -107,19 +109,23 @@ impl Checked {
     fn reads(&mut self, workspace: &Workspace, dir: &Path) -> &[PathBuf] {
         self.reads.get_or_insert_with(|| {
             let summary = carina_lang::summarise(&workspace.loader(), dir);
-            [summary.modules, summary.upstreams].concat()
+            let with_files = summary.files.iter().map(|file| normalised(directory_of(file)));
+            summary.modules.into_iter().chain(summary.upstreams).chain(with_files).collect()
         })
     }
 }
 
-/// What has no place of its own is shown at the top of `open_file`.
+/// What has no place of its own, or one in another repository, is shown at the top of `open_file`.
 fn check(workspace: &Workspace, dir: &Path, open_file: &Path) -> Checked {
     let validated = carina_lang::validate(&workspace.loader(), dir);
     let mut found = validated.map_or_else(|Diagnostics(all)| all, |valid| valid.warnings);
     found.sort_by_key(|diagnostic| diagnostic.severity != Severity::Error);
     let mut by_file: BTreeMap<PathBuf, Vec<Finding>> = BTreeMap::new();
     let mut lines: HashMap<PathBuf, Lines> = HashMap::new();
-    for found in found {
+    for mut found in found {
+        if let Some(span) = found.span.take_if(|span| Revision::holding(&span.file.path).is_some()) {
+            found.message = format!("{}: {}", span.location(), found.message);
+        }
         let file = found.span.as_ref().map_or(open_file, |span| &span.file.path).to_owned();
         let findings = by_file.entry(file.clone()).or_default();
         if findings.len() >= MAX_IN_A_FILE {

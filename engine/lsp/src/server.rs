@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use carina_lang::Files;
 use carina_schema::Catalog;
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
 use lsp_types::notification::{self, Notification as _};
@@ -31,11 +32,11 @@ pub enum Error {
     Abandoned,
 }
 
-/// Serves one editor on standard input and output, until it says goodbye.
-pub fn serve(catalog: Arc<Catalog>) -> Result<(), Error> {
+/// Serves one editor on standard input and output, until it says goodbye. `files` are those that are saved.
+pub fn serve(catalog: Arc<Catalog>, files: Arc<dyn Files>) -> Result<(), Error> {
     let (connection, threads) = Connection::stdio();
     connection.initialize(serde_json::json!(capabilities()))?;
-    let ended = Server { connection, workspace: Workspace::new(catalog), findings: Findings::default() }.run();
+    let ended = Server { connection, workspace: Workspace::new(catalog, files), findings: Findings::default() }.run();
     // After a breach of the protocol the reader may wait for ever.
     if !matches!(ended, Err(Error::Protocol(_))) {
         threads.join()?;

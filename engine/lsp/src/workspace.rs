@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use carina_edit::Overlay;
-use carina_lang::{Answer, DiskFiles, FILE_BYTES, Files, Host, Loader};
+use carina_lang::{Answer, FILE_BYTES, Files, Host, Loader, ModuleLock, RemoteSource, Revision};
 use carina_schema::Catalog;
 use lsp_types::Uri;
 
@@ -23,8 +23,8 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn new(catalog: Arc<Catalog>) -> Workspace {
-        let files = Overlay::new(Arc::new(AbsoluteFiles));
+    pub fn new(catalog: Arc<Catalog>, saved: Arc<dyn Files>) -> Workspace {
+        let files = Overlay::new(Arc::new(AbsoluteFiles(saved)));
         Workspace { catalog, files, uris: HashMap::new(), parsed: RefCell::default() }
     }
 
@@ -43,7 +43,11 @@ impl Workspace {
         self.files.unsaved.keys().map(PathBuf::as_path)
     }
 
+    /// A file of another repository has none, since it is in no folder that an editor could open.
     pub fn uri(&self, path: &Path) -> Option<Uri> {
+        if Revision::holding(path).is_some() {
+            return None;
+        }
         self.uris.get(path).cloned().or_else(|| uri_of(path))
     }
 
@@ -71,28 +75,36 @@ impl Workspace {
     }
 
     pub fn locate(&self, from: &Path, source: &str) -> Option<PathBuf> {
-        self.files.locate(from, source).ok()
+        let Ok(RemoteSource { release, dir }) = source.parse() else { return self.files.locate(from, source).ok() };
+        let mut lock = ModuleLock::read(&self.files, ModuleLock::find(&self.files, from).ok()??).ok()?;
+        let revision = Revision { commit: lock.0.remove(&release)?, repository: release.repository };
+        self.files.locate(&revision.root(), &dir).ok()
+    }
+
+    /// What `file` reads for this path.
+    pub fn find(&self, from: &Path, path: &str) -> Option<PathBuf> {
+        self.files.find(from, path).ok()
     }
 }
 
 /// The disk, with paths that do not depend on where the editor started the server.
-struct AbsoluteFiles;
+struct AbsoluteFiles(Arc<dyn Files>);
 
 impl Files for AbsoluteFiles {
     fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
-        DiskFiles.list(dir)
+        self.0.list(dir)
     }
 
     fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-        DiskFiles.read(path, limit)
+        self.0.read(path, limit)
     }
 
     fn locate(&self, from: &Path, source: &str) -> io::Result<PathBuf> {
-        DiskFiles.locate(from, source)?.canonicalize()
+        std::path::absolute(self.0.locate(from, source)?)
     }
 
     fn find(&self, from: &Path, path: &str) -> io::Result<PathBuf> {
-        DiskFiles.find(from, path)?.canonicalize()
+        std::path::absolute(self.0.find(from, path)?)
     }
 }
 

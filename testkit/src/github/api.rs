@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::auth::{self, INSTALLATION_ID, TokenKind};
 use super::server::{API_PATH, Incoming};
 use super::state::{CheckRun, Comment, Merge, State, now};
-use super::{Shared, events, installation, issues, json, limits};
+use super::{Shared, Visibility, events, installation, issues, json, limits};
 
 pub(super) fn error(status: u16, message: &str) -> Response {
     reply(status, json!({ "message": message }))
@@ -86,10 +86,10 @@ impl Call<'_> {
             }
             ["repos", owner, name, rest @ ..] => {
                 let repo = format!("{owner}/{name}");
-                if self.state.repos.contains_key(&repo) {
-                    self.in_repo(&repo, rest)
-                } else {
-                    self.redirect(&repo, rest)
+                match self.state.visibility(&repo) {
+                    Some(Visibility::Hidden) => None,
+                    Some(_) => self.in_repo(&repo, rest),
+                    None => self.redirect(&repo, rest),
                 }
             }
             ["repositories", id, rest @ ..] => {

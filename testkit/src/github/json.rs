@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::Visibility;
 use super::auth::{APP_ID, APP_LOGIN};
 use super::state::{CheckRun, Comment, Move, Push, Review, State, now};
 
@@ -13,7 +14,8 @@ pub(super) fn repository(state: &State, full_name: &str) -> Value {
     // Forks and their parents are not kept, and share an ID that no other repository has.
     let id = state.repos.get(full_name).map_or(1, |repo| repo.id);
     let (owner, name) = full_name.split_once('/').expect("OWNER/REPO");
-    json!({ "id": id, "name": name, "full_name": full_name, "owner": user(owner), "default_branch": "main" })
+    json!({ "id": id, "name": name, "full_name": full_name, "owner": user(owner), "default_branch": "main",
+        "private": state.visibility(full_name) != Some(Visibility::Public) })
 }
 
 pub(super) fn pull(state: &State, repo: &str, number: u64) -> Value {

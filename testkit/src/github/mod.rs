@@ -18,6 +18,7 @@ mod people;
 mod server;
 mod state;
 mod transcript;
+mod visibility;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
@@ -35,6 +36,7 @@ pub use lag::Lag;
 pub use landing::MERGE_QUEUE_LOGIN;
 pub use people::{MergeStyle, Pull, Repo};
 pub use state::{CheckRun, Comment, Request};
+pub use visibility::Visibility;
 
 use faults::Fault;
 use state::State;

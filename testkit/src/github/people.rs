@@ -9,7 +9,7 @@ use serde_json::json;
 use super::events::{emit, emit_comment, emit_pull};
 use super::git::{Bare, Edits, run_in};
 use super::state::{CheckRun, Comment, Merge, Move, PullState, Push, RepoState, Review, State, now};
-use super::{Issue, Shared, issues, json};
+use super::{Issue, Shared, Visibility, issues, json};
 
 /// A repository. `admin`, `maintainer`, `writer`, `reviewer` and `second-reviewer` may write to it,
 /// `triager` has the triage role, and everyone else may read.
@@ -50,6 +50,7 @@ impl Repo {
         let repo = RepoState {
             id,
             full_name: name.to_owned(),
+            visibility: Visibility::Private,
             git: git.clone(),
             moves: Vec::new(),
             synced: BTreeMap::new(),

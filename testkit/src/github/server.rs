@@ -12,7 +12,7 @@ use tokio::runtime::Runtime;
 
 use super::faults::{Effect, next_effect};
 use super::state::{Request, now};
-use super::{Shared, api, auth, git, transcript};
+use super::{Shared, Visibility, api, auth, git, transcript};
 
 pub(super) const API_PATH: &str = "/api/v3";
 
@@ -97,8 +97,14 @@ fn route(shared: &Shared, request: &Incoming) -> Response {
     if let Some(path) = request.uri.path().strip_prefix(API_PATH) {
         return transcript::exchange(request, path, api::answer(shared, request, path));
     }
-    if auth::token_kind(&shared.state(), request.header("authorization")).is_none() {
+    let name = request.uri.path().trim_start_matches('/').split_once(".git/").map_or("", |(name, _)| name);
+    let (visibility, authorization) = (shared.state().visibility(name), request.header("authorization"));
+    let needs_token = visibility != Some(Visibility::Public) || !authorization.is_empty();
+    if needs_token && auth::token_kind(&shared.state(), authorization).is_none() {
         return (StatusCode::UNAUTHORIZED, [("www-authenticate", "Basic realm=\"GitHub\"")]).into_response();
+    }
+    if visibility == Some(Visibility::Hidden) {
+        return (StatusCode::NOT_FOUND, "Repository not found.").into_response();
     }
     git::serve(shared.root.path(), request)
 }

@@ -13,6 +13,7 @@ use super::git::Bare;
 use super::installation::App;
 use super::issues::Issue;
 use super::lag::Lagging;
+use super::visibility::Visibility;
 
 #[derive(Default)]
 pub(super) struct State {
@@ -45,6 +46,7 @@ impl State {
 pub(super) struct RepoState {
     pub id: u64,
     pub full_name: String,
+    pub visibility: Visibility,
     pub git: Bare,
     /// How each branch has moved, oldest first.
     pub moves: Vec<Move>,

@@ -11,7 +11,8 @@ use crate::access::RuleBasedAccess;
 use crate::engine::{Engine, PlanMode, SummaryCaches};
 use crate::forge::{Forge, ForgeError};
 use crate::github::{AppClient, EVENTS, Installed, PERMISSIONS, Powers};
-use crate::repo::{Repository, Settings, StackPath};
+use crate::origins::AllowedOrigins;
+use crate::repo::{OtherRepositories, Repository, RepositoryCaches, Settings, StackPath};
 use crate::server::Served;
 
 /// Returns the served repositories that the App can reach.
@@ -85,7 +86,9 @@ pub(super) async fn stacks(
     let settings = findings.or_fail(repo.as_str(), Settings::read(&*tree), "Correct that file on the default branch.");
     let (access_control, catalog) = (Arc::new(access.clone()), Arc::clone(catalog));
     let engine = Engine { access_control, repo: repo.clone(), catalog, summaries: SummaryCaches::default() };
-    let index = engine.index(tree, &settings.unwrap_or_default(), PlanMode::Full).await;
+    let origins = AllowedOrigins::new(&engine, &client.repository(*installation, repo), PlanMode::Full);
+    let others = OtherRepositories::new(RepositoryCaches::new(scratch.join("other repositories")), origins);
+    let index = engine.index(tree, &others, &settings.unwrap_or_default(), PlanMode::Full).await;
     findings.pass(format!("{repo} can be fetched, and has {}", super::terminal::count(index.stacks.len(), "stack")));
 
     let mut found = Vec::new();

@@ -34,6 +34,20 @@ fn a_pull_request_gets_its_plan_and_its_merge_applies_it() {
 }
 
 #[test]
+fn modules_come_only_from_the_repositories_that_the_input_names() {
+    let world = World::new();
+    let pull = world.repo.open("writer", &world.using_a_module());
+    world.job("pull_request").exits(1);
+    assert_says(&plan_comment(&pull), &["may not take modules from acme/modules", "module-repositories"]);
+    let run = |event| world.job(event).with("CARINA_MODULE_REPOSITORIES", "acme/other,\nacme/mod*").exits(0);
+    pull.push(&Edits::new().write("README.md", "Again\n"));
+    run("pull_request");
+    pull.merge("writer", MergeStyle::Squash);
+    run("push");
+    assert_eq!(world.log_groups(), ["shared"]);
+}
+
+#[test]
 fn a_merge_whose_run_was_dropped_is_applied_by_the_next() {
     let world = World::new();
     world.job("schedule").exits(0);

@@ -74,3 +74,11 @@ fn formatting_replaces_the_whole_text_unless_it_has_a_mistake() {
     assert_eq!(edits, json!([{ "range": range, "newText": "let a = 1\nlet b = '😀'\n" }]));
     assert!(desk.ask("formatting", "let a=‸").is_null());
 }
+
+#[test]
+fn a_path_leads_to_its_file() {
+    let desk = &mut Desk::new();
+    desk.project.write_file("texts/boot.sh", "echo ${name}");
+    let found = desk.ask("definition", "let a = template_file('../texts/bo‸ot.sh', { name = 'a' })");
+    assert_eq!(found["uri"], json!(uri(&desk.project.path("texts/boot.sh").canonicalize().unwrap())));
+}

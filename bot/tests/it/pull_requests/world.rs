@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use carina_bot::access::{AccessControl, AccessOptions, AmbientAccess, ApplyRole, RuleBasedAccess};
+use carina_bot::access::{AccessControl, AccessOptions, AccessRule, AmbientAccess, ApplyRole, RuleBasedAccess};
 use carina_bot::cloud::Cloud;
 use carina_bot::event::{Event, EventKind};
 use carina_bot::forge::{Login, RepoName};
@@ -75,9 +75,18 @@ impl World {
 
     /// The service, under one `[[access]]` table of its operator's.
     pub fn confined(&self, access: &str) -> Bot {
-        let rules = vec![toml::from_str(access).unwrap()];
+        self.operated(vec![toml::from_str(access).unwrap()], &[])
+    }
+
+    /// The service, whose operator lets modules come from these repositories.
+    pub fn taking_modules_from(&self, patterns: &[&str]) -> Bot {
+        self.operated(Vec::new(), patterns)
+    }
+
+    fn operated(&self, rules: Vec<AccessRule>, module_repositories: &[&str]) -> Bot {
         let options = AccessOptions {
             rules,
+            module_repositories: module_repositories.iter().map(|pattern| pattern.parse().unwrap()).collect(),
             records: None,
             allowed_env: Vec::new(),
             ambient_plan_role: None,
@@ -189,6 +198,7 @@ impl World {
     pub fn run(&self, dir: &Path, words: &str) -> std::process::Output {
         let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_carina-bot"));
         command.args(words.split(' ')).current_dir(dir).env("CARINA_SANDBOX", self.sandbox_dir());
+        command.env("CARINA_GITHUB_URL", self.github.url()).env("AWS_EC2_METADATA_DISABLED", "true");
         command.env("XDG_CACHE_HOME", self.folder.path()).output().unwrap()
     }
 }

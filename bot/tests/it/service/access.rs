@@ -159,6 +159,17 @@ fn env_reads_only_the_repositorys_own_names() {
 }
 
 #[test]
+fn modules_are_fetched_with_the_installations_token() {
+    let world = World::new();
+    let node = world.serve_with(&[("CARINA_MODULE_REPOSITORIES", "acme/modules")]);
+    let pull = world.repo.open("writer", &world.using_a_module());
+    node.deliver(&world);
+    pull.merge("writer", MergeStyle::Commit);
+    node.deliver(&world);
+    assert_eq!(world.log_groups(), ["shared"]);
+}
+
+#[test]
 fn with_no_map_the_service_warns() {
     assert_says(&World::new().serve().log(), &["the settings have no [[access]]"]);
 }

@@ -31,6 +31,16 @@ pub struct World {
 }
 
 impl World {
+    /// Edits that make `app` call a module of `acme/modules`, which declares the log group `shared`.
+    pub fn using_a_module(&self) -> Edits {
+        let module = "arguments { name: String }\nlet group = awscc.logs.LogGroup { log_group_name = name }\n";
+        let commit = self.github.create_repo("acme/modules", &Edits::new().write("main.crn", module)).tip("main");
+        let lock =
+            format!("version = 1\nmodule = [{{ repository = 'acme/modules', ref = 'main', commit = '{commit}' }}]");
+        let call = "let m = use { source = 'github.com/acme/modules?ref=main' }\nlet it = m { name = 'shared' }\n";
+        Edits::new().write("app/main.crn", call).write("carina-modules.lock", &lock)
+    }
+
     pub fn new() -> World {
         let (github, ministack) = (FakeGitHub::start(), MiniStack::from_environment());
         let bucket = ministack.new_bucket();

@@ -6,6 +6,7 @@ mod failures;
 mod folders;
 mod identity;
 mod locking;
+mod modules;
 mod project;
 mod replacement;
 mod saved_plans;

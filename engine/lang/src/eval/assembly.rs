@@ -32,6 +32,7 @@ impl Evaluator<'_> {
         }
         self.declare_all();
         let backend = self.backend();
+        self.check_own_state_is_no_upstream(backend.as_ref());
         let providers = self.finish_providers();
         let mut finished = Vec::new();
         for id in (0..self.resources.len()).map(ResourceId) {

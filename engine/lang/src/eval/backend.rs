@@ -43,7 +43,7 @@ impl Evaluator<'_> {
         self.s3(&settings, body).map(BackendConfig::S3)
     }
 
-    fn s3(&mut self, settings: &Settings, body: &Body) -> Option<S3Config> {
+    pub(super) fn s3(&mut self, settings: &Settings, body: &Body) -> Option<S3Config> {
         let [bucket, key] = ["bucket", "key"]
             .map(|name| self.required(settings, name).and_then(|value| self.place(&format!("`{name}`"), value)));
         let [encrypt, auto_create] = ["encrypt", "auto_create"]

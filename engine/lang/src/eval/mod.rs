@@ -14,6 +14,7 @@ mod declarations;
 mod directives;
 mod files;
 mod instances;
+mod locate;
 mod loops;
 mod modules;
 mod providers;
@@ -28,7 +29,7 @@ mod values;
 mod waits;
 mod write_only;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -81,8 +82,8 @@ pub(crate) struct Shared {
     stacks: Vec<PathBuf>,
     upstreams: HashMap<PathBuf, Result<upstreams::Offer, Vec<Diagnostic>>>,
     templates: HashMap<PathBuf, Rc<Template>>,
-    /// The directories of the modules that the first of `stacks` uses, whether or not they are there.
-    modules: BTreeSet<PathBuf>,
+    /// Those of the first of `stacks`.
+    modules: locate::UsedModules,
 }
 
 impl Shared {
@@ -96,7 +97,7 @@ impl Shared {
             stacks: Vec::new(),
             upstreams: HashMap::new(),
             templates: HashMap::new(),
-            modules: BTreeSet::new(),
+            modules: locate::UsedModules::default(),
         }
     }
 

@@ -1,16 +1,13 @@
 //! `use`, module calls, their arguments and their attributes.
 
 use std::collections::HashMap;
-use std::io;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::annotations::Depth;
 use super::scope::{Call, Instance, Scope, Site};
 use super::values::not_known;
-use super::{Evaluator, Handle, InstanceId};
+use super::{Evaluator, Handle, InstanceId, locate};
 use crate::directory::{Directory, shown};
-use crate::files::normalised;
 use crate::hashing::HashedName;
 use crate::ops::mismatch;
 use crate::term::{Kind, Source, Term};
@@ -20,56 +17,9 @@ use crate::{Diagnostic, ModuleInstance, Naming, Reason, Span, codes, graph, hash
 
 type Given = HashMap<Arc<str>, Arc<Expression>>;
 
-/// A `source` as written, and where it is.
-pub(super) struct Located {
-    pub text: Arc<str>,
-    pub span: Span,
-    pub dir: io::Result<PathBuf>,
-    /// For the older kind of module, which is one file.
-    pub file: Option<String>,
-}
-
-impl Located {
-    /// A directory that is gone is still read from, so deleting it affects the stack.
-    pub fn place(&self, from: &Directory) -> PathBuf {
-        self.dir.as_ref().map_or_else(|_| normalised(&from.path.join(&*self.text)), PathBuf::clone)
-    }
-
-    pub fn directory(&self) -> Result<&Path, Diagnostic> {
-        self.dir.as_deref().map_err(|error| {
-            let cause = match error.kind() {
-                io::ErrorKind::NotFound => "there is no such directory".to_owned(),
-                io::ErrorKind::NotADirectory => "it is a file".to_owned(),
-                _ => error.to_string(),
-            };
-            let error = Diagnostic::error(codes::FILE, format!("cannot read `{}`: {cause}", self.text)).at(&self.span);
-            error.help("`source` names a local directory, relative to this file; nothing is fetched")
-        })
-    }
-}
-
 impl Evaluator<'_> {
-    /// The one setting of a `use` or an `upstream_state`. `None` if a mistake has been reported.
-    pub(super) fn source(&mut self, what: &str, body: &Body, scope: &Scope) -> Option<Located> {
-        let settings = self.settings(what, body, &["source"], scope);
-        let source = self.required(&settings, "source")?;
-        let text = self.known_text("`source`", source)?;
-        let (dir, file) = match text.rsplit_once('/').unwrap_or((".", &text)) {
-            (dir, file) if file.ends_with(".crn") => (dir, Some(file.to_owned())),
-            _ => (&*text, None),
-        };
-        // Looking at the disk costs as much as this many steps.
-        let spent = self.spend(100 + text.len(), &source.span);
-        self.check(spent)?;
-        let dir = self.shared.sources.loader.files.locate(&self.directory(scope.instance).path, dir);
-        Some(Located { text, span: source.span.clone(), dir, file })
-    }
-
     pub(super) fn use_module(&mut self, body: &Body, span: &Span, scope: &Scope) -> Result<Option<Handle>, Diagnostic> {
-        let Some(source) = self.source("`use`", body, scope) else { return Ok(None) };
-        if !self.is_upstream() {
-            self.shared.modules.insert(source.place(&self.directory(scope.instance)));
-        }
+        let Some(source) = locate::module(self, body, scope) else { return Ok(None) };
         let read = self.shared.sources.directory(source.directory()?, source.file.as_deref());
         let module = read.map_err(|error| if error.span.is_some() { error } else { error.at(&source.span) })?;
         self.check_ancestry(&module, scope.instance, span)?;

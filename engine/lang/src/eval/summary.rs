@@ -6,13 +6,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
+use super::locate::{self, OtherStack};
 use super::scope::{Instance, Site};
 use super::{Evaluator, InstanceId, Purpose, ROOT, Shared};
 use crate::directory::Directory;
 use crate::ops::Builtin;
 use crate::sources::Sources;
 use crate::tree::Form;
-use crate::{StackSummary, codes};
+use crate::{Revision, StackSummary, codes};
 
 pub(crate) fn summarise(sources: Sources, root: &Arc<Directory>) -> StackSummary {
     let mut shared = Shared::new(sources);
@@ -22,8 +23,9 @@ pub(crate) fn summarise(sources: Sources, root: &Arc<Directory>) -> StackSummary
         // Its mistakes are for loading to report. What it has tried to read until then counts all the same.
         let _ = Evaluator::new(&mut shared, root, Purpose::Trace).run(BTreeMap::new());
     }
-    summary.modules = shared.modules.into_iter().collect();
-    summary.files = shared.sources.data.used.into_iter().collect();
+    summary.modules = shared.modules.local.into_iter().collect();
+    summary.remote_modules = shared.modules.remote;
+    summary.files = shared.sources.data.used.into_iter().filter(|file| Revision::holding(file).is_none()).collect();
     summary
 }
 
@@ -35,24 +37,29 @@ fn outline(evaluator: &mut Evaluator) -> (StackSummary, bool) {
     let is_sure = !is_damaged || root.backend.as_ref().is_some_and(|(kind, _)| !root.is_broken_at(&kind.span));
     let backend = evaluator.backend().filter(|_| is_sure);
 
-    let (mut upstreams, mut may_read_more) = (BTreeSet::new(), false);
+    let (mut upstreams, mut upstream_states) = (BTreeSet::new(), Vec::new());
+    let (mut may_read_more, mut may_use_more) = (false, is_damaged);
     let mut visited = HashSet::from([Arc::as_ptr(&root)]);
     let mut pending = vec![ROOT];
     while let Some(instance) = pending.pop() {
         let directory = evaluator.directory(instance);
         may_read_more |= [Builtin::File, Builtin::TemplateFile].iter().any(|it| directory.mentions.contains(it.name()));
         for value in directory.definitions.iter().filter_map(|definition| definition.value()) {
-            let (Form::Use(body) | Form::Upstream(body)) = &value.form else { continue };
+            let scope = evaluator.scope(instance);
             evaluator.report.take();
-            let Some(source) = evaluator.source("this block", body, &evaluator.scope(instance)) else {
+            if let Form::Upstream(body) = &value.form {
+                match locate::other_stack(evaluator, body, &scope) {
+                    Some(OtherStack::Source(source)) => _ = upstreams.insert(source.place),
+                    Some(OtherStack::State(state)) => upstream_states.push(state),
+                    None => {}
+                }
+            }
+            let Form::Use(body) = &value.form else { continue };
+            let Some(source) = locate::module(evaluator, body, &scope) else {
                 may_read_more |= instance != ROOT;
+                may_use_more |= instance == ROOT && !root.is_module();
                 continue;
             };
-            if matches!(value.form, Form::Upstream(_)) {
-                upstreams.insert(source.place(&directory));
-                continue;
-            }
-            evaluator.shared.modules.insert(source.place(&directory));
             let module =
                 source.directory().and_then(|dir| evaluator.shared.sources.directory(dir, source.file.as_deref()));
             if let Some(module) = module.ok().filter(|module| visited.insert(Arc::as_ptr(module))) {
@@ -66,6 +73,8 @@ fn outline(evaluator: &mut Evaluator) -> (StackSummary, bool) {
         may_be_stack: is_damaged && !root.is_stack && !root.is_module() && may_hide_a_stack(&root),
         backend,
         upstreams: upstreams.into_iter().collect(),
+        upstream_states,
+        may_use_more,
         ..StackSummary::default()
     };
     (summary, may_read_more)

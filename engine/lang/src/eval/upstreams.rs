@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::locate::{self, OtherStack};
 use super::scope::Scope;
 use super::{Evaluator, Purpose, ROOT};
 use crate::conform::place_of;
@@ -30,7 +31,11 @@ impl Evaluator<'_> {
         span: &Span,
         scope: &Scope,
     ) -> Result<Term, Diagnostic> {
-        let Some(source) = self.source("`upstream_state`", body, scope) else { return Ok(Term::invalid(span)) };
+        let source = match locate::other_stack(self, body, scope) {
+            None => return Ok(Term::invalid(span)),
+            Some(OtherStack::Source(source)) => source,
+            Some(OtherStack::State(backend)) => return self.state_only(name, backend, Exposes::Exports, span, scope),
+        };
         if source.file.is_some() {
             let error = Diagnostic::error(codes::UPSTREAM, "`source` names a file").at(&source.span);
             return Err(error.help("name the other stack's directory"));
@@ -62,7 +67,8 @@ impl Evaluator<'_> {
         self.spend(exports.keys().map(|name| 2 + name.len() / limits::ELEMENT_BYTES).sum(), span)?;
         let declared = exports.keys().map(|name| name.to_string()).collect();
         let (binding, dir) = (name.text.to_string(), dir.to_owned());
-        let upstream = Upstream { binding, dir, backend, declared, exposes: Exposes::Exports, span: span.clone() };
+        let (exposes, span) = (Exposes::Exports, span.clone());
+        let upstream = Upstream { binding, dir, is_named_by_state: false, backend, declared, exposes, span };
         self.add_upstream(upstream, Ty::Struct(exports))
     }
 
@@ -75,10 +81,38 @@ impl Evaluator<'_> {
         scope: &Scope,
     ) -> Result<Term, Diagnostic> {
         let Some(backend) = self.backend_of(kind, body) else { return Ok(Term::invalid(span)) };
-        let (binding, dir) = (name.text.to_string(), self.directory(scope.instance).path.clone());
-        let upstream =
-            Upstream { binding, dir, backend, declared: Vec::new(), exposes: Exposes::Resources, span: span.clone() };
+        self.state_only(name, backend, Exposes::Resources, span, scope)
+    }
+
+    /// With no source to look at, what is read is checked only when it comes.
+    fn state_only(
+        &mut self,
+        name: &Name,
+        backend: BackendConfig,
+        exposes: Exposes,
+        span: &Span,
+        scope: &Scope,
+    ) -> Result<Term, Diagnostic> {
+        let upstream = Upstream {
+            binding: name.text.to_string(),
+            dir: self.directory(scope.instance).path.clone(),
+            is_named_by_state: exposes == Exposes::Exports,
+            backend,
+            declared: Vec::new(),
+            exposes,
+            span: span.clone(),
+        };
         self.add_upstream(upstream, Ty::Any)
+    }
+
+    pub(super) fn check_own_state_is_no_upstream(&mut self, own: Option<&BackendConfig>) {
+        let Some(BackendConfig::S3(own)) = own else { return };
+        for upstream in self.upstreams.iter().filter(|upstream| upstream.is_named_by_state) {
+            if matches!(&upstream.backend, BackendConfig::S3(it) if (&it.bucket, &it.key) == (&own.bucket, &own.key)) {
+                let error = Diagnostic::error(codes::UPSTREAM, "this is the stack's own state").at(&upstream.span);
+                self.report.add(error.help("give the other stack's `bucket` and `key`, as in its `backend` block"));
+            }
+        }
     }
 
     fn add_upstream(&mut self, upstream: Upstream, ty: Ty) -> Result<Term, Diagnostic> {

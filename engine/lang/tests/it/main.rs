@@ -15,6 +15,7 @@ mod older;
 mod optional;
 mod properties;
 mod regions;
+mod remote;
 mod resources;
 mod stacks;
 mod state_blocks;
