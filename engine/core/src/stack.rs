@@ -132,7 +132,13 @@ impl Stack {
                     }
                 }
             };
-            config = Arc::new(config.expand(collections)?);
+            // A loop's instances may read a file that has yet to be fetched, which waits for this runtime.
+            let expanded = tokio::task::spawn_blocking(move || config.expand(collections)).await;
+            config = Arc::new(match expanded.map_err(tokio::task::JoinError::try_into_panic) {
+                Ok(expanded) => expanded?,
+                Err(Ok(panic)) => std::panic::resume_unwind(panic),
+                Err(Err(_)) => return Err(Error::Interrupted),
+            });
         }
     }
 

@@ -51,9 +51,7 @@ fn one_environment_at_a_time_moves_to_a_new_version() {
     let (world, modules, one) = world_and_modules();
     let prod = calling("github.com/acme/modules//p?ref=v1", "prod");
     let files = using("dev", "acme/modules", "v1").stack("prod", &prod).stack("plain", &parameter("a", "1"));
-    let first = world.open(&files.write(LOCK, &lock(&[("acme/modules", "v1", &one)])));
-    assert_says(&first.plan(), &[&format!("{}/acme/modules/blob/{one}/p/main.crn#L2", world.github.url())]);
-    world.merge(&first);
+    world.merge(&world.open(&files.write(LOCK, &lock(&[("acme/modules", "v1", &one)]))));
     assert_eq!(world.sorted_writes(), ["create a", "create dev", "create prod"]);
 
     let two = release(&world, &modules, &module("two"));
@@ -65,6 +63,9 @@ fn one_environment_at_a_time_moves_to_a_new_version() {
     world.merge(&stale);
     assert_eq!(world.writes(), ["update dev"]);
     assert_eq!([world.value("dev").unwrap(), world.value("prod").unwrap()], ["two dev", "one prod"]);
+
+    let renamed = world.open(&stack("dev", &calling("github.com/acme/modules//p?ref=v2", "renamed")));
+    assert_says(&renamed.plan(), &[&format!("{}/acme/modules/blob/{two}/p/main.crn#L", world.github.url())]);
 }
 
 #[test]

@@ -29,6 +29,17 @@ fn moving_a_submodule_plans_the_stacks_that_use_it() {
 }
 
 #[test]
+fn a_loop_that_comes_later_reads_from_it() {
+    let (world, _, one) = world_and_modules();
+    let each = "let names = upstream_state { source = '../names' }\nlet p = for name in names.all {
+        awscc.ssm.Parameter { name = name  type = 'String'  value = file(\"../vendor/${name}.tpl\") }\n}\n";
+    world.merge(
+        &world.open(&vendor("../modules", &one).stack("names", "exports { all = ['text'] }\n").stack("app", each)),
+    );
+    assert_eq!(world.value("text").unwrap(), "one ${name}");
+}
+
+#[test]
 fn one_that_no_stack_needs_is_not_fetched() {
     let (world, _, one) = world_and_modules();
     assert_eq!(world.open(&vendor("../modules", &one).stack("app", &parameter("a", "1"))).conclusion(), "success");
