@@ -150,7 +150,7 @@ fn what_is_used_must_be_a_module() {
     each_reports(
         "",
         &[
-            ("let m = use { source = 'github.com/a/b' }", "there is no such directory"),
+            ("let m = use { source = 'github.com/a/b' }", "it names no tag"),
             ("let m = use {}", "needs `source`"),
             ("arguments { a: Int = 1 }", "takes no arguments"),
         ],
