@@ -10,7 +10,7 @@ use carina_core::Stack;
 use carina_core::backend::StateLocation;
 use carina_core::plan::{PlanOptions, Refresh};
 use carina_core::provider::Connector;
-use carina_lang::Config;
+use carina_lang::{Config, Upstream};
 use carina_schema::Catalog;
 use futures::FutureExt;
 use futures::future::join_all;
@@ -112,7 +112,9 @@ async fn plan_all(
         };
         let plan = state.lock().await.plan(config, &options).await.map_err(Problem::from_engine)?;
         let mut annotated = AnnotatedPlan::new(plan, Vec::new(), &Settings::default());
-        annotated.upstreams = config.upstreams.iter().map(|up| (up.binding.clone(), StackPath::new(&up.dir))).collect();
+        let owner = |upstream: &Upstream| known.values().find(|one| one.location == (&upstream.backend).into());
+        let owners = config.upstreams.iter().filter_map(|up| Some((up.binding.clone(), owner(up)?.path.clone())));
+        annotated.upstreams = owners.collect();
         Ok(annotated)
     };
     let take = |Step { stack, phase }| {
