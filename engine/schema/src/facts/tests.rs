@@ -78,7 +78,12 @@ impl Check<'_> {
         if let Some(range) = &facts.address_range {
             range.others.iter().chain([&range.range, &range.within]).for_each(|name| self.attribute(name));
         }
-        facts.identifying.iter().chain(facts.public_when.keys()).chain(&facts.unique_within).for_each(|name| self.attribute(name));
+        facts
+            .identifying
+            .iter()
+            .chain(facts.public_when.keys())
+            .chain(&facts.unique_within)
+            .for_each(|name| self.attribute(name));
         for list in &facts.inline_lists {
             list.usually_separate.iter().for_each(|name| self.name(&FieldName(name.clone())));
             let sibling = self.awscc(&list.sibling);

@@ -74,9 +74,14 @@ impl Judge {
     pub fn check(&mut self, world: &World, repository: &Repository) {
         for write in world.sandbox().writes().unwrap().split_off(self.judged) {
             let identifier = write.identifier.clone().unwrap_or_default();
-            let name = name_of(
-                self.objects.get(&identifier).filter(|_| write.action != Action::Create).unwrap_or(&write.document),
-            );
+            self.judged += 1;
+            // A delete whose answer was lost in a crash is sent again, and finds nothing.
+            if write.action == Action::Delete && !write.has_succeeded && !self.has(&identifier) {
+                continue;
+            }
+            let created =
+                if write.action == Action::Create { Some(&write.document) } else { self.objects.get(&identifier) };
+            let name = name_of(created.unwrap_or_else(|| panic!("this is to an object that is gone: {write:?}")));
             self.spend(&write, &name);
             match write.action {
                 Action::Create => self.check_create(&write, &name),
@@ -88,7 +93,6 @@ impl Judge {
                 (true, Action::Delete) => drop(self.objects.remove(&identifier)),
                 _ => {}
             }
-            self.judged += 1;
         }
         self.holders.clear();
         for stack in &repository.stacks {

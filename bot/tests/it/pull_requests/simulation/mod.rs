@@ -21,7 +21,7 @@ use super::world::*;
 
 const STEPS: usize = 14;
 /// A round of confirmations may do nothing but bring the next plan to light.
-const MOST_IDLE_ROUNDS: usize = 3;
+const MOST_IDLE_ROUNDS: usize = 4;
 
 struct Simulation {
     world: World,
@@ -135,11 +135,13 @@ impl Simulation {
     fn confirm_all(&mut self) {
         let mut idle_rounds = 0;
         while idle_rounds < MOST_IDLE_ROUNDS {
+            // Where nobody knows who pushed, whoever confirms first cannot also approve.
+            let by = ["admin", "reviewer"][idle_rounds % 2];
             let (mut waiting, before) = (Vec::from_iter(self.waiting()), self.progress());
             self.random.shuffle(&mut waiting);
             for one in waiting {
                 if self.waiting().contains(&one) {
-                    self.people.confirm(&self.world, &one, &mut self.judge);
+                    self.people.confirm(&self.world, &one, by, &mut self.judge);
                     self.settle();
                 }
             }

@@ -61,7 +61,9 @@ impl People {
                 proposal.stacks.extend(proposal.change.version.keys());
                 proposal.pull.push(&proposal.change.added_to(Edits::new(), &repository.stacks));
             }
-            (13..=17, _, Some(at)) => self.confirm(world, &format!("merge-{}", self.proposals[at].pull.number), judge),
+            (13..=17, _, Some(at)) => {
+                self.confirm(world, &format!("merge-{}", self.proposals[at].pull.number), "admin", judge)
+            }
             (18, ..) => {
                 let stack = random.choice(repository.stacks.clone())?;
                 println!("{stack} drifts");
@@ -144,16 +146,16 @@ impl People {
     }
 
     /// `what` is `merge-NUMBER` or `push-COMMIT`. They have read its results.
-    pub fn confirm(&self, world: &World, what: &str, judge: &mut Judge) {
-        println!("{what} is confirmed");
+    pub fn confirm(&self, world: &World, what: &str, by: &str, judge: &mut Judge) {
+        println!("{what} is confirmed by {by}");
         if let Some(commit) = what.strip_prefix("push-") {
             judge.consent(check_page(world, commit));
             if let Some(check) = world.repo.check(commit, APPLY_CHECK).filter(|check| !check.actions.is_empty()) {
-                world.repo.click(&check, "admin");
+                world.repo.click(&check, by);
             }
         } else if let Some(proposal) = self.proposals.iter().find(|one| what == format!("merge-{}", one.pull.number)) {
             judge.consent(proposal.pages().into_iter().filter(|page| page.text.contains("### Carina apply")));
-            proposal.pull.comment("admin", "/carina apply --allow-destroy");
+            proposal.pull.comment(by, "/carina apply --allow-destroy");
         }
     }
 
