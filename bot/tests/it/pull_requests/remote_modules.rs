@@ -175,6 +175,17 @@ fn a_forks_preview_reveals_nothing_of_a_private_repository() {
 }
 
 #[test]
+fn a_forks_preview_names_a_stack_that_hands_the_edited_file_to_a_private_module() {
+    let (world, _modules, one) = world_and_modules();
+    let call = calling("github.com/acme/modules//p?ref=v1", "NAME").replace("'NAME'", "file('../name.txt')");
+    let files = stack("app", &call).write("name.txt", "app").write(LOCK, &lock(&[("acme/modules", "v1", &one)]));
+    world.merge(&world.open(&files));
+    let pull = world.repo.open_from_fork("stranger", &Edits::new().write("name.txt", "other"));
+    world.deliver();
+    assert_says(&pull.plan(), &["`app`", "a preview reads only the public repositories"]);
+}
+
+#[test]
 fn nothing_in_a_module_leads_out_of_its_repository() {
     let (world, modules, one) = world_and_modules();
     modules.set_visibility(Visibility::Public);

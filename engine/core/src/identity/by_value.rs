@@ -86,14 +86,21 @@ pub(super) fn match_values(matcher: &mut Matcher) {
 
 fn group_rows(matcher: &Matcher) -> (Vec<Group>, HashMap<usize, usize>) {
     let free = || matcher.matching.state.rows.iter().filter(|(address, _)| matcher.is_orphan(address));
-    let scopes: HashSet<&str> = free().map(|(address, _)| address.name.scope()).collect();
+    // A loop's only declaration is called `s[0]`, and each of several is below that name. One may become the other.
+    let unmatched = || matcher.matching.addresses.iter().zip(&matcher.matched).filter(|(_, is_matched)| !**is_matched);
+    let bodies: HashSet<_> = unmatched().map(|(address, _)| (&address.ty, address.name.scope())).collect();
+    let scope_of = |row: &'_ Address| -> String {
+        let is_body = bodies.contains(&(&row.ty, row.name.as_str()));
+        if is_body { row.name.as_str() } else { row.name.scope() }.to_owned()
+    };
+    let scopes: HashSet<String> = free().map(|(address, _)| scope_of(address)).collect();
     let mut groups: BTreeMap<GroupKey, Group> = BTreeMap::new();
     for (index, resource) in matcher.config.resources.iter().enumerate().filter(|(index, _)| !matcher.matched[*index]) {
         let own = &matcher.matching.addresses[index];
         let aliases = resource.aliases.iter().filter_map(Alias::by_value);
         let in_module = aliases.filter(|_| !resource.modules.is_empty());
-        if let Some(scope) = in_module.chain([&own.name]).map(|name| name.scope()).find(|scope| scopes.contains(scope))
-        {
+        let around = in_module.chain([&own.name]).map(|name| name.scope());
+        if let Some(scope) = [own.name.as_str()].into_iter().chain(around).find(|scope| scopes.contains(*scope)) {
             let key = (own.ty.clone(), matcher.context.targets[resource.provider.0].clone(), scope.to_owned());
             groups.entry(key).or_default().seekers.push(index);
         }
@@ -101,7 +108,7 @@ fn group_rows(matcher: &Matcher) -> (Vec<Group>, HashMap<usize, usize>) {
     // A row that a `moved` block has just placed is where the user wants it.
     for (address, row) in free().filter(|(address, _)| !matcher.is_placed(address)) {
         let Some(provider) = matcher.matching.routes.get(address) else { continue };
-        let key = (address.ty.clone(), matcher.context.targets[provider.0].clone(), address.name.scope().to_owned());
+        let key = (address.ty.clone(), matcher.context.targets[provider.0].clone(), scope_of(address));
         let Some(group) = groups.get_mut(&key) else { continue };
         let profile = Profile::of_row(&matcher.config.resources[group.seekers[0]].schema, row);
         group.exact.entry(profile.written.clone()).or_default().push(group.rows.len());

@@ -214,3 +214,23 @@ fn anonymous_resources_that_hash_alike_are_all_made() {
         assert_eq!(stack.edit(&topic(7), "").steps().await, ["Delete Topic"]);
     });
 }
+
+#[test]
+fn a_loops_only_declaration_keeps_its_objects_when_another_comes_and_goes_beside_it() {
+    simulate(0, async {
+        let body = |more: &str| {
+            format!("let s = for n in ['a', 'b'] {{ awscc.s3.Bucket {{ tags = {{ N = n }} }}\n{more} }}\n")
+        };
+        let mut stack = Stack::with(&body("")).await;
+        let beside = "awscc.sns.Topic { display_name = n }\nawscc.s3.Bucket { tags = { Copy = \"of ${n}\" } }";
+        assert_eq!(
+            sorted(actions(stack.write(&body(beside))).await),
+            ["create", "create", "create", "create", "record", "record"]
+        );
+        stack.apply().await;
+        assert_eq!(
+            sorted(actions(stack.write(&body(""))).await),
+            ["delete", "delete", "delete", "delete", "record", "record"]
+        );
+    });
+}

@@ -54,21 +54,28 @@ impl Evaluator<'_> {
         absence: Absence,
     ) -> Result<Term, Diagnostic> {
         for (position, accessor) in accessors.iter().enumerate() {
-            value = match accessor {
+            let next = match accessor {
                 Accessor::Field(name) => {
                     let stepped = self.step(&value, Step::Key(name.text.to_string()), &whole.span.through(&name.span));
                     stepped.map_err(|error| match absence {
                         Absence::Expected if error.code == codes::NO_VALUE => error,
                         _ => with_suggestion(error, &value, name),
-                    })?
+                    })
                 }
                 Accessor::Index(index) => {
                     let index = self.value(index, scope);
                     if scope.is_in_value_loop && matches!(index.kind, Kind::Pending(_) | Kind::Unknown(_)) {
                         return index_later(self, &value, index, &accessors[position + 1..], whole, scope, absence);
                     }
-                    self.index(&value, index, &whole.span, scope)?
+                    self.index(&value, index, &whole.span, scope)
                 }
+            };
+            value = match next {
+                // What a secret lacks is a secret too, and so is the fallback that stands in for it.
+                Err(error) if absence == Absence::Expected && error.code == codes::NO_VALUE && value.is_secret() => {
+                    return Ok(Term::new(Kind::Secret(Arc::new(Term::absent(&whole.span))), &whole.span));
+                }
+                next => next?,
             };
         }
         Ok(value.at(&whole.span))
@@ -121,6 +128,9 @@ impl Evaluator<'_> {
     pub(super) fn step(&mut self, base: &Term, step: Step, span: &Span) -> Result<Term, Diagnostic> {
         if let Step::Key(key) = &step {
             self.shared.budget.spend_bytes(key.len(), span)?;
+            if base.lacks(key) {
+                return Ok(Term::absent(span));
+            }
         }
         let Kind::Handle(name, handle) = &base.exposed().kind else {
             return self.operate(Operation::Step(step), vec![base.clone()], span);

@@ -43,7 +43,11 @@ impl Evaluator<'_> {
         let Some(annotation) = annotation else { return value };
         let ty = self.annotation(annotation);
         let span = value.span.clone();
-        self.shared.budget.charge(if value.holds_pending() { value.bytes() / ELEMENT_BYTES } else { 0 });
+        self.shared.budget.charge(if value.holds_pending() || has_optional_field(&ty) {
+            value.bytes() / ELEMENT_BYTES
+        } else {
+            0
+        });
         let checked = self.has_type(&value, &ty, depth, subject).map(|()| given_as(value, &ty));
         self.recover(checked, &span)
     }
@@ -243,9 +247,9 @@ impl Evaluator<'_> {
     }
 }
 
-/// Marks each reference that stands where the type says `optional`.
+/// Marks each reference that stands where the type says `optional`, and each optional field that is not given.
 fn given_as(mut value: Term, ty: &Ty) -> Term {
-    if !value.holds_pending() {
+    if !value.holds_pending() && !has_optional_field(ty) {
         return value;
     }
     let field = |field: &Field, ty: &Ty| field.holding(given_as(field.value.clone(), ty));
@@ -255,7 +259,9 @@ fn given_as(mut value: Term, ty: &Ty) -> Term {
         }
         (Kind::Map(fields), Ty::Map(element)) => Kind::Map(fields.iter().map(|one| field(one, element)).collect()),
         (Kind::Map(fields), Ty::Struct(types)) => {
-            Kind::Map(fields.iter().map(|one| field(one, types.get(&one.key).unwrap_or(&Ty::Any))).collect())
+            let given = fields.iter().map(|one| field(one, types.get(&one.key).unwrap_or(&Ty::Any))).collect();
+            let absent = types.iter().filter(|(key, ty)| ty.may_be_absent() && value.field(key).is_none());
+            return Term::new(Kind::Map(given), &value.span).lacking(absent.map(|(key, _)| Arc::clone(key)).collect());
         }
         _ => {
             value.marks.is_given_optionally |= ty.may_be_absent();
@@ -263,6 +269,14 @@ fn given_as(mut value: Term, ty: &Ty) -> Term {
         }
     };
     Term::new(kind, &value.span)
+}
+
+fn has_optional_field(ty: &Ty) -> bool {
+    match ty.present() {
+        Ty::List(element) | Ty::Map(element) => has_optional_field(element),
+        Ty::Struct(types) => types.values().any(|ty| ty.may_be_absent() || has_optional_field(ty)),
+        _ => false,
+    }
 }
 
 fn basic_type(name: &str) -> Option<Ty> {

@@ -203,6 +203,7 @@ fn with_signature(error: Diagnostic, builtin: Builtin) -> Diagnostic {
 fn idiom_for(function: &str) -> Option<&'static str> {
     Some(match function {
         "coalesce" | "try" => "write `VALUE ?? FALLBACK`",
+        "filebase64" => "write `base64_encode(file(PATH))`",
         "format" => "write `\"${a}-${b}\"`",
         "formatlist" => "write `for x in LIST { \"${x}\" }`",
         "compact" => "write `for x in LIST { if x != '' { x } }`",

@@ -144,7 +144,7 @@ pub(super) fn template_value(
     if name == "null" {
         return Ok(None);
     }
-    if !values.is_open() && values.exposed().field(name).is_none() {
+    if !values.is_open() && values.exposed().field(name).is_none() && !values.lacks(name) {
         let error = Diagnostic::error(codes::NO_VALUE, format!("`{name}` is not among the template's values")).at(span);
         let call = values.span.location();
         return Err(error.help(format!("add it at {call}, or write `$${{` to keep `${{` as text")));

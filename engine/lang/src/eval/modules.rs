@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::annotations::Depth;
 use super::scope::{Call, Instance, Scope, Site};
 use super::values::not_known;
-use super::{Evaluator, Handle, InstanceId, locate};
+use super::{Evaluator, Handle, InstanceId, Purpose, locate};
 use crate::directory::{Directory, shown};
 use crate::hashing::HashedName;
 use crate::ops::mismatch;
@@ -72,7 +72,13 @@ impl Evaluator<'_> {
         };
         let module = match &found.kind {
             Kind::Handle(_, Handle::Module(module)) => module,
-            Kind::Invalid => return Ok(None),
+            Kind::Invalid => {
+                // A fork's preview cannot open a private module, and must still learn which files its arguments read.
+                if self.purpose == Purpose::Trace {
+                    self.fields(body, scope, &mut |_, _, _| false);
+                }
+                return Ok(None);
+            }
             _ => return Err(mismatch("a call with braces", "a module", &found).help("a module comes from `use`")),
         };
         self.check_ancestry(module, scope.instance, span)?;

@@ -61,7 +61,9 @@ impl Evaluator<'_> {
             Form::Access(base, accessors) => self.access(expression, base, accessors, scope, Absence::Mistake),
             Form::Unary(operator, operand) => self.unary(*operator, operand, span, scope),
             Form::Binary(SyntaxKind::Coalesce, left, right) => {
-                self.fallback(left, right, span, scope, Fallback::Always)
+                // Carina has neither templates nor loops that give values.
+                let mode = if scope.is_in_value_loop { Fallback::WhenAbsent } else { Fallback::Always };
+                self.fallback(left, right, span, scope, mode)
             }
             Form::Binary(operator, left, right) => self.binary(*operator, left, right, span, scope),
             Form::If(choice) => self.conditional(choice, span, scope),
@@ -95,8 +97,10 @@ impl Evaluator<'_> {
 
     fn map(&mut self, body: &Body, scope: &Scope) -> Result<Term, Diagnostic> {
         self.spend(1 + body.entries.len(), &body.span)?;
-        let fields = self.fields(body, scope, &mut |_, _, _| false);
-        self.gathered(Term::map(fields, &body.span))
+        let fields = self.all_fields(body, scope, &mut |_, _, _| false);
+        let absent =
+            fields.iter().filter(|field| field.value.is_absent()).map(|field| Arc::clone(&field.key)).collect();
+        Ok(self.gathered(Term::map(fields, &body.span))?.lacking(absent))
     }
 
     /// Finishes a list or a map. In a module on its own it keeps its shape, so that all its members are checked.
@@ -107,6 +111,16 @@ impl Evaluator<'_> {
 
     /// A body's entries, in the order of their keys. `intercept` may take an entry, and then says so.
     pub(super) fn fields(
+        &mut self,
+        body: &Body,
+        scope: &Scope,
+        intercept: &mut dyn FnMut(&mut Self, &Entry, &Scope) -> bool,
+    ) -> Vec<Field> {
+        self.all_fields(body, scope, intercept).into_iter().filter(|field| !field.value.is_absent()).collect()
+    }
+
+    /// With those that are absent.
+    fn all_fields(
         &mut self,
         body: &Body,
         scope: &Scope,
@@ -139,7 +153,7 @@ impl Evaluator<'_> {
             let list = Term::list(items, &name.span).within_limits();
             fields.insert(key, field(name, self.recover(list, &name.span), true));
         }
-        fields.into_values().filter(|field| !field.value.is_absent()).collect()
+        fields.into_values().collect()
     }
 
     fn unary(
@@ -230,8 +244,13 @@ impl Evaluator<'_> {
                     Diagnostic::error(codes::UNDEFINED, format!("`{}` is not defined", left.span.masked_text()));
                 Err(error.at(&left.span).help("`??` is for a key or an element that may be missing"))
             }
-            Kind::Absent => otherwise(self),
-            Kind::Pending(_) if first.marks.is_given_optionally && !first.may_be_absent() => Ok(first),
+            Kind::Absent => ops::decided(otherwise(self)?, first.is_secret()),
+            Kind::Pending(_)
+                if (first.marks.is_given_optionally || first.exposed().marks.is_given_optionally)
+                    && !first.may_be_absent() =>
+            {
+                Ok(first)
+            }
             Kind::Pending(pending) if mode == Fallback::Always && !is_chain && is_reference(&pending.source) => {
                 let warning =
                     Diagnostic::warning(codes::FALLBACK, "this `??` always gives its right side, as it does in Carina");
@@ -249,10 +268,11 @@ impl Evaluator<'_> {
 
     fn conditional(&mut self, choice: &If, span: &Span, scope: &Scope) -> Result<Term, Diagnostic> {
         match self.choose(choice, scope)? {
-            Choice::Taken { branch, is_secret } => ops::decided(
-                branch.map_or(Term::absent(span), |branch| self.result_of(branch, scope.clone())),
-                is_secret,
-            ),
+            Choice::Taken { branch, is_secret } => {
+                let mut result = branch.map_or(Term::absent(span), |branch| self.result_of(branch, scope.clone()));
+                result.marks.is_given_optionally |= lacks_else(choice);
+                ops::decided(result, is_secret)
+            }
             Choice::Undecided(condition) if scope.is_in_value_loop => {
                 value_loops::choose_later(self, choice, condition, span, scope)
             }
@@ -303,6 +323,15 @@ impl Evaluator<'_> {
             _ => Err(mismatch("`if`", "a Bool", &condition)),
         }
     }
+}
+
+/// Also at the end of a chain of `else if`.
+fn lacks_else(mut choice: &If) -> bool {
+    while let Some(otherwise) = &choice.otherwise {
+        let Some(Expression { form: Form::If(next), .. }) = otherwise.result.as_ref() else { return false };
+        choice = next;
+    }
+    true
 }
 
 fn is_reference(source: &Source) -> bool {

@@ -21,6 +21,8 @@ pub(crate) struct Term {
     pub span: Span,
     summary: Summary,
     pub marks: Marks,
+    /// The keys that a map might have had and has not: an `if` left them out, or they are optional and were not given.
+    absent_keys: Option<Arc<Vec<Arc<str>>>>,
 }
 
 /// What a type said of a value, and the value itself does not show.
@@ -32,7 +34,7 @@ pub(crate) struct Marks {
     pub is_text: bool,
     /// It is Unknown, and may turn out to be no value at all.
     pub may_be_absent: bool,
-    /// It was given where the annotation says `optional`, so `??` asks whether it is there.
+    /// It came from an `if` with no `else`, or was given where the annotation says `optional`, so `??` asks whether it is there.
     pub is_given_optionally: bool,
 }
 
@@ -139,7 +141,8 @@ struct Summary {
 
 impl Term {
     pub fn new(kind: Kind, span: &Span) -> Term {
-        let mut term = Term { kind, span: span.clone(), summary: Summary::default(), marks: Marks::default() };
+        let mut term =
+            Term { kind, span: span.clone(), summary: Summary::default(), marks: Marks::default(), absent_keys: None };
         let mut summary = Summary::default();
         let mut bytes = ELEMENT_BYTES;
         match &term.kind {
@@ -258,6 +261,19 @@ impl Term {
     pub fn at(mut self, span: &Span) -> Term {
         self.span = span.clone();
         self
+    }
+
+    /// Reading one of these keys then gives an absent value, and is no mistake.
+    #[must_use]
+    pub fn lacking(mut self, keys: Vec<Arc<str>>) -> Term {
+        if !keys.is_empty() && matches!(self.kind, Kind::Map(_)) {
+            self.absent_keys = Some(Arc::new(keys));
+        }
+        self
+    }
+
+    pub fn lacks(&self, key: &str) -> bool {
+        self.absent_keys.iter().flat_map(|keys| keys.iter()).any(|absent| **absent == *key)
     }
 
     /// A declaration under the name that messages call it by.

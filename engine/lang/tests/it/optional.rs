@@ -114,3 +114,49 @@ fn a_declaration_is_never_null() {
     each_gives(no, &[("no == null", "false")]);
     each_fails(no, &[("no != null", "warning[type] at `no != null`: a declaration is never null")]);
 }
+
+#[test]
+fn a_reference_that_is_there_wins_over_its_fallback() {
+    each_gives(
+        "let q = awscc.sqs.Queue {}  let some = if true { q.arn }  let second = if false { '' } else if true { q.arn }
+         --- t.txt\n${a ?? 'x'}",
+        &[
+            ("[some ?? 'x', second ?? 'x', (if true { q.arn }) ?? 'x']", "[<q.arn>, <q.arn>, <q.arn>]"),
+            ("(for c in [{ key = q.arn }, {}] { c.key ?? 'x' })[1]", "'x'"),
+        ],
+    );
+    let config = load(
+        "let q = awscc.sqs.Queue {}
+         let t = awscc.sns.Topic {
+           display_name = template_file('t.txt', { a = q.arn })
+           topic_name = join('-', for c in [{ key = q.arn }, {}] { c.key ?? 'x' })
+         }\n--- t.txt\n${a ?? 'x'}",
+    );
+    let resolved = World::default().with_resource("q", r#"{"arn": "real"}"#).resources(&config).remove(1);
+    assert!(resolved.contains("display_name = 'real") && resolved.contains("topic_name = 'real-x'"), "{resolved}");
+}
+
+#[test]
+fn a_field_or_an_entry_that_was_left_out_reads_as_absent() {
+    let setup = "let m = use { source = './m' }  let a = m { all = [{ a = 1 }, { a = 2, b = 7 }] }  let none = if false { 1 }
+        --- t.txt\n${if o == null { 'no' } else { 'yes' }}
+        --- m/main.crn
+        arguments { all: list(struct { a: Int, b: optional(Int) }) }
+        attributes { passed = for one in all { { b = one.b } }  given = for one in all { one.b != null }  first = all[0] }";
+    each_gives(
+        setup,
+        &[
+            ("a.passed", "[{}, {b = 7}]"),
+            ("a.given", "[false, true]"),
+            ("[{ b = none }.b, starts_with('no', template_file('t.txt', { o = none }))]", "[true]"),
+        ],
+    );
+    each_fails(setup, &[("a.first.c", "no key `c`")]);
+}
+
+#[test]
+fn what_a_secret_lacks_is_a_secret_too() {
+    let setup = "let j = json_decode(secret('{\"l\": [1]}'))";
+    each_gives(setup, &[("j.nope ?? 'x'", "secret('x')"), ("j.l[2] ?? 0", "secret(0)")]);
+    each_fails(setup, &[("j.nope ?? (if false { 1 })", "a secret cannot decide")]);
+}

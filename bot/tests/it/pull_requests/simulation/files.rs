@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 
 use carina_testkit::github::Edits;
 
-use super::super::world::{computed, log_group, parameter, source};
+use super::focus::Focus;
+use crate::pull_requests::world::{computed, log_group, parameter, source};
 
 pub type Stack = &'static str;
 /// An item's file in each stack that has one.
@@ -38,6 +39,7 @@ pub struct Change {
 }
 
 pub struct Repository {
+    pub focus: Focus,
     /// Each reads only those before it. Their names are in no such order.
     pub stacks: Vec<Stack>,
     first_upstream: BTreeMap<Stack, Stack>,
@@ -61,13 +63,14 @@ impl Item {
 
 impl Repository {
     /// A chain or a diamond, with its files and its settings.
-    pub fn new(random: &mut fastrand::Rng) -> (Self, Edits) {
+    pub fn new(focus: Focus, random: &mut fastrand::Rng) -> (Self, Edits) {
         let mut stacks = vec!["ash", "elm", "fir", "oak"];
         random.shuffle(&mut stacks);
         let reads: &[_] = if random.bool() { &[(1, 0), (2, 1)] } else { &[(1, 0), (2, 0), (3, 1), (3, 2)] };
         stacks.truncate(reads[reads.len() - 1].0 + 1);
         let first_upstream = reads.iter().map(|(reader, upstream)| (stacks[*reader], stacks[*upstream])).collect();
-        let mut repository = Self { stacks: stacks.clone(), first_upstream, history: BTreeMap::new(), counter: 0 };
+        let mut repository =
+            Self { focus, stacks: stacks.clone(), first_upstream, history: BTreeMap::new(), counter: 0 };
         let mut items =
             Vec::from_iter(reads.iter().map(|(reader, upstream)| Item::Link(stacks[*reader], stacks[*upstream])));
         items.extend(stacks.iter().flat_map(|stack| [Item::Network(stack), Item::Stamps(stack)]));
@@ -94,6 +97,7 @@ impl Repository {
             items.extend(self.stacks[..position].last().map(|upstream| Item::Link(stack, upstream)));
         }
         items.extend([Item::Link(self.stacks[2], self.stacks[0]), Item::Network(self.stacks[0])]);
+        items.retain(|item| self.focus.includes(item));
         items
     }
 

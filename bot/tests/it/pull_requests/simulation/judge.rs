@@ -35,6 +35,8 @@ pub struct Judge {
     holders: BTreeMap<String, Vec<String>>,
     /// The resources for which someone has asked `--replace`.
     pub replaced_on_request: BTreeSet<String>,
+    /// The exported parameter that was last updated, with the value that it had before.
+    pub overwritten: Option<(String, String)>,
     pub judged: usize,
 }
 
@@ -90,6 +92,7 @@ impl Judge {
             }
             match (write.has_succeeded, write.action) {
                 (true, Action::Create) => drop(self.objects.insert(identifier, write.document)),
+                (true, Action::Update) => self.note_update(&identifier, &write),
                 (true, Action::Delete) => drop(self.objects.remove(&identifier)),
                 _ => {}
             }
@@ -120,6 +123,13 @@ impl Judge {
         }
     }
 
+    fn note_update(&mut self, name: &str, write: &Write) {
+        if let Some(new) = value_of(write).filter(|_| name.starts_with("stamp_") || name.starts_with("twin_")) {
+            let old = std::mem::replace(&mut self.objects.get_mut(name).unwrap()["Value"], new.clone());
+            self.overwritten = Some((name.to_owned(), old.as_str().unwrap().to_owned()));
+        }
+    }
+
     fn check_create(&self, write: &Write, name: &str) {
         let is_there =
             write.document["CidrBlock"].is_string() && self.objects.values().any(|one| *one == write.document);
@@ -141,13 +151,17 @@ fn name_of(created: &Json) -> String {
     names.into_iter().find_map(Json::as_str).unwrap_or_else(|| panic!("no name in {created}")).to_owned()
 }
 
-fn covers(shown: &Shown, write: &Write, name: &str) -> bool {
-    let value = match write.action {
+/// The one attribute that varies.
+fn value_of(write: &Write) -> Option<&Json> {
+    match write.action {
         Action::Create => ["Value", "CidrBlock", "VpcId"].iter().find_map(|key| write.document.get(key)),
         _ => {
             write.document.as_array().and_then(|patch| patch.iter().find(|edit| edit["path"] == "/Value")?.get("value"))
         }
-    };
+    }
+}
+
+fn covers(shown: &Shown, write: &Write, name: &str) -> bool {
     // A replacement shows only what changes.
     let is_value_shown = |value: &Json| {
         let is_told = [" value ", " cidr_block ", " vpc_id "].iter().any(|attribute| shown.details.contains(attribute));
@@ -157,5 +171,5 @@ fn covers(shown: &Shown, write: &Write, name: &str) -> bool {
     };
     (shown.action, shown.name.as_str()) == (write.action, name)
         && shown.identifier.as_ref().is_none_or(|identifier| write.identifier.as_ref() == Some(identifier))
-        && value.is_none_or(is_value_shown)
+        && value_of(write).is_none_or(is_value_shown)
 }

@@ -3,6 +3,7 @@
 //! `CARINA_TEST_SEEDS=FROM..TO` runs other seeds. A seed fixes what people do, but not where exactly a crash falls.
 
 mod files;
+mod focus;
 mod judge;
 mod people;
 mod post;
@@ -14,6 +15,7 @@ use carina_bot::repo::StackPath;
 use carina_testkit::github::{Edits, Lag};
 
 use self::files::{Item, Repository};
+use self::focus::Focus;
 use self::judge::Judge;
 use self::people::People;
 use self::post::Post;
@@ -34,7 +36,7 @@ struct Simulation {
 
 #[test]
 fn each_write_was_shown_and_happens_once_and_all_stacks_end_as_the_files_say() {
-    let seeds = std::env::var("CARINA_TEST_SEEDS").unwrap_or_else(|_| "0..4".to_owned());
+    let seeds = std::env::var("CARINA_TEST_SEEDS").unwrap_or_else(|_| "0..5".to_owned());
     let (from, to) = seeds.split_once("..").expect("a range, such as 0..100");
     let mut writes = 0;
     for seed in from.parse().unwrap()..to.parse().unwrap() {
@@ -52,10 +54,10 @@ fn each_write_was_shown_and_happens_once_and_all_stacks_end_as_the_files_say() {
 impl Simulation {
     fn new(seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (repository, files) = Repository::new(&mut random);
+        let (repository, files) = Repository::new(Focus::of(seed), &mut random);
         let guarded = repository.stacks[random.usize(..repository.stacks.len())];
         let rule = [None, Some("approvals = 1"), Some("appliers = ['admin']")][random.usize(..3)];
-        println!("stacks {:?}, {guarded} has {rule:?}", repository.stacks);
+        println!("{:?} on {:?}, {guarded} has {rule:?}", repository.focus, repository.stacks);
         let world = World::applied(&files);
         if let Some(rule) = rule {
             world.configure(&format!("[[rule]]\nstate = 's3://state/{guarded}.json'\n{rule}\n"));
@@ -67,7 +69,7 @@ impl Simulation {
 
     fn step(&mut self) {
         let Self { world, random, repository, people, post, judge } = self;
-        post.stir_up_trouble(world, random);
+        post.stir_up_trouble(world, repository.focus, random);
         let refused = people.act(world, repository, judge, random);
         if let Some(check) = refused {
             self.settle();

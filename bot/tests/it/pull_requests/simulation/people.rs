@@ -6,6 +6,7 @@ use carina_bot::workflow::APPLY_CHECK;
 use carina_testkit::github::{Edits, MergeStyle, Pull};
 
 use super::files::{Change, Item, Repository, Stack};
+use super::focus::Deed;
 use super::judge::{Judge, Page};
 use crate::pull_requests::world::World;
 
@@ -25,6 +26,7 @@ struct Proposal {
     /// The plan comment as it was at each approval.
     approved: Vec<Page>,
     was_applied_early: bool,
+    replaces: bool,
 }
 
 #[derive(Default)]
@@ -47,30 +49,39 @@ impl People {
         random: &mut fastrand::Rng,
     ) -> Option<Pull> {
         let [open, merged] = [Status::Open, Status::Merged].map(|status| {
-            random.choice(Vec::from_iter((0..self.proposals.len()).filter(|at| self.proposals[*at].status == status)))
+            let newest = (0..self.proposals.len()).rev().filter(|at| self.proposals[*at].status == status).take(2);
+            random.choice(Vec::from_iter(newest))
         });
-        match (random.u8(..24), open, merged) {
-            (0..=8, Some(at), _) => self.merge(at, repository, judge, random),
-            (9 | 10, Some(at), _) => self.proposals[at].ask_to_replace(repository, judge, random),
-            (11 | 12, Some(at), _) => self.proposals[at].apply_early(judge),
-            (13, Some(at), _) => self.proposals[at].approve(),
-            (14, Some(at), _) => {
+        let is_possible = |deed: &Deed| match deed {
+            Deed::Propose | Deed::Push | Deed::Drift => true,
+            Deed::Confirm => merged.is_some(),
+            Deed::AskToReplace => open.is_some_and(|at| !self.proposals[at].replaces),
+            _ => open.is_some(),
+        };
+        match (random.choice(Vec::from_iter(repository.focus.deeds().into_iter().filter(is_possible)))?, open, merged) {
+            (Deed::Merge, Some(at), _) => self.merge(at, repository, judge, random),
+            (Deed::AskToReplace, Some(at), _) => self.proposals[at].ask_to_replace(repository, judge, random),
+            (Deed::ApplyEarly, Some(at), _) => self.proposals[at].apply_early(judge),
+            (Deed::Approve, Some(at), _) => self.proposals[at].approve(),
+            (Deed::Amend, Some(at), _) => {
                 let proposal = &mut self.proposals[at];
                 proposal.change = repository.edit(proposal.change.item.clone(), random);
                 println!("#{} gets {:?}", proposal.pull.number, proposal.change);
                 proposal.stacks.extend(proposal.change.version.keys());
                 proposal.pull.push(&proposal.change.added_to(Edits::new(), &repository.stacks));
             }
-            (13..=17, _, Some(at)) => {
+            (Deed::Confirm, _, Some(at)) => {
                 self.confirm(world, &format!("merge-{}", self.proposals[at].pull.number), "admin", judge)
             }
-            (18, ..) => {
-                let stack = random.choice(repository.stacks.clone())?;
-                println!("{stack} drifts");
-                world.drift(&format!("twin_{stack}"), "edited");
-                self.drifted.insert(stack);
+            (Deed::Drift, ..) => {
+                // Undoing the bot's last update brings back a plan that was once reviewed.
+                let edit = || (format!("twin_{}", repository.stacks[0]), "edited".to_owned());
+                let (name, value) = judge.overwritten.clone().unwrap_or_else(edit);
+                println!("{name} drifts to {value}");
+                world.drift(&name, &value);
+                self.drifted.extend(repository.stacks.iter().find(|stack| name.ends_with(*stack)));
             }
-            (19, ..) => {
+            (Deed::Push, ..) => {
                 let change = self.think_up(repository, random)?;
                 println!("push of {change:?}");
                 self.push(world, &change.added_to(Edits::new(), &repository.stacks));
@@ -120,6 +131,7 @@ impl People {
             stacks,
             approved,
             was_applied_early: false,
+            replaces: false,
         });
         is_wrong.then_some(pull)
     }
@@ -246,6 +258,7 @@ impl Proposal {
         println!("#{} replaces {}", self.pull.number, item.name());
         self.pull.comment("writer", &format!("/carina plan {stack} --replace {}", item.name()));
         self.stacks.insert(stack);
+        self.replaces = true;
         judge.replaced_on_request.insert(item.name());
     }
 }

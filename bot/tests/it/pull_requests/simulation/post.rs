@@ -5,9 +5,10 @@ use std::task::Poll;
 
 use carina_bot::event::{Event, EventKind};
 use carina_bot::workflow::{Handled, Job, NotKnownYet};
-use carina_sandbox::{Action, Effect, Fault};
+use carina_sandbox::{Effect, Fault};
 use carina_testkit::github::Lag;
 
+use super::focus::Focus;
 use crate::pull_requests::world::{Bot, World, event};
 
 #[derive(Default)]
@@ -17,13 +18,13 @@ pub struct Post {
 }
 
 impl Post {
-    pub fn stir_up_trouble(&mut self, world: &World, random: &mut fastrand::Rng) {
+    pub fn stir_up_trouble(&mut self, world: &World, focus: Focus, random: &mut fastrand::Rng) {
         self.is_calm = false;
         match random.u8(..12) {
             0..=2 => {
-                let action = [Action::Create, Action::Update, Action::Delete][random.usize(..3)];
+                let action = *random.choice(focus.failing_actions()).unwrap();
                 let fault = Fault::on(action, Effect::Fail("InvalidRequest".to_owned()));
-                let fault = fault.after(random.u32(..3)).times(random.u32(1..3));
+                let fault = fault.after(random.u32(..2)).times(random.u32(1..3));
                 println!("{fault:?}");
                 world.sandbox().set_faults([fault]).unwrap();
             }
@@ -61,7 +62,7 @@ impl Post {
 
     pub fn deliver_next(&mut self, world: &mut World, random: &mut fastrand::Rng) {
         let Some(next) = self.events.pop_front() else { return };
-        let crash = (!self.is_calm && random.u8(..4) == 0).then(|| (random.usize(1..4), random.usize(..12)));
+        let crash = (!self.is_calm && random.u8(..3) == 0).then(|| (random.usize(1..4), random.usize(..12)));
         match run(world, &next, crash) {
             Some(Ok(handled)) => {
                 println!("  {:?}: {:?}", next.kind, handled.results);
