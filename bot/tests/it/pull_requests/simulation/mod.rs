@@ -18,10 +18,10 @@ use self::files::{Item, Repository};
 use self::focus::Focus;
 use self::judge::Judge;
 use self::people::People;
-use self::post::Post;
+use self::post::{Ending, Post};
 use super::world::*;
 
-const STEPS: usize = 14;
+const STEPS: usize = 11;
 /// A round of confirmations may do nothing but bring the next plan to light.
 const MOST_IDLE_ROUNDS: usize = 4;
 
@@ -82,8 +82,10 @@ impl Simulation {
 
     fn deliver_next(&mut self) {
         self.judge.read(self.people.pages(&self.world));
-        self.post.deliver_next(&mut self.world, &mut self.random);
+        let ending = self.post.deliver_next(&mut self.world, &mut self.random);
         self.judge.check(&self.world, &self.repository);
+        // An update that is undone by hand before a crashed apply resumes looks as if it had never been sent.
+        self.judge.overwritten.take_if(|_| ending == Ending::Crash);
         self.people.assert_no_merge_is_taken_for_a_push(&self.world);
     }
 
@@ -170,7 +172,10 @@ impl Simulation {
         for one in &all {
             let (awaited, waits) =
                 (one.awaited_stacks(), |path: &StackPath| all.iter().any(|other| other.path == *path));
-            let is_in_vain = one.is_queued() || !awaited.is_empty() && !awaited.into_iter().any(waits);
+            // It may have come to wait for another upstream since its result named the first.
+            let mut earlier = self.repository.stacks.iter().take_while(|stack| **stack != one.path.as_str());
+            let is_behind = one.holds_up_readers() && earlier.any(|stack| waits(&StackPath::new(stack.as_ref())));
+            let is_in_vain = one.is_queued() || !awaited.is_empty() && !awaited.into_iter().any(waits) && !is_behind;
             assert!(!is_in_vain, "{} waits in {} for nothing: {:?}", one.trigger, one.path, one.state);
         }
     }

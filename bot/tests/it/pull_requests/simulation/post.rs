@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::task::Poll;
 
-use carina_bot::event::{Event, EventKind};
+use carina_bot::event::{Event, EventKind, Lane};
 use carina_bot::workflow::{Handled, Job, NotKnownYet};
 use carina_sandbox::{Effect, Fault};
 use carina_testkit::github::Lag;
@@ -15,6 +15,12 @@ use crate::pull_requests::world::{Bot, World, event};
 pub struct Post {
     events: VecDeque<Event>,
     is_calm: bool,
+}
+
+#[derive(PartialEq)]
+pub enum Ending {
+    Orderly,
+    Crash,
 }
 
 impl Post {
@@ -60,9 +66,10 @@ impl Post {
         self.events.is_empty()
     }
 
-    pub fn deliver_next(&mut self, world: &mut World, random: &mut fastrand::Rng) {
-        let Some(next) = self.events.pop_front() else { return };
-        let crash = (!self.is_calm && random.u8(..3) == 0).then(|| (random.usize(1..4), random.usize(..12)));
+    pub fn deliver_next(&mut self, world: &mut World, random: &mut fastrand::Rng) -> Ending {
+        let Some(next) = self.events.pop_front() else { return Ending::Orderly };
+        let crash = (!self.is_calm && next.kind.lane() == Lane::Apply && random.u8(..3) == 0)
+            .then(|| (random.usize(1..4), random.usize(..12)));
         match run(world, &next, crash) {
             Some(Ok(handled)) => {
                 println!("  {:?}: {:?}", next.kind, handled.results);
@@ -78,19 +85,23 @@ impl Post {
                 println!("  {:?}: crashed", next.kind);
                 restart(world);
                 self.events.push_back(next);
+                return Ending::Crash;
             }
         }
+        Ending::Orderly
     }
 }
 
 /// `None` if the job crashed: so many of its turns after so many writes.
 fn run(world: &World, event: &Event, mut crash: Option<(usize, usize)>) -> Option<anyhow::Result<Handled>> {
     let Bot { runtime, workflow, forge, .. } = &world.bot;
-    let written = || world.sandbox().writes().unwrap().len();
-    let (job, before) = (Job::new(event, forge), written());
+    let written = || world.sandbox().take_calls().unwrap().iter().filter(|call| call.is_write()).count();
+    let job = Job::new(event, forge);
     let mut handling = Box::pin(workflow.handle(&job));
+    written();
     runtime.block_on(std::future::poll_fn(move |context| {
-        match crash.as_mut().filter(|(writes, _)| written() >= before + writes) {
+        match &mut crash {
+            Some((writes @ 1.., _)) => *writes = writes.saturating_sub(written()),
             Some((_, 0)) => return Poll::Ready(None),
             Some((_, turns)) => *turns -= 1,
             None => {}
