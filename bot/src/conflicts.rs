@@ -111,8 +111,7 @@ impl<'a> Parties<'a> {
             let mut named = BTreeSet::new();
             for one in put_off.uses.iter().filter(|one| one.tie > Tie::Mentions) {
                 let Some(user) = self.all.iter().find(|user| *user.party.location == one.state) else { continue };
-                // A stack that could not be planned has its own error.
-                let Some(lets_go) = user.party.plan.map(|plan| lets_go(plan, one)) else { continue };
+                let lets_go = user.party.plan.is_some_and(|plan| lets_go(plan, one));
                 let clash = match put_off.blocks {
                     Some(_) if !(lets_go && goes_first(user.party.path)) => Clash::NoOrder,
                     _ if !lets_go => Clash::StillUsed,
@@ -255,7 +254,7 @@ fn lets_go(plan: &Plan, one: &Use) -> bool {
     let ends_it = |change: &Change| {
         let mut attributes = change.diffs.iter().filter_map(|diff| diff.path.0.first());
         change.destroys()
-            || matches!(change.action, Action::Create { vanished: true })
+            || matches!(change.action, Action::Create { .. })
             || attributes.any(|step| matches!(step, Step::Key(name) if *name == one.attribute))
     };
     plan.changes.iter().filter(is_user).any(ends_it)

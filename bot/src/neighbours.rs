@@ -74,8 +74,12 @@ impl<'a> Neighbours<'a> {
         self.read(self.sources.keys()).await
     }
 
+    pub async fn others(&self, path: &StackPath) -> BTreeMap<StackPath, Read> {
+        self.read(self.sources.keys().filter(|other| *other != path)).await
+    }
+
     /// Those of `paths` that are neighbours.
-    pub fn read<'p>(&self, paths: impl IntoIterator<Item = &'p StackPath>) -> BoxFuture<'_, BTreeMap<StackPath, Read>> {
+    fn read<'p>(&self, paths: impl IntoIterator<Item = &'p StackPath>) -> BoxFuture<'_, BTreeMap<StackPath, Read>> {
         let mut reads = Vec::new();
         for (path, source) in paths.into_iter().filter_map(|path| self.sources.get_key_value(path)) {
             reads.push(async move {
@@ -133,7 +137,7 @@ impl<'a> Neighbours<'a> {
         if held.iter().chain(Claims::of_plan(plan, catalog).iter()).next().is_none() {
             return Vec::new();
         }
-        let read = self.read(self.sources.keys().filter(|other| *other != path)).await;
+        let read = self.others(path).await;
         let mut others: BTreeMap<_, _> = read.into_iter().filter_map(|(path, read)| Some((path, read.ok()?))).collect();
         let own = Party { path, location: &plan.location, held: &held, plan: Some(plan) };
         let judge = |others: &BTreeMap<StackPath, Neighbour>| {
@@ -160,8 +164,8 @@ impl<'a> Neighbours<'a> {
 
 impl Neighbour {
     pub fn new(path: &StackPath, location: StateLocation, stack: &Stack, catalog: &Catalog) -> Self {
-        let state = Arc::new(stack.snapshot().state.clone());
-        let held = Arc::new(Claims::of_state(&state, catalog));
+        let state = Arc::new(stack.snapshot().with_open_requests());
+        let held = Arc::new(Claims::of_state(&stack.snapshot().state, catalog));
         Self { path: path.clone(), location, state, held, plan: None }
     }
 

@@ -118,7 +118,10 @@ impl Planned<'_> {
             let path = &stack.affected.path;
             let goes_first =
                 |user: &StackPath| self.position(user).is_some_and(|user| self.order.goes_before(user, position));
-            let mut own = [parties.claimed_twice(path), parties.never_freed(path, goes_first)].concat();
+            let mut own = parties.never_freed(path, goes_first);
+            // A stack that could not be planned has its own error, and may well let go.
+            own.retain(|conflict| plan_of.get(conflict.other()).is_none_or(|plan| plan.is_some()));
+            own.splice(..0, parties.claimed_twice(path));
             own.extend(stack.outcome.iter().flat_map(|annotated| parties.secret_reads(path, &annotated.upstreams)));
             found.extend(own.into_iter().map(|conflict| (position, conflict)));
         }

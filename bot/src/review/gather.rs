@@ -50,8 +50,8 @@ struct Exports {
 /// What one stack's plans get from the other stacks.
 struct Surroundings<'a> {
     exports: Exports,
-    /// The stacks that may use what it deletes.
-    users: Vec<&'a StackPath>,
+    /// The stacks that read it or used to, also through others.
+    readers: Vec<&'a StackPath>,
     neighbours: &'a Neighbours<'a>,
 }
 
@@ -134,9 +134,9 @@ impl Comparison<'_> {
                     exports.base.extend(upstream.exports.base.clone());
                     exports.base_without_drift.extend(upstream.exports.base_without_drift.clone());
                 }
-                let users = order.users(stack).into_iter().map(|user| &stacks[user].path).collect();
-                let _ =
-                    gathered[stack].set(self.gather(&stacks[stack], Surroundings { exports, users, neighbours }).await);
+                let readers = order.users(stack).into_iter().map(|user| &stacks[user].path).collect();
+                let _ = gathered[stack]
+                    .set(self.gather(&stacks[stack], Surroundings { exports, readers, neighbours }).await);
             }
             .boxed()
         };
@@ -227,10 +227,15 @@ impl Comparison<'_> {
         around: Surroundings<'_>,
         given: &mut Yield,
     ) -> Result<(Plan, Vec<super::ChangeAnnotations>), carina_core::Error> {
-        let (Surroundings { exports: inputs, users, neighbours }, exports) = (around, &mut given.exports);
-        // A user whose state cannot be read fails to be planned itself.
-        let users = neighbours.read(users).await.into_values().flatten().map(|user| (user.location, user.state));
-        let shared = PlanOptions { users: users.collect(), ..PlanOptions::default() };
+        let (Surroundings { exports: inputs, readers, neighbours }, exports) = (around, &mut given.exports);
+        // A reader whose state cannot be read fails to be planned itself.
+        let others = Vec::from_iter(neighbours.others(&affected.path).await.into_values().flatten());
+        let strangers = others.iter().filter(|other| !readers.contains(&&other.path));
+        let shared = PlanOptions {
+            settled_users: strangers.map(|other| other.location.clone()).collect(),
+            users: others.into_iter().map(|other| (other.location, other.state)).collect(),
+            ..PlanOptions::default()
+        };
         let options = |refresh, upstream_exports| PlanOptions { refresh, upstream_exports, ..shared.clone() };
         let exported = |plan: &Plan| ExportsByState::from([(plan.location.clone(), plan.planned_exports())]);
         let mut stack = Stack::open(cloud, &head.backend, &self.engine.catalog).await?;

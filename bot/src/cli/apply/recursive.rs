@@ -123,7 +123,7 @@ impl Rollout<'_> {
         for (_, other) in self.members.iter().enumerate().filter(|(position, _)| *position != stack) {
             let location = StateLocation::from(&other.config.backend);
             if !self.states.contains_key(&location) {
-                let state = self.top.stack(&other.config.backend).await?.snapshot().state.clone();
+                let state = self.top.stack(&other.config.backend).await?.snapshot().with_open_requests();
                 self.states.insert(location.clone(), Arc::new(state));
             }
             if other.progress == Progress::Done || !other.approver.shown.lock()[0].has_changes() {

@@ -154,7 +154,7 @@ impl Execution<'_> {
             standings.note_tried(position);
             (standings.users(position), standings.unsettled())
         };
-        let around = Surroundings::read(phase, &self.neighbours, users, unsettled).await;
+        let around = Surroundings::read(&stack.affected.path, phase, &self.neighbours, users, unsettled).await;
         let ending = self.apply_stack(stack, &around).await;
         self.neighbours.forget(&stack.affected.path);
         Ok(match ending? {

@@ -34,7 +34,7 @@ pub(super) use report::check_token;
 
 use self::discover::{BranchUpdate, MergeFinder};
 use super::context::JobContext;
-use crate::records::{Located, PendingApply, Trigger};
+use crate::records::{ApplyState, Located, PendingApply, Trigger};
 use crate::repo::StackPath;
 
 /// Each look that finds a job's own merge overtaken means that yet another has landed meanwhile.
@@ -85,16 +85,25 @@ pub(super) async fn apply_landed(
 /// Applies every pending apply that is queued, and posts each result that is not posted yet.
 pub(super) async fn process_queue(ctx: &JobContext<'_>, queue: &mut ApplyQueue) -> anyhow::Result<()> {
     let mut pending = queue.pending_applies(ctx.repo).await?;
-    if pending.iter().any(|one| one.record.is_queued() || may_resume(&one.record, &pending)) {
+    let mut is_due = pending.iter().any(|one| one.record.is_queued() || may_resume(&one.record, &pending));
+    // A user that the files do not show is not waited for in the first round, and may have let go in it.
+    for _ in 0..2 {
+        if !is_due {
+            break;
+        }
         pending.retain(|one| !one.record.is_finished());
         let (before_merge, landed): (Vec<_>, Vec<_>) =
             pending.into_iter().partition(|one| one.record.trigger.is_before_merge());
         let rollout = order::landed_stacks(ctx, queue, landed).await?;
         execute::apply_stacks(ctx, queue, rollout).await?;
-        for rollout in order::stacks_by_open_pull(ctx, &queue.main, before_merge).await? {
+        for mut rollout in order::stacks_by_open_pull(ctx, &queue.main, before_merge).await? {
+            let all = queue.pending_applies(ctx.repo).await?.into_iter().map(|one| one.record);
+            let landed = all.filter(|one| !one.is_finished() && !one.trigger.is_before_merge());
+            rollout.waiting_elsewhere = landed.map(|one| one.path).collect();
             execute::apply_stacks(ctx, queue, rollout).await?;
         }
         pending = queue.pending_applies(ctx.repo).await?;
+        is_due = !queue.has_error() && pending.iter().any(|one| is_freed(&one.record, &pending));
     }
     queue.unfinished = pending.iter().map(|one| &one.record).filter(|one| !one.is_finished()).cloned().collect();
     report::post_results(ctx, queue, pending).await
@@ -105,4 +114,9 @@ fn may_resume(one: &PendingApply, all: &[Located<PendingApply>]) -> bool {
     let waits =
         |path: &StackPath| all.iter().any(|other| other.record.path == *path && other.record.holds_up_readers());
     !one.awaited_stacks().into_iter().all(waits)
+}
+
+fn is_freed(one: &PendingApply, all: &[Located<PendingApply>]) -> bool {
+    let waits = |path: &&StackPath| all.iter().any(|other| other.record.path == **path && !other.record.is_finished());
+    matches!(one.state, ApplyState::PutOff { .. }) && !one.awaited_stacks().iter().all(waits)
 }

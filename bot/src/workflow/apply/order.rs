@@ -26,6 +26,9 @@ pub(super) struct Rollout {
     pub order: StackOrder,
     /// The default branch's tip, or an open pull request's head merged into it.
     pub index: Arc<StackIndex>,
+    /// Before a merge: the stacks that have yet to be brought up to the default branch. What they import
+    /// does not show in the pull request's files.
+    pub waiting_elsewhere: BTreeSet<StackPath>,
 }
 
 pub(super) struct Member {
@@ -75,13 +78,27 @@ impl Rollout {
             all.reads.extend(reads);
             all.formerly_read.extend(formerly_read);
         }
+        // A user that the files do not show goes first, once an earlier apply has found it.
+        for pending in applies.iter().flat_map(|stack| &stack.pending) {
+            let ApplyState::PutOff { waits_for, kept_by, .. } = &pending.state else { continue };
+            for user in waits_for.iter().chain(kept_by) {
+                if let Some(user) = links.get_mut(user).filter(|user| !user.reads.contains(&pending.path)) {
+                    user.formerly_read.push(pending.path.clone());
+                }
+            }
+        }
         let mut applies: BTreeMap<_, _> = applies.into_iter().map(|one| (one.affected.path.clone(), one)).collect();
         let member = |path: &StackPath| Member {
             path: path.clone(),
             role: applies.remove(path).map_or_else(|| role(path), |apply| Role::Pending(Box::new(apply))),
         };
         let members = links.keys().map(member).collect();
-        Self { members, order: StackOrder::new(&Vec::from_iter(links.into_values())), index }
+        Self {
+            members,
+            order: StackOrder::new(&Vec::from_iter(links.into_values())),
+            index,
+            waiting_elsewhere: BTreeSet::new(),
+        }
     }
 
     pub fn applies(&self) -> impl Iterator<Item = &StackApply> {

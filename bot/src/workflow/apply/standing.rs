@@ -49,6 +49,9 @@ pub(super) struct Standings<'a> {
 pub(super) struct User {
     pub path: StackPath,
     pub is_settled: bool,
+    /// It reads the other, or did before the change. If not, it has an ID that was pasted, or that a pull request
+    /// gave it which is not merged.
+    pub is_reader: bool,
     /// It has had its turn before the other begins.
     pub goes_first: bool,
 }
@@ -98,6 +101,7 @@ impl<'a> Standings<'a> {
         let user = |user: usize| User {
             path: self.rollout.members[user].path.clone(),
             is_settled: self.all[user] == Standing::Settled,
+            is_reader: true,
             goes_first: self.rollout.order.goes_before(user, stack),
         };
         self.rollout.order.users(stack).into_iter().map(user).collect()
@@ -105,7 +109,8 @@ impl<'a> Standings<'a> {
 
     pub fn unsettled(&self) -> BTreeSet<StackPath> {
         let members = self.rollout.members.iter().zip(&self.all);
-        members.filter(|(_, standing)| **standing != Standing::Settled).map(|(member, _)| member.path.clone()).collect()
+        let unsettled = members.filter(|(_, standing)| **standing != Standing::Settled).map(|(member, _)| &member.path);
+        unsettled.chain(&self.rollout.waiting_elsewhere).cloned().collect()
     }
 
     /// Whether all that a pending apply was skipped for has since been applied.

@@ -33,25 +33,29 @@ pub(super) struct Objections {
 
 impl<'a> Surroundings<'a> {
     pub async fn read(
+        path: &StackPath,
         phase: Phase,
         neighbours: &'a Neighbours<'a>,
-        users: Vec<User>,
+        readers: Vec<User>,
         unsettled: BTreeSet<StackPath>,
     ) -> Self {
-        let mut states = neighbours.read(users.iter().map(|user| &user.path)).await;
+        let mut readers: BTreeMap<_, _> = readers.into_iter().map(|user| (user.path.clone(), user)).collect();
         let mut around = Self { phase, neighbours, unsettled, users: BTreeMap::new(), unread_user: None };
-        for user in users {
-            match states.remove(&user.path) {
-                Some(Ok(read)) => drop(around.users.insert(read.location, (user, read.state))),
-                Some(Err(error)) => around.unread_user = Some((user.path, error)),
-                None => {}
+        for (other, read) in neighbours.others(path).await {
+            let is_settled = !around.unsettled.contains(&other);
+            let user =
+                readers.remove(&other).unwrap_or(User { path: other, is_settled, is_reader: false, goes_first: true });
+            match read {
+                Ok(read) => drop(around.users.insert(read.location, (user, read.state))),
+                Err(error) if user.is_reader => around.unread_user = Some((user.path, error)),
+                Err(_) => {}
             }
         }
         around
     }
 
     pub fn plan_options(&self) -> PlanOptions {
-        let settled = self.users.iter().filter(|(_, (user, _))| user.is_settled);
+        let settled = self.users.iter().filter(|(_, (user, _))| user.is_settled || !user.is_reader);
         PlanOptions {
             users: self.users.iter().map(|(location, (_, state))| (location.clone(), state.clone())).collect(),
             settled_users: settled.map(|(location, _)| location.clone()).collect(),
@@ -64,7 +68,7 @@ impl<'a> Surroundings<'a> {
         self.phase == Phase::Apply && self.users.values().any(|(user, _)| !user.is_settled && !user.goes_first)
     }
 
-    /// A user whose state cannot be read may be using anything, so nothing can be deleted.
+    /// A reader whose state cannot be read may be using anything, so nothing can be deleted.
     pub fn unread_user(&self, plan: &Plan) -> Option<&(StackPath, Arc<carina_core::Error>)> {
         self.unread_user.as_ref().filter(|_| plan.changes.iter().any(Change::destroys))
     }

@@ -1,7 +1,10 @@
 //! A merge is one change across all its stacks: their order, the deletes that wait, and what they may not both claim.
 
+use std::process::Stdio;
+
 use carina_sandbox::{Action, Effect, Fault};
 use carina_testkit::github::Edits;
+use carina_testkit::process::wait_until;
 
 use super::world::*;
 
@@ -315,5 +318,53 @@ fn a_reader_gets_the_name_that_a_replacement_will_have_in_the_end() {
     world.merge(&pull);
     assert_says(&pull.last_said(), &["2 stacks applied"]);
     assert_eq!(world.value("label").unwrap(), "office");
+    assert_nothing_is_left(&world);
+}
+
+#[test]
+fn an_apply_before_the_merge_spares_what_a_waiting_stack_imports() {
+    let world = flag_in_old();
+    world.merge(&world.open(&stack("new", &(parameter("flag", "1") + IMPORT))));
+    let pull = world.open(&stack("old", ""));
+    pull.approve("reviewer");
+    assert_says(&world.ask(&pull, "writer", "/carina apply"), &["**One stack destroys what another claims**"]);
+    assert_eq!(world.writes(), NOTHING);
+}
+
+#[test]
+fn what_an_interrupted_reader_was_creating_counts_as_a_use() {
+    let world = World::with(&[("network", &network("10.0.0.0/16")), ("app", READS_NETWORK)]);
+    let checkout = world.checkout();
+    std::fs::write(checkout.path().join("app/web.crn"), GROUP).unwrap();
+    world.sandbox().set_faults([Fault::on(Action::Create, Effect::Hang)]).unwrap();
+    let mut apply = std::process::Command::new(env!("CARGO_BIN_EXE_carina-bot"));
+    apply.args(["apply", "app", "--auto-approve", "--lock=false"]).env("CARINA_SANDBOX", world.sandbox_dir());
+    let mut running = apply.current_dir(checkout.path()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    wait_until(|| !world.writes().is_empty());
+    running.kill().unwrap();
+    running.wait().unwrap();
+    world.sandbox().set_faults([]).unwrap();
+
+    let pull = world.open(&stack("network", &network("10.1.0.0/16")).write("app/web.crn", GROUP));
+    assert_says(&pull.plan(), &["`vpc` in `network`, after `app` has let go"]);
+    world.merge(&pull);
+    assert!(!steps(&world).contains(&"Delete VPC".to_owned()), "{}", pull.last_said());
+}
+
+#[test]
+fn a_pasted_id_is_a_use_too() {
+    let world = World::with(&[("network", &network("10.0.0.0/16")), ("app", "")]);
+    let id = world.state("network").exports["id"].as_str().unwrap().to_owned();
+    world.merge(&world.open(&stack("app", &GROUP.replace("net.id", &format!("'{id}'")))));
+    steps(&world);
+    let pull = world.open(&stack("network", ""));
+    assert_says(&pull.plan(), &["**One stack destroys what another still uses**"]);
+
+    pull.push(&stack("app", ""));
+    world.deliver();
+    assert_eq!(pull.conclusion(), "success");
+    pull.merge("maintainer", carina_testkit::github::MergeStyle::Squash);
+    world.bot.work_off(world.events().split_off(1));
+    assert_eq!(steps(&world), ["Delete SecurityGroup", "Delete VPC"]);
     assert_nothing_is_left(&world);
 }

@@ -3,15 +3,19 @@
 //! An apply that died has left its latest work in the journal alone. A plan from the state file would make those
 //! resources again.
 
+use std::sync::Arc;
+
 use carina_schema::{Attributes, Catalog, Data};
 use futures::{StreamExt, TryStreamExt};
 
 use super::format::{self, WRITTEN_VERSION};
 use super::journal::{Intents, JOURNAL_VERSION, Segment, SegmentId};
+use super::{Deposed, Purpose};
 use super::{ResourceState, State};
 use crate::backend::{BackendError, Object, StateStore, Version, get_with_retry, with_retry};
 use crate::digest::holds_digest;
 use crate::error::Error;
+use crate::provider::Identifier;
 
 #[derive(Clone)]
 pub struct Snapshot {
@@ -73,6 +77,25 @@ impl Snapshot {
             }
         }
         Ok(snapshot)
+    }
+
+    /// The state, with what each open create or update may have made of its object. It is only for finding out what
+    /// the stack uses: a run that was killed may have put something into another stack's network.
+    pub fn with_open_requests(&self) -> State {
+        let mut state = self.state.clone();
+        for (token, intent) in self.intents.iter().filter(|(_, intent)| intent.purpose != Purpose::Delete) {
+            let row = state.rows.entry(intent.address.clone()).or_insert_with(|| Arc::clone(&intent.row));
+            Arc::make_mut(row).deposed.push(Deposed {
+                key: token.to_string(),
+                identifier: intent.identifier.clone().unwrap_or_else(|| Identifier(token.to_string())),
+                attributes: intent.row.attributes.clone(),
+                dependency_bindings: Vec::new(),
+                provider_instance: None,
+                creation: None,
+                memory: None,
+            });
+        }
+        state
     }
 
     pub fn exists(&self) -> bool {
