@@ -172,12 +172,11 @@ impl Repository {
         self.current(item).into_iter().find(|(_, text)| text.contains("let ")).map(|(stack, _)| stack)
     }
 
-    pub fn imports(&self, name: &str) -> bool {
-        self.history
-            .values()
-            .flat_map(|versions| versions.last())
-            .flatten()
-            .any(|(_, text)| text.contains(&import(name)))
+    /// The stack whose files declare a flag, and whether they import it.
+    pub fn claimant(&self, name: &str) -> Option<(Stack, bool)> {
+        let item = self.history.keys().find(|item| matches!(item, Item::Flag(_)) && item.name() == name)?;
+        let owner = self.owner(item)?;
+        Some((owner, self.current(item)[owner].contains(&import(name))))
     }
 }
 

@@ -139,9 +139,12 @@ impl Judge {
     fn check_delete(&self, identifier: &str, name: &str, repository: &Repository) {
         let user = self.objects.values().find(|other| other["VpcId"] == identifier);
         assert!(user.is_none(), "{name} ({identifier}) is deleted while {user:?} is in it");
-        assert!(self.holders(name).len() < 2, "{name} is deleted while {:?} all have it", self.holders(name));
-        let is_imported = repository.imports(name) && !self.replaced_on_request.contains(name);
-        assert!(!is_imported, "{name} is deleted while a stack imports it");
+        // A stack may delete what it alone has, and stacks that have all dropped a flag claim it no longer.
+        let holders = self.holders(name);
+        let is_claimed = repository.claimant(name).is_some_and(|(owner, imports)| {
+            holders.iter().any(|holder| holder != owner) && (imports || holders.iter().any(|holder| holder == owner))
+        });
+        assert!(!is_claimed, "{name} is deleted while another stack has or imports it; {holders:?} have it");
     }
 }
 
