@@ -153,8 +153,9 @@ impl Simulation {
         }
     }
 
+    /// A write that fails each time, as a create does whose name is taken, is none.
     fn progress(&self) -> (usize, BTreeSet<String>) {
-        (self.judge.judged, self.waiting())
+        (self.world.sandbox().writes().unwrap().iter().filter(|write| write.has_succeeded).count(), self.waiting())
     }
 
     fn waits(&self) -> bool {
