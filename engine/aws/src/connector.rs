@@ -25,8 +25,9 @@ use tokio::sync::{Mutex, OnceCell};
 
 use crate::backend::S3Backend;
 use crate::errors::{from_sdk, rejected};
-use crate::provider::CloudControlProvider;
+use crate::provider::AwsProvider;
 use crate::query_api::QueryApi;
+use crate::session::Session;
 use crate::{Registry, Transport};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -45,7 +46,7 @@ pub struct AwsConnector {
     endpoint: Option<String>,
     role: Option<AssumeRole>,
     ambient: OnceCell<SdkConfig>,
-    providers: Mutex<HashMap<RegionAndRole, Arc<CloudControlProvider>>>,
+    providers: Mutex<HashMap<RegionAndRole, Arc<AwsProvider>>>,
 }
 
 impl AwsConnector {
@@ -146,7 +147,7 @@ impl Connector for AwsConnector {
         if let Some(role) = &settings.assume_role {
             config = assume(&config, role).await;
         }
-        let provider = Arc::new(CloudControlProvider::new(config, &settings.region));
+        let provider = Arc::new(AwsProvider(Session::new(config, &settings.region)));
         providers.insert(key, Arc::clone(&provider));
         Ok(provider)
     }

@@ -8,28 +8,24 @@ use serde_json::{Value as Json, json};
 
 use crate::cloud_control::{CloudControl, Listed};
 use crate::errors::rejected;
-use crate::provider::CloudControlProvider;
+use crate::session::Session;
 
 const ROLE: &str = "AWS::IAM::Role";
 const USER: &str = "AWS::IdentityStore::User";
 const CONCURRENT_READS: usize = 4;
 
-pub(crate) async fn read(
-    provider: &CloudControlProvider,
-    source: DataSource,
-    inputs: &Attributes,
-) -> Result<Attributes, CloudError> {
+pub(crate) async fn read(session: &Session, source: DataSource, inputs: &Attributes) -> Result<Attributes, CloudError> {
     let input = |name: &str| inputs.get(name).and_then(Data::as_str);
     let outputs = match source {
         DataSource::CallerIdentity => {
-            let caller = provider.caller().await?;
+            let caller = session.caller().await?;
             json!({"account_id": caller.account, "arn": caller.arn, "user_id": caller.user_id})
         }
         DataSource::IamRoles => {
-            roles(&provider.cloud, input("path_prefix").unwrap_or("/"), input("name_regex").unwrap_or("")).await?
+            roles(&session.cloud, input("path_prefix").unwrap_or("/"), input("name_regex").unwrap_or("")).await?
         }
         DataSource::IdentityStoreUser => {
-            user(&provider.cloud, input("identity_store_id").unwrap_or_default(), input("user_id"), input("user_name"))
+            user(&session.cloud, input("identity_store_id").unwrap_or_default(), input("user_id"), input("user_name"))
                 .await?
         }
     };

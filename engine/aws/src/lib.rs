@@ -1,4 +1,4 @@
-//! The Cloud Control provider and the S3 backend.
+//! The providers, on Cloud Control and on direct calls, and the S3 backend.
 
 mod backend;
 mod buckets;
@@ -7,10 +7,11 @@ mod connector;
 mod data_sources;
 mod encryption;
 mod errors;
-mod gateway;
 mod provider;
 mod query_api;
 mod registry;
+mod resources;
+mod session;
 mod simulation;
 mod transport;
 mod xml;

@@ -2,22 +2,22 @@
 
 use carina_core::provider::{CloudError, Denial};
 
-use crate::provider::CloudControlProvider;
 use crate::query_api::{QueryApi, parameters};
+use crate::session::Session;
 
 const ACTIONS_PER_CALL: usize = 100;
 
 pub(crate) async fn denied_actions(
-    provider: &CloudControlProvider,
+    session: &Session,
     principal_arn: Option<&str>,
     actions: &[String],
     resources: &[String],
 ) -> Result<Vec<Denial>, CloudError> {
     let principal = match principal_arn {
         Some(arn) => arn.to_owned(),
-        None => own_principal(provider).await?,
+        None => own_principal(session).await?,
     };
-    let iam = QueryApi::iam(provider.config.clone());
+    let iam = QueryApi::iam(session.config.clone());
     let numbered = |list: &str, values: &[String]| -> Vec<(String, String)> {
         values.iter().zip(1..).map(|(value, position)| (format!("{list}.member.{position}"), value.clone())).collect()
     };
@@ -50,11 +50,11 @@ pub(crate) async fn denied_actions(
 }
 
 /// IAM simulates users and roles, not sessions. A session's ARN lacks its role's path, so the role is looked up.
-async fn own_principal(provider: &CloudControlProvider) -> Result<String, CloudError> {
-    let caller = provider.caller().await?;
-    let Some((head, session)) = caller.arn.split_once(":assumed-role/") else { return Ok(caller.arn.clone()) };
-    let role = session.split('/').next().unwrap_or(session);
-    let read = provider.cloud.get("AWS::IAM::Role", role).await.ok().flatten();
+async fn own_principal(session: &Session) -> Result<String, CloudError> {
+    let caller = session.caller().await?;
+    let Some((head, role_and_session)) = caller.arn.split_once(":assumed-role/") else { return Ok(caller.arn.clone()) };
+    let role = role_and_session.split('/').next().unwrap_or(role_and_session);
+    let read = session.cloud.get("AWS::IAM::Role", role).await.ok().flatten();
     let arn = read.and_then(|properties| properties["Arn"].as_str().map(str::to_owned));
     Ok(arn.unwrap_or_else(|| format!("{}:role/{role}", head.replacen(":sts:", ":iam:", 1))))
 }

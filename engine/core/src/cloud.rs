@@ -11,7 +11,8 @@ use tokio::sync::Semaphore;
 
 use crate::error::Error;
 use crate::provider::{
-    AccountId, ClientToken, CloudError, Connector, ErrorKind, Identifier, Progress, Provider, Request, RequestHandle,
+    AccountId, ClientToken, CloudError, Connector, ErrorKind, Identifier, Progress, Provider, RepeatedCreate, Request,
+    RequestHandle,
 };
 use crate::retry::retry_cloud_call;
 use crate::state::lock::Lease;
@@ -79,12 +80,25 @@ impl Cloud {
         token: &ClientToken,
         lease: &Lease,
     ) -> Result<Progress, CallFailure> {
-        self.send(lease, || self.provider.submit(ty, request, token)).await
+        let is_risky =
+            matches!(request, Request::Create { .. }) && self.repeated_create(ty) == RepeatedCreate::Duplicates;
+        // A throttled call was not taken, so even such a create is repeated. One with no clear answer is not.
+        let attempt = || async {
+            self.provider.submit(ty, request, token).await.map_err(|error| CloudError {
+                was_retried: error.was_retried || (is_risky && error.kind == ErrorKind::Transient),
+                ..error
+            })
+        };
+        self.send(lease, attempt).await
+    }
+
+    pub fn repeated_create(&self, ty: &ResourceType) -> RepeatedCreate {
+        self.provider.repeated_create(ty)
     }
 
     pub async fn poll(&self, ty: &ResourceType, handle: &RequestHandle, lease: &Lease) -> Result<Progress, CloudError> {
         let poll = || self.provider.poll(ty, handle);
-        let answer = if self.provider.sends_when_polled(handle) {
+        let answer = if self.provider.sends_when_polled(ty, handle) {
             self.send(lease, poll).await
         } else {
             self.pacer.call(poll).await

@@ -43,13 +43,15 @@ pub trait Provider: Send + Sync {
     /// Reads a data source. Finding nothing is an error.
     async fn query(&self, ty: &ResourceType, inputs: &Attributes) -> Result<Attributes, CloudError>;
 
-    /// The same token and request always name the same operation.
+    /// The same token and request name the same operation, as far as `repeated_create` says.
     async fn submit(&self, ty: &ResourceType, request: &Request, token: &ClientToken) -> Result<Progress, CloudError>;
+
+    fn repeated_create(&self, ty: &ResourceType) -> RepeatedCreate;
 
     async fn poll(&self, ty: &ResourceType, handle: &RequestHandle) -> Result<Progress, CloudError>;
 
     /// Whether polling may send the next step of an operation that has several.
-    fn sends_when_polled(&self, _handle: &RequestHandle) -> bool {
+    fn sends_when_polled(&self, _ty: &ResourceType, _handle: &RequestHandle) -> bool {
         false
     }
 
@@ -73,6 +75,17 @@ pub trait Provider: Send + Sync {
     ) -> Result<Vec<Denial>, CloudError> {
         Err(CloudError::new(ErrorKind::Rejected, "Unsupported", "this provider cannot simulate permissions"))
     }
+}
+
+/// What comes of sending a create again, when nobody knows whether the first one arrived.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RepeatedCreate {
+    /// For this long after the first, the service knows the client token and answers with the first request.
+    KnownByToken(Duration),
+    /// The request names its object and sets all of it, as a bucket's setting does, so twice is the same as once.
+    Harmless,
+    /// It makes a second object.
+    Duplicates,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -107,7 +120,7 @@ pub enum Request {
 
 impl Request {
     /// The values that an answer to it might quote.
-    pub(crate) fn attributes(&self) -> &Attributes {
+    pub fn attributes(&self) -> &Attributes {
         match self {
             Self::Create { attributes }
             | Self::Update { after: attributes, .. }

@@ -1,7 +1,7 @@
 //! Brings to an end the requests that an earlier run left open, so that nothing is made twice or forgotten.
 //!
-//! A request with a handle is followed. A create without one is sent again under its token, which AWS
-//! answers with the first request if that arrived. An update or delete without one is never sent
+//! A request with a handle is followed. A create without one is sent again under its token, where its type's
+//! `RepeatedCreate` says that this cannot make a second object; otherwise a person must look. An update or delete without one is never sent
 //! again: once nothing is running on its object, the next read shows what became of it.
 
 use std::sync::Arc;
@@ -20,14 +20,11 @@ use crate::digest::{holds_digest, shows_digest};
 use crate::error::Error;
 use crate::plan::{Goal, PlanOptions, Refresh, object};
 use crate::planner::resending::ignored_paths;
-use crate::provider::{ClientToken, ErrorKind, Progress, Request};
+use crate::provider::{ClientToken, ErrorKind, Progress, RepeatedCreate, Request};
 use crate::secrets::Redactor;
 use crate::stack::Stack;
 use crate::state::writer::StateWriter;
 use crate::state::{Intent, Purpose};
-
-/// AWS forgets a client token after 36 hours, and would then create a second object.
-const TOKEN_LIFE: Duration = Duration::from_secs(35 * 60 * 60);
 
 pub(super) async fn recover(
     stack: &mut Stack,
@@ -193,15 +190,23 @@ async fn wait_for_in_flight(recorder: &ResultRecorder<'_>) -> Result<(), Unknown
 
 async fn repeat_create(recorder: &ResultRecorder<'_>, token: &ClientToken) -> Result<RequestOutcome, String> {
     let ResultRecorder { runner, intent, desired, .. } = recorder;
-    let is_expired = intent.opened.checked_add(TOKEN_LIFE).is_ok_and(|expiry| expiry < jiff::Timestamp::now());
-    if let (true, Some(identifier)) = (is_expired, &intent.identifier) {
-        return match runner.read(identifier, &expose(desired)).await {
-            Some(Ok(None)) => Ok(RequestOutcome::NotSent),
-            _ => Err("AWS no longer knows the request".to_owned()),
-        };
-    }
-    if is_expired {
-        return Err("AWS no longer knows its token".to_owned());
+    let obstacle = match runner.cloud.repeated_create(runner.ty) {
+        RepeatedCreate::Harmless => None,
+        RepeatedCreate::KnownByToken(life) => {
+            let is_expired = intent.opened.checked_add(life).is_ok_and(|expiry| expiry < jiff::Timestamp::now());
+            is_expired.then_some("AWS no longer knows its token")
+        }
+        RepeatedCreate::Duplicates => Some("its answer was lost, and sending it again could make a second object"),
+    };
+    match (obstacle, &intent.identifier) {
+        (None, _) => {}
+        (Some(why), None) => return Err(why.to_owned()),
+        (Some(_), Some(identifier)) => {
+            return match runner.read(identifier, &expose(desired)).await {
+                Some(Ok(None)) => Ok(RequestOutcome::NotSent),
+                _ => Err("AWS no longer knows the request".to_owned()),
+            };
+        }
     }
     if desired.values().any(shows_digest) {
         return Err("it held a secret that the configuration no longer gives".to_owned());

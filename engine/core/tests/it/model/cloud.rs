@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use carina_core::provider::{
-    AccountId, ClientToken, CloudError, ErrorKind, Identifier, Progress, Provider, Request, RequestHandle,
+    AccountId, ClientToken, CloudError, ErrorKind, Identifier, Progress, Provider, RepeatedCreate, Request,
+    RequestHandle,
 };
 use carina_schema::{Attributes, Data, PathCursor, ResourceType, Shape};
 use tokio::time::Instant;
@@ -279,6 +280,10 @@ fn error(kind: ErrorKind) -> CloudError {
 
 #[async_trait]
 impl Provider for World {
+    fn repeated_create(&self, _ty: &ResourceType) -> RepeatedCreate {
+        RepeatedCreate::KnownByToken(Duration::from_secs(35 * 60 * 60))
+    }
+
     async fn account(&self) -> Result<AccountId, CloudError> {
         self.call_cloud(|_| Ok(AccountId(ACCOUNT.to_owned()))).await
     }

@@ -3,35 +3,96 @@
 //! The request handle carries which of the two is being worked on. Each step has a client token that
 //! follows from the engine's, so an operation resumed from any earlier handle repeats nothing.
 
-use carina_core::provider::{ClientToken, CloudError, ErrorKind, Identifier, Progress, RequestHandle};
+use async_trait::async_trait;
+use carina_core::provider::{
+    ClientToken, CloudError, ErrorKind, Identifier, Progress, RepeatedCreate, Request, RequestHandle,
+};
 use carina_core::retry::retry_cloud_call;
-use carina_schema::{Attributes, Data, ProviderKind, ResourceType};
+use carina_schema::{Attributes, Data, ResourceType};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::Implementation;
+use super::generic::Generic;
 use crate::cloud_control::CloudControl;
 use crate::errors::is_transient;
+use crate::session::Session;
 
-pub(crate) const VPC_ID: &str = "vpc_id";
+const VPC_ID: &str = "vpc_id";
 const GATEWAY: &str = "AWS::EC2::InternetGateway";
 const ATTACHMENT: &str = "AWS::EC2::VPCGatewayAttachment";
 const ATTACH_ATTEMPTS: u8 = 5;
 
-pub(crate) fn serves(ty: &ResourceType) -> bool {
-    ty.name.provider() == ProviderKind::Aws && ty.cloud_name == GATEWAY
+pub(super) struct Gateway;
+
+#[async_trait]
+impl Implementation for Gateway {
+    fn repeated_create(&self) -> RepeatedCreate {
+        Generic.repeated_create()
+    }
+
+    async fn read(
+        &self,
+        session: &Session,
+        ty: &ResourceType,
+        identifier: &Identifier,
+        known: &Attributes,
+    ) -> Result<Option<Attributes>, CloudError> {
+        let Some(mut gateway) = Generic.read(session, ty, identifier, known).await? else { return Ok(None) };
+        let vpc = attached_vpc(&session.cloud, &identifier.0, known).await?;
+        gateway.extend(vpc.map(|vpc| (VPC_ID.to_owned(), Data::from(vpc))));
+        Ok(Some(gateway))
+    }
+
+    async fn submit(
+        &self,
+        session: &Session,
+        ty: &ResourceType,
+        request: &Request,
+        token: &ClientToken,
+    ) -> Result<Progress, CloudError> {
+        match (request, vpc_of(request.attributes())) {
+            (Request::Create { .. }, Some(vpc)) => {
+                let created = Generic.submit(session, ty, request, token).await?;
+                let job = Job { step: Step::Create, vpc: vpc.to_owned(), token: token.clone() };
+                job.advance(&session.cloud, created).await
+            }
+            (Request::Delete { identifier, .. }, Some(vpc)) => {
+                detach_and_delete(&session.cloud, &identifier.0, vpc, token).await
+            }
+            _ => Generic.submit(session, ty, request, token).await,
+        }
+    }
+
+    async fn poll(&self, session: &Session, handle: &RequestHandle) -> Result<Progress, CloudError> {
+        match Continuation::from_handle(handle) {
+            Some(continuation) => continuation.poll(&session.cloud).await,
+            None => Generic.poll(session, handle).await,
+        }
+    }
+
+    fn sends_when_polled(&self, handle: &RequestHandle) -> bool {
+        Continuation::from_handle(handle).is_some()
+    }
+
+    async fn is_busy(
+        &self,
+        session: &Session,
+        ty: &ResourceType,
+        identifier: &Identifier,
+        known: &Attributes,
+    ) -> Result<bool, CloudError> {
+        Generic.is_busy(session, ty, identifier, known).await
+    }
 }
 
-pub(crate) fn vpc_of<'a>(ty: &ResourceType, attributes: &'a Attributes) -> Option<&'a str> {
-    attributes.get(VPC_ID).and_then(Data::as_str).filter(|_| serves(ty))
+fn vpc_of(attributes: &Attributes) -> Option<&str> {
+    attributes.get(VPC_ID).and_then(Data::as_str)
 }
 
 /// A gateway does not say where it is attached, so the VPC that state names is asked first, and then all others.
-pub(crate) async fn attached_vpc(
-    cloud: &CloudControl,
-    gateway: &str,
-    known: &Attributes,
-) -> Result<Option<String>, CloudError> {
-    if let Some(vpc) = known.get(VPC_ID).and_then(Data::as_str)
+async fn attached_vpc(cloud: &CloudControl, gateway: &str, known: &Attributes) -> Result<Option<String>, CloudError> {
+    if let Some(vpc) = vpc_of(known)
         && is_attached(cloud, gateway, vpc).await?
     {
         return Ok(Some(vpc.to_owned()));
@@ -53,17 +114,7 @@ async fn is_attached(cloud: &CloudControl, gateway: &str, vpc: &str) -> Result<b
     Ok(attachment.is_some_and(|properties| properties["InternetGatewayId"] == gateway))
 }
 
-/// Continues from the answer to the gateway's create.
-pub(crate) async fn attach_after(
-    cloud: &CloudControl,
-    created: Progress,
-    vpc: &str,
-    token: &ClientToken,
-) -> Result<Progress, CloudError> {
-    Job { step: Step::Create, vpc: vpc.to_owned(), token: token.clone() }.advance(cloud, created).await
-}
-
-pub(crate) async fn detach_and_delete(
+async fn detach_and_delete(
     cloud: &CloudControl,
     gateway: &str,
     vpc: &str,
@@ -80,7 +131,7 @@ pub(crate) async fn detach_and_delete(
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Continuation {
+struct Continuation {
     request: RequestHandle,
     job: Job,
 }
@@ -102,11 +153,11 @@ enum Step {
 
 impl Continuation {
     /// `None` for a plain request token.
-    pub fn from_handle(handle: &RequestHandle) -> Option<Continuation> {
+    fn from_handle(handle: &RequestHandle) -> Option<Continuation> {
         serde_json::from_str(&handle.0).ok()
     }
 
-    pub async fn poll(self, cloud: &CloudControl) -> Result<Progress, CloudError> {
+    async fn poll(self, cloud: &CloudControl) -> Result<Progress, CloudError> {
         let progress = cloud.status(&self.request).await?;
         self.job.advance(cloud, progress).await
     }

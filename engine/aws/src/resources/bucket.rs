@@ -1,0 +1,60 @@
+//! A bucket of either provider. Cloud Control cannot empty one, and does not say where one is.
+
+use async_trait::async_trait;
+use carina_core::provider::{ClientToken, CloudError, Identifier, Progress, RepeatedCreate, Request, RequestHandle};
+use carina_schema::{Attributes, ProviderKind, ResourceType};
+
+use super::Implementation;
+use super::generic::Generic;
+use crate::buckets;
+use crate::session::Session;
+
+pub(super) struct Bucket;
+
+#[async_trait]
+impl Implementation for Bucket {
+    fn repeated_create(&self) -> RepeatedCreate {
+        Generic.repeated_create()
+    }
+
+    async fn read(
+        &self,
+        session: &Session,
+        ty: &ResourceType,
+        identifier: &Identifier,
+        known: &Attributes,
+    ) -> Result<Option<Attributes>, CloudError> {
+        let mut bucket = Generic.read(session, ty, identifier, known).await?;
+        if let (Some(attributes), ProviderKind::Aws) = (&mut bucket, ty.name.provider()) {
+            buckets::add_location(attributes, &session.region);
+        }
+        Ok(bucket)
+    }
+
+    async fn submit(
+        &self,
+        session: &Session,
+        ty: &ResourceType,
+        request: &Request,
+        token: &ClientToken,
+    ) -> Result<Progress, CloudError> {
+        if let Request::Delete { identifier, force: true, .. } = request {
+            buckets::empty(&session.config, &identifier.0, &session.caller().await?.account).await?;
+        }
+        Generic.submit(session, ty, request, token).await
+    }
+
+    async fn poll(&self, session: &Session, handle: &RequestHandle) -> Result<Progress, CloudError> {
+        Generic.poll(session, handle).await
+    }
+
+    async fn is_busy(
+        &self,
+        session: &Session,
+        ty: &ResourceType,
+        identifier: &Identifier,
+        known: &Attributes,
+    ) -> Result<bool, CloudError> {
+        Generic.is_busy(session, ty, identifier, known).await
+    }
+}

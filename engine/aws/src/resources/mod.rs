@@ -1,0 +1,74 @@
+//! How each type is read and written. Most are Cloud Control's alone; a type that needs more has a file here.
+
+mod bucket;
+mod gateway;
+mod generic;
+
+use async_trait::async_trait;
+use carina_core::provider::{
+    ClientToken, CloudError, ErrorKind, Identifier, Progress, RepeatedCreate, Request, RequestHandle,
+};
+use carina_schema::{Attributes, ProviderKind, ResourceType};
+
+use crate::session::Session;
+
+pub(crate) fn implementation_of(ty: &ResourceType) -> &'static dyn Implementation {
+    match (ty.name.provider(), ty.name.path()) {
+        (_, "s3.Bucket") => &bucket::Bucket,
+        (ProviderKind::Aws, "ec2.InternetGateway") => &gateway::Gateway,
+        _ => &generic::Generic,
+    }
+}
+
+/// The methods of `Provider` that differ by type, with the same promises. The defaults suit an API whose calls have
+/// ended when they are answered.
+#[async_trait]
+pub(crate) trait Implementation: Sync {
+    /// It has no default, since a wrong guess makes an object twice.
+    fn repeated_create(&self) -> RepeatedCreate;
+
+    async fn read(
+        &self,
+        session: &Session,
+        ty: &ResourceType,
+        identifier: &Identifier,
+        known: &Attributes,
+    ) -> Result<Option<Attributes>, CloudError>;
+
+    /// Reads by the identifier that the type's `primary_identifier` spells, which state may spell otherwise.
+    async fn find(
+        &self,
+        session: &Session,
+        ty: &ResourceType,
+        identifier: &str,
+        known: &Attributes,
+    ) -> Result<Option<Attributes>, CloudError> {
+        self.read(session, ty, &Identifier(identifier.to_owned()), known).await
+    }
+
+    async fn submit(
+        &self,
+        session: &Session,
+        ty: &ResourceType,
+        request: &Request,
+        token: &ClientToken,
+    ) -> Result<Progress, CloudError>;
+
+    async fn poll(&self, _session: &Session, handle: &RequestHandle) -> Result<Progress, CloudError> {
+        Err(CloudError::new(ErrorKind::UnknownRequest, "UnknownRequest", format!("no request is known as {handle}")))
+    }
+
+    fn sends_when_polled(&self, _handle: &RequestHandle) -> bool {
+        false
+    }
+
+    async fn is_busy(
+        &self,
+        _session: &Session,
+        _ty: &ResourceType,
+        _identifier: &Identifier,
+        _known: &Attributes,
+    ) -> Result<bool, CloudError> {
+        Ok(false)
+    }
+}
