@@ -22,6 +22,9 @@ pub enum Item {
     Stamps(Stack),
     /// The first stack has a security group in the second's VPC, and a copy of its stamp.
     Link(Stack, Stack),
+    /// In a diamond, one side has a security group in a spare VPC of the other, and reads nothing else from it. When
+    /// it leaves, that VPC is replaced by deleting it first, which only works if the former reader goes first.
+    Lease,
     /// It holds data, and comes and goes under one name.
     Logs(Stack),
     /// A parameter that any stack may have.
@@ -54,6 +57,7 @@ impl Item {
             Self::Network(stack) => format!("vpc_{stack}"),
             Self::Stamps(stack) => format!("stamp_{stack}"),
             Self::Link(reader, upstream) => format!("group_{reader}_{upstream}"),
+            Self::Lease => "spare".to_owned(),
             Self::Logs(stack) => format!("logs_{stack}"),
             Self::Flag(number) => format!("flag_{number}"),
             Self::Note(stack) => format!("note_{stack}"),
@@ -66,7 +70,8 @@ impl Repository {
     pub fn new(focus: Focus, random: &mut fastrand::Rng) -> (Self, Edits) {
         let mut stacks = vec!["ash", "elm", "fir", "oak"];
         random.shuffle(&mut stacks);
-        let reads: &[_] = if random.bool() { &[(1, 0), (2, 1)] } else { &[(1, 0), (2, 0), (3, 1), (3, 2)] };
+        let is_chain = focus != Focus::Leaving && random.bool();
+        let reads: &[_] = if is_chain { &[(1, 0), (2, 1)] } else { &[(1, 0), (2, 0), (3, 1), (3, 2)] };
         stacks.truncate(reads[reads.len() - 1].0 + 1);
         let first_upstream = reads.iter().map(|(reader, upstream)| (stacks[*reader], stacks[*upstream])).collect();
         let mut repository =
@@ -75,6 +80,7 @@ impl Repository {
             Vec::from_iter(reads.iter().map(|(reader, upstream)| Item::Link(stacks[*reader], stacks[*upstream])));
         items.extend(stacks.iter().flat_map(|stack| [Item::Network(stack), Item::Stamps(stack)]));
         items.extend([Item::Logs(stacks[1]), Item::Flag(0)]);
+        items.extend((focus == Focus::Leaving).then_some(Item::Lease));
         let mut files = Edits::new();
         for item in items {
             let change = repository.edit(item, random);
@@ -97,6 +103,9 @@ impl Repository {
             items.extend(self.stacks[..position].last().map(|upstream| Item::Link(stack, upstream)));
         }
         items.extend([Item::Link(self.stacks[2], self.stacks[0]), Item::Network(self.stacks[0])]);
+        if self.history.contains_key(&Item::Lease) {
+            items.extend(vec![Item::Lease; 6]);
+        }
         items.retain(|item| self.focus.includes(item));
         items
     }
@@ -135,11 +144,29 @@ impl Repository {
                 let copy = computed(&format!("copy_{reader}_{upstream}"), &format!("{upstream}.stamp"));
                 (reader, reading(upstream, upstream) + &group + &copy)
             }),
+            Item::Lease => return self.edit_lease(),
             Item::Logs(stack) => is_absent.then(|| (stack, log_group(&name))),
             Item::Flag(_) => return self.edit_flag(item, random),
             Item::Note(stack) => Some((stack, format!("# {number}\n"))),
         };
         Change { item, version: file.into_iter().collect(), wrongs: None }
+    }
+
+    fn edit_lease(&self) -> Change {
+        let (upstream, reader) = (self.stacks[1], self.stacks[2]);
+        let mut version = self.current(&Item::Lease);
+        if version.contains_key(reader) {
+            return self.end_lease();
+        }
+        version.entry(upstream).or_insert_with(|| spare_network(self.counter));
+        let group = "let tenant = awscc.ec2.SecurityGroup { group_description = 'tenant'  vpc_id = lessor.spare_id }\n";
+        version.insert(reader, reading("lessor", upstream) + group);
+        Change { item: Item::Lease, version, wrongs: None }
+    }
+
+    /// Also what the comments advise if the reader has come back before the replacement was done.
+    pub fn end_lease(&self) -> Change {
+        Change { item: Item::Lease, version: [(self.stacks[1], spare_network(self.counter))].into(), wrongs: None }
     }
 
     fn edit_flag(&self, item: Item, random: &mut fastrand::Rng) -> Change {
@@ -190,6 +217,12 @@ impl Change {
             }
         })
     }
+}
+
+fn spare_network(number: usize) -> String {
+    let fields = format!("cidr_block = '10.{number}.0.0/16'  tags = {{ Name = 'spare' }}");
+    let network = format!("let spare = awscc.ec2.Vpc {{ {fields}  directives {{ delete_before_create = true }} }}\n");
+    network + "exports { spare_id = spare.vpc_id }\n"
 }
 
 fn reading(binding: &str, upstream: Stack) -> String {

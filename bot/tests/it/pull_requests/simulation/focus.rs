@@ -11,6 +11,7 @@ pub enum Focus {
     Exports,
     Replacing,
     Handovers,
+    Leaving,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,12 +29,14 @@ pub enum Deed {
 
 impl Focus {
     pub fn of(seed: u64) -> Self {
-        [Self::Anything, Self::Networks, Self::Exports, Self::Replacing, Self::Handovers][seed as usize % 5]
+        use Focus::*;
+        [Anything, Networks, Exports, Replacing, Handovers, Leaving][seed as usize % 6]
     }
 
     pub fn includes(self, item: &Item) -> bool {
         match self {
             Self::Anything => true,
+            Self::Leaving => matches!(item, Item::Lease | Item::Logs(_)),
             Self::Networks => matches!(item, Item::Network(_) | Item::Link(..)),
             Self::Exports => matches!(item, Item::Stamps(_)),
             Self::Replacing => matches!(item, Item::Logs(_) | Item::Stamps(_)),

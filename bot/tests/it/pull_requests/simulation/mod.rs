@@ -36,7 +36,7 @@ struct Simulation {
 
 #[test]
 fn each_write_was_shown_and_happens_once_and_all_stacks_end_as_the_files_say() {
-    let seeds = std::env::var("CARINA_TEST_SEEDS").unwrap_or_else(|_| "0..5".to_owned());
+    let seeds = std::env::var("CARINA_TEST_SEEDS").unwrap_or_else(|_| "0..6".to_owned());
     let (from, to) = seeds.split_once("..").expect("a range, such as 0..100");
     let mut writes = 0;
     for seed in from.parse().unwrap()..to.parse().unwrap() {
@@ -113,6 +113,7 @@ impl Simulation {
             let quarrelled = self.people.handed_over().into_iter();
             mending
                 .extend(quarrelled.map(|flag| self.repository.settle_flag(flag.clone(), self.judge.has(&flag.name()))));
+            mending.extend((self.repository.focus == Focus::Leaving).then(|| self.repository.end_lease()));
         }
         if !mending.is_empty() {
             println!("mending {mending:?}");
