@@ -150,6 +150,7 @@ impl<'a> Claimant<'a> {
         let fate = |change: &'a Change| {
             let fate = match change.action {
                 Action::Forget => Fate::Forgotten,
+                _ if change.retained => Fate::Forgotten,
                 _ if change.destroys() => Fate::Destroyed,
                 _ => return None,
             };

@@ -131,6 +131,9 @@ fn notes(plan: &Plan, change: &Change) -> Vec<String> {
         }
         Action::Create { .. } | Action::Update | Action::Record => {}
     }
+    if change.retained {
+        notes.push(format!("{identifier} is retained in AWS"));
+    }
     notes.extend(change.moved_from.as_ref().map(|from| format!("moved from: {from}")));
     notes.extend(change.imported.map(|_| format!("imported from {identifier}")));
     if change.taken_back {

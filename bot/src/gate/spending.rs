@@ -71,6 +71,8 @@ impl<'a> Spending<'a> {
                 let is_written = is_done(Operation::Update) || !renames && is_done(Operation::Create);
                 if writes && !is_written || renames && deletes {
                     true
+                } else if seen.retained {
+                    return writes.then_some(Action::Forget);
                 } else {
                     return deletes.then_some(Action::Delete { reason: DeleteReason::Deposed });
                 }

@@ -309,6 +309,7 @@ fn delete(ty: &str, name: &str) -> Change {
         moved_from: None,
         imported: None,
         taken_back: false,
+        retained: false,
         placeholder_for_loop: None,
         before: None,
         after: None,

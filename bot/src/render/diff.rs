@@ -57,6 +57,8 @@ enum Kind {
     ReplaceCreateFirst,
     ReplaceUnderTemporaryName,
     ReplaceUnderLastingName,
+    ReplaceRetaining(String),
+    Retained(String),
     Orphan,
     /// With its identifier, since its address is also that of the object in use.
     Deposed(String),
@@ -180,6 +182,10 @@ impl Shape {
             Action::Create { vanished: true } => ("+", Kind::Vanished),
             Action::Create { .. } => ("+", Kind::Plain),
             Action::Update | Action::Record => ("!", Kind::Plain),
+            Action::Replace { .. } if change.retained => {
+                ("-/+", Kind::ReplaceRetaining(identifier().unwrap_or_default()))
+            }
+            Action::Forget if change.retained => ("!", Kind::Retained(identifier().unwrap_or_default())),
             Action::Replace { order: ReplaceOrder::DeleteFirst, .. } => ("-/+", Kind::ReplaceDeleteFirst),
             Action::Replace { order: ReplaceOrder::CreateFirst { temporary_name: None }, .. } => {
                 ("-/+", Kind::ReplaceCreateFirst)

@@ -115,6 +115,8 @@ pub struct Loss<'a> {
     pub resource: &'a Address,
     /// The object, if it is not the one that the resource goes on with.
     pub deposed: Option<&'a Identifier>,
+    /// The old object, if it is not deleted after all but left in AWS.
+    pub retained: Option<&'a Identifier>,
     pub holds_data: bool,
     pub cause: Option<Cause>,
     pub has_lookalike: bool,
@@ -214,7 +216,8 @@ impl<'a> StackFindings<'a, '_> {
         for (change, note) in plan.changes() {
             let resource = &change.address;
             let is_in_another_finding = is_removed || !replaced_because_of(change).is_empty();
-            if change.destroys() && (note.loses_data || !is_in_another_finding) {
+            let is_replaced = matches!(change.action, Action::Replace { .. });
+            if (change.destroys() || is_replaced) && (note.loses_data || !is_in_another_finding) {
                 self.add_loss(change, note, dependents.get(resource).cloned().unwrap_or_default());
             }
             if let Some(attribute) = change.renamed_for_good() {
@@ -254,6 +257,7 @@ impl<'a> StackFindings<'a, '_> {
                 .identifier
                 .as_ref()
                 .filter(|_| change.action == Action::Delete { reason: DeleteReason::Deposed }),
+            retained: change.identifier.as_ref().filter(|_| change.retained),
             holds_data: note.loses_data,
             cause: note.cause,
             has_lookalike: note.lookalike.is_some(),

@@ -49,6 +49,8 @@ stored_form! {
         imported: Option<Import>,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         taken_back: bool,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        retained: bool,
         #[serde(rename = "template_of")]
         placeholder_for_loop: Option<String>,
         before: Option<BTreeMap<String, Value>>,

@@ -20,7 +20,7 @@ use crate::stack::{Stack, open_store};
 use crate::state::journal::Entry;
 use crate::state::snapshot::read_object;
 use crate::state::writer::StateWriter;
-use crate::state::{Intent, Snapshot, format};
+use crate::state::{Intent, Snapshot, State, format};
 
 pub struct Maintenance {
     pub connector: Arc<dyn Connector>,
@@ -221,6 +221,7 @@ impl Maintenance {
                 ));
             }
             state.serial = state.serial.max(stored.state.serial);
+            stored.retained.restore(&mut state);
             let resources = state.rows.len();
             StateWriter::new(store.clone(), Snapshot { state, ..stored }, session.lease())
                 .claim()
@@ -266,5 +267,6 @@ async fn retire(session: &Session, snapshot: &Snapshot) -> Result<(), BackendErr
     for segment in &snapshot.segments {
         store.backend.delete(&segment.key(&store.state_key), None).await?;
     }
-    store.backend.delete(&store.state_key, None).await
+    store.backend.delete(&store.state_key, None).await?;
+    snapshot.retained.clone().update(store, &State::new()).await
 }

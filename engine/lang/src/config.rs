@@ -225,6 +225,8 @@ pub struct Directives {
     pub create_before_destroy: bool,
     pub delete_before_create: bool,
     pub force_delete: bool,
+    /// `on_delete = retain`: an object that is removed or replaced only leaves state.
+    pub retain: bool,
     /// The names as state records them. The edges are in [`Resource::depends_on`].
     pub depends_on: Vec<String>,
     pub ignore_changes: Vec<AttrPath>,

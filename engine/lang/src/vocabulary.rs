@@ -23,10 +23,12 @@ pub const DIRECTIVES: &[&str] = &[
     "create_before_destroy",
     "delete_before_create",
     "force_delete",
+    "on_delete",
     "depends_on",
     "provider",
     "ignore_changes",
 ];
+pub const ON_DELETE_WORDS: &[&str] = &["delete", "retain"];
 /// Each kind with its settings.
 pub const BACKENDS: &[(&str, &[&str])] =
     &[("local", &["path"]), ("s3", &["bucket", "key", "region", "encrypt", "kms_key_id", "auto_create"])];

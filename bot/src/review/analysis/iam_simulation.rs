@@ -145,6 +145,7 @@ fn handlers<'a>(change: &Change, schema: &'a ResourceType) -> Vec<(&'a Handler, 
     match change.action {
         Action::Create { .. } => vec![(&handlers.create, false)],
         Action::Update => handlers.update.iter().map(|update| (update, true)).collect(),
+        Action::Replace { .. } if change.retained => vec![(&handlers.create, false)],
         Action::Replace { .. } => vec![(&handlers.create, false), (&handlers.delete, true)],
         Action::Delete { .. } => vec![(&handlers.delete, true)],
         Action::Forget | Action::Read | Action::Record => Vec::new(),

@@ -24,6 +24,7 @@ fn providers_backends_and_their_settings() {
     check(desk, "provider awscc {\n  assume_role = {\n    ro‸", &["role_arn", "external_id"], &["region"]);
     check(desk, "provider awscc {\n  region = aws.Region.eu‸\n}", &["aws.Region.eu_west_1"], &[]);
     check(desk, "backend s3 {\n  ‸\n}", &["bucket", "key"], &["path"]);
+    check(desk, "awscc.s3.Bucket {\n  directives { on_delete = ‸ }\n}", &["retain", "delete"], &[]);
 }
 
 #[test]

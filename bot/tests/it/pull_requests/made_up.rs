@@ -42,6 +42,7 @@ pub fn change(name: &str, action: Action, attributes: Object) -> Change {
         moved_from: None,
         imported: None,
         taken_back: false,
+        retained: false,
         placeholder_for_loop: None,
         before: (action != CREATE).then(Object::new),
         diffs: attributes.iter().filter(|_| has_diffs).map(diff).collect(),

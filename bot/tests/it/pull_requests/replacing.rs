@@ -68,3 +68,21 @@ fn reverting_a_replacement_that_stopped_half_way_takes_the_old_object_back() {
     assert_eq!(world.writes(), ["update id".to_owned(), format!("delete {new}")]);
     assert_eq!((vpcs(), world.value("id")), (vec![old.clone()], Some(old)));
 }
+
+#[test]
+fn a_retained_object_needs_no_permission_to_destroy_and_the_comment_gives_its_id() {
+    let logs = |name: &str| {
+        format!("let logs = awscc.logs.LogGroup {{ log_group_name = '{name}'  directives {{ on_delete = retain }} }}\n")
+    };
+    let world = World::with(&[("app", &logs("first"))]);
+    let renaming = world.open(&stack("app", &logs("second")));
+    assert_says(&renaming.plan(), &["**Replaces**", "The old one, `first`, stays in AWS", "first is retained in AWS"]);
+    assert_omits(&renaming.plan(), &["--allow-destroy"]);
+    world.merge(&renaming);
+    let removal = world.open(&stack("app", ""));
+    assert_says(&removal.plan(), &["second is retained in AWS"]);
+    assert_omits(&removal.plan(), &["Destroys", "--allow-destroy"]);
+    world.merge(&removal);
+    assert_eq!(identifiers(&world, "AWS::Logs::LogGroup"), ["first", "second"]);
+    assert!(world.state("app").rows.is_empty());
+}

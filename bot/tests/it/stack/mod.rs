@@ -9,6 +9,7 @@ mod locking;
 mod modules;
 mod project;
 mod replacement;
+mod retaining;
 mod saved_plans;
 mod secrets;
 mod state_blocks;

@@ -11,6 +11,7 @@ const STATE_10: &str = include_str!("../../fixtures/stack/state-v10.json");
 const STATE_10_LAST_WRITE: &str = include_str!("../../fixtures/stack/state-v10-last-write.json");
 const STATE_21: &str = include_str!("../../fixtures/stack/state-v21.json");
 const JOURNAL_1: &str = include_str!("../../fixtures/stack/journal-v1.json");
+const RETAINED_1: &str = include_str!("../../fixtures/stack/retained-v1.json");
 const LOCK: &str = include_str!("../../fixtures/stack/lock.json");
 const SAVED_PLAN_1: &str = include_str!("../../fixtures/stack/plan-v1.json");
 
@@ -41,6 +42,15 @@ fn each_version_plans_to_nothing_and_knows_what_was_written() {
             .fails(&["awscc.logs.LogGroup audit would be deleted, but it has prevent_destroy"]);
         assert_eq!(std::fs::read_to_string(project.state_file()).unwrap(), state);
     }
+}
+
+#[test]
+fn the_list_of_what_is_retained_opens_and_is_never_passed_over() {
+    const LIST: &str = "sandbox/s3/states/app.json.journal/retained.json";
+    let project = project(STATE_10);
+    assert!(project.write_file(LIST, RETAINED_1).write("").changes().contains(&"forget audit".to_owned()));
+    project.write_file(LIST, &RETAINED_1[..60]).run("plan").fails(&["retained.json", "damaged"]);
+    project.write_file(LIST, r#"{"format_version": 2}"#).run("plan").fails(&["version 2"]);
 }
 
 #[test]

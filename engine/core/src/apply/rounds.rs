@@ -11,7 +11,7 @@ use super::executor::execute;
 use super::jobs::Jobs;
 use super::recover::recover;
 use super::request::Stop;
-use super::state_only::{awaited_by_exports, exports, opening_entries};
+use super::state_only::{awaited_by_exports, closing_entries, exports, opening_entries};
 use super::{ApplyOptions, ApplyReport, Approver, Operation, Outcome, Status, TaskResult};
 use crate::error::{Error, chain};
 use crate::plan::{Action, Change, DeleteReason, Goal, Plan, PlanOptions, Refresh, ReplaceOrder, uncovered, waits_for};
@@ -150,6 +150,9 @@ impl Rounds<'_> {
         let is_built = results.iter().all(|result| is_done(result) || result.task.operation == Operation::Delete)
             && executable.plan.loops.is_empty()
             && executable.plan.put_off.iter().all(|one| one.blocks.is_none());
+        if is_built {
+            writer.record(writer.with_state(|state| closing_entries(executable, state)));
+        }
         report.put_off.clone_from(&executable.plan.put_off);
         report.results.extend(results);
         if let Some(trouble) = writer.trouble() {

@@ -12,14 +12,15 @@ use carina_schema::Attributes;
 
 use super::record::expose;
 use crate::diff::{Lesson, hash_last_write, omitted, restore};
+use crate::plan::Change;
 use crate::planner::desired::DesiredState;
 use crate::planner::resending::ignored_paths;
-use crate::planner::{Decision, ExecutablePlan, Existing, FinalNames, PlannedAction};
+use crate::planner::{Decision, Deletion, ExecutablePlan, Existing, FinalNames, PlannedAction};
 use crate::secrets::{Agreement, Digests, SecretHasher, mark_secrets};
 use crate::state::journal::Entry;
 use crate::state::{LastWrite, ResourceState, State};
 
-/// Moves, imports, forgotten and vanished rows, and fresh readings of what stays as it is.
+/// Moves, imports, what is forgotten, retained or has vanished, and fresh readings of what stays as it is.
 pub(super) fn opening_entries(executable: &ExecutablePlan, stored: &State, digests: &Digests) -> Vec<Entry> {
     let matching = &executable.matching;
     let mut rows = matching.state.rows.clone();
@@ -51,12 +52,28 @@ pub(super) fn opening_entries(executable: &ExecutablePlan, stored: &State, diges
         let deposed = rows.get(address).map(|row| row.deposed.clone()).unwrap_or_default();
         rows.insert(address.clone(), Arc::new(ResourceState { deposed, ..row }));
     }
+    for Deletion { address, identifier, .. } in &executable.retained {
+        if let Some(row) = rows.get_mut(address) {
+            *row = Arc::new(row.without(identifier));
+        }
+    }
     let dropped = stored.rows.keys().filter(|address| !rows.contains_key(*address));
     let mut entries: Vec<Entry> =
         dropped.map(|address| Entry::Row { address: address.clone(), row: Arc::default() }).collect();
     let changed = rows.into_iter().filter(|(address, row)| stored.rows.get(address) != Some(row));
     entries.extend(changed.map(|(address, row)| Entry::Row { address, row }));
     entries
+}
+
+/// Drops the old object of each retained replacement, once all else is built. Until then it is deposed, so that a revert
+/// can take it back.
+pub(super) fn closing_entries(executable: &ExecutablePlan, state: &State) -> Vec<Entry> {
+    let entry = |change: &Change| {
+        let (row, old) = (state.rows.get(&change.address)?, change.identifier.as_ref()?);
+        let is_deposed = row.deposed.iter().any(|one| one.identifier == *old);
+        is_deposed.then(|| Entry::Row { address: change.address.clone(), row: Arc::new(row.without(old)) })
+    };
+    executable.plan.changes.iter().filter(|change| change.retained).filter_map(entry).collect()
 }
 
 /// The row of a resource that already is what `desired` says.

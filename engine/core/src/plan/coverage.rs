@@ -100,6 +100,7 @@ fn allows_action(seen: &Change, fresh: &Change) -> bool {
     }
     if fresh.imported.is_some() && !(seen.imported.is_some() && same_object)
         || fresh.taken_back && !(seen.taken_back && same_object)
+        || seen.retained && fresh.destroys()
         || fresh.moved_from.is_some() && seen.moved_from != fresh.moved_from
     {
         return false;
@@ -115,6 +116,7 @@ fn allows_action(seen: &Change, fresh: &Change) -> bool {
         // What is left of a replacement that was begun.
         (Action::Replace { .. }, Action::Create { .. } | Action::Update) => true,
         (Action::Replace { .. }, Action::Delete { reason: DeleteReason::Deposed }) => same_object,
+        (Action::Replace { .. }, Action::Forget) => seen.retained && same_object,
         _ => false,
     }
 }

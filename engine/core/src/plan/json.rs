@@ -40,6 +40,8 @@ pub struct JsonChange<'a> {
     imported: bool,
     #[serde(skip_serializing_if = "is_false")]
     taken_back: bool,
+    #[serde(skip_serializing_if = "is_false")]
+    retained: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     moved_from: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -172,6 +174,7 @@ impl<'a> From<&'a Change> for JsonChange<'a> {
             deposed: change.action == Action::Delete { reason: DeleteReason::Deposed },
             imported: change.imported.is_some(),
             taken_back: change.taken_back,
+            retained: change.retained,
             moved_from: change.moved_from.as_ref().map(ResourceName::as_str),
             create_before_destroy: match &change.action {
                 Action::Replace { order, .. } => Some(*order != ReplaceOrder::DeleteFirst),

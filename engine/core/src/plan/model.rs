@@ -49,6 +49,8 @@ pub struct Change {
     pub imported: Option<Import>,
     /// The object was deposed, and serves the resource again. The one that had replaced it has a delete of its own.
     pub taken_back: bool,
+    /// The object that is forgotten or replaced stays in the cloud, since it has `on_delete = retain`.
+    pub retained: bool,
     /// The loop of unknown size for whose instances this stands. It is left out of the counts.
     pub placeholder_for_loop: Option<String>,
     /// Everything that the cloud holds now.
@@ -286,7 +288,7 @@ impl Plan {
 impl Change {
     /// Whether it deletes an object, with or without a successor.
     pub fn destroys(&self) -> bool {
-        matches!(self.action, Action::Delete { .. } | Action::Replace { .. })
+        !self.retained && matches!(self.action, Action::Delete { .. } | Action::Replace { .. })
     }
 
     /// The attribute with the name that the files chose, if the successor gets a random ending there and keeps it.

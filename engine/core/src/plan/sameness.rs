@@ -56,6 +56,9 @@ fn content(plan: &Plan) -> BTreeMap<String, Vec<serde_json::Value>> {
             diffs(&change.diffs),
             diffs(&change.directives),
         ]));
+        if change.retained {
+            content.entry(change.address.to_string()).or_default().push("retained".into());
+        }
     }
     for (name, export) in plan.changed_exports() {
         content.insert(format!("exports.{name}"), vec![serde_json::json!(export.after)]);

@@ -49,6 +49,8 @@ pub(super) fn plan_deletions(planner: &mut Planner) {
         let row = &Arc::clone(planner.taken_back.get(address).unwrap_or(row));
         let resource = declared.get(address).copied();
         let force = resource.map_or(row.directives.force_delete, |resource| resource.directives.force_delete);
+        let is_retained = resource.map_or(row.directives.retain, |resource| resource.directives.retain);
+        let end = |reason| if is_retained { Action::Forget } else { Action::Delete { reason } };
         let deletion = |identifier: &Identifier, attributes: Attributes, dependencies: &[ResourceName]| Deletion {
             address: address.clone(),
             schema: Arc::clone(&schema),
@@ -60,7 +62,7 @@ pub(super) fn plan_deletions(planner: &mut Planner) {
         };
         for old in &row.deposed {
             let deletion = deletion(&old.identifier, old.attributes.clone(), &old.dependency_bindings);
-            add_delete(planner, deletion, &old.attributes, old.creation.clone(), DeleteReason::Deposed);
+            add_removal(planner, deletion, &old.attributes, old.creation.clone(), end(DeleteReason::Deposed));
         }
         let reason = match inputs.options.goal {
             Goal::Converge if is_orphan(address) => DeleteReason::Orphan,
@@ -72,13 +74,13 @@ pub(super) fn plan_deletions(planner: &mut Planner) {
         let Some(identifier) = &row.identifier else { continue };
         match read_row(planner, address, &schema, provider, Arc::clone(row)) {
             Ok(Some(existing)) => {
-                planner.errors.extend(protection(address, row, resource, inputs.options.goal));
-                add_delete(
+                planner.errors.extend(protection(address, row, resource, inputs.options.goal).filter(|_| !is_retained));
+                add_removal(
                     planner,
                     deletion(identifier, existing.current, &row.dependency_bindings),
                     &row.attributes,
                     row.creation.clone(),
-                    reason,
+                    end(reason),
                 );
             }
             Ok(None) if was_in(&schema, row, &inputs.context.targets[provider.0]) => {}
@@ -89,25 +91,27 @@ pub(super) fn plan_deletions(planner: &mut Planner) {
     }
 }
 
-fn add_delete(
+fn add_removal(
     planner: &mut Planner,
     deletion: Deletion,
     stored: &Attributes,
     creation: Option<Creation>,
-    reason: DeleteReason,
+    action: Action,
 ) {
     let inputs = planner.inputs;
     let before = mark_secrets(&deletion.attributes, &Fields::new(), stored, Agreement::Unsure);
     let before = inputs.digests.for_row(&deletion.address).show_all(&before);
     let target = inputs.context.targets[deletion.provider.0].clone();
-    let change = undeclared(&deletion.address, Action::Delete { reason }, target);
+    let retained = action == Action::Forget;
+    let change = undeclared(&deletion.address, action, target);
     planner.changes.push(Change {
         identifier: Some(deletion.identifier.clone()),
         creation,
+        retained,
         before: Some(before),
         ..change
     });
-    planner.deletions.push(deletion);
+    if retained { &mut planner.retained } else { &mut planner.deletions }.push(deletion);
 }
 
 fn add_forget(planner: &mut Planner, address: &Address, row: &ResourceState) {
@@ -146,6 +150,7 @@ fn undeclared(address: &Address, action: Action, target: AccountRegion) -> Chang
         moved_from: None,
         imported: None,
         taken_back: false,
+        retained: false,
         placeholder_for_loop: None,
         before: None,
         after: None,

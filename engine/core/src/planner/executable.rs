@@ -26,6 +26,8 @@ pub(crate) struct ExecutablePlan {
     pub waits: BTreeSet<WaitId>,
     pub deletions: Vec<Deletion>,
     pub vanished: Vec<Address>,
+    /// What leaves state without a successor, and stays in the cloud.
+    pub retained: Vec<Deletion>,
 }
 
 impl ExecutablePlan {
@@ -77,5 +79,6 @@ pub(super) fn stored_directives(config: &Config, resource: &Resource) -> StoredD
         prevent_destroy: resource.directives.prevent_destroy,
         depends_on: resource.directives.depends_on.clone(),
         provider_instance: config.providers[resource.provider.0].instance.clone(),
+        retain: resource.directives.retain,
     }
 }

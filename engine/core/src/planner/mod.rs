@@ -16,6 +16,7 @@ pub(crate) mod reads;
 mod replace;
 pub(crate) mod resending;
 mod resource;
+mod retain;
 mod siblings;
 mod subnets;
 mod take_back;
@@ -93,6 +94,7 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
         siblings: SiblingIndex::default(),
         loops: Vec::new(),
         deletions: Vec::new(),
+        retained: Vec::new(),
         vanished: Vec::new(),
         taken_back: HashMap::new(),
         reads: Vec::new(),
@@ -106,6 +108,7 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
     }
     plan_deletions(&mut planner);
     warn_of_names_made_again(&mut planner);
+    retain::check_what_is_retained(&mut planner);
     planner.finish()
 }
 
@@ -132,6 +135,8 @@ struct Planner<'a> {
     pub siblings: SiblingIndex,
     pub loops: Vec<PendingLoop>,
     pub deletions: Vec<Deletion>,
+    /// What would be among `deletions` but for `on_delete = retain`.
+    pub retained: Vec<Deletion>,
     pub vanished: Vec<carina_lang::Address>,
     /// The rows that get a deposed object back, as they then are.
     pub taken_back: HashMap<carina_lang::Address, Arc<ResourceState>>,
@@ -339,6 +344,7 @@ impl Planner<'_> {
             waits,
             deletions: self.deletions,
             vanished: self.vanished,
+            retained: self.retained,
         })))
     }
 }

@@ -10,6 +10,7 @@ use carina_lang::{Code, Diagnostic, Fields, Reason, Resource, ResourceId, Unknow
 use carina_schema::{Data, Shape, TypeName};
 
 use super::decision::{Existing, PlannedAction};
+use super::retain::RETAINED;
 use super::subnets::moves_to_a_free_range;
 use super::{Planner, as_resource};
 use crate::diff::holds_reference;
@@ -18,6 +19,21 @@ use crate::plan::{Action, AttrDiff, Effect, ReplaceOrder, ReplaceReason, Tempora
 use crate::provider::Identifier;
 
 pub(super) const PROTECTED: Code = Code("prevent-destroy");
+
+/// Why a new object cannot be made while the old one exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+enum Obstacle {
+    #[error("what it depends on is deleted first")]
+    DependencyGoes,
+    #[error("two of its type cannot exist side by side")]
+    NotSideBySide,
+    #[error("its name may be the same, and is not known yet")]
+    UnknownName,
+    #[error("its name is the same, and leaves no room for a temporary ending")]
+    NoRoomInName,
+    #[error("both would have the same name")]
+    SameName,
+}
 
 pub(super) fn decide_replacement(
     planner: &mut Planner,
@@ -56,7 +72,25 @@ pub(super) fn decide_replacement(
         return Err(refusal("it holds this state").help("move the state first, with `carina-bot state migrate`"));
     }
 
-    let order = replace_order(planner, id, desired, existing);
+    let order = if resource.directives.retain {
+        beside_the_retained(planner, id, desired, existing).map_err(|why| {
+            let help = match &resource.schema.unique_name {
+                Some(name) if why == Obstacle::SameName || why == Obstacle::UnknownName => {
+                    format!("give the new one another {name}")
+                }
+                _ => "undo the change".to_owned(),
+            };
+            let message = format!(
+                "{address} would be replaced, as {cause}, but `on_delete = retain` keeps the old one in the way: {why}"
+            );
+            Diagnostic::error(RETAINED, message)
+                .at(&resource.span)
+                .help(help + ", or remove the directive to have the old one deleted")
+        })?;
+        ReplaceOrder::CreateFirst { temporary_name: None }
+    } else {
+        replace_order(planner, id, desired, existing)
+    };
     let parent = deleted_parent(planner, id, desired);
     let unknowns = diffs.iter().filter_map(|diff| diff.after.as_ref()).flat_map(super::PlanValue::unknowns);
     let origins: BTreeSet<ResourceId> =
@@ -110,14 +144,7 @@ fn replace_order(planner: &mut Planner, id: ResourceId, desired: &Fields, existi
     if resource.directives.delete_before_create || !is_used_here && !planner.exported.contains(&id) {
         return ReplaceOrder::DeleteFirst;
     }
-    let mut dependencies = resource.depends_on.iter().copied().filter_map(as_resource);
-    let outcome = if dependencies.any(|other| order_of(planner, other) == Some(&ReplaceOrder::DeleteFirst)) {
-        Err("what it depends on is deleted first")
-    } else if moves_out(resource, desired, existing) || moves_to_a_free_range(planner, id, desired, existing) {
-        Ok(None)
-    } else {
-        beside_the_old(resource, desired, existing)
-    };
+    let outcome = create_first(planner, id, desired, existing);
     // What only has a `depends_on` may spell the name out, and would not follow it to another.
     let is_awaited =
         |other: &Resource| other.directives.depends_on.iter().any(|name| resource.address.name == name.as_str());
@@ -136,6 +163,43 @@ fn replace_order(planner: &mut Planner, id: ResourceId, desired: &Fields, existi
                 .extend(is_asked.then(|| Diagnostic::warning(Code("delete-first"), message).at(&resource.span)));
             ReplaceOrder::DeleteFirst
         }
+    }
+}
+
+/// How the new object can be made first, or why it cannot.
+fn create_first(
+    planner: &mut Planner,
+    id: ResourceId,
+    desired: &Fields,
+    existing: &Existing,
+) -> Result<Option<TemporaryName>, Obstacle> {
+    let resource = &planner.inputs.config.resources[id.0];
+    let mut dependencies = resource.depends_on.iter().copied().filter_map(as_resource);
+    if dependencies.any(|other| order_of(planner, other) == Some(&ReplaceOrder::DeleteFirst)) {
+        Err(Obstacle::DependencyGoes)
+    } else if moves_out(resource, desired, existing) || moves_to_a_free_range(planner, id, desired, existing) {
+        Ok(None)
+    } else {
+        beside_the_old(resource, desired, existing)
+    }
+}
+
+/// Why the new object cannot exist for good beside the old. A temporary name is no way out, since it would never be free.
+fn beside_the_retained(
+    planner: &mut Planner,
+    id: ResourceId,
+    desired: &Fields,
+    existing: &Existing,
+) -> Result<(), Obstacle> {
+    let schema = &planner.inputs.config.resources[id.0].schema;
+    let known = desired.iter().filter_map(|(name, value)| Some((name.clone(), value.expose().ok()?))).collect();
+    let identifiers = schema.identifier_of(&known).zip(schema.identifier_of(&existing.current));
+    let is_same = identifiers.map(|(new, old)| new.eq_ignore_ascii_case(&old));
+    match (create_first(planner, id, desired, existing), is_same) {
+        (_, Some(true)) | (Ok(Some(_)) | Err(Obstacle::NoRoomInName), _) => Err(Obstacle::SameName),
+        // One bucket's policy is not in the way of another's.
+        (Ok(None), _) | (Err(Obstacle::NotSideBySide), Some(false)) => Ok(()),
+        (Err(why), _) => Err(why),
     }
 }
 
@@ -185,15 +249,15 @@ fn beside_the_old(
     resource: &Resource,
     desired: &Fields,
     existing: &Existing,
-) -> Result<Option<TemporaryName>, &'static str> {
+) -> Result<Option<TemporaryName>, Obstacle> {
     let schema = &resource.schema;
     if !schema.can_coexist {
-        return Err("two of its type cannot exist side by side");
+        return Err(Obstacle::NotSideBySide);
     }
     let Some((attribute, wanted)) = schema.unique_name.as_ref().and_then(|name| desired.get_key_value(name)) else {
         return Ok(None);
     };
-    let Value::String(wanted) = wanted else { return Err("its name may be the same, and is not known yet") };
+    let Value::String(wanted) = wanted else { return Err(Obstacle::UnknownName) };
     let rules = schema
         .attribute(attribute)
         .and_then(|field| if let Shape::String(rules) = &field.shape { Some(rules) } else { None });
@@ -205,7 +269,7 @@ fn beside_the_old(
         return Ok(None);
     }
     if wanted.ends_with(".fifo") || rules.is_some_and(|rules| !rules.check(&format!("{wanted}-0a1b2c3d")).is_empty()) {
-        return Err("its name is the same, and leaves no room for a temporary ending");
+        return Err(Obstacle::NoRoomInName);
     }
     let renamed_back = !schema.create_only.has_attribute(attribute) && !schema.immutable;
     Ok(Some(TemporaryName { attribute: attribute.clone(), renamed_back }))

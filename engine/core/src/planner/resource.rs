@@ -136,6 +136,7 @@ fn decide_existing(
         creation: existing.row.creation.clone(),
         imported,
         taken_back,
+        retained: resource.directives.retain && matches!(planned, PlannedAction::Replace(_)),
         before,
         diffs,
         directives,
@@ -198,6 +199,7 @@ pub(super) fn new_change(planner: &Planner, id: ResourceId, action: Action, desi
         moved_from: inputs.matching.moves.get(address).map(|from| from.name.clone()),
         imported: None,
         taken_back: false,
+        retained: false,
         placeholder_for_loop: resource.placeholder_for_loop.map(|owner| inputs.config.loops[owner.0].name.clone()),
         before: None,
         after: Some(inputs.digests.for_row(address).show_all(desired)),
@@ -251,6 +253,7 @@ fn directive_diffs(before: &StoredDirectives, after: &StoredDirectives) -> Vec<A
             ("create_before_destroy", PlanValue::Bool(directives.create_before_destroy)),
             ("depends_on", PlanValue::List(depends_on.into_iter().map(PlanValue::String).collect())),
             ("force_delete", PlanValue::Bool(directives.force_delete)),
+            ("on_delete", PlanValue::String(if directives.retain { "retain" } else { "delete" }.to_owned())),
             ("prevent_destroy", PlanValue::Bool(directives.prevent_destroy)),
             (
                 "provider",

@@ -46,7 +46,7 @@ pub(super) fn warn_of_names_made_again(planner: &mut Planner) {
         let name = UniqueName::current(&deletion.schema, deletion.provider, &deletion.attributes, context);
         deleted.extend(name.map(|name| (name, &deletion.address)));
     }
-    for (resource, address, decision) in decided() {
+    for (resource, address, decision) in decided().filter(|(resource, ..)| !resource.directives.retain) {
         if let (PlannedAction::Replace(_), Some(old)) = (&decision.action, &decision.existing) {
             let name = UniqueName::current(&resource.schema, resource.provider, &old.current, context);
             deleted.extend(name.map(|name| (name, address)));

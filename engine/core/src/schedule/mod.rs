@@ -111,6 +111,9 @@ impl Builder<'_> {
             };
             let Some(identifier) = existing.row.identifier.clone() else { continue };
             let (id, resource) = (ResourceId(index), &config.resources[index]);
+            if resource.directives.retain {
+                continue;
+            }
             let deletion = Deletion {
                 address: matching.addresses[index].clone(),
                 schema: resource.schema.clone(),

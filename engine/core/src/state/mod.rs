@@ -6,6 +6,7 @@ pub(crate) mod journal;
 mod last_write;
 pub(crate) mod lock;
 mod resource;
+mod retained;
 pub(crate) mod snapshot;
 pub(crate) mod writer;
 

@@ -67,6 +67,9 @@ pub struct StoredDirectives {
     pub depends_on: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider_instance: Option<String>,
+    /// It holds for the row's deposed objects too. Carina drops it, so it is also kept in a list beside the state.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub retain: bool,
 }
 
 /// A temporary name that a replacement was given.

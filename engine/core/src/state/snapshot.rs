@@ -10,6 +10,7 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::format::{self, WRITTEN_VERSION};
 use super::journal::{Intents, JOURNAL_VERSION, Segment, SegmentId};
+use super::retained::RetainedList;
 use super::{Deposed, Purpose};
 use super::{ResourceState, State};
 use crate::backend::{BackendError, Object, StateStore, Version, get_with_retry, with_retry};
@@ -24,6 +25,7 @@ pub struct Snapshot {
     pub intents: Intents,
     pub stored: Stored,
     pub(crate) segments: Vec<SegmentId>,
+    pub(crate) retained: RetainedList,
 }
 
 #[derive(Clone, Debug)]
@@ -35,9 +37,17 @@ pub enum Stored {
 
 impl Snapshot {
     pub async fn read(store: &StateStore, catalog: &Catalog) -> Result<Self, Error> {
-        let empty = |stored| Self { state: State::new(), intents: Intents::new(), stored, segments: Vec::new() };
+        let empty = |stored, retained| Self {
+            state: State::new(),
+            intents: Intents::new(),
+            stored,
+            segments: Vec::new(),
+            retained,
+        };
         let object = match get_with_retry(&*store.backend, &store.state_key).await {
-            Err(BackendError::NoBucket(_)) if store.auto_create => return Ok(empty(Stored::NoBucket)),
+            Err(BackendError::NoBucket(_)) if store.auto_create => {
+                return Ok(empty(Stored::NoBucket, RetainedList::default()));
+            }
             read => read.map_err(|error| store.failed("read", error))?,
         };
         let prefix = SegmentId::prefix(&store.state_key);
@@ -46,17 +56,19 @@ impl Snapshot {
             .map_err(|error| store.failed("list the journal of", error))?;
         let mut segments: Vec<SegmentId> = keys.iter().filter_map(|key| SegmentId::parse(key)).collect();
         segments.sort();
+        let retained = RetainedList::read(store, &keys).await?;
         // A first apply may have begun between the two reads.
         let object = match object {
             None if !segments.is_empty() => read_object(store, &store.state_key).await?,
             object => object,
         };
         let Some(object) = object else {
-            return if segments.is_empty() { Ok(empty(Stored::Absent)) } else { Err(stray_journal(store)) };
+            return if segments.is_empty() { Ok(empty(Stored::Absent, retained)) } else { Err(stray_journal(store)) };
         };
-        let decoded = format::decode(&object.body, catalog).map_err(|error| store.problem(error))?;
+        let mut decoded = format::decode(&object.body, catalog).map_err(|error| store.problem(error))?;
+        retained.restore(&mut decoded.state);
         let stored = Stored::Present { version: object.version, format: decoded.version };
-        let mut snapshot = Self { state: decoded.state, intents: Intents::new(), stored, segments };
+        let mut snapshot = Self { state: decoded.state, intents: Intents::new(), stored, segments, retained };
 
         let serial = snapshot.state.serial;
         let relevant = |id: &SegmentId| id.serial == serial || id.serial < serial && !decoded.written_by_us;

@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use super::journal::{Entry, Intents, JOURNAL_VERSION, Segment, SegmentId};
 use super::lock::Lease;
+use super::retained::RetainedList;
 use super::snapshot::{Snapshot, Stored};
 use super::{ResourceState, State, format};
 use crate::backend::{BackendError, Condition, StateStore, Version, get_with_retry, put_confirmed, with_retry};
@@ -45,6 +46,7 @@ struct Buffer {
 struct SavedState {
     version: Option<Version>,
     segments: Vec<SegmentId>,
+    retained: RetainedList,
     next_sequence: u64,
     /// How many of the recorded entries are written.
     durable: u64,
@@ -53,7 +55,7 @@ struct SavedState {
 
 impl StateWriter {
     pub fn new(store: StateStore, snapshot: Snapshot, lease: Lease) -> Self {
-        let Snapshot { state, intents, stored, segments } = snapshot;
+        let Snapshot { state, intents, stored, segments, retained } = snapshot;
         let (version, outdated) = match stored {
             Stored::Present { version, format } => (Some(version), format != format::WRITTEN_VERSION),
             Stored::Absent | Stored::NoBucket => (None, false),
@@ -62,7 +64,8 @@ impl StateWriter {
         let next_sequence = segments.iter().map(|id| id.sequence + 1).max().unwrap_or_default();
         let buffer =
             Buffer { state, intents, unwritten: Vec::new(), recorded: 0, behind, rows_changed: 0, broken: None };
-        let saved = SavedState { version, segments, next_sequence, durable: 0, state_written: Instant::now() };
+        let saved =
+            SavedState { version, segments, retained, next_sequence, durable: 0, state_written: Instant::now() };
         Self { store, lease, buffer: Mutex::new(buffer), saved: tokio::sync::Mutex::new(saved) }
     }
 
@@ -177,6 +180,7 @@ impl StateWriter {
                 self.check_not_overtaken(saved).await?;
                 self.write_segment(saved, serial, state.lineage.clone(), vec![Entry::StillOpen { intents }]).await?;
             }
+            saved.retained.update(&self.store, &state).await?;
             let condition = saved.version.clone().map_or(Condition::Absent, Condition::Matches);
             put_confirmed(&*self.store.backend, &self.store.state_key, &body, &condition).await
         };

@@ -7,9 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use carina_core::Error;
-use carina_core::apply::Status;
-use carina_core::state::ResourceState;
+use carina_core::apply::{ApplyOptions, Status};
+use carina_core::maintenance::Maintenance;
+use carina_core::provider::Request;
+use carina_core::state::{ResourceState, Snapshot};
 use carina_lang::Config;
+use carina_schema::Attributes;
 use fastrand::Rng;
 
 use crate::model::{Fault, Quirks, STATE_KEY, World, load, simulate};
@@ -28,6 +31,34 @@ fn no_fault_at_any_call_loses_or_doubles_a_resource() {
 #[test]
 fn no_fault_at_any_call_does_so_on_a_cloud_that_misbehaves() {
     explore_seeds(&Quirks::all());
+}
+
+#[test]
+fn no_fault_at_any_call_creates_twice_where_creates_have_no_token() {
+    explore_seeds(&Quirks { tokenless: vec!["ec2.Vpc", "ec2.SecurityGroup", "logs.LogGroup"], ..Quirks::default() });
+}
+
+#[test]
+fn no_fault_at_any_call_deletes_what_is_retained_or_forgets_that_it_is() {
+    let network = |range: &str| {
+        load(&format!("let vpc = awscc.ec2.Vpc {{ cidr_block = '{range}'  directives {{ on_delete = retain }} }}"))
+    };
+    simulate(0, async {
+        let (start, second) = (World::default(), network("10.1.0.0/16"));
+        start.apply(&network("10.0.0.0/16")).await.unwrap();
+        let untroubled = start.fork();
+        untroubled.apply(&second).await.unwrap();
+        let calls = untroubled.get().calls;
+        for (call, fault) in (0..calls).flat_map(|call| FAULTS.map(|fault| (call, fault))) {
+            let world = start.fork();
+            world.apply_struck(&second, call, fault).await;
+            world.get().store.let_lock_expire();
+            assert_eq!(world.apply(&load("")).await.unwrap().status, Status::Applied, "{fault:?} at call {call}");
+            let world = world.get();
+            let deletes = world.cloud.requests().filter(|request| matches!(request, Request::Delete { .. })).count();
+            assert_eq!((deletes, world.store.objects.len()), (0, 1), "{fault:?} at call {call}");
+        }
+    });
 }
 
 /// In this one an interruption leaves a create unread, AWS adds to its list, and the next edit replaces that list.
@@ -85,7 +116,7 @@ async fn explore(seed: u64, quirks: &Quirks) -> usize {
         let when = format!("{fault:?} at call {call}");
         let world = start.fork();
         let ended = world.apply_struck(&second.config, call, fault).await;
-        if matches!(fault, Fault::LostResponse | Fault::Throttling) {
+        if fault == Fault::Throttling || fault == Fault::LostResponse && quirks.tokenless.is_empty() {
             let status = ended.map(|ended| ended.map(|report| report.status).map_err(|error| error.to_string()));
             assert_eq!(status, Some(Ok(Status::Applied)), "seed {seed}, {when}\n{story}");
             verify(&world, &second).await.unwrap_or_else(|problem| fail(&when, problem));
@@ -94,11 +125,44 @@ async fn explore(seed: u64, quirks: &Quirks) -> usize {
         world.get().store.let_lock_expire();
         // Whoever recovers may come at once, and may have edited the files again.
         tokio::time::sleep(SLOWNESS * rng.u32(..2)).await;
+        if !quirks.tokenless.is_empty() {
+            settle_by_hand(&world, &second).await.unwrap_or_else(|problem| fail(&when, problem));
+        }
         let (next, then) =
             if rng.bool() && !is_ambiguous(&world, &third).await { (&third, "edited") } else { (&second, "again") };
         converge(&world, next).await.unwrap_or_else(|problem| fail(&format!("{when}, then {then}"), problem));
     }
     calls
+}
+
+/// Does as a person would whom an apply tells of a create that it cannot settle: looks in the cloud, deletes what that
+/// one request may have made, and gives it up. A second object is thus left for `verify` to find.
+async fn settle_by_hand(world: &World, revision: &Revision) -> Result<(), String> {
+    let Err(error) = world.apply(&revision.config).await else { return Ok(()) };
+    if !error.to_string().contains("could make a second object") {
+        return Err(error.to_string());
+    }
+    tokio::time::sleep(SLOWNESS).await;
+    world.get().cloud.finish_what_is_due();
+    let Snapshot { state, intents, .. } = world.stack(&revision.config).await.unwrap().snapshot().clone();
+    let rows = state.rows.values();
+    let known = rows.flat_map(|row| row.identifier.iter().chain(row.deposed.iter().map(|old| &old.identifier)));
+    let known = Vec::from_iter(known.map(|identifier| &identifier.0));
+    let maintenance = Maintenance {
+        connector: Arc::new(world.clone()),
+        config: Arc::clone(&revision.config),
+        locking: ApplyOptions::new("person").locking,
+        interrupt: Default::default(),
+    };
+    for (token, intent) in &intents {
+        let is_its = |(key, held): &(&(String, String), &Attributes)| {
+            !known.contains(&&key.1) && held.get("tags") == intent.row.attributes.get("tags")
+        };
+        let made = world.get().cloud.objects.iter().find(is_its).map(|(key, _)| key.clone());
+        world.get().cloud.objects.retain(|key, _| Some(key) != made.as_ref());
+        maintenance.discard(token).await.map_err(|error| error.to_string())?;
+    }
+    Ok(())
 }
 
 async fn is_ambiguous(world: &World, revision: &Revision) -> bool {

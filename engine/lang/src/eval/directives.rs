@@ -11,7 +11,7 @@ use crate::ops::miss;
 use crate::term::{Kind, Term};
 use crate::tree::{Accessor, Body, Expression, Form};
 use crate::ty::Ty;
-use crate::vocabulary::DIRECTIVES;
+use crate::vocabulary::{DIRECTIVES, ON_DELETE_WORDS};
 use crate::{AttrPath, Diagnostic, Directives, Mode, Node, ProviderId, Span, Step, codes};
 
 #[derive(Default)]
@@ -43,6 +43,7 @@ impl Evaluator<'_> {
                     deletes_first_at = Some(&expression.span).filter(|_| directed.directives.delete_before_create);
                 }
                 "force_delete" => directed.directives.force_delete = self.switch(key, expression, scope),
+                "on_delete" => directed.directives.retain = self.retains(expression, scope),
                 "provider" => {
                     let chosen = self.named_provider(expression, scope);
                     directed.provider = self.check(chosen).flatten().map(|id| (id, expression.span.clone()));
@@ -55,6 +56,10 @@ impl Evaluator<'_> {
             let conflict = error("`delete_before_create` and `create_before_destroy` ask for opposite orders", span);
             self.report.add(conflict.help("keep one"));
         }
+        if let Some(span) = deletes_first_at.filter(|_| directed.directives.retain) {
+            let conflict = error("`delete_before_create` deletes what `on_delete = retain` keeps", span);
+            self.report.add(conflict.help("keep one"));
+        }
         directed
     }
 
@@ -62,6 +67,22 @@ impl Evaluator<'_> {
         let value = self.value(expression, scope);
         let is_to_come = scope.is_tentative && value.is_provisional() && Ty::of_term(&value).may_fit(&Ty::Bool);
         !is_to_come && !value.is_absent() && self.known_bool(&format!("`{key}`"), &value).unwrap_or_default()
+    }
+
+    fn retains(&mut self, expression: &Expression, scope: &Scope) -> bool {
+        let value = self.value(expression, scope);
+        match &value.kind {
+            Kind::Word(word) | Kind::String(word) | Kind::Handle(word, _) => {
+                if !ON_DELETE_WORDS.contains(&&**word) {
+                    let unknown = error(format!("`on_delete` cannot be `{word}`"), &expression.span);
+                    self.report.add(unknown.help("write `retain`, or `delete`, which is the default"));
+                }
+                &**word == "retain"
+            }
+            Kind::Absent => false,
+            _ if scope.is_tentative && value.is_provisional() => false,
+            _ => self.refuse_setting("`on_delete`", "`retain` or `delete`", &value).unwrap_or_default(),
+        }
     }
 
     /// A module may name an instance that the root declares.

@@ -21,6 +21,9 @@ pub fn offers(site: &Site, node: &SyntaxNode) -> Vec<Offer> {
     if is_region_setting(node) {
         offers.extend(qualified(region_enum()));
     }
+    if node.parent().and_then(|assign| key_text(&assign)).as_deref() == Some("on_delete") {
+        offers.extend(Offer::all(vocabulary::ON_DELETE_WORDS.iter().copied(), CompletionItemKind::ENUM_MEMBER));
+    }
     let visible = site.scope.visible(&site.document, node);
     let is_word = matches!(forms[..], [Shape::Enum(_)]);
     for (name, definition) in &visible {

@@ -207,6 +207,7 @@ fn convert(v21: V21Resource, name_of: &dyn Fn(&Key) -> String) -> Result<Resourc
             prevent_destroy: matches!(directives.prevent_destroy, Protection::Explicit { value: true }),
             depends_on: names(&directives.depends_on).collect(),
             provider_instance: directives.provider_instance,
+            retain: false,
         },
         explicit: v21.explicit.map(Explicit::from).unwrap_or_default(),
         prefixes: v21.prefixes,

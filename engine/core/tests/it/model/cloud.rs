@@ -92,7 +92,8 @@ impl Cloud {
         if self.quirks.throttles_requests {
             return Err(error(ErrorKind::Throttled));
         }
-        if let Some(&earlier) = self.by_token.get(token) {
+        let knows_tokens = subject(request).is_some() || !self.quirks.tokenless.contains(&ty.name.path());
+        if let Some(&earlier) = self.by_token.get(token).filter(|_| knows_tokens) {
             let is_same = sent(&self.operations[earlier].request) == sent(request);
             return if is_same { Ok(earlier) } else { Err(error(ErrorKind::TokenConflict)) };
         }
@@ -280,7 +281,10 @@ fn error(kind: ErrorKind) -> CloudError {
 
 #[async_trait]
 impl Provider for World {
-    fn repeated_create(&self, _ty: &ResourceType) -> RepeatedCreate {
+    fn repeated_create(&self, ty: &ResourceType) -> RepeatedCreate {
+        if self.get().cloud.quirks.tokenless.contains(&ty.name.path()) {
+            return RepeatedCreate::Duplicates;
+        }
         RepeatedCreate::KnownByToken(Duration::from_secs(35 * 60 * 60))
     }
 

@@ -13,6 +13,8 @@ type Refusal = dyn Fn(&Cloud, &ResourceType, &Request) -> Option<ErrorKind> + Se
 
 #[derive(Clone, Default)]
 pub struct Quirks {
+    /// The types whose creates take no client token, so that each sending makes an object.
+    pub tokenless: Vec<&'static str>,
     /// Turns what was written into what a read shows.
     pub respelling: Option<Arc<Respelling>>,
     /// An update succeeds and leaves these attributes as they are.
