@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use carina_bot::repo::StackPath;
 use carina_testkit::github::{Edits, Lag};
 
-use self::files::{Item, Repository};
+use self::files::{Change, Item, Repository};
 use self::focus::Focus;
 use self::judge::Judge;
 use self::people::People;
@@ -107,21 +107,12 @@ impl Simulation {
         let stale: BTreeSet<_> = self.people.give_up();
         self.settle();
         self.confirm_all();
-        let mut mending =
-            Vec::from_iter(stale.into_iter().map(|stack| self.repository.edit(Item::Note(stack), &mut self.random)));
+        let notes = stale.into_iter().map(|stack| self.repository.edit(Item::Note(stack), &mut self.random)).collect();
+        self.mend(notes);
         if self.waits() {
-            let quarrelled = self.people.handed_over().into_iter();
-            mending
-                .extend(quarrelled.map(|flag| self.repository.settle_flag(flag.clone(), self.judge.has(&flag.name()))));
-            mending.extend((self.repository.focus == Focus::Leaving).then(|| self.repository.end_lease()));
-        }
-        if !mending.is_empty() {
-            println!("mending {mending:?}");
-            let edits = mending.iter().fold(Edits::new(), |edits, one| one.added_to(edits, &self.repository.stacks));
-            mending.iter().for_each(|change| self.repository.land(change));
-            self.people.push(&self.world, &edits);
-            self.settle();
-            self.confirm_all();
+            let settle = |flag: Item| self.repository.settle_flag(flag.clone(), self.judge.has(&flag.name()));
+            let lease = (self.repository.focus == Focus::Leaving).then(|| self.repository.end_lease());
+            self.mend(self.people.handed_over().into_iter().map(settle).chain(lease).collect());
         }
         assert!(
             !self.waits(),
@@ -135,6 +126,18 @@ impl Simulation {
             "nothing waits, and yet: {}",
             review.to_json().unwrap()
         );
+    }
+
+    fn mend(&mut self, changes: Vec<Change>) {
+        if changes.is_empty() {
+            return;
+        }
+        println!("mending {changes:?}");
+        let edits = changes.iter().fold(Edits::new(), |edits, one| one.added_to(edits, &self.repository.stacks));
+        changes.iter().for_each(|change| self.repository.land(change));
+        self.people.push(&self.world, &edits);
+        self.settle();
+        self.confirm_all();
     }
 
     fn confirm_all(&mut self) {

@@ -23,6 +23,8 @@ struct Proposal {
     status: Status,
     /// Those that it edits, or asks to have planned.
     stacks: BTreeSet<Stack>,
+    /// Those in which its merge wrote a file.
+    written: Vec<Stack>,
     /// The plan comment as it was at each approval.
     approved: Vec<Page>,
     was_applied_early: bool,
@@ -129,6 +131,7 @@ impl People {
             change,
             status,
             stacks,
+            written: Vec::new(),
             approved,
             was_applied_early: false,
             replaces: false,
@@ -148,6 +151,9 @@ impl People {
         // A later push to the pull request can undo all that it did.
         self.merge_commits
             .extend((proposal.change.version != repository.current(&proposal.change.item)).then_some(commit));
+        let before = repository.current(&proposal.change.item);
+        let written = proposal.change.version.iter().filter(|(stack, text)| before.get(*stack) != Some(text));
+        proposal.written = written.map(|(stack, _)| *stack).collect();
         proposal.status = Status::Merged;
         repository.land(&proposal.change);
         self.landed.push(proposal.change.item.clone());
@@ -207,9 +213,8 @@ impl People {
         }
         for proposal in self.proposals.iter().filter(|one| one.status == Status::Merged) {
             let said: String = proposal.pull.bot_comments().into_iter().map(|comment| comment.body).collect();
-            let edited = proposal.change.version.keys();
             let is_told = said.contains("### Carina apply")
-                && edited.into_iter().all(|stack| said.contains(&format!("#### `{stack}`: ")));
+                && proposal.written.iter().all(|stack| said.contains(&format!("#### `{stack}`: ")));
             assert!(is_told, "#{} was merged, and told only this:\n{said}", proposal.pull.number);
         }
     }
