@@ -24,7 +24,7 @@ pub use pull_plans::{EarlierPlan, PlanRun, PlanState, PostedPlan, PullPlans};
 pub use stack_status::{Cursor, StackStatus};
 pub use store::{Damaged, Listing, Located, RecordError, RecordStore};
 
-const DEFAULT_PREFIX: &str = "carina-bot";
+const DEFAULT_PREFIX: &str = carina_core::backend::RECORDS_PREFIX;
 
 /// Where records are kept: one bucket that the operator names, or else each state's own.
 #[derive(Clone)]

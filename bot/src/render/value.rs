@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use carina_core::plan::{Action, AttrDiff, Change, Object, PlanValue};
-use carina_lang::{AttrPath, Step};
+use carina_lang::{AttrPath, FileChange, Step, changed_files};
+use carina_schema::object;
 
 use super::text::one_line;
 use crate::review::inline_value;
@@ -12,6 +13,7 @@ use crate::review::inline_value;
 const SHORT_VALUE: usize = 72;
 const LONG_VALUE: usize = 2 * SHORT_VALUE;
 const CONTEXT_CHARS: usize = 24;
+const NAMED_FILES: usize = 50;
 
 /// One line below a resource.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -28,10 +30,18 @@ pub struct Line {
 pub fn change_lines(change: &Change) -> Vec<Line> {
     let mut lines = Lines { lines: Vec::new(), diff: None };
     if let (Action::Create { .. } | Action::Read, Some(after)) = (&change.action, &change.after) {
-        lines.object('+', &AttrPath::default(), after);
+        for (name, value) in after {
+            let path = AttrPath(vec![Step::Key(name.clone())]);
+            if !is_manifest(change, &path) || !lines.files(None, Some(value)) {
+                lines.value('+', &path, value);
+            }
+        }
     }
     for (position, diff) in change.diffs.iter().enumerate() {
         lines.diff = Some(position);
+        if is_manifest(change, &diff.path) && lines.files(diff.before.as_ref(), diff.after.as_ref()) {
+            continue;
+        }
         let first = lines.lines.len();
         lines.difference(&diff.path, diff.before.as_ref(), diff.after.as_ref());
         if diff.after.is_some() && !is_written(change, &diff.path) {
@@ -47,6 +57,10 @@ pub fn change_lines(change: &Change) -> Vec<Line> {
         lines.difference(&path, before.as_ref(), after.as_ref());
     }
     lines.lines
+}
+
+fn is_manifest(change: &Change, path: &AttrPath) -> bool {
+    object::is_object(&change.address.ty) && matches!(path.0.as_slice(), [Step::Key(name)] if name == object::MANIFEST)
 }
 
 fn is_written(change: &Change, path: &AttrPath) -> bool {
@@ -90,6 +104,37 @@ impl Lines {
     fn push(&mut self, sign: char, path: &AttrPath, value: &str) {
         let (path, value) = (one_line(&path.to_string(), usize::MAX), one_line(value, usize::MAX));
         self.lines.push(Line { sign, path, value, diff: self.diff });
+    }
+
+    /// Names the files in which two manifests differ. `false` if one of them is not known.
+    fn files(&mut self, before: Option<&PlanValue>, after: Option<&PlanValue>) -> bool {
+        let [Some(before), Some(after)] = [before, after].map(|side| match side {
+            Some(PlanValue::String(manifest)) => Some(manifest.as_str()),
+            side => side.is_none().then_some(""),
+        }) else {
+            return false;
+        };
+        let mut changed = Vec::from_iter(changed_files(before, after));
+        // A new dependency's thousand files must not hide the one that was edited.
+        changed.sort_by_key(|(name, change)| {
+            (matches!(change, FileChange::Added | FileChange::Removed), name.matches('/').count())
+        });
+        let path = AttrPath(vec![Step::Key("file".to_owned())]);
+        for (name, change) in changed.iter().take(NAMED_FILES) {
+            let (sign, what) = match change {
+                FileChange::Added => ('+', "added"),
+                FileChange::Edited => ('!', "changed"),
+                FileChange::MadeExecutable => ('!', "now executable"),
+                FileChange::NoLongerExecutable => ('!', "no longer executable"),
+                FileChange::Removed => ('-', "removed"),
+            };
+            let name = inline_value(&PlanValue::String(one_line(name, LONG_VALUE)));
+            self.push(sign, &path, &format!("{name} ({what})"));
+        }
+        if changed.len() > NAMED_FILES {
+            self.push('!', &path, &format!("(and {} more)", changed.len() - NAMED_FILES));
+        }
+        true
     }
 
     fn object(&mut self, sign: char, path: &AttrPath, fields: &Object) {

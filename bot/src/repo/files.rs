@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use carina_lang::{DiskFiles, Files, RepositoryName, Revision, outside_repository};
+use carina_lang::{DiskFiles, FileKind, Files, RepositoryName, Revision, outside_repository};
 
 use super::tree::InSubmodule;
 use super::{OtherRepositories, Tree};
@@ -95,5 +95,16 @@ impl Files for RepositoryFiles {
             return DiskFiles.find(from, path);
         }
         self.follow(from, path, |tree, path| tree.find(path, "."))
+    }
+
+    fn entries(&self, dir: &Path, limit: usize) -> io::Result<Vec<String>> {
+        if self.is_on_disk(dir) {
+            return DiskFiles.entries(dir, limit);
+        }
+        Ok(self.within(dir, |tree, dir| tree.entries(dir, limit))?.1)
+    }
+
+    fn kind(&self, path: &Path) -> io::Result<FileKind> {
+        if self.is_on_disk(path) { DiskFiles.kind(path) } else { Ok(self.within(path, Tree::kind)?.1) }
     }
 }

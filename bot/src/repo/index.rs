@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use carina_core::backend::StateLocation;
-use carina_lang::{BackendConfig, Files, Loader, StackSummary, Upstream};
+use carina_lang::{BackendConfig, FileKind, Files, Loader, StackSummary, Upstream};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -210,5 +210,15 @@ impl Files for Recorder {
         }
         self.record(Some(Read::Path { from: from.to_owned(), path: path.to_owned(), found }));
         result
+    }
+
+    fn entries(&self, dir: &Path, limit: usize) -> io::Result<Vec<String>> {
+        self.record(Some(Read::Data(dir.to_owned(), self.tree.content_fingerprint(dir))));
+        self.files.entries(dir, limit)
+    }
+
+    fn kind(&self, path: &Path) -> io::Result<FileKind> {
+        self.record(Some(Read::Data(path.to_owned(), self.tree.content_fingerprint(path))));
+        self.files.kind(path)
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use carina_lang::{FILE_BYTES, Files, is_source, outside_repository};
+use carina_lang::{FILE_BYTES, FileKind, Files, is_source, outside_repository};
 use sha2::{Digest, Sha256};
 
 use super::blobs::Blobs;
@@ -42,7 +42,7 @@ impl InSubmodule {
 
 enum Entry {
     Dir,
-    File(ObjectId),
+    File(ObjectId, FileKind),
     Link(ObjectId),
     Submodule(ObjectId),
     /// Kept, because skipping a file would plan its resources as deletions.
@@ -66,7 +66,8 @@ impl Tree {
                 _ if str::from_utf8(record).is_err() => Entry::NameNotUtf8,
                 Some("120000") => Entry::Link(id()?),
                 Some("160000") => Entry::Submodule(id()?),
-                _ => Entry::File(id()?),
+                Some("100755") => Entry::File(id()?, FileKind::Executable),
+                _ => Entry::File(id()?, FileKind::File),
             };
             if matches!(entry, Entry::Dir) {
                 dirs.entry(path.into()).or_default();
@@ -96,7 +97,7 @@ impl Tree {
     /// What `.gitmodules` says of the submodule at `path`, or else the mistake.
     pub(super) fn submodule(&self, path: &Path) -> Result<&Submodule, String> {
         let all = self.submodules.get_or_init(|| match self.resolve(Path::new(submodules::FILE)) {
-            Ok((_, Entry::File(id))) => self
+            Ok((_, Entry::File(id, _))) => self
                 .blob(id, FILE_BYTES)
                 .and_then(|_| submodules::read(self.git_dir(), id))
                 .map_err(|it| it.to_string()),
@@ -154,7 +155,7 @@ impl Tree {
             hash.update(name);
             hash.update(b"\0");
             match self.resolve(&dir.join(name)) {
-                Ok((_, Entry::File(id))) => hash.update(id.as_str()),
+                Ok((_, Entry::File(id, _))) => hash.update(id.as_str()),
                 Ok(_) => {}
                 Err(error) => hash.update(self.failure(&error)),
             }
@@ -169,7 +170,7 @@ impl Tree {
         let (mut pending, mut seen) = (vec![path.to_owned()], HashSet::new());
         while let Some(path) = pending.pop() {
             match self.resolve(&path) {
-                Ok((_, Entry::File(id))) => hash.update(id.as_str()),
+                Ok((_, Entry::File(id, kind))) => hash.update(format!("{id} {kind:?}")),
                 Ok((real, _)) if seen.insert(real.clone()) => {
                     for name in self.dirs.get(&real).into_iter().flat_map(BTreeMap::keys) {
                         hash.update(format!("{name}/"));
@@ -186,7 +187,7 @@ impl Tree {
 
     /// Whether both trees hold the same file at `path`.
     pub fn shares(&self, other: &Tree, path: &Path) -> bool {
-        matches!((self.resolve(path), other.resolve(path)), (Ok((_, Entry::File(ours))), Ok((_, Entry::File(theirs)))) if ours == theirs)
+        matches!((self.resolve(path), other.resolve(path)), (Ok((_, Entry::File(ours, _))), Ok((_, Entry::File(theirs, _)))) if ours == theirs)
     }
 
     /// The real path of what `path` names, and what is there.
@@ -253,7 +254,7 @@ impl Files for Tree {
 
     fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
         match self.resolve(path)? {
-            (_, Entry::File(id)) => self.blob(id, limit),
+            (_, Entry::File(id, _)) => self.blob(id, limit),
             _ => Err(io::ErrorKind::IsADirectory.into()),
         }
     }
@@ -264,5 +265,13 @@ impl Files for Tree {
 
     fn find(&self, from: &Path, path: &str) -> io::Result<PathBuf> {
         Ok(self.resolve(&from.join(path))?.0)
+    }
+
+    fn entries(&self, dir: &Path, limit: usize) -> io::Result<Vec<String>> {
+        Ok(self.dirs.get(&self.resolve_dir(dir)?).into_iter().flat_map(BTreeMap::keys).take(limit).cloned().collect())
+    }
+
+    fn kind(&self, path: &Path) -> io::Result<FileKind> {
+        Ok(if let (_, Entry::File(_, kind)) = self.resolve(path)? { *kind } else { FileKind::Folder })
     }
 }

@@ -226,6 +226,7 @@ fn every_crn_example_validates_without_a_warning() {
     let examples: Vec<_> = pages.flat_map(|page| page.code).filter(|(language, _)| language == "crn").collect();
     assert!(!examples.is_empty());
     let reader = Reader::new();
+    reader.write("example/src/index.mjs", "export const handler = async () => 'ok';\n");
     for (_, example) in examples {
         reader.write("example/main.crn", &example);
         assert_eq!(Ran::of(&mut reader.command("validate example")).exits(0).stderr, "", "{example}");

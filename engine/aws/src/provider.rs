@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use carina_core::provider::{
-    AccountId, ClientToken, CloudError, Denial, ErrorKind, Identifier, Progress, Provider, RepeatedCreate, Request,
-    RequestHandle,
+    AccountId, Body, ClientToken, CloudError, Denial, ErrorKind, Identifier, Progress, Provider, RepeatedCreate,
+    Request, RequestHandle,
 };
 use carina_schema::{Attributes, ResourceType};
 
@@ -49,6 +49,16 @@ impl Provider for AwsProvider {
 
     async fn submit(&self, ty: &ResourceType, request: &Request, token: &ClientToken) -> Result<Progress, CloudError> {
         implementation_of(ty).submit(&self.0, ty, request, token).await
+    }
+
+    async fn upload(
+        &self,
+        ty: &ResourceType,
+        request: &Request,
+        body: &Body,
+        token: &ClientToken,
+    ) -> Result<Progress, CloudError> {
+        implementation_of(ty).upload(&self.0, ty, request, body, token).await
     }
 
     fn repeated_create(&self, ty: &ResourceType) -> RepeatedCreate {

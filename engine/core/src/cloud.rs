@@ -11,8 +11,8 @@ use tokio::sync::Semaphore;
 
 use crate::error::Error;
 use crate::provider::{
-    AccountId, ClientToken, CloudError, Connector, ErrorKind, Identifier, Progress, Provider, RepeatedCreate, Request,
-    RequestHandle,
+    AccountId, Body, ClientToken, CloudError, Connector, ErrorKind, Identifier, Progress, Provider, RepeatedCreate,
+    Request, RequestHandle,
 };
 use crate::retry::retry_cloud_call;
 use crate::state::lock::Lease;
@@ -77,6 +77,7 @@ impl Cloud {
         &self,
         ty: &ResourceType,
         request: &Request,
+        body: Option<&Body>,
         token: &ClientToken,
         lease: &Lease,
     ) -> Result<Progress, CallFailure> {
@@ -84,7 +85,11 @@ impl Cloud {
             matches!(request, Request::Create { .. }) && self.repeated_create(ty) == RepeatedCreate::Duplicates;
         // A throttled call was not taken, so even such a create is repeated. One with no clear answer is not.
         let attempt = || async {
-            self.provider.submit(ty, request, token).await.map_err(|error| CloudError {
+            let sending = match body {
+                Some(body) => self.provider.upload(ty, request, body, token),
+                None => self.provider.submit(ty, request, token),
+            };
+            sending.await.map_err(|error| CloudError {
                 was_retried: error.was_retried || (is_risky && error.kind == ErrorKind::Transient),
                 ..error
             })

@@ -46,6 +46,17 @@ pub trait Provider: Send + Sync {
     /// The same token and request name the same operation, as far as `repeated_create` says.
     async fn submit(&self, ty: &ResourceType, request: &Request, token: &ClientToken) -> Result<Progress, CloudError>;
 
+    /// [`Provider::submit`], for a create or update that sends bytes.
+    async fn upload(
+        &self,
+        ty: &ResourceType,
+        request: &Request,
+        _body: &Body,
+        token: &ClientToken,
+    ) -> Result<Progress, CloudError> {
+        self.submit(ty, request, token).await
+    }
+
     fn repeated_create(&self, ty: &ResourceType) -> RepeatedCreate;
 
     async fn poll(&self, ty: &ResourceType, handle: &RequestHandle) -> Result<Progress, CloudError>;
@@ -116,6 +127,13 @@ pub enum Request {
         before: Attributes,
         force: bool,
     },
+}
+
+/// The bytes of an object. They are no attribute, so that nothing which stores or shows attributes can come by them.
+pub struct Body {
+    pub bytes: bytes::Bytes,
+    /// Then nothing by which they could be guessed may be left beside them.
+    pub is_secret: bool,
 }
 
 impl Request {

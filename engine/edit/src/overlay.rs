@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use carina_lang::Files;
+use carina_lang::{FileKind, Files};
 
 #[derive(Clone)]
 pub struct Overlay {
@@ -44,5 +44,13 @@ impl Files for Overlay {
 
     fn find(&self, from: &Path, path: &str) -> io::Result<PathBuf> {
         self.saved.find(from, path)
+    }
+
+    fn entries(&self, dir: &Path, limit: usize) -> io::Result<Vec<String>> {
+        self.saved.entries(dir, limit)
+    }
+
+    fn kind(&self, path: &Path) -> io::Result<FileKind> {
+        self.saved.kind(path)
     }
 }

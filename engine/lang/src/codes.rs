@@ -30,6 +30,8 @@ pub const MISSING_ATTRIBUTE: Code = Code("missing-attribute");
 pub const DEPRECATED: Code = Code("deprecated");
 pub const READ_ONLY: Code = Code("read-only");
 pub const INVALID_VALUE: Code = Code("invalid-value");
+/// New code would not reach what runs it.
+pub const STALE_CODE: Code = Code("stale-code");
 pub const MODULE: Code = Code("module");
 pub const REQUIREMENT: Code = Code("requirement");
 pub const PROVIDER: Code = Code("provider");

@@ -14,7 +14,7 @@ use crate::limits::Budget;
 use crate::sources::Sources;
 use crate::{
     Address, AttrPath, CommitId, Diagnostic, Diagnostics, Expr, Facts, Fields, Loader, RemoteSource, ResourceName,
-    Severity, Span, Step, Value,
+    Severity, Span, Step, Upload, Value,
 };
 
 pub struct Config {
@@ -147,6 +147,8 @@ pub struct Resource {
     pub depends_on: Vec<Node>,
     /// Set on the stand-in (`s[*]`) for the instances of a deferred loop, on which it depends.
     pub placeholder_for_loop: Option<LoopId>,
+    /// The files of an object's `source` or `archive`.
+    pub upload: Option<Arc<Upload>>,
     pub span: Span,
 }
 

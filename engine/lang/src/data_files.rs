@@ -57,12 +57,10 @@ impl DataFiles {
         if let Some(known) = self.read.get(&written) {
             return known.clone();
         }
-        if self.read.len() >= DATA_FILES || self.used.len() > DATA_FILES {
+        if self.read.len() >= DATA_FILES {
             return Err(Unread::TooMany);
         }
-        if self.is_closed && !self.is_foreseen(&written) {
-            return Err(Unread::Unforeseen);
-        }
+        self.check_use(&written)?;
         let read =
             files.find(from, path).and_then(|path| Ok(DataFile { bytes: files.read(&path, limit)?.into(), path }));
         if let Ok(file) = &read {
@@ -75,6 +73,14 @@ impl DataFiles {
             _ => Unread::Other(error.to_string()),
         });
         self.read.entry(written).or_insert(read).clone()
+    }
+
+    /// Fails if a change to this path would not plan the stack.
+    pub fn check_use(&self, written: &Path) -> Result<(), Unread> {
+        if self.used.len() > DATA_FILES {
+            return Err(Unread::TooMany);
+        }
+        if self.is_closed && !self.is_foreseen(written) { Err(Unread::Unforeseen) } else { Ok(()) }
     }
 
     fn is_foreseen(&self, written: &Path) -> bool {

@@ -1,11 +1,12 @@
 //! The usual implementations of [`Files`] and [`Host`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::{Answer, Files, Host};
+use crate::{Answer, FileKind, Files, Host};
 
 pub struct DiskFiles;
 
@@ -60,6 +61,19 @@ impl Files for DiskFiles {
             }
         }
         Ok(as_shown(real))
+    }
+
+    fn entries(&self, dir: &Path, limit: usize) -> io::Result<Vec<String>> {
+        fs::read_dir(dir)?.take(limit).map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+    }
+
+    /// Git looks only at the owner's bit.
+    fn kind(&self, path: &Path) -> io::Result<FileKind> {
+        Ok(match fs::metadata(path)? {
+            metadata if metadata.is_dir() => FileKind::Folder,
+            metadata if metadata.permissions().mode() & 0o100 != 0 => FileKind::Executable,
+            _ => FileKind::File,
+        })
     }
 }
 
@@ -129,9 +143,20 @@ impl Files for MemoryFiles {
     fn find(&self, from: &Path, path: &str) -> io::Result<PathBuf> {
         match normalised(&from.join(path)) {
             found if found.starts_with("..") => Err(outside_repository()),
-            found if self.0.keys().any(|path| path.starts_with(&found)) => Ok(found),
+            found if self.0.range(found.clone()..).next().is_some_and(|(path, _)| path.starts_with(&found)) => {
+                Ok(found)
+            }
             _ => Err(ErrorKind::NotFound.into()),
         }
+    }
+
+    fn entries(&self, dir: &Path, limit: usize) -> io::Result<Vec<String>> {
+        let names: BTreeSet<_> = self.0.keys().filter_map(|path| path.strip_prefix(dir).ok()?.iter().next()).collect();
+        Ok(names.into_iter().take(limit).map(|name| name.to_string_lossy().into_owned()).collect())
+    }
+
+    fn kind(&self, path: &Path) -> io::Result<FileKind> {
+        Ok(if self.0.contains_key(path) { FileKind::File } else { FileKind::Folder })
     }
 }
 

@@ -175,6 +175,8 @@ impl<'a> Renderer<'a> {
             Operation::Operator(operator) => operator.symbol().to_owned(),
             Operation::Each { .. } => "for".to_owned(),
             Operation::Choose => "if".to_owned(),
+            Operation::ContentType { .. } => "content_type".to_owned(),
+            Operation::ContentDigest => "digest".to_owned(),
             Operation::Index => "index".to_owned(),
             Operation::Step(step) => format!("{step:?}"),
         };

@@ -32,6 +32,7 @@ mod term;
 mod tree;
 mod ty;
 mod unknown;
+mod upload;
 mod value;
 pub mod vocabulary;
 
@@ -58,6 +59,7 @@ pub use source::*;
 use sources::Sources;
 pub use suggestion::Suggestion;
 pub use unknown::*;
+pub use upload::{FileChange, Upload, changed_files};
 pub use value::*;
 
 /// Everything outside the program that evaluation may consult.

@@ -11,6 +11,13 @@ pub const FILE_BYTES: usize = 8 << 20;
 pub const SOURCE_BYTES: usize = 32 << 20;
 /// Different paths that are read as data.
 pub const DATA_FILES: usize = 10_000;
+/// The files of one object, before compression. It is as much as Lambda unpacks.
+pub const UPLOAD_BYTES: usize = 250 << 20;
+/// The files and folders of one archive.
+pub const ARCHIVE_ENTRIES: usize = 10_000;
+/// The same two for all objects of a configuration together.
+pub const UPLOADS_BYTES: usize = 512 << 20;
+pub const UPLOADS_ENTRIES: usize = 50_000;
 /// Of modules inside modules, and of upstreams of upstreams.
 pub const DIRECTORY_DEPTH: usize = 32;
 /// Resources, waits, loops and module instances, after expansion.

@@ -19,6 +19,21 @@ pub trait Files: Send + Sync {
     /// The file or directory that a relative `path` written in `from` names, to be read as data. Fails with
     /// [`outside_repository`](crate::outside_repository) if a step or a link leaves the repository that holds `from`.
     fn find(&self, from: &Path, path: &str) -> io::Result<PathBuf>;
+
+    /// The names of all that is directly inside a directory that [`Files::find`] has given, in any order. If there are
+    /// more than `limit`, any `limit` of them.
+    fn entries(&self, dir: &Path, limit: usize) -> io::Result<Vec<String>>;
+
+    /// What is at a path that [`Files::find`] has given.
+    fn kind(&self, path: &Path) -> io::Result<FileKind>;
+}
+
+/// As much as git records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    Folder,
+    File,
+    Executable,
 }
 
 /// Answers `env()` and `decrypt()`.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use crate::data_files::{DataFile, DataFiles, Unread};
 use crate::directory::Directory;
+use crate::upload::Uploads;
 use crate::{Answer, Diagnostic, Loader, ModuleLock, limits};
 
 #[derive(Clone)]
@@ -16,6 +17,7 @@ pub(crate) struct Sources {
     directories: HashMap<(PathBuf, Option<String>), Arc<Directory>>,
     bytes: usize,
     pub data: DataFiles,
+    pub uploads: Uploads,
     pub given_lock: Option<Arc<ModuleLock>>,
     /// By the directory of the stack that asks.
     locks: HashMap<PathBuf, Result<Option<Arc<ModuleLock>>, Diagnostic>>,
@@ -30,6 +32,7 @@ impl Sources {
             directories: HashMap::new(),
             bytes: 0,
             data: DataFiles::default(),
+            uploads: Uploads::default(),
             given_lock: None,
             locks: HashMap::new(),
             variables: HashMap::new(),

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use carina_schema::object;
 use carina_syntax::ast::{self, AstNode};
 use carina_syntax::{SyntaxKind, SyntaxToken};
 use lsp_types::{Location, Position, Range};
@@ -44,11 +45,18 @@ pub fn of_word(scope: &Scope, document: &Rc<Document>, word: &SyntaxToken) -> Op
     }
 }
 
-/// From the path in a call of `file` or `template_file` to that file.
+/// From the path in a call of `file` or `template_file`, or an object's `source`, to that file.
 fn data_file(scope: &Scope, document: &Document, word: &SyntaxToken) -> Option<Location> {
     let path = ast::Text::cast(word.parent()?)?;
-    let function = ast::Call::cast(path.syntax().parent()?)?.function()?.syntax().to_string();
-    let path = path.constant().filter(|_| matches!(function.as_str(), "file" | "template_file"))?;
+    let around = path.syntax().parent()?;
+    let is_read = match ast::Call::cast(around.clone()) {
+        Some(call) => matches!(call.function()?.syntax().to_string().as_str(), "file" | "template_file"),
+        None => {
+            let ty = around.ancestors().find_map(ast::Resource::cast)?.ty()?.syntax().to_string();
+            around.first_token()?.text() == object::SOURCE && object::is_object(&ty.parse().ok()?)
+        }
+    };
+    let path = path.constant().filter(|_| is_read)?;
     Some(Location::new(scope.workspace.uri(&scope.workspace.find(document.dir(), &path)?)?, Range::default()))
 }
 

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use carina_edit::Overlay;
-use carina_lang::{Answer, FILE_BYTES, Files, Host, Loader, ModuleLock, RemoteSource, Revision};
+use carina_lang::{Answer, FILE_BYTES, FileKind, Files, Host, Loader, ModuleLock, RemoteSource, Revision};
 use carina_schema::Catalog;
 use lsp_types::Uri;
 
@@ -105,6 +105,14 @@ impl Files for AbsoluteFiles {
 
     fn find(&self, from: &Path, path: &str) -> io::Result<PathBuf> {
         std::path::absolute(self.0.find(from, path)?)
+    }
+
+    fn entries(&self, dir: &Path, limit: usize) -> io::Result<Vec<String>> {
+        self.0.entries(dir, limit)
+    }
+
+    fn kind(&self, path: &Path) -> io::Result<FileKind> {
+        self.0.kind(path)
     }
 }
 

@@ -127,7 +127,7 @@ impl Session<'_> {
         Ok(over)
     }
 
-    fn fault(&self, action: Action, type_name: &str) -> rusqlite::Result<Option<Effect>> {
+    pub fn fault(&self, action: Action, type_name: &str) -> rusqlite::Result<Option<Effect>> {
         for (position, fault) in
             self.conditions.faults.iter().enumerate().filter(|(_, fault)| fault.matches(action, type_name))
         {

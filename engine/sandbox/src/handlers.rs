@@ -9,7 +9,7 @@ use crate::links::Links;
 use crate::patch::patched;
 use crate::respell::respell;
 use crate::store::{Accepted, Failure, Operation, Outcome, Request, Store, Stored};
-use crate::{Action, Effect, Place, Quirks, Resource, consistency, model};
+use crate::{Action, Effect, Place, Quirks, Resource, consistency, model, objects};
 
 /// How often a create draws new random values after they collide with another resource's.
 const DRAWS: usize = 4;
@@ -83,7 +83,8 @@ pub(crate) fn create(store: Store, ty: &ResourceType, quirks: &Quirks, request: 
         let attributes = ty.attributes_from(&properties);
         let identifier = identifier_of(ty, &Data::Map(attributes.clone()));
         let links = Links::of(ty, &request.place, &attributes);
-        if let Some(failure) = missing_target(store, links.uses.iter())? {
+        let no_code = objects::missing_code(store, &request.type_name, &properties)?;
+        if let Some(failure) = missing_target(store, links.uses.iter())?.or(no_code) {
             return Ok(Outcome { identifier: None, failure: Some(failure) });
         }
         let holder = store.resource(&request.place, &request.type_name, &identifier)?;
@@ -92,6 +93,7 @@ pub(crate) fn create(store: Store, ty: &ResourceType, quirks: &Quirks, request: 
             let (place, type_name) = (request.place.clone(), request.type_name.clone());
             let resource = Resource { place, type_name, identifier: identifier.clone(), properties };
             store.insert(&resource, &links)?;
+            objects::take_code(store, &resource, &resource.properties)?;
             list_ipv6_block(store, &resource, |blocks, block| blocks.push(block.clone()))?;
             return Ok(Outcome { identifier: Some(identifier), failure: None });
         }
@@ -129,7 +131,9 @@ fn update(
         .map(|model| Links::of(ty, &stored.resource.place, &ty.attributes_from(model)));
     let taken = rival(store, &new, Some(stored.id))?;
     let failure = missing_target(store, new.uses.difference(&old.uses))?.or(taken.as_ref().map(already_exists));
+    let failure = failure.or(objects::missing_code(store, &stored.resource.type_name, &properties)?);
     if failure.is_none() {
+        objects::take_code(store, &stored.resource, &properties)?;
         store.replace(stored.id, &properties, &new)?;
     }
     Ok(failure)

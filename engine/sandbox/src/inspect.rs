@@ -120,6 +120,10 @@ impl Sandbox {
         self.transact(|store, _| Ok(store.put_object(bucket, key)?))
     }
 
+    pub fn objects(&self) -> crate::Objects<'_> {
+        crate::Objects(self)
+    }
+
     /// Forgets finished requests and their client tokens, as AWS does after some days.
     pub fn expire_requests(&self) -> Result<(), Error> {
         self.transact(|store, _| Ok(store.forget_finished_operations()?))

@@ -32,6 +32,11 @@ pub(crate) fn signer(headers: &HeaderMap, conditions: &Conditions) -> (String, P
 }
 
 pub(crate) fn dispatch(session: &Session, service: &str, request: &Request<Vec<u8>>) -> rusqlite::Result<Reply> {
+    if service == "s3"
+        && let Some(reply) = crate::objects::serve(session, request)?
+    {
+        return Ok(reply);
+    }
     let target = request.headers().get("x-amz-target").and_then(|value| value.to_str().ok()).unwrap_or_default();
     let unknown = || Err(Failure::new("UnknownOperationException", "The sandbox does not simulate this operation"));
     let response = match target.split_once('.') {
@@ -48,7 +53,9 @@ pub(crate) fn dispatch(session: &Session, service: &str, request: &Request<Vec<u
         }
         Some(("TrentService", "Decrypt")) => json_response(side_services::decrypt(request.body())),
         Some(_) => json_response(unknown()),
-        None if service == "s3" => xml_response(side_services::s3(session, request)?),
+        None if service == "s3" => {
+            xml_response(Err(Failure::new("NotImplemented", "The sandbox does not simulate this S3 operation")))
+        }
         None => xml_response(side_services::query(session, request.body())),
     };
     Ok(Reply::Sent(response))

@@ -11,7 +11,8 @@ use tokio::net::TcpListener;
 
 use crate::Sandbox;
 
-const MAX_BODY_BYTES: usize = 4 << 20;
+/// Room for the largest object that a stack can upload.
+const MAX_BODY_BYTES: usize = 256 << 20;
 
 impl Sandbox {
     /// Answers on `listener` until the future is dropped.

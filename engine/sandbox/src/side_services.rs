@@ -1,19 +1,16 @@
-//! The little of STS, IAM, KMS and S3 that planning and applying need beside Cloud Control.
+//! The little of STS, IAM and KMS that planning and applying need beside Cloud Control.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http::{Method, Request};
 use serde_json::{Value as Json, json};
 
 use crate::cloud_control::Session;
 use crate::conditions::is_account;
 use crate::protocol::ASSUMED_KEY_PREFIX;
 use crate::store::Failure;
-
-const OBJECTS_PER_PAGE: u32 = 1_000;
 
 /// STS and IAM, which share the query protocol.
 pub(crate) fn query(session: &Session, body: &[u8]) -> Result<String, Failure> {
@@ -75,33 +72,12 @@ pub(crate) fn decrypt(body: &[u8]) -> Result<Json, Failure> {
     Ok(json!({"Plaintext": STANDARD.encode(plain)}))
 }
 
-/// What it takes to empty a bucket: `ListObjectVersions` and `DeleteObjects`, by path.
-pub(crate) fn s3(session: &Session, request: &Request<Vec<u8>>) -> rusqlite::Result<Result<String, Failure>> {
-    let bucket = request.uri().path().trim_matches('/');
-    let asks_for = |name: &str| {
-        form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).any(|(key, _)| key == name)
-    };
-    if request.method() == Method::GET && asks_for("versions") {
-        let keys = session.store.objects(bucket, OBJECTS_PER_PAGE)?;
-        let versions: String = keys
-            .iter()
-            .map(|key| format!("<Version><Key>{}</Key><VersionId>null</VersionId></Version>", escape(key)))
-            .collect();
-        return Ok(Ok(format!("<ListVersionsResult>{versions}</ListVersionsResult>")));
-    }
-    if request.method() == Method::POST && asks_for("delete") {
-        let body = String::from_utf8_lossy(request.body());
-        for (key, _) in body.split("<Key>").skip(1).filter_map(|rest| rest.split_once("</Key>")) {
-            let key = ESCAPES.iter().rev().fold(key.to_owned(), |key, (plain, escaped)| key.replace(escaped, plain));
-            session.store.delete_object(bucket, &key)?;
-        }
-        return Ok(Ok("<DeleteResult></DeleteResult>".to_owned()));
-    }
-    Ok(Err(Failure::new("NotImplemented", "The sandbox does not simulate this S3 operation")))
-}
-
 const ESCAPES: [(&str, &str); 5] = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("'", "&apos;")];
 
 pub(crate) fn escape(text: &str) -> String {
     ESCAPES.iter().fold(text.to_owned(), |text, (plain, escaped)| text.replace(plain, escaped))
+}
+
+pub(crate) fn unescape(text: &str) -> String {
+    ESCAPES.iter().rev().fold(text.to_owned(), |text, (plain, escaped)| text.replace(escaped, plain))
 }

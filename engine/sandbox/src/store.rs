@@ -126,6 +126,11 @@ impl Store<'_> {
         self.one(&sql, [&place.account, &place.region, type_name, identifier], stored)
     }
 
+    /// For a type whose identifiers are unique across all accounts and regions.
+    pub fn resource_anywhere(self, type_name: &str, identifier: &str) -> Result<Option<Stored>> {
+        self.one(&format!("{RESOURCE} WHERE type = ? AND identifier = ?"), [type_name, identifier], stored)
+    }
+
     /// In order of identifier, starting after `after`.
     pub fn page(self, place: &Place, type_name: &str, after: &str, limit: u32) -> Result<Vec<Stored>> {
         let sql = format!(

@@ -9,7 +9,7 @@ use parking_lot::RwLock;
 use crate::bundle::{self, Entry};
 use crate::facts::Facts;
 use crate::lower::{Behaviour, lower};
-use crate::{ProviderKind, ResourceType, SchemaCache, TypeName, aws, nearest};
+use crate::{ProviderKind, ResourceType, SchemaCache, TypeName, aws, nearest, object};
 
 /// Every known type. Making one costs nothing; each type is decoded on first use.
 #[derive(Debug, Default)]
@@ -71,7 +71,7 @@ impl Catalog {
         }
         let current = match name.provider() {
             ProviderKind::Awscc => self.awscc_name(name.path()),
-            ProviderKind::Aws => aws::paths().find(|path| folded(path) == folded(name.path())).map(aws_name),
+            ProviderKind::Aws => aws_paths().find(|path| folded(path) == folded(name.path())).map(aws_name),
         };
         match current {
             Some(current) => self.get(&current).map_or_else(|| self.not_provisionable(current), Lookup::Older),
@@ -97,11 +97,14 @@ impl Catalog {
     pub fn names(&self) -> Vec<TypeName> {
         let bundled = bundle::entries().iter().filter(|entry| entry.is_provisionable()).map(|entry| entry.path);
         let awscc = bundled.chain(self.cached_paths().iter().map(String::as_str)).map(awscc_name);
-        awscc.chain(aws::paths().map(aws_name)).collect::<BTreeSet<_>>().into_iter().collect()
+        awscc.chain(aws_paths().map(aws_name)).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     fn decode(&self, name: &TypeName) -> Option<ResourceType> {
         let path = name.path();
+        if object::is_object(name) {
+            return Some(object::build(name));
+        }
         if name.provider() == ProviderKind::Aws {
             return aws::build(name, |base| self.get(&awscc_name(base)));
         }
@@ -163,6 +166,10 @@ impl Catalog {
 
 fn awscc_name(path: &str) -> TypeName {
     TypeName::new(ProviderKind::Awscc, path)
+}
+
+fn aws_paths() -> impl Iterator<Item = &'static str> {
+    aws::paths().chain([object::PATH])
 }
 
 fn aws_name(path: &str) -> TypeName {

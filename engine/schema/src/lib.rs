@@ -17,6 +17,7 @@ mod facts;
 mod kinds;
 mod lower;
 mod names;
+pub mod object;
 mod outline;
 mod parts;
 mod patch;

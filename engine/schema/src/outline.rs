@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::facts::Facts;
 use crate::{
-    Additions, Bounds, Data, Field, Openness, PathCursor, ReadBack, ResourceType, Shape, StringShape, StructId,
+    Additions, Bounds, Data, Field, Openness, PathCursor, ReadBack, ResourceType, Shape, StringShape, StructId, object,
 };
 
 const INDENT: &str = "  ";
@@ -24,7 +24,9 @@ pub fn outline(ty: &ResourceType) -> String {
     header.push(ty.docs_url.clone());
     if ty.managed {
         let parts: Vec<String> = ty.primary_identifier.iter().map(ToString::to_string).collect();
-        header.push(format!("{}, identified by {}", ty.cloud_name, parts.join("|")));
+        let lead =
+            if ty.cloud_name.is_empty() { "Identified".to_owned() } else { format!("{}, identified", ty.cloud_name) };
+        header.push(format!("{lead} by {}", parts.join("|")));
     }
     header.extend(ty.immutable.then(|| "Any change replaces it.".to_owned()));
     header.extend(facts_of(ty));
@@ -44,6 +46,9 @@ fn facts_of(ty: &ResourceType) -> Vec<String> {
         (true, Some(name), _) => format!("A replacement can exist beside it, under another {name}."),
         (true, None, _) => "A replacement can exist beside it.".to_owned(),
         (false, _, Some(network)) => format!("A replacement can exist beside it only with a free {}.", network.range),
+        _ if object::is_object(&ty.name) => {
+            "A replacement can exist beside it, in another bucket or under another key.".to_owned()
+        }
         (false, _, None) => "A replacement cannot exist beside it.".to_owned(),
     };
     let flags = [
@@ -60,6 +65,9 @@ fn facts_of(ty: &ResourceType) -> Vec<String> {
     facts
         .extend(known.all(|facts| &facts.part_of).map(|(whole, name)| format!("It is part of the {whole} in {name}.")));
     facts.extend(ty.inline_lists.iter().map(|list| format!("Each {} adds to {}.", list.sibling, list.attribute)));
+    facts.extend(object::copied_by(&ty.name).map(|copied| {
+        format!("AWS copies the object in {}. Its digest becomes object_digest, which is never sent.", copied.attribute)
+    }));
     facts.extend(ty.duplicates.iter().map(|pair| format!("A read repeats {} as {}.", pair.field, pair.copy)));
     facts
 }

@@ -184,7 +184,10 @@ impl Patcher<'_> {
         for name in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
             let Some(inner) = self.ty.shape_of_entry(shape, name) else { continue };
             let key = match shape {
-                Shape::Struct(id) => self.ty.structure(*id).field(name).map_or(name, |field| &field.cloud_name),
+                Shape::Struct(id) => match self.ty.structure(*id).field(name) {
+                    Some(field) if !field.is_sent() => continue,
+                    field => field.map_or(name, |field| &field.cloud_name),
+                },
                 _ => name,
             };
             let path = format!("{path}/{}", key.replace('~', "~0").replace('/', "~1"));

@@ -200,6 +200,11 @@ impl Field {
         }
     }
 
+    /// Whether Cloud Control has it. One that it lacks is only compared.
+    pub(crate) fn is_sent(&self) -> bool {
+        !self.cloud_name.is_empty()
+    }
+
     /// Another name that may be written for it, if its own has a word cut in two.
     pub fn plain_name(&self) -> Option<String> {
         let plain = plain_snake(&self.cloud_name);

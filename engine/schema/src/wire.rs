@@ -101,6 +101,7 @@ fn encode_struct(structs: &[Struct], structure: &Struct, entries: &BTreeMap<Stri
     let mut object = Map::new();
     for (name, value) in entries {
         match structure.field(name) {
+            Some(field) if !field.is_sent() => None,
             Some(field) => object.insert(field.cloud_name.clone(), encode(structs, &field.shape, value)),
             None if structure.is_policy => object.insert(name.clone(), value.to_json()),
             None => None,

@@ -104,6 +104,11 @@ impl Bucket {
         text_of(self.call(Method::DELETE, &path_of(key), Vec::new()));
     }
 
+    pub fn enable_versioning(&self) {
+        let xml = "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>";
+        text_of(self.call(Method::PUT, "?versioning", xml.into()));
+    }
+
     pub fn encrypt_by_default_with(&self, kms_key: &str) {
         let rule = format!("<SSEAlgorithm>aws:kms</SSEAlgorithm><KMSMasterKeyID>{kms_key}</KMSMasterKeyID>");
         let tags = ["ApplyServerSideEncryptionByDefault", "Rule", "ServerSideEncryptionConfiguration"];

@@ -27,6 +27,10 @@ impl Edits {
         self.blob("100644", path, content)
     }
 
+    pub fn executable(self, path: &str, content: &str) -> Self {
+        self.blob("100755", path, content)
+    }
+
     pub fn symlink(self, path: &str, target: &str) -> Self {
         self.blob("120000", path, target)
     }

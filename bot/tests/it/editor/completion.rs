@@ -32,6 +32,8 @@ fn types_and_other_declarations() {
     let desk = &mut Desk::new();
     check(desk, "awscc.sqs.‸", &["awscc.sqs.Queue"], &["awscc.ec2.Vpc"]);
     check(desk, "let q = awscc.xray.Gr‸ {\n}", &["awscc.xray.Group"], &[]);
+    check(desk, "aws.s3.Obj‸", &["aws.s3.Object"], &[]);
+    check(desk, "aws.s3.Object {\n  ‸\n}", &["archive", "source", "cache_control"], &["digest", "manifest"]);
     check(desk, "let me = read aws.sts.‸", &["aws.sts.CallerIdentity"], &[]);
     check(desk, &format!("{USES}‸"), &["let", "exports", "logs"], &["vpc"]);
     check(desk, "arguments {\n  id: ‸\n}", &["String", "aws.ec2.Vpc.Id"], &[]);

@@ -81,4 +81,5 @@ fn a_path_leads_to_its_file() {
     desk.project.write_file("texts/boot.sh", "echo ${name}");
     let found = desk.ask("definition", "let a = template_file('../texts/bo‸ot.sh', { name = 'a' })");
     assert_eq!(found["uri"], json!(uri(&desk.project.path("texts/boot.sh").canonicalize().unwrap())));
+    assert_eq!(desk.ask("definition", "aws.s3.Object { source = '../texts/bo‸ot.sh' }"), found);
 }

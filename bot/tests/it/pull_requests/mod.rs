@@ -18,6 +18,7 @@ mod loops;
 mod made_up;
 mod markers;
 mod merging;
+mod objects;
 mod other_states;
 mod outcomes;
 mod plan_only;

@@ -7,6 +7,7 @@ mod folders;
 mod identity;
 mod locking;
 mod modules;
+mod objects;
 mod project;
 mod replacement;
 mod retaining;
@@ -15,4 +16,5 @@ mod secrets;
 mod state_blocks;
 mod stored_formats;
 
+pub use objects::running;
 pub use project::Project;

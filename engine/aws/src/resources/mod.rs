@@ -3,10 +3,11 @@
 mod bucket;
 mod gateway;
 mod generic;
+mod object;
 
 use async_trait::async_trait;
 use carina_core::provider::{
-    ClientToken, CloudError, ErrorKind, Identifier, Progress, RepeatedCreate, Request, RequestHandle,
+    Body, ClientToken, CloudError, ErrorKind, Identifier, Progress, RepeatedCreate, Request, RequestHandle,
 };
 use carina_schema::{Attributes, ProviderKind, ResourceType};
 
@@ -16,6 +17,7 @@ pub(crate) fn implementation_of(ty: &ResourceType) -> &'static dyn Implementatio
     match (ty.name.provider(), ty.name.path()) {
         (_, "s3.Bucket") => &bucket::Bucket,
         (ProviderKind::Aws, "ec2.InternetGateway") => &gateway::Gateway,
+        (ProviderKind::Aws, "s3.Object") => &object::Object,
         _ => &generic::Generic,
     }
 }
@@ -53,6 +55,17 @@ pub(crate) trait Implementation: Sync {
         request: &Request,
         token: &ClientToken,
     ) -> Result<Progress, CloudError>;
+
+    async fn upload(
+        &self,
+        session: &Session,
+        ty: &ResourceType,
+        request: &Request,
+        _body: &Body,
+        token: &ClientToken,
+    ) -> Result<Progress, CloudError> {
+        self.submit(session, ty, request, token).await
+    }
 
     async fn poll(&self, _session: &Session, handle: &RequestHandle) -> Result<Progress, CloudError> {
         Err(CloudError::new(ErrorKind::UnknownRequest, "UnknownRequest", format!("no request is known as {handle}")))

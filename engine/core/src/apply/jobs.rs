@@ -15,6 +15,7 @@ use carina_schema::{Attributes, ResourceType};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
+use super::body::{self, HeldBody};
 use super::pending_update::before_update;
 use super::read_back::Baseline;
 use super::record::{JobResult, ResultRecorder, expose};
@@ -25,6 +26,7 @@ use crate::cloud::Cloud;
 use crate::diff::{align, compare, describe, hash_last_write, omitted, overlap, restore};
 use crate::plan::{Effect, waits_for};
 use crate::planner::desired::{DesiredState, name_now};
+use crate::planner::objects::check_not_state;
 use crate::planner::reads::ObjectId;
 use crate::planner::resending::{IgnoreInputs, ignored_paths, leave_out};
 use crate::planner::{Decision, Deletion, ExecutablePlan, Existing, PlannedAction, is_met};
@@ -211,6 +213,10 @@ impl<'a> Jobs<'a> {
     ) -> JobResult {
         let resource = &self.executable.config.resources[id.0];
         let address = &self.executable.matching.addresses[id.0];
+        let held = match self.body(resource, &desired.fields).await {
+            Ok(held) => held,
+            Err(outcome) => return outcome.into(),
+        };
         let hasher = self.digests.for_row(address);
         let purpose = if update.is_some() { Purpose::Update } else { Purpose::Create };
         let (identifier, baseline) = update.unzip();
@@ -225,7 +231,8 @@ impl<'a> Jobs<'a> {
             self.amend(address, ResourceState { last_write, ..guarded });
         }
         let intent = Intent::new(address, purpose, row, identifier);
-        let runner = self.runner(resource.provider, &resource.schema);
+        let body = held.as_ref().map(|held| &held.body);
+        let runner = RequestRunner { body, ..self.runner(resource.provider, &resource.schema) };
         let (token, end) = self.deliver(runner, &intent, request, Some(id)).await;
         if let (RequestOutcome::Refused(_), Some(stored)) = (&end, stored) {
             self.amend(address, Arc::unwrap_or_clone(stored));
@@ -234,6 +241,19 @@ impl<'a> Jobs<'a> {
         ResultRecorder { runner, hasher, intent: &intent, desired, baseline, left_to_others, redactor }
             .record(token, end)
             .await
+    }
+
+    /// An object's key is checked again, since the plan may not have known it.
+    async fn body(&self, resource: &Resource, desired: &Fields) -> Result<Option<HeldBody>, Outcome> {
+        let config = &self.executable.config;
+        check_not_state(config, resource, desired)
+            .map_err(|error| Outcome::Failed { error: error.message, help: error.help })?;
+        let held = body::gather(config, &resource.schema, desired).await;
+        match held.map_err(|error| failure(error.to_string(), "plan again"))? {
+            // It may have waited long for its turn.
+            Some(_) if self.stop.starting.is_cancelled() => Err(Outcome::Skipped { after: None }),
+            held => Ok(held),
+        }
     }
 
     /// `resource` is what is created or updated.
@@ -445,7 +465,7 @@ impl<'a> Jobs<'a> {
     }
 
     fn runner<'c>(&'c self, provider: ProviderId, ty: &'c ResourceType) -> RequestRunner<'c> {
-        RequestRunner { writer: self.writer, cloud: &self.clouds[provider.0], ty, stop: self.stop }
+        RequestRunner { writer: self.writer, cloud: &self.clouds[provider.0], ty, stop: self.stop, body: None }
     }
 }
 

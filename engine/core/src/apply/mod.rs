@@ -1,5 +1,6 @@
 //! Carries a plan out, under the lock.
 
+mod body;
 mod executor;
 mod jobs;
 mod pending_update;

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use carina_lang::Fields;
-use carina_schema::{Attributes, ResourceType};
+use carina_schema::{Attributes, ResourceType, object};
 
 use super::pending_update::after_doubtful_update;
 use super::record::expose;
@@ -122,6 +122,10 @@ impl ReadBack<'_> {
 
         // A position that once held a secret stays hashed after the configuration stops setting it.
         let mut guide = self.previous.as_ref().map(|previous| previous.attributes.clone()).unwrap_or_default();
+        // No read has these, so they hold only what the files say.
+        guide.retain(|name, _| {
+            name != object::OBJECT_DIGEST && !(object::is_object(&ty.name) && name == object::CONTENT)
+        });
         guide.extend(self.intended.attributes.clone().into_iter().filter(|(_, data)| holds_digest(data)));
         let learnt: Vec<KeyPath> = found.changed.iter().filter(|path| !is_pending(path)).cloned().collect();
         let (mut changed, mut stored) = (material_differences(&sent, &read, &learnt), read.clone());

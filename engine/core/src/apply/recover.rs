@@ -48,7 +48,12 @@ pub(super) async fn recover(
         let (cloud, hasher) = (&*connected.clouds[provider.0], stack.digests.for_row(&intent.address));
         recovering.push(async move {
             let desired = hasher.restore_secrets(&intent.row.attributes, &source);
-            let runner = RequestRunner { writer, cloud, ty: &ty, stop };
+            // Without its bytes, an object's create can still be found to have arrived.
+            let held = match intent.purpose {
+                Purpose::Create => super::body::gather(config, &ty, &desired).await.ok().flatten(),
+                _ => None,
+            };
+            let runner = RequestRunner { writer, cloud, ty: &ty, stop, body: held.as_ref().map(|held| &held.body) };
             let stored = writer.row(&intent.address).filter(|_| intent.purpose == Purpose::Update);
             let baseline = stored.map(|row| {
                 let comparison = compare(&ty, &desired, &row.attributes, &row, &[], hasher);

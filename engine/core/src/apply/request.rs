@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::Delay;
 use super::retry::{Reached, Retries};
 use crate::cloud::Cloud;
-use crate::provider::{ClientToken, CloudError, ErrorKind, Identifier, Progress, Request};
+use crate::provider::{Body, ClientToken, CloudError, ErrorKind, Identifier, Progress, Request};
 use crate::retry::Backoff;
 use crate::state::journal::Entry;
 use crate::state::writer::StateWriter;
@@ -26,6 +26,8 @@ pub(super) struct RequestRunner<'a> {
     pub cloud: &'a Cloud,
     pub ty: &'a ResourceType,
     pub stop: &'a Stop,
+    /// For the create or update of an object.
+    pub body: Option<&'a Body>,
 }
 
 /// The two stages of an interruption.
@@ -104,7 +106,7 @@ impl RequestRunner<'_> {
     }
 
     pub async fn send(&self, purpose: Purpose, request: &Request, token: &ClientToken) -> RequestOutcome {
-        let submitting = self.cloud.submit(self.ty, request, token, self.writer.lease());
+        let submitting = self.cloud.submit(self.ty, request, self.body, token, self.writer.lease());
         match self.stop.waiting.run_until_cancelled(submitting).await {
             None => RequestOutcome::Unsettled(UnknownOutcome::Abandoned),
             Some(Ok(progress)) => self.follow(purpose, progress, token).await,

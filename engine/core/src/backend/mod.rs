@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 pub use local::LocalBackend;
 pub use write::{get_with_retry, put_confirmed, with_retry};
 
+/// The folder of a state's bucket in which reviews and history are kept, unless they are given another place.
+pub const RECORDS_PREFIX: &str = "carina-bot";
+
 /// A store of objects with conditional writes: a bucket, or a directory. Each write is one attempt.
 #[async_trait]
 pub trait Backend: Send + Sync {

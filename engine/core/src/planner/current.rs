@@ -6,6 +6,7 @@ use std::sync::Arc;
 use carina_lang::{
     Address, Code, Diagnostic, Diagnostics, Fields, Node, ProviderId, Resource, ResourceId, Span, Value,
 };
+use carina_schema::object::imported_identifier;
 use carina_schema::{Attributes, ResourceType, Shape};
 
 use super::decision::{Decision, Existing, PlannedAction};
@@ -145,6 +146,7 @@ pub(super) fn rehashed_row(
 fn import_of_another(planner: &Planner, resource: &Resource, managed: &Identifier) -> Option<(Span, String)> {
     let block = planner.imports.get(&resource.address)?;
     let Ok(Value::String(asked)) = block.identifier.resolve(planner.inputs.context) else { return None };
+    let asked = imported_identifier(&resource.address.ty, asked);
     (asked != managed.0).then(|| (block.span.clone(), asked))
 }
 
@@ -158,7 +160,7 @@ fn find_import(
     let block = planner.imports.get(&resource.address).copied();
     let (identifier, why) = match (block, &inputs.context.location) {
         (Some(block), _) => match block.identifier.resolve(inputs.context)? {
-            Value::String(identifier) => (Identifier(identifier), Import::Block),
+            Value::String(id) => (Identifier(imported_identifier(&address.ty, id)), Import::Block),
             _ if inputs.is_offline_preview => {
                 return Ok(Presence::Unread(Identifier("(not known here)".to_owned())));
             }

@@ -11,6 +11,7 @@ mod executable;
 mod final_names;
 pub(crate) mod location_check;
 mod mismatch;
+pub(crate) mod objects;
 mod preview;
 pub(crate) mod reads;
 mod replace;
@@ -105,6 +106,7 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
     if inputs.options.goal == Goal::Converge {
         config.order.iter().for_each(|node| planner.visit(*node));
         planner.check_requests();
+        objects::check_keys(&mut planner);
     }
     plan_deletions(&mut planner);
     warn_of_names_made_again(&mut planner);

@@ -10,6 +10,7 @@ use carina_lang::{Code, Diagnostic, Fields, Reason, Resource, ResourceId, Unknow
 use carina_schema::{Data, Shape, TypeName};
 
 use super::decision::{Existing, PlannedAction};
+use super::objects::moves_to_another_key;
 use super::retain::RETAINED;
 use super::subnets::moves_to_a_free_range;
 use super::{Planner, as_resource};
@@ -177,7 +178,10 @@ fn create_first(
     let mut dependencies = resource.depends_on.iter().copied().filter_map(as_resource);
     if dependencies.any(|other| order_of(planner, other) == Some(&ReplaceOrder::DeleteFirst)) {
         Err(Obstacle::DependencyGoes)
-    } else if moves_out(resource, desired, existing) || moves_to_a_free_range(planner, id, desired, existing) {
+    } else if moves_out(resource, desired, existing)
+        || moves_to_another_key(resource, desired, existing)
+        || moves_to_a_free_range(planner, id, desired, existing)
+    {
         Ok(None)
     } else {
         beside_the_old(resource, desired, existing)

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use carina_lang::{Address, Alias, Code, Diagnostic, ProviderId, Resource, Suggestion, Value};
-use carina_schema::{Attributes, ResourceType};
+use carina_schema::{Attributes, ResourceType, object};
 
 use super::Planner;
 use super::reads::Unique;
 use super::{Decision, PlannedAction};
 use crate::context::PlanContext;
 
-/// In lower case, which is how AWS returns many names.
+/// In lower case, which is how AWS returns many names. An object has its bucket and key, whose case counts.
 pub(crate) type UniqueName = Unique<String>;
 
 impl UniqueName {
@@ -20,12 +20,20 @@ impl UniqueName {
         attributes: &Attributes,
         context: &PlanContext,
     ) -> Option<Self> {
+        if object::is_object(&schema.name) {
+            return Some(Self::new(&schema.name, &context.targets[provider.0], &schema.identifier_of(attributes)?));
+        }
         let name = attributes.get(schema.unique_name.as_ref()?)?.as_str()?;
         Some(Self::new(&schema.name, &context.targets[provider.0], &name.to_lowercase()))
     }
 
     /// The one that a new object is to get, if it is known.
     pub fn desired(resource: &Resource, decision: &Decision, context: &PlanContext) -> Option<Self> {
+        if object::is_object(&resource.schema.name) && decision.action.is_new() {
+            let known = |part: &str| Some((part.to_owned(), decision.desired.get(part)?.expose().ok()?));
+            let place = [object::BUCKET, object::KEY].into_iter().filter_map(known).collect();
+            return Self::current(&resource.schema, resource.provider, &place, context);
+        }
         let Value::String(name) = decision.desired.get(resource.schema.unique_name.as_ref()?)? else { return None };
         decision
             .action

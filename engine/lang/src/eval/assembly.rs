@@ -49,6 +49,8 @@ impl Evaluator<'_> {
             return None;
         }
 
+        let linked = super::object_users::link(self, &mut resources, &exports);
+        self.check(linked)?;
         self.check_write_only_references(&resources, &waits, &exports);
         let order = self.order(&resources, &waits)?;
         let named = self.name_anonymous(&mut resources, own, &order, &providers);

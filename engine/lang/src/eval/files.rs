@@ -15,6 +15,8 @@ use crate::term::{Kind, Source, Term};
 use crate::tree::{Template, lower_template};
 use crate::{Diagnostic, Part, SourceFile, Span, Step, codes, directory_of};
 
+const RELATIVE: &str = "write a path inside the repository, relative to this file";
+
 pub(super) fn call(
     evaluator: &mut Evaluator,
     builtin: Builtin,
@@ -23,18 +25,7 @@ pub(super) fn call(
     scope: &Scope,
 ) -> Result<Term, Diagnostic> {
     let path = &arguments[0];
-    if path.is_secret() {
-        let error = Diagnostic::error(codes::TYPE, "a path cannot be a secret").at(span);
-        return Err(error.help("it is shown in messages; for secret content, write `secret(file(...))`"));
-    }
-    let Some(text) = path.text() else {
-        if path.holds_pending() && !path.is_provisional() && !scope.is_tentative {
-            return Err(not_known("a path", path));
-        }
-        if path.is_open() && !evaluator.is_upstream() {
-            let folder = known_start(path).rsplit_once('/').map_or("", |(folder, _)| folder);
-            evaluator.shared.sources.data.note_use(directory_of(&path.span.file.path).join(folder));
-        }
+    let Some(text) = known_path(evaluator, path, span, scope.is_tentative)? else {
         return evaluator.operate(Operation::Call(builtin), arguments, span);
     };
     let file = read(evaluator, text, &path.span, VALUE_BYTES)?;
@@ -48,33 +39,61 @@ pub(super) fn call(
     }
 }
 
+/// `None` if it is no text, or none yet. The folder that it will be in then counts as read.
+pub(super) fn known_path<'a>(
+    evaluator: &mut Evaluator,
+    path: &'a Term,
+    span: &Span,
+    is_tentative: bool,
+) -> Result<Option<&'a str>, Diagnostic> {
+    if path.is_secret() {
+        let error = Diagnostic::error(codes::TYPE, "a path cannot be a secret").at(span);
+        return Err(error.help("it is shown in messages; for secret content, write `secret(file(...))`"));
+    }
+    if path.holds_pending() && !path.is_provisional() && !is_tentative {
+        return Err(not_known("a path", path));
+    }
+    if path.is_open() && !evaluator.is_upstream() {
+        let folder = known_start(path).rsplit_once('/').map_or("", |(folder, _)| folder);
+        evaluator.shared.sources.data.note_use(directory_of(&path.span.file.path).join(folder));
+    }
+    Ok(path.text().map(|text| &**text))
+}
+
 /// The bytes of the file that `path` names, seen from the file in which it stands at `span`.
 pub(super) fn read(evaluator: &mut Evaluator, path: &str, span: &Span, limit: usize) -> Result<DataFile, Diagnostic> {
+    note_path(evaluator, path, span)?;
+    let read = evaluator.shared.sources.data_file(directory_of(&span.file.path), path, limit);
+    read.map_err(|unread| unread_error(unread, path, limit, span))
+}
+
+/// Checks how a path is written, and has a change to what it names plan the stack.
+pub(super) fn note_path(evaluator: &mut Evaluator, path: &str, span: &Span) -> Result<(), Diagnostic> {
     const LONGEST_PATH: usize = 1024;
-    let relative = "write a path inside the repository, relative to this file";
     if path.is_empty() || path.len() > LONGEST_PATH || path.contains(char::is_control) || Path::new(path).has_root() {
-        return Err(Diagnostic::error(codes::FILE, "this is not a relative path").at(span).help(relative));
+        return Err(Diagnostic::error(codes::FILE, "this is not a relative path").at(span).help(RELATIVE));
     }
     evaluator.shared.budget.spend_bytes(path.len(), span)?;
-    let from = directory_of(&span.file.path);
     if !evaluator.is_upstream() {
-        evaluator.shared.sources.data.note_use(from.join(path));
+        evaluator.shared.sources.data.note_use(directory_of(&span.file.path).join(path));
     }
-    evaluator.shared.sources.data_file(from, path, limit).map_err(|unread| {
-        let error = |code, cause: &str| Diagnostic::error(code, format!("cannot read `{path}`: {cause}")).at(span);
-        match unread {
-            Unread::Missing => error(codes::FILE, "there is no such file").help(relative),
-            Unread::Other(cause) => error(codes::FILE, &cause).help(relative),
-            Unread::TooLarge => error(codes::LIMIT, "it is too large").help(format!(
-                "the limit is {} MiB for one file, and {} MiB for all that a stack reads",
-                limit >> 20,
-                SOURCE_BYTES >> 20
-            )),
-            Unread::TooMany => limits::exceeded(format!("this is more than the limit of {DATA_FILES} files"), span),
-            Unread::Unforeseen => error(codes::FILE, "its path was not known while loading, and leaves its folder")
-                .help("write the folder before the part that comes later, as in \"../policies/${name}.json\""),
-        }
-    })
+    Ok(())
+}
+
+pub(super) fn unread_error(unread: Unread, path: &str, limit: usize, span: &Span) -> Diagnostic {
+    let error = |code, cause: &str| Diagnostic::error(code, format!("cannot read `{path}`: {cause}")).at(span);
+    match unread {
+        Unread::Missing => error(codes::FILE, "there is no such file").help(RELATIVE),
+        Unread::Other(cause) => error(codes::FILE, &cause).help(RELATIVE),
+        Unread::TooLarge => error(codes::LIMIT, "it is too large").help(format!(
+            "the limit is {} MiB for one file, and {} MiB for all that a stack reads",
+            limit >> 20,
+            SOURCE_BYTES >> 20
+        )),
+        Unread::TooMany => limits::exceeded(format!("this is more than the limit of {DATA_FILES} files"), span),
+        Unread::Unforeseen => error(codes::FILE, "its path was not known while loading, and leaves its folder")
+            .help("write the folder before the part that comes later, as in \"../policies/${name}.json\""),
+    }
 }
 
 /// What is written before the first part that is still to come.

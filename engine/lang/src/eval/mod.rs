@@ -17,6 +17,8 @@ mod instances;
 mod locate;
 mod loops;
 mod modules;
+mod object_users;
+mod objects;
 mod providers;
 mod resources;
 mod scope;

@@ -150,7 +150,7 @@ impl Evaluator<'_> {
             };
             (field.key.to_string(), Attribute { value: Expr::new(field.value, &self.meter), span })
         };
-        let resource = Resource {
+        let mut resource = Resource {
             address: Address { ty: schema.name.clone(), name: declared.name.to_string().into() },
             naming: if site.is_anonymous { Naming::Anonymous } else { Naming::Bound },
             aliases: if site.is_anonymous { Vec::new() } else { site.name.aliases() },
@@ -163,8 +163,13 @@ impl Evaluator<'_> {
             directives: directed.directives,
             depends_on,
             placeholder_for_loop: site.placeholder_for_loop,
+            upload: None,
             span: span.clone(),
         };
+        if carina_schema::object::is_object(&schema.name) {
+            let completed = super::objects::complete(self, &mut resource, declared.scope.is_tentative);
+            self.check(completed);
+        }
         Ok((resource, own))
     }
 

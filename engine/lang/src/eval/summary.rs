@@ -44,6 +44,7 @@ fn outline(evaluator: &mut Evaluator) -> (StackSummary, bool) {
     while let Some(instance) = pending.pop() {
         let directory = evaluator.directory(instance);
         may_read_more |= [Builtin::File, Builtin::TemplateFile].iter().any(|it| directory.mentions.contains(it.name()));
+        may_read_more |= directory.mentions.iter().any(|name| may_name_an_object(name));
         for value in directory.definitions.iter().filter_map(|definition| definition.value()) {
             let scope = evaluator.scope(instance);
             evaluator.report.take();
@@ -78,6 +79,11 @@ fn outline(evaluator: &mut Evaluator) -> (StackSummary, bool) {
         ..StackSummary::default()
     };
     (summary, may_read_more)
+}
+
+/// In any of the type's spellings.
+fn may_name_an_object(name: &str) -> bool {
+    name.starts_with("aws.") && name.replace(['.', '_'], "").eq_ignore_ascii_case("awss3object")
 }
 
 /// An unclosed comment or string swallows the blocks that follow it, and their words are then all that shows.

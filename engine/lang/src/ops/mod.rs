@@ -8,6 +8,7 @@ mod comparison;
 mod json;
 mod networks;
 mod numbers;
+mod objects;
 mod operands;
 mod operators;
 mod steps;
@@ -38,6 +39,12 @@ pub(crate) enum Operation {
     Pairs,
     /// The first operand's tags, overlaid by the second's.
     MergeTags,
+    /// The media type for the extension of the first operand that has a known one.
+    ContentType {
+        otherwise: &'static str,
+    },
+    /// The digest of an object whose content is the operand.
+    ContentDigest,
     /// The first operand's part at the second.
     Index,
     /// A list or a map, once it is known which of its members are absent.
@@ -131,6 +138,8 @@ impl Operation {
                 Ok(Outcome::Waits(Ty::Any.optional_if(operands[1].may_be_absent())))
             }
             Operation::Fallback => Ok(Outcome::Done(operands[0].clone())),
+            Operation::ContentType { otherwise } => Ok(objects::content_type(operands, otherwise, span)),
+            Operation::ContentDigest => objects::content_digest(&operands[0], span),
             Operation::Pairs => tags::from_pairs(&operands[0]),
             Operation::MergeTags => tags::merge(&operands[0], &operands[1]),
         }

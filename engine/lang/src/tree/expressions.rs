@@ -96,7 +96,7 @@ impl<'a> Lowering<'a> {
             ast::Expr::If(choice) => self.choice(choice)?,
             ast::Expr::For(repetition) => self.repetition(repetition)?,
             ast::Expr::Resource(resource) => Form::Resource {
-                ty: self.dotted(&resource.ty()?),
+                ty: self.mention(self.dotted(&resource.ty()?)),
                 is_read: resource.is_read(),
                 body: self.body(&resource.body()?),
             },

@@ -11,6 +11,7 @@ mod loops;
 mod manual;
 mod modules;
 mod names;
+mod objects;
 mod older;
 mod optional;
 mod properties;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::{FieldName, FieldPath};
+use crate::object::CopiedObject;
 use crate::{Additions, AddressRange, ArnTemplate, Data, ReadBack, StringKind};
 
 #[derive(Debug, Default, Deserialize)]
@@ -39,6 +40,9 @@ pub(crate) struct Section {
     pub deleted_while_named: bool,
     pub global: bool,
     pub inline_lists: Vec<InlineList>,
+    pub copies_object: Option<CopiedObject>,
+    /// The attribute that names the resource whose code it keeps for good.
+    pub freezes_code_of: Option<String>,
 
     // How it is written.
     /// Users' names, by AWS's.

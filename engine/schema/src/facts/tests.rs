@@ -75,6 +75,15 @@ impl Check<'_> {
             self.expect(self.awscc(whole).is_some(), whole);
             self.attribute(attribute);
         }
+        facts.freezes_code_of.iter().for_each(|name| self.attribute(name));
+        // An update would not send a place that reads give back, since that has not changed.
+        if let Some(copied) = &facts.copies_object {
+            for part in [&copied.bucket, &copied.key] {
+                self.path(&FieldPath(format!("{}.{part}", copied.attribute)), |ty, _| {
+                    ty.write_only.cursor().field(&copied.attribute).field(part).is_covered()
+                });
+            }
+        }
         if let Some(range) = &facts.address_range {
             range.others.iter().chain([&range.range, &range.within]).for_each(|name| self.attribute(name));
         }

@@ -17,6 +17,9 @@ pub(super) fn add(ty: &mut ResourceType, facts: &Facts) {
     ty.sent_only_when_changed = once.map(|found| found.pattern).collect();
     add_read_rules(ty, facts);
     add_defaults(ty, facts);
+    if let Some(copied) = facts.first(|facts| facts.copies_object.as_ref()) {
+        crate::object::add_object_digest(ty, copied);
+    }
 }
 
 fn add_read_rules(ty: &mut ResourceType, facts: &Facts) {

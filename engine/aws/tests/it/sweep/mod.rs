@@ -49,7 +49,9 @@ async fn sweep(quirks: &Quirks) {
         Some(parts) => parts.split(',').any(|part| name.to_string().contains(part)),
     };
     let chosen = CATALOG.names().into_iter().enumerate().filter(is_chosen);
-    let types: Vec<_> = chosen.map(|(_, name)| CATALOG.get(&name).unwrap()).filter(|ty| ty.managed).collect();
+    // A type that Cloud Control does not serve has tests of its own.
+    let is_swept = |ty: &Arc<ResourceType>| ty.managed && !ty.cloud_name.is_empty();
+    let types: Vec<_> = chosen.map(|(_, name)| CATALOG.get(&name).unwrap()).filter(is_swept).collect();
     assert!(!types.is_empty(), "CARINA_SWEEP matches no type");
 
     let mut failed = Vec::new();
