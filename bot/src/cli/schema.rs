@@ -68,6 +68,12 @@ fn find(catalog: &Catalog, written: &str) -> anyhow::Result<Arc<ResourceType>> {
         carina_schema::TypeName::from_cloud_name(written).map_or_else(|| written.to_owned(), |name| name.to_string());
     match catalog.lookup(&name) {
         Lookup::Found(ty) | Lookup::Older(ty) => Ok(ty),
+        Lookup::NotProvisionable { name, .. } if let Some(advice) = carina_schema::advice(catalog, written) => {
+            bail!("Cloud Control cannot provision {name}; {advice}")
+        }
+        _ if let Some(advice) = carina_schema::advice(catalog, written) => {
+            bail!("there is no type `{written}`; {advice}")
+        }
         Lookup::NotProvisionable { name, alternative: Some(other) } => {
             bail!("Cloud Control cannot provision {name}; use {other}")
         }

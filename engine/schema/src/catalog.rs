@@ -177,6 +177,6 @@ fn aws_name(path: &str) -> TypeName {
 }
 
 /// What `ec2_vpc`, `ec2.vpc` and `ec2.Vpc` have in common.
-fn folded(path: &str) -> String {
+pub(crate) fn folded(path: &str) -> String {
     path.chars().filter(|c| !matches!(c, '.' | '_')).map(|c| c.to_ascii_lowercase()).collect()
 }

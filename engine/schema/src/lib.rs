@@ -4,6 +4,7 @@
 //! snake_case fields, tags as a map, enums as API values. Only the conversions to and from Cloud
 //! Control's JSON know AWS's spellings.
 
+mod advice;
 mod arns;
 mod aws;
 mod bundle;
@@ -32,6 +33,7 @@ mod shape;
 mod source;
 mod wire;
 
+pub use advice::advice;
 pub(crate) use arns::ArnTemplate;
 pub use arns::{OmittedArn, Whereabouts};
 pub use aws::{DataSource, IdentifierError, Translation};

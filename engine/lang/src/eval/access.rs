@@ -103,7 +103,13 @@ impl Evaluator<'_> {
             true => "a function sees only its parameters and its own `let`s: pass the value in",
             false => "define it with `let`",
         };
-        Err(Diagnostic::error(codes::UNDEFINED, format!("`{name}` is not defined")).at(&root.span).help(help))
+        let error = Diagnostic::error(codes::UNDEFINED, format!("`{name}` is not defined")).at(&root.span).help(help);
+        // Terraform's `data.aws_region.current.name`.
+        let source = whole.span.text().strip_prefix("data.").and_then(|rest| rest.split('.').next());
+        Err(match source.filter(|source| source.contains('_')) {
+            Some(source) => super::other_tools::advised(self, error, source),
+            None => error,
+        })
     }
 
     fn index(&mut self, base: &Term, index: Term, span: &Span, scope: &Scope) -> Result<Term, Diagnostic> {

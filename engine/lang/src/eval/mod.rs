@@ -19,6 +19,7 @@ mod loops;
 mod modules;
 mod object_users;
 mod objects;
+mod other_tools;
 mod providers;
 mod resources;
 mod scope;
@@ -195,7 +196,10 @@ impl<'a> Evaluator<'a> {
 
     fn report_files(&mut self, directory: &Arc<Directory>) {
         if self.reported_directories.insert(Arc::as_ptr(directory)) {
-            self.report.extend(directory.diagnostics.iter().cloned());
+            for found in directory.diagnostics.iter().cloned() {
+                let found = other_tools::with_advice_for_block(self, found);
+                self.report.add(found);
+            }
         }
     }
 

@@ -68,7 +68,13 @@ impl Evaluator<'_> {
         let Some(found) = self.lookup(&name.text, &name.span, scope)? else {
             let error =
                 Diagnostic::error(codes::UNDEFINED, format!("there is no module `{}`", name.text)).at(&name.span);
-            return Err(error.help(format!("bring it in with `let {} = use {{ source = './DIRECTORY' }}`", name.text)));
+            let error = error.help(format!("bring it in with `let {} = use {{ source = './DIRECTORY' }}`", name.text));
+            // A name such as `vpc` is more likely a module's than Terraform's.
+            return Err(if name.text.contains('_') {
+                super::other_tools::advised(self, error, &name.text)
+            } else {
+                error
+            });
         };
         let module = match &found.kind {
             Kind::Handle(_, Handle::Module(module)) => module,

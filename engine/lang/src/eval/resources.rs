@@ -46,7 +46,7 @@ impl Evaluator<'_> {
 
     pub(super) fn schema(&mut self, ty: &Name) -> Result<Arc<ResourceType>, Diagnostic> {
         let error = |message: String| Diagnostic::error(codes::UNKNOWN_TYPE, message).at(&ty.span);
-        match self.lookup_type(&ty.text) {
+        let found = match self.lookup_type(&ty.text) {
             Lookup::Found(schema) => Ok(schema),
             Lookup::Older(schema) => {
                 self.report.add(Diagnostic::older_spelling(
@@ -73,7 +73,8 @@ impl Evaluator<'_> {
                     None => error.help("`carina-bot schema list` prints them all"),
                 })
             }
-        }
+        };
+        found.map_err(|error| super::other_tools::advised(self, error, &ty.text))
     }
 
     pub(super) fn declare_resource(

@@ -14,6 +14,7 @@ mod names;
 mod objects;
 mod older;
 mod optional;
+mod other_tools;
 mod properties;
 mod regions;
 mod remote;
