@@ -90,6 +90,10 @@ impl Cloud {
         }
     }
 
+    pub async fn encrypt(&self, plaintext: &[u8], key: &str) -> Result<Vec<u8>, CloudError> {
+        self.aws.encrypt(plaintext, key).await
+    }
+
     pub async fn registry(&self, region: Option<&str>) -> Registry {
         self.aws.registry(region).await
     }

@@ -4,6 +4,7 @@ mod action;
 mod apply;
 mod demo;
 mod doctor;
+mod encrypt;
 mod fmt;
 mod folder;
 mod format;
@@ -99,6 +100,8 @@ enum Command {
     /// Pin the modules that come from other repositories
     #[command(subcommand)]
     Modules(modules::Command),
+    /// Encrypt standard input with a KMS key, and print what decrypt() takes
+    Encrypt(encrypt::Args),
     /// Format .crn files
     Fmt(fmt::Args),
     /// Run the language server for an editor, on standard input and output
@@ -173,6 +176,8 @@ fn mention_sandbox(cli: &Cli, source: Option<ValueSource>) {
         | Command::Action => is_from_variable,
         // It says so in its log, where each line may have to be JSON.
         Command::Serve(_) => false,
+        // It has a warning of its own.
+        Command::Encrypt(_) => false,
         Command::Validate(_)
         | Command::Setup(_)
         | Command::Demo(_)
@@ -206,6 +211,7 @@ async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {
         Command::History(args) => history::run(args, global).await,
         Command::Demo(args) => demo::run(args, global).await,
         Command::Modules(command) => modules::run(&command),
+        Command::Encrypt(args) => encrypt::run(args, global).await,
         Command::Fmt(args) => fmt::run(args),
         Command::Lsp => {
             let files = RepositoryFiles::of_disk(workspace::other_repositories(Fetch::Never));

@@ -99,6 +99,21 @@ impl AwsConnector {
         Registry::new(QueryApi::cloud_formation(with_region(ambient, region)))
     }
 
+    /// What [`Connector::decrypt`] takes.
+    pub async fn encrypt(&self, plaintext: &[u8], key: &str) -> Result<Vec<u8>, CloudError> {
+        let request = self.kms(Some(key)).await?.encrypt().key_id(key).plaintext(plaintext.into());
+        let ciphertext = request.send().await.map_err(from_sdk)?.ciphertext_blob;
+        Ok(ciphertext.ok_or_else(|| rejected("NoCiphertext", "KMS answered with no ciphertext"))?.into_inner())
+    }
+
+    async fn kms(&self, key: Option<&str>) -> Result<aws_sdk_kms::Client, CloudError> {
+        // A key's ARN says which region can use it.
+        let key_region = key.filter(|key| key.starts_with("arn:")).and_then(|arn| arn.split(':').nth(3));
+        let config = self.in_region(key_region).await;
+        let config = config.ok_or_else(|| rejected("NoRegion", "set AWS_REGION to the region of the KMS key"))?;
+        Ok(aws_sdk_kms::Client::new(&config))
+    }
+
     async fn ambient(&self) -> &SdkConfig {
         let load = async || {
             let mut config = match &self.endpoint {
@@ -162,16 +177,8 @@ impl Connector for AwsConnector {
     }
 
     async fn decrypt(&self, ciphertext: &[u8], key: Option<&str>) -> Result<Vec<u8>, CloudError> {
-        // A key's ARN says which region can use it.
-        let key_region = key.filter(|key| key.starts_with("arn:")).and_then(|arn| arn.split(':').nth(3));
-        let config = self
-            .in_region(key_region)
-            .await
-            .ok_or_else(|| rejected("NoRegion", "set AWS_REGION to the region of the KMS key"))?;
-        let request = aws_sdk_kms::Client::new(&config)
-            .decrypt()
-            .ciphertext_blob(ciphertext.into())
-            .set_key_id(key.map(str::to_owned));
+        let request =
+            self.kms(key).await?.decrypt().ciphertext_blob(ciphertext.into()).set_key_id(key.map(str::to_owned));
         let plaintext = request.send().await.map_err(from_sdk)?.plaintext;
         Ok(plaintext.ok_or_else(|| rejected("NoPlaintext", "KMS answered with no plaintext"))?.into_inner())
     }

@@ -9,6 +9,7 @@ use serde_json::{Value as Json, json};
 use crate::cloud_control::{CloudControl, Listed};
 use crate::errors::rejected;
 use crate::session::Session;
+use crate::{ec2, secret_value};
 
 const ROLE: &str = "AWS::IAM::Role";
 const USER: &str = "AWS::IdentityStore::User";
@@ -16,6 +17,11 @@ const CONCURRENT_READS: usize = 4;
 
 pub(crate) async fn read(session: &Session, source: DataSource, inputs: &Attributes) -> Result<Attributes, CloudError> {
     let input = |name: &str| inputs.get(name).and_then(Data::as_str);
+    let required = |name: &str| {
+        input(name)
+            .filter(|text| !text.is_empty())
+            .ok_or_else(|| rejected("InvalidRequest", format!("`{name}` is empty")))
+    };
     let outputs = match source {
         DataSource::CallerIdentity => {
             let caller = session.caller().await?;
@@ -28,6 +34,14 @@ pub(crate) async fn read(session: &Session, source: DataSource, inputs: &Attribu
             user(&session.cloud, input("identity_store_id").unwrap_or_default(), input("user_id"), input("user_name"))
                 .await?
         }
+        DataSource::Region => source.known_in(&session.region).into_iter().flatten().collect(),
+        DataSource::AvailabilityZones => ec2::zones(session).await?,
+        DataSource::Image => {
+            let owners = inputs.get("owners").and_then(Data::as_list).unwrap_or_default();
+            let owners: Vec<&str> = owners.iter().filter_map(Data::as_str).collect();
+            ec2::newest_image(session, &owners, required("name")?).await?
+        }
+        DataSource::SecretValue => json!({"value": secret_value::read(session, required("secret_id")?).await?}),
     };
     let mut attributes = inputs.clone();
     if let Some(Data::Map(outputs)) = Data::from_json(&outputs) {

@@ -7,10 +7,10 @@ use carina_core::provider::{
 };
 use carina_schema::{Attributes, ResourceType};
 
-use crate::errors::{kind_apart_from, rejected};
+use crate::errors::kind_apart_from;
 use crate::resources::implementation_of;
 use crate::session::Session;
-use crate::{data_sources, simulation};
+use crate::{data_sources, lookup, simulation};
 
 pub(crate) struct AwsProvider(pub Session);
 
@@ -30,21 +30,10 @@ impl Provider for AwsProvider {
     }
 
     async fn query(&self, ty: &ResourceType, inputs: &Attributes) -> Result<Attributes, CloudError> {
-        if let Some(source) = ty.data_source {
-            return data_sources::read(&self.0, source, inputs).await;
+        match ty.data_source {
+            Some(source) => data_sources::read(&self.0, source, inputs).await,
+            None => lookup::find(&self.0, ty, inputs).await,
         }
-        let identifier = ty.identifier_of(inputs).ok_or_else(|| {
-            let parts: Vec<String> = ty.primary_identifier.iter().map(|part| format!("`{part}`")).collect();
-            rejected("InvalidRequest", format!("reading {} needs {}", ty.name, parts.join(" and ")))
-        })?;
-        let found = implementation_of(ty).find(&self.0, ty, &identifier, inputs).await?;
-        found.ok_or_else(|| {
-            CloudError::new(
-                ErrorKind::NotFound,
-                "NotFound",
-                format!("there is no {} `{identifier}` in {}", ty.name, self.0.region),
-            )
-        })
     }
 
     async fn submit(&self, ty: &ResourceType, request: &Request, token: &ClientToken) -> Result<Progress, CloudError> {

@@ -1,4 +1,4 @@
-//! Signed calls in AWS's query protocol. We need three actions of IAM and CloudFormation, whose SDK
+//! Signed calls in AWS's query protocol. We need five actions of EC2, IAM and CloudFormation, whose SDK
 //! crates would double the build.
 
 use std::convert::Infallible;
@@ -13,8 +13,8 @@ use aws_smithy_runtime::client::orchestrator::operation::Operation;
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, OrchestratorError};
 use aws_smithy_types::body::SdkBody;
 use carina_core::provider::{CloudError, ErrorKind};
-use carina_core::retry::Backoff;
-use carina_schema::partition_of;
+use carina_core::retry::{Backoff, retry_cloud_call};
+use carina_schema::{partition_of, url_suffix_of};
 use tokio::sync::OnceCell;
 
 use crate::connector::custom_endpoint;
@@ -22,6 +22,7 @@ use crate::errors::{classify_response, from_transport, rejected};
 use crate::xml::Element;
 
 const FORM: &str = "application/x-www-form-urlencoded";
+const MAX_EC2_PAGES: usize = 100;
 
 /// It keeps its credentials, so it is for one task and not for the life of the process.
 pub(crate) struct QueryApi {
@@ -39,22 +40,18 @@ pub(crate) fn parameters<const N: usize>(pairs: [(&str, &str); N]) -> Vec<(Strin
 
 impl QueryApi {
     pub fn cloud_formation(config: SdkConfig) -> QueryApi {
+        QueryApi::regional(config, "CloudFormation", "cloudformation", "2010-05-15")
+    }
+
+    pub fn ec2(config: SdkConfig) -> QueryApi {
+        QueryApi::regional(config, "EC2", "ec2", "2016-11-15")
+    }
+
+    fn regional(config: SdkConfig, service_id: &str, service: &'static str, version: &'static str) -> QueryApi {
         let region = config.region().map(ToString::to_string).unwrap_or_default();
-        let domain = match partition_of(&region) {
-            "aws-cn" => "amazonaws.com.cn",
-            "aws-eusc" => "amazonaws.eu",
-            _ => "amazonaws.com",
-        };
-        let endpoint = custom_endpoint(&config, "CloudFormation")
-            .unwrap_or_else(|| format!("https://cloudformation.{region}.{domain}"));
-        QueryApi {
-            config,
-            service: "cloudformation",
-            version: "2010-05-15",
-            signing_region: region,
-            endpoint,
-            credentials: OnceCell::new(),
-        }
+        let endpoint = custom_endpoint(&config, service_id)
+            .unwrap_or_else(|| format!("https://{service}.{region}.{}", url_suffix_of(&region)));
+        QueryApi { config, service, version, signing_region: region, endpoint, credentials: OnceCell::new() }
     }
 
     pub fn iam(config: SdkConfig) -> QueryApi {
@@ -77,10 +74,7 @@ impl QueryApi {
 
     /// Waits out throttling. The answer is the `...Result` element.
     pub async fn call(&self, action: &str, parameters: &[(String, String)]) -> Result<Element, CloudError> {
-        let body = {
-            let mut form = form_urlencoded::Serializer::new(String::new());
-            form.append_pair("Action", action).append_pair("Version", self.version).extend_pairs(parameters).finish()
-        };
+        let body = self.form(action, parameters);
         // These calls only advise, or have a person waiting, so they give up sooner than those of a plan.
         let mut unanswered = 0;
         let is_worth_repeating = |error: &CloudError| {
@@ -114,6 +108,34 @@ impl QueryApi {
         }
     }
 
+    /// Every page of an answer in EC2's dialect, which has no `...Result` element. A plan needs these, so each is tried
+    /// as often as its other reads.
+    pub async fn ec2_pages(&self, action: &str, first: Vec<(String, String)>) -> Result<Vec<Element>, CloudError> {
+        let (mut body, mut pages) = (self.form(action, &first), Vec::new());
+        while pages.len() < MAX_EC2_PAGES {
+            let page = retry_cloud_call(|| self.send(&body)).await?;
+            if page.name.strip_suffix("Response") != Some(action) {
+                return Err(rejected("UnusableAnswer", format!("the answer to {action} cannot be read")));
+            }
+            let next = page.text_of("nextToken").filter(|next| !next.is_empty());
+            let next = next.map(|next| self.form(action, &[first.clone(), parameters([("NextToken", next)])].concat()));
+            pages.push(page);
+            match next {
+                Some(next) => body = next,
+                None => return Ok(pages),
+            }
+        }
+        Err(rejected(
+            "TooManyToCompare",
+            format!("the answer to {action} has over {MAX_EC2_PAGES} pages: ask for less"),
+        ))
+    }
+
+    fn form(&self, action: &str, parameters: &[(String, String)]) -> String {
+        let mut form = form_urlencoded::Serializer::new(String::new());
+        form.append_pair("Action", action).append_pair("Version", self.version).extend_pairs(parameters).finish()
+    }
+
     async fn send(&self, body: &str) -> Result<Element, CloudError> {
         let headers = self.signed_headers(body).await?;
         let mut operation = Operation::builder()
@@ -144,7 +166,7 @@ impl QueryApi {
         if status.is_success() {
             return Ok(answer);
         }
-        let detail = |name: &str| answer.child("Error")?.text_of(name);
+        let detail = |name: &str| answer.child("Errors").unwrap_or(&answer).child("Error")?.text_of(name);
         Err(classify_response(status.as_u16(), detail("Code"), detail("Message")))
     }
 

@@ -18,6 +18,7 @@ use crate::context::PlanContext;
 use crate::error::Error;
 use crate::identity::{Matching, match_rows};
 use crate::plan::{AccountRegion, Object, Plan, PlanOptions, Refresh, StateStamp, Warning};
+use crate::planner::lookups::LOOKUP;
 use crate::planner::reads::{Answer, NOT_SHOWN, Observations, ReadInput, ReadKey, ReadRequest, ReadSubject};
 use crate::planner::{Attempt, Decision, ExecutablePlan, Inputs, plan};
 use crate::provider::{CloudError, Connector};
@@ -200,7 +201,7 @@ impl Stack {
         let mut asked = HashSet::new();
         reads.retain(|request| !self.observations.0.contains_key(&request.key) && asked.insert(request.key.clone()));
         let start = |request: ReadRequest| {
-            let inputs = if let ReadInput::Inputs(inputs) = &request.input { Some(inputs) } else { None };
+            let inputs = if let ReadInput::Inputs(inputs, _) = &request.input { Some(inputs) } else { None };
             let redactor = Redactor::of(config, inputs);
             ask(Arc::clone(&clouds[request.provider.0]), request, redactor)
         };
@@ -281,7 +282,13 @@ async fn ask(cloud: Arc<Cloud>, request: ReadRequest, redactor: Redactor) -> Res
                 Err(error) => Err(error),
             }
         }
-        (_, ReadInput::Inputs(inputs)) => query(&cloud, &request.schema, inputs, &redactor).await.map(found),
+        (_, ReadInput::Inputs(inputs, span)) => match query(&cloud, &request.schema, inputs, &redactor).await {
+            Err(error) if !error.kind.may_pass() => {
+                let message = format!("cannot read {}: {error}", request.address);
+                return Err(Diagnostic::error(LOOKUP, message).at(span).into());
+            }
+            answer => answer.map(found),
+        },
         (ReadSubject::Query(_), ReadInput::Row(_)) => Ok(Answer::Gone),
     };
     let answer = answer.map_err(|source| Error::Cloud { doing: format!("read {}", request.address), source })?;
@@ -296,7 +303,13 @@ pub(crate) async fn query(
     redactor: &Redactor,
 ) -> Result<carina_schema::Attributes, CloudError> {
     let known = inputs.iter().filter_map(|(name, value)| Some((name.clone(), Value::expose(value).ok()?))).collect();
-    cloud.query(schema, &known).await.map_err(|error| redacted(error, redactor))
+    cloud.query(schema, &known).await.map_err(|error| {
+        // Masking will not do: an input may be one letter of a secret, and the gaps in the message would show which.
+        if inputs.values().any(Value::holds_secret) {
+            return CloudError { message: "no more is said, since an input is secret".to_owned(), ..error };
+        }
+        redacted(error, redactor)
+    })
 }
 
 fn redacted(error: CloudError, redactor: &Redactor) -> CloudError {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use carina_schema::{ProviderKind, ResourceType, TypeName};
 
-use crate::conform::Conformer;
+use crate::conform::{Conformer, secret_input};
 use crate::eval::{Purpose, settings_of};
 use crate::expr::data;
 use crate::limits::Budget;
@@ -47,10 +47,12 @@ impl Config {
     /// before. Their instances become ordinary resources that depend on what the loop depended on. A
     /// collection's own shape is known; its elements may hold Unknowns.
     pub fn expand(&self, collections: BTreeMap<String, Value>) -> Result<Config, Diagnostics> {
-        let collections = self.collections.clone().into_iter().chain(collections).collect();
+        let collections: BTreeMap<_, _> = self.collections.clone().into_iter().chain(collections).collect();
+        let holds_secret = collections.values().any(Value::holds_secret);
         let mut sources = self.sources.clone();
         sources.data.is_closed = true;
-        crate::evaluate(sources, &self.dir, Purpose::Load, collections)
+        let expanded = crate::evaluate(sources, &self.dir, Purpose::Load, collections);
+        expanded.map_err(|found| if holds_secret { found.first_error() } else { found })
     }
 
     /// Changes with any file that loading read as data. It is a plain hash, and such a file may hold a secret.
@@ -162,6 +164,10 @@ impl Resource {
                 Err(found) => errors.extend(found.0),
             }
         }
+        for (name, _) in fields.iter().filter(|(_, value)| self.mode == Mode::Read && value.holds_secret()) {
+            let is_given = |name: &str| self.attributes.contains_key(name);
+            errors.extend(secret_input(&self.schema, name, is_given, &self.attributes[name].span));
+        }
         if errors.is_empty() { Ok(fields) } else { Err(Diagnostics(errors)) }
     }
 
@@ -176,6 +182,7 @@ impl Resource {
         };
         let mut budget = Budget::default();
         let mut conformer = Conformer::new(&self.schema, &mut budget, None);
+        conformer.is_search = self.mode == Mode::Read;
         let conformed = conformer.attribute(name, &field.shape, &finished);
         let mut errors = conformer.diagnostics;
         errors.retain(|found| found.severity == Severity::Error);

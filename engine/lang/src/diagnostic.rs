@@ -217,6 +217,14 @@ pub enum Colour {
 #[derive(Clone, Debug)]
 pub struct Diagnostics(pub Vec<Diagnostic>);
 
+impl Diagnostics {
+    /// For where a secret may have decided which expressions fail. All the errors together could spell it out.
+    #[must_use]
+    pub fn first_error(self) -> Diagnostics {
+        Diagnostics(self.0.into_iter().filter(|found| found.severity == Severity::Error).take(1).collect())
+    }
+}
+
 impl From<Diagnostic> for Diagnostics {
     fn from(diagnostic: Diagnostic) -> Self {
         Self(vec![diagnostic])

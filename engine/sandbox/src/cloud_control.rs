@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use crate::store::{Accepted, Failure, Operation, Request, Store, Stored};
-use crate::{Action, Call, Conditions, Effect, Place, consistency, handlers, model, patch, sample, validate};
+use crate::{Action, Call, Conditions, Effect, Place, consistency, handlers, images, model, patch, sample, validate};
 
 const MAX_DOCUMENT_CHARACTERS: usize = 262_144;
 const CLIENT_TOKEN_LIFE_MS: i64 = 36 * 3_600_000;
@@ -115,6 +115,35 @@ impl Session<'_> {
         Ok(Answer { result, fault })
     }
 
+    /// Logs a read that another service answers, under a type's name of its own. It gives the fault that refuses it.
+    pub fn direct_read(
+        &self,
+        type_name: &str,
+        subject: Option<&str>,
+        permission: &str,
+    ) -> rusqlite::Result<Option<Failure>> {
+        let failure = match self.fault(Action::Read, type_name)? {
+            Some(Effect::Throttle) => Some(Failure::new("ThrottlingException", "Rate exceeded")),
+            Some(Effect::ServerError) => {
+                Some(Failure::new("ServiceInternalErrorException", "The sandbox was told to fail this call"))
+            }
+            Some(Effect::AccessDenied) => {
+                let message = format!("User: {} is not authorized to perform: {permission}", self.caller.user_arn());
+                Some(Failure::new("AccessDeniedException", message))
+            }
+            _ => None,
+        };
+        self.store.log(&Call {
+            action: Action::Read,
+            place: self.caller.clone(),
+            type_name: type_name.to_owned(),
+            identifier: subject.map(str::to_owned),
+            document: None,
+            refusal: failure.as_ref().map(|failure| failure.code.clone()),
+        })?;
+        Ok(failure)
+    }
+
     /// A leaky bucket that holds one second's calls.
     fn is_over_rate(&self) -> rusqlite::Result<bool> {
         let Some(rate) = self.conditions.calls_per_second else { return Ok(false) };
@@ -186,6 +215,12 @@ impl Session<'_> {
 
     fn read(&self, input: &Input) -> Result<Json, Stop> {
         let (ty, place) = self.ty(input)?;
+        if let Some(name) = input.identifier.as_deref().filter(|_| ty.cloud_name == "AWS::SSM::Parameter")
+            && let Some(public) = images::parameter(&place.region, name)
+        {
+            let description = json!({"Identifier": name, "Properties": public.to_string()});
+            return Ok(json!({"TypeName": ty.cloud_name, "ResourceDescription": description}));
+        }
         let Stored { resource, .. } = self.find(&ty, &place, input)?;
         let quirks = &self.conditions.quirks;
         if consistency::is_unseen(self.store, quirks, &resource, self.now)? {
@@ -206,7 +241,24 @@ impl Session<'_> {
                 format!("Resource type {} does not support LIST action", ty.cloud_name),
             ));
         }
-        let wanted = input.desired_state.as_ref().map(|_| document(input)).transpose()?.unwrap_or_default();
+        let mut wanted = input.desired_state.as_ref().map(|_| document(input)).transpose()?.unwrap_or_default();
+        let is_given = |name: &str| ty.attribute(name).is_some_and(|field| wanted.get(&field.cloud_name).is_some());
+        if !ty.list_inputs.are_met(is_given) {
+            let first =
+                ty.list_inputs.needs.iter().flatten().find(|name| !is_given(name)).and_then(|name| ty.attribute(name));
+            let key = first.map_or("", |field| &field.cloud_name);
+            let message = format!(
+                "Missing or invalid ResourceModel property in {} list handler request input. Required property: \
+                 (#: required key [{key}] not found)",
+                ty.cloud_name
+            );
+            return Err(refuse("InvalidRequestException", message));
+        }
+        // A handler narrows its listing by what it takes, and pays no heed to the rest.
+        if let Json::Object(properties) = &mut wanted {
+            let is_taken = |field: &carina_schema::Field| ty.list_inputs.includes(&field.name);
+            properties.retain(|name, _| ty.root().field_by_cloud_name(name).is_some_and(is_taken));
+        }
         let page =
             self.store.page(&place, &ty.cloud_name, input.next_token.as_deref().unwrap_or_default(), PAGE_SIZE)?;
         let next_token = page.get(PAGE_SIZE as usize - 1).map(|last| &last.resource.identifier);
@@ -221,6 +273,11 @@ impl Session<'_> {
                     .collect();
                 json!({"Identifier": resource.identifier, "Properties": keys.to_string()})
             });
+        let gone = match next_token {
+            None => consistency::still_listed(self.store, &self.conditions.quirks, &place, &ty.cloud_name, self.now)?,
+            Some(_) => Vec::new(),
+        };
+        let descriptions = descriptions.chain(gone.into_iter().map(|identifier| json!({"Identifier": identifier})));
         Ok(
             json!({"TypeName": ty.cloud_name, "ResourceDescriptions": descriptions.collect::<Json>(), "NextToken": next_token}),
         )

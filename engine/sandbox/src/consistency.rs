@@ -1,4 +1,4 @@
-//! What has been created and cannot be seen or used yet.
+//! What has been created and cannot be seen or used yet, and what has been deleted and can still be seen.
 //!
 //! A resource's age is that of the request that made it, so one that was planted, or whose request has expired, is old.
 
@@ -117,4 +117,24 @@ fn collect<'a>(json: &'a Json, path: &str, found: &mut Vec<Text<'a>>) {
         }
         _ => {}
     }
+}
+
+/// The identifiers of what was deleted so lately that a listing still has it.
+pub(crate) fn still_listed(
+    store: Store,
+    quirks: &Quirks,
+    place: &Place,
+    type_name: &str,
+    now: i64,
+) -> rusqlite::Result<Vec<String>> {
+    if quirks.still_listed_ms == 0 {
+        return Ok(Vec::new());
+    }
+    let lately = store.finished_after(now.saturating_sub_unsigned(quirks.still_listed_ms))?;
+    let succeeded =
+        lately.into_iter().filter(|operation| operation.outcome.as_ref().is_some_and(|end| end.failure.is_none()));
+    let deletes = succeeded.map(|operation| operation.accepted.request).filter(|request| {
+        request.action == Action::Delete && request.place == *place && request.type_name == type_name
+    });
+    Ok(deletes.filter_map(|request| request.identifier).collect())
 }

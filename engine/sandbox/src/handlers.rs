@@ -9,7 +9,7 @@ use crate::links::Links;
 use crate::patch::patched;
 use crate::respell::respell;
 use crate::store::{Accepted, Failure, Operation, Outcome, Request, Store, Stored};
-use crate::{Action, Effect, Place, Quirks, Resource, consistency, model, objects};
+use crate::{Action, Effect, Place, Quirks, Resource, consistency, model, objects, secrets};
 
 /// How often a create draws new random values after they collide with another resource's.
 const DRAWS: usize = 4;
@@ -75,6 +75,9 @@ pub(crate) fn create(store: Store, ty: &ResourceType, quirks: &Quirks, request: 
     // Case is folded for good, so that the identifier, the ARN and the claim to the name are all in lower case.
     let mut document = request.document.clone();
     respell(ty, &Quirks { fold_case: quirks.fold_case, ..Quirks::default() }, &mut document);
+    if let Err(failure) = secrets::settle_value(&request.type_name, None, &mut document) {
+        return Ok(Outcome { identifier: None, failure: Some(failure) });
+    }
     let mut taken = None;
     for _ in 0..DRAWS {
         let mut properties = document.clone();
@@ -123,10 +126,13 @@ fn update(
     stored: &Stored,
     patch: &Json,
 ) -> rusqlite::Result<Option<Failure>> {
-    let properties = match patched(ty, quirks, &stored.resource, patch) {
+    let mut properties = match patched(ty, quirks, &stored.resource, patch) {
         Ok(properties) => properties,
         Err(refusal) => return Ok(Some(Failure::new("InvalidRequest", refusal.message))),
     };
+    if let Err(failure) = secrets::settle_value(&ty.cloud_name, Some(&stored.resource), &mut properties) {
+        return Ok(Some(failure));
+    }
     let [old, new] = [&stored.resource.properties, &properties]
         .map(|model| Links::of(ty, &stored.resource.place, &ty.attributes_from(model)));
     let taken = rival(store, &new, Some(stored.id))?;

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 use crate::cloud_control::{self, Answer, Session};
 use crate::conditions::is_account;
 use crate::store::Failure;
-use crate::{Conditions, Effect, Place, side_services};
+use crate::{Conditions, Effect, Place, ec2, kms, secrets, side_services};
 
 /// The access key of an assumed role is this and the role's account.
 pub(crate) const ASSUMED_KEY_PREFIX: &str = "SANDBOX";
@@ -51,10 +51,16 @@ pub(crate) fn dispatch(session: &Session, service: &str, request: &Request<Vec<u
                 },
             }
         }
-        Some(("TrentService", "Decrypt")) => json_response(side_services::decrypt(request.body())),
+        Some(("TrentService", "Decrypt")) => json_response(kms::decrypt(request.body())),
+        Some(("TrentService", "Encrypt")) => json_response(kms::encrypt(request.body())),
+        Some(("secretsmanager", "GetSecretValue")) => json_response(secrets::get_value(session, request.body())?),
         Some(_) => json_response(unknown()),
         None if service == "s3" => {
             xml_response(Err(Failure::new("NotImplemented", "The sandbox does not simulate this S3 operation")))
+        }
+        None if service == "ec2" => {
+            let (status, body) = ec2::answer(session, request.body())?;
+            response(status, "text/xml", body)
         }
         None => xml_response(side_services::query(session, request.body())),
     };

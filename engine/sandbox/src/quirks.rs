@@ -26,6 +26,9 @@ pub struct Quirks {
     pub new_role_ms: u64,
     /// For how long after its create a read does not find a resource.
     pub not_found_ms: u64,
+    /// For how long after its delete a listing still has a resource.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub still_listed_ms: u64,
 }
 
 impl Quirks {
@@ -41,6 +44,7 @@ impl Quirks {
             ignore_changes: Vec::new(),
             new_role_ms: 2_000,
             not_found_ms: 500,
+            still_listed_ms: 2_000,
         }
     }
 
@@ -56,4 +60,8 @@ impl Quirks {
             _ => Err(D::Error::custom("`quirks` must be \"all\" or an object of switches")),
         }
     }
+}
+
+fn is_zero(milliseconds: &u64) -> bool {
+    *milliseconds == 0
 }

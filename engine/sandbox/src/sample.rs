@@ -140,3 +140,8 @@ fn without_lookaround(pattern: &str) -> String {
     }
     kept
 }
+
+/// The same for the same text in every release, for what must be invented the same way each time. It is FNV-1a.
+pub(crate) fn seed_of(text: &str) -> u64 {
+    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
+}

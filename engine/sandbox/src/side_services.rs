@@ -1,11 +1,7 @@
-//! The little of STS, IAM and KMS that planning and applying need beside Cloud Control.
+//! The little of STS and IAM that planning and applying need beside Cloud Control.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
-
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use serde_json::{Value as Json, json};
 
 use crate::cloud_control::Session;
 use crate::conditions::is_account;
@@ -58,18 +54,6 @@ fn assume_role(session: &Session, form: &BTreeMap<String, String>) -> Result<Str
         "<Credentials><AccessKeyId>{ASSUMED_KEY_PREFIX}{account}</AccessKeyId><SecretAccessKey>sandbox</SecretAccessKey>\
          <SessionToken>sandbox</SessionToken><Expiration>{expiry}</Expiration></Credentials>"
     ))
-}
-
-/// The sandbox has no keys. Text "decrypts" to itself, and a real ciphertext to a stand-in that is always the same for it.
-pub(crate) fn decrypt(body: &[u8]) -> Result<Json, Failure> {
-    let request: Json = serde_json::from_slice(body).unwrap_or_default();
-    let blob = request["CiphertextBlob"].as_str().and_then(|blob| STANDARD.decode(blob).ok());
-    let blob = blob.ok_or_else(|| Failure::new("InvalidCiphertextException", "The ciphertext is not base64"))?;
-    let plain = String::from_utf8(blob).unwrap_or_else(|binary| {
-        let ending = binary.as_bytes().iter().rev().take(8);
-        ending.fold("sandbox-".to_owned(), |text, byte| format!("{text}{byte:02x}"))
-    });
-    Ok(json!({"Plaintext": STANDARD.encode(plain)}))
 }
 
 const ESCAPES: [(&str, &str); 5] = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("'", "&apos;")];

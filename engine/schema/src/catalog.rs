@@ -109,7 +109,9 @@ impl Catalog {
             return aws::build(name, |base| self.get(&awscc_name(base)));
         }
         let cache = self.cache.as_ref().filter(|_| self.cached_paths().contains(path));
-        let source = cache.and_then(|cache| cache.load(path)).or_else(|| Entry::find(path)?.source())?;
+        let bundled = || Entry::find(path)?.source();
+        let mut source = cache.and_then(|cache| cache.load(path)).or_else(bundled)?;
+        source.complete_listing(bundled);
         Some(lower(name, &source, self.behaviour))
     }
 

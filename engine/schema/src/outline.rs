@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use crate::facts::Facts;
 use crate::{
-    Additions, Bounds, Data, Field, Openness, PathCursor, ReadBack, ResourceType, Shape, StringShape, StructId, object,
+    Additions, Bounds, Data, Field, Openness, PathCursor, ReadBack, ResourceType, Search, Shape, StringShape, StructId,
+    object,
 };
 
 const INDENT: &str = "  ";
@@ -64,6 +65,13 @@ fn facts_of(ty: &ResourceType) -> Vec<String> {
     let known = Facts::of(&ty.name);
     facts
         .extend(known.all(|facts| &facts.part_of).map(|(whole, name)| format!("It is part of the {whole} in {name}.")));
+    facts.extend(match (Search::is_offered_for(ty), &ty.handlers.list) {
+        (true, None) => Some("It cannot be listed, so a `read` needs its identifier.".to_owned()),
+        (true, Some(_)) if !ty.list_inputs.needs.is_empty() => {
+            Some(format!("A `read` without its identifier needs {}.", ty.list_inputs))
+        }
+        _ => None,
+    });
     facts.extend(ty.inline_lists.iter().map(|list| format!("Each {} adds to {}.", list.sibling, list.attribute)));
     facts.extend(object::copied_by(&ty.name).map(|copied| {
         format!("AWS copies the object in {}. Its digest becomes object_digest, which is never sent.", copied.attribute)

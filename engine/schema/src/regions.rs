@@ -70,3 +70,12 @@ pub fn partition_of(region: &str) -> &'static str {
         .find(|(prefix, _)| region.starts_with(prefix))
         .map_or("aws", |(_, partition)| partition)
 }
+
+/// The domain under which this region's services are.
+pub fn url_suffix_of(region: &str) -> &'static str {
+    match partition_of(region) {
+        "aws-cn" => "amazonaws.com.cn",
+        "aws-eusc" => "amazonaws.eu",
+        _ => "amazonaws.com",
+    }
+}

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::facts::{Facts, FieldName};
 use crate::{
-    ArnTemplate, Attributes, DataSource, Duplicate, Field, InlineList, PathPattern, PathSet, PathStep, Shape, Struct,
-    StructId, Translation, TypeName,
+    ArnTemplate, Attributes, DataSource, Duplicate, Field, InlineList, ListInputs, PathPattern, PathSet, PathStep,
+    Shape, Struct, StructId, Translation, TypeName,
 };
 
 #[derive(Clone, Debug)]
@@ -17,6 +17,7 @@ pub struct ResourceType {
     pub managed: bool,
     /// What a `read` of it takes, unless it cannot be read that way. Inputs may be read-only attributes.
     pub read: Option<ReadInputs>,
+    pub list_inputs: ListInputs,
     pub read_only: PathSet,
     pub create_only: PathSet,
     /// A change here may or may not be possible in place; only AWS can tell.
@@ -186,6 +187,7 @@ impl ResourceType {
             cloud_name: String::new(),
             managed: false,
             read: None,
+            list_inputs: ListInputs::default(),
             read_only: PathSet::default(),
             create_only: PathSet::default(),
             conditional_create_only: PathSet::default(),

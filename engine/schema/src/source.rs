@@ -46,7 +46,28 @@ pub(crate) struct SourceHandler {
     pub permissions: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_in_minutes: Option<u32>,
+    /// What a listing takes. [`Source::parse`] gives every list handler one, so only a schema that an earlier release
+    /// saved has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handler_schema: Option<HandlerSchema>,
 }
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct HandlerSchema {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub properties: BTreeMap<String, Unread>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub required: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub one_of: Vec<HandlerSchema>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub any_of: Vec<HandlerSchema>,
+}
+
+/// An object of which only the name matters.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Unread {}
 
 /// One JSON Schema.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -151,7 +172,17 @@ impl Source {
         source.each_node(&mut |node| {
             node.deprecated |= node.description.as_ref().is_some_and(|text| text.starts_with("(Deprecated.)"));
         });
+        if let Some(list) = source.handlers.get_mut("list") {
+            list.handler_schema.get_or_insert_default();
+        }
         Ok(source)
+    }
+
+    /// Fills in what a listing takes, if the release that saved this schema did not keep it.
+    pub(crate) fn complete_listing(&mut self, bundled: impl FnOnce() -> Option<Source>) {
+        if let Some(list) = self.handlers.get_mut("list").filter(|list| list.handler_schema.is_none()) {
+            list.handler_schema = bundled().and_then(|mut bundled| bundled.handlers.remove("list")?.handler_schema);
+        }
     }
 
     /// `AWS::EC2::VPC`

@@ -6,8 +6,8 @@ use std::time::Duration;
 use carina_core::backend::StateLocation;
 use carina_core::plan::{Action, Change, Plan, PlanValue};
 use carina_core::provider::{CloudError, Connector, Denial};
-use carina_lang::{Address, Config, Facts, Fields, ProviderSettings, ResourceId, Step, UpstreamId, Value};
-use carina_schema::{Handler, ResourceType};
+use carina_lang::{Address, Config, Facts, Fields, Mode, ProviderSettings, ResourceId, Step, UpstreamId, Value};
+use carina_schema::{Handler, ResourceType, Search};
 use futures::future::try_join_all;
 
 use crate::access::ApplyRole;
@@ -110,7 +110,7 @@ async fn ask(
     cloud.provider(settings).await?.denied_actions(principal, &Vec::from_iter(actions.clone()), arns).await
 }
 
-fn needs<'a>(config: &Config, plan: &'a Plan, providers: &[Option<ProviderSettings>]) -> Vec<Need<'a>> {
+fn needs<'a>(config: &'a Config, plan: &'a Plan, providers: &[Option<ProviderSettings>]) -> Vec<Need<'a>> {
     let declared: BTreeMap<_, _> = config.resources.iter().map(|r| (&r.address, r.provider.0)).collect();
     let mut needs = Vec::new();
     let mut arns = 0;
@@ -134,6 +134,17 @@ fn needs<'a>(config: &Config, plan: &'a Plan, providers: &[Option<ProviderSettin
             for (arn, actions) in [(arn, own), (None, other)].into_iter().filter(|(_, actions)| !actions.is_empty()) {
                 needs.push(Need { address: &change.address, question: (provider, arn.map(str::to_owned)), actions });
             }
+        }
+    }
+    // An apply plans afresh, so it reads every data source, and not only those that the plan leaves to it.
+    let sources = config.resources.iter().filter(|resource| resource.mode == Mode::Read && !plan.changes.is_empty());
+    for source in sources {
+        let handlers = &source.schema.handlers;
+        let lists = Search::lists(&source.schema, |name| source.attributes.contains_key(name));
+        let used = handlers.list.iter().filter(|_| lists).chain([&handlers.read]);
+        let actions: Vec<String> = used.flat_map(|handler| handler.permissions.clone()).collect();
+        if !actions.is_empty() {
+            needs.push(Need { address: &source.address, question: (source.provider.0, None), actions });
         }
     }
     needs

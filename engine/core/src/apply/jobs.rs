@@ -58,6 +58,8 @@ struct Progress {
     in_service: HashSet<ObjectId>,
     /// The resources that have failed for a cause that may pass by itself.
     may_pass: HashSet<Address>,
+    /// Those that data sources have fetched.
+    read_secrets: Vec<Value>,
 }
 
 /// A value that the plan showed stays as it was shown. Only what it did not know is filled in.
@@ -115,6 +117,10 @@ impl<'a> Jobs<'a> {
         self.progress.lock().may_pass.contains(address)
     }
 
+    fn redactor<'f>(&self, own: impl IntoIterator<Item = &'f Fields>) -> Redactor {
+        Redactor::of(&self.executable.config, own).knowing(&self.progress.lock().read_secrets)
+    }
+
     fn note_failure(&self, address: &Address, error: &CloudError) {
         self.progress.lock().may_pass.extend(error.kind.may_pass().then(|| address.clone()));
     }
@@ -138,7 +144,7 @@ impl<'a> Jobs<'a> {
         };
         let desired = DesiredState::fresh(resource, self.resolve(id)?, order, name_now);
         let request = Request::Create { attributes: known(&desired.fields)? };
-        Ok(self.write(id, &desired, None, &request, Redactor::of(&self.executable.config, [&desired.fields])).await)
+        Ok(self.write(id, &desired, None, &request, self.redactor([&desired.fields])).await)
     }
 
     async fn update(&self, id: ResourceId, existing: &Existing) -> Attempt {
@@ -198,7 +204,7 @@ impl<'a> Jobs<'a> {
             siblings: existing.siblings.clone(),
         };
         let request = Request::Update { identifier: identifier.clone(), before, after };
-        let redactor = Redactor::of(&self.executable.config, [&desired.fields, &resolved, &current]);
+        let redactor = self.redactor([&desired.fields, &resolved, &current]);
         Ok(self.write(id, &desired, Some((identifier, &baseline)), &request, redactor).await)
     }
 
@@ -319,10 +325,8 @@ impl<'a> Jobs<'a> {
         let runner = self.runner(deletion.provider, &deletion.schema);
         let (token, end) = self.deliver(runner, &intent, &request, None).await;
         let desired = Fields::new();
-        let redactor = Redactor::of(
-            &self.executable.config,
-            [&mark_secrets(&deletion.attributes, &desired, &stored.attributes, Agreement::Unsure)],
-        );
+        let redactor =
+            self.redactor([&mark_secrets(&deletion.attributes, &desired, &stored.attributes, Agreement::Unsure)]);
         let hasher = self.digests.for_row(address);
         ResultRecorder {
             runner,
@@ -363,7 +367,7 @@ impl<'a> Jobs<'a> {
 
     async fn ask(&self, id: ResourceId, inputs: &Fields) -> Result<Attributes, Outcome> {
         let resource = &self.executable.config.resources[id.0];
-        let redactor = Redactor::of(&self.executable.config, [inputs]);
+        let redactor = self.redactor([inputs]);
         let asking = query(&self.clouds[resource.provider.0], &resource.schema, inputs, &redactor);
         let answer = self.stop.starting.run_until_cancelled(asking).await.ok_or(Outcome::Skipped { after: None })?;
         answer.map_err(|error| {
@@ -429,10 +433,7 @@ impl<'a> Jobs<'a> {
             Ok(observed) => observed.ok_or_else(gone),
             Err(error) => {
                 self.note_failure(&self.executable.matching.addresses[id.0], &error);
-                Err(Outcome::Failed {
-                    error: Redactor::of(&self.executable.config, [desired]).redact(&error.to_string()),
-                    help: None,
-                })
+                Err(Outcome::Failed { error: self.redactor([desired]).redact(&error.to_string()), help: None })
             }
         }
     }
@@ -455,10 +456,11 @@ impl<'a> Jobs<'a> {
     }
 
     fn put_in_service(&self, id: ResourceId, decision: &Decision) {
+        let resource = &self.executable.config.resources[id.0];
+        self.progress.lock().read_secrets.extend(decision.read_secret(resource).cloned());
         let Some(identifier) = decision.existing.as_ref().and_then(|existing| existing.row.identifier.as_ref()) else {
             return;
         };
-        let resource = &self.executable.config.resources[id.0];
         let key =
             ObjectId::new(&resource.address.ty, &self.executable.context.targets[resource.provider.0], identifier);
         self.progress.lock().in_service.insert(key);

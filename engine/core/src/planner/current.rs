@@ -1,26 +1,23 @@
-//! Finds what a resource is now: its row and its reading, an import, or a data source's answer.
+//! Finds what a resource is now: its row and its reading, or an import.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use carina_lang::{
-    Address, Code, Diagnostic, Diagnostics, Fields, Node, ProviderId, Resource, ResourceId, Span, Value,
-};
+use carina_lang::{Address, Code, Diagnostic, Diagnostics, Fields, ProviderId, Resource, ResourceId, Span, Value};
 use carina_schema::object::imported_identifier;
-use carina_schema::{Attributes, ResourceType, Shape};
+use carina_schema::{Attributes, ResourceType};
 
-use super::decision::{Decision, Existing, PlannedAction};
+use super::decision::Existing;
 use super::location_check::doubt_vanishing;
 use super::reads::{Answer, ObjectId, ReadInput, ReadKey, ReadRequest, ReadSubject};
-use super::resource::new_change;
-use super::{Inputs, Planner, as_resource};
+use super::{Inputs, Planner};
 use crate::backend::StateLocation;
 use crate::context::WRONG_TARGET;
 use crate::diff::restore;
 use crate::digest::holds_digest;
-use crate::plan::{Action, Import, Refresh};
+use crate::plan::{Import, Refresh};
 use crate::provider::Identifier;
-use crate::secrets::{Agreement, mark_answer, mark_secrets};
+use crate::secrets::{Agreement, mark_secrets};
 use crate::state::{Explicit, LastWrite, ResourceState};
 
 const IMPORT: Code = Code("import");
@@ -207,69 +204,6 @@ fn find_import(
             Err(error.at(span).help("check the id, or remove the block to create a new one").into())
         }
     }
-}
-
-pub(super) fn decide_read(planner: &mut Planner, id: ResourceId, mut desired: Fields) -> Decision {
-    let inputs = planner.inputs;
-    let resource = &inputs.config.resources[id.0];
-    let is_still_to_come = |node: &Node| match node {
-        Node::Resource(id) => planner.decisions[id.0].as_ref().is_some_and(|decision| decision.action.acts()),
-        Node::Wait(id) => planner.unsatisfied.contains(id),
-        Node::Loop(_) => true,
-    };
-    let known = Value::Map(desired.clone()).expose().ok();
-    let action = match known {
-        _ if resource.depends_on.iter().any(is_still_to_come) => PlannedAction::ReadDuringApply,
-        None if inputs.options.refresh == Refresh::Off => PlannedAction::Unread,
-        None => PlannedAction::ReadDuringApply,
-        Some(known) => {
-            let about = ReadSubject::Query(known.to_json().to_string());
-            match read_or_request(planner, resource, &resource.address, about, ReadInput::Inputs(desired.clone())) {
-                Some(Answer::Found(answer)) => {
-                    PlannedAction::Answered(mark_answer(&resource.schema, &answer, &desired, &inputs.matching.state))
-                }
-                _ => PlannedAction::Unread,
-            }
-        }
-    };
-    if let PlannedAction::ReadDuringApply = action {
-        let change = new_change(planner, id, Action::Read, &desired);
-        planner.changes.push(change);
-        let lasting = lasting_values(planner, resource, &desired);
-        desired = lasting.into_iter().chain(desired).collect();
-    }
-    Decision { desired, existing: None, action }
-}
-
-/// What a data source will find in an object that this plan only updates: its ID, its ARN and whatever else no
-/// update can change. Were those unknown, an edit of a tag would replace all that is built on them.
-fn lasting_values(planner: &Planner, source: &Resource, inputs: &Fields) -> Fields {
-    let resources = &planner.inputs.config.resources;
-    let targets = &planner.inputs.context.targets;
-    let known = inputs.iter().filter_map(|(name, value)| Some((name.clone(), value.expose().ok()?))).collect();
-    let Some(identifier) = source.schema.identifier_of(&known).map(Identifier) else { return Fields::new() };
-    let updated = source.depends_on.iter().copied().filter_map(as_resource).find_map(|id| {
-        let (resource, decision) = (&resources[id.0], planner.decisions[id.0].as_ref()?);
-        let existing = decision.existing.as_ref()?;
-        let is_it = resource.address.ty == source.address.ty
-            && targets[resource.provider.0] == targets[source.provider.0]
-            && existing.row.identifier.as_ref() == Some(&identifier)
-            && !decision.action.is_new();
-        Some((existing.observed.as_ref()?, &decision.desired, &existing.row)).filter(|_| is_it)
-    });
-    let Some((observed, desired, row)) = updated else { return Fields::new() };
-    let ty = &source.schema;
-    let is_id = |name: &str| {
-        let has_kind =
-            matches!(ty.attribute(name).map(|field| &field.shape), Some(Shape::String(rules)) if rules.kind.is_some());
-        has_kind || ty.primary_identifier.iter().any(|part| part.as_attribute() == Some(name))
-    };
-    let mut lasting = mark_secrets(observed, desired, &row.attributes, Agreement::Unsure);
-    lasting.retain(|name, _| {
-        ty.create_only.has_attribute(name)
-            || ty.read_only.has_attribute(name) && is_id(name) && !ty.changes_on_every_update(name)
-    });
-    lasting
 }
 
 /// `None` if this plan may not ask, or has not asked yet.

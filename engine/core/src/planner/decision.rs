@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use carina_lang::{AttrPath, Fields, Reason, Resource, Step, Unknown, Value};
+use carina_lang::{AttrPath, Fields, Mode, Reason, Resource, Step, Unknown, Value};
 use carina_schema::Attributes;
 
 use crate::diff::{KeyPath, Sibling};
@@ -69,6 +69,7 @@ impl Decision {
         let unknown = |reason| Some(Value::Unknown(Unknown::new(reason)));
         let [Step::Key(attribute), rest @ ..] = path else { return None };
         let desired = self.desired.get(attribute).and_then(|value| value.at(rest));
+        let desired = desired.filter(|value| !is_only_looked_for(resource, attribute, rest, value));
         let found = match (desired, &self.action) {
             (Some(value), _) => Some(value),
             (None, PlannedAction::Answered(answer)) => answer.get(attribute).and_then(|value| value.at(rest)),
@@ -92,11 +93,31 @@ impl Decision {
         }
     }
 
+    /// The secret that a data source has fetched.
+    pub fn read_secret(&self, resource: &Resource) -> Option<&Value> {
+        let PlannedAction::Answered(answer) = &self.action else { return None };
+        answer.get(resource.schema.data_source?.secret_output()?)
+    }
+
     fn current(&self, attribute: &str, rest: &[Step]) -> Option<Value> {
         let existing = self.existing.as_ref()?;
         let only = Attributes::from([(attribute.to_owned(), existing.current.get(attribute)?.clone())]);
         mark_secrets(&only, &self.desired, &existing.row.attributes, Agreement::Unsure).get(attribute)?.at(rest)
     }
+}
+
+/// Whether what a `read` is given at this path may be less than it finds there, as one tag of several is.
+fn is_only_looked_for(resource: &Resource, attribute: &str, rest: &[Step], given: &Value) -> bool {
+    let ty = &resource.schema;
+    if resource.mode == Mode::Managed || !resource.attributes.contains_key(attribute) {
+        return false;
+    }
+    if let Some(source) = ty.data_source {
+        return source.is_pattern(attribute);
+    }
+    let identifies = ty.read.as_ref().is_some_and(|read| read.required.iter().any(|part| part == attribute));
+    !identifies
+        && (matches!(given, Value::List(_) | Value::Map(_)) || rest.iter().any(|step| matches!(step, Step::Index(_))))
 }
 
 fn overlaps(keys: &[String], path: &[Step]) -> bool {

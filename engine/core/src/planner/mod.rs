@@ -10,6 +10,7 @@ pub(crate) mod desired;
 mod executable;
 mod final_names;
 pub(crate) mod location_check;
+pub(crate) mod lookups;
 mod mismatch;
 pub(crate) mod objects;
 mod preview;
@@ -41,8 +42,8 @@ pub use preview::preview;
 pub(crate) use subnets::takes_range_of;
 pub(crate) use unique_names::UniqueName;
 
-use self::current::decide_read;
 use self::delete::plan_deletions;
+use self::lookups::{check_answers, decide_read};
 use self::reads::{ObjectId, Observations, ReadRequest};
 use self::resource::decide_managed;
 use self::siblings::SiblingIndex;
@@ -109,6 +110,7 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
         objects::check_keys(&mut planner);
     }
     plan_deletions(&mut planner);
+    check_answers(&mut planner);
     warn_of_names_made_again(&mut planner);
     retain::check_what_is_retained(&mut planner);
     planner.finish()
@@ -304,7 +306,12 @@ impl Planner<'_> {
             return Ok(Attempt::Expand(self.collections));
         }
         if !self.errors.is_empty() {
-            return Err(Diagnostics(self.errors));
+            let mut read = self.inputs.config.resources.iter().zip(self.decisions.iter());
+            let has_read_secret = read.any(|(resource, decision)| {
+                decision.as_ref().is_some_and(|decision| decision.read_secret(resource).is_some())
+            });
+            let errors = Diagnostics(self.errors);
+            return Err(if has_read_secret { errors.first_error() } else { errors });
         }
         let Inputs { config, context, matching, digests, stamp, options, .. } = self.inputs;
         let waits = self.needed_waits();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use carina_lang::{Address, Fields, ProviderId};
+use carina_lang::{Address, Fields, ProviderId, Span};
 use carina_schema::{Attributes, ResourceType, TypeName};
 
 use crate::plan::AccountRegion;
@@ -50,7 +50,8 @@ pub(crate) struct ReadRequest {
 
 pub(crate) enum ReadInput {
     Row(Arc<ResourceState>),
-    Inputs(Fields),
+    /// A data source's, and where it is declared.
+    Inputs(Fields, Span),
 }
 
 /// One object in the cloud.

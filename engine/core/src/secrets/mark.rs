@@ -1,7 +1,7 @@
 //! Decides which values of a read are secret. AWS returns them in clear, so only the files and state can say.
 
-use carina_lang::{Fields, Value};
-use carina_schema::{Attributes, Data, ResourceType};
+use carina_lang::{Fields, Value, is_sensitive};
+use carina_schema::{Attributes, Data, DataSource, ResourceType};
 
 use super::Redactor;
 use crate::digest::{holds_digest, is_digest};
@@ -32,12 +32,23 @@ pub(crate) fn mark_secrets(
     current.iter().map(mark_attribute).collect()
 }
 
-/// A data source may read an object that the stack manages, and what is secret there is secret here.
+/// A data source may read an object that the stack manages, and what is secret there is secret here. So is all that was
+/// found by a secret, and a password that AWS returns although its schema says that it never does.
 pub(crate) fn mark_answer(ty: &ResourceType, answer: &Attributes, inputs: &Fields, state: &State) -> Fields {
     let identifier = ty.identifier_of(answer).map(Identifier);
     let mut rows = state.rows.iter().filter(|(address, _)| address.ty.path() == ty.name.path());
     let managed = rows.find(|(_, row)| identifier.is_some() && row.identifier == identifier);
-    mark_secrets(answer, inputs, managed.map_or(&Attributes::new(), |(_, row)| &row.attributes), Agreement::Unsure)
+    let marked =
+        mark_secrets(answer, inputs, managed.map_or(&Attributes::new(), |(_, row)| &row.attributes), Agreement::Unsure);
+    let is_secret = |name: &str| {
+        inputs.values().any(Value::holds_secret)
+            || ty.data_source.and_then(DataSource::secret_output) == Some(name)
+            || ty.write_only.has_attribute(name) && is_sensitive(name)
+    };
+    marked
+        .into_iter()
+        .map(|(name, value)| if is_secret(&name) { (name, Value::secret(value)) } else { (name, value) })
+        .collect()
 }
 
 struct Marker {

@@ -40,6 +40,17 @@ impl Redactor {
         Self { origins: Arc::clone(&config.secrets), ..Self::of_values(all) }
     }
 
+    /// Also finds secrets that were read from the cloud, and each value in those that are JSON.
+    pub fn knowing(self, read: &[Value]) -> Self {
+        if read.is_empty() {
+            return self;
+        }
+        let documents =
+            secret_texts(read.iter()).into_iter().filter_map(|text| serde_json::from_str::<Data>(&text).ok());
+        let parts = documents.map(|document| Value::secret(Value::from(&document)));
+        Self { origins: self.origins.iter().chain(read).cloned().chain(parts).collect(), ..self }
+    }
+
     pub(super) fn of_values<'a>(all: impl IntoIterator<Item = &'a Fields>) -> Self {
         Self { own: secret_texts(all.into_iter().flat_map(Fields::values)), origins: Arc::default() }
     }
@@ -157,6 +168,14 @@ mod tests {
     fn redacted(sent: &str, origin: &str, message: &str) -> String {
         let secret = |text: &str| Value::secret(Value::String(text.to_owned()));
         Redactor { own: vec![sent.to_owned()], origins: [secret(origin)].into() }.redact(message)
+    }
+
+    #[test]
+    fn a_short_value_of_a_secret_that_was_read_is_masked_by_itself() {
+        let secret = |text: &str| Value::secret(Value::String(text.to_owned()));
+        let sent = Fields::from([("url".to_owned(), secret("pg://app:Zq9x@db"))]);
+        let redactor = Redactor::of_values([&sent]).knowing(&[secret(r#"{"password":"Zq9x"}"#)]);
+        assert_eq!(redactor.redact("the password Zq9x is too short"), "the password (secret) is too short");
     }
 
     #[test]

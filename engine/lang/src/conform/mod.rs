@@ -4,6 +4,7 @@
 mod enums;
 mod free_form;
 mod json_text;
+mod lookups;
 mod policy;
 mod regions;
 mod structs;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use carina_schema::{Bounds, ListShape, MapShape, PathCursor, ResourceType, Shape, Violation};
 
 pub(crate) use enums::{Spelling, enum_value, place_of};
+pub(crate) use lookups::secret_input;
 pub(crate) use regions::region_warning;
 
 use crate::limits::{Budget, ELEMENT_BYTES};
@@ -35,6 +37,8 @@ pub(crate) struct Conformer<'a> {
     /// lines that they are written on, which may be in a file that does not know them to be secret.
     secret: Option<Span>,
     is_in_free_form: bool,
+    /// The values are those that a `read` looks for, so a struct need not be whole and may have outputs.
+    pub is_search: bool,
     errors: usize,
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -48,6 +52,7 @@ impl<'a> Conformer<'a> {
             path: Vec::new(),
             secret: None,
             is_in_free_form: false,
+            is_search: false,
             errors: 0,
             diagnostics: Vec::new(),
         }

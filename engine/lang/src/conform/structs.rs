@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use carina_schema::{PathCursor, ReadInputs, Shape, Struct, StructId};
+use carina_schema::{PathCursor, ReadInputs, Search, Shape, Struct, StructId};
 
-use super::{Conformer, MAX_DIAGNOSTICS};
+use super::{Conformer, MAX_DIAGNOSTICS, lookups};
 use crate::term::{Field, Kind, Term};
 use crate::{Diagnostic, Span, Step, codes};
 
@@ -52,9 +52,37 @@ impl Conformer<'_> {
     /// The inputs of a `read`.
     pub fn data_source(&mut self, written: &[Field], inputs: &ReadInputs, head: &Span) -> Vec<Field> {
         let schema = self.schema;
+        let mut written = written.to_vec();
+        written.retain(|field| !field.key.starts_with('_'));
+        let attributes = if Search::is_offered_for(schema) {
+            self.search(&written, head)
+        } else {
+            self.inputs(&written, inputs, head)
+        };
+        let is_given = |name: &str| attributes.iter().any(|field| &*field.key == name);
+        for field in attributes.iter().filter(|field| field.value.holds_secret()) {
+            let refusal = lookups::secret_input(schema, &field.key, is_given, &field.key_span);
+            refusal.into_iter().for_each(|error| self.report(error));
+        }
+        attributes
+    }
+
+    fn search(&mut self, written: &[Field], head: &Span) -> Vec<Field> {
+        let schema = self.schema;
+        self.is_search = true;
+        let attributes = self.fields(written, schema.root(), schema.read_only.cursor());
+        // What is misspelt has been reported, and is not missing as well.
+        if attributes.len() == written.len() {
+            lookups::search_errors(schema, &attributes, head).into_iter().for_each(|error| self.report(error));
+        }
+        attributes
+    }
+
+    fn inputs(&mut self, written: &[Field], inputs: &ReadInputs, head: &Span) -> Vec<Field> {
+        let schema = self.schema;
         let names: Vec<&str> = inputs.required.iter().chain(&inputs.optional).map(String::as_str).collect();
         let mut attributes = Vec::new();
-        for field in written.iter().filter(|field| !field.key.starts_with('_')) {
+        for field in written {
             match schema.root().lookup(&field.key).filter(|(known, _)| names.contains(&known.name.as_str())) {
                 Some((known, _)) => {
                     let value = self.attribute(&known.name, &known.shape, &field.value);
@@ -118,7 +146,9 @@ impl Conformer<'_> {
     pub(super) fn structure(&mut self, value: &Term, written: &[Field], id: StructId, read_only: PathCursor) -> Term {
         let structure = self.schema.structure(id);
         let fields = self.fields(written, structure, read_only);
-        self.presence(structure, &|name| fields.iter().any(|field| &*field.key == name), written, &value.span);
+        if !self.is_search {
+            self.presence(structure, &|name| fields.iter().any(|field| &*field.key == name), written, &value.span);
+        }
         Term::map(fields, &value.span)
     }
 
@@ -139,11 +169,11 @@ impl Conformer<'_> {
                 self.report(error.at(&field.key_span).help("write all of it under one"));
             }
             let inner = read_only.field(&known.name);
-            if inner.is_covered() && !read_only.is_covered() && !known.required {
+            if inner.is_covered() && !read_only.is_covered() && !known.required && !self.is_search {
                 let message = format!("`{}` is read-only, so it is not sent", known.name);
                 self.report(Diagnostic::warning(codes::READ_ONLY, message).at(&field.key_span).help("remove it"));
             }
-            if known.deprecated {
+            if known.deprecated && !self.is_search {
                 let warning = Diagnostic::warning(codes::DEPRECATED, format!("AWS has deprecated `{}`", known.name));
                 self.report(
                     warning.at(&field.key_span).help(format!("see {} for its successor", self.schema.docs_url)),

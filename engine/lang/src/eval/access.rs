@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use carina_schema::StructId;
+use carina_schema::{DataSource, StructId};
 
 use super::instances::ungrouped;
+use super::own_region::region_of;
 use super::scope::Scope;
 use super::value_loops::index_later;
 use super::values::not_known;
@@ -186,12 +187,21 @@ impl Evaluator<'_> {
         let (step, ty) = owner
             .step(step)
             .map_err(|_| miss(&format!("`{written}` ({})", declared.schema.name), &owner, step, span))?;
+        let source = declared.schema.data_source;
+        let is_output = |name: &str| matches!(&step, Step::Key(key) if key == name);
+        if let Some(source @ DataSource::Region) = source
+            && let Some(region) = region_of(self, id)
+            && let Some((_, value)) = source.known_in(&region).into_iter().flatten().find(|(name, _)| is_output(name))
+        {
+            return Ok(Term::string(value, span));
+        }
+        let is_secret = source.and_then(DataSource::secret_output).is_some_and(is_output);
         let name = match through {
             Node::Wait(wait) => &self.waits[wait.0].name,
-            _ => &declared.name,
+            _ => &self.resources[id.0].name,
         };
         let reference = Reference { resource: id, through, name: Arc::clone(name), path: vec![step] };
-        Ok(Term::pending(Source::Attribute(reference), ty, span))
+        Ok(Term::pending(Source::Attribute(reference), ty, span).secret_if(is_secret))
     }
 
     fn module_attribute(

@@ -20,6 +20,7 @@ mod modules;
 mod object_users;
 mod objects;
 mod other_tools;
+mod own_region;
 mod providers;
 mod resources;
 mod scope;
@@ -139,6 +140,8 @@ pub(crate) struct Evaluator<'a> {
     state_blocks: Vec<state_blocks::Declared>,
     upstreams: Vec<Upstream>,
     secrets: Vec<Value>,
+    /// By each `read` of the region that has been referred to. `None` while that is being found, or if it cannot be yet.
+    regions: HashMap<ResourceId, Option<Arc<str>>>,
     missing_providers: HashSet<ProviderKind>,
     declarations: usize,
     /// How many loops that give a list have had to wait for their collections.
@@ -168,6 +171,7 @@ impl<'a> Evaluator<'a> {
             state_blocks: Vec::new(),
             upstreams: Vec::new(),
             secrets: Vec::new(),
+            regions: HashMap::new(),
             missing_providers: HashSet::new(),
             declarations: 0,
             waiting_loops: 0,

@@ -15,7 +15,7 @@ use crate::term::{Field, Kind, Term};
 use crate::tree::{Body, Name};
 use crate::ty::Ty;
 use crate::vocabulary::{ASSUME_ROLE_SETTINGS, PROVIDER_SETTINGS};
-use crate::{AssumeRole, Diagnostic, Expr, ProviderConfig, ProviderId, ProviderSettings, Span, codes};
+use crate::{AssumeRole, Diagnostic, Expr, Mode, ProviderConfig, ProviderId, ProviderSettings, Span, codes};
 
 const PLUG_IN_SETTINGS: [&str; 3] = ["source", "version", "revision"];
 const MAX_PROVIDERS: usize = 1000;
@@ -23,7 +23,7 @@ const MAX_PROVIDERS: usize = 1000;
 pub(super) struct Declared {
     pub kind: ProviderKind,
     instance: Option<Arc<str>>,
-    body: Arc<Body>,
+    pub body: Arc<Body>,
     span: Span,
 }
 
@@ -130,7 +130,7 @@ impl Evaluator<'_> {
         }
     }
 
-    fn provider_setting(&mut self, field: &Field, declared: &Declared) -> Result<Term, Diagnostic> {
+    pub(super) fn provider_setting(&mut self, field: &Field, declared: &Declared) -> Result<Term, Diagnostic> {
         let value = &field.value;
         self.shared.budget.spend_bytes(value.bytes(), &value.span)?;
         if !value.dependencies().is_empty() {
@@ -158,16 +158,24 @@ impl Evaluator<'_> {
         }
     }
 
+    /// The unnamed block that serves a resource which chooses none.
+    pub(super) fn default_provider(&self, kind: ProviderKind, mode: Mode) -> Option<ProviderId> {
+        let unnamed =
+            |kind| self.providers.iter().position(|provider| provider.kind == kind && provider.instance.is_none());
+        serving(kind, mode).find_map(unnamed).map(ProviderId)
+    }
+
     /// The ID means nothing if an error has been reported, or in a module that is checked on its own.
     pub(super) fn choose_provider(
         &mut self,
         kind: ProviderKind,
+        mode: Mode,
         chosen: Option<&(ProviderId, Span)>,
         span: &Span,
     ) -> ProviderId {
         if let Some((id, written)) = chosen {
             let found = self.providers[id.0].kind;
-            if found != kind {
+            if !serving(kind, mode).any(|serves| serves == found) {
                 let wrong = error(
                     format!("`{}` is an instance of `{found}`, and this resource needs `{kind}`", written.text()),
                     written,
@@ -176,9 +184,10 @@ impl Evaluator<'_> {
             }
             return *id;
         }
-        let default = self.providers.iter().position(|provider| provider.kind == kind && provider.instance.is_none());
+        let default = self.default_provider(kind, mode);
         if default.is_none() && !self.is_lone_module() {
-            if self.providers.iter().any(|provider| provider.kind == kind) {
+            if let Some(kind) = serving(kind, mode).find(|kind| self.providers.iter().any(|named| named.kind == *kind))
+            {
                 let ambiguous =
                     error(format!("every `{kind}` provider is named, so this resource must choose one"), span);
                 self.report.add(ambiguous.help("add `directives { provider = NAME }`"));
@@ -190,8 +199,13 @@ impl Evaluator<'_> {
                 );
             }
         }
-        ProviderId(default.unwrap_or(usize::MAX))
+        default.unwrap_or(ProviderId(usize::MAX))
     }
+}
+
+/// The kinds of provider that can serve a resource, the best first. A `read` has no row to tie it to its own kind.
+fn serving(kind: ProviderKind, mode: Mode) -> impl Iterator<Item = ProviderKind> {
+    std::iter::once(kind).chain((kind == ProviderKind::Aws && mode == Mode::Read).then_some(ProviderKind::Awscc))
 }
 
 fn is_text(value: &Term) -> bool {

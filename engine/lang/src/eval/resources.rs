@@ -123,7 +123,8 @@ impl Evaluator<'_> {
         let declared = Rc::clone(&self.resources[id.0]);
         let Declared { schema, site, span, .. } = &*declared;
         let (written, directed) = self.body(&declared);
-        let provider = self.choose_provider(schema.name.provider(), directed.provider.as_ref(), &declared.type_span);
+        let (kind, chosen) = (schema.name.provider(), directed.provider.as_ref());
+        let provider = self.choose_provider(kind, declared.mode, chosen, &declared.type_span);
         let defaults = providers.get(provider.0).and_then(|provider| provider.default_tags.as_ref());
         let defaults = defaults.filter(|defaults| !matches!(&defaults.kind, Kind::Map(tags) if tags.is_empty()));
         // A module on its own cannot tell what tags its caller's provider has.
@@ -174,7 +175,7 @@ impl Evaluator<'_> {
         Ok((resource, own))
     }
 
-    fn body(&mut self, declared: &Declared) -> (Vec<Field>, Directed) {
+    pub(super) fn body(&mut self, declared: &Declared) -> (Vec<Field>, Directed) {
         let mut directed: Option<Directed> = None;
         let written = self.fields(&declared.body, &declared.scope, &mut |this, entry, scope| {
             let name = entry.name();

@@ -126,10 +126,20 @@ impl<'a> Lowering<'a> {
     }
 
     fn text(&mut self, text: &ast::Text, span: &Span) -> Form {
-        if text.raw().contains("{{resolve:") {
+        if let Some((_, reference)) = text.raw().split_once("{{resolve:") {
             let message =
                 "`{{resolve:...}}` is CloudFormation's: it is sent as text, and Cloud Control may not resolve it";
-            let help = "give the value itself, with `decrypt`, `secret(env(...))` or a `read`";
+            let help = match reference.split(':').next() {
+                Some("ssm") => "write `let p = read awscc.ssm.Parameter { name = ... }`, and use `p.value`",
+                Some("ssm-secure") => {
+                    "a SecureString cannot be read: use `decrypt`, or move it to Secrets Manager and write \
+                     `let v = read aws.secretsmanager.SecretValue { secret_id = ... }`"
+                }
+                _ => {
+                    "write `let v = read aws.secretsmanager.SecretValue { secret_id = ... }`, and use `v.value` or, for \
+                     one key, `json_decode(v.value).KEY`"
+                }
+            };
             self.diagnostics.push(Diagnostic::warning(codes::DYNAMIC_REFERENCE, message).at(span).help(help));
         }
         if let Some(constant) = text.constant() {

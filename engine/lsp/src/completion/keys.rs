@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use carina_edit::{Place, key_text};
 use carina_lang::vocabulary;
-use carina_schema::type_of;
+use carina_schema::{Search, type_of};
 use carina_syntax::ast::{self, AstNode};
 use carina_syntax::{SyntaxKind, SyntaxNode};
 use lsp_types::CompletionItemKind;
@@ -37,15 +37,22 @@ fn attributes(place: &Place, resource: Option<ast::Resource>) -> Vec<Offer> {
     let ty = &place.ty;
     let inputs = ty.read.as_ref().filter(|_| resource.as_ref().is_some_and(ast::Resource::is_read));
     let is_writable = |name: &String| match inputs {
+        Some(_) if Search::is_offered_for(ty) => !ty.write_only.has_attribute(name) || ty.list_inputs.includes(name),
         Some(read) => [&read.required, &read.optional, &read.exactly_one_of].iter().any(|names| names.contains(name)),
         None => !place.cursor(&ty.read_only).field(name).is_covered(),
     };
     let all = place.structure().into_iter().flat_map(|structure| &structure.fields);
     let mut fields: Vec<_> = all.filter(|field| is_writable(&field.name)).collect();
-    fields.sort_by_key(|field| !field.required);
+    let is_required = |field: &carina_schema::Field| match inputs {
+        Some(_) if Search::is_offered_for(ty) => {
+            matches!(&ty.list_inputs.needs[..], [only] if only.contains(&field.name))
+        }
+        _ => field.required,
+    };
+    fields.sort_by_key(|field| !is_required(field));
     let mut offers = Vec::new();
     for field in fields {
-        let detail = type_of(ty, &field.shape) + if field.required { ", required" } else { "" };
+        let detail = type_of(ty, &field.shape) + if is_required(field) { ", required" } else { "" };
         offers.extend(field.block_name.iter().map(|name| block(name).detail(detail.clone())));
         if field.block_name.as_ref() != Some(&field.name) {
             offers.push(key(&field.name).detail(detail));

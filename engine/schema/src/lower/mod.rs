@@ -17,8 +17,8 @@ pub(crate) use locate::{Located, fields_at};
 use crate::facts::Facts;
 use crate::source::{Source, SourceHandler};
 use crate::{
-    Field, Handler, Handlers, PathPattern, PathSet, PathStep, ReadInputs, ResourceType, Shape, StringKind, Struct,
-    TypeName,
+    Field, Handler, Handlers, ListInputs, PathPattern, PathSet, PathStep, ReadInputs, ResourceType, Shape, StringKind,
+    Struct, TypeName,
 };
 
 /// Where a type's knowledge of what AWS does with it comes from.
@@ -68,6 +68,7 @@ pub(crate) fn lower(name: &TypeName, source: &Source, behaviour: Behaviour) -> R
         cloud_name: source.type_name.clone(),
         managed: true,
         read: Some(read_inputs(&primary_identifier)),
+        list_inputs: ListInputs::of(source, &structs[0]),
         read_only,
         create_only,
         conditional_create_only: conditional,
