@@ -35,6 +35,9 @@ fn types_and_other_declarations() {
     check(desk, "aws.s3.Obj‸", &["aws.s3.Object"], &[]);
     check(desk, "aws.s3.Object {\n  ‸\n}", &["archive", "source", "cache_control"], &["digest", "manifest"]);
     check(desk, "let me = read aws.sts.‸", &["aws.sts.CallerIdentity"], &[]);
+    check(desk, "let z = read aws.ec2.‸", &["aws.ec2.AvailabilityZones", "aws.ec2.Image"], &[]);
+    check(desk, "let i = read aws.ec2.Image {\n  ‸\n}", &["owners", "name"], &["image_id"]);
+    check(desk, "let v = read awscc.ec2.Vpc {\n  ‸\n}", &["vpc_id", "tags", "cidr_block"], &["ipv4_ipam_pool_id"]);
     check(desk, &format!("{USES}‸"), &["let", "exports", "logs"], &["vpc"]);
     check(desk, "arguments {\n  id: ‸\n}", &["String", "aws.ec2.Vpc.Id"], &[]);
 }

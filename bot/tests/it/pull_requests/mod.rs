@@ -14,6 +14,7 @@ mod disclosure;
 mod example;
 mod finding_merges;
 mod gate;
+mod lookups;
 mod loops;
 mod made_up;
 mod markers;

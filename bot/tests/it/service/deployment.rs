@@ -125,6 +125,9 @@ fn both_roles_can_read_the_types_of_the_listed_services_and_a_plan_no_contents()
         needed
             .extend(ty.handlers.list.iter().chain([&ty.handlers.read]).flat_map(|handler| handler.permissions.clone()));
     }
+    for lookup in ["aws.ec2.AvailabilityZones", "aws.ec2.Image"] {
+        needed.extend(catalog.get(&lookup.parse().unwrap()).unwrap().handlers.read.permissions.clone());
+    }
     assert!(needed.contains("ssm:DescribeAssociation"));
     needed.retain(|action| !(action.starts_with("kms:") || plan.is_match(action) && apply.is_match(action)));
     assert_eq!(needed, BTreeSet::new());
@@ -138,6 +141,7 @@ fn both_roles_can_read_the_types_of_the_listed_services_and_a_plan_no_contents()
         "logs:GetLogRecord",
         "logs:GetQueryResults",
         "logs:ListAnomalies",
+        "secretsmanager:GetSecretValue",
         "ssm:GetCommandInvocation",
         "ssm:ListCommandInvocations",
     ] {

@@ -2,16 +2,19 @@
 
 mod aws_answers;
 mod commands;
+mod encrypt;
 mod failures;
 mod folders;
 mod identity;
 mod locking;
+mod lookups;
 mod modules;
 mod objects;
 mod project;
 mod replacement;
 mod retaining;
 mod saved_plans;
+mod secret_values;
 mod secrets;
 mod state_blocks;
 mod stored_formats;

@@ -2,6 +2,7 @@ mod aws_provider;
 mod backend;
 mod credentials;
 mod errors;
+mod lookups;
 mod ministack;
 mod provider;
 mod sandbox;

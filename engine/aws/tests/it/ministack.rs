@@ -81,3 +81,40 @@ async fn iam_simulates_the_assumed_role() {
     let denial = |action: &str, explicit| Denial { action: action.to_owned(), explicit, missing_context: false };
     assert_eq!(denials, [denial("s3:DeleteBucket", true), denial("ec2:CreateVpc", false)]);
 }
+
+#[tokio::test]
+async fn ec2_gives_zones_and_an_owners_image() {
+    let aws = Client::of(&connect().1).await;
+    let zones = aws.query("aws.ec2.AvailabilityZones", json!({})).await.unwrap();
+    assert_eq!(zones["names"], json!(["eu-west-1a", "eu-west-1b", "eu-west-1c"]));
+    let image = |owner: &str| aws.query("aws.ec2.Image", json!({"owners": [owner], "name": "al2023-ami-*-x86_64"}));
+    assert_eq!(image("amazon").await.unwrap()["image_id"], "ami-0c2023a1b2c3d4e5f");
+    assert_eq!(image("099720109477").await.unwrap_err().kind, ErrorKind::NotFound);
+}
+
+#[tokio::test]
+async fn secrets_manager_gives_the_current_value() {
+    let (ministack, connector) = connect();
+    let (ministack, aws, name) = (ministack.in_region(REGION), Client::of(&connector).await, unique_name("db"));
+    let call = |action: &str, input| ministack.json("secretsmanager", &format!("secretsmanager.{action}"), &input);
+    let read = |id: &str| aws.query("aws.secretsmanager.SecretValue", json!({"secret_id": id}));
+    assert_eq!(read(&name).await.unwrap_err().kind, ErrorKind::NotFound);
+    let made = call("CreateSecret", json!({"Name": name, "SecretString": "first é"}));
+    assert_eq!(read(&name).await.unwrap()["value"], "first é");
+    call("PutSecretValue", json!({"SecretId": name, "SecretString": "second"}));
+    assert_eq!(read(made["ARN"].as_str().unwrap()).await.unwrap()["value"], "second");
+
+    let binary = unique_name("binary");
+    call("CreateSecret", json!({"Name": binary, "SecretBinary": STANDARD.encode([0xff])}));
+    assert_eq!(read(&binary).await.unwrap_err().code, "NotText");
+}
+
+#[tokio::test]
+async fn its_listing_is_searched_by_a_tag() {
+    let (aws, team) = (Client::of(&connect().1).await, unique_name("team"));
+    let name = unique_name("found");
+    for (name, team) in [(&name, &team), (&unique_name("other"), &unique_name("team"))] {
+        aws.create("awscc.events.EventBus", json!({"name": name, "tags": {"Team": team}})).await.unwrap();
+    }
+    assert_eq!(aws.query("awscc.events.EventBus", json!({"tags": {"Team": team}})).await.unwrap()["name"], name);
+}

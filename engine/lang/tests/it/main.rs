@@ -7,6 +7,7 @@ mod functions;
 mod harness;
 mod help;
 mod limits;
+mod lookups;
 mod loops;
 mod manual;
 mod modules;

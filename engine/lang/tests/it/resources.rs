@@ -91,7 +91,7 @@ fn data_sources() {
         providers,
         &[
             ("let a = read awscc.s3.Bucket {}", "needs `bucket_name`"),
-            ("let a = read awscc.s3.Bucket { bucket_name = 'logs'  tags = {} }", "takes no `tags`"),
+            ("let a = read aws.sts.CallerIdentity { tags = {} }", "takes no `tags`"),
             ("let a = aws.sts.CallerIdentity {}", "is a data source"),
             ("let a = read aws.identitystore.User { identity_store_id = 'd-1' }", "exactly one of"),
         ],

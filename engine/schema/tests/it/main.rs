@@ -2,6 +2,7 @@ mod aws;
 mod catalog;
 mod facts;
 mod rules;
+mod search;
 mod wire;
 
 use std::sync::{Arc, LazyLock};
