@@ -12,7 +12,7 @@ pub(crate) async fn read(session: &Session, secret_id: &str) -> Result<String, C
     let answer = client.get_secret_value().secret_id(secret_id).send().await.map_err(from_sdk);
     let answer = answer.map_err(|error| match error.kind {
         ErrorKind::NotFound => {
-            not_found(format!("there is no secret `{secret_id}` in {}, or it has no value yet", session.region))
+            not_found(format!("there is no secret `{secret_id}` in {}, or it has no value yet. If this stack makes it, give that resource's `id`", session.region))
         }
         ErrorKind::AccessDenied => CloudError {
             message: format!(

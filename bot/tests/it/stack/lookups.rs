@@ -20,7 +20,7 @@ fn by_a_tag_with_none_one_and_several() {
     let project = Project::new();
     let other = plant_vpc(&project, "other");
     project.write(&format!("{MAIN}{GROUP}exports {{ tags = found.tags  team = found.tags.Team }}"));
-    project.run("plan").fails(&["main.crn:1", "no awscc.ec2.Vpc in eu-west-1 matches", &other]);
+    project.run("plan").fails(&["main.crn:1", "no awscc.ec2.Vpc in us-east-1 matches", &other]);
     let main = plant_vpc(&project, "main");
     project.apply();
     assert_eq!(project.existing("AWS::EC2::SecurityGroup")[0]["VpcId"], main);
@@ -88,7 +88,7 @@ fn a_subnet_in_each_zone_and_an_instance_of_the_newest_image_are_one_plan() {
     let mut zones: Vec<_> =
         project.existing("AWS::EC2::Subnet").iter().map(|subnet| subnet["AvailabilityZone"].to_string()).collect();
     zones.sort();
-    assert_eq!(zones.concat(), r#""eu-west-1a""eu-west-1b""eu-west-1c""#);
+    assert_eq!(zones.concat(), r#""us-east-1a""us-east-1b""us-east-1c""#);
     assert_eq!(
         project.state()["exports"],
         json!({"same": true, "name": "al2023-ami-2023.9.20260916.0-kernel-6.1-x86_64"})
@@ -106,7 +106,7 @@ fn the_region_takes_no_call_in_a_module_or_from_another_stack() {
          attributes { text = \"${label} ${near.name} ${away.name} ${away.partition}\" }",
     );
     project.write_file("base/main.crn", "provider awscc {}\nexports { region = 'us-gov-west-1' }");
-    project.run("apply ../base --auto-approve").succeeds();
+    project.write("").run("apply ../base --auto-approve").succeeds();
     project.write(
         "let base = upstream_state { source = '../base' }
          let far = provider awscc { region = base.region }
@@ -115,7 +115,7 @@ fn the_region_takes_no_call_in_a_module_or_from_another_stack() {
          let note = awscc.ssm.Parameter { name = 'note'  type = string  value = here.text }",
     );
     project.run("validate ../place").succeeds();
-    assert!(project.run("plan --refresh=false").succeeds().contains("in eu-west-1 us-gov-west-1 aws-us-gov"));
+    assert!(project.run("plan --refresh=false").succeeds().contains("in us-east-1 us-gov-west-1 aws-us-gov"));
     assert_eq!(project.cloud.take_calls().unwrap(), []);
 }
 

@@ -130,8 +130,7 @@ fn an_error_from_aws_does_not_quote_it() {
     project.cloud.plant(REGION, "AWS::Logs::LogGroup", json!({"LogGroupName": "Zq9opalHush"})).unwrap();
     // The name is taken, and AWS says so by quoting it.
     project.write(&format!("{READ}let g = awscc.logs.LogGroup {{ log_group_name = env('NAME') }}"));
-    let ran =
-        Ran::from(project.command("apply --auto-approve --format json").env("NAME", "Zq9opalHush").spawn().unwrap());
+    let ran = Ran::from(project.command("apply --auto-approve").env("NAME", "Zq9opalHush").spawn().unwrap());
     assert!(ran.exits(1).text().contains("identifier '(secret)' already exists"));
     assert_eq!(steps(&project.writes()), ["Create LogGroup"]);
 }
@@ -148,6 +147,12 @@ fn the_language_cannot_print_it() {
         .cloud
         .plant(REGION, "AWS::SSM::Parameter", json!({"Name": "a", "Type": "String", "Value": "a"}))
         .unwrap();
+    for project in &projects {
+        project
+            .cloud
+            .plant(REGION, "AWS::SSM::Parameter", json!({"Name": "t", "Type": "String", "Value": "true"}))
+            .unwrap();
+    }
     let shown = |value: &str| format!("let a = awscc.ssm.Parameter {{ name = 'out'  type = string  value = {value} }}");
     let values = [
         "upper(p)",
@@ -191,6 +196,8 @@ fn the_language_cannot_print_it() {
             "let f = read awscc.ec2.Vpc { tags = { Name = p } }",
             "let f = read awscc.ssm.Parameter { name = substr(1, 1, p) }",
             "let f = read awscc.ssm.Parameter { name = substr(0, 1, p) }\nawscc.sqs.Queue { tags = { A = f.value  B = f.arn } }",
+            "let f = read awscc.ssm.Parameter { value = 'true' }
+             let a = awscc.ssm.Parameter { name = 'b'  type = string  value = to_string(starts_with('Z', p)) }",
             "let r = read aws.iam.Roles { name_regex = \"(${p}\" }",
             "exports { a = p  b = length(p)  c = sort([p, 'b']) }",
         ]

@@ -138,11 +138,12 @@ async fn a_vpc_lists_an_ipv6_block_while_it_is_associated() {
 #[tokio::test]
 async fn write_only_values_are_withheld_and_lost_unless_sent_again() {
     let (sdk, served) = start();
-    let secret = sdk.create(SECRET, json!({"Name": "db", "SecretString": "hunter2"})).await.unwrap();
-    let held = || served.sandbox.resources().unwrap()[0].properties.get("SecretString").cloned();
-    assert_eq!(sdk.get(SECRET, &secret).await.unwrap().get("SecretString"), None);
+    const DATABASE: &str = "AWS::RDS::DBInstance";
+    let db = sdk.create(DATABASE, json!({"Engine": "postgres", "MasterUserPassword": "hunter2"})).await.unwrap();
+    let held = || served.sandbox.resources().unwrap()[0].properties.get("MasterUserPassword").cloned();
+    assert_eq!(sdk.get(DATABASE, &db).await.unwrap().get("MasterUserPassword"), None);
     assert_eq!(held(), Some(json!("hunter2")));
-    sdk.update(SECRET, &secret, add("/Description", "new")).await.unwrap();
+    sdk.update(DATABASE, &db, add("/AllocatedStorage", "30")).await.unwrap();
     assert_eq!(held(), None);
 }
 

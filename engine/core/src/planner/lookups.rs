@@ -1,6 +1,6 @@
 //! Decides a data source: when it is read, and what is known of it until then.
 
-use carina_lang::{Code, Diagnostic, Fields, Mode, Node, Resource, ResourceId, Value};
+use carina_lang::{Code, Diagnostic, Fields, Mode, Node, Resource, ResourceId, Severity, Value};
 use carina_schema::{Attributes, DataSource, ResourceType, Search, Shape};
 
 use super::current::read_or_request;
@@ -81,7 +81,9 @@ fn known_values(fields: &Fields) -> Attributes {
 
 /// Whether a search is sure to find the object that a decision leaves behind.
 fn will_match(ty: &ResourceType, wanted: &Fields, decision: &Decision) -> bool {
-    let (known, written) = (known_values(wanted), known_values(&decision.desired));
+    let (known, mut written) = (known_values(wanted), known_values(&decision.desired));
+    // The plan shows the outcome, which would be a comparison with the secret.
+    written.retain(|name, _| !decision.desired[name].holds_secret());
     let mut object = match (&decision.action, decision.existing.as_ref().and_then(|now| now.observed.as_deref())) {
         (PlannedAction::Update(changed), Some(observed)) => {
             let is_kept = |name: &String| !changed.iter().any(|path| path[0] == *name);
@@ -170,7 +172,7 @@ pub(super) fn check_answers(planner: &mut Planner) {
         }
     }
     for diagnostic in found {
-        let is_error = diagnostic.severity == carina_lang::Severity::Error;
+        let is_error = diagnostic.severity == Severity::Error;
         if is_error { &mut planner.errors } else { &mut planner.warnings }.push(diagnostic);
     }
 }
