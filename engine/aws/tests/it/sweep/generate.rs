@@ -8,6 +8,8 @@ use fastrand::Rng;
 /// themselves, and some have thousands of fields.
 const OPTIONAL_DEPTH: usize = 5;
 const OPTIONAL_VALUES: usize = 40;
+/// Its rules are in no schema: it excludes `secret_string`, and its template must be JSON.
+const SECRET_RECIPE: &str = "generate_secret_string";
 const POLICY: &str = "{ version = '2012-10-17', statement = [{ effect = 'Allow', action = ['s3:GetObject'], \
                       resource = ['arn:aws:s3:::NAME/*', 'arn:aws:s3:::NAME'] }] }";
 
@@ -36,7 +38,7 @@ pub fn declaration(ty: &ResourceType, version: Version, seed: u64) -> Result<Str
             Version::Trimmed => !required && !is_fixed,
             Version::Minimal => !required && !identifies,
         };
-        if is_left_out {
+        if is_left_out || field.name == SECRET_RECIPE {
             continue;
         }
         let edit = u64::from(version != Version::Full && !is_fixed);
