@@ -23,7 +23,10 @@ impl PlanContext {
     /// plan to create everything again.
     pub fn route(&self, config: &Config, address: &Address, row: &ResourceState) -> Result<ProviderId, Diagnostic> {
         let kind = address.ty.provider();
-        let of_kind = || config.providers.iter().enumerate().filter(|(_, provider)| provider.kind == kind);
+        let of_kind = || {
+            let kinds = address.ty.managing_providers().iter();
+            kinds.flat_map(|kind| config.providers.iter().enumerate().filter(|(_, provider)| provider.kind == *kind))
+        };
         let instance = &row.directives.provider_instance;
         let own = of_kind().find(|(_, provider)| provider.instance == *instance);
         let others = of_kind().filter(|_| row.region.is_some());

@@ -63,6 +63,16 @@ impl TypeName {
         self.provider
     }
 
+    /// The kinds of `provider` block that can manage it, the best first. An object goes with `awscc` functions, and
+    /// Carina, which would ask for the block of its own kind, has no such type.
+    pub fn managing_providers(&self) -> &[ProviderKind] {
+        if crate::object::is_object(self) {
+            &[ProviderKind::Aws, ProviderKind::Awscc]
+        } else {
+            std::slice::from_ref(&self.provider)
+        }
+    }
+
     /// `ec2.Vpc`
     pub fn path(&self) -> &str {
         &self.path

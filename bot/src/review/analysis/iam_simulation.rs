@@ -116,9 +116,9 @@ fn needs<'a>(config: &'a Config, plan: &'a Plan, providers: &[Option<ProviderSet
     let mut arns = 0;
     for change in &plan.changes {
         let serves = |settings: &Option<ProviderSettings>| {
-            settings
-                .as_ref()
-                .is_some_and(|s| s.kind == change.address.ty.provider() && s.region == change.target.region)
+            settings.as_ref().is_some_and(|s| {
+                change.address.ty.managing_providers().contains(&s.kind) && s.region == change.target.region
+            })
         };
         let provider = declared.get(&change.address).copied().or_else(|| providers.iter().position(serves));
         let (Some(provider), Some(schema)) = (provider, config.loader.catalog.get(&change.address.ty)) else {

@@ -15,7 +15,7 @@ const VERSIONED: &str = "versioning_configuration = { status = enabled }";
 
 fn stack(bucket: &str, code: &str) -> String {
     format!(
-        "{PROVIDER}let artifacts = awscc.s3.Bucket {{ bucket_name = 'artifacts'  {bucket} }}
+        "let artifacts = awscc.s3.Bucket {{ bucket_name = 'artifacts'  {bucket} }}
 let code = aws.s3.Object {{ bucket = artifacts.bucket_name  key = 'api.zip'  archive = 'src' }}
 let api = awscc.lambda.Function {{
   function_name = 'api'

@@ -35,7 +35,7 @@ fn find(evaluator: &mut Evaluator, read: ResourceId) -> Option<Arc<str>> {
     }
     let declared = Rc::clone(&evaluator.resources[read.0]);
     let chosen = evaluator.body(&declared).1.provider.map(|(id, _)| id);
-    let id = chosen.or_else(|| evaluator.default_provider(declared.schema.name.provider(), declared.mode))?;
+    let id = chosen.or_else(|| evaluator.default_provider(&declared.schema.name, declared.mode))?;
     let provider = Rc::clone(&evaluator.providers[id.0]);
     // Its other settings, such as its tags, may well use the region.
     let is_other = |entry: &Entry| !matches!(entry, Entry::Assign(setting) if &*setting.name.text == "region");

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carina_schema::{DEFAULT_REGION, ProviderKind, StringKind, region_enum};
+use carina_schema::{DEFAULT_REGION, ProviderKind, StringKind, TypeName, region_enum};
 
 use super::settings::{Settings, missing_setting, unknown_setting};
 use super::{Evaluator, Handle, ROOT};
@@ -159,23 +159,24 @@ impl Evaluator<'_> {
     }
 
     /// The unnamed block that serves a resource which chooses none.
-    pub(super) fn default_provider(&self, kind: ProviderKind, mode: Mode) -> Option<ProviderId> {
+    pub(super) fn default_provider(&self, ty: &TypeName, mode: Mode) -> Option<ProviderId> {
         let unnamed =
             |kind| self.providers.iter().position(|provider| provider.kind == kind && provider.instance.is_none());
-        serving(kind, mode).find_map(unnamed).map(ProviderId)
+        serving(ty, mode).find_map(unnamed).map(ProviderId)
     }
 
     /// The ID means nothing if an error has been reported, or in a module that is checked on its own.
     pub(super) fn choose_provider(
         &mut self,
-        kind: ProviderKind,
+        ty: &TypeName,
         mode: Mode,
         chosen: Option<&(ProviderId, Span)>,
         span: &Span,
     ) -> ProviderId {
+        let kind = ty.provider();
         if let Some((id, written)) = chosen {
             let found = self.providers[id.0].kind;
-            if !serving(kind, mode).any(|serves| serves == found) {
+            if !serving(ty, mode).any(|serves| serves == found) {
                 let wrong = error(
                     format!("`{}` is an instance of `{found}`, and this resource needs `{kind}`", written.text()),
                     written,
@@ -184,10 +185,9 @@ impl Evaluator<'_> {
             }
             return *id;
         }
-        let default = self.default_provider(kind, mode);
+        let default = self.default_provider(ty, mode);
         if default.is_none() && !self.is_lone_module() {
-            if let Some(kind) = serving(kind, mode).find(|kind| self.providers.iter().any(|named| named.kind == *kind))
-            {
+            if let Some(kind) = serving(ty, mode).find(|kind| self.providers.iter().any(|named| named.kind == *kind)) {
                 let ambiguous =
                     error(format!("every `{kind}` provider is named, so this resource must choose one"), span);
                 self.report.add(ambiguous.help("add `directives { provider = NAME }`"));
@@ -204,8 +204,8 @@ impl Evaluator<'_> {
 }
 
 /// The kinds of provider that can serve a resource, the best first. A `read` has no row to tie it to its own kind.
-fn serving(kind: ProviderKind, mode: Mode) -> impl Iterator<Item = ProviderKind> {
-    std::iter::once(kind).chain((kind == ProviderKind::Aws && mode == Mode::Read).then_some(ProviderKind::Awscc))
+fn serving(ty: &TypeName, mode: Mode) -> impl Iterator<Item = ProviderKind> {
+    ty.managing_providers().iter().copied().chain((mode == Mode::Read).then_some(ProviderKind::Awscc))
 }
 
 fn is_text(value: &Term) -> bool {

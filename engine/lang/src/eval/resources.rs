@@ -123,8 +123,8 @@ impl Evaluator<'_> {
         let declared = Rc::clone(&self.resources[id.0]);
         let Declared { schema, site, span, .. } = &*declared;
         let (written, directed) = self.body(&declared);
-        let (kind, chosen) = (schema.name.provider(), directed.provider.as_ref());
-        let provider = self.choose_provider(kind, declared.mode, chosen, &declared.type_span);
+        let provider =
+            self.choose_provider(&schema.name, declared.mode, directed.provider.as_ref(), &declared.type_span);
         let defaults = providers.get(provider.0).and_then(|provider| provider.default_tags.as_ref());
         let defaults = defaults.filter(|defaults| !matches!(&defaults.kind, Kind::Map(tags) if tags.is_empty()));
         // A module on its own cannot tell what tags its caller's provider has.
