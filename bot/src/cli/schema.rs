@@ -78,10 +78,7 @@ fn find(catalog: &Catalog, written: &str) -> anyhow::Result<Arc<ResourceType>> {
             bail!("Cloud Control cannot provision {name}; use {other}")
         }
         Lookup::NotProvisionable { name, alternative: None } => bail!("Cloud Control cannot provision {name}"),
-        Lookup::NotServed { equivalent, attribute: Some(attribute) } => {
-            bail!("{name} is not served; use `{attribute}` of {equivalent}")
-        }
-        Lookup::NotServed { equivalent, attribute: None } => {
+        Lookup::NotServed { equivalent } => {
             bail!("the {} provider has no {name}; use {equivalent}", ProviderKind::Aws)
         }
         Lookup::Unknown { suggestion: Some(other) } => bail!("there is no type `{written}`; did you mean {other}?"),

@@ -5,7 +5,7 @@ use aws_sdk_s3::Client;
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 use carina_core::provider::CloudError;
 use carina_core::retry::retry_cloud_call;
-use carina_schema::{Attributes, Data};
+use carina_schema::{Attributes, Data, partition_of};
 
 use crate::connector::{custom_endpoint, without_retries};
 use crate::errors::{classify, from_sdk, rejected};
@@ -42,6 +42,40 @@ pub(crate) fn add_location(attributes: &mut Attributes, provider_region: &str) {
         attributes.insert("hosted_zone_id".to_owned(), Data::from(*zone));
     }
     attributes.insert("region".to_owned(), Data::from(region));
+}
+
+/// The outputs of an `aws.s3.Bucket` that follow from its name and its region. `None` if there is no such bucket.
+pub(crate) async fn locate(
+    config: &SdkConfig,
+    bucket: &str,
+    provider_region: &str,
+) -> Result<Option<Attributes>, CloudError> {
+    let region = match client(&without_retries(config)).head_bucket().bucket(bucket).send().await {
+        Ok(answer) => answer.bucket_region.unwrap_or_else(|| provider_region.to_owned()),
+        Err(error) => {
+            let answer = error.raw_response();
+            match answer.map(|answer| (answer.status().as_u16(), answer.headers().get("x-amz-bucket-region"))) {
+                Some((404, _)) => return Ok(None),
+                Some((301, Some(region))) => region.to_owned(),
+                _ => return Err(from_sdk(error)),
+            }
+        }
+    };
+    let partition = partition_of(&region);
+    let domain = match partition {
+        "aws-cn" => "amazonaws.com.cn",
+        "aws-eusc" => "amazonaws.eu",
+        _ => "amazonaws.com",
+    };
+    let outputs = [
+        ("bucket", bucket.to_owned()),
+        ("arn", format!("arn:{partition}:s3:::{bucket}")),
+        ("bucket_domain_name", format!("{bucket}.s3.{domain}")),
+        ("bucket_regional_domain_name", format!("{bucket}.s3.{region}.{domain}")),
+    ];
+    let mut attributes = outputs.map(|(name, value)| (name.to_owned(), Data::from(value))).into();
+    add_location(&mut attributes, &region);
+    Ok(Some(attributes))
 }
 
 /// Deletes every version and delete marker. A name can pass to another account, hence `owner`.

@@ -188,6 +188,9 @@ fn missing_target<'a>(store: Store, uses: impl Iterator<Item = &'a String>) -> r
         if store.is_deleted(handle)? {
             return Ok(Some(Failure::new("InvalidRequest", format!("The ID '{handle}' does not exist"))));
         }
+        if let Some(failure) = crate::certificates::refusal_to_use(store, handle)? {
+            return Ok(Some(failure));
+        }
     }
     Ok(None)
 }

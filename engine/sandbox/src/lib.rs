@@ -4,9 +4,12 @@
 //! process ([`Sandbox::call`]) or over a port ([`Sandbox::serve`]).
 
 mod additions;
+mod bucket_settings;
+mod certificates;
 mod cloud_control;
 mod conditions;
 mod consistency;
+mod direct;
 mod ec2;
 mod handlers;
 mod images;
@@ -19,6 +22,7 @@ mod model;
 mod objects;
 mod patch;
 mod protocol;
+mod queue_policies;
 mod quirks;
 mod respell;
 pub mod sample;

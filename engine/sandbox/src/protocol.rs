@@ -32,6 +32,9 @@ pub(crate) fn signer(headers: &HeaderMap, conditions: &Conditions) -> (String, P
 }
 
 pub(crate) fn dispatch(session: &Session, service: &str, request: &Request<Vec<u8>>) -> rusqlite::Result<Reply> {
+    if let Some(reply) = crate::direct::serve(session, service, request)? {
+        return Ok(reply);
+    }
     if service == "s3"
         && let Some(reply) = crate::objects::serve(session, request)?
     {

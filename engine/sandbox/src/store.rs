@@ -104,6 +104,7 @@ pub(crate) fn connect(file: &Path) -> std::result::Result<Connection, Error> {
         FORMAT_VERSION => {}
         found => return Err(Error::Version { file: file.to_owned(), found }),
     }
+    transaction.execute_batch(crate::direct::TABLES)?;
     transaction.commit()?;
     Ok(connection)
 }

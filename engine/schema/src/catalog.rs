@@ -33,10 +33,9 @@ pub enum Lookup {
         name: TypeName,
         alternative: Option<TypeName>,
     },
-    /// The `aws` provider does not serve it. `attribute` is where the equivalent has the setting, if it is only a part.
+    /// The `aws` provider does not serve it.
     NotServed {
         equivalent: TypeName,
-        attribute: Option<&'static str>,
     },
     Unknown {
         suggestion: Option<TypeName>,
@@ -138,12 +137,9 @@ impl Catalog {
         if name.provider() != ProviderKind::Aws {
             return None;
         }
-        if let Some(attribute) = aws::bucket_setting(&folded(name.path())) {
-            return Some(Lookup::NotServed { equivalent: awscc_name("s3.Bucket"), attribute: Some(attribute) });
-        }
         let equivalent = self.awscc_name(name.path())?;
         Some(match self.get(&equivalent) {
-            Some(_) => Lookup::NotServed { equivalent, attribute: None },
+            Some(_) => Lookup::NotServed { equivalent },
             None => self.not_provisionable(equivalent),
         })
     }

@@ -38,7 +38,7 @@ mod wire;
 pub use advice::advice;
 pub(crate) use arns::ArnTemplate;
 pub use arns::{OmittedArn, Whereabouts};
-pub use aws::{DataSource, IdentifierError, Translation};
+pub use aws::{BucketSetting, DataSource, IdentifierError, Translation};
 pub use bundle::{BundleFiles, build_bundle, bundle_origin};
 pub use cache::SchemaCache;
 pub use catalog::{Catalog, Lookup};

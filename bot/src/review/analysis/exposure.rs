@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use carina_core::plan::{Action, Change, Object, PlanValue};
-use carina_schema::TypeName;
+use carina_schema::{BucketSetting, TypeName};
 
 use crate::review::{PolicyChange, inline_text};
 
@@ -32,8 +32,12 @@ pub(in crate::review) fn opened_by(change: &Change, policy_changes: &[PolicyChan
 
 fn exposures(ty: &TypeName, object: &Object) -> BTreeSet<Exposure> {
     let mut found = BTreeSet::new();
+    // A switch that a public access block leaves out is turned off.
+    let unset = || (BucketSetting::of(ty) == Some(BucketSetting::PublicAccessBlock)).then(|| "false".to_owned());
     for (attribute, public) in ty.public_settings() {
-        if let Some(value) = object.get(attribute).map(inline_text).filter(|value| public.contains(value)) {
+        if let Some(value) =
+            object.get(attribute).map(inline_text).or_else(unset).filter(|value| public.contains(value))
+        {
             found.insert(Exposure::Setting { attribute: attribute.to_owned(), value });
         }
     }

@@ -42,7 +42,6 @@ fn a_type_that_cannot_be_used_names_the_one_that_can() {
     for (name, expected) in [
         ("awscc.ec2.Subnett", "did you mean awscc.ec2.Subnet?"),
         ("awscc.iam.Policy", "cannot provision awscc.iam.Policy; use `awscc.iam.ManagedPolicy`"),
-        ("aws.s3.BucketVersioning", "`versioning_configuration` of `awscc.s3.Bucket`"),
         ("aws.lambda.Function", "use awscc.lambda.Function"),
         ("../../x", "`schema list` names them all"),
     ] {

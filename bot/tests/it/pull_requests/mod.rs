@@ -10,6 +10,7 @@ mod comment;
 mod damaged_records;
 mod data_files;
 mod depth;
+mod direct_types;
 mod disclosure;
 mod example;
 mod finding_merges;

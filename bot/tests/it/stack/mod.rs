@@ -1,6 +1,8 @@
 //! The commands that work on one stack's directory.
 
 mod aws_answers;
+mod bucket_settings;
+mod certificates;
 mod commands;
 mod encrypt;
 mod failures;
@@ -19,5 +21,6 @@ mod secrets;
 mod state_blocks;
 mod stored_formats;
 
+pub use certificates::site_with_certificate;
 pub use objects::running;
 pub use project::Project;

@@ -1,7 +1,9 @@
 //! A bucket of either provider. Cloud Control cannot empty one, and does not say where one is.
 
 use async_trait::async_trait;
-use carina_core::provider::{ClientToken, CloudError, Identifier, Progress, RepeatedCreate, Request, RequestHandle};
+use carina_core::provider::{
+    ClientToken, CloudError, ErrorKind, Identifier, Progress, RepeatedCreate, Request, RequestHandle,
+};
 use carina_schema::{Attributes, ProviderKind, ResourceType};
 
 use super::Implementation;
@@ -29,6 +31,23 @@ impl Implementation for Bucket {
             buckets::add_location(attributes, &session.region);
         }
         Ok(bucket)
+    }
+
+    /// Cloud Control reads every setting, and only of this account's buckets. `HeadBucket` finds any that may be listed.
+    async fn find(
+        &self,
+        session: &Session,
+        ty: &ResourceType,
+        identifier: &str,
+        known: &Attributes,
+    ) -> Result<Option<Attributes>, CloudError> {
+        match self.read(session, ty, &Identifier(identifier.to_owned()), known).await {
+            found if ty.name.provider() != ProviderKind::Aws => found,
+            Ok(None) | Err(CloudError { kind: ErrorKind::AccessDenied, .. }) => {
+                buckets::locate(&session.config, identifier, &session.region).await
+            }
+            found => found,
+        }
     }
 
     async fn submit(

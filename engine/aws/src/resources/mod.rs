@@ -1,9 +1,13 @@
 //! How each type is read and written. Most are Cloud Control's alone; a type that needs more has a file here.
 
 mod bucket;
+mod bucket_setting;
+mod certificate;
 mod gateway;
 mod generic;
+mod given;
 mod object;
+mod queue;
 
 use async_trait::async_trait;
 use carina_core::provider::{
@@ -18,6 +22,9 @@ pub(crate) fn implementation_of(ty: &ResourceType) -> &'static dyn Implementatio
         (_, "s3.Bucket") => &bucket::Bucket,
         (ProviderKind::Aws, "ec2.InternetGateway") => &gateway::Gateway,
         (ProviderKind::Aws, "s3.Object") => &object::Object,
+        (ProviderKind::Aws, "acm.Certificate") => &certificate::Certificate,
+        (ProviderKind::Aws, "sqs.Queue") => &queue::Queue,
+        _ if carina_schema::BucketSetting::of(&ty.name).is_some() => &bucket_setting::Setting,
         _ => &generic::Generic,
     }
 }

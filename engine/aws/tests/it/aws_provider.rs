@@ -1,4 +1,4 @@
-//! Carina's `aws` provider, served through Cloud Control.
+//! Carina's `aws` types that are served through Cloud Control.
 
 use carina_core::provider::{ErrorKind, Identifier, Progress, Request};
 use carina_sandbox::{Action, Effect, Fault};

@@ -1,6 +1,7 @@
 mod aws_provider;
 mod backend;
 mod credentials;
+mod direct_types;
 mod errors;
 mod lookups;
 mod ministack;

@@ -3,6 +3,7 @@
 //! Nothing here does I/O. When the planner needs a read of the cloud that it has not been given, such as that of an
 //! import whose ID has just become known, it returns the request, and its caller reads and plans again.
 
+mod bucket_settings;
 mod current;
 mod decision;
 mod delete;
@@ -113,6 +114,7 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
     check_answers(&mut planner);
     warn_of_names_made_again(&mut planner);
     retain::check_what_is_retained(&mut planner);
+    bucket_settings::check_bucket_settings(&mut planner);
     planner.finish()
 }
 

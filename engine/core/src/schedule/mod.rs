@@ -4,6 +4,7 @@
 //! name has a "released" point that everything which used it passes first. The two orders can
 //! contradict each other, so every edge has a strength, and the weakest in a cycle give way.
 
+mod bucket_settings;
 mod put_off;
 mod uses;
 
@@ -41,7 +42,7 @@ impl Job {
 pub(crate) enum Edge {
     /// Nothing is deleted for a successor that could not then be created.
     SuccessorIsPossible,
-    /// A delete may free a name or a range that a create needs.
+    /// A delete may free a name or a range that a create needs, or a bucket's setting may allow another.
     MakesRoom,
     /// What stays must stop using what goes.
     LetsGo,
@@ -70,6 +71,7 @@ pub(crate) fn schedule(executable: &ExecutablePlan) -> Schedule {
     };
     if executable.goal == Goal::Converge {
         builder.add_configuration();
+        bucket_settings::order(executable, &builder.nodes, &mut builder.graph);
     }
     for deletion in &executable.deletions {
         let delete = builder.add_delete(deletion.clone(), None, Edge::GoesFirst);

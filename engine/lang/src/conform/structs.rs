@@ -193,6 +193,15 @@ impl Conformer<'_> {
                 let tags = self.plain_tags(field, blocks);
                 self.value(&tags, shape, read_only)
             }
+            // Carina lets the parts of a bucket's setting be written as blocks.
+            Kind::List(blocks)
+                if field.is_blocks
+                    && blocks.len() == 1
+                    && matches!(shape, Shape::Struct(_))
+                    && carina_schema::BucketSetting::of(&self.schema.name).is_some() =>
+            {
+                self.value(&blocks[0], shape, read_only)
+            }
             Kind::List(blocks) if field.is_blocks && !takes_blocks(shape) => {
                 let error =
                     Diagnostic::error(codes::TYPE, format!("{} is not a list, so it is no block", self.subject()));

@@ -61,10 +61,8 @@ impl Evaluator<'_> {
                     alternative.map_or("manage it with another tool".to_owned(), |other| format!("use `{other}`"));
                 Err(error(format!("AWS has {name}, but Cloud Control cannot provision it")).help(help))
             }
-            Lookup::NotServed { equivalent, attribute } => {
-                let part = attribute.map(|attribute| format!("`{attribute}` of ")).unwrap_or_default();
-                Err(error(format!("`{}` cannot be served through Cloud Control", ty.text))
-                    .help(format!("use {part}`{equivalent}`")))
+            Lookup::NotServed { equivalent } => {
+                Err(error(format!("the `aws` provider has no `{}`", ty.text)).help(format!("use `{equivalent}`")))
             }
             Lookup::Unknown { suggestion } => {
                 let error = error(format!("there is no resource type `{}`", ty.text));

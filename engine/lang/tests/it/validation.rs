@@ -9,7 +9,7 @@ fn types_and_attributes() {
         &[
             ("awscc.ec2.Vcp {}", "did you mean `awscc.ec2.Vpc`?"),
             ("awscc.sqs.QueuePolicy {}", "use `awscc.sqs.QueueInlinePolicy`"),
-            ("aws.s3.BucketVersioning {}", "`versioning_configuration` of `awscc.s3.Bucket`"),
+            ("aws.lambda.Function {}", "use `awscc.lambda.Function`"),
             ("awscc.ec2.SecurityGroup {}", "needs `group_description`"),
             ("awscc.ec2.SecurityGroup { group_descripton = 'a' }", "did you mean `group_description`?"),
             ("awscc.sqs.Queue { arn = 'a' }", "`arn` is read-only"),
@@ -88,8 +88,7 @@ fn a_regions_full_word_serves_as_a_string() {
 fn what_cloud_control_lacks_names_the_awscc_type() {
     let certificate =
         |rest: &str| format!("provider aws {{}}  let cert = aws.acm.Certificate {{ domain_name = 'a.com'  {rest}");
-    for rest in ["options = {} }", "}  let a = cert.status", "}  let w = wait cert { until = cert.status == 'ISSUED' }"]
-    {
+    for rest in ["managed_by = 'CLOUDFRONT' }", "}  let a = cert.managed_by"] {
         reports(&certificate(rest), &["`awscc.certificatemanager.Certificate`"]);
     }
 }

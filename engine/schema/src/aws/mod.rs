@@ -1,12 +1,14 @@
-//! Carina's `aws` provider, served through Cloud Control: each type is an `awscc` type with some
-//! attributes moved.
+//! Carina's `aws` provider. Most of its types are an `awscc` type with some attributes moved.
 
+mod bucket_settings;
 mod data_sources;
+mod generated;
 mod identifier;
 mod table;
 
 use std::sync::Arc;
 
+pub use bucket_settings::BucketSetting;
 pub use data_sources::DataSource;
 use heck::ToUpperCamelCase;
 pub use identifier::IdentifierError;
@@ -25,7 +27,8 @@ pub struct Translation {
 }
 
 pub(crate) fn paths() -> impl Iterator<Item = &'static str> {
-    ROWS.iter().map(|row| row.path).chain(data_sources::DATA_SOURCES.map(|(path, _)| path))
+    let managed = ROWS.iter().map(|row| row.path).chain(bucket_settings::SETTINGS.map(|(_, path, _)| path));
+    managed.chain(data_sources::DATA_SOURCES.map(|(path, _)| path))
 }
 
 /// The `awscc` type that serves one of the `aws` provider's.
@@ -33,19 +36,16 @@ pub(crate) fn base_path(path: &str) -> Option<&'static str> {
     ROWS.iter().find(|row| row.path == path).map(|row| row.base)
 }
 
-/// The attribute of `awscc.s3.Bucket` that replaces a type such as `aws.s3.BucketVersioning`.
-pub(crate) fn bucket_setting(folded_path: &str) -> Option<&'static str> {
-    let setting = folded_path.strip_prefix("s3bucket")?;
-    table::BUCKET_SETTINGS.iter().find(|(word, _)| setting.contains(word)).map(|(_, attribute)| *attribute)
-}
-
 pub(crate) fn build(name: &TypeName, awscc: impl FnOnce(&str) -> Option<Arc<ResourceType>>) -> Option<ResourceType> {
     if let Some((_, source)) = data_sources::DATA_SOURCES.iter().find(|(path, _)| *path == name.path()) {
         return Some(data_sources::build(name, *source));
     }
-    let row = ROWS.iter().find(|row| row.path == name.path())?;
+    let Some(row) = ROWS.iter().find(|row| row.path == name.path()) else { return generated::bucket_setting(name) };
     let base = awscc(row.base)?;
-    let mut ty = ResourceType { name: name.clone(), ..ResourceType::clone(&base) };
+    let mut ty = match row.path {
+        "acm.Certificate" => generated::certificate(name, &base)?,
+        _ => ResourceType { name: name.clone(), ..ResourceType::clone(&base) },
+    };
     for moved in row.attributes {
         move_attribute(&mut ty, &base, moved);
     }
@@ -58,9 +58,23 @@ pub(crate) fn build(name: &TypeName, awscc: impl FnOnce(&str) -> Option<Arc<Reso
         ty.create_only.insert(&PathPattern::attribute("vpc_id"));
         ty.can_coexist = false;
     }
+    if row.path == "sqs.Queue" {
+        add_queue_policy(&mut ty);
+    }
     ty.unserved = row.unserved.iter().map(|(attribute, instead)| unserved(&base, attribute, instead)).collect();
     ty.translation = Some(Translation { base, row });
     Some(ty)
+}
+
+/// Cloud Control's queue has none, so the provider sets it through SQS.
+fn add_queue_policy(ty: &mut ResourceType) {
+    let content = Box::new(Shape::Struct(crate::lower::add_policy_structs(&mut ty.structs)));
+    ty.add_attribute("policy", Shape::Document(crate::DocumentShape { content, sent_as_text: true }));
+    for handler in [&mut ty.handlers.create].into_iter().chain(&mut ty.handlers.update) {
+        handler.permissions.push("sqs:SetQueueAttributes".to_owned());
+        handler.permissions.sort();
+        handler.permissions.dedup();
+    }
 }
 
 fn unserved(base: &ResourceType, attribute: &str, instead: &str) -> Unserved {

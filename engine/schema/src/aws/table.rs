@@ -71,10 +71,7 @@ const CANNED_ACLS: &[(&str, &str)] = &[
 pub(super) const ROWS: &[Row] = &[
     Row {
         base: "certificatemanager.Certificate",
-        unserved: &[
-            ("options", "certificate_transparency_logging_preference"), ("idempotency_token", ""), ("managed_by", ""),
-            ("status", ""),
-        ],
+        unserved: &[("managed_by", "")],
         ..row("acm.Certificate", Prefixed("arn:"))
     },
     Row { attributes: &[renamed("egress_only_internet_gateway_id", "id")], ..row("ec2.EgressOnlyInternetGateway", Prefixed("eigw-")) },
@@ -153,26 +150,5 @@ pub(super) const ROWS: &[Row] = &[
         ..row("s3.Bucket", Name)
     },
     Row { attributes: &[renamed("policy", "policy_document")], ..row("s3.BucketPolicy", Name) },
-    Row {
-        attributes: &[renamed("queue_arn", "arn")],
-        unserved: &[("policy", "awscc.sqs.QueueInlinePolicy")],
-        ..row("sqs.Queue", Prefixed("https://"))
-    },
-];
-
-/// Carina has a type for each bucket setting, where Cloud Control has only the bucket's attribute.
-/// The first word is part of the type's name.
-pub(super) const BUCKET_SETTINGS: [(&str, &str); 12] = [
-    ("acl", "access_control"),
-    ("cors", "cors_configuration"),
-    ("encryption", "bucket_encryption"),
-    ("lifecycle", "lifecycle_configuration"),
-    ("logging", "logging_configuration"),
-    ("notification", "notification_configuration"),
-    ("objectlock", "object_lock_configuration"),
-    ("ownership", "ownership_controls"),
-    ("publicaccess", "public_access_block_configuration"),
-    ("replication", "replication_configuration"),
-    ("versioning", "versioning_configuration"),
-    ("website", "website_configuration"),
+    Row { attributes: &[renamed("queue_arn", "arn")], ..row("sqs.Queue", Prefixed("https://")) },
 ];

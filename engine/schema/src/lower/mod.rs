@@ -13,6 +13,7 @@ mod transforms;
 use std::time::Duration;
 
 pub(crate) use locate::{Located, fields_at};
+pub(crate) use policy::add_structs as add_policy_structs;
 
 use crate::facts::Facts;
 use crate::source::{Source, SourceHandler};

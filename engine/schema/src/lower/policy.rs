@@ -11,7 +11,7 @@ pub(super) fn is_policy(site: &Site) -> bool {
 }
 
 /// Adds the structs to `structs`, and returns the document's.
-pub(super) fn add_structs(structs: &mut Vec<Struct>) -> StructId {
+pub(crate) fn add_structs(structs: &mut Vec<Struct>) -> StructId {
     let mut add = |name: &str, fields: Vec<(&str, Shape)>| {
         let mut fields: Vec<Field> = fields.into_iter().map(|(cloud_name, shape)| field(cloud_name, shape)).collect();
         fields.sort_by(|a, b| a.name.cmp(&b.name));

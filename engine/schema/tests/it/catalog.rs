@@ -7,7 +7,7 @@ fn looked_up(written: &str) -> String {
         Lookup::Found(ty) => format!("found {}", ty.name),
         Lookup::Older(ty) => format!("older {}", ty.name),
         Lookup::NotProvisionable { alternative, .. } => format!("not provisionable {alternative:?}"),
-        Lookup::NotServed { equivalent, attribute } => format!("not served {equivalent} {attribute:?}"),
+        Lookup::NotServed { equivalent } => format!("not served {equivalent}"),
         Lookup::Unknown { suggestion } => format!("unknown {suggestion:?}"),
     }
 }
@@ -22,8 +22,8 @@ fn a_written_name_is_found_or_explained() {
         ("awscc.iam.Policy", "not provisionable Some(awscc.iam.RolePolicy)"),
         ("awscc.wafregional.IpSet", "not provisionable Some(awscc.wafv2.IpSet)"),
         ("awscc.emr.Cluster", "not provisionable None"),
-        ("aws.lambda.Function", "not served awscc.lambda.Function None"),
-        ("aws.s3.BucketVersioning", "not served awscc.s3.Bucket Some(\"versioning_configuration\")"),
+        ("aws.lambda.Function", "not served awscc.lambda.Function"),
+        ("aws.s3.BucketVersioning", "found aws.s3.BucketVersioning"),
         ("awscc.ec2.Subnett", "unknown Some(awscc.ec2.Subnet)"),
         ("awscc.sts.CallerIdentity", "unknown Some(aws.sts.CallerIdentity)"),
         ("awsc.s3.Bucket", "unknown Some(awscc.s3.Bucket)"),

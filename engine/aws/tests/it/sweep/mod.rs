@@ -48,7 +48,9 @@ async fn sweep(quirks: &Quirks) {
         Some("all") => true,
         Some(parts) => parts.split(',').any(|part| name.to_string().contains(part)),
     };
-    let chosen = CATALOG.names().into_iter().enumerate().filter(is_chosen);
+    // ACM wants real domain names, which the schema of a certificate does not say.
+    let names = CATALOG.names().into_iter().filter(|name| name.to_string() != "aws.acm.Certificate");
+    let chosen = names.enumerate().filter(is_chosen);
     // A type that Cloud Control does not serve has tests of its own.
     let is_swept = |ty: &Arc<ResourceType>| ty.managed && !ty.cloud_name.is_empty();
     let types: Vec<_> = chosen.map(|(_, name)| CATALOG.get(&name).unwrap()).filter(is_swept).collect();
