@@ -242,6 +242,11 @@ fn has_its_records(detail: &CertificateDetail) -> bool {
 #[expect(deprecated, reason = "files can still set the logging preference")]
 fn as_attributes(detail: &CertificateDetail, tags: &[Tag], known: Given) -> Json {
     let domain = detail.domain_name().unwrap_or_default();
+    // ACM adds the domain to its alternative names, which would look like drift in a row that Cloud Control read.
+    let recorded = known.texts::<&str>("subject_alternative_names");
+    let keeps_domain = recorded.is_none_or(|names| names.iter().any(|name| name.eq_ignore_ascii_case(domain)));
+    let names: Vec<_> =
+        detail.subject_alternative_names().iter().filter(|name| keeps_domain || *name != domain).collect();
     // It promises no order, and a loop's instances go by their place.
     let mut validations: Vec<&DomainValidation> = detail.domain_validation_options().iter().collect();
     validations.sort_by_key(|validation| (validation.domain_name() != domain, validation.domain_name()));
@@ -253,7 +258,7 @@ fn as_attributes(detail: &CertificateDetail, tags: &[Tag], known: Given) -> Json
     json!({
         "certificate_arn": detail.certificate_arn(),
         "domain_name": domain,
-        "subject_alternative_names": list(detail.subject_alternative_names(), |name| json!(name)),
+        "subject_alternative_names": list(&names, |name| json!(name)),
         "validation_method": method.map(ValidationMethod::as_str).or(known.text("validation_method")),
         // It takes `RSA_2048`, and gives back `RSA-2048`.
         "key_algorithm": detail.key_algorithm().map(|algorithm| algorithm.as_str().replace('-', "_")),

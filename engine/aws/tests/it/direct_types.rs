@@ -100,6 +100,9 @@ async fn a_certificate_lives(aws: &Client) {
         let record = &read["domain_validation_options"][position]["resource_record"];
         assert!(record["type"] == "CNAME" && record["name"].as_str().unwrap().contains(domain), "{read}");
     }
+    let known = attributes(json!({"subject_alternative_names": ["z.example", "a.example"]}));
+    let as_recorded = aws.0.read(&ty(CERTIFICATE), &Identifier(arn.clone()), &known).await.unwrap().unwrap();
+    assert_eq!(as_recorded["subject_alternative_names"], known["subject_alternative_names"]);
     let edit = |certificate: &mut Json| {
         certificate["tags"] = json!({"b": "3"});
         certificate["certificate_transparency_logging_preference"] = json!("DISABLED");
