@@ -6,6 +6,7 @@ use carina_sandbox::Quirks;
 use carina_testkit::github::Edits;
 
 use super::world::*;
+use crate::stack::running;
 
 const STAGES: [&str; 3] = ["dev", "staging", "production"];
 
@@ -42,6 +43,17 @@ fn every_directory_is_formatted_and_valid_with_no_warning() {
 }
 
 #[test]
+fn only_providers_name_a_region_and_nothing_a_zone_or_an_account() {
+    for path in files_below(&root()) {
+        for line in read(&path).lines() {
+            let is_provider_setting = line.split_whitespace().eq(["region", "=", "'eu-west-1'"]);
+            let has_account = line.split(|letter: char| !letter.is_ascii_digit()).any(|digits| digits.len() == 12);
+            assert!(!has_account && (is_provider_setting || !line.contains("eu-west")), "{path}: {line}");
+        }
+    }
+}
+
+#[test]
 fn the_guide_quotes_the_files_as_they_are() {
     let guide = include_str!("../../../../docs/writing-modules.md");
     let quotes: Vec<&str> = guide.split("```crn\n# ").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect();
@@ -59,27 +71,36 @@ fn three_environments_are_created_changed_and_refactored_by_pull_requests() {
     world.sandbox().set_quirks(Quirks::all()).unwrap();
     let pull =
         world.open(&files_below(&root()).iter().fold(Edits::new(), |edits, path| edits.write(path, &read(path))));
-    assert_says(&pull.plan(), &["Carina plan: 134 to add\n", "Merging applies this plan", "`sns:Publish`"]);
+    assert_says(&pull.plan(), &["Carina plan: 151 to add\n", "Merging applies this plan", "`sns:Publish`"]);
     assert_eq!(pull.conclusion(), "success");
     world.merge(&pull);
     assert_omits(&pull.last_said(), &["waiting", "failed"]);
 
     let resources = world.sandbox().resources().unwrap();
-    assert_eq!(resources.len(), 134);
+    assert_eq!(resources.len(), 151 - STAGES.len(), "all but the objects");
     let held = |id: &str| &resources.iter().find(|resource| resource.identifier == id).unwrap().properties;
     assert_eq!(held("/ecs/shop-production")["RetentionInDays"], 365);
     assert_eq!(held("/ecs/shop-dev")["RetentionInDays"], 14);
+    let of_type = |name: &'static str| resources.iter().filter(move |resource| resource.type_name == name);
+    let mut served = Vec::from_iter(of_type("AWS::ElasticLoadBalancingV2::Listener").filter_map(|listener| {
+        Some(held(listener.properties["Certificates"][0]["CertificateArn"].as_str()?)["DomainName"].to_string())
+    }));
+    served.sort();
+    assert_eq!(served, ["\"shop.example\"", "\"staging.shop.example\""]);
+    let password = of_type("AWS::RDS::DBInstance").next().unwrap().properties["MasterUserPassword"].as_str().unwrap();
+    assert!(password.len() >= 32);
+    assert_omits(&(pull.plan() + &pull.last_said()), &[password]);
     world.writes();
 
-    let probe = edited("modules/app/probe.py", "timeout=10", "timeout=5");
-    let pull = world.open(&Edits::new().write("modules/app/probe.py", &probe));
-    assert_says(&pull.plan(), &["Carina plan: 3 to change\n"]);
+    let probe = edited("modules/app/probe/index.py", "timeout=10", "timeout=5");
+    let pull = world.open(&Edits::new().write("modules/app/probe/index.py", &probe));
+    assert_says(&pull.plan(), &["Carina plan: 6 to change\n", "\"index.py\" (changed)"]);
     assert_omits(&pull.plan(), &["/network"]);
     world.merge(&pull);
-    assert_eq!(
-        world.sorted_writes(),
-        ["dev", "production", "staging"].map(|stage| format!("update shop-{stage}-probe"))
-    );
+    assert_eq!(world.writes().len(), 6);
+    for stage in STAGES {
+        assert_eq!(running(world.sandbox(), &format!("shop-{stage}-probe"), "index.py"), probe);
+    }
 
     let app = edited("modules/app/main.crn", "let probe", "let watcher") + "moved { from = 'probe'  to = 'watcher' }\n";
     let pull = world.open(&Edits::new().write("modules/app/main.crn", &app));
@@ -89,7 +110,8 @@ fn three_environments_are_created_changed_and_refactored_by_pull_requests() {
     assert_eq!(world.writes(), NOTHING);
 
     let checkout = world.checkout();
-    for stack in STAGES.iter().flat_map(|stage| ["network", "app"].map(|part| format!("stacks/{stage}/{part}"))) {
+    let files = files_below(&root().join("stacks"));
+    for stack in files.iter().filter_map(|path| path.strip_suffix("/main.crn")) {
         let output = world.run(checkout.path(), &format!("plan --detailed-exitcode {stack}"));
         assert_eq!(output.status.code(), Some(0), "{output:?}");
         assert_omits(&String::from_utf8(output.stderr).unwrap(), &["warning"]);

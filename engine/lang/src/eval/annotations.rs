@@ -160,6 +160,9 @@ impl Evaluator<'_> {
             (Kind::Invalid | Kind::Unknown(_), _) | (_, Ty::Any) => true,
             (Kind::Pending(pending), _) => {
                 self.spend(pending.ty.comparisons_with(ty), &value.span)?;
+                if let Some(complaint) = field_at_odds(&pending.ty, ty.present()) {
+                    return Err(refusal(complaint).listing(&ty.present().field_names()));
+                }
                 pending.ty.may_fit(ty)
             }
             (Kind::Absent, _) if ty.may_be_absent() => true,
@@ -245,6 +248,18 @@ impl Evaluator<'_> {
         };
         name.split_once('.').is_none_or(|(_, path)| path == self.resources[id.0].schema.name.path())
     }
+}
+
+/// Of two structs, such as an upstream's exports and an argument. That both are maps would explain nothing.
+fn field_at_odds(given: &Ty, wanted: &Ty) -> Option<String> {
+    let (Ty::Struct(given), Ty::Struct(wanted)) = (given, wanted) else { return None };
+    let unfit = given.iter().find_map(|(name, given)| match wanted.get(name) {
+        None => (!given.may_be_absent()).then(|| format!("takes no field `{name}`")),
+        Some(wanted) => (!given.may_fit(wanted))
+            .then(|| format!("takes {} as `{name}`, not {}", wanted.description(), given.description())),
+    });
+    let missing = || wanted.iter().find(|(name, wanted)| !wanted.may_be_absent() && !given.contains_key(*name));
+    unfit.or_else(|| missing().map(|(name, _)| format!("needs the field `{name}`")))
 }
 
 /// Marks each reference that stands where the type says `optional`, and each optional field that is not given.

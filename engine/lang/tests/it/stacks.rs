@@ -173,6 +173,20 @@ fn an_upstream_is_checked_against_its_source() {
 }
 
 #[test]
+fn exports_that_do_not_fit_a_struct_are_refused_by_the_fields_name() {
+    let passed_as = |fields: &str| {
+        format!(
+            "let up = upstream_state {{ source = '../up' }}\nlet m = use {{ source = '../m' }}\nlet x = m {{ all = up }}
+--- ../up/main.crn\nexports {{ size: Int = 1  name: String = 'a' }}
+--- ../m/main.crn\narguments {{ all: struct {{ {fields} }} }}"
+        )
+    };
+    reports(&passed_as("size: Int"), &["takes no field `name`"]);
+    reports(&passed_as("size: Bool, name: String"), &["as `size`, not an Int"]);
+    reports(&passed_as("size: Int, name: String, zone: String"), &["needs the field `zone`"]);
+}
+
+#[test]
 fn a_provider_that_reads_an_upstream_needs_its_value() {
     let config = load(&format!("provider awscc {{ region = net.region }}{NETWORK}"));
     let region = |world: World| config.providers[0].resolve(&world.facts(&config)).map(|settings| settings.region);
