@@ -177,15 +177,15 @@ impl Shape {
     fn new(change: &Change, note: &ChangeAnnotations, detail: &Detail) -> Self {
         let text = |text: &str| one_line(text, detail.line_width);
         let identifier = || change.identifier.as_ref().map(|identifier| text(&identifier.0));
+        // A preview knows no identifier.
+        let retained = || identifier().filter(|known| !known.is_empty()).unwrap_or_else(|| "the object".to_owned());
         let (sign, kind) = match &change.action {
             Action::Create { .. } if change.placeholder_for_loop.is_some() => ("+", Kind::LoopTemplate),
             Action::Create { vanished: true } => ("+", Kind::Vanished),
             Action::Create { .. } => ("+", Kind::Plain),
             Action::Update | Action::Record => ("!", Kind::Plain),
-            Action::Replace { .. } if change.retained => {
-                ("-/+", Kind::ReplaceRetaining(identifier().unwrap_or_default()))
-            }
-            Action::Forget if change.retained => ("!", Kind::Retained(identifier().unwrap_or_default())),
+            Action::Replace { .. } if change.retained => ("-/+", Kind::ReplaceRetaining(retained())),
+            Action::Forget if change.retained => ("!", Kind::Retained(retained())),
             Action::Replace { order: ReplaceOrder::DeleteFirst, .. } => ("-/+", Kind::ReplaceDeleteFirst),
             Action::Replace { order: ReplaceOrder::CreateFirst { temporary_name: None }, .. } => {
                 ("-/+", Kind::ReplaceCreateFirst)

@@ -123,6 +123,21 @@ impl ResourceType {
         !Facts::of(&self.name).any(|facts| facts.deleted_while_named)
     }
 
+    /// AWS goes on calling it used for minutes after its last user has let go.
+    pub fn is_let_go_slowly(&self) -> bool {
+        Facts::of(&self.name).any(|facts| facts.is_let_go_slowly)
+    }
+
+    /// The type of what it is a part of, and the attribute of that which sets the same thing.
+    pub fn overwrites(&self) -> Option<(&'static String, &'static String)> {
+        Facts::of(&self.name).first(|facts| facts.overwrites.first_key_value())
+    }
+
+    /// The attributes that hold its identifier, for a `read`.
+    pub fn identifier_inputs(&self) -> &[String] {
+        self.read.as_ref().map_or(&[], |read| &read.required)
+    }
+
     /// The attribute that names the object, such as a VPC, outside which another of its type is never in its way.
     pub fn unique_within(&self) -> Option<&'static str> {
         Facts::of(&self.name).first(|facts| facts.unique_within.as_deref())

@@ -36,7 +36,7 @@ impl<'a> Search<'a> {
 
     /// Whether a `read` with these attributes has to list, because it lacks a part of the identifier.
     pub fn lists(ty: &ResourceType, is_given: impl Fn(&str) -> bool) -> bool {
-        Search::is_offered_for(ty) && !identifier_parts(ty).iter().all(|name| is_given(name))
+        Search::is_offered_for(ty) && !ty.identifier_inputs().iter().all(|name| is_given(name))
     }
 
     pub fn obstacle(ty: &ResourceType, is_given: impl Fn(&str) -> bool) -> Option<SearchObstacle> {
@@ -78,7 +78,7 @@ impl<'a> Search<'a> {
         // AWS takes several spellings of an identifier, and has found the object by this one.
         let is_found = !Search::lists(self.ty, |name| self.wanted.contains_key(name));
         let differs = move |(name, wanted): &(&String, &Data)| {
-            !(is_found && identifier_parts(self.ty).contains(name) || self.has_attribute(name, wanted, object))
+            !(is_found && self.ty.identifier_inputs().contains(name) || self.has_attribute(name, wanted, object))
         };
         self.wanted.iter().filter(differs).map(|(name, _)| name.as_str())
     }
@@ -167,10 +167,6 @@ fn assign(one: usize, fits: &[Vec<usize>], owners: &mut [Option<usize>], tried: 
         })
     });
     found.inspect(|at| owners[*at] = Some(one)).is_some()
-}
-
-fn identifier_parts(ty: &ResourceType) -> &[String] {
-    ty.read.as_ref().map_or(&[], |read| &read.required)
 }
 
 /// What a read says by leaving a value out.

@@ -102,7 +102,8 @@ fn three_environments_are_created_changed_and_refactored_by_pull_requests() {
         assert_eq!(running(world.sandbox(), &format!("shop-{stage}-probe"), "index.py"), probe);
     }
 
-    let app = edited("modules/app/main.crn", "let probe", "let watcher") + "moved { from = 'probe'  to = 'watcher' }\n";
+    let app =
+        edited("modules/app/main.crn", "let probe =", "let watcher =") + "moved { from = 'probe'  to = 'watcher' }\n";
     let pull = world.open(&Edits::new().write("modules/app/main.crn", &app));
     assert_says(&pull.plan(), &["Carina plan: 13 to move\n"]);
     world.merge(&pull);

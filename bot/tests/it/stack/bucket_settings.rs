@@ -121,3 +121,44 @@ fn a_queues_policy_is_set_changed_and_taken_away_and_a_failure_to_set_it_keeps_t
     let sent = project.edit(&policy.replace("allow", "deny"), "").apply();
     assert_eq!(sent[0].document, Some(json!({"Policy": ""})));
 }
+
+#[test]
+fn a_queues_policy_takes_over_from_an_inline_policy_only_when_that_is_forgotten() {
+    let document = "{ statement { effect = allow  principal = '*'  action = 'sqs:SendMessage' } }";
+    let queue = |policy: &str| format!("let q = aws.sqs.Queue {{ queue_name = 'q'  {policy} }}\n");
+    let inline = format!("let p = awscc.sqs.QueueInlinePolicy {{ queue = q.queue_url  policy_document = {document} }}");
+    let (project, with_policy) =
+        (Project::with(&files(&[&queue(""), &inline])), queue(&format!("policy = {document}")));
+    project.write(&files(&[&with_policy, &inline])).run("plan").fails(&["would overwrite each other"]);
+    let removed = "removed { from = awscc.sqs.QueueInlinePolicy 'p' }";
+    project.write(&files(&[&with_policy])).run("plan").fails(&["would undo the policy", removed]);
+    project.write(&files(&[&with_policy, removed])).apply();
+    assert_eq!(project.changes(), [""; 0]);
+}
+
+#[test]
+fn an_object_is_uploaded_once_its_bucket_keeps_versions() {
+    let project = Project::new();
+    let slow =
+        Fault { type_name: Some("AWS::S3::BucketVersioning".into()), ..Fault::on(Action::Create, Effect::Throttle) };
+    project.cloud.set_faults([slow.times(2)]).unwrap();
+    let object = "aws.s3.Object { bucket = b.bucket  key = 'a'  content = 'a' }";
+    project.write(&files(&[BUCKET, VERSIONING, object])).run("apply --auto-approve").succeeds();
+    assert_ne!(project.cloud.objects().get("one", "a").unwrap().unwrap().id, "null");
+}
+
+#[test]
+fn a_plan_shows_the_filter_that_an_edit_takes_from_an_imported_rule() {
+    let rule = |rest: &str| {
+        format!(
+            "aws.s3.BucketLifecycleConfiguration {{ bucket = b.bucket  rule {{ id = 'x'  status = enabled  {rest} }} }}\n"
+        )
+    };
+    let project =
+        Project::with(&files(&[BUCKET, "let old = ", &rule("filter { prefix = 'tmp/' }  expiration { days = 3 }")]));
+    project.write(&files(&[BUCKET, "removed { from = aws.s3.BucketLifecycleConfiguration 'old' }"])).apply();
+    let import = "import { to = aws.s3.BucketLifecycleConfiguration 'life'  id = 'one' }";
+    project.write(&files(&[BUCKET, "let life = ", &rule("expiration { days = 3 }"), import])).apply();
+    let plan = project.edit("days = 3", "days = 4").run("plan").succeeds();
+    assert!(plan.lines().any(|line| line.trim().starts_with("- rules[0].filter") && line.contains("tmp/")), "{plan}");
+}

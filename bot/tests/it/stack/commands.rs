@@ -174,3 +174,14 @@ fn record_types_and_validation_methods_are_words() {
     assert_eq!(project.existing("AWS::CertificateManager::Certificate")[0]["ValidationMethod"], "DNS");
     assert_eq!(project.existing("AWS::Route53::RecordSet")[0]["Type"], "CNAME");
 }
+
+#[test]
+fn a_record_with_another_name_is_another_record() {
+    let project = Project::with(
+        "let r = awscc.route53.RecordSet { hosted_zone_id = 'Z1'  name = 'a.example.com'  type = cname }",
+    );
+    assert_eq!(project.edit("a.example.com", "A.example.com.").changes(), [""; 0]);
+    assert_eq!(project.edit("A.example", "b.example").changes(), ["replace r"]);
+    project.apply();
+    assert!(project.state()["resources"][0]["identifier"].as_str().unwrap().starts_with("b.example.com"));
+}

@@ -137,3 +137,41 @@ fn it_can_be_chosen_by_a_condition_and_takes_only_its_two_words() {
         project.write(&AUDIT.replace("retain", wrong)).run("validate").fails(&["main.crn:", said]);
     }
 }
+
+#[test]
+fn a_bucket_that_loses_its_parts_is_a_warning_and_a_part_cannot_outlive_its_bucket() {
+    let files = |bucket: &str, object: &str| {
+        format!(
+            "awscc.s3.Bucket {{ bucket_name = 'site'  directives {{ {bucket} }} }}
+             let page = aws.s3.Object {{ bucket = 'site'  key = 'a'  content = 'a'  directives {{ {object} }} }}"
+        )
+    };
+    let plan = Project::with(&files("on_delete = retain", "")).write("").plan();
+    assert_says(&plan["warnings"].to_string(), &["stays in AWS, but loses aws.s3.Object page"]);
+    let project = Project::with(&files("force_delete = true", "on_delete = retain"));
+    project.run("destroy --auto-approve").fails(&["aws.s3.Object page cannot be retained"]);
+    assert_eq!(project.writes(), []);
+}
+
+#[test]
+fn it_holds_although_the_update_that_came_with_it_failed() {
+    let project = Project::with(&AUDIT.replace("retain", "delete"));
+    project.cloud.set_faults([Fault::on(Action::Update, Effect::Fail("InvalidRequest".into()))]).unwrap();
+    project
+        .write(&AUDIT.replace("  directives", "  retention_in_days = 7  directives"))
+        .run("apply --auto-approve")
+        .fails(&[]);
+    assert_eq!(project.write("").changes(), ["forget audit"]);
+}
+
+#[test]
+fn going_back_to_a_retained_name_says_how_to_get_the_object_back() {
+    let project = Project::with(AUDIT);
+    project.edit("'audit'", "'trail'").apply();
+    project.write(AUDIT).run("apply --auto-approve").says(&["under another `let`"]);
+    let import = "import { to = awscc.logs.LogGroup 'first'  id = 'audit' }";
+    assert_eq!(
+        project.write(&(AUDIT.replace("let audit", "let first") + import)).changes(),
+        ["import first", "forget audit"]
+    );
+}

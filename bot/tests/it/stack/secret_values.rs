@@ -220,3 +220,37 @@ fn errors_cannot_spell_it_out() {
     let ran = project.write(&format!("{READ}{}", (0..8).map(probe).collect::<String>())).run("plan").exits(1);
     assert_eq!(ran.stderr.matches("error[").count(), 1, "{}", ran.stderr);
 }
+
+#[test]
+fn a_new_password_never_replaces_a_database_whose_user_is_in_the_same_secret() {
+    let project =
+        Project::with(&STACK.replace("master_username = 'app'", "master_username = json_decode(v.value).username"));
+    project.edit("exclude_punctuation = true", "password_length = 40");
+    project.run("plan").fails(&["awscc.rds.DbInstance db would be replaced", "master_username", "ignore_changes"]);
+    project.edit("= password }", "= password  directives { ignore_changes = [master_username] } }");
+    assert!(project.changes().contains(&"update db".to_owned()));
+}
+
+#[test]
+fn reading_by_name_a_secret_that_the_plan_changes_is_a_warning() {
+    let project = Project::with(&STACK.replace("description = 'first'", "description = 'first'  name = 'shop'"));
+    let warnings = |project: &Project| project.plan()["warnings"].to_string();
+    assert!(!warnings(project.edit("login.id", "'shop'").edit("first", "second")).contains("from before"));
+    let edited = warnings(project.edit("exclude_punctuation = true", "password_length = 40"));
+    assert!(edited.contains("finds awscc.secretsmanager.Secret login, which this plan updates"), "{edited}");
+}
+
+#[test]
+fn what_is_found_by_a_secret_is_secret_only_if_that_was_read_from_aws() {
+    let project = with_secret("found");
+    project
+        .cloud
+        .plant(REGION, "AWS::SSM::Parameter", json!({"Name": "found", "Type": "String", "Value": "v1"}))
+        .unwrap();
+    for (name, exported) in [("p", Json::Null), ("secret('found')", json!("v1"))] {
+        let read =
+            format!("let a = read awscc.ssm.Parameter {{ name = {name} }}\nexports {{ value = a.value  n = 1 }}");
+        project.write(&(READ.to_owned() + &read)).apply();
+        assert_eq!(project.state()["exports"]["value"], exported, "{name}");
+    }
+}

@@ -26,12 +26,13 @@ use crate::cloud::Cloud;
 use crate::diff::{align, compare, describe, hash_last_write, omitted, overlap, restore};
 use crate::plan::{Effect, waits_for};
 use crate::planner::desired::{DesiredState, name_now};
+use crate::planner::lookups::marked_answer;
 use crate::planner::objects::check_not_state;
 use crate::planner::reads::ObjectId;
 use crate::planner::resending::{IgnoreInputs, ignored_paths, leave_out};
 use crate::planner::{Decision, Deletion, ExecutablePlan, Existing, PlannedAction, is_met};
 use crate::provider::{ClientToken, CloudError, Creation, Identifier, Request};
-use crate::secrets::{Agreement, Digests, Redactor, mark_answer, mark_secrets};
+use crate::secrets::{Agreement, Digests, Redactor, mark_secrets};
 use crate::stack::query;
 use crate::state::journal::Entry;
 use crate::state::writer::StateWriter;
@@ -361,8 +362,8 @@ impl<'a> Jobs<'a> {
     }
 
     fn marked(&self, id: ResourceId, answer: &Attributes, inputs: &Fields) -> Fields {
-        let schema = &self.executable.config.resources[id.0].schema;
-        self.writer.with_state(|state| mark_answer(schema, answer, inputs, state))
+        let config = &self.executable.config;
+        self.writer.with_state(|state| marked_answer(config, &config.resources[id.0], answer, inputs, state))
     }
 
     async fn ask(&self, id: ResourceId, inputs: &Fields) -> Result<Attributes, Outcome> {

@@ -228,6 +228,16 @@ impl ResultRecorder<'_> {
     fn failed(&self, error: &CloudError, identifier: Option<&Identifier>) -> Outcome {
         let address = &self.intent.address;
         let help = match self.intent.purpose {
+            // An import does nothing where there is a row.
+            Purpose::Create
+                if error.kind == ErrorKind::AlreadyExists
+                    && self.previous().is_some_and(|row| row.identifier.is_some()) =>
+            {
+                Some(
+                    "if it is yours, as one that was retained is, declare it under another `let` and import it there"
+                        .to_owned(),
+                )
+            }
             Purpose::Create if error.kind == ErrorKind::AlreadyExists => {
                 let named = self.runner.ty.identifier_of(&self.intent.row.attributes).map(Identifier);
                 Some(format!(

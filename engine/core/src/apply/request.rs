@@ -205,7 +205,7 @@ impl RequestRunner<'_> {
             RequestOutcome::Refused(error) => (None, error, Reached::Door),
             _ => return None,
         };
-        let delay = retries.delay(purpose, error.kind, reached)?;
+        let delay = retries.delay(self.ty, purpose, error.kind, reached)?;
         let (Purpose::Create, Some(identifier)) = (purpose, identifier) else { return Some(delay) };
         // A create that has left an object is recorded, and not repeated.
         let mut backoff = Backoff::for_new_object();

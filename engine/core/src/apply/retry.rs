@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use carina_lang::{Config, Node, ResourceId};
+use carina_schema::ResourceType;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
@@ -23,6 +24,8 @@ const BUSY: Duration = Duration::from_secs(5 * 60);
 const SERVICE_TROUBLE: Duration = Duration::from_secs(25);
 /// Counted from the end of the last other delete. A NAT gateway lets go of its address within about a minute.
 const LETTING_GO: Duration = Duration::from_secs(60);
+/// ACM hears late that a distribution or a load balancer has moved to another certificate.
+const SLOW_LETTING_GO: Duration = Duration::from_secs(20 * 60);
 /// A transit gateway's attachments can take over half an hour.
 const LONGEST_LETTING_GO: Duration = Duration::from_secs(40 * 60);
 
@@ -105,7 +108,7 @@ impl<'a> Retries<'a> {
     }
 
     /// What to wait for before the next try. `None` if waiting will not help, or has gone on long enough.
-    pub fn delay(&mut self, purpose: Purpose, kind: ErrorKind, reached: Reached) -> Option<Delay> {
+    pub fn delay(&mut self, ty: &ResourceType, purpose: Purpose, kind: ErrorKind, reached: Reached) -> Option<Delay> {
         let now = Instant::now();
         let access_changed = || self.activity.access_changed(self.config, self.resource?);
         let delay = match (kind, purpose) {
@@ -131,7 +134,8 @@ impl<'a> Retries<'a> {
             Delay::InUse => {
                 let recent = self.activity.recent();
                 let last_delete = if recent.deletes_running > 0 { Some(now) } else { recent.delete_ended };
-                (last_delete.map_or(since, |last| last.max(since)) + LETTING_GO).min(since + LONGEST_LETTING_GO)
+                let patience = if ty.is_let_go_slowly() { SLOW_LETTING_GO } else { LETTING_GO };
+                (last_delete.map_or(since, |last| last.max(since)) + patience).min(since + LONGEST_LETTING_GO)
             }
         };
         (now < deadline).then_some(delay)

@@ -47,7 +47,12 @@ pub(super) fn opening_entries(executable: &ExecutablePlan, stored: &State, diges
                 directives: executable.row(ResourceId(index), &DesiredState::default()).directives,
                 ..(*existing.row).clone()
             },
-            _ => (*existing.row).clone(),
+            // It must hold although the change that comes with it may fail.
+            _ => {
+                let mut row = (*existing.row).clone();
+                row.directives.retain |= executable.config.resources[index].directives.retain;
+                row
+            }
         };
         let deposed = rows.get(address).map(|row| row.deposed.clone()).unwrap_or_default();
         rows.insert(address.clone(), Arc::new(ResourceState { deposed, ..row }));

@@ -18,7 +18,6 @@ pub(crate) fn describe(
     row: &ResourceState,
     hasher: SecretHasher,
 ) -> Vec<AttrDiff> {
-    let explicit = &row.explicit;
     let mut diffs: Vec<AttrDiff> = Vec::new();
     for changed in &comparison.changed {
         let effect = effect_of(ty, changed, written, current, row, hasher);
@@ -32,7 +31,7 @@ pub(crate) fn describe(
             continue;
         }
         let after = at(written, keys);
-        let before = at(current, keys).map(|before| as_written(ty, keys, before, after, explicit));
+        let before = at(current, keys).map(|before| as_shown(ty, keys, before, after, row));
         // A removal that sends the default in its place shows what it sends.
         let default = field_at(ty, keys).and_then(|field| field.default.as_ref()).filter(|_| after.is_none());
         let default = default.filter(|default| data_at(&comparison.merged, keys) == Some(default)).map(Value::from);
@@ -113,6 +112,64 @@ fn as_written(ty: &ResourceType, path: &[String], before: &Value, after: Option<
     let (Value::List(_), Some(after), false) = (before, after, in_document) else { return before.clone() };
     let past = path.iter().try_fold(explicit, |node, key| node.child(key));
     prune(before, &past.unwrap_or(&Explicit::Unrecorded).union(&Explicit::of(after)))
+}
+
+/// The same, but with those among such fields that somebody may have meant. A changed element is sent as written, so an
+/// imported lifecycle rule whose filter the files lack would come to cover the whole bucket.
+fn as_shown(ty: &ResourceType, path: &[String], before: &Value, after: Option<&Value>, row: &ResourceState) -> Value {
+    let (written, last) = (as_written(ty, path, before, after, &row.explicit), &row.last_write);
+    let Some(shape) = shape_at(ty, path).filter(|_| written != *before && !last.unread) else { return written };
+    // What AWS filled into an object that we made, it will fill in again.
+    let first_read = data_at(&last.read, path).filter(|_| row.creation.is_some());
+    let filled = first_read.map(|read| Explicit::of(&read.into()));
+    let read_only = path.iter().fold(ty.read_only.cursor(), |cursor, key| cursor.field(key));
+    with_losses(ty, shape, read_only, before, written, filled.as_ref())
+}
+
+/// Gives `pruned` back what `whole` has beyond it, except for defaults, blanks, outputs and what is `filled` in.
+fn with_losses(
+    ty: &ResourceType,
+    shape: &Shape,
+    read_only: PathCursor,
+    whole: &Value,
+    pruned: Value,
+    filled: Option<&Explicit>,
+) -> Value {
+    match (shape, whole, pruned) {
+        (Shape::List(list), Value::List(whole), Value::List(pruned)) => {
+            let filled = filled.map(Explicit::any_element);
+            let each =
+                |(whole, pruned)| with_losses(ty, &list.element, read_only.element(), whole, pruned, filled.as_ref());
+            Value::List(whole.iter().zip(pruned).map(each).collect())
+        }
+        (_, Value::Map(whole), Value::Map(mut fields)) => {
+            for (key, value) in whole {
+                let (read_only, filled) = (read_only.field(key), filled.and_then(|filled| filled.child(key)));
+                let Some(inner) = ty.shape_of_entry(shape, key) else { continue };
+                let field = if let Shape::Struct(id) = shape { ty.structure(*id).field(key) } else { None };
+                let is_default =
+                    field.and_then(|field| field.default.as_ref()).is_some_and(|one| *one == comparable(value));
+                let kept = match fields.remove(key) {
+                    Some(pruned) => with_losses(ty, inner, read_only, value, pruned, filled),
+                    None if filled.is_some() || read_only.is_covered() || is_default || is_blank(value) => continue,
+                    None => value.clone(),
+                };
+                fields.insert(key.clone(), kept);
+            }
+            Value::Map(fields)
+        }
+        (.., pruned) => pruned,
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Bool(false) | Value::Int(0) => true,
+        Value::String(text) => text.is_empty(),
+        Value::List(items) => items.is_empty(),
+        Value::Map(fields) => fields.values().all(is_blank),
+        _ => false,
+    }
 }
 
 fn prune(value: &Value, keep: &Explicit) -> Value {

@@ -115,7 +115,7 @@ fn is_only_looked_for(resource: &Resource, attribute: &str, rest: &[Step], given
     if let Some(source) = ty.data_source {
         return source.is_pattern(attribute);
     }
-    let identifies = ty.read.as_ref().is_some_and(|read| read.required.iter().any(|part| part == attribute));
+    let identifies = ty.identifier_inputs().iter().any(|part| part == attribute);
     !identifies
         && (matches!(given, Value::List(_) | Value::Map(_)) || rest.iter().any(|step| matches!(step, Step::Index(_))))
 }

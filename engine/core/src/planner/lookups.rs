@@ -1,16 +1,19 @@
 //! Decides a data source: when it is read, and what is known of it until then.
 
-use carina_lang::{Code, Diagnostic, Fields, Mode, Node, Resource, ResourceId, Severity, Value};
+use std::collections::HashSet;
+
+use carina_lang::{Code, Config, Diagnostic, Fields, Mode, Node, Resource, ResourceId, Severity, Step, Value};
 use carina_schema::{Attributes, DataSource, ResourceType, Search, Shape};
 
 use super::current::read_or_request;
 use super::decision::{Decision, PlannedAction};
 use super::reads::{Answer, ReadInput, ReadSubject};
 use super::resource::new_change;
-use super::{Planner, as_resource};
-use crate::plan::{Action, Change, Refresh};
+use super::{Planner, as_resource, depends_on};
+use crate::plan::{Action, AttrDiff, Change, PlanValue, Refresh};
 use crate::provider::Identifier;
 use crate::secrets::{Agreement, mark_answer, mark_secrets};
+use crate::state::State;
 
 pub(crate) const LOOKUP: Code = Code("lookup");
 
@@ -35,9 +38,13 @@ pub(super) fn decide_read(planner: &mut Planner, id: ResourceId, mut desired: Fi
             let about = ReadSubject::Query(known.to_json().to_string());
             let input = ReadInput::Inputs(desired.clone(), resource.span.clone());
             match read_or_request(planner, resource, &resource.address, about, input) {
-                Some(Answer::Found(answer)) => {
-                    PlannedAction::Answered(mark_answer(&resource.schema, &answer, &desired, &inputs.matching.state))
-                }
+                Some(Answer::Found(answer)) => PlannedAction::Answered(marked_answer(
+                    inputs.config,
+                    resource,
+                    &answer,
+                    &desired,
+                    &inputs.matching.state,
+                )),
                 _ => PlannedAction::Unread,
             }
         }
@@ -49,6 +56,34 @@ pub(super) fn decide_read(planner: &mut Planner, id: ResourceId, mut desired: Fi
         desired = lasting.into_iter().chain(desired).collect();
     }
     Decision { desired, existing: None, action }
+}
+
+pub(super) fn reads_secret(resource: &Resource) -> bool {
+    resource.schema.data_source.and_then(DataSource::secret_output).is_some()
+}
+
+pub(crate) fn marked_answer(
+    config: &Config,
+    source: &Resource,
+    answer: &Attributes,
+    inputs: &Fields,
+    state: &State,
+) -> Fields {
+    hide_if_telling(config, source, inputs, mark_answer(&source.schema, answer, inputs, state))
+}
+
+/// What is found by a part of a secret that was read from AWS would give that part away. A secret that the files
+/// themselves give hides only its echoes, so that a user who is found by one has an ID that can be used.
+fn hide_if_telling(config: &Config, source: &Resource, inputs: &Fields, answer: Fields) -> Fields {
+    let mut pending = if inputs.values().any(Value::holds_secret) { source.depends_on.clone() } else { Vec::new() };
+    let mut seen = HashSet::new();
+    while let Some(node) = pending.pop() {
+        if as_resource(node).is_some_and(|id| reads_secret(&config.resources[id.0])) {
+            return answer.into_iter().map(|(name, value)| (name, Value::secret(value))).collect();
+        }
+        pending.extend(depends_on(config, node).iter().filter(|next| seen.insert(**next)));
+    }
+    answer
 }
 
 /// Waiting makes its answer unknown, and so replaces what is built on it. An update of a VPC's tags must not do that to
@@ -128,10 +163,7 @@ fn lasting_values(planner: &Planner, source: &Resource, inputs: &Fields) -> Fiel
         ty.create_only.has_attribute(name)
             || ty.read_only.has_attribute(name) && is_id(name) && !ty.changes_on_every_update(name)
     });
-    if inputs.values().any(Value::holds_secret) {
-        lasting = lasting.into_iter().map(|(name, value)| (name, Value::secret(value))).collect();
-    }
-    lasting
+    hide_if_telling(planner.inputs.config, source, inputs, lasting)
 }
 
 /// A data source that was read for this plan knows nothing of what the plan does to the stack's own objects.
@@ -140,6 +172,10 @@ pub(super) fn check_answers(planner: &mut Planner) {
     let mut found = Vec::new();
     for (source, decision) in resources.iter().zip(&planner.decisions) {
         let Some(Decision { desired, action: PlannedAction::Answered(answer), .. }) = decision else { continue };
+        if reads_secret(source) {
+            let is_to_it = |change: &&Change| changes_secret(planner, source, desired, change);
+            found.extend(planner.changes.iter().filter(is_to_it).find_map(|change| outdated(source, change)));
+        }
         if source.schema.data_source.is_some() || desired.values().any(Value::holds_secret) {
             continue;
         }
@@ -175,6 +211,27 @@ pub(super) fn check_answers(planner: &mut Planner) {
         let is_error = diagnostic.severity == Severity::Error;
         if is_error { &mut planner.errors } else { &mut planner.warnings }.push(diagnostic);
     }
+}
+
+/// For a secret that the `read` spells out, and that it therefore does not wait for.
+fn changes_secret(planner: &Planner, source: &Resource, inputs: &Fields, change: &Change) -> bool {
+    let inputs_of = planner.inputs;
+    let (Some(kind), Some(ty)) = (source.schema.data_source, inputs_of.config.loader.catalog.get(&change.address.ty))
+    else {
+        return false;
+    };
+    let name = ty.unique_name.as_ref().and_then(|name| change.before.as_ref()?.get(name));
+    let names_it = |input: &Value| {
+        let Value::String(input) = input else { return false };
+        change.identifier.as_ref().is_some_and(|identifier| identifier.0 == *input)
+            || matches!(name, Some(PlanValue::String(name)) if name == input)
+    };
+    let changes_value =
+        |diff: &AttrDiff| matches!(diff.path.0.first(), Some(Step::Key(name)) if kind.may_change_with(&ty, name));
+    kind.reads_from(&ty)
+        && change.target == inputs_of.context.targets[source.provider.0]
+        && inputs.values().any(names_it)
+        && (change.destroys() || change.diffs.iter().any(changes_value))
 }
 
 fn outdated(source: &Resource, change: &Change) -> Option<Diagnostic> {

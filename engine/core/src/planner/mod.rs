@@ -14,6 +14,7 @@ pub(crate) mod location_check;
 pub(crate) mod lookups;
 mod mismatch;
 pub(crate) mod objects;
+mod overwriting;
 mod preview;
 pub(crate) mod reads;
 mod replace;
@@ -113,6 +114,7 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
     plan_deletions(&mut planner);
     check_answers(&mut planner);
     warn_of_names_made_again(&mut planner);
+    overwriting::check_overwriting(&mut planner);
     retain::check_what_is_retained(&mut planner);
     bucket_settings::check_bucket_settings(&mut planner);
     planner.finish()

@@ -10,6 +10,7 @@ use carina_lang::{Code, Diagnostic, Fields, Reason, Resource, ResourceId, Unknow
 use carina_schema::{Data, Shape, TypeName};
 
 use super::decision::{Existing, PlannedAction};
+use super::lookups::{LOOKUP, reads_secret};
 use super::objects::moves_to_another_key;
 use super::retain::RETAINED;
 use super::subnets::moves_to_a_free_range;
@@ -73,6 +74,15 @@ pub(super) fn decide_replacement(
         return Err(refusal("it holds this state").help("move the state first, with `carina-bot state migrate`"));
     }
 
+    if resource.schema.holds_data && !is_requested && rests_on_unread_secret(planner, diffs) {
+        let message = format!(
+            "{address} would be replaced, as {cause} and comes from a secret that is only read during the apply"
+        );
+        let help =
+            "it may well stay the same: write the value itself, or add it to `ignore_changes`. If not, use `--replace`";
+        return Err(Diagnostic::error(LOOKUP, message).at(&resource.span).help(help));
+    }
+
     let order = if resource.directives.retain {
         beside_the_retained(planner, id, desired, existing).map_err(|why| {
             let help = match &resource.schema.unique_name {
@@ -99,6 +109,17 @@ pub(super) fn decide_replacement(
     let replaced = origins.into_iter().filter(|origin| order_of(planner, *origin).is_some());
     let follows = replaced.map(|origin| inputs.matching.addresses[origin.0].clone()).collect();
     Ok(Some((Action::Replace { reason, order: order.clone(), follows }, order)))
+}
+
+/// A new password in a secret makes the user's name beside it unknown too, and that must not cost a database.
+fn rests_on_unread_secret(planner: &Planner, diffs: &[AttrDiff]) -> bool {
+    let is_secret_value = |origin: ResourceId| reads_secret(&planner.inputs.config.resources[origin.0]);
+    let is_unread = |diff: &AttrDiff| {
+        let mut unknowns = diff.after.iter().flat_map(super::PlanValue::unknowns);
+        unknowns.any(|(_, unknown)| origins_of(planner, unknown).any(is_secret_value))
+    };
+    let mut forcing = diffs.iter().filter(|diff| diff.effect == Effect::ForcesReplacement).peekable();
+    forcing.peek().is_some() && forcing.all(is_unread)
 }
 
 /// Why an object with these differences cannot stay, whatever anyone has asked for.

@@ -32,8 +32,8 @@ pub(crate) fn mark_secrets(
     current.iter().map(mark_attribute).collect()
 }
 
-/// A data source may read an object that the stack manages, and what is secret there is secret here. So is all that was
-/// found by a secret, and a password that AWS returns although its schema says that it never does.
+/// A data source may read an object that the stack manages, and what is secret there is secret here. So is a
+/// password that AWS returns although its schema says that it never does.
 pub(crate) fn mark_answer(ty: &ResourceType, answer: &Attributes, inputs: &Fields, state: &State) -> Fields {
     let identifier = ty.identifier_of(answer).map(Identifier);
     let mut rows = state.rows.iter().filter(|(address, _)| address.ty.path() == ty.name.path());
@@ -41,8 +41,7 @@ pub(crate) fn mark_answer(ty: &ResourceType, answer: &Attributes, inputs: &Field
     let marked =
         mark_secrets(answer, inputs, managed.map_or(&Attributes::new(), |(_, row)| &row.attributes), Agreement::Unsure);
     let is_secret = |name: &str| {
-        inputs.values().any(Value::holds_secret)
-            || ty.data_source.and_then(DataSource::secret_output) == Some(name)
+        ty.data_source.and_then(DataSource::secret_output) == Some(name)
             || ty.write_only.has_attribute(name) && is_sensitive(name)
     };
     marked

@@ -8,7 +8,7 @@ use crate::{Diagnostic, Span, codes};
 /// Whether a `read` can find an object by these attributes, which are in the type's shape. `head` is its type's name.
 pub(super) fn search_errors(ty: &ResourceType, given: &[Field], head: &Span) -> Vec<Diagnostic> {
     let is_given = |name: &str| given.iter().any(|field| &*field.key == name);
-    let identifier = ty.read.iter().flat_map(|read| &read.required);
+    let identifier = ty.identifier_inputs().iter();
     let is_sent =
         |field: &Field| ty.list_inputs.includes(&field.key) || identifier.clone().any(|name| **name == *field.key);
     let unreadable =
@@ -51,15 +51,14 @@ fn write_only_inside(value: &Term, cursor: PathCursor) -> Option<Diagnostic> {
 }
 
 /// What is found, and what an error lists, would tell of the secret. An identifier may be one: the planner then keeps the
-/// whole answer secret, and the error too.
+/// error secret, and the answer too if the secret was read from AWS.
 pub(crate) fn secret_input(
     ty: &ResourceType,
     name: &str,
     is_given: impl Fn(&str) -> bool,
     span: &Span,
 ) -> Option<Diagnostic> {
-    let identifies =
-        || !Search::lists(ty, is_given) && ty.read.iter().flat_map(|read| &read.required).any(|part| part == name);
+    let identifies = || !Search::lists(ty, is_given) && ty.identifier_inputs().iter().any(|part| part == name);
     if ty.data_source.map_or_else(identifies, DataSource::takes_secrets) {
         return None;
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use carina_schema::{Lookup, ResourceType};
+use carina_schema::{Lookup, ResourceType, Search};
 
 use super::directives::Directed;
 use super::providers::Provider;
@@ -123,6 +123,9 @@ impl Evaluator<'_> {
         let (written, directed) = self.body(&declared);
         let provider =
             self.choose_provider(&schema.name, declared.mode, directed.provider.as_ref(), &declared.type_span);
+        if let Some(error) = looks_for_nothing(&declared, &written) {
+            self.report.add(error);
+        }
         let defaults = providers.get(provider.0).and_then(|provider| provider.default_tags.as_ref());
         let defaults = defaults.filter(|defaults| !matches!(&defaults.kind, Kind::Map(tags) if tags.is_empty()));
         // A module on its own cannot tell what tags its caller's provider has.
@@ -245,4 +248,20 @@ impl Evaluator<'_> {
         nodes.dedup();
         Ok(nodes)
     }
+}
+
+/// With its optional argument not given, `read awscc.ec2.Vpc { vpc_id = wanted }` would find the default VPC.
+fn looks_for_nothing(declared: &Declared, written: &[Field]) -> Option<Diagnostic> {
+    let is_filter = |entry: &Entry| matches!(entry, Entry::Assign(_)) && !entry.name().text.starts_with('_');
+    let is_blank = |field: &Field| matches!(&field.value.kind, Kind::Map(entries) if entries.is_empty());
+    let matches_all = declared.mode == Mode::Read
+        && Search::is_offered_for(&declared.schema)
+        && declared.body.entries.iter().any(is_filter)
+        && written.iter().all(is_blank)
+        && Search::obstacle(&declared.schema, |name| written.iter().any(|field| &*field.key == name)).is_none();
+    let error = Diagnostic::error(
+        codes::MISSING_ATTRIBUTE,
+        "all that this `read` looks for is left out, so anything would match",
+    );
+    matches_all.then(|| error.at(&declared.type_span).help("put the whole `read` in the `if`"))
 }

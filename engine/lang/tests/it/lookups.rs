@@ -20,6 +20,8 @@ fn what_a_lookup_lacks_is_said_at_its_line() {
             ("let a = read awscc.secretsmanager.Secret { secret_string = 'a' }", "`secret_string` is write-only"),
             ("let a = read awscc.lambda.Function { code = { zip_file = 'a' } }", "is write-only"),
             ("let a = read awscc.s3.Bucket { bucket_nam = 'abc' }", "did you mean `bucket_name`"),
+            ("let a = read awscc.ec2.Vpc { vpc_id = if false { 'vpc-0123' } }", "anything would match"),
+            ("let a = read awscc.ec2.Vpc { tags = { Name = if false { 'a' } } }", "anything would match"),
             ("let a = read aws.ec2.Image { name = 'a*' }", "needs `owners`"),
             ("let a = read aws.ec2.Image { name = 'a*'  owners = [] }", "at least 1 element"),
         ],

@@ -37,6 +37,9 @@ pub(super) const SETTINGS: [(BucketSetting, &str, &[&str]); 12] = [
 ];
 
 impl BucketSetting {
+    /// An object keeps for good what these were when it was uploaded.
+    pub const SHAPING_UPLOADS: &[BucketSetting] = &[Versioning, Encryption, ObjectLock];
+
     pub fn of(name: &TypeName) -> Option<BucketSetting> {
         let found = SETTINGS.iter().find(|(_, path, _)| name.provider() == ProviderKind::Aws && *path == name.path());
         found.map(|(setting, ..)| *setting)

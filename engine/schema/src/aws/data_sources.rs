@@ -51,14 +51,17 @@ impl DataSource {
     pub fn may_change_with(self, updated: &ResourceType, attribute: &str) -> bool {
         match self {
             DataSource::Region | DataSource::AvailabilityZones | DataSource::Image => false,
-            DataSource::SecretValue if updated.name.path() == "secretsmanager.Secret" => {
-                updated.write_only.has_attribute(attribute)
-            }
+            DataSource::SecretValue if self.reads_from(updated) => updated.write_only.has_attribute(attribute),
             DataSource::SecretValue
             | DataSource::CallerIdentity
             | DataSource::IamRoles
             | DataSource::IdentityStoreUser => true,
         }
+    }
+
+    /// Whether its answer is what an object of that type holds.
+    pub fn reads_from(self, ty: &ResourceType) -> bool {
+        self == DataSource::SecretValue && ty.name.path() == "secretsmanager.Secret"
     }
 
     /// Carina has it too, and lets its inputs be secret.

@@ -33,6 +33,10 @@ pub(crate) struct Section {
     pub identifying: Vec<String>,
     /// By the type of the whole, the attribute that names it, where that is optional or not called after the whole.
     pub part_of: BTreeMap<String, String>,
+    /// By the type of the whole, the attribute of that which sets the same thing.
+    pub overwrites: BTreeMap<String, String>,
+    /// AWS goes on calling it used for minutes after its last user has let go.
+    pub is_let_go_slowly: bool,
     /// It is made from another resource in order to outlive it.
     pub outlives_its_source: bool,
     pub only_lists_others: bool,

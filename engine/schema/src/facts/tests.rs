@@ -76,6 +76,10 @@ impl Check<'_> {
             self.expect(self.awscc(whole).is_some(), whole);
             self.attribute(attribute);
         }
+        for (whole, attribute) in &facts.overwrites {
+            let as_aws = format!("aws.{whole}").parse().ok().and_then(|name| crate::Catalog::bundled().get(&name));
+            self.expect(as_aws.is_some_and(|ty| ty.attribute(attribute).is_some()), attribute);
+        }
         facts.freezes_code_of.iter().for_each(|name| self.attribute(name));
         // An update would not send a place that reads give back, since that has not changed.
         if let Some(copied) = &facts.copies_object {

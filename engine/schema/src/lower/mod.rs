@@ -40,11 +40,17 @@ pub(crate) fn lower(name: &TypeName, source: &Source, behaviour: Behaviour) -> R
             .map(|found| found.pattern)
             .collect()
     };
-    let (read_only, create_only) = (set(&source.read_only_properties), set(&source.create_only_properties));
+    let (read_only, mut create_only) = (set(&source.read_only_properties), set(&source.create_only_properties));
     let (write_only, conditional) =
         (set(&source.write_only_properties), set(&source.conditional_create_only_properties));
     let identifier = source.primary_identifier.iter().filter_map(|pointer| Located::by_pointer(&structs, pointer));
     let primary_identifier: Vec<PathPattern> = identifier.map(|found| found.pattern).collect();
+    // An update cannot give an object another identifier, although the schema of a DNS record lets its name change.
+    for part in &primary_identifier {
+        if part.as_attribute().is_some_and(|name| !read_only.has_attribute(name)) {
+            create_only.insert(part);
+        }
+    }
 
     for pointer in &source.read_only_properties {
         edit_field(&mut structs, pointer, |field| field.required = false);

@@ -83,8 +83,19 @@ impl<'a> Bucket<'a> {
                 send!(self, put_bucket_encryption, server_side_encryption_configuration(rules)).map(drop)
             }
             BucketSetting::Lifecycle => {
+                // The type has no attribute for this either, and without it S3 would go back to its default.
+                let smallest = match send!(self, get_bucket_lifecycle_configuration) {
+                    Err(error) if is_absent(setting, &error) => None,
+                    held => held?.transition_default_minimum_object_size,
+                };
                 let rules = built(write::lifecycle(given))?;
-                send!(self, put_bucket_lifecycle_configuration, lifecycle_configuration(rules)).map(drop)
+                send!(
+                    self,
+                    put_bucket_lifecycle_configuration,
+                    lifecycle_configuration(rules),
+                    set_transition_default_minimum_object_size(smallest)
+                )
+                .map(drop)
             }
             BucketSetting::Logging => {
                 send!(self, put_bucket_logging, bucket_logging_status(built(write::logging(given))?)).map(drop)
