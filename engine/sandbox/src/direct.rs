@@ -1,4 +1,4 @@
-//! The calls that the `aws` provider makes past Cloud Control for bucket settings, certificates and queue policies.
+//! The calls that the `aws` provider makes past Cloud Control for bucket settings, objects, certificates and queue policies.
 //! They are logged and meet faults as Cloud Control's do.
 
 use http::{Request, Response, StatusCode, header};
@@ -8,7 +8,7 @@ use crate::cloud_control::Session;
 use crate::protocol::Reply;
 use crate::side_services::escape;
 use crate::store::Store;
-use crate::{Action, Call, Effect, bucket_settings, certificates, queue_policies};
+use crate::{Action, Call, Effect, bucket_settings, certificates, objects, queue_policies};
 
 /// What a resource has beside its properties. A released sandbox lacks the table, and can share the folder: the trigger
 /// works for it too, and a row's number can come back.
@@ -68,14 +68,52 @@ pub(crate) fn serve(session: &Session, service: &str, request: &Request<Vec<u8>>
     match target.split_once('.') {
         Some(("CertificateManager", operation)) => certificates::serve(session, operation, &input()),
         Some(("AmazonSQS", operation)) => queue_policies::serve(session, operation, &input()),
-        None if service == "s3" => bucket_settings::serve(session, request),
+        None if service == "s3" => match bucket_settings::serve(session, request)? {
+            None => objects::serve(session, request),
+            reply => Ok(reply),
+        },
         _ => Ok(None),
     }
 }
 
+pub(crate) type Answer = Result<Response<Vec<u8>>, Stop>;
+
+impl Protocol {
+    pub fn response(self, status: u16, body: String) -> Response<Vec<u8>> {
+        let mut response = Response::new(body.into_bytes());
+        *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST);
+        let content_type = if self == Protocol::S3 { "application/xml" } else { "application/x-amz-json-1.1" };
+        response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type));
+        response
+    }
+
+    /// With the error's code, if it is a refusal.
+    pub fn finish(self, answer: Answer) -> rusqlite::Result<(Response<Vec<u8>>, Option<String>)> {
+        match answer {
+            Ok(response) => Ok((response, None)),
+            Err(Stop::Database(error)) => Err(error),
+            Err(Stop::Refused { status, code, message }) => {
+                let body = match self {
+                    Protocol::S3 => {
+                        format!("<Error><Code>{}</Code><Message>{}</Message></Error>", escape(&code), escape(&message))
+                    }
+                    Protocol::Json => json!({"__type": code, "message": message}).to_string(),
+                };
+                Ok((self.response(status, body), Some(code)))
+            }
+        }
+    }
+}
+
 impl Direct<'_> {
-    /// `work` gives the body of the answer, and refuses before it changes anything.
+    /// For an answer that is only a body.
     pub fn run(self, session: &Session, work: impl FnOnce() -> Result<String, Stop>) -> rusqlite::Result<Reply> {
+        let protocol = self.protocol;
+        self.respond(session, || Ok(protocol.response(200, work()?)))
+    }
+
+    /// `work` refuses before it changes anything.
+    pub fn respond(self, session: &Session, work: impl FnOnce() -> Answer) -> rusqlite::Result<Reply> {
         let fault = session.fault(self.action, self.type_name)?;
         let is_s3 = self.protocol == Protocol::S3;
         let told = "The sandbox was told to fail this call";
@@ -88,18 +126,7 @@ impl Direct<'_> {
             Some(Effect::FailAfterwards(code)) => work().and_then(|_| refuse(400, code, told)),
             Some(Effect::LoseResponse | Effect::Hang) | None => work(),
         };
-        let (status, refusal, body) = match outcome {
-            Ok(body) => (200, None, body),
-            Err(Stop::Database(error)) => return Err(error),
-            Err(Stop::Refused { status, code, message }) => {
-                let body = if is_s3 {
-                    format!("<Error><Code>{}</Code><Message>{}</Message></Error>", escape(&code), escape(&message))
-                } else {
-                    json!({"__type": code, "message": message}).to_string()
-                };
-                (status, Some(code), body)
-            }
-        };
+        let (response, refusal) = self.protocol.finish(outcome)?;
         session.store.log(&Call {
             action: self.action,
             place: session.caller.clone(),
@@ -108,10 +135,6 @@ impl Direct<'_> {
             document: self.document,
             refusal,
         })?;
-        let mut response = Response::new(body.into_bytes());
-        *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST);
-        let content_type = if is_s3 { "application/xml" } else { "application/x-amz-json-1.1" };
-        response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type));
         Ok(match fault {
             Some(Effect::LoseResponse) => Reply::Lost,
             Some(Effect::Hang) => Reply::Withheld,

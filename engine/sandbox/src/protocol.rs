@@ -35,11 +35,6 @@ pub(crate) fn dispatch(session: &Session, service: &str, request: &Request<Vec<u
     if let Some(reply) = crate::direct::serve(session, service, request)? {
         return Ok(reply);
     }
-    if service == "s3"
-        && let Some(reply) = crate::objects::serve(session, request)?
-    {
-        return Ok(reply);
-    }
     let target = request.headers().get("x-amz-target").and_then(|value| value.to_str().ok()).unwrap_or_default();
     let unknown = || Err(Failure::new("UnknownOperationException", "The sandbox does not simulate this operation"));
     let response = match target.split_once('.') {

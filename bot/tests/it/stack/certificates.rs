@@ -28,7 +28,9 @@ fn one_apply_issues_it_and_another_replaces_it_under_its_user() {
     assert_eq!(done[2..], ["Create RecordSet", "Create RecordSet", "Create Distribution"]);
 
     let done = steps(&project.edit("'www.example.com']", "'api.example.com', 'www.example.com']").apply());
-    assert_eq!(done, ["Create Certificate", "Create RecordSet", "Update Distribution", "Delete Certificate"]);
+    // The records' names are not known until there is a new certificate, so the old ones are replaced.
+    assert_eq!((done.len(), done[0].as_str()), (8, "Create Certificate"));
+    assert_eq!(done[5..], ["Create RecordSet", "Update Distribution", "Delete Certificate"]);
     let (certificates, sites) = (project.existing(CERTIFICATE), project.existing("AWS::CloudFront::Distribution"));
     assert_eq!((certificates.len(), project.existing(RECORD).len()), (1, 3));
     let used = &sites[0]["DistributionConfig"]["ViewerCertificate"]["AcmCertificateArn"];

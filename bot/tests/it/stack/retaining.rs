@@ -117,12 +117,12 @@ fn what_needs_the_old_objects_name_or_place_is_refused_while_planning() {
 
 #[test]
 fn deleting_what_a_retained_object_uses_is_a_warning() {
-    let project = Project::with(&NETWORK.replace("/24'", "/24'  directives { on_delete = retain }"));
-    let plan = project.write("").plan();
-    assert_says(
-        plan["warnings"][0]["message"].as_str().unwrap(),
-        &["subnet stays in AWS, but awscc.ec2.Vpc vpc, which it uses, is deleted"],
-    );
+    let project = Project::with(&format!(
+        "let key = awscc.kms.Key {{}}\n{}",
+        AUDIT.replace("  dir", "  kms_key_id = key.arn  dir")
+    ));
+    let warnings = project.write("").plan()["warnings"].to_string();
+    assert_says(&warnings, &["audit stays in AWS, but awscc.kms.Key key, which it uses, is deleted"]);
 }
 
 #[test]

@@ -164,6 +164,26 @@ async fn ministack_takes_a_queues_policy() {
 }
 
 #[tokio::test]
+async fn a_lifecycle_update_keeps_the_size_below_which_objects_are_not_moved() {
+    const SMALLEST: &str = "x-amz-transition-default-minimum-object-size";
+    let world = World::new().await;
+    world.aws.create("aws.s3.Bucket", json!({"bucket": "one"})).await.unwrap();
+    let request = |method: &str| {
+        let signed = http::Request::builder().header("authorization", format!("Credential=k/d/{REGION}/s3/"));
+        signed.method(method).uri("/one?lifecycle")
+    };
+    let rules = "<LifecycleConfiguration><Rule><Filter></Filter><Status>Enabled</Status>\
+                 <Expiration><Days>1</Days></Expiration></Rule></LifecycleConfiguration>";
+    let put = request("PUT").header("content-md5", "x").header(SMALLEST, "varies_by_storage_class");
+    assert!(world.sandbox.call(put.body(rules.into()).unwrap()).await.unwrap().status().is_success());
+    let edit = |held: &mut Json| held["rules"][0]["expiration"]["days"] = json!(2);
+    world.aws.update("aws.s3.BucketLifecycleConfiguration", "one", edit).await.unwrap();
+    let read = world.sandbox.call(request("GET").body(Vec::new()).unwrap()).await.unwrap();
+    assert!(String::from_utf8_lossy(read.body()).contains("<Days>2</Days>"));
+    assert_eq!(read.headers()[SMALLEST], "varies_by_storage_class");
+}
+
+#[tokio::test]
 async fn an_update_does_not_drop_what_the_type_cannot_express() {
     let website = "<WebsiteConfiguration><IndexDocument><Suffix>a</Suffix></IndexDocument><RoutingRules><RoutingRule>\
                    <Redirect><HostName>b</HostName></Redirect></RoutingRule></RoutingRules></WebsiteConfiguration>";

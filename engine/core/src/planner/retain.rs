@@ -65,7 +65,7 @@ pub(super) fn check_what_is_retained(planner: &mut Planner) {
         |(part, whole): &(&Leaving, &Leaving)| context.targets[part.provider.0] == context.targets[whole.provider.0];
     for (part, whole) in parts_among(&left, &deleted).filter(is_beside) {
         let message = format!("{} cannot be retained: it goes with {}, which is deleted", part.address, whole.address);
-        let help = "give that `on_delete = retain` too. To let both go, forget this one with a `removed` block";
+        let help = "give that `on_delete = retain` too. To let both go, take the directive away, or forget this one with a `removed` block";
         planner.errors.push(Diagnostic::error(RETAINED, message).help(help));
     }
     for (part, whole) in parts_among(&deleted, &left).filter(is_beside) {

@@ -93,6 +93,20 @@ fn a_delete_waits_as_long_as_another_is_running_and_otherwise_a_minute() {
 }
 
 #[test]
+fn a_certificate_is_waited_for_much_longer_since_acm_hears_late_that_it_is_free() {
+    simulate(0, async {
+        let stack =
+            Stack::applied(Quirks::default(), "awscc.certificatemanager.Certificate { domain_name = 'a.example.com' }")
+                .await;
+        let freed = Instant::now() + Duration::from_secs(600);
+        stack.world.get().cloud.quirks =
+            Quirks::refusing(move |_, _, _| (Instant::now() < freed).then_some(ErrorKind::InUse));
+        let waited = run(&stack, Goal::Destroy).await;
+        assert_eq!((waited.status, waited.delays), (Status::Applied, vec![Delay::InUse]));
+    });
+}
+
+#[test]
 fn what_was_created_and_never_found_is_not_created_again_unless_that_is_asked_for() {
     simulate(0, async {
         let stack = Stack::new(Quirks { hidden_for: Duration::MAX, ..Quirks::default() }, LOGS);

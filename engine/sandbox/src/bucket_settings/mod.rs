@@ -30,6 +30,9 @@ struct Kind {
     absent: Option<&'static str>,
 }
 
+/// A part of a lifecycle configuration that travels as a header. A put without it goes back to the default.
+const SMALLEST_MOVED: &str = "x-amz-transition-default-minimum-object-size";
+
 #[rustfmt::skip]
 const KINDS: [Kind; 12] = {
     const fn kind(setting: BucketSetting, key: &'static str, name: &'static str, root: &'static str, absent: Option<&'static str>) -> Kind {
@@ -75,14 +78,22 @@ pub(crate) fn serve(session: &Session, request: &Request<Vec<u8>>) -> rusqlite::
     let type_name = &format!("{BUCKET}{}", kind.name);
     let call = Direct { protocol: Protocol::S3, action, type_name, identifier: Some(name), document };
     let header = |name: &str| request.headers().get(name).and_then(|value| value.to_str().ok());
-    let reply = call.run(session, || {
+    let reply = call.respond(session, || {
         let mut bucket = reached(bucket, session.caller)?;
         if header("x-amz-expected-bucket-owner").is_some_and(|owner| owner != session.caller.account) {
             return refuse(403, "AccessDenied", "Access Denied");
         }
         let is_summed = |name: &str| name == "content-md5" || name.starts_with("x-amz-checksum-");
         match action {
-            Action::Read => return bucket.get(kind),
+            Action::Read => {
+                let mut response = Protocol::S3.response(200, bucket.get(kind)?);
+                let smallest =
+                    detail(session.store, bucket.stored.id, SMALLEST_MOVED)?.filter(|_| kind.setting == Lifecycle);
+                if let Some(Ok(smallest)) = smallest.map(HeaderValue::try_from) {
+                    response.headers_mut().insert(SMALLEST_MOVED, smallest);
+                }
+                return Ok(response);
+            }
             Action::Delete => bucket.delete(kind.setting)?,
             _ if kind.setting != Notification && !request.headers().keys().any(|name| is_summed(name.as_str())) => {
                 return refuse(400, "InvalidRequest", "Missing required header for this request: Content-MD5");
@@ -94,7 +105,11 @@ pub(crate) fn serve(session: &Session, request: &Request<Vec<u8>>) -> rusqlite::
             }
             _ => bucket.put(kind, &body)?,
         }
-        Ok(String::new())
+        if kind.setting == Lifecycle {
+            let smallest = header(SMALLEST_MOVED).unwrap_or("all_storage_classes_128K");
+            set_detail(session.store, bucket.stored.id, SMALLEST_MOVED, smallest)?;
+        }
+        Ok(Protocol::S3.response(200, String::new()))
     });
     reply.map(Some)
 }

@@ -15,16 +15,15 @@ pub(crate) use self::function_code::{missing_code, take_code};
 pub use self::versions::ObjectVersion;
 use self::versions::{UNVERSIONED, Versions};
 use crate::cloud_control::Session;
+use crate::direct::{Answer, Direct, Protocol, refuse};
 use crate::protocol::Reply;
 use crate::side_services::{escape, unescape};
 use crate::store::Store;
-use crate::{Action, Call, Effect, Error, Sandbox, sample};
+use crate::{Action, Error, Sandbox, sample};
 
-/// What a [`crate::Fault`] and a [`Call`] call an object. A put that must not overwrite is a create.
+/// What a [`crate::Fault`] and a [`crate::Call`] call an object. A put that must not overwrite is a create.
 pub const OBJECT_TYPE: &str = "AWS::S3::Object";
 const VERSIONS_PER_PAGE: usize = 1_000;
-
-type Answer = rusqlite::Result<Response<Vec<u8>>>;
 
 struct Asked<'a> {
     request: &'a Request<Vec<u8>>,
@@ -51,52 +50,29 @@ pub(crate) fn serve(session: &Session, request: &Request<Vec<u8>>) -> rusqlite::
         Method::DELETE => Some(Action::Delete),
         _ => return Ok(None),
     };
-    let fault = action.map(|action| session.fault(action, OBJECT_TYPE)).transpose()?.flatten();
-    let mut response = match &fault {
-        Some(Effect::Throttle) => refusal(StatusCode::SERVICE_UNAVAILABLE, "SlowDown", "Reduce your request rate"),
-        Some(Effect::ServerError) => refusal(StatusCode::INTERNAL_SERVER_ERROR, "InternalError", TOLD_TO_FAIL),
-        Some(Effect::AccessDenied) => denied(),
-        Some(Effect::Fail(code)) if action != Some(Action::Read) => {
-            refusal(StatusCode::BAD_REQUEST, code, TOLD_TO_FAIL)
-        }
-        _ => answer(session, &asked, action)?,
+    let Some(action) = action else {
+        return Ok(Some(Reply::Sent(Protocol::S3.finish(answer(session, &asked, None))?.0)));
     };
-    if let Some(action) = action {
-        session.store.log(&Call {
-            action,
-            place: session.caller.clone(),
-            type_name: OBJECT_TYPE.to_owned(),
-            identifier: Some(format!("{bucket}|{key}")),
-            document: None,
-            refusal: (!response.status().is_success()).then(|| response.status().to_string()),
-        })?;
-    }
-    if request.method() == Method::HEAD {
+    let identifier = Some(&*format!("{bucket}|{key}"));
+    let call = Direct { protocol: Protocol::S3, action, type_name: OBJECT_TYPE, identifier, document: None };
+    let mut reply = call.respond(session, || answer(session, &asked, Some(action)))?;
+    if let (Reply::Sent(response), &Method::HEAD) = (&mut reply, request.method()) {
         response.body_mut().clear();
     }
-    Ok(Some(match fault {
-        Some(Effect::LoseResponse) => Reply::Lost,
-        Some(Effect::Hang) => Reply::Withheld,
-        Some(Effect::FailAfterwards(code)) if action != Some(Action::Read) => {
-            Reply::Sent(refusal(StatusCode::INTERNAL_SERVER_ERROR, &code, TOLD_TO_FAIL))
-        }
-        _ => Reply::Sent(response),
-    }))
+    Ok(Some(reply))
 }
-
-const TOLD_TO_FAIL: &str = "The sandbox was told to fail this call";
 
 fn answer(session: &Session, asked: &Asked, action: Option<Action>) -> Answer {
     let versions = Versions::of(session.store, &asked.bucket)?;
     let owner = versions.owner().unwrap_or(&session.caller.account);
     if asked.header("x-amz-expected-bucket-owner").is_some_and(|expected| expected != owner) {
-        return Ok(denied());
+        return refuse(403, "AccessDenied", "Access Denied");
     }
     match action {
         Some(Action::Read) => get(&versions, asked),
         Some(Action::Create) if versions.find(&asked.key, None)?.is_some() => {
             let message = "At least one of the pre-conditions you specified did not hold";
-            Ok(refusal(StatusCode::PRECONDITION_FAILED, "PreconditionFailed", message))
+            refuse(412, "PreconditionFailed", message)
         }
         Some(Action::Create | Action::Update) => put(&versions, asked),
         Some(_) => {
@@ -110,7 +86,7 @@ fn answer(session: &Session, asked: &Asked, action: Option<Action>) -> Answer {
 
 fn get(versions: &Versions, asked: &Asked) -> Answer {
     let Some(found) = versions.find(&asked.key, asked.query.get("versionId").map(String::as_str))? else {
-        return Ok(refusal(StatusCode::NOT_FOUND, "NoSuchKey", "The specified key does not exist."));
+        return refuse(404, "NoSuchKey", "The specified key does not exist.");
     };
     let mut headers = found.headers;
     headers.insert("content-length".to_owned(), found.body.len().to_string());
@@ -183,14 +159,6 @@ impl Asked<'_> {
     fn header(&self, name: &str) -> Option<&str> {
         self.request.headers().get(name)?.to_str().ok()
     }
-}
-
-fn denied() -> Response<Vec<u8>> {
-    refusal(StatusCode::FORBIDDEN, "AccessDenied", "Access Denied")
-}
-
-fn refusal(status: StatusCode, code: &str, message: &str) -> Response<Vec<u8>> {
-    respond(status, [], format!("<Error><Code>{}</Code><Message>{message}</Message></Error>", escape(code)).into())
 }
 
 fn respond(
