@@ -127,7 +127,8 @@ impl Execution<'_> {
                 || self.ctx.shutdown.is_cancelled() || standings.has_queued(self.rollout.order.users(position));
             match standings.of(position) {
                 Standing::Built if must_wait() => return Ok(Some(Standing::Queued)),
-                Standing::Built => false,
+                // Earlier changes that have put deletes off must hear how those end, also if they fail.
+                Standing::Built => standings.can_clean_up(stack),
                 Standing::Resting if !stack.has_queued() && standings.can_clean_up(stack) && !must_wait() => true,
                 _ => return Ok(None),
             }

@@ -140,8 +140,13 @@ fn add_to_job_result(handled: &mut Handled, page: &ResultPage<'_>) {
     handled.summary.push_str(&page.summary());
     handled.summary.push('\n');
     for PendingApply { path, state, .. } in page.applies {
+        let kind = ResultKind::of(state);
+        // That another change waits on the same stack must not hide a failure.
+        if kind == Some(ResultKind::Waiting) && handled.results.contains(&(path.clone(), ResultKind::Failed)) {
+            continue;
+        }
         handled.results.retain(|(other, _)| other != path);
-        handled.results.extend(ResultKind::of(state).map(|kind| (path.clone(), kind)));
+        handled.results.extend(kind.map(|kind| (path.clone(), kind)));
     }
     handled.conclusion = handled.results.iter().map(|(_, kind)| *kind).max().map(Into::into);
 }

@@ -67,6 +67,18 @@ fn a_delete_that_waits_for_a_failed_reader_goes_on_by_itself() {
 }
 
 #[test]
+fn a_put_off_delete_that_fails_in_a_later_merges_job_is_told_to_the_merge_that_put_it_off() {
+    let world = network_with_reader();
+    let first = world.open(&stack("network", &network("10.1.0.0/16")));
+    fail(&world, Action::Delete, "AWS::EC2::SecurityGroup");
+    world.merge(&first);
+    fail(&world, Action::Delete, "AWS::EC2::VPC");
+    world.merge(&world.open(&added("app", "other").write("network/more.crn", &parameter("more", "1"))));
+    let said: String = first.bot_comments().into_iter().map(|comment| comment.body).collect();
+    assert_says(&said, &["`network`: failed", "**Could not delete**"]);
+}
+
+#[test]
 fn what_is_removed_from_two_stacks_goes_reader_first() {
     let whole_stacks = Edits::new().remove("network").remove("app");
     let stays_a_reader = stack("network", "").stack("app", READS_NETWORK);

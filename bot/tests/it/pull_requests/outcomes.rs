@@ -1,8 +1,8 @@
 //! How a merge's apply ends is told once, on its pull request and its commit, and only when it is the end.
 
-use carina_bot::event::Event;
+use carina_bot::event::{Event, EventKind};
 use carina_bot::forge::Conclusion;
-use carina_bot::render::Retry;
+use carina_bot::render::{ResultKind, Retry};
 use carina_bot::workflow::{APPLY_CHECK, Handled, Job, may_pass};
 use carina_sandbox::{Action, Effect, Fault};
 use carina_testkit::github::{Edits, MergeStyle, Pull, TokenKind};
@@ -169,4 +169,16 @@ fn a_run_whose_merge_another_run_has_failed_to_apply_fails_too() {
     assert_says(&handled.summary, &["InvalidRequest", "`/carina apply`"]);
     assert_eq!(run(&second_push).conclusion, None);
     assert_eq!((world.writes().len(), results(&first).len()), (1, 1));
+}
+
+#[test]
+fn a_merge_that_waits_does_not_hide_from_a_run_that_another_has_failed_on_the_same_stack() {
+    let world = World::with(&[("app", &log_group("audit"))]);
+    fail_creates(&world, "InvalidRequest");
+    world.merge(&world.open(&added("app", "b")));
+    let waiting = world.open(&stack("app", ""));
+    world.merge(&waiting);
+    assert_says(&waiting.last_said(), &["`app`: waiting"]);
+    let handled = world.bot.handle(&event(EventKind::BranchMoved { push: None })).unwrap();
+    assert_eq!(Vec::from_iter(handled.results.iter().map(|(_, kind)| *kind)), [ResultKind::Failed]);
 }
