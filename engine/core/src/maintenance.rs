@@ -59,9 +59,9 @@ impl Maintenance {
     }
 
     async fn reread(&self, stack: &mut Stack, writer: &StateWriter) -> Result<Refreshed, Error> {
-        // Planning a destroy reads every row, and depends on no resource's configuration.
+        // It depends on no resource's configuration.
         let (executable, connected) =
-            stack.prepare(&self.config, &PlanOptions { goal: Goal::ForceDestroy, ..PlanOptions::default() }).await?;
+            stack.prepare(&self.config, &PlanOptions { goal: Goal::Reread, ..PlanOptions::default() }).await?;
         let mut refreshed = Refreshed::default();
         for (current_address, provider) in &executable.matching.routes {
             let address = executable.matching.moves.get(current_address).unwrap_or(current_address);

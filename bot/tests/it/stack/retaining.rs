@@ -150,6 +150,7 @@ fn a_bucket_that_loses_its_parts_is_a_warning_and_a_part_cannot_outlive_its_buck
     assert_says(&plan["warnings"].to_string(), &["stays in AWS, but loses aws.s3.Object page"]);
     let project = Project::with(&files("force_delete = true", "on_delete = retain"));
     project.run("destroy --auto-approve").fails(&["aws.s3.Object page cannot be retained"]);
+    project.run("state refresh").succeeds();
     assert_eq!(project.writes(), []);
 }
 

@@ -41,6 +41,8 @@ pub enum Goal {
     Destroy,
     /// Destroy despite `prevent_destroy`.
     ForceDestroy,
+    /// Read every row as a destroy would, and refuse nothing. Such a plan is never applied.
+    Reread,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -66,7 +66,9 @@ pub(super) fn plan_deletions(planner: &mut Planner) {
         }
         let reason = match inputs.options.goal {
             Goal::Converge if is_orphan(address) => DeleteReason::Orphan,
-            Goal::Destroy | Goal::ForceDestroy if !holds_state(address, row, &inputs.context.location) => {
+            Goal::Destroy | Goal::ForceDestroy | Goal::Reread
+                if !holds_state(address, row, &inputs.context.location) =>
+            {
                 DeleteReason::Destroy
             }
             _ => continue,
@@ -132,7 +134,7 @@ fn protection(address: &Address, row: &ResourceState, declared: Option<&Resource
     let help = match goal {
         Goal::Converge => "declare it again and apply without the directive first, or keep it with a `removed` block",
         Goal::Destroy => "remove the directive, or pass --force",
-        Goal::ForceDestroy => return None,
+        Goal::ForceDestroy | Goal::Reread => return None,
     };
     let mut error =
         Diagnostic::error(PROTECTED, format!("{address} would be deleted, but it has prevent_destroy")).help(help);

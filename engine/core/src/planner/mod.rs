@@ -113,6 +113,9 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
     }
     plan_deletions(&mut planner);
     check_answers(&mut planner);
+    if inputs.options.goal == Goal::Reread {
+        return planner.finish();
+    }
     warn_of_names_made_again(&mut planner);
     overwriting::check_overwriting(&mut planner);
     retain::check_what_is_retained(&mut planner);
