@@ -35,6 +35,8 @@ pub struct Judge {
     holders: BTreeMap<String, Vec<String>>,
     /// The resources for which someone has asked `--replace`.
     pub replaced_on_request: BTreeSet<String>,
+    /// The flags whose `import` an open pull request takes out, and which is applied before its merge.
+    pub no_longer_imported: BTreeSet<String>,
     /// The exported parameter that was last updated, with the value that it had before.
     pub overwritten: Option<(String, String)>,
     pub judged: usize,
@@ -142,6 +144,7 @@ impl Judge {
         // A stack may delete what it alone has, and stacks that have all dropped a flag claim it no longer.
         let holders = self.holders(name);
         let is_claimed = repository.claimant(name).is_some_and(|(owner, imports)| {
+            let imports = imports && !self.no_longer_imported.contains(name);
             holders.iter().any(|holder| holder != owner) && (imports || holders.iter().any(|holder| holder == owner))
         });
         assert!(!is_claimed, "{name} is deleted while another stack has or imports it; {holders:?} have it");

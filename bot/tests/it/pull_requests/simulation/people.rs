@@ -155,6 +155,7 @@ impl People {
         let written = proposal.change.version.iter().filter(|(stack, text)| before.get(*stack) != Some(text));
         proposal.written = written.map(|(stack, _)| *stack).collect();
         proposal.status = Status::Merged;
+        judge.no_longer_imported.remove(&proposal.change.item.name());
         repository.land(&proposal.change);
         self.landed.push(proposal.change.item.clone());
     }
@@ -253,6 +254,9 @@ impl Proposal {
         judge.consent(self.approved.clone());
         self.pull.comment("admin", "/carina apply --allow-destroy");
         self.was_applied_early = true;
+        if !self.change.version.values().any(|text| text.contains("import {")) {
+            judge.no_longer_imported.insert(self.change.item.name());
+        }
     }
 
     fn ask_to_replace(&mut self, repository: &Repository, judge: &mut Judge, random: &mut fastrand::Rng) {
