@@ -196,9 +196,16 @@ impl PendingApply {
     }
 
     /// Takes what an apply has done out of what is authorized, and says whether that took anything out.
+    ///
+    /// A plan that waits to be confirmed loses the same steps, or confirming it later would authorize them again.
     pub fn spend(&mut self, spending: &Spending) -> bool {
         spending.trim_requests(&mut self.replace);
-        self.authorizations.iter_mut().fold(false, |has_changed, one| spending.trim(&mut one.plan) | has_changed)
+        let to_confirm = match &mut self.state {
+            ApplyState::Blocked { plan_to_confirm, .. } => plan_to_confirm.as_deref_mut(),
+            _ => None,
+        };
+        let plans = self.authorizations.iter_mut().map(|one| &mut one.plan).chain(to_confirm);
+        plans.fold(false, |has_changed, plan| spending.trim(plan) | has_changed)
     }
 
     /// Drops each `--replace` that has no creation token and whose resource has since been `created` for this change.

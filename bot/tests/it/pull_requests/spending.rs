@@ -101,3 +101,18 @@ fn a_create_that_was_done_does_not_bring_back_what_was_then_removed() {
     world.merge(&last);
     assert_eq!(world.writes(), NOTHING);
 }
+
+#[test]
+fn confirming_an_old_result_does_not_repeat_what_another_merge_has_since_done_of_it() {
+    let world = with_logs();
+    let (first, second) = (world.open(&set_a("2").remove("app/logs.crn")), world.open(&added("app", "b")));
+    world.merge(&first);
+    world.merge(&second);
+    fail_parameters(&world);
+    world.ask(&second, "writer", "/carina apply --allow-destroy");
+    assert_eq!(world.sorted_writes(), ["create b", "delete audit", "update a"]);
+    world.sandbox().set_faults([]).unwrap();
+    world.drift("a", "1");
+    assert_says(&world.ask(&first, "writer", "/carina apply --allow-destroy"), &["`app`: waiting"]);
+    assert_eq!(world.value("a").as_deref(), Some("1"));
+}
