@@ -1,6 +1,6 @@
 //! The `aws` provider's data sources.
 
-use carina_core::provider::{CloudError, ErrorKind};
+use carina_core::provider::CloudError;
 use carina_core::retry::retry_cloud_call;
 use carina_schema::{Attributes, Data, DataSource};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 
 use crate::cloud_control::{CloudControl, Listed};
 use crate::errors::rejected;
+use crate::lookup::not_found;
 use crate::session::Session;
 use crate::{ec2, secret_value};
 
@@ -80,9 +81,7 @@ async fn user(cloud: &CloudControl, store: &str, id: Option<&str>, name: Option<
         Some(id) => cloud.get(USER, &json!({"IdentityStoreId": store, "UserId": id}).to_string()).await?,
         None => None,
     };
-    let user = found.ok_or_else(|| {
-        CloudError::new(ErrorKind::NotFound, "NotFound", format!("the identity store {store} has no such user"))
-    })?;
+    let user = found.ok_or_else(|| not_found(format!("the identity store {store} has no such user")))?;
     let emails: Json = user["Emails"].as_array().into_iter().flatten().map(|email| email["Value"].clone()).collect();
     Ok(
         json!({"user_id": user["UserId"], "user_name": user["UserName"], "display_name": user["DisplayName"], "emails": emails}),

@@ -1,9 +1,7 @@
 //! A bucket of either provider. Cloud Control cannot empty one, and does not say where one is.
 
 use async_trait::async_trait;
-use carina_core::provider::{
-    ClientToken, CloudError, ErrorKind, Identifier, Progress, RepeatedCreate, Request, RequestHandle,
-};
+use carina_core::provider::{ClientToken, CloudError, ErrorKind, Identifier, Progress, RepeatedCreate, Request};
 use carina_schema::{Attributes, ProviderKind, ResourceType};
 
 use super::Implementation;
@@ -61,19 +59,5 @@ impl Implementation for Bucket {
             buckets::empty(&session.config, &identifier.0, &session.caller().await?.account).await?;
         }
         Generic.submit(session, ty, request, token).await
-    }
-
-    async fn poll(&self, session: &Session, handle: &RequestHandle) -> Result<Progress, CloudError> {
-        Generic.poll(session, handle).await
-    }
-
-    async fn is_busy(
-        &self,
-        session: &Session,
-        ty: &ResourceType,
-        identifier: &Identifier,
-        known: &Attributes,
-    ) -> Result<bool, CloudError> {
-        Generic.is_busy(session, ty, identifier, known).await
     }
 }

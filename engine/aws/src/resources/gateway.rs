@@ -74,16 +74,6 @@ impl Implementation for Gateway {
     fn sends_when_polled(&self, handle: &RequestHandle) -> bool {
         Continuation::from_handle(handle).is_some()
     }
-
-    async fn is_busy(
-        &self,
-        session: &Session,
-        ty: &ResourceType,
-        identifier: &Identifier,
-        known: &Attributes,
-    ) -> Result<bool, CloudError> {
-        Generic.is_busy(session, ty, identifier, known).await
-    }
 }
 
 fn vpc_of(attributes: &Attributes) -> Option<&str> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use carina_core::provider::{ClientToken, CloudError, Identifier, Progress, RepeatedCreate, Request, RequestHandle};
+use carina_core::provider::{ClientToken, CloudError, Identifier, Progress, RepeatedCreate, Request};
 use carina_schema::{Attributes, Data, ResourceType, Shape, partition_of};
 
 use super::Implementation;
@@ -73,20 +73,6 @@ impl Implementation for Generic {
             }
         }
     }
-
-    async fn poll(&self, session: &Session, handle: &RequestHandle) -> Result<Progress, CloudError> {
-        session.cloud.status(handle).await
-    }
-
-    async fn is_busy(
-        &self,
-        session: &Session,
-        ty: &ResourceType,
-        identifier: &Identifier,
-        known: &Attributes,
-    ) -> Result<bool, CloudError> {
-        session.cloud.is_busy(&base_of(ty).cloud_name, &cloud_identifier(ty, identifier, known)?).await
-    }
 }
 
 /// So that a reference to one has a value.
@@ -108,7 +94,7 @@ async fn add_omitted_outputs(
 }
 
 /// The `awscc` type that serves `ty`.
-fn base_of(ty: &ResourceType) -> &ResourceType {
+pub(super) fn base_of(ty: &ResourceType) -> &ResourceType {
     ty.translation.as_ref().map_or(ty, |translation| &translation.base)
 }
 
@@ -116,7 +102,11 @@ fn to_base<'a>(ty: &ResourceType, attributes: &'a Attributes) -> Cow<'a, Attribu
     ty.translation.as_ref().map_or(Cow::Borrowed(attributes), |translation| Cow::Owned(translation.to_base(attributes)))
 }
 
-fn cloud_identifier(ty: &ResourceType, identifier: &Identifier, known: &Attributes) -> Result<String, CloudError> {
+pub(super) fn cloud_identifier(
+    ty: &ResourceType,
+    identifier: &Identifier,
+    known: &Attributes,
+) -> Result<String, CloudError> {
     let Some(translation) = &ty.translation else { return Ok(identifier.0.clone()) };
     translation.cloud_identifier(&identifier.0, known).map_err(|error| rejected("UnknownIdentifier", error.to_string()))
 }

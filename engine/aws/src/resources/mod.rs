@@ -11,10 +11,11 @@ mod queue;
 
 use async_trait::async_trait;
 use carina_core::provider::{
-    Body, ClientToken, CloudError, ErrorKind, Identifier, Progress, RepeatedCreate, Request, RequestHandle,
+    Body, ClientToken, CloudError, Identifier, Progress, RepeatedCreate, Request, RequestHandle,
 };
 use carina_schema::{Attributes, ProviderKind, ResourceType};
 
+use self::generic::{base_of, cloud_identifier};
 use crate::session::Session;
 
 pub(crate) fn implementation_of(ty: &ResourceType) -> &'static dyn Implementation {
@@ -29,8 +30,8 @@ pub(crate) fn implementation_of(ty: &ResourceType) -> &'static dyn Implementatio
     }
 }
 
-/// The methods of `Provider` that differ by type, with the same promises. The defaults suit an API whose calls have
-/// ended when they are answered.
+/// The methods of `Provider` that differ by type, with the same promises. By default a running request is Cloud
+/// Control's. A type that it does not serve has none, since its calls have ended when they are answered.
 #[async_trait]
 pub(crate) trait Implementation: Sync {
     /// It has no default, since a wrong guess makes an object twice.
@@ -74,8 +75,8 @@ pub(crate) trait Implementation: Sync {
         self.submit(session, ty, request, token).await
     }
 
-    async fn poll(&self, _session: &Session, handle: &RequestHandle) -> Result<Progress, CloudError> {
-        Err(CloudError::new(ErrorKind::UnknownRequest, "UnknownRequest", format!("no request is known as {handle}")))
+    async fn poll(&self, session: &Session, handle: &RequestHandle) -> Result<Progress, CloudError> {
+        session.cloud.status(handle).await
     }
 
     fn sends_when_polled(&self, _handle: &RequestHandle) -> bool {
@@ -84,11 +85,13 @@ pub(crate) trait Implementation: Sync {
 
     async fn is_busy(
         &self,
-        _session: &Session,
-        _ty: &ResourceType,
-        _identifier: &Identifier,
-        _known: &Attributes,
+        session: &Session,
+        ty: &ResourceType,
+        identifier: &Identifier,
+        known: &Attributes,
     ) -> Result<bool, CloudError> {
-        Ok(false)
+        let cloud_name = &base_of(ty).cloud_name;
+        Ok(!cloud_name.is_empty()
+            && session.cloud.is_busy(cloud_name, &cloud_identifier(ty, identifier, known)?).await?)
     }
 }

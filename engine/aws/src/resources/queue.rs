@@ -5,9 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use aws_sdk_sqs::Client;
 use aws_sdk_sqs::types::QueueAttributeName;
-use carina_core::provider::{
-    ClientToken, CloudError, ErrorKind, Identifier, Progress, RepeatedCreate, Request, RequestHandle,
-};
+use carina_core::provider::{ClientToken, CloudError, ErrorKind, Identifier, Progress, RepeatedCreate, Request};
 use carina_core::retry::{Backoff, retry_cloud_call};
 use carina_schema::{Attributes, ResourceType};
 use serde_json::Value as Json;
@@ -64,20 +62,6 @@ impl Implementation for Queue {
             _ => {}
         }
         Generic.submit(session, ty, request, token).await
-    }
-
-    async fn poll(&self, session: &Session, handle: &RequestHandle) -> Result<Progress, CloudError> {
-        Generic.poll(session, handle).await
-    }
-
-    async fn is_busy(
-        &self,
-        session: &Session,
-        ty: &ResourceType,
-        identifier: &Identifier,
-        known: &Attributes,
-    ) -> Result<bool, CloudError> {
-        Generic.is_busy(session, ty, identifier, known).await
     }
 }
 
