@@ -4,11 +4,14 @@
 
 pub mod access;
 mod action;
+pub mod checks;
 pub mod cli;
 pub mod cloud;
 pub mod conflicts;
+pub mod cost;
 pub mod engine;
 pub mod event;
+pub mod finding;
 pub mod forge;
 pub mod gate;
 pub mod github;

@@ -3,12 +3,13 @@
 //! Text from a repository, a person or AWS reaches a page only through one of the types in [`text`], which
 //! show it as code. So it can start no link, mention, command or HTML.
 
+mod alerts;
 mod budget;
 mod checks;
 mod conflict;
 mod diff;
 mod drift;
-mod findings;
+mod footer;
 mod html;
 mod json;
 mod permissions;

@@ -8,13 +8,12 @@ use carina_core::plan::{Plan, PlanDelta, Summary};
 use carina_lang::Location;
 use sha2::{Digest, Sha256};
 
+use super::alerts::{AlertView, alert_views};
 use super::budget::{Detail, Size, fit};
-use super::findings::{FindingView, finding_views};
+use super::footer::Footer;
 use super::section::{Section, is_destructive};
 use super::text::{Code, Place, Truncated, count, one_line};
-use crate::conflicts::Clash;
 use crate::forge::CommentId;
-use crate::gate::Blocker;
 use crate::markers::{CommentKey, Content, PlanStamp};
 use crate::repo::{AffectedStack, ObjectId, PlannedBecause, Settings, StackPath};
 use crate::review::{AnnotatedPlan, Basis, MergeEffect, Review, StackNotices, StackReview};
@@ -120,7 +119,7 @@ impl<'a> PlanPage<'a> {
     }
 
     fn view(&self, detail: &Detail, part: Part) -> PlanView<'_> {
-        let [dangers, warnings] = finding_views(self, detail);
+        let [dangers, warnings] = alert_views(self, detail);
         let stacks = &self.review.stacks;
         let changes: usize = self.review.planned().map(|(_, annotated)| annotated.shown.changes.len()).sum();
         let notable = |stack: &&StackReview| {
@@ -129,8 +128,6 @@ impl<'a> PlanPage<'a> {
                     e.shown.has_changes() || !e.shown.warnings.is_empty() || !e.shown.kept_drift.is_empty()
                 })
         };
-        let unrecorded = self.notices.iter().filter_map(|(path, notices)| Some((path, notices.unrecorded.as_ref()?)));
-        let awaited = Awaited::of(stacks);
         PlanView {
             part,
             title: self.title(),
@@ -169,53 +166,11 @@ impl<'a> PlanPage<'a> {
                 Section::new(self, stack, open, detail)
             }),
             is_cut: detail.is_cut,
-            footer: self.revisions.as_ref().map(|revisions| Footer {
-                head: Code::new(revisions.head.short()),
-                base: Code::new(revisions.base.short()),
-                base_branch: Code::new(&revisions.base_branch),
-                whole_command: Code::new(format_args!(
-                    "carina-bot review --base {} --head {} --full",
-                    revisions.base.short(),
-                    revisions.head.short()
-                )),
-                applies_something: stacks.iter().any(StackReview::applies_something),
-                has_exceptions: self.notices.values().any(|one| one.forbidden.is_some() || one.held_by.is_some())
-                    || self.review.conflicts.iter().any(|one| one.conflict.clash() != Some(Clash::ManagedTwice))
-                    || stacks.iter().any(|stack| !stack.waiting_upstreams.is_empty()),
-                needs_allow_destroy: Truncated::codes(&awaited.allow_destroy, detail.in_sentence),
-                needs_applier: Truncated::codes(&awaited.applier, detail.in_sentence),
-                approvals: awaited.approvals,
-                unrecorded: Truncated::codes(unrecorded.clone().map(|(path, _)| path), detail.in_sentence),
-                unrecorded_because: unrecorded.clone().next().map(|(_, reason)| Code::long(reason)),
+            whole_command: self.revisions.as_ref().map(|Revisions { base, head, .. }| {
+                Code::new(format_args!("carina-bot review --base {} --head {} --full", base.short(), head.short()))
             }),
+            footer: self.revisions.as_ref().map(|revisions| Footer::new(self, revisions, detail.in_sentence)),
         }
-    }
-}
-
-/// What the gate says that a merge would wait for, over all stacks.
-#[derive(Default)]
-struct Awaited<'a> {
-    allow_destroy: Vec<&'a StackPath>,
-    applier: Vec<&'a StackPath>,
-    approvals: usize,
-}
-
-impl<'a> Awaited<'a> {
-    fn of(stacks: &'a [StackReview]) -> Self {
-        let mut awaited = Self::default();
-        for stack in stacks {
-            for blocker in &stack.blockers {
-                match blocker {
-                    Blocker::NeedsAllowDestroy(_) => awaited.allow_destroy.push(&stack.affected.path),
-                    Blocker::NeedsApprovals { missing } => awaited.approvals = awaited.approvals.max(*missing),
-                    Blocker::NeedsApplier(_) if stack.applies_something() => awaited.applier.push(&stack.affected.path),
-                    Blocker::NeedsApplier(_) => {}
-                    // The first three are findings, and the plan shown is the one authorized.
-                    Blocker::Held(_) | Blocker::Follows(_) | Blocker::Conflict(_) | Blocker::Differs(_) => {}
-                }
-            }
-        }
-        awaited
     }
 }
 
@@ -299,15 +254,16 @@ struct PlanView<'a> {
     idle_rules: Truncated<Code>,
     unformatted: Truncated<Code>,
     unread: Truncated<Code>,
-    dangers: Truncated<FindingView<'a>>,
-    warnings: Truncated<FindingView<'a>>,
+    dangers: Truncated<AlertView<'a>>,
+    warnings: Truncated<AlertView<'a>>,
     rows: Truncated<Row>,
     graph: Option<String>,
     last_deletes: Truncated<LastDeletesView>,
     since: Option<Since>,
     sections: Truncated<Section>,
     is_cut: bool,
-    footer: Option<Footer>,
+    whole_command: Option<Code>,
+    footer: Option<Footer<'a>>,
 }
 
 #[derive(Template)]
@@ -374,18 +330,4 @@ struct Delta {
     added: Truncated<Code>,
     altered: Truncated<Code>,
     dropped: Truncated<Code>,
-}
-
-struct Footer {
-    head: Code,
-    base: Code,
-    base_branch: Code,
-    whole_command: Code,
-    applies_something: bool,
-    has_exceptions: bool,
-    needs_allow_destroy: Truncated<Code>,
-    needs_applier: Truncated<Code>,
-    approvals: usize,
-    unrecorded: Truncated<Code>,
-    unrecorded_because: Option<Code>,
 }

@@ -5,10 +5,10 @@ use carina_core::apply::{Operation, Outcome as TaskOutcome};
 use carina_core::plan::{Action, Plan, Uncovered};
 use carina_lang::Step as PathStep;
 
+use super::alerts::uncovered_name;
 use super::budget::{Detail, Size, fit};
 use super::conflict::ConflictView;
 use super::diff::DiffBlock;
-use super::findings::uncovered_name;
 use super::reply::heading;
 use super::section::ProblemView;
 use super::text::{Code, Fenced, Named, PullLink, Truncated, count};

@@ -12,6 +12,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
+use crate::checks::CheckLevels;
 use crate::people::{Login, Team};
 use crate::state_pattern::StatePatterns;
 use crate::toml_text::{self, Mistake};
@@ -28,6 +29,7 @@ pub struct Settings {
     pub apply_before_merge: bool,
     pub check_format: bool,
     data_types: DataTypes,
+    pub checks: CheckLevels,
     #[serde(rename = "rule")]
     rules: Vec<ApplyRule>,
     /// For the line of a mistake that is found after parsing.
@@ -44,6 +46,7 @@ impl Default for Settings {
             apply_before_merge: true,
             check_format: false,
             data_types: DataTypes::default(),
+            checks: CheckLevels::default(),
             rules: Vec::new(),
             text: String::new(),
         }

@@ -6,6 +6,7 @@ use carina_core::plan::Plan;
 
 use super::analysis::{exposure, iam_diff};
 use super::{AnnotatedPlan, ChangeAnnotations, Permissions, Review};
+use crate::checks;
 use crate::gate::holds_data;
 use crate::masking::Masked;
 use crate::repo::Settings;
@@ -27,8 +28,10 @@ impl AnnotatedPlan {
             }
             note.exposures = exposure::opened_by(change, &note.policy_changes);
         }
+        let findings = checks::run(&shown, &settings.checks);
         hide_copies(&masked, &mut shown, &mut notes);
-        Self { exact, shown, notes, masked, upstreams: BTreeMap::new(), permissions: Permissions::default() }
+        let (upstreams, permissions) = (BTreeMap::new(), Permissions::default());
+        Self { exact, shown, notes, masked, upstreams, permissions, findings, cost: None }
     }
 }
 

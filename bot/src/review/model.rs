@@ -8,6 +8,8 @@ use carina_lang::{Address, Location};
 
 use super::{Exposure, Permissions, PolicyChange};
 use crate::conflicts::Conflict;
+use crate::cost::Cost;
+use crate::finding::Finding;
 use crate::gate::{self, Authority, Blocker, Facts, Hold, Memberships, Request, Rules};
 use crate::masking::Masked;
 use crate::problem::Problem;
@@ -128,6 +130,10 @@ pub struct AnnotatedPlan {
     /// The stack that each `upstream_state` binding reads.
     pub upstreams: BTreeMap<String, StackPath>,
     pub permissions: Permissions,
+    /// Of the built-in checks and the policies.
+    pub findings: Vec<Finding>,
+    /// `None` if no prices were asked for.
+    pub cost: Option<Cost>,
     pub(super) masked: Masked,
 }
 

@@ -1,4 +1,4 @@
-//! Words the findings, for the boxes at the top of the plan comment, from which a reviewer learns the worst.
+//! Words the alerts, for the boxes at the top of the plan comment, from which a reviewer learns the worst.
 
 use askama::Template;
 use carina_core::plan::{AttrDiff, Cause, ReplaceReason, Uncovered};
@@ -10,16 +10,16 @@ use super::plan::PlanPage;
 use super::text::{Code, Named, Place, PullLink, Truncated, count};
 use super::value::both_values;
 use crate::problem::Problem;
-use crate::review::{Basis, Exposure, Finding, FindingKind, Level, MergeEffect, SourceLine, findings};
+use crate::review::{Alert, AlertKind, Basis, Exposure, MergeEffect, SourceLine, Urgency, alerts};
 
 /// More lines than this are not read in five seconds. Each stack's section has them all.
 const MAX_LINES: usize = 8;
 
 #[derive(Template)]
-#[template(path = "plan/finding.md")]
-pub(super) struct FindingView<'a> {
+#[template(path = "plan/alert.md")]
+pub(super) struct AlertView<'a> {
     stack: Code,
-    kind: FindingKind<'a>,
+    kind: AlertKind<'a>,
     place: Option<Place>,
     merge_applies: bool,
     repo_url: Option<&'a str>,
@@ -28,8 +28,8 @@ pub(super) struct FindingView<'a> {
 }
 
 /// The dangers, then the warnings.
-pub(super) fn finding_views<'a>(page: &'a PlanPage<'_>, detail: &Detail) -> [Truncated<FindingView<'a>>; 2] {
-    let view = |Finding { stack, kind, line }: Finding<'a>| FindingView {
+pub(super) fn alert_views<'a>(page: &'a PlanPage<'_>, detail: &Detail) -> [Truncated<AlertView<'a>>; 2] {
+    let view = |Alert { stack, kind, line }: Alert<'a>| AlertView {
         stack: Code::new(&stack.affected.path),
         kind,
         place: line.map(|line| match line {
@@ -40,12 +40,12 @@ pub(super) fn finding_views<'a>(page: &'a PlanPage<'_>, detail: &Detail) -> [Tru
         repo_url: page.repo_url(),
         in_sentence: detail.in_sentence,
     };
-    let all = findings(page.review, &page.merge_effect, &page.notices);
-    let (dangers, warnings): (Vec<_>, Vec<_>) = all.into_iter().partition(|one| one.kind.level() == Level::Danger);
+    let all = alerts(page.review, &page.merge_effect, &page.notices);
+    let (dangers, warnings): (Vec<_>, Vec<_>) = all.into_iter().partition(|one| one.kind.level() == Urgency::Danger);
     [dangers, warnings].map(|level| Truncated::of(level, MAX_LINES.min(detail.in_sentence * 2)).map(view))
 }
 
-impl FindingView<'_> {
+impl AlertView<'_> {
     fn codes<T: std::fmt::Display>(&self, items: impl IntoIterator<Item = T>) -> Truncated<Code> {
         Truncated::codes(items, self.in_sentence)
     }

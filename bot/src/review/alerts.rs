@@ -1,6 +1,6 @@
 //! Decides what a reviewer must be told before reading the plan, and how urgent each thing is.
 //!
-//! A finding is data. The comment words it, and whatever else needs to know of a risk reads the same finding.
+//! An alert is data. The comment words it, and whatever else needs to know of a risk reads the same alert.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,14 +16,14 @@ use crate::gate::Hold;
 use crate::problem::Problem;
 use crate::repo::StackPath;
 
-pub struct Finding<'a> {
+pub struct Alert<'a> {
     pub stack: &'a StackReview,
-    pub kind: FindingKind<'a>,
+    pub kind: AlertKind<'a>,
     pub line: Option<SourceLine<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
+pub enum Urgency {
     Danger,
     Warning,
 }
@@ -35,7 +35,7 @@ pub enum SourceLine<'a> {
     Base(&'a Location),
 }
 
-pub enum FindingKind<'a> {
+pub enum AlertKind<'a> {
     NotPlanned {
         problems: &'a [Problem],
     },
@@ -122,90 +122,90 @@ pub struct Loss<'a> {
     pub has_lookalike: bool,
 }
 
-impl FindingKind<'_> {
-    pub fn level(&self) -> Level {
+impl AlertKind<'_> {
+    pub fn level(&self) -> Urgency {
         self.urgency().0
     }
 
     /// The level, and the place within it.
-    fn urgency(&self) -> (Level, u8) {
+    fn urgency(&self) -> (Urgency, u8) {
         match self {
-            Self::Conflict { is_new: true, .. } | Self::RemovesStack { .. } => (Level::Danger, 0),
-            Self::Conflict { is_new: false, .. } | Self::FollowsWaiting { .. } => (Level::Warning, 0),
-            Self::Destroys(loss) | Self::Replaces { loss, .. } if loss.holds_data => (Level::Danger, 1),
-            Self::NotPlanned { .. } => (Level::Danger, 2),
-            Self::Exposes { .. } => (Level::Danger, 3),
-            Self::Replaces { .. } | Self::RenamesForGood { .. } | Self::MayBeRespelling { .. } => (Level::Danger, 4),
-            Self::Destroys(_) | Self::KeepsDrift { .. } => (Level::Danger, 5),
+            Self::Conflict { is_new: true, .. } | Self::RemovesStack { .. } => (Urgency::Danger, 0),
+            Self::Conflict { is_new: false, .. } | Self::FollowsWaiting { .. } => (Urgency::Warning, 0),
+            Self::Destroys(loss) | Self::Replaces { loss, .. } if loss.holds_data => (Urgency::Danger, 1),
+            Self::NotPlanned { .. } => (Urgency::Danger, 2),
+            Self::Exposes { .. } => (Urgency::Danger, 3),
+            Self::Replaces { .. } | Self::RenamesForGood { .. } | Self::MayBeRespelling { .. } => (Urgency::Danger, 4),
+            Self::Destroys(_) | Self::KeepsDrift { .. } => (Urgency::Danger, 5),
             Self::NotAccepted { .. } | Self::Held { .. } | Self::Forbidden { .. } | Self::UpstreamNotApplied { .. } => {
-                (Level::Warning, 0)
+                (Urgency::Warning, 0)
             }
             Self::MayReplace { .. } | Self::ChangesIam { .. } | Self::HiddenIam { .. } | Self::Denied { .. } => {
-                (Level::Warning, 1)
+                (Urgency::Warning, 1)
             }
-            Self::UndoesDrift { .. } | Self::FromBase { .. } => (Level::Warning, 2),
+            Self::UndoesDrift { .. } | Self::FromBase { .. } => (Urgency::Warning, 2),
         }
     }
 }
 
 /// The most urgent first.
-pub fn findings<'a>(
+pub fn alerts<'a>(
     review: &'a Review,
     merge_effect: &MergeEffect,
     notices: &'a BTreeMap<StackPath, StackNotices>,
-) -> Vec<Finding<'a>> {
+) -> Vec<Alert<'a>> {
     let mut all = Vec::new();
     for stack in &review.stacks {
-        let mut found = StackFindings { stack, all: &mut all };
+        let mut found = StackAlerts { stack, all: &mut all };
         let plan = match &stack.outcome {
             Ok(plan) => plan,
             Err(problems) => {
                 let line = problems.first().and_then(Problem::location).map(SourceLine::Head);
-                found.add_at(line, FindingKind::NotPlanned { problems });
+                found.add_at(line, AlertKind::NotPlanned { problems });
                 continue;
             }
         };
         for one in review.conflicts.iter().filter(|one| one.stack == stack.affected.path) {
-            let kind = FindingKind::Conflict { conflict: &one.conflict, is_new: one.is_new };
+            let kind = AlertKind::Conflict { conflict: &one.conflict, is_new: one.is_new };
             found.add_at(one.location.as_ref().map(SourceLine::Head), kind);
         }
         if *merge_effect == MergeEffect::MergeApplies && !stack.waiting_upstreams.is_empty() {
-            found.add(FindingKind::FollowsWaiting { upstreams: &stack.waiting_upstreams });
+            found.add(AlertKind::FollowsWaiting { upstreams: &stack.waiting_upstreams });
         }
         found.in_changes(plan);
         found.in_iam(plan);
         let mut upstreams = unapplied_upstreams(review, plan);
         upstreams.retain(|path| !stack.waiting_upstreams.contains(path));
         if *merge_effect == MergeEffect::MergeApplies && stack.basis == Basis::Cloud && !upstreams.is_empty() {
-            found.add(FindingKind::UpstreamNotApplied { upstreams });
+            found.add(AlertKind::UpstreamNotApplied { upstreams });
         }
         found.in_causes(plan);
         if let Some(notices) = notices.get(&stack.affected.path) {
             found.in_notices(notices);
         }
     }
-    all.sort_by_key(|finding| finding.kind.urgency());
+    all.sort_by_key(|alert| alert.kind.urgency());
     all
 }
 
-struct StackFindings<'a, 'b> {
+struct StackAlerts<'a, 'b> {
     stack: &'a StackReview,
-    all: &'b mut Vec<Finding<'a>>,
+    all: &'b mut Vec<Alert<'a>>,
 }
 
-impl<'a> StackFindings<'a, '_> {
-    fn add(&mut self, kind: FindingKind<'a>) {
+impl<'a> StackAlerts<'a, '_> {
+    fn add(&mut self, kind: AlertKind<'a>) {
         self.add_at(None, kind);
     }
 
-    fn add_at(&mut self, line: Option<SourceLine<'a>>, kind: FindingKind<'a>) {
-        self.all.push(Finding { stack: self.stack, kind, line });
+    fn add_at(&mut self, line: Option<SourceLine<'a>>, kind: AlertKind<'a>) {
+        self.all.push(Alert { stack: self.stack, kind, line });
     }
 
     fn in_changes(&mut self, plan: &'a AnnotatedPlan) {
         let (is_removed, resources) = (self.stack.affected.deleted, plan.shown.summary().delete);
         if is_removed && resources > 0 {
-            self.add(FindingKind::RemovesStack { resources });
+            self.add(AlertKind::RemovesStack { resources });
         }
         let mut dependents: BTreeMap<&Address, Vec<&Address>> = BTreeMap::new();
         for change in &plan.shown.changes {
@@ -215,35 +215,32 @@ impl<'a> StackFindings<'a, '_> {
         }
         for (change, note) in plan.changes() {
             let resource = &change.address;
-            let is_in_another_finding = is_removed || !replaced_because_of(change).is_empty();
+            let is_in_another_alert = is_removed || !replaced_because_of(change).is_empty();
             let is_replaced = matches!(change.action, Action::Replace { .. });
-            if (change.destroys() || is_replaced) && (note.loses_data || !is_in_another_finding) {
+            if (change.destroys() || is_replaced) && (note.loses_data || !is_in_another_alert) {
                 self.add_loss(change, note, dependents.get(resource).cloned().unwrap_or_default());
             }
             if let Some(attribute) = change.renamed_for_good() {
                 let line = change.location.as_ref().map(SourceLine::Head);
-                self.add_at(line, FindingKind::RenamesForGood { resource, attribute });
+                self.add_at(line, AlertKind::RenamesForGood { resource, attribute });
             }
             // What the base does not plan is this pull request's own edit.
             if change.may_be_respelling && note.cause != Some(Cause::PullRequest) {
                 let forcing: Vec<_> = diffs_with(change, Effect::ForcesReplacement).collect();
                 let diffs = if forcing.is_empty() { change.diffs.iter().collect() } else { forcing };
-                self.add(FindingKind::MayBeRespelling { resource, diffs });
+                self.add(AlertKind::MayBeRespelling { resource, diffs });
             }
             let attributes: Vec<_> = diffs_with(change, Effect::MayNeedReplacing).map(|diff| &diff.path).collect();
             if change.action == Action::Update && !attributes.is_empty() {
-                self.add(FindingKind::MayReplace { resource, attributes });
+                self.add(AlertKind::MayReplace { resource, attributes });
             }
             for exposure in &note.exposures {
-                self.add_at(
-                    change.location.as_ref().map(SourceLine::Head),
-                    FindingKind::Exposes { resource, exposure },
-                );
+                self.add_at(change.location.as_ref().map(SourceLine::Head), AlertKind::Exposes { resource, exposure });
             }
         }
         for Change { address, diffs, .. } in &plan.shown.kept_drift {
             let line = diffs.iter().find_map(|diff| diff.location.as_ref()).map(SourceLine::Head);
-            self.add_at(line, FindingKind::KeepsDrift { resource: address, diffs: diffs.iter().collect() });
+            self.add_at(line, AlertKind::KeepsDrift { resource: address, diffs: diffs.iter().collect() });
         }
     }
 
@@ -263,13 +260,10 @@ impl<'a> StackFindings<'a, '_> {
             has_lookalike: note.lookalike.is_some(),
         };
         let kind = match change.action {
-            Action::Replace { reason, .. } => FindingKind::Replaces {
-                loss,
-                reason,
-                attributes: forcing().map(|diff| &diff.path).collect(),
-                dependents,
-            },
-            _ => FindingKind::Destroys(loss),
+            Action::Replace { reason, .. } => {
+                AlertKind::Replaces { loss, reason, attributes: forcing().map(|diff| &diff.path).collect(), dependents }
+            }
+            _ => AlertKind::Destroys(loss),
         };
         self.add_at(line, kind);
     }
@@ -280,17 +274,17 @@ impl<'a> StackFindings<'a, '_> {
         let removed = statements().count() - added;
         if added + removed > 0 {
             let newly_allowed = plan.notes.iter().flat_map(newly_allowed).collect();
-            self.add(FindingKind::ChangesIam { added, removed, newly_allowed });
+            self.add(AlertKind::ChangesIam { added, removed, newly_allowed });
         }
         let hidden =
             plan.changes().flat_map(|(change, note)| note.hidden_policies.iter().map(|at| (&change.address, at)));
         let policies: Vec<_> = hidden.collect();
         if !policies.is_empty() {
-            self.add(FindingKind::HiddenIam { policies });
+            self.add(AlertKind::HiddenIam { policies });
         }
         let actions: BTreeSet<_> = plan.permissions.denied.iter().flat_map(|missing| &missing.actions).collect();
         if !actions.is_empty() {
-            self.add(FindingKind::Denied { actions });
+            self.add(AlertKind::Denied { actions });
         }
     }
 
@@ -301,22 +295,22 @@ impl<'a> StackFindings<'a, '_> {
             Some(Vec::from_iter(changes.map(|(change, _)| &change.address))).filter(|resources| !resources.is_empty())
         };
         if let Some(resources) = caused_by(Cause::Drift) {
-            self.add(FindingKind::UndoesDrift { resources });
+            self.add(AlertKind::UndoesDrift { resources });
         }
         if let Some(resources) = caused_by(Cause::Base) {
-            self.add(FindingKind::FromBase { resources });
+            self.add(AlertKind::FromBase { resources });
         }
     }
 
     fn in_notices(&mut self, notices: &'a StackNotices) {
         if let Some(hold) = &notices.held_by {
-            self.add(FindingKind::Held { hold });
+            self.add(AlertKind::Held { hold });
         }
         if let Some(reason) = &notices.forbidden {
-            self.add(FindingKind::Forbidden { reason });
+            self.add(AlertKind::Forbidden { reason });
         }
         if !notices.not_accepted.is_empty() {
-            self.add(FindingKind::NotAccepted { parts: &notices.not_accepted });
+            self.add(AlertKind::NotAccepted { parts: &notices.not_accepted });
         }
     }
 }
