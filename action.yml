@@ -21,6 +21,8 @@ inputs:
     description: The ARN of a read-only role that every plan assumes. Set it in a job whose own credentials can apply.
   apply-role:
     description: The ARN of the role that applies. A plan then says which permissions that role lacks.
+  policy-dir:
+    description: A folder of .rego files that judge every change, besides the repository's own. An earlier step must put it there.
   binary:
     description: A carina-bot binary to run. By default a version's tag downloads its release, and any other ref is built.
 
@@ -87,6 +89,7 @@ runs:
         CARINA_RECORDS: ${{ inputs.records }}
         CARINA_ALLOWED_ENV: ${{ inputs.allowed-env }}
         CARINA_MODULE_REPOSITORIES: ${{ inputs.module-repositories }}
+        CARINA_POLICY_DIR: ${{ inputs.policy-dir }}
         CARINA_PLAN_ROLE: ${{ inputs.plan-role }}
         CARINA_APPLY_ROLE: ${{ inputs.apply-role }}
       run: exec "$CARINA_BINARY" action

@@ -16,6 +16,7 @@ use tokio::runtime::Handle;
 
 use crate::access::{AccessControl, Environment, Purpose};
 use crate::forge::RepoName;
+use crate::policy::Evaluator;
 use crate::problem::Problem;
 use crate::repo::{
     AffectedStack, OtherRepositories, RepositoryFiles, Settings, StackIndex, StackPath, StateConflict, SummaryCache,
@@ -28,6 +29,7 @@ pub struct Engine {
     pub repo: RepoName,
     pub catalog: Arc<Catalog>,
     pub summaries: SummaryCaches,
+    pub evaluator: Evaluator,
 }
 
 /// An outline may depend on `env()`, so what was seen with access must not answer for a fork.

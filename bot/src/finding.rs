@@ -57,6 +57,13 @@ pub struct Acceptance {
     pub reason: String,
 }
 
+impl Finding {
+    /// Whether it stands in the way of an apply.
+    pub fn blocks(&self) -> bool {
+        self.level == Level::Deny || self.level == Level::Confirm && self.acceptance.is_none()
+    }
+}
+
 impl fmt::Display for FindingId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)

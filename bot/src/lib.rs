@@ -20,6 +20,7 @@ pub mod masking;
 mod neighbours;
 mod origins;
 mod people;
+pub mod policy;
 pub mod problem;
 pub mod records;
 pub mod render;

@@ -56,3 +56,36 @@ pub struct Team {
     pub org: String,
     pub slug: String,
 }
+
+/// A user or a team on one of the settings' lists.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(from = "String", into = "String")]
+pub enum Applier {
+    User(Login),
+    Team(Team),
+}
+
+impl From<String> for Applier {
+    fn from(text: String) -> Self {
+        let name = text.trim_start_matches('@');
+        match name.split_once('/') {
+            Some((org, slug)) => Self::Team(Team { org: org.to_owned(), slug: slug.to_owned() }),
+            None => Self::User(Login::new(name)),
+        }
+    }
+}
+
+impl From<Applier> for String {
+    fn from(applier: Applier) -> Self {
+        applier.to_string()
+    }
+}
+
+impl fmt::Display for Applier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::User(login) => login.fmt(f),
+            Self::Team(team) => write!(f, "{}/{}", team.org, team.slug),
+        }
+    }
+}

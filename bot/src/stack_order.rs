@@ -104,6 +104,14 @@ impl StackOrder {
         }
     }
 
+    /// Has `then` begin only once `first` is done, deletes and all if that can be. False if `first` waits for `then`.
+    pub fn put_after(&mut self, first: usize, then: usize) -> bool {
+        let begins = node(then, Phase::Apply);
+        let mut ends = [Phase::CleanUp, Phase::Apply].into_iter().map(|phase| node(first, phase));
+        let end = ends.find(|end| !has_path_connecting(&self.steps, begins, *end, None));
+        end.map(|end| self.steps.add_edge(end, begins, ())).is_some()
+    }
+
     /// The stacks without which this one cannot begin: those that it reads or, if it is deleted, those that read it.
     pub fn follows(&self, stack: usize) -> &[usize] {
         &self.follows[stack]
@@ -118,6 +126,11 @@ impl StackOrder {
     /// Whether `first` is done, deletes and all, before `then` begins.
     pub fn goes_before(&self, first: usize, then: usize) -> bool {
         has_path_connecting(&self.steps, node(first, Phase::CleanUp), node(then, Phase::Apply), None)
+    }
+
+    /// Whether `first` has had its first step before `then` begins.
+    pub fn begins_before(&self, first: usize, then: usize) -> bool {
+        has_path_connecting(&self.steps, node(first, Phase::Apply), node(then, Phase::Apply), None)
     }
 
     /// Every step, each after those that it waits for.

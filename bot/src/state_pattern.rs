@@ -16,6 +16,10 @@ impl StatePatterns {
     pub fn iter(&self) -> impl Iterator<Item = &StatePattern> {
         self.0.iter()
     }
+
+    pub fn may_match(&self, location: &StateLocation) -> bool {
+        self.iter().any(|pattern| pattern.may_match(location))
+    }
 }
 
 /// `s3://BUCKET/KEY`, where `*` in the key crosses `/`.

@@ -5,6 +5,7 @@ mod log;
 mod report;
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use crate::cloud::Cloud;
 use crate::event::{Event, EventKind, Lane};
 use crate::forge::Conclusion;
 use crate::github::GitHub;
+use crate::policy::Evaluator;
 use crate::render::{DriftStatus, Retry, drift_summary};
 use crate::workflow::{Handled, Interrupted, Job, Runtime, Workflow, may_pass};
 use environment::{Request, Runner};
@@ -54,7 +56,10 @@ async fn handle_run(cloud: Cloud, shutdown: &CancellationToken, report: &mut Rep
     let cache = tempfile::tempdir_in(environment::temp_dir()).context("cannot make a folder for git")?;
     let catalog = Arc::clone(cloud.catalog());
     let access_control = Arc::new(RuleBasedAccess::new(cloud, access));
-    let workflow = Workflow::open(github.repo.clone(), cache.path(), access_control, catalog, Runtime::Action).await?;
+    let mut workflow =
+        Workflow::open(github.repo.clone(), cache.path(), access_control, catalog, Runtime::Action).await?;
+    let policy_dir = environment::variable("CARINA_POLICY_DIR").map(PathBuf::from);
+    workflow.set_evaluator(Evaluator::default().with_policy_dir(policy_dir.as_deref()).await?);
     let workflow = if lacks_credentials { workflow.without_credentials() } else { workflow };
     let run = Run { workflow, github, shutdown };
     match trigger {

@@ -14,6 +14,7 @@ use serde::Serialize;
 use super::format::{FormatArgs, TextOrJson, versioned_json};
 use super::workspace::{Reach, Workspace};
 use super::{Exit, Global, terminal};
+use crate::finding::{Acceptance, FindingId};
 use crate::forge::{Login, PullNumber, RepoName};
 use crate::records::{HistoryEntry, Records, RecordsHome, TaskRecord};
 use crate::repo::{ObjectId, StackPath};
@@ -48,9 +49,23 @@ struct JsonApply<'a> {
     before_merge: bool,
     appliers: &'a BTreeSet<Login>,
     approvers: &'a BTreeSet<Login>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    accepted_findings: Vec<JsonAccepted<'a>>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    freeze_overriders: &'a BTreeSet<Login>,
     status: Status,
     plan: JsonPlan<'a>,
     steps: Vec<JsonStep<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonAccepted<'a> {
+    id: &'a FindingId,
+    message: &'a str,
+    #[serde(flatten)]
+    resource: Option<&'a Address>,
+    by: &'a Login,
+    reason: &'a str,
 }
 
 /// Apart from the stored step, so that the records can change and this need not.
@@ -90,10 +105,25 @@ fn json(record: &HistoryEntry) -> JsonApply<'_> {
         before_merge: record.before_merge,
         appliers: &record.appliers,
         approvers: &record.approvers,
+        accepted_findings: accepted(record).collect(),
+        freeze_overriders: &record.freeze_overriders,
         status: record.status,
         plan: JsonPlan::from(&record.plan),
         steps: record.tasks.iter().map(json_step).collect(),
     }
+}
+
+fn accepted(record: &HistoryEntry) -> impl Iterator<Item = JsonAccepted<'_>> {
+    record.accepted_findings.iter().filter_map(|finding| {
+        let Acceptance { by, reason } = finding.acceptance.as_ref()?;
+        Some(JsonAccepted {
+            id: &finding.id,
+            message: &finding.message,
+            resource: finding.resource.as_ref(),
+            by,
+            reason,
+        })
+    })
 }
 
 fn json_step(step: &TaskRecord) -> JsonStep<'_> {
@@ -126,6 +156,13 @@ fn text(record: &HistoryEntry) -> String {
     };
     let when = if record.before_merge { ", before the merge" } else { "" };
     let _ = writeln!(text, "\n  by {}{when}; approved by {}", names(&record.appliers), names(&record.approvers));
+    if !record.freeze_overriders.is_empty() {
+        let _ = writeln!(text, "  freeze overridden by {}", names(&record.freeze_overriders));
+    }
+    for JsonAccepted { id, resource, by, reason, .. } in accepted(record) {
+        let on = resource.map(|resource| format!(" on {resource}")).unwrap_or_default();
+        let _ = writeln!(text, "  {id}{on} accepted by {by}: {reason}");
+    }
     for TaskRecord { task, outcome, .. } in &record.tasks {
         let verb = match task.operation {
             Operation::Create => "create",

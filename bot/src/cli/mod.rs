@@ -38,6 +38,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use signals::on_interrupt;
 
+use crate::policy;
 use crate::repo::{Fetch, RepositoryFiles};
 
 const FIRST_STEPS: &str = "\
@@ -130,6 +131,9 @@ pub enum Exit {
 }
 
 pub fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == policy::CHILD_COMMAND) {
+        return policy::child_main().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     let (cli, sandbox_source) = match parse() {
         Ok(parsed) => parsed,
         Err(error) => {

@@ -1,10 +1,11 @@
 //! `review`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
+use jiff::Timestamp;
 
 use super::format::{FormatArgs, Formats};
 use super::{Exit, Global, terminal, workspace};
@@ -12,9 +13,10 @@ use crate::access::{AmbientAccess, ApplyRole, Environment};
 use crate::cloud::{self, Cloud};
 use crate::engine::{Engine, PlanMode, SummaryCaches};
 use crate::forge::RepoName;
+use crate::policy::{Evaluator, Guardrails, Subject};
 use crate::render::{Notice, PlanPage, Revisions, Size, html_page};
-use crate::repo::{Fetch, Merged, ObjectId, Repository, Settings, affected_stacks, plan_only};
-use crate::review::{Comparison, MergeEffect};
+use crate::repo::{Fetch, Merged, ObjectId, Repository, Settings, StackPath, affected_stacks, plan_only};
+use crate::review::{Comparison, MergeEffect, Review, Scrutiny};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,6 +34,12 @@ pub struct Args {
     /// Leave nothing out of the markdown, even if GitHub would not take a comment so long
     #[arg(long)]
     full: bool,
+    /// A folder of .rego files to ask besides the base's, as the operator's would be
+    #[arg(long, env = "CARINA_POLICY_DIR", value_name = "DIR")]
+    policy_dir: Option<PathBuf>,
+    /// Print what policies get as `input` for the stack in this directory, in place of the comment
+    #[arg(long, value_name = "STACK")]
+    policy_input: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -68,19 +76,33 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
             return Ok(Exit::Failure);
         }
     };
-    let engine = local_engine(global)?;
+    let engine = local_engine(global, Evaluator::default().with_policy_dir(args.policy_dir.as_deref()).await?)?;
     let mode = if args.offline { PlanMode::Offline } else { PlanMode::Full };
     let base_tree = git.tree(&base).await?;
     let mut settings = Settings::read(&*base_tree).unwrap_or_default();
     settings.plan_only = plan_only::is_on(&git, &base, &base_tree).await?;
+    let guardrails = Guardrails::read(settings.clone(), &base_tree);
     let others = workspace::other_repositories(Fetch::IfMissing);
     let before = engine.index(base_tree, &others, &settings, mode).await;
     let after = engine.index(git.tree(&merged).await?, &others, &settings, mode).await;
     others.check_intact()?;
     let (replace, waiting) = (&BTreeMap::new(), &BTreeSet::new());
-    let comparison =
-        Comparison { engine: &engine, settings: &settings, mode, base: &before, head: &after, replace, waiting };
+    let scrutiny = Some(Scrutiny::new(&guardrails, Timestamp::now()));
+    let comparison = Comparison {
+        engine: &engine,
+        settings: &settings,
+        mode,
+        base: &before,
+        head: &after,
+        replace,
+        waiting,
+        scrutiny,
+    };
     let review = comparison.review(&affected_stacks(&before, &after, &BTreeSet::new())).await;
+    if let Some(dir) = &args.policy_input {
+        terminal::print(&(policy_input(&review, &engine.repo, dir)? + "\n"))?;
+        return Ok(Exit::Success);
+    }
 
     let merge_effect = match mode {
         PlanMode::Offline => MergeEffect::Preview,
@@ -97,17 +119,27 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     Ok(if page.has_failed() { Exit::Failure } else { Exit::Success })
 }
 
+fn policy_input(review: &Review, repo: &RepoName, dir: &Path) -> anyhow::Result<String> {
+    let stack = &StackPath::new(&PathBuf::from_iter(dir.iter().filter(|step| *step != ".")));
+    let Some((_, annotated)) = review.planned().find(|(one, _)| one.affected.path == *stack) else {
+        let planned = Vec::from_iter(review.planned().map(|(one, _)| one.affected.path.as_str()));
+        let known = if planned.is_empty() { "none".to_owned() } else { planned.join(", ") };
+        bail!("the change has no plan of {stack}. Those that it has, from the top of the repository: {known}");
+    };
+    Ok(Subject { repo, stack, plan: &annotated.shown, cost: annotated.cost.as_ref(), pull_request: None }.to_json()?)
+}
+
 async fn commit(git: &Repository, revision: &str) -> anyhow::Result<ObjectId> {
     let found = git.resolve(revision).await.ok();
     found.with_context(|| format!("{revision:?} names no commit here. Check its spelling, or fetch it first"))
 }
 
 /// The user's own credentials and environment. They are not the apply's, so no permissions are simulated.
-fn local_engine(global: &Global) -> anyhow::Result<Engine> {
+fn local_engine(global: &Global, evaluator: Evaluator) -> anyhow::Result<Engine> {
     let catalog = cloud::catalog();
     let ambient = AmbientAccess::new(Arc::new(Cloud::open(global.sandbox.as_deref(), catalog.clone())?));
     let access_control =
         Arc::new(AmbientAccess { environment: Environment::All, apply_role: ApplyRole::Unknown, ..ambient });
     let repo = RepoName::try_from("local/repository".to_owned()).map_err(anyhow::Error::msg)?;
-    Ok(Engine { access_control, repo, catalog, summaries: SummaryCaches::default() })
+    Ok(Engine { access_control, repo, catalog, summaries: SummaryCaches::default(), evaluator })
 }

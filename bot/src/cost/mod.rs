@@ -3,20 +3,20 @@
 use carina_lang::Address;
 
 /// Of one stack's changed resources. Those of a type that has no fixed cost are left out.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 pub struct Cost {
     pub priced: Vec<Priced>,
     pub unpriced: Vec<Unpriced>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Priced {
     pub resource: Address,
     pub before: Dollars,
     pub after: Dollars,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Unpriced {
     pub resource: Address,
     /// Plain text, to follow "not priced: ".

@@ -5,18 +5,42 @@ use comrak::{Arena, Node, Options, parse_document};
 use serde::{Deserialize, Serialize};
 
 const PREFIX: &str = "/carina";
-const VERBS: [&str; 4] = ["plan", "apply", "unlock", "help"];
+const VERBS: [&str; 5] = ["plan", "apply", "accept", "unlock", "help"];
 const ALLOW_DESTROY: &str = "--allow-destroy";
+const OVERRIDE_FREEZE: &str = "--override-freeze";
 const REPLACE: &str = "--replace";
+const ON: &str = "--on";
+const IN: &str = "--in";
+const LONGEST_REASON: usize = 1000;
 
 /// With no stacks named, a command is about all that the pull request affects.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "verb", rename_all = "snake_case")]
 pub enum Command {
-    Plan { stacks: Vec<String>, replace: Vec<String> },
-    Apply { stacks: Vec<String>, allow_destroy: bool },
-    Unlock { stacks: Vec<String> },
+    Plan {
+        stacks: Vec<String>,
+        replace: Vec<String>,
+    },
+    Apply {
+        stacks: Vec<String>,
+        allow_destroy: bool,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        override_freeze: bool,
+    },
+    Accept(Accept),
+    Unlock {
+        stacks: Vec<String>,
+    },
     Help,
+}
+
+/// The findings with that ID: all of them, or those on the named resources and in the named stacks.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Accept {
+    pub id: String,
+    pub resources: Vec<String>,
+    pub stacks: Vec<String>,
+    pub reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +49,8 @@ pub enum Mistake {
     UnknownCommand { written: String, nearest: String },
     UnknownOption { written: String, nearest: Option<String> },
     MissingAddress,
+    MissingReason,
+    OptionAfterReason { written: String },
     SeveralCommands,
 }
 
@@ -99,7 +125,8 @@ fn parse_line(line: &str) -> Option<Result<Command, Mistake>> {
     }
     let mut command = match verb.as_deref().unwrap_or("help") {
         "plan" => Command::Plan { stacks: Vec::new(), replace: Vec::new() },
-        "apply" => Command::Apply { stacks: Vec::new(), allow_destroy: false },
+        "apply" => Command::Apply { stacks: Vec::new(), allow_destroy: false, override_freeze: false },
+        "accept" => return Some(read_acceptance(words).map(Command::Accept)),
         "unlock" => Command::Unlock { stacks: Vec::new() },
         "help" => Command::Help,
         other => {
@@ -116,25 +143,19 @@ fn parse_line(line: &str) -> Option<Result<Command, Mistake>> {
 
 fn read_arguments<'a>(command: &mut Command, mut words: impl Iterator<Item = &'a str>) -> Result<(), Mistake> {
     while let Some(word) = words.next() {
-        // Phones turn two hyphens into a dash.
-        let option = word.to_lowercase().replacen(['—', '–'], "--", 1);
+        let option = as_option(word);
         match &mut *command {
-            Command::Help => {}
+            Command::Help | Command::Accept(_) => {}
             Command::Apply { allow_destroy, .. } if option == ALLOW_DESTROY => *allow_destroy = true,
+            Command::Apply { override_freeze, .. } if option == OVERRIDE_FREEZE => *override_freeze = true,
             Command::Plan { replace, .. } if option == REPLACE => {
-                let first = words.next().ok_or(Mistake::MissingAddress)?;
-                let is_type = first.parse::<carina_schema::TypeName>().is_ok();
-                let name = if is_type { words.next().ok_or(Mistake::MissingAddress)? } else { first };
-                replace.push(if is_type { format!("{first} {name}") } else { name.to_owned() });
+                replace.push(read_address(&mut words).ok_or(Mistake::MissingAddress)?);
             }
-            other if option.starts_with('-') => {
-                let nearest = match other {
-                    Command::Apply { .. } => Some(ALLOW_DESTROY.to_owned()),
-                    Command::Plan { .. } => Some(REPLACE.to_owned()),
-                    Command::Unlock { .. } | Command::Help => None,
-                };
-                return Err(Mistake::UnknownOption { written: word.to_owned(), nearest });
+            Command::Apply { .. } if option.starts_with('-') => {
+                return Err(unknown_option(word, &[ALLOW_DESTROY, OVERRIDE_FREEZE]));
             }
+            Command::Plan { .. } if option.starts_with('-') => return Err(unknown_option(word, &[REPLACE])),
+            Command::Unlock { .. } if option.starts_with('-') => return Err(unknown_option(word, &[])),
             Command::Plan { stacks, .. } | Command::Apply { stacks, .. } | Command::Unlock { stacks } => {
                 stacks.push(word.to_owned());
             }
@@ -143,12 +164,54 @@ fn read_arguments<'a>(command: &mut Command, mut words: impl Iterator<Item = &'a
     Ok(())
 }
 
+/// The first word that is neither the ID nor part of an option begins the reason, which is the rest of the line.
+fn read_acceptance<'a>(words: impl Iterator<Item = &'a str>) -> Result<Accept, Mistake> {
+    let (mut accept, mut words) = (Accept::default(), words.peekable());
+    let is_option = |word: &str| word.chars().any(char::is_alphabetic) && as_option(word).starts_with("--");
+    while let Some(word) = words.next_if(|word| accept.id.is_empty() || is_option(word)) {
+        let mut values = words.by_ref().map(|word| word.trim_matches('`'));
+        match as_option(word).as_str() {
+            ON => accept.resources.push(read_address(&mut values).ok_or(Mistake::MissingReason)?),
+            IN => accept.stacks.push(values.next().ok_or(Mistake::MissingReason)?.to_owned()),
+            _ if is_option(word) => return Err(unknown_option(word, &[ON, IN])),
+            _ => word.trim_end_matches([':', ',']).trim_matches('`').clone_into(&mut accept.id),
+        }
+    }
+    let reason = Vec::from_iter(words);
+    // An option that was taken for words would accept more than was meant.
+    if let Some(late) = reason.iter().find(|word| [ON, IN].contains(&as_option(word).as_str())) {
+        return Err(Mistake::OptionAfterReason { written: (*late).to_owned() });
+    }
+    accept.reason = reason.join(" ").chars().take(LONGEST_REASON).collect();
+    // The comment shows the command with that word in the reason's place.
+    let is_given = accept.reason.chars().any(char::is_alphanumeric) && accept.reason != "REASON";
+    if is_given { Ok(accept) } else { Err(Mistake::MissingReason) }
+}
+
+/// A resource's name, perhaps after its type.
+fn read_address<'a>(words: &mut impl Iterator<Item = &'a str>) -> Option<String> {
+    let first = words.next()?;
+    let is_type = first.parse::<carina_schema::TypeName>().is_ok();
+    Some(if is_type { format!("{first} {}", words.next()?) } else { first.to_owned() })
+}
+
+/// Phones turn two hyphens into a dash.
+fn as_option(word: &str) -> String {
+    word.to_lowercase().replacen(['—', '–'], "--", 1)
+}
+
+fn unknown_option(word: &str, known: &[&str]) -> Mistake {
+    let nearest = known.iter().min_by_key(|option| strsim::damerau_levenshtein(option, word));
+    Mistake::UnknownOption { written: word.to_owned(), nearest: nearest.map(ToString::to_string) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn apply(stacks: &[&str], allow_destroy: bool) -> Option<Result<Command, Mistake>> {
-        Some(Ok(Command::Apply { stacks: stacks.iter().map(ToString::to_string).collect(), allow_destroy }))
+        let stacks = stacks.iter().map(ToString::to_string).collect();
+        Some(Ok(Command::Apply { stacks, allow_destroy, override_freeze: false }))
     }
 
     #[test]
@@ -175,6 +238,23 @@ mod tests {
             parse("/carina plan app --replace s[0].web --replace awscc.sqs.Queue jobs"),
             Some(Ok(Command::Plan { stacks: vec!["app".to_owned()], replace })),
         );
+    }
+
+    #[test]
+    fn an_acceptance_needs_an_id_and_a_reason() {
+        let accept = Accept {
+            id: "open-ssh".to_owned(),
+            resources: vec!["bastion".to_owned()],
+            stacks: vec!["dev".to_owned()],
+            reason: "— it has no `key` -- see 12".to_owned(),
+        };
+        let typed = "/carina accept `open-ssh`: --on bastion —in dev — it has no `key` -- see 12";
+        assert_eq!(parse(typed), Some(Ok(Command::Accept(accept))));
+        for lacking in ["", "open-ssh", "open-ssh REASON", "open-ssh --on bastion", "open-ssh --in", "open-ssh ..."] {
+            assert_eq!(parse(&format!("/carina accept {lacking}")), Some(Err(Mistake::MissingReason)), "{lacking}");
+        }
+        let late = parse("/carina accept open-ssh fine --on bastion");
+        assert_eq!(late, Some(Err(Mistake::OptionAfterReason { written: "--on".to_owned() })));
     }
 
     #[test]

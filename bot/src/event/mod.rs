@@ -10,7 +10,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use command::{Command, Mistake, parse as parse_command};
+pub use command::{Accept, Command, Mistake, parse as parse_command};
 
 use crate::forge::{CommentId, InstallationId, Login, PullNumber, RepoName};
 use crate::repo::ObjectId;
@@ -181,7 +181,7 @@ impl EventKind {
             | Self::PlanOutdated { .. }
             | Self::Rerun { .. }
             | Self::MergeGroup { .. }
-            | Self::Commanded { command: Command::Plan { .. }, .. } => Lane::Plan,
+            | Self::Commanded { command: Command::Plan { .. } | Command::Accept(_), .. } => Lane::Plan,
             Self::PullClosed { .. }
             | Self::BranchMoved { .. }
             | Self::Confirmed(_)

@@ -29,6 +29,10 @@ pub struct Authorization {
     /// Never someone who wrote the change.
     pub approvers: BTreeSet<Login>,
     pub allow_destroy: bool,
+    /// A person has asked for this plan by a command, as a manual stack needs. A merge alone does not.
+    pub is_released: bool,
+    /// Who has given `--override-freeze` for it.
+    pub freeze_overriders: BTreeSet<Login>,
 }
 
 /// What the gate knows of one pending apply.
@@ -51,6 +55,8 @@ pub struct PendingChange<'a> {
 pub(super) struct CheckedAuthorization<'a> {
     pub plan: Cow<'a, Plan>,
     pub allow_destroy: bool,
+    pub is_released: bool,
+    pub freeze_overriders: &'a BTreeSet<Login>,
     pub unmet_rules: Vec<Blocker>,
 }
 
@@ -105,6 +111,8 @@ fn check_rules<'a>(facts: &Facts<'a>, position: usize) -> Vec<CheckedAuthorizati
         CheckedAuthorization {
             plan: Cow::Borrowed(&authorization.plan),
             allow_destroy: authorization.allow_destroy,
+            is_released: authorization.is_released,
+            freeze_overriders: &authorization.freeze_overriders,
             unmet_rules: facts.rules.unmet(
                 &authorization.appliers,
                 approvals,

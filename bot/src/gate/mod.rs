@@ -10,6 +10,7 @@
 //! Two things come before the gate. Whether a command is taken at all, as on a draft or a fork, is for its handler to
 //! say. And which reviews go into an [`Authorization`] is decided once, when it is made: see `records/pull_plans.rs`.
 
+mod acceptance;
 mod approvals;
 mod authorization;
 mod destroy;
@@ -23,6 +24,7 @@ use std::collections::BTreeSet;
 use carina_core::plan::{Plan, Uncovered, uncovered};
 use carina_lang::Address;
 
+pub use acceptance::{AcceptedFinding, mark_accepted, may_have_caused};
 pub use approvals::LatestReviews;
 pub use authorization::{Authorization, PendingChange, needs_ancestry, reads_authorizations};
 pub use destroy::holds_data;
@@ -31,8 +33,9 @@ pub use spending::Spending;
 
 use self::authorization::CheckedAuthorization;
 use crate::conflicts::Conflict;
+use crate::finding::Finding;
 use crate::forge::{Login, PullNumber, RepoName};
-use crate::repo::{Applier, StackPath};
+use crate::repo::{Applier, FreezePeriod, StackPath};
 
 /// All that is known about one stack.
 pub struct Facts<'a> {
@@ -46,6 +49,12 @@ pub struct Facts<'a> {
     pub waiting_upstreams: &'a [StackPath],
     /// What other stacks have against the plan.
     pub conflicts: &'a [Conflict],
+    /// What the checks and the policies find in the plan, each with its acceptance.
+    pub findings: &'a [Finding],
+    /// The stacks that a rule's `after` puts first, and that have something waiting or failed.
+    pub waiting_predecessors: &'a [StackPath],
+    /// Those that are in force.
+    pub freezes: &'a [FreezePeriod],
     /// That of another pull request.
     pub hold: Option<&'a Hold>,
     /// What has yet to be applied to the stack, oldest first. The plan includes all of it.
@@ -63,6 +72,9 @@ impl<'a> Facts<'a> {
             removes_stack: false,
             waiting_upstreams: &[],
             conflicts: &[],
+            findings: &[],
+            waiting_predecessors: &[],
+            freezes: &[],
             hold: None,
             pending: Vec::new(),
             authority,
@@ -86,6 +98,7 @@ pub struct Request {
     pub appliers: BTreeSet<Login>,
     pub approvers: BTreeSet<Login>,
     pub allow_destroy: bool,
+    pub overrides_freeze: bool,
     pub is_before_merge: bool,
 }
 
@@ -96,6 +109,8 @@ pub enum Blocker {
     Follows(StackPath),
     /// No confirmation lifts it: one of the two stacks must change.
     Conflict(Conflict),
+    /// Each denies the plan, or has yet to be accepted.
+    Findings(Vec<Finding>),
     /// The plan does this, and no authorized plan does.
     Differs(Vec<Uncovered>),
     /// One of these must merge, confirm or ask.
@@ -104,7 +119,24 @@ pub enum Blocker {
         missing: usize,
     },
     NeedsAllowDestroy(Vec<Address>),
+    /// The stacks that a rule puts first have something waiting or failed.
+    After(Vec<StackPath>),
+    /// A rule lets no merge apply it, and only a command.
+    Manual,
+    Frozen(FreezePeriod),
     Held(Hold),
+}
+
+impl Blocker {
+    /// Whether it is other stacks that must go first.
+    pub fn awaits_turn(&self) -> bool {
+        matches!(self, Self::Follows(_) | Self::After(_))
+    }
+
+    /// Whether it ends with nobody's word.
+    pub fn lifts_by_itself(&self) -> bool {
+        self.awaits_turn() || matches!(self, Self::Frozen(_))
+    }
 }
 
 /// An open pull request has been applied to the stack. Any other change would undo it, so none is applied.
@@ -131,14 +163,64 @@ pub fn decide(facts: &Facts) -> Vec<Blocker> {
     let authorizations = authorization::check_recorded(facts);
     let mut blockers: Vec<_> = facts.waiting_upstreams.iter().cloned().map(Blocker::Follows).collect();
     blockers.extend(facts.conflicts.iter().cloned().map(Blocker::Conflict));
+    blockers.extend(blocking_findings(facts));
     let unreviewed = unreviewed(facts, &authorizations);
     if !unreviewed.is_empty() {
         blockers.push(Blocker::Differs(unreviewed.clone()));
     }
     blockers.extend(unmet_rules(facts, &authorizations, &unreviewed));
     blockers.extend(needs_allow_destroy(facts, &authorizations));
+    if is_about_to_begin(facts) {
+        blockers.extend(after(facts));
+        blockers.extend(manual(facts, &authorizations, &unreviewed));
+        blockers.extend(frozen(facts, &authorizations));
+    }
     blockers.extend(held(facts));
     blockers
+}
+
+fn blocking_findings(facts: &Facts) -> Option<Blocker> {
+    let blocking = Vec::from_iter(facts.findings.iter().filter(|finding| finding.blocks()).cloned());
+    (!blocking.is_empty()).then_some(Blocker::Findings(blocking))
+}
+
+/// A plan that changes nothing need not wait for its time, and an apply that has begun is not stopped half way for it.
+fn is_about_to_begin(facts: &Facts) -> bool {
+    facts.plan.is_some_and(Plan::has_changes)
+        && !matches!(facts.authority, Authority::Recorded { is_first_plan: false })
+}
+
+fn after(facts: &Facts) -> Option<Blocker> {
+    (!facts.waiting_predecessors.is_empty()).then(|| Blocker::After(facts.waiting_predecessors.to_vec()))
+}
+
+/// A command releases only the plans that its author can have seen. So a later merge ships nothing that is parked, and
+/// a command on the earlier one does not ship the later.
+fn manual(facts: &Facts, authorizations: &[CheckedAuthorization], unreviewed: &[Uncovered]) -> Option<Blocker> {
+    let plan = facts.plan.filter(|_| facts.rules.is_manual)?;
+    let is_released = match &facts.authority {
+        Authority::Requested(request) => request.is_before_merge,
+        // What nobody has reviewed waits for a command anyway.
+        Authority::Recorded { .. } => beyond(plan, authorizations, |one| one.is_released) == unreviewed,
+    };
+    (!is_released).then_some(Blocker::Manual)
+}
+
+/// An override, too, counts only for the plans for which it was given.
+fn frozen(facts: &Facts, authorizations: &[CheckedAuthorization]) -> Vec<Blocker> {
+    let Some(plan) = facts.plan else { return Vec::new() };
+    let is_overridden = |freeze: &FreezePeriod| {
+        let may_override = |people| facts.memberships.lists_any(&freeze.overriders, people);
+        match &facts.authority {
+            Authority::Requested(request) => request.overrides_freeze && may_override(&request.appliers),
+            Authority::Recorded { .. } => {
+                let overriding = authorizations.iter().filter(|one| may_override(one.freeze_overriders));
+                let plans = Vec::from_iter(overriding.map(|one| &*one.plan));
+                !plans.is_empty() && uncovered(plan, &plans).is_empty()
+            }
+        }
+    };
+    facts.freezes.iter().filter(|freeze| !is_overridden(freeze)).cloned().map(Blocker::Frozen).collect()
 }
 
 /// An apply does only what some authorized plan showed.

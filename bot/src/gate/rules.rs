@@ -1,4 +1,4 @@
-//! What a repository's settings ask of an apply of one stack: who must ask for it, and how many must approve.
+//! What a repository's settings ask of an apply of one stack: who must ask for it and how, and how many must approve.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use carina_core::backend::StateLocation;
 
 use super::Blocker;
 use crate::forge::{Login, Team};
-use crate::repo::{Applier, Settings};
+use crate::repo::{Applier, ApplyMode, Settings};
 
 /// The strictest of several versions of the settings, so that a change cannot loosen its own rules.
 #[derive(Debug)]
@@ -14,6 +14,7 @@ pub struct Rules<'a> {
     pub(super) approvals: usize,
     /// Someone from each list must ask for the apply.
     pub appliers: Vec<&'a [Applier]>,
+    pub(super) is_manual: bool,
     pub(super) settings: &'a [Settings],
 }
 
@@ -24,10 +25,11 @@ pub struct Memberships(BTreeSet<(Team, Login)>);
 impl<'a> Rules<'a> {
     /// No rule matches a stack whose state's location is not known.
     pub fn of(settings: &'a [Settings], location: Option<&'a StateLocation>) -> Self {
-        let mut rules = Self { approvals: 0, appliers: Vec::new(), settings };
+        let mut rules = Self { approvals: 0, appliers: Vec::new(), is_manual: false, settings };
         let matching = location.into_iter().flat_map(|at| settings.iter().flat_map(move |one| one.rules_for(at)));
         for rule in matching {
             rules.approvals = rules.approvals.max(rule.approvals);
+            rules.is_manual |= rule.apply == ApplyMode::Manual;
             if let Some(appliers) = rule.appliers.as_deref().filter(|appliers| !rules.appliers.contains(appliers)) {
                 rules.appliers.push(appliers);
             }

@@ -254,15 +254,13 @@ fn check<const N: usize>(cases: [(&str, Case, Vec<Blocker>); N]) {
             ..one.change.clone()
         });
         let blockers = decide(&Facts {
-            rules: &Rules::of(&settings, Some(&location)),
-            memberships,
             plan: case.plan.map(plan).as_ref(),
             removes_stack: case.removes_stack,
             waiting_upstreams: &case.waiting_upstreams,
             conflicts: &case.conflicts,
             hold: case.hold.as_ref(),
             pending: pending.collect(),
-            authority: case.authority,
+            ..Facts::new(&Rules::of(&settings, Some(&location)), memberships, case.authority)
         });
         assert_eq!(blockers, expected, "{name}");
     }
@@ -283,6 +281,8 @@ fn merge<const N: usize>(reviewed: [Change; N], by: &str, approvers: &[&str]) ->
         appliers: people(&[by]),
         approvers: people(approvers),
         allow_destroy: false,
+        is_released: false,
+        freeze_overriders: BTreeSet::new(),
     };
     Pending { authorizations: vec![authorization], ..push("author") }
 }

@@ -7,14 +7,15 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{ApplyState, PlanState};
+use crate::finding::FindingId;
 use crate::forge::{self, CommentId, Login, PullNumber, RepoName, ReviewId};
 use crate::gate::{self, Blocker};
 use crate::repo::{Applier, ObjectId, StackPath};
 use crate::stored::plan::{Address, AttrDiff, Location, Plan, ReplaceRequest, StateLocation, Step, Uncovered, Value};
 use crate::stored::{Storable, stored_as_is, stored_form};
-use crate::{conflicts, problem, records};
+use crate::{conflicts, finding, problem, records, repo};
 
-stored_as_is!(Applier, CommentId, Login, ObjectId, PullNumber, RepoName, ReviewId, StackPath);
+stored_as_is!(Applier, CommentId, FindingId, Login, ObjectId, PullNumber, RepoName, ReviewId, StackPath);
 
 #[derive(Serialize, Deserialize)]
 pub struct PullPlans {
@@ -27,6 +28,10 @@ pub struct PullPlans {
     earlier: Option<EarlierPlan>,
     requested: bool,
     replace: Vec<ReplaceRequest>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    findings: Vec<Finding>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    accepted_findings: Vec<AcceptedFinding>,
 }
 
 impl Storable for records::PullPlans {
@@ -43,6 +48,8 @@ impl Storable for records::PullPlans {
             earlier: self.earlier.to_stored(),
             requested: self.requested,
             replace: self.replace.to_stored(),
+            findings: self.findings.to_stored(),
+            accepted_findings: self.accepted_findings.to_stored(),
         }
     }
 
@@ -61,6 +68,8 @@ impl Storable for records::PullPlans {
             earlier: Storable::from_stored(stored.earlier),
             requested: stored.requested,
             replace: Storable::from_stored(stored.replace),
+            findings: Storable::from_stored(stored.findings),
+            accepted_findings: Storable::from_stored(stored.accepted_findings),
         }
     }
 }
@@ -94,6 +103,8 @@ pub struct PendingApply {
     pushers: Vec<Login>,
     replace: Vec<ReplaceRequest>,
     grants: Vec<Authorization>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    accepted_findings: Vec<AcceptedFinding>,
     reply: ReplyTo,
     work: Work,
     /// `None` while it is queued.
@@ -130,6 +141,10 @@ enum Obstacle {
     Held(Hold),
     Follows(StackPath),
     Conflict(Conflict),
+    Findings(Vec<Finding>),
+    After(Vec<StackPath>),
+    Manual,
+    Frozen(FreezePeriod),
     Gone,
     PutOff { deletes: Vec<Address>, waits_for: Vec<StackPath>, kept_by: Vec<StackPath> },
 }
@@ -170,6 +185,7 @@ impl Storable for records::PendingApply {
             pushers: self.pushers.to_stored(),
             replace: self.replace.to_stored(),
             grants: self.authorizations.to_stored(),
+            accepted_findings: self.accepted_findings.to_stored(),
             reply: self.reply_to.to_stored(),
             work: self.work.to_stored(),
             outcome,
@@ -189,6 +205,7 @@ impl Storable for records::PendingApply {
             pushers: Storable::from_stored(stored.pushers),
             replace: Storable::from_stored(stored.replace),
             authorizations: Storable::from_stored(stored.grants),
+            accepted_findings: Storable::from_stored(stored.accepted_findings),
             reply_to: Storable::from_stored(stored.reply),
             work: Storable::from_stored(stored.work),
             posted: Storable::from_stored(stored.outcome.as_mut().and_then(|outcome| outcome.shown.take())),
@@ -261,6 +278,10 @@ impl Obstacle {
             Blocker::NeedsApprovals { missing } => Self::NeedsApprovals { missing: *missing },
             Blocker::NeedsAllowDestroy(addresses) => Self::NeedsAllowDestroy(addresses.to_stored()),
             Blocker::Held(hold) => Self::Held(hold.to_stored()),
+            Blocker::Findings(findings) => Self::Findings(findings.to_stored()),
+            Blocker::After(paths) => Self::After(paths.clone()),
+            Blocker::Manual => Self::Manual,
+            Blocker::Frozen(period) => Self::Frozen(period.to_stored()),
         }
     }
 
@@ -273,6 +294,10 @@ impl Obstacle {
             Self::NeedsAllowDestroy(addresses) => Blocker::NeedsAllowDestroy(Storable::from_stored(addresses)),
             Self::Held(hold) => Blocker::Held(Storable::from_stored(hold)),
             Self::Conflict(conflict) => Blocker::Conflict(Storable::from_stored(conflict)),
+            Self::Findings(findings) => Blocker::Findings(Storable::from_stored(findings)),
+            Self::After(paths) => Blocker::After(paths),
+            Self::Manual => Blocker::Manual,
+            Self::Frozen(period) => Blocker::Frozen(Storable::from_stored(period)),
             Self::Gone | Self::PutOff { .. } => return None,
         })
     }
@@ -308,7 +333,36 @@ stored_form! {
         appliers: Vec<Login>,
         approvers: Vec<Login>,
         allow_destroy: bool,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_released: bool,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        freeze_overriders: Vec<Login>,
     }
+}
+
+stored_form! {
+    struct Finding for finding::Finding {
+        id: FindingId,
+        level: Level,
+        source: Source,
+        message: String,
+        resource: Option<Address>,
+        path: Option<Vec<Step>>,
+        location: Option<Location>,
+        acceptance: Option<Acceptance>,
+    }
+}
+
+stored_form! { enum Level for finding::Level { Deny, Confirm, Warn, } }
+stored_form! { enum Source for finding::Source { BuiltIn, Repository, Operator, } }
+stored_form! { struct Acceptance for finding::Acceptance { by: Login, reason: String, } }
+
+stored_form! {
+    struct AcceptedFinding for gate::AcceptedFinding { finding: Finding, acceptance: Acceptance, plan: Plan, }
+}
+
+stored_form! {
+    struct FreezePeriod for repo::FreezePeriod { from: Timestamp, until: Timestamp, overriders: Vec<Applier>, }
 }
 
 stored_form! { enum PostedResult for records::PostedResult { Comment(at: PostedAt), Check { token: String }, } }
@@ -353,6 +407,10 @@ stored_form! {
         before_merge: bool,
         appliers: Vec<Login>,
         approvers: Vec<Login>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        accepted_findings: Vec<Finding>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        freeze_overriders: Vec<Login>,
         plan: Plan,
         status: Status,
         #[serde(rename = "steps")]

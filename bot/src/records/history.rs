@@ -7,6 +7,7 @@ use carina_core::plan::{Action, AttrDiff, Change, Plan, PlanValue};
 use carina_lang::{Address, AttrPath, ResourceName};
 use jiff::Timestamp;
 
+use crate::finding::Finding;
 use crate::forge::{Login, PullNumber, RepoName};
 use crate::masking::{mask_value, stored_otherwise};
 use crate::repo::{ObjectId, StackPath};
@@ -22,6 +23,9 @@ pub struct HistoryEntry {
     pub before_merge: bool,
     pub appliers: BTreeSet<Login>,
     pub approvers: BTreeSet<Login>,
+    /// Each with its acceptance.
+    pub accepted_findings: Vec<Finding>,
+    pub freeze_overriders: BTreeSet<Login>,
     /// Masked.
     pub plan: Plan,
     pub status: Status,

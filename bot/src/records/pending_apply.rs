@@ -25,8 +25,9 @@ use uuid::Uuid;
 
 use super::Work;
 use crate::event::Origin;
+use crate::finding::Finding;
 use crate::forge::{CommentId, Login, PostedAt, PullNumber};
-use crate::gate::{Authorization, Blocker, PendingChange, Spending};
+use crate::gate::{AcceptedFinding, Authorization, Blocker, PendingChange, Spending};
 use crate::markers::CommentKey;
 use crate::problem::Problem;
 use crate::repo::{ObjectId, StackPath};
@@ -47,6 +48,7 @@ pub struct PendingApply {
     pub pushers: BTreeSet<Login>,
     pub replace: Vec<ReplaceRequest>,
     pub authorizations: Vec<Authorization>,
+    pub accepted_findings: Vec<AcceptedFinding>,
     pub reply_to: ReplyTo,
     /// What has been done since it was last queued, across interruptions.
     pub work: Work,
@@ -121,6 +123,9 @@ pub enum PostedResult {
 pub struct Confirmer<'a> {
     pub login: &'a Login,
     pub allow_destroy: bool,
+    pub overrides_freeze: bool,
+    /// They named the stack, or a folder or a glob that has it.
+    pub names_stack: bool,
     /// Their comment. With none, they saw a check.
     pub command: Option<&'a Origin>,
 }
@@ -153,6 +158,12 @@ impl PendingApply {
         }
     }
 
+    /// Whether a rule's `after` or a freeze keeps it waiting.
+    pub fn awaits_its_time(&self) -> bool {
+        let blockers = self.state.blockers();
+        !self.is_finished() && blockers.iter().any(|one| matches!(one, Blocker::After(_) | Blocker::Frozen(_)))
+    }
+
     /// Those who are known to have written the change. None of them can approve it.
     pub fn contributors(&self) -> impl Iterator<Item = &Login> {
         self.author.iter().chain(&self.pushers)
@@ -173,7 +184,9 @@ impl PendingApply {
     pub fn lacks_only_approvals(&self) -> bool {
         let blockers = self.state.blockers();
         blockers.iter().any(|blocker| matches!(blocker, Blocker::NeedsApprovals { .. }))
-            && blockers.iter().all(|blocker| matches!(blocker, Blocker::NeedsApprovals { .. } | Blocker::Follows(_)))
+            && blockers
+                .iter()
+                .all(|blocker| matches!(blocker, Blocker::NeedsApprovals { .. }) || blocker.lifts_by_itself())
     }
 
     /// A direct push may be found before its event arrives, and only that event says who pushed.
@@ -243,6 +256,8 @@ impl PendingApply {
         // If nobody knows who pushed, it may have been whoever confirms first.
         self.author.get_or_insert_with(|| by.login.clone());
         let is_contributor = self.contributors().any(|contributor| contributor == by.login);
+        // Whoever has a failed stack tried again does not mean to release the manual ones behind it.
+        let releases = by.names_stack || !self.state.blockers().iter().any(Blocker::awaits_turn);
         let confirmation = self.new_confirmation(by);
         self.authorizations.extend(confirmation);
         for authorization in self.authorizations.iter_mut().filter(|one| by.can_have_seen(&one.posted_at)) {
@@ -252,6 +267,8 @@ impl PendingApply {
             }
             let is_what_they_saw = self.state.plan_to_confirm().is_none_or(|plan| covers(authorization, plan));
             authorization.allow_destroy |= by.allow_destroy && is_what_they_saw;
+            authorization.is_released |= releases;
+            authorization.freeze_overriders.extend(by.overrides_freeze.then(|| by.login.clone()));
         }
         self.queue_again(by.command.map_or_else(|| self.reply_to.clone(), |command| ReplyTo::Command(command.comment)));
     }
@@ -273,6 +290,8 @@ impl PendingApply {
             appliers: BTreeSet::new(),
             approvers: BTreeSet::new(),
             allow_destroy: false,
+            is_released: false,
+            freeze_overriders: BTreeSet::new(),
         })
     }
 
@@ -319,6 +338,11 @@ impl ApplyState {
 
     pub fn blockers(&self) -> &[Blocker] {
         if let Self::Blocked { blockers, .. } = self { blockers } else { &[] }
+    }
+
+    /// Those that block it.
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.blockers().iter().flat_map(|one| if let Blocker::Findings(found) = one { found.as_slice() } else { &[] })
     }
 
     pub fn plan_to_confirm(&self) -> Option<&Plan> {

@@ -8,8 +8,9 @@ use std::collections::BTreeSet;
 use carina_core::backend::StateLocation;
 use carina_core::plan::{Plan, ReplaceRequest, Uncovered, same_plan, uncovered};
 
+use crate::finding::Finding;
 use crate::forge::{Comment, Login, PostedAt, PullNumber, PullReview, ReviewId, ReviewState};
-use crate::gate::{Authorization, LatestReviews, Spending};
+use crate::gate::{AcceptedFinding, Authorization, LatestReviews, Spending};
 use crate::markers::{CommentKey, Content, PlanStamp};
 use crate::repo::{ObjectId, StackPath};
 
@@ -27,6 +28,9 @@ pub struct PullPlans {
     /// request has been applied to it.
     pub requested: bool,
     pub replace: Vec<ReplaceRequest>,
+    /// Those at `deny` or `confirm`, of the plan that the comment shows.
+    pub findings: Vec<Finding>,
+    pub accepted_findings: Vec<AcceptedFinding>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -74,8 +78,8 @@ pub struct PlanRun {
 
 impl PullPlans {
     pub fn new(pull: PullNumber, path: StackPath, location: StateLocation) -> Self {
-        let state = PlanState::Void;
-        Self { pull, path, location, head: None, state, earlier: None, requested: false, replace: Vec::new() }
+        let (head, state, earlier, replace, findings, accepted_findings) = Default::default();
+        Self { pull, path, location, head, state, earlier, requested: false, replace, findings, accepted_findings }
     }
 
     /// From now on the stack is planned whether or not the change affects it. With no `replace`, that stays as it is.
@@ -121,6 +125,11 @@ impl PullPlans {
         for posted in self.state.plans_mut() {
             spending.trim(&mut posted.plan);
         }
+    }
+
+    /// Someone who has accepted a finding and then pushed to the pull request has accepted their own change.
+    pub fn findings_accepted_by_others(&self, pushers: &BTreeSet<Login>) -> Vec<AcceptedFinding> {
+        self.accepted_findings.iter().filter(|one| !pushers.contains(&one.acceptance.by)).cloned().collect()
     }
 
     /// Notes that a plan has been posted, if our plan comment is among `comments` and shows it.
@@ -224,6 +233,8 @@ impl PostedPlan {
             appliers: BTreeSet::from([applier.clone()]),
             approvers: self.approvers(reviews),
             allow_destroy: false,
+            is_released: false,
+            freeze_overriders: BTreeSet::new(),
         }
     }
 }

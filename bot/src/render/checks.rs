@@ -9,7 +9,6 @@ use super::plan::{Part, PlanPage};
 use super::section::problem_text;
 use super::text::{Code, Named, Truncated};
 use crate::forge::{Annotation, AnnotationLevel, CheckReport, Conclusion};
-use crate::repo::SETTINGS_FILE;
 
 #[derive(Template)]
 #[template(path = "plan/replacement.md")]
@@ -34,7 +33,7 @@ pub fn plan_check(page: &PlanPage<'_>) -> CheckReport {
 fn annotations(page: &PlanPage<'_>) -> Vec<Annotation> {
     let mut found: Vec<_> = Vec::new();
     if let Some(error) = &page.review.settings_error {
-        let (path, message) = (SETTINGS_FILE.to_owned(), error.message.clone());
+        let (path, message) = (error.file.to_string_lossy().into_owned(), error.message.clone());
         found.push(Annotation {
             title: path.clone(),
             path,

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{conflict_text, problem_text};
 use crate::problem::Problem;
-use crate::repo::{SETTINGS_FILE, SettingsError};
+use crate::repo::SettingsError;
 use crate::review::{AnnotatedPlan, Basis, FoundConflict, Review, StackReview};
 
 #[derive(Serialize)]
@@ -68,7 +68,7 @@ impl From<&FoundConflict> for JsonDiagnostic<'_> {
 }
 
 fn bad_settings(error: &SettingsError) -> JsonDiagnostic<'_> {
-    let location = Location { path: SETTINGS_FILE.into(), line: error.line, column: error.column };
+    let location = Location { path: error.file.clone(), line: error.line, column: error.column };
     JsonDiagnostic { code: "settings", message: error.message.clone(), help: None, location: Some(location) }
 }
 

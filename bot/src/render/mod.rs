@@ -4,6 +4,7 @@
 //! show it as code. So it can start no link, mention, command or HTML.
 
 mod alerts;
+mod blocking;
 mod budget;
 mod checks;
 mod conflict;

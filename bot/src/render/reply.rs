@@ -3,12 +3,14 @@
 use askama::Template;
 use carina_core::backend::StateLocation;
 
+use super::blocking::{FindingLine, moment};
 use super::text::{Code, Fenced, PullLink, Truncated, count};
 use crate::event::Mistake;
+use crate::finding::{Finding, FindingId, Level};
 use crate::forge::{CheckReport, Conclusion, Login, PullNumber};
 use crate::gate::Hold;
 use crate::markers::{CommentKey, Content, PENDING, PlanStamp};
-use crate::repo::{Applier, ObjectId, SettingsError, StackPath};
+use crate::repo::{Applier, FreezePeriod, ObjectId, SettingsError, StackPath};
 
 const MAX_LISTED: usize = 12;
 
@@ -28,6 +30,8 @@ pub enum Notice {
     NoStackAffected,
     #[template(block = "unlocked")]
     Unlocked { stacks: Vec<StackPath> },
+    #[template(block = "accepted")]
+    Accepted { by: Login, findings: Vec<(StackPath, Finding)> },
     #[template(block = "conflict")]
     Conflict { base_branch: String, files: Vec<String> },
     #[template(block = "would_abandon_states")]
@@ -104,6 +108,18 @@ pub enum Refusal {
     NeedsAllowDestroy { stack: StackPath },
     #[template(block = "held")]
     Held { stack: StackPath, hold: Hold, repo_url: Option<String> },
+    #[template(block = "denied")]
+    Denied { stack: StackPath, finding: Box<Finding> },
+    #[template(block = "goes_after")]
+    GoesAfter { stack: StackPath, first: Vec<StackPath> },
+    #[template(block = "frozen")]
+    Frozen { stack: StackPath, period: FreezePeriod },
+    #[template(block = "no_such_finding")]
+    NoSuchFinding { id: String, is_narrowed: bool, waiting: Vec<FindingId> },
+    #[template(block = "not_an_accepter")]
+    NotAnAccepter { accepters: Vec<Applier> },
+    #[template(block = "own_finding")]
+    OwnFinding { stack: StackPath, who: Login },
     #[template(block = "nothing_to_apply")]
     NothingToApply,
     #[template(block = "only_merges_wait")]

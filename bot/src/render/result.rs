@@ -6,6 +6,7 @@ use carina_core::plan::{Action, Plan, Uncovered};
 use carina_lang::Step as PathStep;
 
 use super::alerts::uncovered_name;
+use super::blocking::{FindingLine, moment};
 use super::budget::{Detail, Size, fit};
 use super::conflict::ConflictView;
 use super::diff::DiffBlock;
@@ -102,6 +103,7 @@ struct StackView {
     skipped: Truncated<Code>,
     filled: Truncated<(Code, Code)>,
     plan_to_confirm: Option<DiffBlock>,
+    needs_confirmation: bool,
 }
 
 enum BlockerView {
@@ -113,6 +115,10 @@ enum BlockerView {
     Held(PullLink),
     Follows(Code),
     Conflict(Box<ConflictView>),
+    Findings(Truncated<FindingLine>),
+    After(Truncated<Code>),
+    Manual { is_its_turn: bool },
+    Frozen { until: String, overriders: Truncated<Code> },
     Dropped,
     PutOff { deletes: Truncated<Named>, waits_for: Truncated<Code>, kept_by: Truncated<Code> },
 }
@@ -207,16 +213,6 @@ impl ResultPage<'_> {
         blockers.any(|blocker| matches!(blocker, Blocker::NeedsAllowDestroy(_)))
     }
 
-    fn needs_confirmation(&self) -> bool {
-        self.applies.iter().flat_map(|pending| pending.state.blockers()).any(|blocker| match blocker {
-            Blocker::Follows(_) | Blocker::Conflict(_) | Blocker::Held(_) => false,
-            Blocker::Differs(_)
-            | Blocker::NeedsApplier(_)
-            | Blocker::NeedsApprovals { .. }
-            | Blocker::NeedsAllowDestroy(_) => true,
-        })
-    }
-
     fn confirm(&self) -> Confirm {
         match self.applies.first().map(|pending| &pending.trigger) {
             Some(Trigger::Push(_)) if self.has_buttons => Confirm::Button,
@@ -239,7 +235,7 @@ impl ResultPage<'_> {
             has_changed_something: self.ended().any(|(pending, ..)| !pending.work.is_empty()),
             unverified: Truncated::codes(unverified.map(|record| &record.task.address.name), detail.in_sentence),
             confirm: self.confirm(),
-            needs_confirmation: self.needs_confirmation(),
+            needs_confirmation: self.applies.iter().any(needs_confirmation),
             needs_allow_destroy: self.needs_allow_destroy(),
             stacks: Truncated::of(ended, detail.stack_sections)
                 .map(|(pending, kind, commit)| self.stack(pending, kind, commit, detail)),
@@ -331,6 +327,7 @@ impl ResultPage<'_> {
                 .as_ref()
                 .filter(|plan| plan.has_changes())
                 .map(|plan| DiffBlock::new(plan, &[], detail)),
+            needs_confirmation: needs_confirmation(pending),
         }
     }
 
@@ -346,6 +343,15 @@ impl ResultPage<'_> {
                 BlockerView::NeedsApplier(Truncated::codes(appliers, detail.in_sentence))
             }
             Blocker::Held(hold) => BlockerView::Held(PullLink::new(hold, self.repo_url.as_deref())),
+            Blocker::Findings(findings) => {
+                BlockerView::Findings(Truncated::of(findings, detail.severe_rows.min(50)).map(FindingLine::new))
+            }
+            Blocker::After(first) => BlockerView::After(Truncated::codes(first, detail.in_sentence)),
+            Blocker::Manual => BlockerView::Manual { is_its_turn: is_its_turn(pending) },
+            Blocker::Frozen(period) => BlockerView::Frozen {
+                until: moment(period.until),
+                overriders: Truncated::codes(&period.overriders, detail.in_sentence),
+            },
             Blocker::Follows(path) => BlockerView::Follows(Code::new(path)),
             Blocker::Conflict(conflict) => {
                 BlockerView::Conflict(Box::new(ConflictView::new(&Code::new(&pending.path), conflict)))
@@ -366,6 +372,27 @@ impl From<&StateEdit> for StateEditView {
             }
         }
     }
+}
+
+/// Whether a person's word would bring it nearer to being applied.
+fn needs_confirmation(pending: &PendingApply) -> bool {
+    pending.state.blockers().iter().any(|blocker| match blocker {
+        Blocker::Follows(_)
+        | Blocker::Conflict(_)
+        | Blocker::Findings(_)
+        | Blocker::After(_)
+        | Blocker::Frozen(_)
+        | Blocker::Held(_) => false,
+        Blocker::Manual => is_its_turn(pending),
+        Blocker::Differs(_)
+        | Blocker::NeedsApplier(_)
+        | Blocker::NeedsApprovals { .. }
+        | Blocker::NeedsAllowDestroy(_) => true,
+    })
+}
+
+fn is_its_turn(pending: &PendingApply) -> bool {
+    !pending.state.blockers().iter().any(Blocker::awaits_turn)
 }
 
 fn masked(plan: &Plan) -> Plan {

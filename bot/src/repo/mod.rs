@@ -4,6 +4,7 @@
 
 mod blobs;
 mod files;
+mod freeze;
 mod git;
 mod index;
 mod others;
@@ -14,9 +15,12 @@ mod submodules;
 mod tree;
 
 pub use files::RepositoryFiles;
+pub use freeze::FreezePeriod;
 pub use git::{CommitRange, GitError, Merged, ObjectId, Remote, Repository};
 pub use index::{StackIndex, StackPath, SummaryCache};
 pub use others::{Fetch, Origin, Origins, OtherRepositories, RepositoryCaches, Unfetched};
 pub use scope::{AffectedStack, PlannedBecause, StateConflict, affected_stacks};
-pub use settings::{Applier, SETTINGS_FILE, Settings, SettingsError};
+pub use settings::{ApplyMode, SETTINGS_FILE, Settings, SettingsError};
 pub use tree::Tree;
+
+pub use crate::people::Applier;

@@ -1,19 +1,20 @@
 //! A repository's `carina-bot.toml`.
 
-use std::fmt;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use carina_core::backend::StateLocation;
 use carina_lang::Files;
 use carina_schema::TypeName;
 use globset::{GlobBuilder, GlobMatcher};
+use jiff::Timestamp;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
+use super::freeze::{Freeze, FreezePeriod};
 use crate::checks::CheckLevels;
-use crate::people::{Login, Team};
+use crate::people::{Applier, Login};
 use crate::state_pattern::StatePatterns;
 use crate::toml_text::{self, Mistake};
 
@@ -30,8 +31,14 @@ pub struct Settings {
     pub check_format: bool,
     data_types: DataTypes,
     pub checks: CheckLevels,
+    /// Folders of `.rego` files.
+    pub policies: Vec<String>,
+    #[serde(deserialize_with = "at_least_one")]
+    pub accepters: Option<Vec<Applier>>,
     #[serde(rename = "rule")]
     rules: Vec<ApplyRule>,
+    #[serde(rename = "freeze")]
+    freezes: Vec<Freeze>,
     /// For the line of a mistake that is found after parsing.
     #[serde(skip)]
     text: String,
@@ -47,7 +54,10 @@ impl Default for Settings {
             check_format: false,
             data_types: DataTypes::default(),
             checks: CheckLevels::default(),
+            policies: Vec::new(),
+            accepters: None,
             rules: Vec::new(),
+            freezes: Vec::new(),
             text: String::new(),
         }
     }
@@ -61,7 +71,7 @@ struct DataTypes {
     remove: Vec<Spanned<Pattern>>,
 }
 
-/// Who may apply, and with how many approvals. Every rule that matches a stack must be met.
+/// Who may apply, with how many approvals, and when. Every rule that matches a stack must be met.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ApplyRule {
@@ -71,27 +81,31 @@ pub struct ApplyRule {
     pub appliers: Option<Vec<Applier>>,
     #[serde(default)]
     pub approvals: usize,
+    after: Option<Spanned<StatePatterns>>,
+    #[serde(default)]
+    pub apply: ApplyMode,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ApplyMode {
+    #[default]
+    OnMerge,
+    Manual,
 }
 
 fn at_least_one<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Applier>>, D::Error> {
     match Vec::deserialize(deserializer)? {
-        none if none.is_empty() => {
-            Err(D::Error::custom("name a user or a team, or leave `appliers` out for any writer"))
-        }
+        none if none.is_empty() => Err(D::Error::custom("name a user or a team, or leave the list out for any writer")),
         some => Ok(Some(some)),
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, serde::Serialize)]
-#[serde(from = "String", into = "String")]
-pub enum Applier {
-    User(Login),
-    Team(Team),
-}
-
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{SETTINGS_FILE}:{line}: {message}")]
+#[error("{}:{line}: {message}", file.display())]
 pub struct SettingsError {
+    /// The settings file, or a policy that it names.
+    pub file: PathBuf,
     pub line: u32,
     pub column: u32,
     pub message: String,
@@ -99,14 +113,14 @@ pub struct SettingsError {
 
 impl From<Mistake> for SettingsError {
     fn from(Mistake { line, column, message }: Mistake) -> Self {
-        Self { line, column, message }
+        Self { file: SETTINGS_FILE.into(), line, column, message }
     }
 }
 
 impl Settings {
     /// The defaults if there is no file.
     pub fn read(files: &dyn Files) -> Result<Self, SettingsError> {
-        let unreadable = |message| SettingsError { line: 1, column: 1, message };
+        let unreadable = |message| SettingsError::from(Mistake { line: 1, column: 1, message });
         match files.read(Path::new(SETTINGS_FILE), LARGEST_FILE) {
             Ok(bytes) => Self::parse(str::from_utf8(&bytes).map_err(|_| unreadable("save it as UTF-8".to_owned()))?),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
@@ -142,9 +156,11 @@ impl Settings {
         Err(Mistake::at(&self.text, idle.span().start, format!("{written:?} matches no type; {way_out}")).into())
     }
 
-    /// Each pattern in a rule's `state` that matches none of these.
+    /// Each pattern of a rule or a freeze that matches none of these.
     pub fn idle_rules(&self, locations: &[StateLocation]) -> Vec<String> {
-        let states = self.rules.iter().filter_map(|rule| rule.state.as_ref()).flat_map(StatePatterns::iter);
+        let of_rules =
+            self.rules.iter().flat_map(|rule| rule.state.iter().chain(rule.after.iter().map(Spanned::get_ref)));
+        let states = of_rules.chain(self.freezes.iter().flat_map(|freeze| &freeze.state)).flat_map(StatePatterns::iter);
         let idle = states.filter(|state| !locations.iter().any(|location| state.may_match(location)));
         idle.map(ToString::to_string).collect()
     }
@@ -168,8 +184,47 @@ impl Settings {
     }
 
     pub fn rules_for(&self, location: &StateLocation) -> impl Iterator<Item = &ApplyRule> {
-        let governs = |states: &StatePatterns| states.iter().any(|state| state.may_match(location));
-        self.rules.iter().filter(move |rule| rule.state.as_ref().is_none_or(governs))
+        self.rules.iter().filter(|rule| rule.state.as_ref().is_none_or(|states| states.may_match(location)))
+    }
+
+    pub fn has_order(&self) -> bool {
+        self.rules.iter().any(|rule| rule.after.is_some())
+    }
+
+    /// Whether a rule lets the stack at `location` be applied only after the one at `first`.
+    pub fn goes_after(&self, location: &StateLocation, first: &StateLocation) -> bool {
+        self.after(location, first).is_some()
+    }
+
+    /// A mistake at the rule by which [`Settings::goes_after`] holds.
+    pub fn order_mistake(&self, location: &StateLocation, first: &StateLocation, message: String) -> SettingsError {
+        Mistake::at(&self.text, self.after(location, first).map_or(0, |after| after.span().start), message).into()
+    }
+
+    /// The stacks that `after` names are not bound by it, or a rule for every state would have them wait for each other.
+    fn after(&self, location: &StateLocation, first: &StateLocation) -> Option<&Spanned<StatePatterns>> {
+        let mut patterns = self.rules_for(location).filter_map(|rule| rule.after.as_ref());
+        patterns.find(|after| after.get_ref().may_match(first) && !after.get_ref().may_match(location))
+    }
+
+    /// A mistake in the policies that has no line of its own, at the line that names them.
+    pub fn policies_mistake(&self, message: String) -> SettingsError {
+        #[derive(Deserialize)]
+        struct Key {
+            policies: Spanned<Vec<String>>,
+        }
+        let offset = toml_text::parse(&self.text).map_or(0, |key: Key| key.policies.span().start);
+        Mistake::at(&self.text, offset, message).into()
+    }
+
+    /// Of each freeze of that stack, the period that has begun by `now` or else comes next.
+    pub fn freezes(&self, location: &StateLocation, now: Timestamp) -> impl Iterator<Item = FreezePeriod> {
+        let own = self.freezes.iter().filter(|one| one.state.as_ref().is_none_or(|states| states.may_match(location)));
+        own.filter_map(move |freeze| freeze.period_from(now))
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.text == other.text
     }
 }
 
@@ -191,31 +246,6 @@ impl TryFrom<String> for Pattern {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let text = text.trim_start_matches("./").trim_matches('/');
         Ok(Self(GlobBuilder::new(text).literal_separator(true).build()?.compile_matcher()))
-    }
-}
-
-impl From<String> for Applier {
-    fn from(text: String) -> Self {
-        let name = text.trim_start_matches('@');
-        match name.split_once('/') {
-            Some((org, slug)) => Self::Team(Team { org: org.to_owned(), slug: slug.to_owned() }),
-            None => Self::User(Login::new(name)),
-        }
-    }
-}
-
-impl From<Applier> for String {
-    fn from(applier: Applier) -> Self {
-        applier.to_string()
-    }
-}
-
-impl fmt::Display for Applier {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::User(login) => login.fmt(f),
-            Self::Team(team) => write!(f, "{}/{}", team.org, team.slug),
-        }
     }
 }
 

@@ -33,6 +33,10 @@ impl AnnotatedPlan {
         let (upstreams, permissions) = (BTreeMap::new(), Permissions::default());
         Self { exact, shown, notes, masked, upstreams, permissions, findings, cost: None }
     }
+
+    pub fn add_findings(&mut self, findings: Vec<crate::finding::Finding>) {
+        self.findings.extend(findings);
+    }
 }
 
 /// An export carries a value into the plans of other stacks.

@@ -17,7 +17,7 @@ use futures::FutureExt;
 use super::across_stacks::{Planned, Survey};
 use super::analysis::{causes, formatting, iam_simulation, renames};
 use super::annotate::mask_across_stacks;
-use super::{AnnotatedPlan, Basis, Permissions, Review, StackReview};
+use super::{AnnotatedPlan, Basis, Permissions, Review, Scrutiny, StackReview};
 use crate::access::Purpose;
 use crate::engine::{Engine, PlanMode, blocking, load_with};
 use crate::neighbours::Neighbours;
@@ -35,6 +35,8 @@ pub struct Comparison<'a> {
     pub replace: &'a BTreeMap<StackPath, Vec<ReplaceRequest>>,
     /// The states that earlier merges and pushes have yet to be applied to.
     pub waiting: &'a BTreeSet<StateLocation>,
+    /// `None` for a plan that nobody is to merge.
+    pub scrutiny: Option<Scrutiny<'a>>,
 }
 
 type ExportsByState = BTreeMap<StateLocation, Fields>;
@@ -73,8 +75,11 @@ impl Comparison<'_> {
         let Survey { conflicts, unread } = planned.survey(&neighbours, &waiting, &self.engine.catalog).boxed().await;
         let last_deletes = planned.last_deletes();
         let mut review = Review { stacks, conflicts, unread, last_deletes, ..Review::default() };
+        if let Some(scrutiny) = &self.scrutiny {
+            scrutiny.judge(&mut review, self.engine, self.head, self.waiting).boxed().await;
+        }
         mask_across_stacks(&mut review);
-        match self.check_head_settings() {
+        match self.check_head_settings().await {
             Ok(idle) => review.idle_rules = idle,
             Err(error) => review.settings_error = Some(error),
         }
@@ -92,9 +97,12 @@ impl Comparison<'_> {
     }
 
     /// Checks the settings as the change leaves them. Gives the rules that match no stack, if the change edits them.
-    fn check_head_settings(&self) -> Result<Vec<String>, SettingsError> {
+    async fn check_head_settings(&self) -> Result<Vec<String>, SettingsError> {
         let (tree, file) = (&self.head.tree, Path::new(SETTINGS_FILE));
         let settings = Settings::read(&**tree)?;
+        if let Some(scrutiny) = &self.scrutiny {
+            scrutiny.check_head(&settings, self.engine, self.head).await?;
+        }
         if tree.shares(&self.base.tree, file) {
             return Ok(Vec::new());
         }

@@ -9,6 +9,7 @@ mod analysis;
 mod annotate;
 mod folder;
 mod gather;
+mod guardrails;
 mod inline;
 mod model;
 
@@ -18,5 +19,6 @@ pub use analysis::iam_diff::{Effect as PolicyEffect, Names, PolicyChange};
 pub use analysis::iam_simulation::{MissingPermissions, Permissions, check_iam};
 pub use folder::{Folder, order_of, review_folder};
 pub use gather::Comparison;
+pub use guardrails::Scrutiny;
 pub use inline::{inline_text, inline_value};
 pub use model::*;

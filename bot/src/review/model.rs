@@ -13,7 +13,7 @@ use crate::finding::Finding;
 use crate::gate::{self, Authority, Blocker, Facts, Hold, Memberships, Request, Rules};
 use crate::masking::Masked;
 use crate::problem::Problem;
-use crate::repo::{AffectedStack, Settings, SettingsError, StackPath};
+use crate::repo::{AffectedStack, FreezePeriod, Settings, SettingsError, StackPath};
 
 #[derive(Debug, Default)]
 pub struct Review {
@@ -56,6 +56,8 @@ pub struct StackReview {
     pub basis: Basis,
     /// What the gate would say to a merge by nobody in particular, with no approvals.
     pub blockers: Vec<Blocker>,
+    /// One that may have begun by the time of the merge.
+    pub coming_freeze: Option<FreezePeriod>,
     /// The stacks that it reads, which earlier merges have left unapplied and this change does not touch.
     pub waiting_upstreams: Vec<StackPath>,
     pub outcome: Result<AnnotatedPlan, Vec<Problem>>,
@@ -68,13 +70,23 @@ impl StackReview {
         outcome: Result<AnnotatedPlan, Vec<Problem>>,
         settings: &Settings,
     ) -> Self {
-        let rules = Rules::of(std::slice::from_ref(settings), affected.location.as_ref());
-        let blockers = gate::decide(&Facts {
-            plan: outcome.as_ref().ok().filter(|_| basis == Basis::Cloud).map(|annotated| &annotated.exact),
-            removes_stack: affected.deleted,
+        let (blockers, coming_freeze, waiting_upstreams) = Default::default();
+        let mut stack = Self { affected, basis, blockers, coming_freeze, waiting_upstreams, outcome };
+        stack.ask_gate(settings, &[], &[]);
+        stack
+    }
+
+    pub(super) fn ask_gate(&mut self, settings: &Settings, predecessors: &[StackPath], freezes: &[FreezePeriod]) {
+        let rules = Rules::of(std::slice::from_ref(settings), self.affected.location.as_ref());
+        let annotated = self.outcome.as_ref().ok().filter(|_| self.basis == Basis::Cloud);
+        self.blockers = gate::decide(&Facts {
+            plan: annotated.map(|annotated| &annotated.exact),
+            removes_stack: self.affected.deleted,
+            findings: annotated.map_or(&[], |annotated| &annotated.findings),
+            waiting_predecessors: predecessors,
+            freezes,
             ..Facts::new(&rules, Memberships::default(), Authority::Requested(Request::default()))
         });
-        Self { affected, basis, blockers, waiting_upstreams: Vec::new(), outcome }
     }
 
     /// Whether applying it would do anything.

@@ -55,7 +55,11 @@ impl Handler<'_> {
         let running = self.node.running_plans.as_ref().and_then(|plans| plans.begin(event));
         let superseded = running.as_ref().map(|plan| plan.superseded.clone()).unwrap_or_default();
         let job = workflow::Job { event, forge: self.github, superseded, shutdown: self.node.interrupt.clone(), retry };
-        for kind in self.repository.workflow.handle(&job).await?.follow_ups {
+        let handled = self.repository.workflow.handle(&job).await?;
+        if let Some(at) = handled.thaws_at {
+            self.node.thaws.expect(at, event);
+        }
+        for kind in handled.follow_ups {
             self.enqueue(Event { kind, ..event.clone() }).await?;
         }
         Ok(())

@@ -34,10 +34,12 @@ use crate::access::RuleBasedAccess;
 use crate::cloud::Cloud;
 use crate::event::Lane;
 use crate::github::AppClient;
+use crate::policy::Evaluator;
 use handler::RunningPlans;
 use metrics::Metrics;
 use queue::{Queue, SqliteQueue};
 use repositories::Repositories;
+use timers::Thaws;
 
 const REPLY_WORKERS: u16 = 4;
 /// After the grace period. The two together end within the 30 seconds that ECS and Kubernetes allow by default.
@@ -50,6 +52,7 @@ struct Node {
     served: Served,
     webhook_secret: SecretString,
     repositories: Repositories,
+    thaws: Thaws,
     /// `None` with a shared queue, which drops a repeated delivery: nothing would follow the plan that it stopped.
     running_plans: Option<RunningPlans>,
     metrics: Metrics,
@@ -66,6 +69,7 @@ struct Node {
 pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) -> anyhow::Result<()> {
     logging::start(settings.log_format)?;
     let _exclusive = claim_data_dir(&settings.data_dir)?;
+    let evaluator = Evaluator::default().with_policy_dir(settings.policy_dir.as_deref()).await?;
     let queue = open_queue(&settings).await?;
     let listen = settings.listen;
     let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
@@ -88,7 +92,9 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
             settings.git_cache_bytes,
             access_control,
             catalog,
+            evaluator,
         ),
+        thaws: Thaws::default(),
         running_plans: settings.queue_url.is_none().then(RunningPlans::default),
         metrics: Metrics::new(),
         queue_answers: AtomicBool::new(true),

@@ -12,6 +12,7 @@ use tokio::sync::Mutex;
 use crate::access::AccessControl;
 use crate::forge::RepoName;
 use crate::github::OpenPull;
+use crate::policy::Evaluator;
 use crate::workflow::{Runtime, Workflow};
 
 /// An open repository keeps a git process.
@@ -24,6 +25,7 @@ pub(super) struct Repositories {
     max_bytes: u64,
     access_control: Arc<dyn AccessControl>,
     catalog: Arc<Catalog>,
+    evaluator: Evaluator,
     /// By folder, with when each was last asked for.
     open: Mutex<HashMap<PathBuf, (Arc<Repository>, Instant)>>,
 }
@@ -42,8 +44,14 @@ impl Repository {
 }
 
 impl Repositories {
-    pub fn new(root: PathBuf, max_bytes: u64, access_control: Arc<dyn AccessControl>, catalog: Arc<Catalog>) -> Self {
-        Self { root, max_bytes, access_control, catalog, open: Mutex::default() }
+    pub fn new(
+        root: PathBuf,
+        max_bytes: u64,
+        access_control: Arc<dyn AccessControl>,
+        catalog: Arc<Catalog>,
+        evaluator: Evaluator,
+    ) -> Self {
+        Self { root, max_bytes, access_control, catalog, evaluator, open: Mutex::default() }
     }
 
     pub async fn open(&self, repo: &RepoName) -> anyhow::Result<Arc<Repository>> {
@@ -61,13 +69,15 @@ impl Repositories {
         }
         remove_locks(&folder);
         let (access_control, catalog) = (Arc::clone(&self.access_control), Arc::clone(&self.catalog));
-        let workflow = match Workflow::open(repo.clone(), &folder, access_control, catalog, Runtime::Service).await {
+        let mut workflow = match Workflow::open(repo.clone(), &folder, access_control, catalog, Runtime::Service).await
+        {
             Ok(workflow) => workflow,
             Err(error) => {
                 discard(&folder).await;
                 return Err(error);
             }
         };
+        workflow.set_evaluator(self.evaluator.clone());
         let repository = Arc::new(Repository { workflow, planned: Mutex::default(), git_failures: AtomicU32::new(0) });
         open.insert(folder, (Arc::clone(&repository), Instant::now()));
         Ok(repository)

@@ -75,6 +75,9 @@ pub struct Options {
     /// The repositories that modules and submodules may come from, as comma-separated patterns
     #[arg(long, env = "CARINA_MODULE_REPOSITORIES", value_name = "PATTERNS", value_delimiter = ',')]
     module_repositories: Option<Vec<RepoPattern>>,
+    /// A folder of .rego files that judge every repository's changes
+    #[arg(long, env = "CARINA_POLICY_DIR", value_name = "DIR")]
+    policy_dir: Option<PathBuf>,
     /// How often to look for missed pull requests and merges, or `off` [default: 10m]
     #[arg(long, env = "CARINA_CATCH_UP_INTERVAL", value_name = "TIME")]
     catch_up_interval: Option<Interval>,
@@ -110,6 +113,7 @@ pub struct Settings {
     pub data_dir: PathBuf,
     pub queue_url: Option<String>,
     pub access: AccessOptions,
+    pub policy_dir: Option<PathBuf>,
     pub catch_up_interval: Option<Duration>,
     pub drift_interval: Option<Duration>,
     pub shutdown_grace: Duration,
@@ -181,6 +185,7 @@ impl Options {
                 ambient_plan_role: None,
                 ambient_apply_role: ApplyRole::Caller,
             },
+            policy_dir: self.policy_dir.or(file.policy_dir),
             catch_up_interval: interval(self.catch_up_interval.or(file.catch_up_interval), Duration::from_mins(10)),
             drift_interval: interval(self.drift_interval.or(file.drift_interval), Duration::from_hours(24)),
             shutdown_grace: interval(self.shutdown_grace.or(file.shutdown_grace), Duration::from_secs(15))
@@ -196,7 +201,9 @@ impl Options {
         let mut options: Self = toml_text::parse(&read_text(path)?)
             .map_err(|mistake| anyhow::anyhow!("{}:{}: {}", path.display(), mistake.line, mistake.message))?;
         let folder = path.parent().unwrap_or(path);
-        for relative in [&mut options.github_private_key_file, &mut options.data_dir].into_iter().flatten() {
+        for relative in
+            [&mut options.github_private_key_file, &mut options.data_dir, &mut options.policy_dir].into_iter().flatten()
+        {
             *relative = folder.join(&relative);
         }
         Ok(options)

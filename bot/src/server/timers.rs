@@ -1,26 +1,50 @@
-//! What the service does unasked: catching up, looking for drift, and its own upkeep.
+//! What the service does unasked: catching up, going on after a freeze, looking for drift, and its own upkeep.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use carina_core::retry::Backoff;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use super::Node;
 use super::queue::{QueuedJob, Task};
+use crate::event::{Event, EventKind};
+use crate::forge::RepoName;
 use crate::github::Installed;
 
 const PROBE_EVERY: Duration = Duration::from_secs(5);
 const TRIM_EVERY: Duration = Duration::from_mins(1);
+const THAW_EVERY: Duration = Duration::from_secs(1);
+
+/// When the freezes end that keep stacks waiting. Catching up finds them again after a restart.
+#[derive(Default)]
+pub(super) struct Thaws(Mutex<BTreeMap<(Timestamp, RepoName), Event>>);
+
+impl Thaws {
+    /// `event` is any of the same repository.
+    pub fn expect(&self, at: Timestamp, event: &Event) {
+        let wake = Event { kind: EventKind::BranchMoved { push: None }, ..event.clone() };
+        self.0.lock().insert((at, event.repo.clone()), wake);
+    }
+
+    fn take_due(&self) -> Option<(Timestamp, Event)> {
+        let mut all = self.0.lock();
+        let ((at, _), event) = all.first_entry().filter(|first| first.key().0 <= Timestamp::now())?.remove_entry();
+        Some((at, event))
+    }
+}
 
 /// They stop when the set is dropped.
 pub(super) fn start(node: &Arc<Node>, catch_up: Option<Duration>, drift: Option<Duration>) -> JoinSet<()> {
     let mut timers = JoinSet::new();
     timers.spawn(probe_queue(Arc::clone(node)));
     timers.spawn(trim_cache(Arc::clone(node)));
+    timers.spawn(go_on_after_freezes(Arc::clone(node)));
     if let Some(interval) = catch_up {
         timers.spawn(catch_up_at_start_and_on_installation(Arc::clone(node)));
         timers.spawn(every(Arc::clone(node), interval, "catch-up", Task::CatchUp));
@@ -35,6 +59,20 @@ async fn catch_up_at_start_and_on_installation(node: Arc<Node>) {
     loop {
         for_each_repository(&node, &format!("catch-up-{}", uuid::Uuid::new_v4()), Task::CatchUp).await;
         node.installed.notified().await;
+    }
+}
+
+async fn go_on_after_freezes(node: Arc<Node>) {
+    loop {
+        sleep(THAW_EVERY).await;
+        while let Some((at, event)) = node.thaws.take_due() {
+            let job = QueuedJob::new(&format!("thaw-{}", at.as_second()), Task::Event(event.clone()));
+            if let Err(error) = node.queue.push(&job).await {
+                tracing::warn!("cannot queue the job that follows a freeze: {error:#}");
+                node.thaws.expect(at, &event);
+                break;
+            }
+        }
     }
 }
 

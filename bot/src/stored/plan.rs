@@ -24,7 +24,7 @@ stored_form! {
         waits: Vec<PlannedWait>,
         exports: BTreeMap<String, PlannedExport>,
         warnings: Vec<Warning>,
-    } without secret_exports, put_off
+    } without secret_exports, put_off, unknown_at_delete
 }
 
 stored_form! {

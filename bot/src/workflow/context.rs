@@ -11,12 +11,13 @@ use uuid::Uuid;
 
 use super::filing::find_filing;
 use super::lag::Patience;
-use super::{Handled, Job, Runtime, Workflow};
+use super::{Clock, Handled, Job, Runtime, Workflow};
 use crate::access::Forbidden;
 use crate::engine::{Engine, PlanMode};
 use crate::event::EventKind;
 use crate::forge::{Forge, RepoName};
 use crate::origins::AllowedOrigins;
+use crate::policy::Guardrails;
 use crate::records::{Filing, RecordLocation, RecordStore};
 use crate::render::Retry;
 use crate::repo::{
@@ -37,6 +38,7 @@ pub(super) struct JobContext<'a> {
     pub retry: Retry,
     pub id: Uuid,
     pub patience: &'a Patience,
+    pub clock: &'a Clock,
     /// What a full plan may read of other repositories, and what a preview may.
     others: [Arc<OtherRepositories>; 2],
     handled: Mutex<Handled>,
@@ -49,6 +51,7 @@ pub(super) struct DefaultBranch {
     /// If there is a `settings_error`, the defaults for all but `plan_only`.
     pub settings: Settings,
     pub settings_error: Option<SettingsError>,
+    pub guardrails: Arc<Guardrails>,
     tree: Arc<Tree>,
     indexes: Mutex<HashMap<(ObjectId, PlanMode), Arc<StackIndex>>>,
 }
@@ -68,6 +71,7 @@ impl<'a> JobContext<'a> {
             retry: Retry::ByHand,
             id: Uuid::new_v4(),
             patience: &workflow.patience,
+            clock: &*workflow.clock,
             others: [PlanMode::Full, PlanMode::Offline].map(|mode| {
                 let origins = AllowedOrigins::new(&workflow.engine, forge, mode);
                 OtherRepositories::new(workflow.other_repositories.clone(), origins)
@@ -112,7 +116,9 @@ impl<'a> JobContext<'a> {
         let settings_error = read.as_ref().err().cloned();
         let mut settings = read.unwrap_or_default();
         settings.plan_only = plan_only::is_on(self.git, &tip, &tree).await?;
-        Ok(DefaultBranch { tip, settings, settings_error, tree, indexes: Mutex::default() })
+        let guardrails = Arc::new(Guardrails::read(settings.clone(), &tree));
+        tree.check_intact()?;
+        Ok(DefaultBranch { tip, settings, settings_error, guardrails, tree, indexes: Mutex::default() })
     }
 
     /// Tells a rewritten history from a fetch that another job has overtaken.
@@ -128,6 +134,15 @@ impl<'a> JobContext<'a> {
         // It is gone only if the remote answers at all, and then still refuses it.
         self.fetch(self.default_branch, &[]).await?;
         Ok(self.fetch(self.default_branch, &[commit]).await.is_ok())
+    }
+
+    /// The files of a commit. They cost no call to git if its stacks have been read.
+    pub async fn tree(&self, main: &DefaultBranch, id: &ObjectId) -> anyhow::Result<Arc<Tree>> {
+        let indexed = main.indexes.lock().get(&(id.clone(), PlanMode::Full)).map(|index| index.tree.clone());
+        match indexed.or_else(|| (*id == main.tip).then(|| main.tree.clone())) {
+            Some(tree) => Ok(tree),
+            None => Ok(self.git.tree(id).await?),
+        }
     }
 
     /// The stacks of a commit or tree.

@@ -21,6 +21,7 @@ use std::time::Duration;
 use carina_core::backend::BackendError;
 use carina_schema::Catalog;
 use futures::FutureExt;
+use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 pub use checks::{APPLY_CHECK, PLAN_CHECK};
@@ -34,6 +35,7 @@ use crate::access::AccessControl;
 use crate::engine::{Engine, SummaryCaches};
 use crate::event::{Event, EventKind};
 use crate::forge::{Conclusion, Forge, ForgeError, Issues, PullNumber, RepoName};
+use crate::policy::Evaluator;
 use crate::render::{ResultKind, Retry};
 use crate::repo::{Repository, RepositoryCaches, StackPath};
 use crate::review::Review;
@@ -46,7 +48,11 @@ pub struct Workflow {
     runtime: Runtime,
     has_credentials: bool,
     patience: Patience,
+    clock: Box<Clock>,
 }
+
+/// Tells the time by which freezes go.
+pub type Clock = dyn Fn() -> Timestamp + Send + Sync;
 
 /// How events reach the workflow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +79,8 @@ pub struct Job<'a> {
 pub struct Handled {
     /// Events of the same repository to handle next, in this order.
     pub follow_ups: Vec<EventKind>,
+    /// When the first freeze ends that keeps a stack waiting. [`EventKind::BranchMoved`] then lets it go on.
+    pub thaws_at: Option<Timestamp>,
     /// `None` if there was nothing to do.
     pub conclusion: Option<Conclusion>,
     /// What was planned, if the job was a plan.
@@ -124,7 +132,13 @@ impl Workflow {
         catalog: Arc<Catalog>,
         runtime: Runtime,
     ) -> anyhow::Result<Self> {
-        let engine = Engine { access_control, repo, catalog, summaries: SummaryCaches::default() };
+        let engine = Engine {
+            access_control,
+            repo,
+            catalog,
+            summaries: SummaryCaches::default(),
+            evaluator: Evaluator::default(),
+        };
         let patience = Patience::new(DEFAULT_PATIENCE);
         let other_repositories = RepositoryCaches::new(git_dir.join("other-repositories"));
         Ok(Self {
@@ -134,6 +148,7 @@ impl Workflow {
             runtime,
             has_credentials: true,
             patience,
+            clock: Box::new(Timestamp::now),
         })
     }
 
@@ -141,6 +156,14 @@ impl Workflow {
     /// claims. After that it is taken for a direct push.
     pub fn set_patience(&mut self, limit: Duration) {
         self.patience = Patience::new(limit);
+    }
+
+    pub fn set_evaluator(&mut self, evaluator: Evaluator) {
+        self.engine.evaluator = evaluator;
+    }
+
+    pub fn set_clock(&mut self, clock: Box<Clock>) {
+        self.clock = clock;
     }
 
     /// For a pull request's own events, where AWS is out of reach: whoever wrote it, it gets a preview.

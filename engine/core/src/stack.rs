@@ -22,7 +22,7 @@ use crate::planner::lookups::LOOKUP;
 use crate::planner::reads::{Answer, NOT_SHOWN, Observations, ReadInput, ReadKey, ReadRequest, ReadSubject};
 use crate::planner::{Attempt, Decision, ExecutablePlan, Inputs, plan};
 use crate::provider::{CloudError, Connector};
-use crate::schedule::put_off;
+use crate::schedule::{put_off, unknown_at_delete};
 use crate::secrets::{Agreement, Digests, Redactor, mark_secrets};
 use crate::state::{Snapshot, Stored, read_exports};
 
@@ -129,6 +129,7 @@ impl Stack {
                     Attempt::Done(mut executable) => {
                         executable.plan.warnings.extend(self.warnings(&config, context).iter().map(Warning::from));
                         executable.plan.put_off = put_off(&executable, options);
+                        executable.plan.unknown_at_delete = unknown_at_delete(&executable);
                         return Ok((*executable, connected));
                     }
                 }

@@ -12,6 +12,7 @@ use crate::engine::{Engine, PlanMode, SummaryCaches};
 use crate::forge::{Forge, ForgeError};
 use crate::github::{AppClient, EVENTS, Installed, PERMISSIONS, Powers};
 use crate::origins::AllowedOrigins;
+use crate::policy::Evaluator;
 use crate::repo::{OtherRepositories, Repository, RepositoryCaches, Settings, StackPath};
 use crate::server::Served;
 
@@ -85,7 +86,13 @@ pub(super) async fn stacks(
     let Some(tree) = findings.or_fail(repo.as_str(), fetch.await, fix) else { return Vec::new() };
     let settings = findings.or_fail(repo.as_str(), Settings::read(&*tree), "Correct that file on the default branch.");
     let (access_control, catalog) = (Arc::new(access.clone()), Arc::clone(catalog));
-    let engine = Engine { access_control, repo: repo.clone(), catalog, summaries: SummaryCaches::default() };
+    let engine = Engine {
+        access_control,
+        repo: repo.clone(),
+        catalog,
+        summaries: SummaryCaches::default(),
+        evaluator: Evaluator::default(),
+    };
     let origins = AllowedOrigins::new(&engine, &client.repository(*installation, repo), PlanMode::Full);
     let others = OtherRepositories::new(RepositoryCaches::new(scratch.join("other repositories")), origins);
     let index = engine.index(tree, &others, &settings.unwrap_or_default(), PlanMode::Full).await;

@@ -12,6 +12,7 @@ use anyhow::{Context, ensure};
 use super::{Exit, Global, serve, terminal};
 use crate::access::RuleBasedAccess;
 use crate::github::AppClient;
+use crate::policy::Evaluator;
 use crate::server::Options;
 
 /// The first with `merge-tree --write-tree`.
@@ -32,6 +33,15 @@ pub async fn run(options: Options, global: &Global) -> anyhow::Result<Exit> {
     let scratch = findings.or_fail(&subject, scratch, "Set `data_dir` to a folder that this user may write to.");
     if scratch.is_some() {
         findings.pass(format!("{subject} can be written to"));
+    }
+    if let Some(dir) = &settings.policy_dir {
+        let read = Evaluator::default().with_policy_dir(Some(dir)).await;
+        if findings
+            .or_fail("`policy_dir`", read, "Correct the policies: the service does not start with them.")
+            .is_some()
+        {
+            findings.pass(format!("the policies in {} have no mistake", dir.display()));
+        }
     }
     if let Some(url) = &settings.queue_url {
         aws::check_queue(&mut findings, url).await;

@@ -6,10 +6,11 @@
 
 use async_trait::async_trait;
 use carina_core::apply::{ApplyReport, Approver, TaskResult};
-use carina_core::plan::Plan;
+use carina_core::plan::{Change, Plan};
 use tokio::sync::Mutex;
 
 use super::facts::{self, Question};
+use super::inspector::Inspector;
 use super::order::StackApply;
 use super::outcome::{Attempt, Ending, Rejection, record_outcome};
 use super::queue::{reread_pending, update_pending};
@@ -17,6 +18,7 @@ use super::surroundings::{Objections, Surroundings};
 use crate::event::EventKind;
 use crate::gate::Spending;
 use crate::records::{PendingApply, StackStatus};
+use crate::repo::StackPath;
 use crate::workflow::context::{DefaultBranch, JobContext};
 
 pub(super) struct GateApprover<'a> {
@@ -24,6 +26,8 @@ pub(super) struct GateApprover<'a> {
     main: &'a DefaultBranch,
     stack: &'a StackApply,
     around: &'a Surroundings<'a>,
+    waiting_predecessors: &'a [StackPath],
+    inspector: Inspector<'a>,
     state: Mutex<ApproverState>,
 }
 
@@ -50,6 +54,10 @@ impl Approver for GateApprover<'_> {
         state.rejection.is_none()
     }
 
+    async fn approve_request(&self, change: &Change) -> Result<(), String> {
+        self.inspector.inspect_request(change).await
+    }
+
     async fn finished(&self, report: &ApplyReport) {
         let recorded = self.record(report).await;
         self.state.lock().await.recorded = Some(recorded);
@@ -62,8 +70,10 @@ impl<'a> GateApprover<'a> {
         main: &'a DefaultBranch,
         stack: &'a StackApply,
         around: &'a Surroundings<'a>,
+        waiting_predecessors: &'a [StackPath],
     ) -> Self {
-        Self { ctx, main, stack, around, state: Mutex::default() }
+        let inspector = Inspector::new(ctx.engine, stack);
+        Self { ctx, main, stack, around, waiting_predecessors, inspector, state: Mutex::default() }
     }
 
     pub async fn note_recovered(&self, result: &TaskResult) {
@@ -103,12 +113,16 @@ impl<'a> GateApprover<'a> {
         }
         let Objections { conflicts, awaited } = around.objections(&stack.affected.path, plan).await;
         let is_first_plan = self.state.lock().await.approved.is_none();
+        let landed = facts::landed_beneath(ctx, stack).await?;
         let question = Question {
+            landed: &landed,
             plan: Some(plan),
             is_first_plan,
             pending: &pending,
             waiting_upstreams: &awaited,
             conflicts: &conflicts,
+            findings: &self.inspector.inspect(plan, &[landed.as_slice(), &pending].concat()).await,
+            waiting_predecessors: self.waiting_predecessors,
             hold: status.hold.as_ref().filter(|_| !has_own_hold),
         };
         let blockers = facts::ask_gate(ctx, main, stack, question).await?;
@@ -146,7 +160,8 @@ impl<'a> GateApprover<'a> {
 
     pub async fn record(&self, report: &ApplyReport) -> anyhow::Result<Ending> {
         let ApproverState { approved, recovered, rejection, .. } = std::mem::take(&mut *self.state.lock().await);
-        record_outcome(self.ctx, self.stack, self.around, Attempt { report, approved, recovered, rejection }).await
+        let attempt = Attempt { report, approved, recovered, rejection, tally: self.inspector.take_tally() };
+        record_outcome(self.ctx, self.stack, self.around, attempt).await
     }
 
     async fn update_status(&self, change: impl Fn(&mut StackStatus)) -> anyhow::Result<()> {

@@ -18,6 +18,7 @@ use tokio::sync::mpsc;
 
 use super::approver::GateApprover;
 use super::facts::{self, Question};
+use super::inspector::Inspector;
 use super::order::{Rollout, StackApply};
 use super::outcome::Ending;
 use super::progress::Progress;
@@ -26,10 +27,12 @@ use super::standing::{Standing, Standings};
 use super::surroundings::Surroundings;
 use crate::access::Purpose;
 use crate::engine::Engine;
+use crate::gate::Blocker;
 use crate::neighbours::Neighbours;
 use crate::problem::Problem;
 use crate::records::{ApplyState, PendingApply};
 use crate::render::Retry;
+use crate::repo::{FreezePeriod, StackPath};
 use crate::stack_order::{Phase, Step};
 use crate::workflow::context::{DefaultBranch, JobContext};
 use crate::workflow::{Interrupted, Runtime};
@@ -97,9 +100,10 @@ impl Execution<'_> {
     /// `None` if the stack stays as it stands.
     async fn begin(&self, position: usize, stack: &StackApply) -> anyhow::Result<Option<Standing>> {
         let (resumed, waiting) = {
-            let standings = self.standings.lock();
-            let resumed =
-                Vec::from_iter(stack.pending.iter().filter(|one| standings.can_follow(position, one)).cloned());
+            let (standings, freezes) = (self.standings.lock(), self.freezes(stack));
+            let resumed = Vec::from_iter(
+                stack.pending.iter().filter(|one| standings.can_go_on(position, one, &freezes)).cloned(),
+            );
             let is_due = *standings.of(position) == Standing::Queued || !resumed.is_empty();
             if !is_due || self.ctx.shutdown.is_cancelled() || standings.is_behind_queued(position) {
                 return Ok(None);
@@ -114,10 +118,18 @@ impl Execution<'_> {
         } else if waiting.is_empty() {
             return self.attempt(position, stack, Phase::Apply).await.map(Some);
         } else {
-            self.look_ahead(stack, waiting).await?
+            self.look_ahead(position, stack, waiting).await?
         };
         finish_untouched(self.ctx, &stack.store, &stack.pending, &state).await?;
         Ok(Some(Standing::of([&state].into_iter())))
+    }
+
+    /// Those that are in force. The job's result says when the first ends.
+    fn freezes(&self, stack: &StackApply) -> Vec<FreezePeriod> {
+        let freezes = stack.freezes((self.ctx.clock)());
+        let mut handled = self.ctx.handled();
+        handled.thaws_at = freezes.iter().map(|period| period.until).chain(handled.thaws_at).min();
+        freezes
     }
 
     async fn clean_up(&self, position: usize, stack: &StackApply) -> anyhow::Result<Option<Standing>> {
@@ -142,7 +154,9 @@ impl Execution<'_> {
     async fn resume(&self, stack: &StackApply, pending: &[PendingApply]) -> anyhow::Result<()> {
         // Another job may have resumed it meanwhile, and be done.
         let resume = |one: &mut PendingApply| {
-            if !one.awaited_stacks().is_empty() || matches!(one.state, ApplyState::PutOff { .. }) {
+            if one.state.blockers().iter().any(Blocker::lifts_by_itself)
+                || matches!(one.state, ApplyState::PutOff { .. })
+            {
                 one.resume(self.ctx.id);
             }
         };
@@ -150,13 +164,13 @@ impl Execution<'_> {
     }
 
     async fn attempt(&self, position: usize, stack: &StackApply, phase: Phase) -> anyhow::Result<Standing> {
-        let (users, unsettled) = {
+        let (users, unsettled, predecessors) = {
             let mut standings = self.standings.lock();
             standings.note_tried(position);
-            (standings.users(position), standings.unsettled())
+            (standings.users(position), standings.unsettled(), standings.waiting_predecessors(position))
         };
         let around = Surroundings::read(&stack.affected.path, phase, &self.neighbours, users, unsettled).await;
-        let ending = self.apply_stack(stack, &around).await;
+        let ending = self.apply_stack(stack, &around, &predecessors).await;
         self.neighbours.forget(&stack.affected.path);
         Ok(match ending? {
             Ending::Built => Standing::Built,
@@ -166,7 +180,12 @@ impl Execution<'_> {
     }
 
     /// Runs the engine's apply, which asks the [`GateApprover`] under the state's lock.
-    async fn apply_stack(&self, stack: &StackApply, around: &Surroundings<'_>) -> anyhow::Result<Ending> {
+    async fn apply_stack(
+        &self,
+        stack: &StackApply,
+        around: &Surroundings<'_>,
+        waiting_predecessors: &[StackPath],
+    ) -> anyhow::Result<Ending> {
         let Self { ctx, main, progress, .. } = self;
         let fail = async |problems| {
             let state = stack.failed(problems);
@@ -177,7 +196,7 @@ impl Execution<'_> {
             Err(problems) => return fail(problems).await,
         };
         let (events, mut received) = mpsc::unbounded_channel();
-        let approver = GateApprover::new(ctx, main, stack, around);
+        let approver = GateApprover::new(ctx, main, stack, around, waiting_predecessors);
         let applying = async {
             let options = ApplyOptions { events: Some(events), ..apply_options(ctx, stack, around) };
             apply(cloud, config, &options, &approver).await
@@ -209,6 +228,7 @@ impl Execution<'_> {
     /// What a stack would do once those that it follows are applied, and what else it would then wait for.
     async fn look_ahead(
         &self,
+        position: usize,
         stack: &StackApply,
         waiting: Vec<(usize, Option<Fields>)>,
     ) -> anyhow::Result<ApplyState> {
@@ -224,7 +244,16 @@ impl Execution<'_> {
             Stack::open(cloud, &config.backend, &ctx.engine.catalog).await.ok()?.plan(&config, &options).await.ok()
         };
         let plan = planning.await;
+        let (landed, mut findings) = (facts::landed_beneath(ctx, stack).await?, Vec::new());
+        if let Some(plan) = &plan {
+            findings =
+                Inspector::new(ctx.engine, stack).inspect(plan, &[landed.as_slice(), &stack.pending].concat()).await;
+        }
+        let waiting_predecessors = &self.standings.lock().waiting_predecessors(position);
         let question = Question {
+            landed: &landed,
+            findings: &findings,
+            waiting_predecessors,
             plan: plan.as_ref(),
             is_first_plan: true,
             pending: &stack.pending,

@@ -8,19 +8,24 @@ use carina_core::plan::Plan;
 use super::order::StackApply;
 use crate::conflicts::Conflict;
 use crate::engine::PlanMode;
+use crate::finding::Finding;
 use crate::forge::{Forge, ForgeError, Login, RepoName};
-use crate::gate::{self, Authority, Blocker, Facts, Hold, Memberships, PendingChange, Rules};
+use crate::gate::{self, Authority, Authorization, Blocker, Facts, Hold, Memberships, PendingChange, Rules};
 use crate::records::{Listing, PendingApply, RecordError, RecordStore};
-use crate::repo::{Applier, PlannedBecause, StackPath, affected_stacks};
+use crate::repo::{Applier, FreezePeriod, PlannedBecause, StackPath, affected_stacks};
 use crate::workflow::context::{DefaultBranch, JobContext};
 
 /// Those of the gate's [`Facts`] that an apply already has.
 pub(super) struct Question<'a> {
     pub plan: Option<&'a Plan>,
     pub is_first_plan: bool,
+    /// From [`landed_beneath`].
+    pub landed: &'a [PendingApply],
     pub pending: &'a [PendingApply],
     pub waiting_upstreams: &'a [StackPath],
     pub conflicts: &'a [Conflict],
+    pub findings: &'a [Finding],
+    pub waiting_predecessors: &'a [StackPath],
     pub hold: Option<&'a Hold>,
 }
 
@@ -30,12 +35,19 @@ pub(super) async fn ask_gate(
     stack: &StackApply,
     question: Question<'_>,
 ) -> anyhow::Result<Vec<Blocker>> {
-    let Question { plan, is_first_plan, pending, waiting_upstreams, conflicts, hold } = question;
+    let Question {
+        plan,
+        is_first_plan,
+        landed,
+        pending,
+        waiting_upstreams,
+        conflicts,
+        findings,
+        waiting_predecessors,
+        hold,
+    } = question;
+    let freezes = &stack.freezes((ctx.clock)());
     let rules = Rules::of(&stack.settings, Some(&stack.location));
-    let landed = match stack.open_pull() {
-        Some(_) => landed_applies(ctx.repo, &stack.store, &stack.location).await?,
-        None => Vec::new(),
-    };
     let pending: Vec<_> = landed.iter().chain(pending).collect();
     let mut facts = Facts {
         rules: &rules,
@@ -44,6 +56,9 @@ pub(super) async fn ask_gate(
         removes_stack: stack.affected.deleted,
         waiting_upstreams,
         conflicts,
+        findings,
+        waiting_predecessors,
+        freezes,
         hold,
         pending: pending.iter().map(|one| one.as_change()).collect(),
         authority: Authority::Recorded { is_first_plan },
@@ -52,7 +67,9 @@ pub(super) async fn ask_gate(
     if gate::reads_authorizations(&facts) {
         for one in &pending {
             for authorization in &one.authorizations {
-                look_up_teams(ctx.forge, &rules, &authorization.appliers, &mut facts.memberships).await?;
+                let Authorization { appliers, freeze_overriders, .. } = authorization;
+                look_up_teams(ctx.forge, &rules.appliers, appliers, &mut facts.memberships).await?;
+                look_up_teams(ctx.forge, &overriders(freezes), freeze_overriders, &mut facts.memberships).await?;
             }
         }
         for position in gate::needs_ancestry(&facts) {
@@ -60,6 +77,14 @@ pub(super) async fn ask_gate(
         }
     }
     Ok(gate::decide(&facts))
+}
+
+/// What has landed and waits, if this is an apply before the merge. Its plan includes that.
+pub(super) async fn landed_beneath(ctx: &JobContext<'_>, stack: &StackApply) -> anyhow::Result<Vec<PendingApply>> {
+    match stack.open_pull() {
+        Some(_) => landed_applies(ctx.repo, &stack.store, &stack.location).await,
+        None => Ok(Vec::new()),
+    }
 }
 
 /// The merges and pushes that a stack has yet to be brought up to.
@@ -76,25 +101,37 @@ pub(in crate::workflow) async fn landed_applies(
     Ok(pending)
 }
 
-/// The teams of one person, as far as the rules need them.
+/// The teams of one person, as far as these lists need them.
 pub(in crate::workflow) async fn memberships_of(
     forge: &dyn Forge,
-    rules: &Rules<'_>,
+    lists: &[&[Applier]],
     person: &Login,
 ) -> Result<Memberships, ForgeError> {
     let mut memberships = Memberships::default();
-    look_up_teams(forge, rules, &BTreeSet::from([person.clone()]), &mut memberships).await?;
+    look_up_teams(forge, lists, &BTreeSet::from([person.clone()]), &mut memberships).await?;
     Ok(memberships)
 }
 
-/// Each answer costs a request, so it asks only until one of `people` is on each list of appliers.
+pub(in crate::workflow) async fn is_listed(
+    forge: &dyn Forge,
+    list: &[Applier],
+    person: &Login,
+) -> Result<bool, ForgeError> {
+    Ok(memberships_of(forge, &[list], person).await?.lists_any(list, &BTreeSet::from([person.clone()])))
+}
+
+pub(in crate::workflow) fn overriders(freezes: &[FreezePeriod]) -> Vec<&[Applier]> {
+    freezes.iter().map(|period| period.overriders.as_slice()).collect()
+}
+
+/// Each answer costs a request, so it asks only until one of `people` is on each list.
 async fn look_up_teams(
     forge: &dyn Forge,
-    rules: &Rules<'_>,
+    lists: &[&[Applier]],
     people: &BTreeSet<Login>,
     memberships: &mut Memberships,
 ) -> Result<(), ForgeError> {
-    for appliers in &rules.appliers {
+    for appliers in lists {
         for applier in *appliers {
             let Applier::Team(team) = applier else { continue };
             for person in people {

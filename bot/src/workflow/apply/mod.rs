@@ -7,7 +7,8 @@
 //! 2. [`enqueue`] writes a pending apply for each stack that one affects, with what [`authorize`] makes of the review.
 //! 3. [`order`] gathers the pending applies by stack, in one graph.
 //! 4. [`execute`] runs the engine's apply on each stack, as its [`standing`] among the others allows. Under the state's
-//!    lock, [`approver`] collects the [`facts`], also from the stack's [`surroundings`], and asks the gate.
+//!    lock, [`approver`] collects the [`facts`], also from the stack's [`surroundings`] and its [`inspector`], and asks
+//!    the gate.
 //! 5. [`outcome`] writes the history entry and the new states, before the lock is released.
 //! 6. [`report`] posts each result, and deletes the pending applies that are finished.
 
@@ -19,6 +20,8 @@ pub(super) mod discover;
 mod enqueue;
 mod execute;
 pub(super) mod facts;
+pub(super) mod governing;
+mod inspector;
 mod order;
 mod outcome;
 mod progress;
@@ -85,7 +88,8 @@ pub(super) async fn apply_landed(
 /// Applies every pending apply that is queued, and posts each result that is not posted yet.
 pub(super) async fn process_queue(ctx: &JobContext<'_>, queue: &mut ApplyQueue) -> anyhow::Result<()> {
     let mut pending = queue.pending_applies(ctx.repo).await?;
-    let mut is_due = pending.iter().any(|one| one.record.is_queued() || may_resume(&one.record, &pending));
+    let may_go_on = |one: &PendingApply| one.is_queued() || one.awaits_its_time() || may_resume(one, &pending);
+    let mut is_due = pending.iter().any(|one| may_go_on(&one.record));
     // A user that the files do not show is not waited for in the first round, and may have let go in it.
     for _ in 0..2 {
         if !is_due {

@@ -8,16 +8,19 @@ use std::sync::Arc;
 
 use carina_core::backend::StateLocation;
 use carina_core::plan::ReplaceRequest;
+use carina_lang::BackendConfig;
+use jiff::Timestamp;
 
+use super::governing::{Governing, GuardrailReader};
 use super::queue::{ApplyQueue, finish_untouched};
 use crate::access::Purpose;
 use crate::engine::PlanMode;
 use crate::forge::{PullNumber, PullState};
 use crate::problem::Problem;
 use crate::records::{ApplyState, Damaged, Located, PendingApply, RecordStore, Trigger};
-use crate::repo::{AffectedStack, ObjectId, Settings, StackIndex, StackPath, affected_stacks};
+use crate::repo::{AffectedStack, FreezePeriod, ObjectId, Settings, StackIndex, StackPath, affected_stacks};
 use crate::stack_order::{Links, StackOrder};
-use crate::workflow::context::{DefaultBranch, JobContext, state_of};
+use crate::workflow::context::{DefaultBranch, JobContext, location_of, state_of};
 
 /// The stacks that have something waiting, and those that are tied to them.
 pub(super) struct Rollout {
@@ -29,6 +32,8 @@ pub(super) struct Rollout {
     /// Before a merge: the stacks that have yet to be brought up to the default branch. What they import
     /// does not show in the pull request's files.
     pub waiting_elsewhere: BTreeSet<StackPath>,
+    /// The stacks that have, or may have, something waiting which this job cannot apply.
+    pub stuck: BTreeSet<StackPath>,
 }
 
 pub(super) struct Member {
@@ -59,6 +64,10 @@ pub(super) struct StackApply {
     pub pending: Vec<PendingApply>,
     /// Those of the default branch now, and before each change: a change cannot loosen its own rules.
     pub settings: Vec<Settings>,
+    /// For each of `pending`.
+    pub governing: Vec<Governing>,
+    /// The stacks that a rule's `after` puts first. Each may have a change waiting that is no newer than this one's.
+    pub predecessors: Vec<StackPath>,
     /// Another of its pending applies, which cannot be read. Its rules and its authors are not known.
     pub damaged: Option<Damaged>,
 }
@@ -92,18 +101,27 @@ impl Rollout {
             path: path.clone(),
             role: applies.remove(path).map_or_else(|| role(path), |apply| Role::Pending(Box::new(apply))),
         };
-        let members = links.keys().map(member).collect();
-        Self {
-            members,
-            order: StackOrder::new(&Vec::from_iter(links.into_values())),
-            index,
-            waiting_elsewhere: BTreeSet::new(),
+        let members: Vec<Member> = links.keys().map(member).collect();
+        let mut order = StackOrder::new(&Vec::from_iter(links.into_values()));
+        for (then, stack) in members.iter().enumerate().filter_map(|(then, member)| Some((then, member.apply()?))) {
+            for first in stack.predecessors.iter().filter_map(|path| position(&members, path)) {
+                order.put_after(first, then);
+            }
         }
+        Self { members, order, index, waiting_elsewhere: BTreeSet::new(), stuck: BTreeSet::new() }
+    }
+
+    pub fn position(&self, path: &StackPath) -> Option<usize> {
+        position(&self.members, path)
     }
 
     pub fn applies(&self) -> impl Iterator<Item = &StackApply> {
         self.members.iter().filter_map(Member::apply)
     }
+}
+
+fn position(members: &[Member], path: &StackPath) -> Option<usize> {
+    members.binary_search_by(|member| member.path.cmp(path)).ok()
 }
 
 impl Member {
@@ -116,6 +134,26 @@ impl StackApply {
     /// The pull request, if it is being applied before its merge.
     pub fn open_pull(&self) -> Option<PullNumber> {
         if let Trigger::BeforeMerge(pull) = self.pending[0].trigger { Some(pull) } else { None }
+    }
+
+    /// The freezes that are in force.
+    pub fn freezes(&self, now: Timestamp) -> Vec<FreezePeriod> {
+        let mut periods = Vec::new();
+        for period in self.schedules().flat_map(|settings| settings.freezes(&self.location, now)) {
+            if period.from <= now && !periods.contains(&period) {
+                periods.push(period);
+            }
+        }
+        periods
+    }
+
+    fn goes_after(&self, first: &StateLocation) -> bool {
+        self.schedules().any(|settings| settings.goes_after(&self.location, first))
+    }
+
+    /// The settings that say when it may be applied: those of the default branch now, and those that govern a change.
+    fn schedules(&self) -> impl Iterator<Item = &Settings> {
+        self.settings.iter().take(1).chain(self.governing.iter().map(|one| &one.guardrails.settings))
     }
 
     pub fn has_queued(&self) -> bool {
@@ -154,7 +192,7 @@ pub(super) async fn landed_stacks(
 
     // By the commit before a change: its stacks, and those that differ between it and the tip.
     let mut since: BTreeMap<ObjectId, (Arc<StackIndex>, Vec<AffectedStack>)> = BTreeMap::new();
-    let mut stacks = Vec::new();
+    let (mut stacks, mut broken, mut reader) = (Vec::new(), Vec::new(), GuardrailReader::new(ctx, main));
     for (location, (store, pending)) in by_stack {
         let mut found: Option<(AffectedStack, Arc<StackIndex>)> = None;
         let mut settings = vec![main.settings.clone()];
@@ -175,14 +213,32 @@ pub(super) async fn landed_stacks(
         match found {
             Some((affected, index)) => {
                 let damaged = damaged(&location).cloned();
-                stacks.push(StackApply { affected, location, index, commit, store, pending, settings, damaged });
+                let (mut governing, predecessors) = (Vec::new(), Vec::new());
+                for one in &pending {
+                    governing.push(reader.governing(one).await?);
+                }
+                stacks.push(StackApply {
+                    affected,
+                    location,
+                    index,
+                    commit,
+                    store,
+                    pending,
+                    settings,
+                    governing,
+                    predecessors,
+                    damaged,
+                });
             }
             None => {
                 let state = state_without_stack(ctx, &pending, &tip, commit).await;
                 finish_untouched(ctx, &store, &pending, &state).await?;
+                broken.extend(Some((pending[0].path.clone(), location)).filter(|_| !state.is_final()));
             }
         }
     }
+    let stuck = broken.into_iter().chain(with_unreadable_records(ctx, queue, &tip)).collect();
+    find_predecessors(ctx, &mut stacks, &stuck).await?;
     let mut unreadable = BTreeSet::new();
     for (base, affected) in since.values() {
         let is_unreadable = |stack: &&AffectedStack| {
@@ -191,7 +247,53 @@ pub(super) async fn landed_stacks(
         unreadable.extend(affected.iter().filter(is_unreadable).map(|stack| &stack.path));
     }
     let role = |path: &StackPath| if unreadable.contains(path) { Role::Unreadable } else { Role::Bystander };
-    Ok(Rollout::new(tip.clone(), stacks, since.values().flat_map(|(_, affected)| affected), role))
+    let rollout = Rollout::new(tip.clone(), stacks, since.values().flat_map(|(_, affected)| affected), role);
+    Ok(Rollout { stuck: stuck.into_keys().collect(), ..rollout })
+}
+
+fn with_unreadable_records(
+    ctx: &JobContext<'_>,
+    queue: &ApplyQueue,
+    index: &StackIndex,
+) -> Vec<(StackPath, StateLocation)> {
+    let unreadable = |path: &StackPath| {
+        let BackendConfig::S3(state) = index.backend(path)? else { return None };
+        let location = location_of(state);
+        let is_unreadable = queue.damaged.iter().any(|one| one.is_for(&location))
+            || ctx.record_location(state).is_ok_and(|records| queue.out_of_reach.contains(&records));
+        is_unreadable.then(|| (path.clone(), location))
+    };
+    index.stacks.keys().filter_map(unreadable).collect()
+}
+
+/// A change that landed after all of a stack's own is not one that the stack has to wait for.
+async fn find_predecessors(
+    ctx: &JobContext<'_>,
+    stacks: &mut [StackApply],
+    stuck: &BTreeMap<StackPath, StateLocation>,
+) -> anyhow::Result<()> {
+    let mut is_later: BTreeMap<(ObjectId, ObjectId), bool> = BTreeMap::new();
+    for then in 0..stacks.len() {
+        let stack = &stacks[then];
+        let mut found = BTreeSet::from_iter(stuck.iter().filter(|(_, at)| stack.goes_after(at)).map(|(path, _)| path));
+        let mut pairs = Vec::new();
+        for first in stacks.iter().filter(|first| stack.goes_after(&first.location)) {
+            for (theirs, own) in first.pending.iter().flat_map(|one| stack.pending.iter().map(move |own| (one, own))) {
+                pairs.push((&first.affected.path, (theirs.commit.clone(), own.commit.clone())));
+            }
+        }
+        for (first, pair) in pairs {
+            if !is_later.contains_key(&pair) {
+                // If the branch was rewritten in between, neither has the other, and the stack waits.
+                is_later.insert(pair.clone(), pair.0 != pair.1 && ctx.git.contains(&pair.0, &pair.1).await?);
+            }
+            if !is_later[&pair] {
+                found.insert(first);
+            }
+        }
+        stacks[then].predecessors = found.into_iter().cloned().collect();
+    }
+    Ok(())
 }
 
 fn is_out_of_reach(
@@ -262,6 +364,10 @@ async fn stacks_of_pull(
             finish_untouched(ctx, &store, &[record], &dropped).await?;
             continue;
         };
+        let governing = vec![GuardrailReader::new(ctx, main).governing(&record).await?];
+        let goes_first = |(first, _): &(StateLocation, _)| main.settings.goes_after(&record.location, first);
+        let known = base.by_location().into_iter().chain(head.by_location());
+        let predecessors: BTreeSet<_> = known.filter(goes_first).flat_map(|(_, paths)| paths).cloned().collect();
         stacks.push(StackApply {
             affected: own.clone(),
             location: record.location.clone(),
@@ -270,6 +376,8 @@ async fn stacks_of_pull(
             store,
             pending: vec![record],
             settings: vec![main.settings.clone()],
+            governing,
+            predecessors: Vec::from_iter(predecessors),
             damaged: None,
         });
     }

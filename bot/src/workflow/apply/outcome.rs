@@ -9,6 +9,7 @@ use carina_core::apply::{ApplyReport, Outcome, Status, TaskResult};
 use carina_core::plan::Plan;
 use jiff::Timestamp;
 
+use super::inspector::Tally;
 use super::order::StackApply;
 use super::queue::update_pending;
 use super::surroundings::Surroundings;
@@ -29,6 +30,7 @@ pub(super) struct Attempt<'a> {
     /// The requests that an interrupted apply had left open.
     pub recovered: Vec<TaskResult>,
     pub rejection: Option<Rejection>,
+    pub tally: Tally,
 }
 
 /// Why a plan was not let through.
@@ -57,14 +59,21 @@ pub(super) async fn record_outcome(
     around: &Surroundings<'_>,
     attempt: Attempt<'_>,
 ) -> anyhow::Result<Ending> {
-    let Attempt { report, approved, recovered, rejection } = attempt;
+    let Attempt { report, approved, recovered, rejection, tally } = attempt;
     let StackApply { store, location, .. } = stack;
     let plan = approved.as_ref().map(|(plan, _)| plan);
     let authorized = stack.pending.iter().flat_map(|one| &one.authorizations).map(|one| &one.plan);
     let mut work = Work::of(&recovered, report, &Vec::from_iter(plan.into_iter().chain(authorized)));
     work.state_edits = plan.map(StateEdit::all_in).unwrap_or_default();
     let spending = plan.map(|plan| Spending::new(plan, &report.results));
-    let ending = ending_of(ctx, stack, around, report, rejection);
+    let ending = match plan.zip(spending.as_ref()).filter(|_| was_only_stopped(report, &tally)) {
+        Some((plan, spending)) => {
+            let (mut left, blockers) = (plan.clone(), vec![Blocker::Findings(tally.stopping)]);
+            spending.trim(&mut left);
+            Ok(Ending::Recorded(ApplyState::blocked(stack.commit.clone(), blockers, Some(left))))
+        }
+        None => ending_of(ctx, stack, around, report, rejection),
+    };
     let state = if let Ok(Ending::Recorded(state)) = &ending { state } else { &ApplyState::Queued };
 
     let has_acted = |plan: &Plan| {
@@ -72,7 +81,8 @@ pub(super) async fn record_outcome(
         !work.is_empty() || plan.has_changes() && !only_waits
     };
     if let Some((plan, pending)) = approved.as_ref().filter(|(plan, _)| has_acted(plan)) {
-        store.add_history(&history_entry(ctx.repo, stack, plan.clone(), pending, report.status, &work)).await?;
+        let entry = history_entry(ctx.repo, stack, plan.clone(), pending, report.status, &work);
+        store.add_history(&HistoryEntry { accepted_findings: tally.accepted, ..entry }).await?;
     }
     if let Some(pull) = stack.open_pull() {
         store.update_status(location, |status| status.note_created(ctx.repo, pull, work.created())).await?;
@@ -92,6 +102,19 @@ pub(super) async fn record_outcome(
     };
     update_pending(ctx, store, &stack.pending, finish).await?;
     ending
+}
+
+/// Whether nothing went wrong but that findings stopped some requests. Then it waits as if the gate had found them.
+fn was_only_stopped(report: &ApplyReport, tally: &Tally) -> bool {
+    let is_explained = |result: &TaskResult| match result.outcome {
+        Outcome::Failed { .. } => tally.unsent.contains(&result.task.address),
+        Outcome::Unsettled { .. } => false,
+        Outcome::Done | Outcome::Partial { .. } | Outcome::Skipped { .. } => true,
+    };
+    report.status == Status::Failed
+        && !tally.stopping.is_empty()
+        && report.problems.is_empty()
+        && report.results.iter().all(is_explained)
 }
 
 fn ending_of(
@@ -168,6 +191,8 @@ fn history_entry(
         before_merge: stack.open_pull().is_some(),
         appliers: authorizations().flat_map(|one| one.appliers.clone()).collect(),
         approvers: authorizations().flat_map(|one| one.approvers.clone()).collect(),
+        accepted_findings: Vec::new(),
+        freeze_overriders: authorizations().flat_map(|one| one.freeze_overriders.clone()).collect(),
         plan,
         status,
         tasks: work.tasks.clone(),

@@ -6,8 +6,9 @@ use carina_core::plan::Plan;
 use carina_lang::Fields;
 
 use super::order::{Role, Rollout, StackApply};
+use crate::gate::Blocker;
 use crate::records::{ApplyState, PendingApply};
-use crate::repo::StackPath;
+use crate::repo::{FreezePeriod, StackPath};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Standing {
@@ -85,7 +86,29 @@ impl<'a> Standings<'a> {
 
     /// Whether a stack that `stack` follows has yet to be brought to an end by some job.
     pub fn is_behind_queued(&self, stack: usize) -> bool {
-        self.rollout.order.follows(stack).iter().any(|first| self.all[*first] == Standing::Queued)
+        let order = &self.rollout.order;
+        let predecessors = self.predecessors(stack).filter_map(|path| self.rollout.position(path));
+        // One that waits for this stack in its turn stays queued for ever, so the gate has to say so.
+        let mut earlier =
+            order.follows(stack).iter().copied().chain(predecessors.filter(|one| order.begins_before(*one, stack)));
+        earlier.any(|first| self.all[first] == Standing::Queued)
+    }
+
+    /// The stacks that a rule puts before `stack`, and that have something waiting or failed. Deletes that are put off
+    /// do not count, since they may be waiting for this very stack.
+    pub fn waiting_predecessors(&self, stack: usize) -> Vec<StackPath> {
+        let Rollout { stuck, waiting_elsewhere, .. } = self.rollout;
+        let waits = |path: &&StackPath| {
+            let standing = self.rollout.position(path).map(|first| &self.all[first]);
+            stuck.contains(*path)
+                || waiting_elsewhere.contains(*path)
+                || matches!(standing, Some(Standing::Queued | Standing::Waiting(_)))
+        };
+        self.predecessors(stack).filter(waits).cloned().collect()
+    }
+
+    fn predecessors(&self, stack: usize) -> impl Iterator<Item = &StackPath> {
+        self.rollout.members[stack].apply().into_iter().flat_map(|one| &one.predecessors)
     }
 
     /// Those that `stack` follows and that wait, each with what it would export.
@@ -113,30 +136,31 @@ impl<'a> Standings<'a> {
         unsettled.chain(&self.rollout.waiting_elsewhere).cloned().collect()
     }
 
-    /// Whether all that a pending apply was skipped for has since been applied.
-    pub fn can_follow(&self, stack: usize, pending: &PendingApply) -> bool {
+    /// Whether a pending apply waits for other stacks or for a freeze, and all of that has since ended.
+    pub fn can_go_on(&self, stack: usize, pending: &PendingApply, freezes: &[FreezePeriod]) -> bool {
         let follows = self.rollout.order.follows(stack);
         let is_done = |first: usize| follows.contains(&first) || self.all[first] == Standing::Settled;
-        let awaited = pending.awaited_stacks();
-        pending.holds_up_readers()
-            && !awaited.is_empty()
-            && self.waiting_before(stack).is_empty()
-            && awaited.into_iter().all(|path| self.position(path).is_none_or(is_done))
+        let has_ended = |blocker: &Blocker| match blocker {
+            Blocker::Follows(path) => {
+                self.waiting_before(stack).is_empty() && self.rollout.position(path).is_none_or(is_done)
+            }
+            Blocker::After(_) => self.waiting_predecessors(stack).is_empty(),
+            Blocker::Frozen(_) => freezes.is_empty(),
+            _ => true,
+        };
+        let blockers = pending.state.blockers();
+        pending.holds_up_readers() && blockers.iter().any(Blocker::lifts_by_itself) && blockers.iter().all(has_ended)
     }
 
     /// Whether a stack for which deletes were put off may have let go since.
     pub fn can_clean_up(&self, stack: &StackApply) -> bool {
-        let is_settled = |path| self.position(path).is_none_or(|user| self.all[user] == Standing::Settled);
-        let was_tried = |path| self.position(path).is_some_and(|user| self.tried.contains(&user));
+        let is_settled = |path| self.rollout.position(path).is_none_or(|user| self.all[user] == Standing::Settled);
+        let was_tried = |path| self.rollout.position(path).is_some_and(|user| self.tried.contains(&user));
         stack.pending.iter().any(|pending| match &pending.state {
             ApplyState::PutOff { waits_for, kept_by, .. } => {
                 waits_for.iter().any(is_settled) || waits_for.iter().chain(kept_by).any(was_tried)
             }
             _ => false,
         })
-    }
-
-    fn position(&self, path: &StackPath) -> Option<usize> {
-        self.rollout.members.binary_search_by(|member| member.path.cmp(path)).ok()
     }
 }

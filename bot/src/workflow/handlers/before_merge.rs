@@ -3,7 +3,7 @@
 //! The command is judged whole before anything is queued: if one of its stacks would be blocked, it is refused with all
 //! that is missing, and no stack is touched. The gate is asked again under the lock, as for a merge.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use carina_core::backend::StateLocation;
 use jiff::Timestamp;
@@ -11,12 +11,12 @@ use jiff::Timestamp;
 use super::answer::{Answer, ApplyRequest, named_stacks, refused};
 use crate::event::Origin;
 use crate::forge::{Login, PullRequest, ReviewState};
-use crate::gate::{self, Authority, Authorization, Blocker, Facts, LatestReviews, Request, Rules};
-use crate::records::{ApplyState, Located, PendingApply, PostedPlan, PullPlans, ReplyTo, Trigger, Work};
+use crate::gate::{self, Authority, Authorization, Blocker, Facts, LatestReviews, Request, Rules, mark_accepted};
+use crate::records::{ApplyState, Listing, Located, PendingApply, PostedPlan, PullPlans, ReplyTo, Trigger, Work};
 use crate::render::{Notice, Refusal};
-use crate::repo::{AffectedStack, StackPath, affected_stacks};
+use crate::repo::{AffectedStack, FreezePeriod, StackPath, affected_stacks};
 use crate::workflow::apply::ApplyQueue;
-use crate::workflow::apply::facts::{landed_applies, memberships_of};
+use crate::workflow::apply::facts::{landed_applies, memberships_of, overriders};
 use crate::workflow::context::JobContext;
 use crate::workflow::plan::PullContext;
 use crate::workflow::reviewers::{Pushers, latest_reviews, pushers};
@@ -28,6 +28,7 @@ struct ApplyCommand<'a> {
     request: &'a ApplyRequest<'a>,
     reviews: LatestReviews,
     pushers: BTreeSet<Login>,
+    now: Timestamp,
 }
 
 /// Writes a pending apply for each stack, or else names all that is missing and writes none.
@@ -70,7 +71,7 @@ pub(super) async fn enqueue(
     }
     let objectors = reviews.with(ReviewState::RequestsChanges);
     reasons.extend(objectors.map(|review| Refusal::ChangesRequested { by: review.by.clone() }));
-    let command = ApplyCommand { loaded: &loaded, origin, request, reviews, pushers };
+    let command = ApplyCommand { loaded: &loaded, origin, request, reviews, pushers, now: (ctx.clock)() };
     let pending = judge_stacks(ctx, &command, &stacks, &chosen, &mut reasons).await?;
     if reasons.is_empty() && pending.is_empty() {
         reasons.push(Refusal::NothingToApply);
@@ -104,6 +105,7 @@ async fn judge_stacks(
     reasons: &mut Vec<Refusal>,
 ) -> anyhow::Result<Vec<Located<PendingApply>>> {
     let (mut pending, mut left_out) = (Vec::new(), BTreeSet::new());
+    let unapplied = unapplied_stacks(ctx, command, stacks, chosen).await?;
     for affected in stacks {
         let stack = affected.path.clone();
         let is_local = matches!(affected.location, Some(StateLocation::Local { .. }));
@@ -120,12 +122,38 @@ async fn judge_stacks(
             }),
             Some((plans, posted)) => {
                 let upstreams = Vec::from_iter(affected.after.iter().filter(|path| left_out.contains(*path)).cloned());
-                reasons.extend(refusals(ctx, command, affected, &upstreams, plans, posted).await?);
+                reasons.extend(refusals(ctx, command, affected, &upstreams, &unapplied, plans, posted).await?);
                 pending.push(Located { store: plans.store.clone(), record: command.pending(&plans.record, posted) });
             }
         }
     }
     Ok(pending)
+}
+
+/// The stacks that the command leaves with something to apply: the pull request's own change, or one that has landed.
+async fn unapplied_stacks(
+    ctx: &JobContext<'_>,
+    command: &ApplyCommand<'_>,
+    stacks: &[AffectedStack],
+    chosen: &BTreeSet<StackPath>,
+) -> anyhow::Result<BTreeMap<StackPath, StateLocation>> {
+    let (mut unapplied, loaded) = (BTreeMap::new(), command.loaded);
+    if !loaded.main.settings.has_order() {
+        return Ok(unapplied);
+    }
+    for stack in stacks.iter().filter(|stack| !chosen.is_empty() && !chosen.contains(&stack.path)) {
+        if command.posted_plan(stack).is_none_or(|(_, posted)| posted.plan.has_changes()) {
+            unapplied.extend(stack.location.clone().map(|location| (stack.path.clone(), location)));
+        }
+    }
+    for store in &loaded.stores {
+        let Listing { records, damaged } = store.pending_applies(ctx.repo).await?;
+        let landed = records.into_iter().filter(|one| !one.is_finished() && !one.trigger.is_before_merge());
+        unapplied.extend(landed.map(|one| (one.path, one.location)));
+        let all = loaded.base.stacks.keys().filter_map(|path| Some((path.clone(), loaded.base.location(path)?)));
+        unapplied.extend(all.filter(|(_, location)| damaged.iter().any(|one| one.is_for(location))));
+    }
+    Ok(unapplied)
 }
 
 /// Asks the gate about the posted plan, as if it were the fresh one.
@@ -134,10 +162,11 @@ async fn refusals(
     command: &ApplyCommand<'_>,
     affected: &AffectedStack,
     left_out_upstreams: &[StackPath],
+    unapplied: &BTreeMap<StackPath, StateLocation>,
     Located { store, record }: &Located<PullPlans>,
     posted: &PostedPlan,
 ) -> anyhow::Result<Vec<Refusal>> {
-    let ApplyCommand { loaded, origin, request, reviews, .. } = command;
+    let ApplyCommand { loaded, origin, request, reviews, pushers, .. } = command;
     let stack = || affected.path.clone();
     if !posted.posted_at.precedes(origin.comment, origin.at) {
         // They asked for another plan, so what this one lacks is beside the point.
@@ -146,8 +175,13 @@ async fn refusals(
         return Ok(second.chain([Refusal::PlanIsNewer { stack: stack() }]).collect());
     }
     let rules = Rules::of(std::slice::from_ref(&loaded.main.settings), Some(&record.location));
-    let memberships = memberships_of(ctx.forge, &rules, request.by).await?;
+    let freezes = command.freezes(record);
+    let lists = [rules.appliers.clone(), overriders(&freezes)].concat();
+    let memberships = memberships_of(ctx.forge, &lists, request.by).await?;
     let landed = landed_applies(ctx.repo, store, &record.location).await?;
+    let (mut findings, accepted) = (record.findings.clone(), record.findings_accepted_by_others(pushers));
+    mark_accepted(&mut findings, &posted.plan, landed.iter().flat_map(|one| &one.accepted_findings).chain(&accepted));
+    let first = unapplied.iter().filter(|(_, first)| loaded.main.settings.goes_after(&record.location, first));
     let hold = store.status(&record.location).await?.hold;
     let approvers = posted.approvers(reviews);
     let outdated = reviews.with(ReviewState::Approves).count() > approvers.len();
@@ -159,24 +193,38 @@ async fn refusals(
         waiting_upstreams: left_out_upstreams,
         // The posted plan has been compared with other stacks already, and the fresh one will be.
         conflicts: &[],
+        findings: &findings,
+        waiting_predecessors: &Vec::from_iter(first.map(|(path, _)| path.clone())),
+        freezes: &freezes,
         hold: hold.as_ref().filter(|hold| !hold.is_by(ctx.repo, loaded.pull.number)),
         pending: landed.iter().map(PendingApply::as_change).collect(),
         authority: Authority::Requested(Request {
             appliers: BTreeSet::from([request.by.clone()]),
             approvers,
             allow_destroy: request.allow_destroy,
+            overrides_freeze: request.overrides_freeze,
             is_before_merge: true,
         }),
     });
-    let refusal = |blocker| match blocker {
-        Blocker::Follows(first) => Refusal::GoesSecond { stack: stack(), first },
-        Blocker::Differs(_) | Blocker::Conflict(_) => Refusal::PlanIsNewer { stack: stack() },
-        Blocker::NeedsApplier(appliers) => Refusal::NotAnApplier { stack: stack(), appliers },
-        Blocker::NeedsApprovals { missing } => Refusal::NeedsApprovals { stack: stack(), missing, outdated },
-        Blocker::NeedsAllowDestroy(_) => Refusal::NeedsAllowDestroy { stack: stack() },
-        Blocker::Held(hold) => Refusal::Held { stack: stack(), hold, repo_url: ctx.forge.web_url() },
-    };
-    Ok(blockers.into_iter().map(refusal).collect())
+    let mut reasons = Vec::new();
+    for blocker in blockers {
+        reasons.push(match blocker {
+            Blocker::Follows(first) => Refusal::GoesSecond { stack: stack(), first },
+            Blocker::Differs(_) | Blocker::Conflict(_) => Refusal::PlanIsNewer { stack: stack() },
+            Blocker::Findings(findings) => {
+                reasons.extend(findings.into_iter().map(|one| Refusal::Denied { stack: stack(), finding: one.into() }));
+                continue;
+            }
+            Blocker::NeedsApplier(appliers) => Refusal::NotAnApplier { stack: stack(), appliers },
+            Blocker::NeedsApprovals { missing } => Refusal::NeedsApprovals { stack: stack(), missing, outdated },
+            Blocker::NeedsAllowDestroy(_) => Refusal::NeedsAllowDestroy { stack: stack() },
+            Blocker::After(first) => Refusal::GoesAfter { stack: stack(), first },
+            Blocker::Manual => Refusal::OnlyAfterMerge,
+            Blocker::Frozen(period) => Refusal::Frozen { stack: stack(), period },
+            Blocker::Held(hold) => Refusal::Held { stack: stack(), hold, repo_url: ctx.forge.web_url() },
+        });
+    }
+    Ok(reasons)
 }
 
 impl<'a> ApplyCommand<'a> {
@@ -187,9 +235,20 @@ impl<'a> ApplyCommand<'a> {
         (latest.posted && latest.is_for(&self.loaded.pull.head)).then_some((plans, latest))
     }
 
+    /// Those that are in force.
+    fn freezes(&self, plans: &PullPlans) -> Vec<FreezePeriod> {
+        self.loaded.main.settings.freezes(&plans.location, self.now).filter(|one| one.from <= self.now).collect()
+    }
+
     fn pending(&self, plans: &PullPlans, posted: &PostedPlan) -> PendingApply {
         let pull = &self.loaded.pull;
-        let authorization = posted.authorization(self.request.by, &self.reviews);
+        let overrides_freeze = self.request.overrides_freeze && !self.freezes(plans).is_empty();
+        let authorization = Authorization {
+            allow_destroy: self.request.allow_destroy,
+            is_released: true,
+            freeze_overriders: overrides_freeze.then(|| self.request.by.clone()).into_iter().collect(),
+            ..posted.authorization(self.request.by, &self.reviews)
+        };
         PendingApply {
             trigger: Trigger::BeforeMerge(pull.number),
             path: plans.path.clone(),
@@ -200,7 +259,8 @@ impl<'a> ApplyCommand<'a> {
             author: Some(pull.author.clone()),
             pushers: self.pushers.clone(),
             replace: plans.replace.clone(),
-            authorizations: vec![Authorization { allow_destroy: self.request.allow_destroy, ..authorization }],
+            authorizations: vec![authorization],
+            accepted_findings: plans.findings_accepted_by_others(&self.pushers),
             reply_to: ReplyTo::Command(self.origin.comment),
             work: Work::default(),
             state: ApplyState::Queued,

@@ -2,7 +2,7 @@
 //! run again finds that comment and stops.
 
 use super::answer::{Answer, ApplyRequest, add_to_job_result, refused};
-use super::{apply_command, plan_command, unlock};
+use super::{accept, apply_command, plan_command, unlock};
 use crate::event::{Command, EventKind, Mistake, Origin};
 use crate::forge::{Comment, PullState};
 use crate::markers::CommentKey;
@@ -64,8 +64,14 @@ async fn run_command(
         (Command::Plan { stacks, replace }, PullState::Open) => {
             plan_command::plan(ctx, pull, origin, stacks, replace, comments).await
         }
-        (Command::Apply { stacks, allow_destroy }, _) => {
-            let request = ApplyRequest { by: &origin.by, stacks, allow_destroy: *allow_destroy };
+        (Command::Accept(request), _) => accept::accept(ctx, pull, origin, request, comments).await,
+        (Command::Apply { stacks, allow_destroy, override_freeze }, _) => {
+            let request = ApplyRequest {
+                by: &origin.by,
+                stacks,
+                allow_destroy: *allow_destroy,
+                overrides_freeze: *override_freeze,
+            };
             apply_command::apply(ctx, pull, origin, &request).await
         }
     }

@@ -5,22 +5,24 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
 use super::answer::{Answer, ApplyRequest, add_to_job_result, named_stacks, refused};
 use crate::event::{Confirmation, ConfirmedFrom, Origin};
 use crate::forge::{Forge, ForgeError};
 use crate::gate::{self, Authority, Blocker, Facts, Request, Rules};
 use crate::records::{Confirmer, Located, PendingApply, PostedResult};
 use crate::render::{Notice, Refusal};
-use crate::repo::Settings;
+use crate::repo::{FreezePeriod, Settings};
 use crate::workflow::apply::discover::MergeFinder;
-use crate::workflow::apply::facts::memberships_of;
+use crate::workflow::apply::facts::{is_listed, memberships_of};
 use crate::workflow::apply::{ApplyQueue, apply_landed, check_token, process_queue};
 use crate::workflow::context::{DefaultBranch, JobContext};
 
 /// The button on a direct push's check, or a workflow that was run by hand.
 pub(in crate::workflow) async fn confirmed(ctx: &JobContext<'_>, confirmation: &Confirmation) -> anyhow::Result<()> {
     let Confirmation { by, seen, stacks, allow_destroy } = confirmation;
-    let request = ApplyRequest { by, stacks, allow_destroy: *allow_destroy };
+    let request = ApplyRequest { by, stacks, allow_destroy: *allow_destroy, overrides_freeze: false };
     if let Some(notice) = confirm_pushes(ctx, seen, &request).await? {
         add_to_job_result(&mut ctx.handled(), &notice);
     }
@@ -96,12 +98,23 @@ pub(super) async fn confirm_pending(
     let mut reasons = Vec::new();
     for Located { record, .. } in &meant {
         reasons.extend(refusal_of(ctx.forge, &main.settings, record, request).await?);
+        for period in frozen_periods(record) {
+            if request.overrides_freeze && !is_listed(ctx.forge, &period.overriders, request.by).await? {
+                reasons.push(Refusal::Frozen { stack: record.path.clone(), period: period.clone() });
+            }
+        }
     }
     if !reasons.is_empty() {
         return Ok(Some(Notice::Refused { reasons }));
     }
-    let by = Confirmer { login: request.by, allow_destroy: request.allow_destroy, command };
     for Located { store, record } in meant {
+        let by = Confirmer {
+            login: request.by,
+            allow_destroy: request.allow_destroy,
+            overrides_freeze: request.overrides_freeze && is_frozen(record, &main.settings, (ctx.clock)()),
+            names_stack: !request.stacks.is_empty(),
+            command,
+        };
         let on_same_stack = pending.iter().map(|one| &one.record).filter(|one| one.location == record.location);
         let contributors = on_same_stack.flat_map(PendingApply::contributors).cloned().collect();
         let confirm = |pending: Option<PendingApply>| {
@@ -112,6 +125,17 @@ pub(super) async fn confirm_pending(
         store.update_pending_apply(ctx.repo, &record.trigger, &record.location, confirm).await?;
     }
     Ok(None)
+}
+
+fn frozen_periods(pending: &PendingApply) -> Vec<&FreezePeriod> {
+    let blockers = pending.state.blockers().iter();
+    blockers.filter_map(|blocker| if let Blocker::Frozen(period) = blocker { Some(period) } else { None }).collect()
+}
+
+/// An override that is given outside a freeze is not kept for the next. One that has failed was not blocked, and may be
+/// frozen by now.
+fn is_frozen(pending: &PendingApply, settings: &Settings, now: Timestamp) -> bool {
+    !frozen_periods(pending).is_empty() || settings.freezes(&pending.location, now).any(|one| one.from <= now)
 }
 
 /// Only someone who is no applier is refused. Whatever else is missing, the apply's result says.
@@ -126,7 +150,7 @@ async fn refusal_of(
         return Ok(None);
     }
     let rules = Rules::of(std::slice::from_ref(settings), Some(&pending.location));
-    let memberships = memberships_of(forge, &rules, request.by).await?;
+    let memberships = memberships_of(forge, &rules.appliers, request.by).await?;
     let appliers = BTreeSet::from([request.by.clone()]);
     let authority = Authority::Requested(Request { appliers, ..Request::default() });
     let blockers = gate::decide(&Facts::new(&rules, memberships, authority));
@@ -137,6 +161,10 @@ async fn refusal_of(
         | Blocker::Differs(_)
         | Blocker::NeedsApprovals { .. }
         | Blocker::NeedsAllowDestroy(_)
+        | Blocker::Findings(_)
+        | Blocker::After(_)
+        | Blocker::Manual
+        | Blocker::Frozen(_)
         | Blocker::Held(_) => None,
     }))
 }

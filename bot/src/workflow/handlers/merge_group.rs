@@ -6,7 +6,7 @@ use crate::event::CheckSubject;
 use crate::forge::CheckReport;
 use crate::render::{PlanPage, Size, plan_check};
 use crate::repo::{ObjectId, affected_stacks};
-use crate::review::MergeEffect;
+use crate::review::{MergeEffect, Scrutiny};
 use crate::workflow::checks::{PLAN_CHECK, finish_check_with, start_check};
 use crate::workflow::context::JobContext;
 use crate::workflow::plan::{review_stacks, revisions};
@@ -25,7 +25,8 @@ async fn plan_group(ctx: &JobContext<'_>, head: &ObjectId, base: &ObjectId) -> a
     let before = ctx.index(&main, base, PlanMode::Full).await?;
     let after = ctx.index(&main, head, PlanMode::Full).await?;
     let stacks = affected_stacks(&before, &after, &Default::default());
-    let review = review_stacks(ctx, &main.settings, &before, &after, &stacks).await?;
+    let scrutiny = Some(Scrutiny::new(&main.guardrails, (ctx.clock)()));
+    let review = review_stacks(ctx, &main.settings, &before, &after, &stacks, scrutiny).await?;
     let page =
         PlanPage::new(&review, Some(revisions(ctx.forge, head, base, ctx.default_branch)), MergeEffect::Unstated);
     let (report, summary) = (plan_check(&page), page.body(Size::StepSummary));

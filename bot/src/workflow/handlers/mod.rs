@@ -1,6 +1,7 @@
 //! One function for each kind of event, grouped by feature. Each reads the present state of things first, since an event
 //! may be late or repeated.
 
+mod accept;
 mod answer;
 mod apply_command;
 mod before_merge;

@@ -37,6 +37,7 @@ pub(super) async fn plan(
         let known = loaded.base.stacks.keys().chain(head.stacks.keys()).cloned().collect();
         let replace = replace.iter().map(ReplaceRequest::new);
         match named_stacks(stacks, &known) {
+            Ok(paths) if paths.len() > 1 && replace.len() > 0 => return Ok(refused(Refusal::ReplaceNeedsOneStack)),
             Ok(paths) => request.stacks = paths.into_iter().map(|path| (path, replace.clone().collect())).collect(),
             Err(refusal) => return Ok(refused(refusal)),
         }

@@ -87,7 +87,7 @@ async fn closed_without_landing(ctx: &JobContext<'_>, pull: &PullRequest) -> any
     let paths = tip.stacks.keys().filter(|path| is_held(tip.location(path))).cloned().collect();
     let mut stacks = affected_stacks(&branch, &tip, &paths);
     stacks.retain(|stack| is_held(stack.location.clone()));
-    let revert = review_stacks(ctx, &main.settings, &branch, &tip, &stacks).await?;
+    let revert = review_stacks(ctx, &main.settings, &branch, &tip, &stacks, None).await?;
     let body = still_live(&key, &revert, ctx.default_branch);
     put_comment(ctx.forge, pull.number, &comments, &key, &body).await?;
     ctx.handled().summary.push_str(&body);

@@ -47,7 +47,7 @@ pub(super) async fn unlock(
         let hold = store.status(&location).await?.hold;
         if hold.is_some_and(|hold| !names.is_empty() || hold.is_by(ctx.repo, pull.number)) {
             let rules = Rules::of(std::slice::from_ref(&main.settings), Some(&location));
-            let memberships = memberships_of(ctx.forge, &rules, by).await?;
+            let memberships = memberships_of(ctx.forge, &rules.appliers, by).await?;
             if let Some(appliers) = rules.unmet_appliers(&BTreeSet::from([by.clone()]), &memberships) {
                 return Ok(refused(Refusal::NotAnApplier { stack, appliers }));
             }

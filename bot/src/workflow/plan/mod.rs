@@ -19,14 +19,16 @@ use super::apply::abandoned::abandoned_states;
 use super::checks::{PLAN_CHECK, finish_check_with, start_check, unless_read_only};
 use super::comments::put_comment;
 use super::context::{DefaultBranch, JobContext};
+use super::reviewers::pushers;
 use crate::engine::PlanMode;
 use crate::event::{CheckSubject, EventKind};
 use crate::forge::{CheckReport, Comment, Conclusion, Forge, ForgeError, PullRequest, PullState};
 use crate::markers::{CommentKey, Content, PlanStamp};
-use crate::records::{PendingApply, RecordStore};
+use crate::policy::PullFacts;
+use crate::records::{Located, PendingApply, RecordStore};
 use crate::render::{Notice, PlanPage, Revisions, Size, plan_check};
 use crate::repo::{AffectedStack, ObjectId, Settings, StackIndex, affected_stacks};
-use crate::review::{Comparison, MergeEffect, Review};
+use crate::review::{Comparison, MergeEffect, Review, Scrutiny};
 
 /// What a person asked of a plan.
 #[derive(Default)]
@@ -72,9 +74,11 @@ pub(super) async fn review_stacks(
     base: &StackIndex,
     head: &StackIndex,
     stacks: &[AffectedStack],
+    scrutiny: Option<Scrutiny<'_>>,
 ) -> Result<Review, Interrupted> {
     let (replace, waiting) = (&RequestedStacks::new(), &BTreeSet::new());
-    let comparison = Comparison { engine: ctx.engine, settings, mode: PlanMode::Full, base, head, replace, waiting };
+    let comparison =
+        Comparison { engine: ctx.engine, settings, mode: PlanMode::Full, base, head, replace, waiting, scrutiny };
     ctx.shutdown.run_until_cancelled(comparison.review(stacks)).await.ok_or(Interrupted)
 }
 
@@ -86,7 +90,7 @@ pub(super) async fn review_default_branch(ctx: &JobContext<'_>) -> anyhow::Resul
     }
     let index = ctx.index(&main, &main.tip, PlanMode::Full).await?;
     let stacks = affected_stacks(&index, &index, &index.stacks.keys().cloned().collect());
-    let review = review_stacks(ctx, &main.settings, &index, &index, &stacks).await?;
+    let review = review_stacks(ctx, &main.settings, &index, &index, &stacks, None).await?;
     Ok((main, review))
 }
 
@@ -114,8 +118,10 @@ async fn plan_and_post(
     let requested = loaded.requested_stacks(request);
     let stacks = affected_stacks(base, head, &requested.keys().cloned().collect());
     let (engine, settings, mode) = (ctx.engine, &main.settings, loaded.mode);
-    let waiting = &if stacks.is_empty() { BTreeSet::new() } else { waiting_states(ctx, &loaded.stores).await };
-    let comparison = Comparison { engine, settings, mode, base, head, replace: &requested, waiting };
+    let landed = if stacks.is_empty() { Vec::new() } else { landed_applies(ctx, &loaded.stores).await };
+    let waiting = &landed.iter().filter(|one| one.holds_up_readers()).map(|one| one.location.clone()).collect();
+    let scrutiny = Some(scrutiny(ctx, loaded, landed).await?);
+    let comparison = Comparison { engine, settings, mode, base, head, replace: &requested, waiting, scrutiny };
     let review = tokio::select! {
         biased;
         () = ctx.shutdown.cancelled() => return Err(Interrupted.into()),
@@ -152,17 +158,39 @@ async fn plan_and_post(
     Ok((report, posted))
 }
 
-/// The states with a merge or a push that waits for a person. This is only advice: the apply finds out for itself.
-async fn waiting_states(ctx: &JobContext<'_>, stores: &[RecordStore]) -> BTreeSet<StateLocation> {
-    let mut waiting = BTreeSet::new();
+/// The merges and pushes that have yet to be applied. This is only advice: the apply finds out for itself.
+async fn landed_applies(ctx: &JobContext<'_>, stores: &[RecordStore]) -> Vec<PendingApply> {
+    let mut landed = Vec::new();
     for store in stores {
         match store.pending_applies(ctx.repo).await {
-            Ok(listing) => waiting
-                .extend(listing.records.into_iter().filter(PendingApply::holds_up_readers).map(|one| one.location)),
+            Ok(listing) => landed.extend(listing.records),
             Err(error) => tracing::warn!("{:#}", anyhow::Error::from(error)),
         }
     }
-    waiting
+    landed.retain(|one| !one.is_finished() && !one.trigger.is_before_merge());
+    landed
+}
+
+/// The plans include what has `landed`, so what was accepted for that stays accepted.
+async fn scrutiny<'a>(
+    ctx: &JobContext<'_>,
+    loaded: &'a PullContext,
+    landed: Vec<PendingApply>,
+) -> anyhow::Result<Scrutiny<'a>> {
+    let PullContext { pull, main, plans, .. } = loaded;
+    let mut scrutiny = Scrutiny::new(&main.guardrails, (ctx.clock)());
+    scrutiny.pull_request = Some(PullFacts { number: pull.number, author: pull.author.clone() });
+    for PendingApply { location, accepted_findings, .. } in landed {
+        scrutiny.accepted.entry(location).or_default().extend(accepted_findings);
+    }
+    if plans.iter().any(|one| !one.record.accepted_findings.is_empty()) {
+        let pushers = pushers(ctx, pull, &loaded.base_tip).await?.known;
+        for Located { record, .. } in plans {
+            let accepted = record.findings_accepted_by_others(&pushers);
+            scrutiny.accepted.entry(record.location.clone()).or_default().extend(accepted);
+        }
+    }
+    Ok(scrutiny)
 }
 
 /// A stack that is only broken gets its own errors instead.

@@ -11,6 +11,7 @@ use futures::future::{join_all, try_join_all};
 
 use super::{PlanRequest, PullContext};
 use crate::access::Purpose;
+use crate::finding::{Finding, Level};
 use crate::forge::{Comment, PostedAt, RepoName};
 use crate::gate::{Hold, LatestReviews};
 use crate::records::{Cursor, Located, PlanRun, PullPlans, RecordStore};
@@ -33,6 +34,7 @@ struct Entry<'a> {
     path: &'a StackPath,
     store: anyhow::Result<RecordStore>,
     plan: Option<&'a Plan>,
+    findings: &'a [Finding],
     is_affected: bool,
 }
 
@@ -103,7 +105,8 @@ async fn entries<'a>(
 ) -> BTreeMap<StateLocation, Entry<'a>> {
     let mut entries = BTreeMap::new();
     for Located { store, record } in &planned.loaded.plans {
-        let entry = Entry { path: &record.path, store: Ok(store.clone()), plan: None, is_affected: false };
+        let entry =
+            Entry { path: &record.path, store: Ok(store.clone()), plan: None, findings: &[], is_affected: false };
         entries.insert(record.location.clone(), entry);
     }
     for stack in &review.stacks {
@@ -115,7 +118,9 @@ async fn entries<'a>(
                 Some(error) => Err(anyhow::anyhow!("{error:#}")),
                 None => ctx.record_store(state).await,
             };
-            entries.insert(location_of(state), Entry { path: &stack.affected.path, store, plan, is_affected: true });
+            let findings = stack.outcome.as_ref().map_or(&[][..], |annotated| &annotated.findings);
+            let entry = Entry { path: &stack.affected.path, store, plan, findings, is_affected: true };
+            entries.insert(location_of(state), entry);
         }
     }
     entries
@@ -143,6 +148,7 @@ async fn write_plans(
         plans.find_posted(planned.comments);
         plans.accept_if_approved(reviews);
         plans.revise(entry.plan, run);
+        plans.findings = entry.findings.iter().filter(|finding| finding.level != Level::Warn).cloned().collect();
         let had_plan = plans.earlier.as_ref().is_some_and(|earlier| earlier.plan.is_some());
         (entry.is_affected || plans.requested || had_plan).then_some(plans)
     };

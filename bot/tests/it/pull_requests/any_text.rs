@@ -139,6 +139,7 @@ fn comments(text: &str, stacks: usize, copies: usize) -> [String; 2] {
         pushers: Default::default(),
         replace: Vec::new(),
         authorizations: Vec::new(),
+        accepted_findings: Vec::new(),
         reply_to: ReplyTo::Commit(commit()),
         work: Work { tasks: tasks.collect(), ..Work::default() },
         state: ApplyState::Failed { commit: commit(), problems: vec![problem] },

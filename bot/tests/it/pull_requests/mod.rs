@@ -1,5 +1,6 @@
 //! Conversations with the bot: the real workflow and GitHub client, between the fake GitHub and the sandbox.
 
+mod acceptances;
 mod across_stacks;
 mod any_text;
 mod aws_answers;
@@ -14,7 +15,9 @@ mod direct_types;
 mod disclosure;
 mod example;
 mod finding_merges;
+mod freezes;
 mod gate;
+mod late_values;
 mod lookups;
 mod loops;
 mod made_up;
@@ -25,6 +28,9 @@ mod other_states;
 mod outcomes;
 mod plan_only;
 mod planning;
+mod policies;
+mod policy_examples;
+mod promotion;
 mod recovery;
 mod remote_modules;
 mod renaming;

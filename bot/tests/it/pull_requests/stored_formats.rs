@@ -193,6 +193,26 @@ fn the_optional_parts_of_version_1_are_read_and_written_alike() {
 }
 
 #[test]
+fn what_guardrails_add_to_version_1_is_read_and_written_alike() {
+    fn read<T: Storable>(name: &str) -> T {
+        let file = Path::new("tests/fixtures/records-1-guardrails").join(name);
+        let stored = serde_json::from_slice::<Json>(&std::fs::read(file).unwrap()).unwrap()["record"].take();
+        assert_eq!(again::<T>(&stored), stored, "{name}");
+        T::from_stored(serde_json::from_value(stored).unwrap())
+    }
+    let plans: PullPlans = read("review.json");
+    assert_eq!((plans.findings.len(), plans.accepted_findings[0].acceptance.reason.as_str()), (2, "agreed"));
+    let pending: PendingApply = read("pending.json");
+    assert!(matches!(
+        pending.state.blockers(),
+        [Blocker::Findings(_), Blocker::After(_), Blocker::Manual, Blocker::Frozen(_)]
+    ));
+    assert!(pending.authorizations[0].is_released && pending.authorizations[0].freeze_overriders.len() == 1);
+    let entry: HistoryEntry = read("history.json");
+    assert!(entry.accepted_findings[0].acceptance.is_some() && entry.freeze_overriders.len() == 1);
+}
+
+#[test]
 fn a_folder_is_claimed_by_an_empty_object_that_has_the_repositorys_id_in_its_key() {
     let claims = |root: &Path| {
         let mut files = files_below(&root.join("branches"));

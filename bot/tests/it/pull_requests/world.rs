@@ -9,6 +9,7 @@ use carina_bot::cloud::Cloud;
 use carina_bot::event::{Event, EventKind};
 use carina_bot::forge::{Login, RepoName};
 use carina_bot::github::{App, Credentials, GitHub, Transport, parse_event};
+use carina_bot::policy::{Evaluator, Limits};
 use carina_bot::records::{PendingApply, Records};
 use carina_bot::workflow::{Handled, Job, PLAN_CHECK, Runtime, Workflow};
 use carina_core::state::State;
@@ -228,7 +229,15 @@ impl Bot {
             GitHub { transport, credentials, server_url: github.url(), repo: repo.clone(), id: Default::default() };
         let policy = policy.unwrap_or_else(|| Arc::new(AmbientAccess::new(Arc::new(cloud.clone()))));
         let opening = Workflow::open(repo, cache.path(), policy, cloud.catalog().clone(), runs_as);
-        Self { workflow: runtime.block_on(opening).unwrap(), forge, runtime, cache }
+        let mut workflow = runtime.block_on(opening).unwrap();
+        workflow.set_evaluator(evaluator());
+        Self { workflow, forge, runtime, cache }
+    }
+
+    /// Stops the clock by which freezes go.
+    pub fn set_time(&mut self, now: &str) {
+        let now: jiff::Timestamp = now.parse().unwrap();
+        self.workflow.set_clock(Box::new(move || now));
     }
 
     pub fn handle(&self, event: &Event) -> anyhow::Result<Handled> {
@@ -246,6 +255,11 @@ impl Bot {
             events.extend(handled.follow_ups.into_iter().map(event));
         }
     }
+}
+
+/// Policies run in the built binary, and a loop is stopped sooner than in production.
+pub fn evaluator() -> Evaluator {
+    Evaluator::running(env!("CARGO_BIN_EXE_carina-bot").as_ref(), Limits { seconds: 2, mebibytes: 128 })
 }
 
 fn backend(stack: &str) -> S3Config {

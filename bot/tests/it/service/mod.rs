@@ -7,6 +7,7 @@ mod doctor;
 mod drift;
 mod emulate;
 mod encryption;
+mod guardrails;
 mod manual;
 mod node;
 mod pull_requests;

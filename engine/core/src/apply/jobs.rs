@@ -16,16 +16,17 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::body::{self, HeldBody};
+use super::last_word::LastWord;
 use super::pending_update::before_update;
 use super::read_back::Baseline;
 use super::record::{JobResult, ResultRecorder, expose};
 use super::request::{RequestOutcome, RequestRunner, Stop};
 use super::retry::{Activity, Retries};
-use super::{ApplyOptions, Event, Operation, Outcome, Task};
+use super::{ApplyOptions, Approver, Event, Operation, Outcome, Task};
 use crate::cloud::Cloud;
 use crate::diff::{align, compare, describe, hash_last_write, omitted, overlap, restore};
 use crate::plan::{Effect, waits_for};
-use crate::planner::desired::{DesiredState, name_now};
+use crate::planner::desired::{DesiredState, Namer, name_later, name_now};
 use crate::planner::lookups::marked_answer;
 use crate::planner::objects::check_not_state;
 use crate::planner::reads::ObjectId;
@@ -47,6 +48,7 @@ pub(super) struct Jobs<'a> {
     digests: &'a Digests,
     pub stop: &'a Stop,
     options: &'a ApplyOptions,
+    last_word: LastWord<'a>,
     activity: Activity,
     progress: Mutex<Progress>,
 }
@@ -91,6 +93,7 @@ impl<'a> Jobs<'a> {
         digests: &'a Digests,
         stop: &'a Stop,
         options: &'a ApplyOptions,
+        approver: &'a dyn Approver,
     ) -> Self {
         let jobs = Self {
             executable,
@@ -99,6 +102,7 @@ impl<'a> Jobs<'a> {
             digests,
             stop,
             options,
+            last_word: LastWord::new(approver, digests, &executable.plan),
             activity: Activity::default(),
             progress: Mutex::default(),
         };
@@ -136,14 +140,21 @@ impl<'a> Jobs<'a> {
         self.remember(id, attempt)
     }
 
+    /// What a new object is to have.
+    fn fresh(&self, id: ResourceId, namer: Namer) -> Result<DesiredState, Outcome> {
+        let action = &self.executable.decisions[id.0].action;
+        let order = if let PlannedAction::Replace(order) = action { Some(order) } else { None };
+        Ok(DesiredState::fresh(&self.executable.config.resources[id.0], self.resolve(id)?, order, namer))
+    }
+
+    /// The answer may take a while, and an interruption does not wait for it.
+    async fn ask_approver(&self, id: ResourceId, desired: &Fields) -> Result<(), Outcome> {
+        let asking = self.last_word.ask(&self.executable.matching.addresses[id.0], desired);
+        self.stop.starting.run_until_cancelled(asking).await.ok_or(Outcome::Skipped { after: None })?
+    }
+
     async fn create(&self, id: ResourceId) -> Attempt {
-        let resource = &self.executable.config.resources[id.0];
-        let order = if let PlannedAction::Replace(order) = &self.executable.decisions[id.0].action {
-            Some(order)
-        } else {
-            None
-        };
-        let desired = DesiredState::fresh(resource, self.resolve(id)?, order, name_now);
+        let desired = self.fresh(id, name_now)?;
         let request = Request::Create { attributes: known(&desired.fields)? };
         Ok(self.write(id, &desired, None, &request, self.redactor([&desired.fields])).await)
     }
@@ -220,6 +231,9 @@ impl<'a> Jobs<'a> {
     ) -> JobResult {
         let resource = &self.executable.config.resources[id.0];
         let address = &self.executable.matching.addresses[id.0];
+        if let Err(outcome) = self.ask_approver(id, &desired.fields).await {
+            return outcome.into();
+        }
         let held = match self.body(resource, &desired.fields).await {
             Ok(held) => held,
             Err(outcome) => return outcome.into(),
@@ -296,7 +310,9 @@ impl<'a> Jobs<'a> {
 
     pub async fn delete(&self, deletion: &Deletion, successor: Option<ResourceId>) -> JobResult {
         let Deletion { address, identifier, .. } = deletion;
-        if let Err(outcome) = successor.map_or(Ok(()), |id| self.check_successor(id)) {
+        if let Some(id) = successor
+            && let Err(outcome) = self.check_successor(id).await
+        {
             return outcome.into();
         }
         let target = &self.executable.context.targets[deletion.provider.0];
@@ -343,8 +359,9 @@ impl<'a> Jobs<'a> {
     }
 
     /// Deleting first is pointless if it is already certain that the create cannot follow.
-    fn check_successor(&self, id: ResourceId) -> Result<(), Outcome> {
-        let mut desired = self.resolve(id)?;
+    async fn check_successor(&self, id: ResourceId) -> Result<(), Outcome> {
+        let mut desired = self.fresh(id, name_later)?.fields;
+        self.ask_approver(id, &desired).await?;
         desired.retain(|_, value| {
             value.find_unknown().is_some_and(|unknown| {
                 unknown.reasons().any(|reason| matches!(reason, Reason::PostCreateReadIncomplete { .. }))

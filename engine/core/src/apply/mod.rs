@@ -3,6 +3,7 @@
 mod body;
 mod executor;
 mod jobs;
+mod last_word;
 mod pending_update;
 mod read_back;
 mod record;
@@ -29,7 +30,7 @@ use self::request::Stop;
 use self::rounds::Rounds;
 use crate::backend::{BackendError, StateStore, get_with_retry};
 use crate::error::Error;
-use crate::plan::{Goal, Plan, PlanOptions};
+use crate::plan::{Change, Goal, Plan, PlanOptions};
 use crate::provider::Connector;
 pub use crate::session::Locking;
 use crate::session::Session;
@@ -44,6 +45,13 @@ const GRACE: Duration = Duration::from_secs(3);
 #[async_trait]
 pub trait Approver: Send + Sync {
     async fn approve(&self, plan: &Plan) -> bool;
+
+    /// Asked just before each create and update, with the values that the plan did not know filled in. A replacement
+    /// that deletes first is also asked about before its delete, with what is known by then. An `Err` says why the
+    /// request may not be sent, and fails its task.
+    async fn approve_request(&self, _change: &Change) -> Result<(), String> {
+        Ok(())
+    }
 
     /// Called once the state is saved, before the lock is released.
     async fn finished(&self, _report: &ApplyReport) {}

@@ -133,7 +133,8 @@ impl Rounds<'_> {
         if !executable.plan.changes.is_empty() {
             writer.claim().await?;
         }
-        let jobs = Jobs::new(executable, &connected.clouds, writer, &stack.digests, self.stop, self.options);
+        let jobs =
+            Jobs::new(executable, &connected.clouds, writer, &stack.digests, self.stop, self.options, self.approver);
         let results = execute(&jobs, self.options).await;
         for result in &results {
             report.worsen(match result.outcome {

@@ -49,7 +49,7 @@ pub struct JsonChange<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     renamed_for_good: Option<&'a str>,
     before: Option<Fields<'a>>,
-    after: Option<Fields<'a>>,
+    after: Option<After<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     changed: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -64,6 +64,13 @@ pub struct JsonChange<'a> {
     /// Why it changes. Only a review, which also plans the base, can tell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum After<'a> {
+    Plain(Fields<'a>),
+    Marked(BTreeMap<&'a str, Marked<'a>>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -182,7 +189,7 @@ impl<'a> From<&'a Change> for JsonChange<'a> {
             },
             renamed_for_good: change.renamed_for_good(),
             before: change.before.as_ref().map(Fields),
-            after: change.after.as_ref().map(Fields),
+            after: change.after.as_ref().map(|after| After::Plain(Fields(after))),
             changed: paths(|_| true),
             forced_by: paths(|effect| effect == Effect::ForcesReplacement),
             may_need_replacing: paths(|effect| effect == Effect::MayNeedReplacing),
@@ -194,22 +201,53 @@ impl<'a> From<&'a Change> for JsonChange<'a> {
     }
 }
 
+impl<'a> JsonChange<'a> {
+    /// For a policy, which would take a value that is left out for one that is not set.
+    pub fn marking_unknowns(change: &'a Change) -> Self {
+        Self { after: change.after.as_ref().map(|after| After::Marked(marked(after))), ..Self::from(change) }
+    }
+}
+
 fn json_unknowns(unknowns: Vec<(AttrPath, &Unknown)>) -> Vec<JsonUnknown<'_>> {
     let mut listed = Vec::new();
     for (path, unknown) in unknowns {
         for reason in unknown.reasons() {
-            let name = match reason {
-                Reason::GeneratedName => "generated_name",
-                Reason::AfterApply { .. } => "after_apply",
-                Reason::LoopElement { .. } => "loop_element",
-                Reason::UpstreamRef { .. } => "upstream_ref",
-                Reason::PostCreateReadIncomplete { .. } => "post_create_read_incomplete",
-                Reason::Withheld { .. } => "withheld",
-            };
-            listed.push(JsonUnknown { path: path.to_string(), reason: name, waits_for: super::waits_for(reason) });
+            let (path, waits_for) = (path.to_string(), super::waits_for(reason));
+            listed.push(JsonUnknown { path, reason: reason_name(reason), waits_for });
         }
     }
     listed
+}
+
+fn reason_name(reason: &Reason) -> &'static str {
+    match reason {
+        Reason::GeneratedName => "generated_name",
+        Reason::AfterApply { .. } => "after_apply",
+        Reason::LoopElement { .. } => "loop_element",
+        Reason::UpstreamRef { .. } => "upstream_ref",
+        Reason::PostCreateReadIncomplete { .. } => "post_create_read_incomplete",
+        Reason::Withheld { .. } => "withheld",
+    }
+}
+
+/// As [`Plain`], except that an Unknown is `{"unknown": REASON}`.
+struct Marked<'a>(&'a PlanValue);
+
+fn marked(fields: &Object) -> BTreeMap<&str, Marked<'_>> {
+    fields.iter().map(|(key, value)| (key.as_str(), Marked(value))).collect()
+}
+
+impl Serialize for Marked<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            PlanValue::List(items) => serializer.collect_seq(items.iter().map(Marked)),
+            PlanValue::Map(fields) => marked(fields).serialize(serializer),
+            PlanValue::Unknown(unknown) => {
+                serializer.collect_map([("unknown", unknown.reasons().max().map(reason_name))])
+            }
+            known => Plain(known).serialize(serializer),
+        }
+    }
 }
 
 /// Plain JSON: a secret is the text `(secret)`, and an Unknown is left out of a map and null in a list.

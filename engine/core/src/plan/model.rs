@@ -26,6 +26,8 @@ pub struct Plan {
     pub secret_exports: Vec<String>,
     /// The deletes among `changes` that wait for other stacks.
     pub put_off: Vec<PutOff>,
+    /// Of the replacements that delete first, the values that are still unknown when the old object is deleted.
+    pub unknown_at_delete: Vec<(Address, AttrPath)>,
     pub warnings: Vec<Warning>,
 }
 
@@ -247,7 +249,20 @@ pub struct Summary {
 impl Plan {
     pub fn empty(location: StateLocation) -> Self {
         let (changes, kept_drift, loops, waits, exports, secret_exports, put_off, warnings) = Default::default();
-        Self { location, state: None, changes, kept_drift, loops, waits, exports, secret_exports, put_off, warnings }
+        let (state, unknown_at_delete) = Default::default();
+        Self {
+            location,
+            state,
+            changes,
+            kept_drift,
+            loops,
+            waits,
+            exports,
+            secret_exports,
+            put_off,
+            unknown_at_delete,
+            warnings,
+        }
     }
 
     pub fn summary(&self) -> Summary {

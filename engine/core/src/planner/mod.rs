@@ -344,6 +344,7 @@ impl Planner<'_> {
             exports,
             secret_exports: self.secret_exports,
             put_off: Vec::new(),
+            unknown_at_delete: Vec::new(),
             warnings: self.warnings.iter().map(Warning::from).collect(),
         };
         let mut matching = Arc::clone(matching);

@@ -6,6 +6,7 @@
 
 mod bucket_settings;
 mod put_off;
+mod unknown_at_delete;
 mod uses;
 
 use std::collections::HashMap;
@@ -15,6 +16,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 pub(crate) use put_off::put_off;
+pub(crate) use unknown_at_delete::unknown_at_delete;
 
 use crate::plan::{Goal, ReplaceOrder};
 use crate::planner::{Deletion, ExecutablePlan, PlannedAction, UniqueName, depends_on};
