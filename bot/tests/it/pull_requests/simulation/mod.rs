@@ -4,12 +4,14 @@
 
 mod files;
 mod focus;
+mod guarded;
 mod judge;
 mod people;
 mod post;
 mod shown;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use carina_bot::repo::StackPath;
 use carina_testkit::github::{Edits, Lag};
@@ -36,10 +38,8 @@ struct Simulation {
 
 #[test]
 fn each_write_was_shown_and_happens_once_and_all_stacks_end_as_the_files_say() {
-    let seeds = std::env::var("CARINA_TEST_SEEDS").unwrap_or_else(|_| "0..6".to_owned());
-    let (from, to) = seeds.split_once("..").expect("a range, such as 0..100");
     let mut writes = 0;
-    for seed in from.parse().unwrap()..to.parse().unwrap() {
+    for seed in seeds() {
         println!("seed {seed}");
         let mut simulation = Simulation::new(seed);
         let before = simulation.judge.judged;
@@ -49,6 +49,12 @@ fn each_write_was_shown_and_happens_once_and_all_stacks_end_as_the_files_say() {
     }
     println!("{writes} writes were judged");
     assert!(writes > 0);
+}
+
+fn seeds() -> Range<u64> {
+    let seeds = std::env::var("CARINA_TEST_SEEDS").unwrap_or_else(|_| "0..6".to_owned());
+    let (from, to) = seeds.split_once("..").expect("a range, such as 0..100");
+    from.parse().unwrap()..to.parse().unwrap()
 }
 
 impl Simulation {
