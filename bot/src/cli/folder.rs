@@ -22,7 +22,7 @@ pub async fn plan(top: &Workspace, refresh: Refresh) -> anyhow::Result<PlannedFo
     for dir in sources::stack_dirs(&top.loader, &top.dir)? {
         configs.insert(StackPath::new(&dir), load(&top.at(&dir)).await);
     }
-    let review = review_folder(&configs, &top.connector, &top.loader.catalog, refresh).await;
+    let review = review_folder(&configs, &top.connector, &top.loader.catalog, refresh, &top.settings()).await;
     Ok(PlannedFolder { configs, review })
 }
 
@@ -46,7 +46,7 @@ pub fn show(review: &Review) -> std::io::Result<()> {
         match &stack.outcome {
             Ok(annotated) => {
                 terminal::show_warnings(&annotated.shown.warnings);
-                terminal::print(&plan_text::render(&annotated.shown, terminal::colour_of(&std::io::stdout())))?;
+                terminal::print(&plan_text::render_annotated(annotated, terminal::colour_of(&std::io::stdout())))?;
             }
             Err(problems) => problems.iter().for_each(show_problem),
         }

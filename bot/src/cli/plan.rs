@@ -8,9 +8,8 @@ use super::format::{self, FormatArgs, Formats};
 use super::saved_plan::SavedPlan;
 use super::workspace::{Reach, Workspace};
 use super::{Exit, Global, folder, plan_text, terminal};
-use crate::masking;
 use crate::render::{self, PlanPage, Size};
-use crate::review::{self, MergeEffect};
+use crate::review::{self, AnnotatedPlan, MergeEffect};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -73,21 +72,23 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let config = workspace.load()?;
     workspace.check_state_has_not_been_left_behind(&config.backend).await?;
     let options = PlanOptions { refresh, replace: args.replace.requests(), ..PlanOptions::default() };
-    let mut plan = workspace.stack(&config.backend).await?.plan(&config, &options).await?;
+    let plan = workspace.stack(&config.backend).await?.plan(&config, &options).await?;
     if let Some(file) = &args.out {
         SavedPlan::new(&config, &options, &plan)?.write(file)?;
     }
     let has_changes = plan.has_changes();
-    masking::mask(&mut plan);
-    terminal::show_warnings(&plan.warnings);
-    let markdown = || render::plan_markdown(&plan, &args.dir.display().to_string());
+    let mut annotated = AnnotatedPlan::new(plan, Vec::new(), &workspace.settings());
+    annotated.declared_in(config.clone());
+    terminal::show_warnings(&annotated.shown.warnings);
+    let to_simulate = args.check_iam.then(|| annotated.shown.clone());
+    let dir = args.dir.display().to_string();
     terminal::print(&match args.format.chosen() {
-        Format::Text => plan_text::render(&plan, terminal::colour_of(&std::io::stdout())),
-        Format::Json => format::json(&JsonPlan::from(&plan))?,
-        Format::Markdown => markdown(),
-        Format::Html => render::html_page("Carina plan", &[markdown()]),
+        Format::Text => plan_text::render_annotated(&annotated, terminal::colour_of(&std::io::stdout())),
+        Format::Json => format::json(&JsonPlan::from(&annotated.shown))?,
+        Format::Markdown => render::plan_markdown(annotated, &dir),
+        Format::Html => render::html_page("Carina plan", &[render::plan_markdown(annotated, &dir)]),
     })?;
-    if args.check_iam {
+    if let Some(plan) = to_simulate {
         match review::check_iam(&*workspace.connector, &config, &plan, None).await {
             Ok(permissions) => terminal::say(terminal::inert(&permissions.to_string()).trim_end()),
             Err(error) => terminal::warn(&format!("the permissions could not be simulated: {error}")),

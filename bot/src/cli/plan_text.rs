@@ -5,11 +5,41 @@ use carina_core::plan::{Action, Change, DeleteReason, Effect, Plan, ReplaceOrder
 use carina_lang::Colour;
 
 use super::terminal::{inert, paint};
-use crate::render::{both_values, change_lines, inline_value};
+use crate::checks::Check;
+use crate::finding::{Finding, Level};
+use crate::render::{both_values, change_lines, finding_text, inline_value, monthly_change};
+use crate::review::AnnotatedPlan;
 
 const WIDEST_ALIGNED_PATH: usize = 40;
 
 pub fn render(plan: &Plan, colour: Colour) -> String {
+    render_with(plan, Vec::new(), colour)
+}
+
+/// With its findings and its cost.
+pub fn render_annotated(annotated: &AnnotatedPlan, colour: Colour) -> String {
+    let findings = Vec::from_iter(annotated.findings.iter().map(|one| finding(one, colour)));
+    let findings = (!findings.is_empty()).then(|| format!("Findings:\n{}", findings.join("\n")));
+    let mut cost = Vec::new();
+    if let Some(known) = &annotated.cost {
+        let line = |what: String, dollars| Some(format!("  {what}: {} a month", monthly_change(dollars)?));
+        cost.extend(known.priced.iter().filter_map(|one| line(one.resource.to_string(), one.after.0 - one.before.0)));
+        cost.extend(known.unpriced.iter().map(|one| format!("  {}: not priced: {}", one.resource, one.reason)));
+        cost.extend(line("In all".to_owned(), known.after().0 - known.before().0));
+    }
+    let cost = (!cost.is_empty()).then(|| inert(&format!("Cost:\n{}", cost.join("\n"))));
+    render_with(&annotated.shown, findings.into_iter().chain(cost).collect(), colour)
+}
+
+fn finding(finding: &Finding, colour: Colour) -> String {
+    let is_grave = finding.level != Level::Warn || Check::of(finding).is_some_and(Check::can_hurt);
+    let id = paint(colour, if is_grave { AnsiColor::Red } else { AnsiColor::Yellow }, &inert(&finding.id.0));
+    let place = finding.location.iter().map(|location| inert(&format!("\n    --> {location}")));
+    format!("  {id}: {}{}", finding_text(finding), String::from_iter(place))
+}
+
+/// `remarks` are paragraphs that go before the totals.
+fn render_with(plan: &Plan, remarks: Vec<String>, colour: Colour) -> String {
     let mut paragraphs: Vec<String> = plan.kept_drift.iter().map(|change| kept_drift(change, colour)).collect();
     if !plan.has_changes() {
         let ending = if paragraphs.is_empty() { " Infrastructure is up-to-date." } else { "" };
@@ -41,6 +71,7 @@ pub fn render(plan: &Plan, colour: Colour) -> String {
     if !exports.is_empty() {
         paragraphs.push(format!("Exports:\n{}", exports.join("\n")));
     }
+    paragraphs.extend(remarks);
     paragraphs.push(totals(plan));
     paragraphs.join("\n\n") + "\n"
 }

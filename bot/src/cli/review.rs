@@ -16,7 +16,7 @@ use crate::forge::RepoName;
 use crate::policy::{Evaluator, Guardrails, Subject};
 use crate::render::{Notice, PlanPage, Revisions, Size, html_page};
 use crate::repo::{Fetch, Merged, ObjectId, Repository, Settings, StackPath, affected_stacks, plan_only};
-use crate::review::{Comparison, MergeEffect, Review, Scrutiny};
+use crate::review::{Comparison, MergeEffect, Review, Scrutiny, SourceLines};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -98,11 +98,12 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         waiting,
         scrutiny,
     };
-    let review = comparison.review(&affected_stacks(&before, &after, &BTreeSet::new())).await;
+    let mut review = comparison.review(&affected_stacks(&before, &after, &BTreeSet::new())).await;
     if let Some(dir) = &args.policy_input {
         terminal::print(&(policy_input(&review, &engine.repo, dir)? + "\n"))?;
         return Ok(Exit::Success);
     }
+    review.lines = SourceLines::of(&review, &after.tree, &git.tree(&head).await?, &before.tree).await;
 
     let merge_effect = match mode {
         PlanMode::Offline => MergeEffect::Preview,

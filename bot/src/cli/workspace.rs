@@ -17,7 +17,7 @@ use tokio::runtime::Handle;
 use super::{Global, terminal};
 use crate::cloud::{self, Cloud};
 use crate::origins::UserOrigins;
-use crate::repo::{Fetch, OtherRepositories, RepositoryCaches, RepositoryFiles};
+use crate::repo::{Fetch, OtherRepositories, RepositoryCaches, RepositoryFiles, SETTINGS_FILE, Settings};
 
 #[derive(Clone)]
 pub struct Workspace {
@@ -94,6 +94,19 @@ impl Workspace {
         let config = carina_lang::load(&self.loader, &self.dir)?;
         terminal::show_diagnostics(&config.warnings);
         Ok(Arc::new(config))
+    }
+
+    /// Those of the git repository around it, as they are on disk. A mistake in them stops no local command.
+    pub fn settings(&self) -> Settings {
+        let real = self.dir.canonicalize().unwrap_or_default();
+        let Some(root) = carina_lang::repository_root(&real) else { return Settings::default() };
+        let read = match std::fs::read_to_string(root.join(SETTINGS_FILE)) {
+            Ok(text) => Settings::parse(&text).map_err(|mistake| mistake.to_string()),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Settings::default()),
+            Err(error) => Err(format!("cannot read {SETTINGS_FILE}: {error}")),
+        };
+        read.inspect_err(|why| terminal::warn(&format!("{why}; the checks have their default levels")))
+            .unwrap_or_default()
     }
 
     /// The files as far as they can be read without the variables that only an apply is given.

@@ -359,6 +359,7 @@ mod tests {
                 before: text("hunter2"),
                 after: text("hunter3"),
                 effect: carina_core::plan::Effect::InPlace,
+                undoes_drift: false,
                 location: None,
             };
             let result = TaskResult {

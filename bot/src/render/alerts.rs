@@ -3,46 +3,89 @@
 use askama::Template;
 use carina_core::plan::{AttrDiff, Cause, ReplaceReason, Uncovered};
 use carina_lang::Address;
+use indexmap::{IndexMap, IndexSet};
 
 use super::budget::Detail;
 use super::conflict::ConflictView;
+use super::findings::{Message, accept_command};
 use super::plan::PlanPage;
 use super::text::{Code, Named, Place, PullLink, Truncated, count};
 use super::value::both_values;
+use crate::checks::Check;
+use crate::finding::{Finding, Level};
 use crate::problem::Problem;
-use crate::review::{Alert, AlertKind, Basis, Exposure, MergeEffect, SourceLine, Urgency, alerts};
+use crate::review::{Alert, AlertKind, Basis, MergeEffect, SourceLine, Urgency, alerts};
 
-/// More lines than this are not read in five seconds. Each stack's section has them all.
+/// More lines than this are not read in five seconds.
 const MAX_LINES: usize = 8;
+const MAX_PLACES: usize = 3;
 
 #[derive(Template)]
 #[template(path = "plan/alert.md")]
 pub(super) struct AlertView<'a> {
+    /// All the stacks of which the same is said.
+    stacks: Truncated<Code>,
+    /// The first of them.
     stack: Code,
     kind: AlertKind<'a>,
-    place: Option<Place>,
+    places: Truncated<Place>,
     merge_applies: bool,
     repo_url: Option<&'a str>,
     /// How many items a list may name.
     in_sentence: usize,
+    /// The same, for a finding that blocks: whoever accepts it should have seen all of it.
+    when_blocking: usize,
 }
 
-/// The dangers, then the warnings.
-pub(super) fn alert_views<'a>(page: &'a PlanPage<'_>, detail: &Detail) -> [Truncated<AlertView<'a>>; 2] {
-    let view = |Alert { stack, kind, line }: Alert<'a>| AlertView {
-        stack: Code::new(&stack.affected.path),
-        kind,
-        place: line.map(|line| match line {
-            SourceLine::Head(location) => page.place(location),
-            SourceLine::Base(location) => page.place_in_base(location),
-        }),
-        merge_applies: page.merge_effect == MergeEffect::MergeApplies && stack.basis == Basis::Cloud,
-        repo_url: page.repo_url(),
-        in_sentence: detail.in_sentence,
-    };
-    let all = alerts(page.review, &page.merge_effect, &page.notices);
-    let (dangers, warnings): (Vec<_>, Vec<_>) = all.into_iter().partition(|one| one.kind.level() == Urgency::Danger);
-    [dangers, warnings].map(|level| Truncated::of(level, MAX_LINES.min(detail.in_sentence * 2)).map(view))
+pub(super) struct Alerts<'a> {
+    pub dangers: Truncated<AlertView<'a>>,
+    pub warnings: Truncated<AlertView<'a>>,
+    /// The findings that the two boxes have no room for. The stacks' sections show what the other alerts are about.
+    pub more_findings: Truncated<AlertView<'a>>,
+}
+
+impl<'a> Alerts<'a> {
+    pub fn new(page: &'a PlanPage<'_>, detail: &Detail) -> Self {
+        let mut merged: IndexMap<_, (AlertView, IndexSet<Code>, IndexMap<String, Place>)> = IndexMap::new();
+        let all = alerts(page.review, &page.merge_effect, &page.notices);
+        for (position, Alert { stack, kind, line }) in all.into_iter().enumerate() {
+            let path = Code::new(&stack.affected.path);
+            let mut view = AlertView {
+                stacks: Truncated::of([], 0),
+                stack: path.clone(),
+                kind,
+                places: Truncated::of([], 0),
+                merge_applies: page.merge_effect == MergeEffect::MergeApplies && stack.basis == Basis::Cloud,
+                repo_url: page.repo_url(),
+                in_sentence: usize::MAX,
+                when_blocking: usize::MAX,
+            };
+            // Those that name `stack`, and not `stacks`, never read the same.
+            let words = if page.review.stacks.len() > 1 { Ok(view.to_string()) } else { Err(position) };
+            (view.in_sentence, view.when_blocking) = (detail.in_sentence, detail.side_rows.max(detail.in_sentence));
+            let (_, stacks, places) = merged.entry(words).or_insert((view, IndexSet::new(), IndexMap::new()));
+            stacks.insert(path);
+            let place = line.map(|line| match line {
+                SourceLine::Head(location) => page.place(location),
+                SourceLine::Base(location) => page.place_in_base(location),
+            });
+            places.extend(place.map(|place| (place.to_string(), place)));
+        }
+        let views = merged.into_values().map(|(view, stacks, places)| AlertView {
+            stacks: Truncated::of(stacks, detail.in_sentence),
+            places: Truncated::of(places.into_values(), MAX_PLACES.min(detail.in_sentence)),
+            ..view
+        });
+        let (dangers, warnings): (Vec<_>, Vec<_>) = views.partition(|view| view.kind.level() == Urgency::Danger);
+        let mut more_findings = Vec::new();
+        let [dangers, warnings] = [dangers, warnings].map(|mut items| {
+            let rest = items.split_off(items.len().min(MAX_LINES).min(detail.in_sentence * 2));
+            let more = rest.len();
+            more_findings.extend(rest.into_iter().filter(|view| matches!(view.kind, AlertKind::Found { .. })));
+            Truncated { items, more }
+        });
+        Self { dangers, warnings, more_findings: Truncated::of(more_findings, detail.severe_rows) }
+    }
 }
 
 impl AlertView<'_> {
@@ -54,8 +97,19 @@ impl AlertView<'_> {
         self.codes(resources.iter().map(|resource| &resource.name))
     }
 
-    fn attribute_names(&self, attributes: &[(&Address, &String)]) -> Truncated<Code> {
-        self.codes(attributes.iter().map(|(resource, attribute)| format!("{}.{attribute}", resource.name)))
+    fn most_of(&self, finding: &Finding) -> usize {
+        if finding.level == Level::Warn { self.in_sentence } else { self.when_blocking }
+    }
+
+    fn resources_of(&self, finding: &Finding, resources: &[&Address]) -> String {
+        match resources {
+            [only] => Named::new(only).to_string(),
+            _ => Truncated::codes(resources.iter().map(|resource| &resource.name), self.most_of(finding)).to_string(),
+        }
+    }
+
+    fn messages_of(&self, finding: &Finding, messages: &[&str]) -> Truncated<Message> {
+        Truncated::of(messages, self.most_of(finding)).map(|text| Message::new(text, finding.source))
     }
 
     fn part_names(&self, parts: &[Uncovered]) -> Truncated<Code> {
@@ -70,10 +124,6 @@ impl AlertView<'_> {
 fn first_message(problems: &[Problem]) -> Option<Code> {
     let Problem::Error { message, .. } = problems.first()? else { return None };
     Some(Code::new(message.lines().next().unwrap_or_default()))
-}
-
-fn setting(attribute: &str, value: impl std::fmt::Display) -> Code {
-    Code::new(format_args!("{attribute} = {value}"))
 }
 
 pub(super) fn uncovered_name(uncovered: &Uncovered) -> String {

@@ -5,35 +5,34 @@ use std::fmt;
 
 use jiff::Timestamp;
 
+use super::findings::{Message, accept_command};
 use super::text::{Code, Named};
 use crate::finding::{Finding, Level};
 
 /// A finding within a sentence: its ID, its resource and its message.
 pub(super) struct FindingLine {
-    id: String,
+    id: Code,
     resource: Option<Named>,
-    message: Code,
+    message: Message,
+    pub command: Code,
     pub is_denial: bool,
 }
 
 impl FindingLine {
     pub fn new(finding: &Finding) -> Self {
         Self {
-            id: finding.id.to_string(),
+            id: Code::new(&finding.id),
             resource: finding.resource.as_ref().map(Named::new),
-            message: Code::long(&finding.message),
+            message: Message::new(&finding.message, finding.source),
+            command: Code::new(accept_command(finding)),
             is_denial: finding.level == Level::Deny,
         }
-    }
-
-    pub fn command(&self) -> Code {
-        Code::new(format_args!("/carina accept {} REASON", self.id))
     }
 }
 
 impl fmt::Display for FindingLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Code::new(&self.id).fmt(f)?;
+        self.id.fmt(f)?;
         self.resource.iter().try_for_each(|resource| write!(f, " on {resource}"))?;
         write!(f, ": {}", self.message)
     }

@@ -15,11 +15,17 @@ pub(super) struct Detail {
     pub line_width: usize,
     /// Attribute lines for each resource that is created.
     pub create_lines: usize,
-    /// Attribute lines for each resource that is changed or replaced.
+    /// For each stack: how many creates have their attributes at all.
+    pub creates_in_full: usize,
+    /// Attribute lines for each resource that is changed.
     pub update_lines: usize,
-    /// For each stack: creates, updates, Unknowns and warnings.
+    /// The same, for a risky change: one that destroys, or has a finding.
+    pub risky_lines: usize,
+    /// For each of a stack's tables: orphans, IAM statements and Unknowns.
+    pub side_rows: usize,
+    /// For each stack: creates, updates and warnings.
     pub mild_rows: usize,
-    /// For each stack: destroys, replacements, IAM statements and errors.
+    /// For each stack: risky changes and errors. Also the findings that the boxes have no room for.
     pub severe_rows: usize,
     /// The names of like changes that destroy nothing.
     pub group_names: usize,
@@ -32,10 +38,13 @@ pub(super) struct Detail {
 }
 
 impl Detail {
-    const WHOLE: Self = Self {
+    pub const WHOLE: Self = Self {
         line_width: usize::MAX,
         create_lines: usize::MAX,
+        creates_in_full: usize::MAX,
         update_lines: usize::MAX,
+        risky_lines: usize::MAX,
+        side_rows: usize::MAX,
         mild_rows: usize::MAX,
         severe_rows: usize::MAX,
         group_names: usize::MAX,
@@ -46,24 +55,44 @@ impl Detail {
     };
 }
 
-/// Each step keeps the cuts of those before it.
-const CUTS: [fn(&mut Detail); 15] = [
-    |d| (d.line_width, d.create_lines, d.update_lines, d.is_cut) = (400, 60, 200, true),
-    |d| (d.line_width, d.create_lines, d.update_lines) = (200, 12, 40),
-    |d| (d.create_lines, d.group_names) = (0, 48),
-    |d| d.mild_rows = 200,
-    |d| (d.mild_rows, d.update_lines) = (50, 12),
-    |d| (d.mild_rows, d.update_lines) = (10, 4),
-    |d| d.mild_rows = 0,
-    |d| (d.severe_rows, d.table_rows) = (400, 200),
-    |d| (d.severe_rows, d.stack_sections) = (150, 60),
-    |d| (d.severe_rows, d.stack_sections, d.table_rows) = (60, 30, 100),
-    |d| (d.severe_rows, d.stack_sections) = (20, 15),
-    |d| (d.severe_rows, d.stack_sections, d.table_rows, d.in_sentence) = (8, 8, 30, 3),
-    |d| (d.severe_rows, d.stack_sections, d.table_rows) = (3, 3, 10),
-    |d| (d.severe_rows, d.stack_sections, d.table_rows, d.in_sentence) = (1, 1, 3, 1),
-    |d| (d.stack_sections, d.table_rows) = (0, 0),
+type Knob = fn(&mut Detail) -> &mut usize;
+
+/// Each cut turns one knob down, at most as far as its number, and keeps the cuts before it.
+const CUTS: [(Knob, usize); 30] = [
+    (|d| &mut d.line_width, 400),
+    (|d| &mut d.create_lines, 60),
+    (|d| &mut d.update_lines, 200),
+    (|d| &mut d.side_rows, 10),
+    (|d| &mut d.create_lines, 24),
+    (|d| &mut d.creates_in_full, 0),
+    (|d| &mut d.group_names, 48),
+    (|d| &mut d.side_rows, 3),
+    (|d| &mut d.line_width, 200),
+    (|d| &mut d.update_lines, 4),
+    (|d| &mut d.risky_lines, 200),
+    (|d| &mut d.mild_rows, 0),
+    (|d| &mut d.table_rows, 200),
+    (|d| &mut d.risky_lines, 4),
+    (|d| &mut d.severe_rows, 150),
+    (|d| &mut d.stack_sections, 60),
+    (|d| &mut d.table_rows, 100),
+    (|d| &mut d.severe_rows, 20),
+    (|d| &mut d.stack_sections, 15),
+    (|d| &mut d.table_rows, 30),
+    (|d| &mut d.in_sentence, 3),
+    (|d| &mut d.severe_rows, 3),
+    (|d| &mut d.stack_sections, 3),
+    (|d| &mut d.table_rows, 3),
+    (|d| &mut d.side_rows, 1),
+    (|d| &mut d.in_sentence, 1),
+    (|d| &mut d.severe_rows, 1),
+    (|d| &mut d.stack_sections, 1),
+    (|d| &mut d.table_rows, 0),
+    (|d| &mut d.stack_sections, 0),
 ];
+
+/// No page has room for more of anything than this.
+const HIGHEST: usize = 1 << 14;
 
 pub(super) fn fit(size: Size, draw: impl Fn(&Detail) -> String) -> String {
     let limit = match size {
@@ -72,14 +101,24 @@ pub(super) fn fit(size: Size, draw: impl Fn(&Detail) -> String) -> String {
         Size::StepSummary => 480_000,
         Size::Whole => usize::MAX,
     };
-    let mut detail = Detail::WHOLE;
-    let mut page = draw(&detail);
-    for cut in CUTS {
+    let mut page = draw(&Detail::WHOLE);
+    let mut detail = Detail { is_cut: true, ..Detail::WHOLE };
+    for (knob, lowest) in CUTS {
         if page.len() <= limit {
             break;
         }
-        cut(&mut detail);
+        let (mut fits, mut too_many) = (lowest, HIGHEST.min(*knob(&mut detail)));
+        *knob(&mut detail) = lowest;
         page = draw(&detail);
+        // The cut that makes it fit goes only as far as it must, so that the room is used.
+        while page.len() <= limit - limit / 50 && fits + 1 < too_many {
+            let between = fits.midpoint(too_many).min(4 * fits + 16);
+            *knob(&mut detail) = between;
+            match draw(&detail) {
+                fuller if fuller.len() <= limit => (page, fits) = (fuller, between),
+                _ => too_many = between,
+            }
+        }
     }
     page
 }

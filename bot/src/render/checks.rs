@@ -1,13 +1,18 @@
 //! The plan as a check, with annotations at source lines.
 
+use std::collections::BTreeSet;
+
 use askama::Template;
 use carina_core::plan::{Action, Effect};
 use carina_lang::{Location, Revision};
+use carina_schema::Remaking;
 
 use super::conflict::conflict_text;
+use super::findings::finding_text;
 use super::plan::{Part, PlanPage};
 use super::section::problem_text;
-use super::text::{Code, Named, Truncated};
+use super::text::{Code, Named, Truncated, one_line};
+use crate::finding::Level;
 use crate::forge::{Annotation, AnnotationLevel, CheckReport, Conclusion};
 
 #[derive(Template)]
@@ -72,7 +77,15 @@ fn annotations(page: &PlanPage<'_>) -> Vec<Annotation> {
                 problem.location().map(|location| at(location, AnnotationLevel::Failure, problem_text(problem))),
             );
         }
+        for finding in stack.outcome.iter().flat_map(|annotated| &annotated.findings) {
+            let level = if finding.level == Level::Deny { AnnotationLevel::Failure } else { AnnotationLevel::Warning };
+            let title = one_line(&finding.id.0, 200);
+            let annotation = finding.location.as_ref().map(|location| at(location, level, finding_text(finding)));
+            found.extend(annotation.map(|annotation| Annotation { title, ..annotation }));
+        }
         let changes = stack.outcome.iter().flat_map(|annotated| annotated.changes());
+        let changes =
+            changes.filter(|(change, note)| note.loses_data || change.address.ty.remaking() != Some(Remaking::Routine));
         for (change, note) in changes.filter(|(change, _)| matches!(change.action, Action::Replace { .. })) {
             let forcing = || change.diffs.iter().filter(|diff| diff.effect == Effect::ForcesReplacement);
             let attributes = Truncated::codes(forcing().map(|diff| &diff.path), 6);
@@ -83,6 +96,10 @@ fn annotations(page: &PlanPage<'_>) -> Vec<Annotation> {
     }
     // A line of another repository has no place in this pull request.
     found.retain(|annotation| Revision::holding(annotation.path.as_ref()).is_none());
+    // Each stack that uses a module finds the same on its lines.
+    let mut said = BTreeSet::new();
+    found.retain(|one| said.insert((one.path.clone(), one.line, one.title.clone(), one.message.clone())));
+    found.iter_mut().for_each(|one| one.line = page.review.lines.in_head(one.path.as_ref(), one.line));
     found.sort_by_key(|annotation| annotation.level);
     found
 }

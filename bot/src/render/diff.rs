@@ -4,10 +4,15 @@ use std::collections::HashMap;
 
 use askama::Template;
 use carina_core::plan::{Action, Cause, Change, DeleteReason, Effect, Plan, ReplaceOrder};
+use carina_lang::Address;
+use carina_schema::Remaking;
 
 use super::budget::Detail;
+use super::cost::monthly_change;
 use super::text::{Truncated, count, one_line};
 use super::value::{Line, both_values, change_lines, difference_lines};
+use crate::cost::Cost;
+use crate::repo::StackPath;
 use crate::review::{ChangeAnnotations, inline_value};
 
 const SMALLEST_GROUP: usize = 3;
@@ -25,6 +30,23 @@ pub(super) struct DiffBlock {
     exports: Truncated<Row>,
     kept_drift: Truncated<String>,
 }
+
+/// What a block in the plan comment knows beyond its plan.
+#[derive(Default)]
+pub(super) struct Context<'a> {
+    pub cost: Option<&'a Cost>,
+    /// It stands for several stacks, which differ in the values that give way to Unknowns.
+    pub without_old_values: bool,
+    /// Its stack, and what the blocks above it have shown.
+    pub among: Option<(&'a StackPath, &'a mut Shown)>,
+}
+
+/// The changes whose attributes are on the page already, each with its stack.
+#[derive(Default)]
+pub(super) struct Shown(HashMap<Likeness, String>);
+
+#[derive(PartialEq, Eq, Hash)]
+struct Likeness(Address, &'static str, Vec<(char, String, String, Remark)>);
 
 /// One resource, or several with the same change.
 struct Group {
@@ -45,6 +67,10 @@ struct Shape {
     moved_from: Option<String>,
     imported: Option<String>,
     taken_back: Option<String>,
+    cost: Option<String>,
+    /// The stack under which its attributes are.
+    as_in: Option<String>,
+    is_risky: bool,
     rows: Vec<Row>,
     hidden_rows: usize,
 }
@@ -97,10 +123,40 @@ struct PendingLoop {
 
 impl DiffBlock {
     pub fn new(plan: &Plan, notes: &[ChangeAnnotations], detail: &Detail) -> Self {
+        Self::in_context(plan, notes, detail, Context::default())
+    }
+
+    pub fn in_context(plan: &Plan, notes: &[ChangeAnnotations], detail: &Detail, mut context: Context) -> Self {
         let unexplained = ChangeAnnotations::default();
-        let mut by_shape: HashMap<Shape, Vec<usize>> = HashMap::new();
+        let priced = context.cost.iter().flat_map(|cost| &cost.priced);
+        let mut costs: HashMap<&Address, f64> = HashMap::new();
+        priced.for_each(|one| *costs.entry(&one.resource).or_default() += one.after.0 - one.before.0);
+        let (mut by_shape, mut likenesses) = (HashMap::<Shape, Vec<usize>>::new(), HashMap::new());
+        let mut creates = 0;
         for (position, change) in plan.changes.iter().enumerate() {
-            let shape = Shape::new(change, notes.get(position).unwrap_or(&unexplained), detail);
+            let note = notes.get(position).unwrap_or(&unexplained);
+            let mut shape = Shape::new(change, note, detail);
+            shape.cost = costs.remove(&change.address).and_then(monthly_change);
+            let is_mild_create = !shape.is_risky && change.diffs.is_empty();
+            creates += usize::from(is_mild_create);
+            let most = match is_mild_create {
+                true if creates > detail.creates_in_full => 0,
+                true => detail.create_lines,
+                false if shape.is_risky => detail.risky_lines,
+                false => detail.update_lines,
+            };
+            let lines = if most == 0 { Vec::new() } else { change_lines(change) };
+            if let Some((_, shown)) = context.among.as_ref().filter(|_| !lines.is_empty()) {
+                let row =
+                    |line: &Line| (line.sign, line.path.clone(), without_old_value(line), remark(change, note, line));
+                let likeness = Likeness(change.address.clone(), shape.sign, lines.iter().map(row).collect());
+                shape.as_in = shown.0.get(&likeness).cloned();
+                likenesses.insert(position, likeness);
+            }
+            if shape.as_in.is_none() {
+                let rows = rows(change, note, lines, most, context.without_old_values, detail);
+                (shape.rows, shape.hidden_rows) = (rows.items, rows.more);
+            }
             by_shape.entry(shape).or_default().push(position);
         }
         let mut grouped: Vec<(Shape, Vec<usize>)> = Vec::new();
@@ -111,13 +167,13 @@ impl DiffBlock {
                 grouped.extend(members.into_iter().map(|member| (shape.clone(), vec![member])));
             }
         }
-        grouped.sort_by_key(|(_, members)| (rank(&plan.changes[members[0]]), members[0]));
+        grouped.sort_by_key(|(shape, members)| (rank(&plan.changes[members[0]]), !shape.is_risky, members[0]));
 
         let name = |text: &str| one_line(text, detail.line_width);
         let (mut severe_left, mut mild_left, mut left_out) = (detail.severe_rows, detail.mild_rows, 0);
         let mut groups = Vec::new();
         for (shape, members) in grouped {
-            let severe = plan.changes[members[0]].destroys();
+            let severe = shape.is_risky || plan.changes[members[0]].destroys();
             let (left, most) = if severe {
                 (&mut severe_left, detail.severe_rows)
             } else {
@@ -129,6 +185,12 @@ impl DiffBlock {
             }
             *left -= 1;
             let names = Truncated::of(&members, most).map(|member| name(plan.changes[*member].address.name.as_str()));
+            if let Some((stack, shown)) =
+                context.among.as_mut().filter(|_| !shape.rows.is_empty() && shape.hidden_rows == 0)
+            {
+                let named = members.iter().take(most).filter_map(|member| likenesses.remove(member));
+                shown.0.extend(named.map(|likeness| (likeness, name(stack.as_str()))));
+            }
             let name_lines = names.items.chunks(NAMES_PER_LINE).map(|line| line.join(", ")).collect();
             groups.push(Group {
                 shape,
@@ -198,12 +260,7 @@ impl Shape {
             Action::Forget => ("!", Kind::Forget),
             Action::Read => ("#", Kind::Read),
         };
-        let most = if change.diffs.is_empty() { detail.create_lines } else { detail.update_lines };
-        let mut lines = if most == 0 { Vec::new() } else { change_lines(change) };
-        lines.sort_by_key(|line| remark(change, note, line) != Remark::Forces);
-        let lines = Truncated::of(lines, most);
-        let width = path_width(&lines.items);
-        let rows = lines.map(|line| Row { text: row_text(&line, width, detail), remark: remark(change, note, &line) });
+        let is_routine = || change.address.ty.remaking() == Some(Remaking::Routine) && !note.loses_data;
         Self {
             sign,
             ty: text(&change.address.ty.to_string()),
@@ -216,10 +273,41 @@ impl Shape {
             moved_from: change.moved_from.as_ref().map(|name| text(name.as_str())),
             imported: change.imported.and_then(|_| identifier()),
             taken_back: identifier().filter(|_| change.taken_back),
-            rows: rows.items,
-            hidden_rows: rows.more,
+            cost: None,
+            as_in: None,
+            is_risky: !note.flagged.is_empty() || change.destroys() && !is_routine(),
+            rows: Vec::new(),
+            hidden_rows: 0,
         }
     }
+}
+
+/// What forces a replacement comes first. If not all fit, what has a finding comes next.
+fn rows(
+    change: &Change,
+    note: &ChangeAnnotations,
+    mut lines: Vec<Line>,
+    most: usize,
+    without_old_values: bool,
+    detail: &Detail,
+) -> Truncated<Row> {
+    let flagged =
+        Vec::from_iter(note.flagged.iter().filter(|_| lines.len() > most).take(most).map(ToString::to_string));
+    let is_flagged = |line: &Line| {
+        flagged.iter().any(|path| !path.is_empty() && (line.path.starts_with(path) || path.starts_with(&line.path)))
+    };
+    lines.sort_by_cached_key(|line| (remark(change, note, line) != Remark::Forces, !is_flagged(line)));
+    let lines = Truncated::of(lines, most);
+    let width = path_width(&lines.items);
+    lines.map(|line| {
+        let line = if without_old_values { Line { value: without_old_value(&line), ..line } } else { line };
+        Row { text: row_text(&line, width, detail), remark: remark(change, note, &line) }
+    })
+}
+
+/// An ID that gives way to an Unknown is another one in each stack, which does not make it another change.
+fn without_old_value(line: &Line) -> String {
+    line.unknown_at.map_or_else(|| line.value.clone(), |start| format!("… -> {}", &line.value[start..]))
 }
 
 fn remark(change: &Change, note: &ChangeAnnotations, line: &Line) -> Remark {

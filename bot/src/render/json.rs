@@ -5,6 +5,7 @@ use carina_lang::{Diagnostic, Location, Span};
 use serde::Serialize;
 
 use super::{conflict_text, problem_text};
+use crate::finding::{Finding, FindingId, Level};
 use crate::problem::Problem;
 use crate::repo::SettingsError;
 use crate::review::{AnnotatedPlan, Basis, FoundConflict, Review, StackReview};
@@ -28,6 +29,19 @@ struct JsonStack<'a> {
     /// Null if there are errors.
     plan: Option<JsonPlan<'a>>,
     errors: Vec<JsonDiagnostic<'a>>,
+    findings: Vec<JsonFinding<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonFinding<'a> {
+    id: &'a FindingId,
+    level: Level,
+    message: &'a str,
+    #[serde(rename = "type")]
+    ty: Option<String>,
+    name: Option<&'a str>,
+    path: Option<String>,
+    location: Option<&'a Location>,
 }
 
 /// `validate` prints these too.
@@ -100,6 +114,19 @@ fn stack(stack: &StackReview) -> JsonStack<'_> {
         preview: stack.basis != Basis::Cloud,
         plan: stack.outcome.as_ref().ok().map(plan),
         errors: problems.map(problem).collect(),
+        findings: stack.outcome.iter().flat_map(|annotated| &annotated.findings).map(finding).collect(),
+    }
+}
+
+fn finding(finding: &Finding) -> JsonFinding<'_> {
+    JsonFinding {
+        id: &finding.id,
+        level: finding.level,
+        message: &finding.message,
+        ty: finding.resource.as_ref().map(|resource| resource.ty.to_string()),
+        name: finding.resource.as_ref().map(|resource| resource.name.as_str()),
+        path: finding.path.as_ref().map(ToString::to_string),
+        location: finding.location.as_ref(),
     }
 }
 

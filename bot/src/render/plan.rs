@@ -4,19 +4,22 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use askama::Template;
-use carina_core::plan::{Plan, PlanDelta, Summary};
+use carina_core::plan::{PlanDelta, Summary};
 use carina_lang::Location;
 use sha2::{Digest, Sha256};
 
-use super::alerts::{AlertView, alert_views};
+use super::alerts::Alerts;
 use super::budget::{Detail, Size, fit};
+use super::cost::CostView;
+use super::diff::Shown;
 use super::footer::Footer;
-use super::section::{Section, is_destructive};
+use super::revert::RevertView;
+use super::section::{Alike, Section, is_destructive};
 use super::text::{Code, Place, Truncated, count, one_line};
 use crate::forge::CommentId;
 use crate::markers::{CommentKey, Content, PlanStamp};
 use crate::repo::{AffectedStack, ObjectId, PlannedBecause, Settings, StackPath};
-use crate::review::{AnnotatedPlan, Basis, MergeEffect, Review, StackNotices, StackReview};
+use crate::review::{AnnotatedPlan, Basis, Line, MergeEffect, Review, StackNotices, StackReview};
 
 /// A comment with more changes than this starts with its harmless stacks folded.
 const MAX_CHANGES_UNFOLDED: usize = 30;
@@ -46,10 +49,9 @@ pub struct SinceLastPush {
 }
 
 /// One stack's plan, whole, as the comment would show it.
-pub fn plan_markdown(plan: &Plan, dir: &str) -> String {
+pub fn plan_markdown(annotated: AnnotatedPlan, dir: &str) -> String {
     let settings = Settings::default();
-    let affected = AffectedStack::alone(StackPath::new(dir.as_ref()), Some(plan.location.clone()));
-    let annotated = AnnotatedPlan::new(plan.clone(), Vec::new(), &settings);
+    let affected = AffectedStack::alone(StackPath::new(dir.as_ref()), Some(annotated.shown.location.clone()));
     let stack = StackReview::new(affected, Basis::Cloud, Ok(annotated), &settings);
     PlanPage::new(&Review { stacks: vec![stack], ..Review::default() }, None, MergeEffect::Unstated).body(Size::Whole)
 }
@@ -78,17 +80,19 @@ impl<'a> PlanPage<'a> {
     }
 
     pub fn body(&self, size: Size) -> String {
-        fit(size, |detail| super::markdown(&self.view(detail, Part::Whole)))
+        let sections = self.sections();
+        fit(size, |detail| super::markdown(&self.view(&sections, detail, Part::Whole)))
     }
 
     /// For a check, which has room for the overview and the stacks' details apart.
     pub(super) fn part(&self, part: Part) -> String {
-        fit(Size::Comment, |detail| super::markdown(&self.view(&Detail { group_names: usize::MAX, ..*detail }, part)))
+        let sections = if part == Part::Overview { Vec::new() } else { self.sections() };
+        fit(Size::Comment, |detail| super::markdown(&self.view(&sections, detail, part)))
     }
 
     pub fn has_failed(&self) -> bool {
         let review = self.review;
-        review.failures() + review.new_conflicts().count() + review.unformatted.len() > 0
+        review.failures() + review.new_conflicts().count() + review.unformatted.len() + review.denials() > 0
             || review.settings_error.is_some()
     }
 
@@ -98,6 +102,7 @@ impl<'a> PlanPage<'a> {
             stacks: self.review.stacks.len(),
             failures: self.review.failures(),
             conflicts: self.review.new_conflicts().count(),
+            denials: self.review.denials(),
             has_bad_settings: self.review.settings_error.is_some(),
             unformatted: self.review.unformatted.len(),
         }
@@ -108,26 +113,39 @@ impl<'a> PlanPage<'a> {
     }
 
     pub(super) fn place(&self, location: &Location) -> Place {
-        if self.review.unchanged_files.contains(&location.path) {
-            return self.place_in_base(location);
+        let on_line = |line| Location { line, ..location.clone() };
+        match self.review.lines.find(location) {
+            Line::Base(line) => self.place_in_base(&on_line(line)),
+            Line::Head(line) => Place::new(
+                &on_line(line),
+                self.repo_url().zip(self.revisions.as_ref().map(|revisions| &revisions.head)),
+            ),
         }
-        Place::new(location, self.repo_url().zip(self.revisions.as_ref().map(|revisions| &revisions.head)))
     }
 
     pub(super) fn place_in_base(&self, location: &Location) -> Place {
         Place::new(location, self.repo_url().zip(self.revisions.as_ref().map(|revisions| &revisions.base)))
     }
 
-    fn view(&self, detail: &Detail, part: Part) -> PlanView<'_> {
-        let [dangers, warnings] = alert_views(self, detail);
-        let stacks = &self.review.stacks;
-        let changes: usize = self.review.planned().map(|(_, annotated)| annotated.shown.changes.len()).sum();
+    fn sections(&self) -> Vec<Alike<'a>> {
         let notable = |stack: &&StackReview| {
             stack.basis == Basis::FilesLocalState
                 || stack.outcome.as_ref().map_or(true, |e| {
                     e.shown.has_changes() || !e.shown.warnings.is_empty() || !e.shown.kept_drift.is_empty()
                 })
         };
+        Alike::among(self, self.review.stacks.iter().filter(notable).collect())
+    }
+
+    fn view(&self, sections: &[Alike], detail: &Detail, part: Part) -> PlanView<'_> {
+        let stacks = &self.review.stacks;
+        let firsts = sections.iter().flat_map(|alike| &alike.stacks[0].outcome);
+        let changes: usize = firsts.map(|annotated| annotated.shown.changes.len()).sum();
+        let is_unchanged = |stack: &&StackReview| stack.outcome.as_ref().is_ok_and(|one| !one.shown.has_changes());
+        let (unchanged, listed): (Vec<_>, Vec<_>) = stacks.iter().partition(is_unchanged);
+        let unchanged = unchanged.iter().filter(|stack| stacks.len() > 1 || !stack.affected.because.is_empty());
+        let columns = columns(&self.review.totals());
+        let mut shown = (sections.len() > 1).then(Shown::default);
         PlanView {
             part,
             title: self.title(),
@@ -139,11 +157,14 @@ impl<'a> PlanPage<'a> {
                 detail.in_sentence,
             ),
             unread: Truncated::codes(&self.review.unread, detail.in_sentence),
-            dangers,
-            warnings,
-            rows: worst_first(stacks.iter().filter(|_| needs_table(stacks)), detail.table_rows)
-                .map(|stack| row(stack, detail)),
-            graph: graph(stacks).filter(|_| detail.stack_sections >= LARGEST_GRAPH),
+            alerts: Alerts::new(self, detail),
+            cost: CostView::new(self.review, detail.in_sentence),
+            rows: worst_first(listed.iter().filter(|_| needs_table(stacks)), |stack| **stack, detail.table_rows)
+                .map(|stack| row(stack, &columns, detail)),
+            columns,
+            unchanged: Truncated::codes(unchanged.map(|stack| &stack.affected.path), detail.in_sentence * 2),
+            revert: self.revisions.as_ref().and_then(|_| RevertView::new(self.review, detail.in_sentence.min(3))),
+            graph: graph(&listed).filter(|_| detail.stack_sections >= LARGEST_GRAPH),
             last_deletes: Truncated::of(&self.review.last_deletes, detail.table_rows).map(|last| LastDeletesView {
                 stack: Code::new(&last.stack),
                 resources: Truncated::codes(last.resources.iter().map(|address| &address.name), detail.in_sentence),
@@ -161,9 +182,9 @@ impl<'a> PlanPage<'a> {
                     }
                 }),
             }),
-            sections: worst_first(stacks.iter().filter(notable), detail.stack_sections).map(|stack| {
-                let open = stack.outcome.is_err() || changes <= MAX_CHANGES_UNFOLDED;
-                Section::new(self, stack, open, detail)
+            sections: worst_first(sections.iter(), |alike| alike.stacks[0], detail.stack_sections).map(|alike| {
+                let open = alike.stacks[0].outcome.is_err() || changes <= MAX_CHANGES_UNFOLDED;
+                Section::new(self, alike, open, shown.as_mut(), detail)
             }),
             is_cut: detail.is_cut,
             whole_command: self.revisions.as_ref().map(|Revisions { base, head, .. }| {
@@ -177,15 +198,35 @@ impl<'a> PlanPage<'a> {
 /// A table of one row says nothing new if the reason is plain and the stack's section follows.
 fn needs_table(stacks: &[StackReview]) -> bool {
     let [only] = stacks else { return true };
-    let is_plain = matches!(only.affected.because[..], [] | [PlannedBecause::FilesChanged | PlannedBecause::Added]);
-    !is_plain || (!only.affected.because.is_empty() && only.outcome.as_ref().is_ok_and(|one| !one.shown.has_changes()))
+    !matches!(only.affected.because[..], [] | [PlannedBecause::FilesChanged | PlannedBecause::Added])
+}
+
+/// A heading, and what is counted under it.
+type Column = (&'static str, fn(&Summary) -> usize);
+
+/// Only those that some stack has a count for.
+fn columns(totals: &Summary) -> Vec<Column> {
+    let all: [Column; 7] = [
+        ("Add", |summary| summary.create),
+        ("Change", |summary| summary.update),
+        ("Replace", |summary| summary.replace),
+        ("Destroy", |summary| summary.delete),
+        ("Import", |summary| summary.import),
+        ("Move", |summary| summary.moved),
+        ("Forget", |summary| summary.forget),
+    ];
+    all.into_iter().filter(|(_, count)| count(totals) > 0).collect()
 }
 
 /// Keeps the order of applying, and drops the least alarming stacks if not all fit.
-fn worst_first<'a>(stacks: impl Iterator<Item = &'a StackReview>, most: usize) -> Truncated<&'a StackReview> {
-    let mut ranked: Vec<_> = stacks.enumerate().collect();
-    ranked.sort_by_key(|(_, stack)| match &stack.outcome {
-        Ok(annotated) if is_destructive(&annotated.shown.summary()) => 0,
+fn worst_first<'a, T>(
+    items: impl Iterator<Item = T>,
+    stack: impl Fn(&T) -> &'a StackReview,
+    most: usize,
+) -> Truncated<T> {
+    let mut ranked: Vec<_> = items.enumerate().collect();
+    ranked.sort_by_cached_key(|(_, item)| match &stack(item).outcome {
+        Ok(annotated) if is_destructive(&annotated.shown.summary()) || !annotated.findings.is_empty() => 0,
         Err(_) => 1,
         Ok(annotated) if annotated.shown.has_changes() => 2,
         Ok(_) => 3,
@@ -195,7 +236,7 @@ fn worst_first<'a>(stacks: impl Iterator<Item = &'a StackReview>, most: usize) -
     kept.map(|(_, stack)| stack)
 }
 
-fn row(stack: &StackReview, detail: &Detail) -> Row {
+fn row(stack: &StackReview, columns: &[Column], detail: &Detail) -> Row {
     let cell = |path: &StackPath| Code::new(path).cell();
     let because = Truncated::of(&stack.affected.because, detail.in_sentence).map(|reason| match reason {
         PlannedBecause::Added => Because::Added,
@@ -212,16 +253,18 @@ fn row(stack: &StackReview, detail: &Detail) -> Row {
     Row {
         wave: stack.affected.wave,
         path: cell(&stack.affected.path),
-        counts: counts.map(|summary| [summary.create, summary.update, summary.replace, summary.delete]),
+        has_failed: counts.is_none(),
+        counts: columns.iter().map(|(_, count)| counts.as_ref().map_or(0, count)).collect(),
         because,
     }
 }
 
 /// Mermaid's lines, if the order is more than the table's numbers can say and small enough to take in.
-fn graph(stacks: &[StackReview]) -> Option<String> {
+fn graph(stacks: &[&StackReview]) -> Option<String> {
     let node = |path: &StackPath| stacks.iter().position(|stack| stack.affected.path == *path);
-    let is_chain = stacks.iter().enumerate().all(|(position, stack)| stack.affected.wave == position + 1);
-    if stacks.len() > LARGEST_GRAPH || is_chain || stacks.iter().all(|stack| stack.affected.after.is_empty()) {
+    let is_chain = stacks.windows(2).all(|pair| pair[0].affected.wave < pair[1].affected.wave);
+    let mut edges = stacks.iter().flat_map(|stack| &stack.affected.after).filter_map(node);
+    if stacks.len() > LARGEST_GRAPH || is_chain || edges.next().is_none() {
         return None;
     }
     let mut lines = String::new();
@@ -254,9 +297,12 @@ struct PlanView<'a> {
     idle_rules: Truncated<Code>,
     unformatted: Truncated<Code>,
     unread: Truncated<Code>,
-    dangers: Truncated<AlertView<'a>>,
-    warnings: Truncated<AlertView<'a>>,
+    alerts: Alerts<'a>,
+    cost: Option<CostView>,
+    columns: Vec<Column>,
     rows: Truncated<Row>,
+    unchanged: Truncated<Code>,
+    revert: Option<RevertView<'a>>,
     graph: Option<String>,
     last_deletes: Truncated<LastDeletesView>,
     since: Option<Since>,
@@ -273,6 +319,7 @@ pub(super) struct Title {
     stacks: usize,
     failures: usize,
     conflicts: usize,
+    denials: usize,
     has_bad_settings: bool,
     unformatted: usize,
 }
@@ -299,7 +346,8 @@ impl Totals {
 struct Row {
     wave: usize,
     path: Code,
-    counts: Option<[usize; 4]>,
+    has_failed: bool,
+    counts: Vec<usize>,
     because: Truncated<Because>,
 }
 

@@ -1,27 +1,39 @@
-//! One stack's part of the plan comment: its errors, changes, orphans, Unknowns and IAM statements.
+//! The part of the plan comment for one stack, or for several that change alike: errors, changes, orphans and IAM
+//! statements.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use askama::Template;
 use carina_core::plan::{AccountRegion, Action, Cause, Change, DeleteReason, Summary, Warning};
-use carina_lang::{Reason, Suggestion};
-use indexmap::IndexSet;
+use carina_lang::Suggestion;
+use indexmap::IndexMap;
 
 use super::budget::Detail;
-use super::diff::DiffBlock;
+use super::cost::monthly_change;
+use super::diff::{Context, DiffBlock, Shown};
 use super::plan::{PlanPage, Totals};
 use super::text::{Code, Fenced, Named, Place, PullLink, Truncated, count};
+use super::unknowns::Unknowns;
 use crate::problem::Problem;
 use crate::review::{
     AnnotatedPlan, Basis, ChangeAnnotations, Lookalike, Names, Permissions, PolicyEffect, StackReview,
 };
 
-const MAX_UNKNOWNS_APART: usize = 6;
+/// Stacks whose sections would read the same.
+pub(super) struct Alike<'a> {
+    /// Never empty.
+    pub stacks: Vec<&'a StackReview>,
+    /// But for the values that give way to Unknowns.
+    old_values_differ: bool,
+}
 
 #[derive(Template)]
 #[template(path = "plan/stack.md")]
 pub(super) struct Section {
-    path: Code,
+    /// As HTML.
+    paths: Truncated<String>,
+    /// Each account and region that a change is made in.
+    targets: Truncated<Code>,
     open: bool,
     has_local_state: bool,
     problems: Truncated<ProblemView>,
@@ -30,11 +42,10 @@ pub(super) struct Section {
 
 struct PlanSection {
     totals: Totals,
-    /// Each account and region that a change is made in.
-    targets: Truncated<Code>,
+    cost: Option<String>,
     diff: Option<DiffBlock>,
     orphans: Truncated<Orphan>,
-    unknowns: Truncated<UnknownGroup>,
+    unknowns: Unknowns,
     statements: Truncated<StatementRow>,
     missing_permissions: Truncated<MissingPermissionRow>,
     warnings: Truncated<(Code, Option<Place>)>,
@@ -67,22 +78,6 @@ enum Keep {
     Remade { moved: Code },
     Rename { to: Code, moved: Code },
     Move { to: Code, removed: Code, import: Code },
-}
-
-struct UnknownGroup {
-    filler: Filler,
-    values: Truncated<Code>,
-    waits_for: Truncated<Code>,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Filler {
-    ThisApply,
-    GeneratedName,
-    Upstream { stack: Code, goes_first: bool },
-    NextRead { error: Code, permission: Option<Code> },
-    Loop,
-    Withheld,
 }
 
 struct StatementRow {
@@ -135,21 +130,68 @@ pub fn problem_text(problem: &Problem) -> String {
     }
 }
 
+impl<'a> Alike<'a> {
+    /// In the order of each group's first stack.
+    pub fn among(page: &PlanPage<'_>, stacks: Vec<&'a StackReview>) -> Vec<Self> {
+        let outline = |stack: &StackReview| stack.outcome.as_ref().ok().map(|annotated| annotated.shown.summary());
+        let outlines = Vec::from_iter(stacks.iter().map(|stack| outline(stack)));
+        let text = |stack, without_old_values| {
+            let context = Context { without_old_values, ..Context::default() };
+            Section::unnamed(page, stack, context, &Detail::WHOLE).to_string()
+        };
+        let mut groups: IndexMap<Result<String, usize>, Vec<&StackReview>> = IndexMap::new();
+        for (position, (stack, own)) in stacks.into_iter().zip(&outlines).enumerate() {
+            let may_match = own.is_some() && outlines.iter().filter(|other| *other == own).nth(1).is_some();
+            groups.entry(if may_match { Ok(text(stack, true)) } else { Err(position) }).or_default().push(stack);
+        }
+        let alike = |stacks: Vec<&'a StackReview>| Self {
+            old_values_differ: stacks.windows(2).any(|pair| text(pair[0], false) != text(pair[1], false)),
+            stacks,
+        };
+        groups.into_values().map(alike).collect()
+    }
+}
+
 impl Section {
-    pub fn new(page: &PlanPage<'_>, stack: &StackReview, open: bool, detail: &Detail) -> Self {
+    /// `shown` is what the sections above have shown, if there are others.
+    pub fn new(page: &PlanPage<'_>, alike: &Alike, open: bool, shown: Option<&mut Shown>, detail: &Detail) -> Self {
+        let first = alike.stacks[0];
+        let among = shown.map(|shown| (&first.affected.path, shown));
+        let context = Context { cost: None, without_old_values: alike.old_values_differ, among };
+        let changes = alike.stacks.iter().flat_map(|stack| &stack.outcome).flat_map(|one| &one.shown.changes);
+        let targets: BTreeSet<_> = changes.map(|change| &change.target).collect();
+        Self {
+            paths: Truncated::of(&alike.stacks, detail.table_rows.max(detail.in_sentence))
+                .map(|stack| Code::new(&stack.affected.path).html()),
+            targets: Truncated::codes(targets.into_iter().map(target_name), detail.in_sentence),
+            open,
+            ..Self::unnamed(page, first, context, detail)
+        }
+    }
+
+    fn unnamed(page: &PlanPage<'_>, stack: &StackReview, context: Context, detail: &Detail) -> Self {
         let problems = stack.outcome.as_ref().err().into_iter().flatten();
         Self {
-            path: Code::new(&stack.affected.path),
-            open,
+            paths: Truncated::of([], 0),
+            targets: Truncated::of([], 0),
+            open: false,
             has_local_state: stack.basis == Basis::FilesLocalState,
             problems: Truncated::of(problems, detail.severe_rows)
                 .map(|problem| ProblemView::new(problem, detail.line_width)),
-            planned: stack.outcome.as_ref().ok().map(|annotated| planned(page, stack, annotated, detail)),
+            planned: stack.outcome.as_ref().ok().map(|annotated| planned(page, stack, annotated, context, detail)),
         }
     }
 }
 
-fn planned(page: &PlanPage<'_>, stack: &StackReview, annotated: &AnnotatedPlan, detail: &Detail) -> PlanSection {
+fn planned(
+    page: &PlanPage<'_>,
+    stack: &StackReview,
+    annotated: &AnnotatedPlan,
+    context: Context,
+    detail: &Detail,
+) -> PlanSection {
+    let (cost, without_old_values) = (annotated.cost.as_ref(), context.without_old_values);
+    let among = context.among;
     let plan = &annotated.shown;
     let mut orphans: Vec<_> = annotated
         .changes()
@@ -157,26 +199,26 @@ fn planned(page: &PlanPage<'_>, stack: &StackReview, annotated: &AnnotatedPlan, 
         .collect();
     orphans.sort_by_key(|(_, note)| !note.loses_data);
     // The diff names every orphan too, and more cheaply.
-    let most_orphans = detail.severe_rows.min(detail.mild_rows.max(10));
+    let most_orphans = detail.severe_rows.min(detail.side_rows);
     let statements =
         annotated.changes().flat_map(|(change, note)| note.policy_changes.iter().map(move |policy| (change, policy)));
     let names = |names: &Names| NamesCell {
         all_except: names.all_except,
-        names: Truncated::codes(&names.names, detail.mild_rows.max(detail.in_sentence)).cell(),
+        names: Truncated::codes(&names.names, detail.side_rows.max(detail.in_sentence)).cell(),
     };
     let Permissions { denied, unsure } = &annotated.permissions;
     let missing_permissions = denied.iter().map(|one| (true, one)).chain(unsure.iter().map(|one| (false, one)));
-    let targets: BTreeSet<_> = plan.changes.iter().map(|change| &change.target).collect();
     let orphans = Truncated::of(orphans, most_orphans);
     let advice = |change| advised_move(&plan.warnings, change);
     let in_table: Vec<_> = orphans.items.iter().filter_map(|(change, _)| advice(change)).collect();
     PlanSection {
         totals: Totals { summary: plan.summary(), has_changes: plan.has_changes() },
-        targets: Truncated::codes(targets.into_iter().map(target_name), detail.in_sentence),
-        diff: (plan.has_changes() || !plan.kept_drift.is_empty())
-            .then(|| DiffBlock::new(plan, &annotated.notes, detail)),
+        cost: cost.and_then(|cost| monthly_change(cost.after().0 - cost.before().0)),
+        diff: (plan.has_changes() || !plan.kept_drift.is_empty()).then(|| {
+            DiffBlock::in_context(plan, &annotated.notes, detail, Context { cost, among, without_old_values })
+        }),
         orphans: orphans.map(|(change, note)| orphan(page, stack, change, note, advice(change))),
-        unknowns: unknowns(page, annotated, detail),
+        unknowns: Unknowns::new(page.review, annotated, detail),
         statements: Truncated::of(statements, most_orphans).map(|(change, policy)| StatementRow {
             added: policy.added,
             on: Code::new(&change.address.name).cell(),
@@ -253,72 +295,6 @@ fn orphan(
     let identifier = change.identifier.as_ref().filter(|identifier| identifier.0 != change.address.name.as_str());
     let identifier = identifier.map(|identifier| Code::new(identifier).cell());
     Orphan { what: Named::new(&change.address).cell(), identifier, why, keep }
-}
-
-fn unknowns(page: &PlanPage<'_>, annotated: &AnnotatedPlan, detail: &Detail) -> Truncated<UnknownGroup> {
-    let plan = &annotated.shown;
-    let mut found: Vec<(String, &Reason)> = Vec::new();
-    for change in &plan.changes {
-        for (path, unknown) in change.unknowns() {
-            found.extend(unknown.reasons().map(|reason| (format!("{}.{path}", change.address.name), reason)));
-        }
-    }
-    for pending in &plan.loops {
-        found.extend(pending.unknown.reasons().map(|reason| (format!("{}[*]", pending.name), reason)));
-    }
-    for (name, export) in plan.changed_exports() {
-        for (_, unknown) in export.after.iter().flat_map(|value| value.unknowns()) {
-            found.extend(unknown.reasons().map(|reason| (format!("exports.{name}"), reason)));
-        }
-    }
-    // A few are told apart by what they wait for. Many would bury who fills them in.
-    let are_few = found.iter().map(|(_, reason)| reason).collect::<BTreeSet<_>>().len() <= MAX_UNKNOWNS_APART;
-    let mut groups: BTreeMap<_, (IndexSet<String>, IndexSet<&str>)> = BTreeMap::new();
-    for (value, reason) in found {
-        let (filler, waits_for) = filler(page, annotated, reason);
-        let group = groups.entry((filler, waits_for.filter(|_| are_few))).or_default();
-        group.0.insert(value);
-        group.1.extend(waits_for);
-    }
-    Truncated::of(groups, detail.mild_rows.max(detail.in_sentence)).map(|((filler, _), (values, waits_for))| {
-        UnknownGroup {
-            filler,
-            values: Truncated::codes(values, detail.in_sentence).cell(),
-            waits_for: Truncated::codes(waits_for, detail.in_sentence).cell(),
-        }
-    })
-}
-
-fn filler<'a>(page: &PlanPage<'_>, annotated: &AnnotatedPlan, reason: &'a Reason) -> (Filler, Option<&'a str>) {
-    match reason {
-        Reason::GeneratedName => (Filler::GeneratedName, None),
-        Reason::AfterApply { reference } => (Filler::ThisApply, Some(reference)),
-        Reason::LoopElement { collection, .. } => (Filler::Loop, Some(collection)),
-        Reason::Withheld { source } => (Filler::Withheld, Some(source)),
-        Reason::UpstreamRef { binding, reference } => {
-            let path = annotated.upstreams.get(binding);
-            let goes_first = path.is_some_and(|path| page.review.applies(path));
-            (
-                Filler::Upstream { stack: path.map_or_else(|| Code::new(binding), Code::new).cell(), goes_first },
-                Some(reference),
-            )
-        }
-        Reason::PostCreateReadIncomplete { reference, detail } => {
-            let permission = missing_permission(detail).map(|action| Code::new(action).cell());
-            (Filler::NextRead { error: Code::new(detail).cell(), permission }, Some(reference))
-        }
-    }
-}
-
-/// The IAM action in a message such as `... is not authorized to perform: logs:DescribeLogGroups on ...`.
-fn missing_permission(error: &str) -> Option<&str> {
-    error.split(|c: char| !(c.is_ascii_alphanumeric() || matches!(c, ':' | '-'))).find(|word| {
-        word.split_once(':').is_some_and(|(service, action)| {
-            let is_action =
-                action.starts_with(|c: char| c.is_ascii_uppercase()) && action.chars().all(char::is_alphanumeric);
-            service.starts_with(|c: char| c.is_ascii_lowercase()) && is_action
-        })
-    })
 }
 
 pub(super) fn is_destructive(summary: &Summary) -> bool {

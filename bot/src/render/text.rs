@@ -42,7 +42,7 @@ fn is_invisible(c: char) -> bool {
 }
 
 /// An inline code span.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Code(String);
 
 impl Code {

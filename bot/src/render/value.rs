@@ -1,19 +1,26 @@
 //! Values and their differences, as lines of text.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::time::{Duration, Instant};
 
 use carina_core::plan::{Action, AttrDiff, Change, Object, PlanValue};
 use carina_lang::{AttrPath, FileChange, Step, changed_files};
 use carina_schema::object;
+use similar::{Algorithm, DiffTag};
 
 use super::text::one_line;
-use crate::review::inline_value;
+use crate::inline::{inline_text, inline_value, quoted};
+use crate::json_text::json_in;
 
 /// Longer values are taken apart, so that what changes in them can be found.
 const SHORT_VALUE: usize = 72;
 const LONG_VALUE: usize = 2 * SHORT_VALUE;
 const CONTEXT_CHARS: usize = 24;
 const NAMED_FILES: usize = 50;
+/// After this, the rest of a text counts as rewritten.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// The fields by which an element of a list is known again after an edit, in either spelling.
+const LABELS: [&str; 7] = ["name", "key", "sid", "id", "policy_name", "device_name", "attribute_name"];
 
 /// One line below a resource.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -24,6 +31,8 @@ pub struct Line {
     pub value: String,
     /// The position of the diff that it comes from.
     pub diff: Option<usize>,
+    /// Where the new value starts in `value`, if an old one gives way to an Unknown.
+    pub unknown_at: Option<usize>,
 }
 
 /// What a change sets or alters. Nothing invisible is left in the lines.
@@ -103,7 +112,14 @@ struct Lines {
 impl Lines {
     fn push(&mut self, sign: char, path: &AttrPath, value: &str) {
         let (path, value) = (one_line(&path.to_string(), usize::MAX), one_line(value, usize::MAX));
-        self.lines.push(Line { sign, path, value, diff: self.diff });
+        self.lines.push(Line { sign, path, value, diff: self.diff, unknown_at: None });
+    }
+
+    /// One line of a text, by its number.
+    fn push_line(&mut self, sign: char, path: &AttrPath, index: usize, text: &str) {
+        let (path, value) =
+            (one_line(&format!("{path}:{}", index + 1), usize::MAX), one_line(&quoted(text), usize::MAX));
+        self.lines.push(Line { sign, path, value, diff: self.diff, unknown_at: None });
     }
 
     /// Names the files in which two manifests differ. `false` if one of them is not known.
@@ -146,13 +162,20 @@ impl Lines {
     fn value(&mut self, sign: char, path: &AttrPath, value: &PlanValue) {
         let text = inline_value(value);
         match value {
-            PlanValue::Map(fields) if text.len() > SHORT_VALUE => self.object(sign, path, fields),
-            PlanValue::List(items) if text.len() > SHORT_VALUE => {
+            _ if text.len() <= SHORT_VALUE => self.push(sign, path, &text),
+            PlanValue::Map(fields) => self.object(sign, path, fields),
+            PlanValue::List(items) => {
                 for (index, item) in items.iter().enumerate() {
                     self.value(sign, &below(path, Step::Index(index)), item);
                 }
             }
-            _ => self.push(sign, path, &text),
+            _ => match (json_in(value).filter(|_| text.len() > LONG_VALUE), text_of(value)) {
+                (Some(document), _) => self.value(sign, path, &document),
+                (_, Some(text)) if text.trim_end().contains('\n') => {
+                    text.split_terminator('\n').enumerate().for_each(|(at, line)| self.push_line(sign, path, at, line));
+                }
+                _ => self.push(sign, path, &text),
+            },
         }
     }
 
@@ -165,39 +188,96 @@ impl Lines {
         };
         let (old, new) = (inline_value(before), inline_value(after));
         let count = self.lines.len();
-        match (before, after) {
-            _ if old.len() + new.len() <= SHORT_VALUE => {}
+        if old.len() + new.len() > SHORT_VALUE {
+            self.parts(path, before, after);
+        }
+        if self.lines.len() > count {
+            return;
+        }
+        if text_of(before).and(text_of(after)).is_some() && old.len().max(new.len()) > LONG_VALUE {
+            let (old, new) = without_shared_ends(&old, &new);
+            self.push('-', path, &old);
+            return self.push('+', path, &new);
+        }
+        self.push('!', path, &format!("{old} -> {new}"));
+        if let (PlanValue::Unknown(_), Some(line)) = (after, self.lines.last_mut()) {
+            line.unknown_at = Some(line.value.len() - one_line(&new, usize::MAX).len());
+        }
+    }
+
+    /// Adds nothing if the two cannot be taken apart, or differ only in order or layout.
+    fn parts(&mut self, path: &AttrPath, before: &PlanValue, after: &PlanValue) {
+        let documents = (json_in(before), json_in(after));
+        match (documents.0.as_ref().unwrap_or(before), documents.1.as_ref().unwrap_or(after)) {
             (PlanValue::List(before), PlanValue::List(after)) => self.lists(path, before, after),
             (PlanValue::Map(before), PlanValue::Map(after)) => {
-                let keys: std::collections::BTreeSet<_> = before.keys().chain(after.keys()).collect();
+                let keys: BTreeSet<_> = before.keys().chain(after.keys()).collect();
                 for key in keys.into_iter().filter(|key| before.get(*key) != after.get(*key)) {
                     self.difference(&below(path, Step::Key(key.clone())), before.get(key), after.get(key));
                 }
             }
-            (PlanValue::String(_), PlanValue::String(_)) if old.len().max(new.len()) > 2 * SHORT_VALUE => {
-                let (old, new) = without_shared_ends(&old, &new);
-                self.push('-', path, &old);
-                self.push('+', path, &new);
+            _ => {
+                let texts = text_of(before).zip(text_of(after));
+                if let Some((old, new)) = texts.filter(|(old, new)| old.contains('\n') || new.contains('\n')) {
+                    self.texts(path, &old, &new);
+                }
             }
-            _ => {}
-        }
-        if self.lines.len() == count {
-            self.push('!', path, &format!("{old} -> {new}"));
         }
     }
 
-    /// Shows the elements that only one side has. If there is one on each, it is taken to have been edited.
-    fn lists(&mut self, path: &AttrPath, before: &[PlanValue], after: &[PlanValue]) {
-        let (removed, added) = (only_in(before, after), only_in(after, before));
-        if let ([old], [new]) = (removed.as_slice(), added.as_slice()) {
-            return self.difference(&below(path, Step::Index(*new)), before.get(*old), after.get(*new));
+    fn texts(&mut self, path: &AttrPath, old: &str, new: &str) {
+        let [old, new] = [old, new].map(|text| Vec::from_iter(text.split('\n')));
+        let deadline = Some(Instant::now() + PATIENCE);
+        for step in similar::capture_diff_slices_deadline(Algorithm::Patience, &old, &new, deadline) {
+            let (tag, removed, added) = step.as_tag_tuple();
+            if tag != DiffTag::Equal {
+                removed.for_each(|index| self.push_line('-', path, index, old[index]));
+                added.for_each(|index| self.push_line('+', path, index, new[index]));
+            }
         }
-        for (sign, positions, items) in [('-', removed, before), ('+', added, after)] {
+    }
+
+    /// Shows the elements that only one side has. Two are taken for one that was edited if they have one label, or no
+    /// label and one position, or are all that is left.
+    fn lists(&mut self, path: &AttrPath, before: &[PlanValue], after: &[PlanValue]) {
+        let (removed, mut added) = (only_in(before, after), only_in(after, before));
+        let identity = |items: &[PlanValue], index: usize| label(&items[index]).ok_or(index);
+        let records = removed.iter().rev().filter(|old| matches!(before[**old], PlanValue::Map(_)));
+        let mut candidates: HashMap<_, _> = records.map(|old| (identity(before, *old), *old)).collect();
+        let (mut removed, mut edited) = (BTreeSet::from_iter(removed), Vec::new());
+        added.retain(|new| {
+            let Some(old) = candidates.remove(&identity(after, *new)) else { return true };
+            removed.remove(&old);
+            edited.push((old, *new));
+            false
+        });
+        if removed.len() == 1 && added.len() == 1 {
+            edited.extend(removed.pop_first().zip(added.pop()));
+        }
+        for (old, new) in edited {
+            self.difference(&below(path, Step::Index(new)), before.get(old), after.get(new));
+        }
+        for (sign, positions, items) in [('-', Vec::from_iter(removed), before), ('+', added, after)] {
             for index in positions {
                 self.value(sign, &below(path, Step::Index(index)), &items[index]);
             }
         }
     }
+}
+
+/// A string, also one that is only partly known.
+fn text_of(value: &PlanValue) -> Option<String> {
+    match value {
+        PlanValue::String(text) => Some(text.clone()),
+        PlanValue::Unknown(unknown) if unknown.parts().len() > 1 => Some(inline_text(value)),
+        _ => None,
+    }
+}
+
+fn label(element: &PlanValue) -> Option<String> {
+    let PlanValue::Map(fields) = element else { return None };
+    let named = |label: &&str| fields.iter().find(|(key, _)| key.eq_ignore_ascii_case(label));
+    LABELS.iter().find_map(named).and_then(|(_, value)| text_of(value))
 }
 
 fn below(path: &AttrPath, step: Step) -> AttrPath {

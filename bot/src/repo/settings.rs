@@ -142,8 +142,12 @@ impl Settings {
         Ok(Self { text: text.to_owned(), ..toml_text::parse(text)? })
     }
 
-    /// Refuses a pattern under `data_types` that matches none of these, since it would protect nothing.
+    /// Refuses a pattern under `data_types` that matches none of these, and an ID under `checks` that names no check,
+    /// since they would protect nothing.
     pub fn check_types(&self, known: &[TypeName]) -> Result<(), SettingsError> {
+        if let Some((offset, message)) = self.checks.mistake() {
+            return Err(Mistake::at(&self.text, offset, message).into());
+        }
         let mut patterns = self.data_types.add.iter().chain(&self.data_types.remove);
         let Some(idle) = patterns.find(|pattern| !known.iter().any(|ty| pattern.get_ref().matches_type(ty))) else {
             return Ok(());

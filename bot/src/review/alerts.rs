@@ -7,11 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use carina_core::plan::{Action, AttrDiff, Cause, Change, DeleteReason, Effect, ReplaceReason, Uncovered};
 use carina_core::provider::Identifier;
 use carina_lang::{Address, AttrPath, Location, Reason, Unknown};
+use carina_schema::Remaking;
+use indexmap::IndexMap;
 
-use super::{
-    AnnotatedPlan, Basis, ChangeAnnotations, Exposure, MergeEffect, PolicyEffect, Review, StackNotices, StackReview,
-};
+use super::{AnnotatedPlan, Basis, ChangeAnnotations, MergeEffect, PolicyEffect, Review, StackNotices, StackReview};
+use crate::checks::Check;
 use crate::conflicts::Conflict;
+use crate::finding::{Finding, Level};
 use crate::gate::Hold;
 use crate::problem::Problem;
 use crate::repo::StackPath;
@@ -67,9 +69,11 @@ pub enum AlertKind<'a> {
         resource: &'a Address,
         diffs: Vec<&'a AttrDiff>,
     },
-    Exposes {
-        resource: &'a Address,
-        exposure: &'a Exposure,
+    /// One check or policy says the same of each of these resources. There are none if it is about the whole stack.
+    Found {
+        first: &'a Finding,
+        resources: Vec<&'a Address>,
+        messages: Vec<&'a str>,
     },
     NotAccepted {
         parts: &'a [Uncovered],
@@ -95,15 +99,8 @@ pub enum AlertKind<'a> {
         removed: usize,
         newly_allowed: BTreeSet<&'a String>,
     },
-    /// Each is a resource and the attribute that holds the policy.
-    HiddenIam {
-        policies: Vec<(&'a Address, &'a String)>,
-    },
     Denied {
         actions: BTreeSet<&'a String>,
-    },
-    UndoesDrift {
-        resources: Vec<&'a Address>,
     },
     FromBase {
         resources: Vec<&'a Address>,
@@ -118,6 +115,8 @@ pub struct Loss<'a> {
     /// The old object, if it is not deleted after all but left in AWS.
     pub retained: Option<&'a Identifier>,
     pub holds_data: bool,
+    /// It is made again at no loss, and so is all that it takes along.
+    pub is_mild: bool,
     pub cause: Option<Cause>,
     pub has_lookalike: bool,
 }
@@ -134,16 +133,21 @@ impl AlertKind<'_> {
             Self::Conflict { is_new: false, .. } | Self::FollowsWaiting { .. } => (Urgency::Warning, 0),
             Self::Destroys(loss) | Self::Replaces { loss, .. } if loss.holds_data => (Urgency::Danger, 1),
             Self::NotPlanned { .. } => (Urgency::Danger, 2),
-            Self::Exposes { .. } => (Urgency::Danger, 3),
+            Self::Found { first, .. } => match (first.level, Check::of(first)) {
+                (Level::Deny, _) => (Urgency::Danger, 0),
+                _ if first.acceptance.is_some() => (Urgency::Warning, 1),
+                (Level::Confirm, _) => (Urgency::Danger, 1),
+                (_, Some(check)) if check.can_hurt() => (Urgency::Danger, 3),
+                _ => (Urgency::Warning, 1),
+            },
+            Self::Destroys(loss) | Self::Replaces { loss, .. } if loss.is_mild => (Urgency::Warning, 2),
             Self::Replaces { .. } | Self::RenamesForGood { .. } | Self::MayBeRespelling { .. } => (Urgency::Danger, 4),
             Self::Destroys(_) | Self::KeepsDrift { .. } => (Urgency::Danger, 5),
             Self::NotAccepted { .. } | Self::Held { .. } | Self::Forbidden { .. } | Self::UpstreamNotApplied { .. } => {
                 (Urgency::Warning, 0)
             }
-            Self::MayReplace { .. } | Self::ChangesIam { .. } | Self::HiddenIam { .. } | Self::Denied { .. } => {
-                (Urgency::Warning, 1)
-            }
-            Self::UndoesDrift { .. } | Self::FromBase { .. } => (Urgency::Warning, 2),
+            Self::MayReplace { .. } | Self::ChangesIam { .. } | Self::Denied { .. } => (Urgency::Warning, 1),
+            Self::FromBase { .. } => (Urgency::Warning, 2),
         }
     }
 }
@@ -173,6 +177,7 @@ pub fn alerts<'a>(
             found.add(AlertKind::FollowsWaiting { upstreams: &stack.waiting_upstreams });
         }
         found.in_changes(plan);
+        found.in_findings(plan);
         found.in_iam(plan);
         let mut upstreams = unapplied_upstreams(review, plan);
         upstreams.retain(|path| !stack.waiting_upstreams.contains(path));
@@ -234,9 +239,6 @@ impl<'a> StackAlerts<'a, '_> {
             if change.action == Action::Update && !attributes.is_empty() {
                 self.add(AlertKind::MayReplace { resource, attributes });
             }
-            for exposure in &note.exposures {
-                self.add_at(change.location.as_ref().map(SourceLine::Head), AlertKind::Exposes { resource, exposure });
-            }
         }
         for Change { address, diffs, .. } in &plan.shown.kept_drift {
             let line = diffs.iter().find_map(|diff| diff.location.as_ref()).map(SourceLine::Head);
@@ -248,6 +250,12 @@ impl<'a> StackAlerts<'a, '_> {
         let forcing = || diffs_with(change, Effect::ForcesReplacement);
         let in_head = forcing().find_map(|diff| diff.location.as_ref()).or(change.location.as_ref());
         let line = note.declared_at.as_ref().map(SourceLine::Base).or(in_head.map(SourceLine::Head));
+        let remaking = |address: &Address| address.ty.remaking().filter(|_| !note.loses_data);
+        let all = || dependents.iter().copied().chain([&change.address]).map(remaking);
+        let is_replaced = matches!(change.action, Action::Replace { .. });
+        if is_replaced && all().all(|remaking| remaking == Some(Remaking::Routine)) {
+            return;
+        }
         let loss = Loss {
             resource: &change.address,
             deposed: change
@@ -256,6 +264,7 @@ impl<'a> StackAlerts<'a, '_> {
                 .filter(|_| change.action == Action::Delete { reason: DeleteReason::Deposed }),
             retained: change.identifier.as_ref().filter(|_| change.retained),
             holds_data: note.loses_data,
+            is_mild: all().all(|remaking| remaking.is_some()),
             cause: note.cause,
             has_lookalike: note.lookalike.is_some(),
         };
@@ -268,6 +277,22 @@ impl<'a> StackAlerts<'a, '_> {
         self.add_at(line, kind);
     }
 
+    fn in_findings(&mut self, plan: &'a AnnotatedPlan) {
+        let mut by_resource: IndexMap<_, (&Finding, Vec<&str>)> = IndexMap::new();
+        for finding in &plan.findings {
+            let acceptance = finding.acceptance.as_ref().map(|one| (one.by.as_str(), &one.reason));
+            let key = (finding.level as u8, finding.source as u8, &finding.id, acceptance);
+            by_resource.entry((key, &finding.resource)).or_insert((finding, Vec::new())).1.push(&finding.message);
+        }
+        let mut by_messages: IndexMap<_, (&Finding, Vec<&Address>)> = IndexMap::new();
+        for ((key, resource), (first, messages)) in by_resource {
+            by_messages.entry((key, resource.is_some(), messages)).or_insert((first, Vec::new())).1.extend(resource);
+        }
+        for ((.., messages), (first, resources)) in by_messages {
+            self.add_at(first.location.as_ref().map(SourceLine::Head), AlertKind::Found { first, resources, messages });
+        }
+    }
+
     fn in_iam(&mut self, plan: &'a AnnotatedPlan) {
         let statements = || plan.notes.iter().flat_map(|note| &note.policy_changes);
         let added = statements().filter(|statement| statement.added).count();
@@ -276,12 +301,6 @@ impl<'a> StackAlerts<'a, '_> {
             let newly_allowed = plan.notes.iter().flat_map(newly_allowed).collect();
             self.add(AlertKind::ChangesIam { added, removed, newly_allowed });
         }
-        let hidden =
-            plan.changes().flat_map(|(change, note)| note.hidden_policies.iter().map(|at| (&change.address, at)));
-        let policies: Vec<_> = hidden.collect();
-        if !policies.is_empty() {
-            self.add(AlertKind::HiddenIam { policies });
-        }
         let actions: BTreeSet<_> = plan.permissions.denied.iter().flat_map(|missing| &missing.actions).collect();
         if !actions.is_empty() {
             self.add(AlertKind::Denied { actions });
@@ -289,15 +308,11 @@ impl<'a> StackAlerts<'a, '_> {
     }
 
     fn in_causes(&mut self, plan: &'a AnnotatedPlan) {
-        let caused_by = |cause| {
-            let changes =
-                plan.changes().filter(|(_, note)| note.cause == Some(cause) || note.diff_causes.contains(&cause));
-            Some(Vec::from_iter(changes.map(|(change, _)| &change.address))).filter(|resources| !resources.is_empty())
-        };
-        if let Some(resources) = caused_by(Cause::Drift) {
-            self.add(AlertKind::UndoesDrift { resources });
-        }
-        if let Some(resources) = caused_by(Cause::Base) {
+        let pending = plan
+            .changes()
+            .filter(|(_, note)| note.cause == Some(Cause::Base) || note.diff_causes.contains(&Cause::Base));
+        let resources = Vec::from_iter(pending.map(|(change, _)| &change.address));
+        if !resources.is_empty() {
             self.add(AlertKind::FromBase { resources });
         }
     }

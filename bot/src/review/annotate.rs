@@ -1,18 +1,22 @@
 //! Annotates each change of a plan, and masks the copy of the plan that is shown.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-use carina_core::plan::Plan;
+use carina_core::plan::{Action, Plan};
+use carina_lang::Config;
 
-use super::analysis::{exposure, iam_diff};
-use super::{AnnotatedPlan, ChangeAnnotations, Permissions, Review};
-use crate::checks;
+use super::analysis::{iam_diff, revert};
+use super::declarations::Declarations;
+use super::{AnnotatedPlan, ChangeAnnotations, Lasting, Permissions, Review};
+use crate::checks::{self, Check};
+use crate::finding::Finding;
 use crate::gate::holds_data;
 use crate::masking::Masked;
 use crate::repo::Settings;
 
 impl AnnotatedPlan {
-    /// Adds to `notes` what each change risks.
+    /// Adds to `notes` what each change risks, and runs the built-in checks.
     pub fn new(exact: Plan, mut notes: Vec<ChangeAnnotations>, settings: &Settings) -> Self {
         let mut shown = exact.clone();
         // Copies are hidden only afterwards, or a password of `0.0.0.0/0` would hide an open port.
@@ -20,22 +24,63 @@ impl AnnotatedPlan {
         notes.resize_with(shown.changes.len(), ChangeAnnotations::default);
         for (change, note) in shown.changes.iter().zip(&mut notes) {
             note.loses_data = change.destroys() && holds_data(&change.address.ty, settings);
+            note.makes_store =
+                matches!(change.action, Action::Create { .. }) && holds_data(&change.address.ty, settings);
             note.policy_changes = iam_diff::changes(change);
-            note.hidden_policies = iam_diff::hidden(change);
-            if !note.hidden_policies.is_empty() {
-                // What seems removed may be among what cannot be read.
-                note.policy_changes.retain(|policy| policy.added);
-            }
-            note.exposures = exposure::opened_by(change, &note.policy_changes);
+            note.lasting = revert::lasting(change, note);
         }
-        let findings = checks::run(&shown, &settings.checks);
+        let risks = checks::risks(&shown, &masked);
+        risks.iter().for_each(|risk| notes[risk.change].lasting.extend(revert::lasting_of(risk)));
+        let findings = risks.iter().filter_map(|risk| settings.checks.finding(risk, &shown)).collect();
         hide_copies(&masked, &mut shown, &mut notes);
-        let (upstreams, permissions) = (BTreeMap::new(), Permissions::default());
-        Self { exact, shown, notes, masked, upstreams, permissions, findings, cost: None }
+        let mut annotated = Self {
+            exact,
+            shown,
+            notes,
+            masked,
+            upstreams: BTreeMap::new(),
+            permissions: Permissions::default(),
+            findings: Vec::new(),
+            cost: None,
+            declarations: Declarations::default(),
+        };
+        annotated.add_findings(findings);
+        annotated
     }
 
-    pub fn add_findings(&mut self, findings: Vec<crate::finding::Finding>) {
-        self.findings.extend(findings);
+    /// Gives it the configuration that was planned, so that a finding can be placed where its value is written.
+    pub fn declared_in(&mut self, config: Arc<Config>) {
+        self.declarations = Declarations::of(config);
+        for (change, note) in self.shown.changes.iter().zip(&mut self.notes) {
+            let is_kept = || self.declarations.resource(change).is_some_and(|resource| resource.directives.retain);
+            if matches!(change.action, Action::Create { vanished: false }) && is_kept() {
+                note.lasting.push(Lasting::Retained);
+            }
+            note.flagged.clear();
+        }
+        let findings = std::mem::take(&mut self.findings);
+        self.add_findings(findings.into_iter().map(|finding| Finding { location: None, ..finding }).collect());
+    }
+
+    /// Gives a location to each that names a resource of the plan. The list stays sorted, the gravest first.
+    pub fn add_findings(&mut self, findings: Vec<Finding>) {
+        if findings.is_empty() {
+            return;
+        }
+        // A deposed object has the address of its resource, and comes later.
+        let changes = self.shown.changes.iter().enumerate().rev();
+        let positions: HashMap<_, _> = changes.map(|(position, change)| (&change.address, position)).collect();
+        for mut finding in findings {
+            finding.message = self.masked.redact(&finding.message);
+            if let Some(&position) = finding.resource.as_ref().and_then(|address| positions.get(address)) {
+                let path = finding.path.clone().unwrap_or_default();
+                finding.location =
+                    finding.location.or_else(|| self.declarations.locate(&self.shown.changes[position], &path));
+                self.notes[position].flagged.push(path);
+            }
+            self.findings.push(finding);
+        }
+        self.findings.sort_by_key(|finding| (finding.level, Check::of(finding)));
     }
 }
 
@@ -45,6 +90,7 @@ pub(super) fn mask_across_stacks(review: &mut Review) {
     review.planned().for_each(|(_, annotated)| all.include(&annotated.masked));
     for annotated in review.stacks.iter_mut().flat_map(|stack| &mut stack.outcome) {
         hide_copies(&all, &mut annotated.shown, &mut annotated.notes);
+        annotated.findings.iter_mut().for_each(|finding| finding.message = all.redact(&finding.message));
     }
 }
 

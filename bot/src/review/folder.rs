@@ -29,7 +29,13 @@ type Outcome<T> = Result<T, Vec<Problem>>;
 /// Each stack's files, or what is wrong with them.
 pub type Folder = BTreeMap<StackPath, Outcome<Arc<Config>>>;
 
-pub async fn review_folder(folder: &Folder, cloud: &Arc<dyn Connector>, catalog: &Catalog, refresh: Refresh) -> Review {
+pub async fn review_folder(
+    folder: &Folder,
+    cloud: &Arc<dyn Connector>,
+    catalog: &Catalog,
+    refresh: Refresh,
+    settings: &Settings,
+) -> Review {
     let mut stacks = linked(folder);
     let opened = join_all(stacks.iter().map(|stack| open(stack, &stacks, folder, cloud, catalog))).await;
     let mut known = BTreeMap::new();
@@ -39,7 +45,7 @@ pub async fn review_folder(folder: &Folder, cloud: &Arc<dyn Connector>, catalog:
             known.insert(stack.path.clone(), neighbour);
         }
     }
-    let outcomes = plan_all(&stacks, &opened, &known, refresh).await;
+    let outcomes = plan_all(&stacks, &opened, &known, refresh, settings).await;
     add_former_readers(&mut stacks, &outcomes);
     let waves = order_of(&stacks).waves();
     let mut reviews = Vec::new();
@@ -97,6 +103,7 @@ async fn plan_all(
     opened: &[Outcome<(Arc<Config>, Mutex<Stack>)>],
     known: &BTreeMap<StackPath, Neighbour>,
     refresh: Refresh,
+    settings: &Settings,
 ) -> Vec<Outcome<AnnotatedPlan>> {
     let order = order_of(stacks);
     let outcomes = Vec::from_iter(stacks.iter().map(|_| OnceLock::<Outcome<AnnotatedPlan>>::new()));
@@ -111,7 +118,8 @@ async fn plan_all(
             ..PlanOptions::default()
         };
         let plan = state.lock().await.plan(config, &options).await.map_err(Problem::from_engine)?;
-        let mut annotated = AnnotatedPlan::new(plan, Vec::new(), &Settings::default());
+        let mut annotated = AnnotatedPlan::new(plan, Vec::new(), settings);
+        annotated.declared_in(config.clone());
         let owner = |upstream: &Upstream| known.values().find(|one| one.location == (&upstream.backend).into());
         let owners = config.upstreams.iter().filter_map(|up| Some((up.binding.clone(), owner(up)?.path.clone())));
         annotated.upstreams = owners.collect();

@@ -89,10 +89,6 @@ impl Comparison<'_> {
             review.unformatted = blocking(move || formatting::unformatted(&base, &head, &settings, &catalog)).await;
         }
         renames::find(&mut review, &self.engine.catalog);
-        let places = review.planned().flat_map(|(_, annotated)| &annotated.shown.changes).flat_map(|c| &c.location);
-        let files: BTreeSet<_> = places.map(|place| place.path.clone()).collect();
-        review.unchanged_files =
-            files.into_iter().filter(|file| self.head.tree.shares(&self.base.tree, file)).collect();
         review
     }
 
@@ -190,6 +186,7 @@ impl Comparison<'_> {
             (plan, notes)
         };
         let mut annotated = AnnotatedPlan::new(plan, notes, self.settings);
+        annotated.declared_in(head.clone());
         annotated.permissions = permissions;
         annotated.upstreams =
             head.upstreams.iter().map(|up| (up.binding.clone(), self.head.upstream_path(up))).collect();

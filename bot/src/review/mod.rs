@@ -7,18 +7,22 @@ mod across_stacks;
 mod alerts;
 mod analysis;
 mod annotate;
+mod declarations;
 mod folder;
 mod gather;
 mod guardrails;
-mod inline;
+mod lines;
 mod model;
 
 pub use alerts::{Alert, AlertKind, Loss, SourceLine, Urgency, alerts};
-pub use analysis::exposure::Exposure;
-pub use analysis::iam_diff::{Effect as PolicyEffect, Names, PolicyChange};
+pub use analysis::iam_diff::{Names, PolicyChange};
 pub use analysis::iam_simulation::{MissingPermissions, Permissions, check_iam};
+pub use analysis::revert::Lasting;
 pub use folder::{Folder, order_of, review_folder};
 pub use gather::Comparison;
 pub use guardrails::Scrutiny;
-pub use inline::{inline_text, inline_value};
+pub use lines::{Line, SourceLines};
 pub use model::*;
+
+pub use crate::inline::{inline_text, inline_value};
+pub use crate::statements::Effect as PolicyEffect;

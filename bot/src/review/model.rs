@@ -1,15 +1,15 @@
 //! What a change would do, and why.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashSet};
 
 use carina_core::plan::{Cause, Change, Plan, Summary, Uncovered};
-use carina_lang::{Address, Location};
+use carina_lang::{Address, AttrPath, Location};
 
-use super::{Exposure, Permissions, PolicyChange};
+use super::declarations::Declarations;
+use super::{Lasting, Permissions, PolicyChange, SourceLines};
 use crate::conflicts::Conflict;
 use crate::cost::Cost;
-use crate::finding::Finding;
+use crate::finding::{Finding, Level};
 use crate::gate::{self, Authority, Blocker, Facts, Hold, Memberships, Request, Rules};
 use crate::masking::Masked;
 use crate::problem::Problem;
@@ -19,8 +19,8 @@ use crate::repo::{AffectedStack, FreezePeriod, Settings, SettingsError, StackPat
 pub struct Review {
     /// In the order in which they apply.
     pub stacks: Vec<StackReview>,
-    /// The files that the change leaves as the base has them, of those that the review points at.
-    pub unchanged_files: BTreeSet<PathBuf>,
+    /// Every location here is in the merged tree. This says where the two commits have those lines.
+    pub lines: SourceLines,
     /// In the settings as the change leaves them.
     pub settings_error: Option<SettingsError>,
     /// Each pattern in a rule's `state` that matches no stack, if the change edits the settings.
@@ -147,6 +147,7 @@ pub struct AnnotatedPlan {
     /// `None` if no prices were asked for.
     pub cost: Option<Cost>,
     pub(super) masked: Masked,
+    pub(super) declarations: Declarations,
 }
 
 #[derive(Debug, Default)]
@@ -159,11 +160,14 @@ pub struct ChangeAnnotations {
     pub declared_at: Option<Location>,
     /// It destroys or replaces something of a type that holds data.
     pub loses_data: bool,
+    /// It creates something of such a type.
+    pub makes_store: bool,
     pub lookalike: Option<Lookalike>,
     pub policy_changes: Vec<PolicyChange>,
-    /// The attributes with a policy that is secret or not known yet, in whole or in part.
-    pub hidden_policies: Vec<String>,
-    pub exposures: Vec<Exposure>,
+    /// The attribute of each finding on it. The empty path is the whole resource.
+    pub flagged: Vec<AttrPath>,
+    /// What a revert would not put back.
+    pub lasting: Vec<Lasting>,
 }
 
 impl ChangeAnnotations {
@@ -192,6 +196,11 @@ impl Review {
 
     pub fn failures(&self) -> usize {
         self.stacks.iter().filter(|stack| stack.outcome.is_err()).count()
+    }
+
+    /// How many findings fail the check.
+    pub fn denials(&self) -> usize {
+        self.planned().flat_map(|(_, annotated)| &annotated.findings).filter(|one| one.level == Level::Deny).count()
     }
 
     pub fn new_conflicts(&self) -> impl Iterator<Item = &FoundConflict> {

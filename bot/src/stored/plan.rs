@@ -107,6 +107,8 @@ stored_form! {
         before: Option<Value>,
         after: Option<Value>,
         effect: Effect,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        undoes_drift: bool,
         location: Option<Location>,
     }
 }

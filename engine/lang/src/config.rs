@@ -12,6 +12,7 @@ use crate::eval::{Purpose, settings_of};
 use crate::expr::data;
 use crate::limits::Budget;
 use crate::sources::Sources;
+use crate::term::Kind;
 use crate::{
     Address, AttrPath, CommitId, Diagnostic, Diagnostics, Expr, Facts, Fields, Loader, RemoteSource, ResourceName,
     Severity, Span, Step, Upload, Value,
@@ -152,9 +153,31 @@ pub struct Resource {
     /// The files of an object's `source` or `archive`.
     pub upload: Option<Arc<Upload>>,
     pub span: Span,
+    /// The stack's own call of the module that declares it.
+    pub call: Option<Span>,
 }
 
 impl Resource {
+    /// Where the value at `path` is written, or as much of that path as is. If a module has the value from an
+    /// argument, that is in its caller.
+    pub fn written_at(&self, path: &[Step]) -> &Span {
+        let [Step::Key(name), rest @ ..] = path else { return &self.span };
+        let Some(attribute) = self.attributes.get(name) else { return &self.span };
+        let mut term = &attribute.value.term;
+        for step in rest {
+            let inner = match (&term.kind, step) {
+                (Kind::Map(fields), Step::Key(key)) => {
+                    fields.iter().find(|field| *field.key == **key).map(|field| &field.value)
+                }
+                (Kind::List(items), Step::Index(index)) => items.get(*index),
+                _ => None,
+            };
+            let Some(inner) = inner else { break };
+            term = inner;
+        }
+        term.origin()
+    }
+
     /// Finishes the attributes, puts them in the schema's shape, and checks what has become known.
     pub fn resolve(&self, facts: &dyn Facts) -> Result<Fields, Diagnostics> {
         let (mut fields, mut errors) = (Fields::new(), Vec::new());

@@ -139,6 +139,10 @@ impl Span {
             && other.range.end <= self.range.end
     }
 
+    pub(crate) fn shares_directory(&self, other: &Span) -> bool {
+        Arc::ptr_eq(&self.file, &other.file) || self.file.path.parent() == other.file.path.parent()
+    }
+
     pub(crate) fn is_before(&self, other: &Span) -> bool {
         Arc::ptr_eq(&self.file, &other.file) && self.range.end <= other.range.start
     }

@@ -44,7 +44,7 @@ pub use cache::SchemaCache;
 pub use catalog::{Catalog, Lookup};
 pub use data::{Attributes, Data, deserialize_attributes};
 pub use enums::{EnumMiss, EnumShape, EnumValue, Openness, Resolved, Written};
-pub use facts::{Condition, Duplicate, InlineElement, InlineList};
+pub use facts::{Condition, Duplicate, Hazard, InlineElement, InlineList, Remaking, Stakes, Switch};
 pub use kinds::{Fit, StringKind};
 pub use listing::ListInputs;
 pub use names::{ProviderKind, TypeName, TypeNameError, nearest, singular, snake};

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use crate::facts::Facts;
 use crate::{
-    Additions, Bounds, Data, Field, Openness, PathCursor, ReadBack, ResourceType, Search, Shape, StringShape, StructId,
-    object,
+    Additions, Bounds, Data, Field, Hazard, Openness, PathCursor, ReadBack, ResourceType, Search, Shape, StringShape,
+    StructId, object,
 };
 
 const INDENT: &str = "  ";
@@ -82,9 +82,10 @@ fn facts_of(ty: &ResourceType) -> Vec<String> {
 
 /// What is known of a top-level attribute beyond its field.
 fn facts_of_attribute(ty: &ResourceType, name: &str) -> Vec<String> {
-    let public = ty.name.public_settings().into_iter().filter(|(attribute, _)| *attribute == name);
+    let switches = ty.name.stakes().switches.into_iter().filter(|(_, path, _)| *path == name);
     let moves = ty.read_only.has_attribute(name) && !ty.immutable && ty.changes_on_every_update(name);
-    let public = public.map(|(_, values)| format!("public if {}", values.join(" or ")));
+    let public = switches.filter(|(hazard, ..)| matches!(hazard, Hazard::Public | Hazard::InternetFacing));
+    let public = public.map(|(.., switch)| format!("public if {}", switch.is.join(" or ")));
     public.chain(moves.then(|| "changes with every update".to_owned())).collect()
 }
 

@@ -17,7 +17,6 @@ use crate::cost::Cost;
 use crate::engine::Engine;
 use crate::finding::{Finding, Level};
 use crate::gate::{AcceptedFinding, mark_accepted};
-use crate::masking::Masked;
 use crate::policy::Subject;
 use crate::records::PendingApply;
 
@@ -109,7 +108,7 @@ impl<'a> Inspector<'a> {
     async fn find(&self, Case { plan, cost, accepted, .. }: &Case) -> Vec<Finding> {
         let mut findings = Vec::new();
         for Governing { guardrails, pull_request } in &self.stack.governing {
-            let mut found = built_in(plan, &guardrails.settings.checks);
+            let mut found = checks::run(plan, &guardrails.settings.checks);
             let (repo, stack) = (&self.engine.repo, &self.stack.affected.path);
             let subject = Subject { repo, stack, plan, cost: cost.as_ref(), pull_request: pull_request.as_ref() };
             found.extend(self.engine.evaluator.findings(&guardrails.policies, subject).await);
@@ -133,16 +132,6 @@ impl Case {
         self.revision += 1;
         Some(self.revision)
     }
-}
-
-fn built_in(plan: &Plan, levels: &checks::CheckLevels) -> Vec<Finding> {
-    if !levels.can_block() {
-        return Vec::new();
-    }
-    let mut plan = plan.clone();
-    let masked = Masked::by_name(&mut plan);
-    let redacted = |finding: Finding| Finding { message: masked.redact(&finding.message), ..finding };
-    checks::run(&plan, levels).into_iter().map(redacted).collect()
 }
 
 fn add_new(known: &mut Vec<Finding>, more: impl IntoIterator<Item = Finding>) {

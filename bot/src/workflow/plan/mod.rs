@@ -28,7 +28,7 @@ use crate::policy::PullFacts;
 use crate::records::{Located, PendingApply, RecordStore};
 use crate::render::{Notice, PlanPage, Revisions, Size, plan_check};
 use crate::repo::{AffectedStack, ObjectId, Settings, StackIndex, affected_stacks};
-use crate::review::{Comparison, MergeEffect, Review, Scrutiny};
+use crate::review::{Comparison, MergeEffect, Review, Scrutiny, SourceLines};
 
 /// What a person asked of a plan.
 #[derive(Default)]
@@ -122,12 +122,13 @@ async fn plan_and_post(
     let waiting = &landed.iter().filter(|one| one.holds_up_readers()).map(|one| one.location.clone()).collect();
     let scrutiny = Some(scrutiny(ctx, loaded, landed).await?);
     let comparison = Comparison { engine, settings, mode, base, head, replace: &requested, waiting, scrutiny };
-    let review = tokio::select! {
+    let mut review = tokio::select! {
         biased;
         () = ctx.shutdown.cancelled() => return Err(Interrupted.into()),
         () = ctx.superseded.cancelled(), if request.is_none() => return Ok(superseded()),
         review = comparison.review(&stacks) => review,
     };
+    review.lines = SourceLines::of(&review, &head.tree, &ctx.git.tree(&pull.head).await?, &base.tree).await;
     let Some(comments) = comments_if_current(ctx.forge, pull).await? else { return Ok(superseded()) };
 
     let revisions = revisions(ctx.forge, &pull.head, &loaded.base_tip, &pull.base_branch);

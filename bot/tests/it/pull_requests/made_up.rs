@@ -29,6 +29,7 @@ pub fn change(name: &str, action: Action, attributes: Object) -> Change {
         before: Some(PlanValue::String("before".to_owned())),
         after: Some(value.clone()),
         effect,
+        undoes_drift: false,
         location: None,
     };
     let has_diffs = action == Action::Update || action == REPLACE;

@@ -40,6 +40,7 @@ pub(crate) fn describe(
             before: before.map(|value| hasher.show(&keys[0], &value)),
             after: after.or(default.as_ref()).map(|value| hasher.show(&keys[0], value)),
             effect,
+            undoes_drift: false,
             location: None,
         });
     }

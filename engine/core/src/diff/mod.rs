@@ -3,6 +3,7 @@
 //! Besides the two sides, the comparison knows what was written last time and what AWS made of it. That is how
 //! it tells a removed field from a default, and AWS's own spelling from drift.
 
+mod drift;
 mod effect;
 mod ignored;
 mod known_reads;
@@ -18,6 +19,7 @@ mod scalar;
 use carina_lang::{Fields, Value};
 use carina_schema::{Attributes, Data, Field, ResourceType, Shape};
 
+pub(crate) use drift::mark_drift;
 pub(crate) use effect::{describe, holds_reference};
 pub(crate) use ignored::{Update, is_keyed_list};
 pub(crate) use learning::{Lesson, hash_last_write, in_last_written_spelling, material_differences};

@@ -146,6 +146,9 @@ pub struct AttrDiff {
     pub before: Option<PlanValue>,
     pub after: Option<PlanValue>,
     pub effect: Effect,
+    /// `before` is not what the last apply left there: it was changed in the cloud.
+    #[serde(skip)]
+    pub undoes_drift: bool,
     pub location: Option<Location>,
 }
 

@@ -12,7 +12,7 @@ use super::replace::{decide_replacement, deleted_parent};
 use super::resending::{IgnoreInputs, sent_again, warnings_of_resending};
 use super::take_back::take_back;
 use super::{preview, siblings};
-use crate::diff::{Comparison, compare, describe};
+use crate::diff::{Comparison, compare, describe, mark_drift};
 use crate::digest::shows_digest;
 use crate::plan::{Action, AttrDiff, Change, Effect, Import, PlanValue, ReplaceReason};
 use crate::secrets::{Agreement, mark_secrets};
@@ -94,7 +94,10 @@ fn decide_existing(
     }
 
     let current = mark_secrets(&existing.current, &desired, &existing.row.attributes, Agreement::Unsure);
-    let diffs = shown_diffs(planner, id, &comparison, compared, &existing);
+    let mut diffs = shown_diffs(planner, id, &comparison, compared, &existing);
+    if imported.is_none() && existing.observed.is_some() {
+        mark_drift(&mut diffs, &resource.schema, &existing.current, &existing.row, &existing.siblings, hasher);
+    }
     let replacement = decide_replacement(planner, id, &resolved, &existing, &diffs, is_requested)?;
     if replacement.is_none() {
         note_drift(planner, id, &desired, &existing);
@@ -270,6 +273,7 @@ fn directive_diffs(before: &StoredDirectives, after: &StoredDirectives) -> Vec<A
         before: Some(before),
         after: Some(after),
         effect: Effect::InPlace,
+        undoes_drift: false,
         location: None,
     };
     differing.map(diff).collect()

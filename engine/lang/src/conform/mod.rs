@@ -117,7 +117,7 @@ impl<'a> Conformer<'a> {
             self.errors = MAX_DIAGNOSTICS;
             return self.refuse(error, value);
         }
-        match (&value.kind, shape) {
+        let conformed = match (&value.kind, shape) {
             (Kind::Invalid | Kind::Unknown(_), _) => value.clone(),
             (Kind::Secret(inner), _) => {
                 let outer = self.secret.clone();
@@ -153,7 +153,8 @@ impl<'a> Conformer<'a> {
             (Kind::Bool(_) | Kind::Int(_) | Kind::Float(_), Shape::Json) => value.clone(),
             (Kind::String(_) | Kind::Enum(_), Shape::Json) => value.clone(),
             _ => self.wrong_type(value, shape),
-        }
+        };
+        conformed.made_from(std::slice::from_ref(value))
     }
 
     fn wrong_type(&mut self, value: &Term, shape: &Shape) -> Term {

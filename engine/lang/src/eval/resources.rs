@@ -153,6 +153,8 @@ impl Evaluator<'_> {
             };
             (field.key.to_string(), Attribute { value: Expr::new(field.value, &self.meter), span })
         };
+        let call_of = |scope: &Scope| self.instances[scope.instance.0].call.as_ref();
+        let calls = std::iter::successors(call_of(&declared.scope), |call| call_of(&call.scope));
         let mut resource = Resource {
             address: Address { ty: schema.name.clone(), name: declared.name.to_string().into() },
             naming: if site.is_anonymous { Naming::Anonymous } else { Naming::Bound },
@@ -168,6 +170,7 @@ impl Evaluator<'_> {
             placeholder_for_loop: site.placeholder_for_loop,
             upload: None,
             span: span.clone(),
+            call: calls.last().map(|call| call.span.clone()),
         };
         if carina_schema::object::is_object(&schema.name) {
             let completed = super::objects::complete(self, &mut resource, declared.scope.is_tentative);

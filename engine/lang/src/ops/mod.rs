@@ -87,7 +87,7 @@ pub(crate) fn apply(
         _ => operands.iter().map(breadth).sum(),
     };
     let result = match outcome {
-        Outcome::Done(result) => result.at(span),
+        Outcome::Done(result) => result.at(span).made_from(&operands),
         Outcome::Waits(ty) => postponed(operation, operands, ty, span, budget)?,
     };
     budget.spend(read + if is_picking { 0 } else { breadth(&result) }, span)?;

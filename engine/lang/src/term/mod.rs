@@ -19,6 +19,8 @@ pub(crate) struct Term {
     pub kind: Kind,
     /// Where it was written, or last named.
     pub span: Span,
+    /// Where it was last named before it first left a directory: for a module's argument, in the outermost caller.
+    origin: Option<Arc<Span>>,
     summary: Summary,
     pub marks: Marks,
     /// The keys that a map might have had and has not: an `if` left them out, or they are optional and were not given.
@@ -141,8 +143,8 @@ struct Summary {
 
 impl Term {
     pub fn new(kind: Kind, span: &Span) -> Term {
-        let mut term =
-            Term { kind, span: span.clone(), summary: Summary::default(), marks: Marks::default(), absent_keys: None };
+        let (summary, marks) = Default::default();
+        let mut term = Term { kind, span: span.clone(), origin: None, summary, marks, absent_keys: None };
         let mut summary = Summary::default();
         let mut bytes = ELEMENT_BYTES;
         match &term.kind {
@@ -259,8 +261,26 @@ impl Term {
 
     #[must_use]
     pub fn at(mut self, span: &Span) -> Term {
-        self.span = span.clone();
+        let earlier = std::mem::replace(&mut self.span, span.clone());
+        if self.origin.is_none() && !earlier.shares_directory(span) {
+            self.origin = Some(Arc::new(earlier));
+        }
         self
+    }
+
+    /// It is computed from `sources`. If just one of them came from another directory, that is where it comes from too.
+    #[must_use]
+    pub fn made_from(mut self, sources: &[Term]) -> Term {
+        let mut origins = sources.iter().filter_map(|source| source.origin.as_ref());
+        if let (None, Some(only), None) = (&self.origin, origins.next(), origins.next()) {
+            self.origin = Some(Arc::clone(only));
+        }
+        self
+    }
+
+    /// The place to edit in order to change it.
+    pub fn origin(&self) -> &Span {
+        self.origin.as_deref().unwrap_or(&self.span)
     }
 
     /// Reading one of these keys then gives an absent value, and is no mistake.

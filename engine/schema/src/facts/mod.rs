@@ -2,12 +2,14 @@
 
 mod fields;
 mod section;
+mod stakes;
 
 use std::sync::{LazyLock, OnceLock};
 
 pub(crate) use fields::{FieldName, FieldPath};
 pub(crate) use section::Section;
 pub use section::{Condition, Duplicate, InlineElement, InlineList};
+pub use stakes::{Hazard, Remaking, Stakes, Switch};
 
 use crate::{ProviderKind, TypeName, aws};
 
@@ -56,17 +58,6 @@ impl TypeName {
     /// A backend can keep state in it.
     pub fn can_hold_state(&self) -> bool {
         Facts::of(self).any(|facts| facts.can_hold_state)
-    }
-
-    /// It lets traffic in, and has the fields of one of a security group's rules.
-    pub fn is_ingress_rule(&self) -> bool {
-        Facts::of(self).any(|facts| facts.is_ingress_rule)
-    }
-
-    /// Attributes, each with the values that make the resource public.
-    pub fn public_settings(&self) -> Vec<(&'static str, &'static [String])> {
-        let facts = Facts::of(self);
-        facts.all(|facts| &facts.public_when).map(|(name, values)| (name.as_str(), values.as_slice())).collect()
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{FieldName, FieldPath};
+use super::{FieldName, FieldPath, Remaking, Switch};
 use crate::object::CopiedObject;
 use crate::{Additions, AddressRange, ArnTemplate, Data, ReadBack, StringKind};
 
@@ -15,8 +15,24 @@ pub(crate) struct Section {
     pub holds_data: bool,
     pub can_hold_state: bool,
     pub grants_access: bool,
+    pub remaking: Option<Remaking>,
+
+    // What a review watches. `Stakes` says what each means.
+    pub public_when: BTreeMap<FieldPath, Switch>,
+    pub internet_facing_when: BTreeMap<FieldPath, Switch>,
+    pub administrator_when: BTreeMap<FieldPath, Switch>,
+    pub unprotected_when: BTreeMap<FieldPath, Switch>,
+    pub unencrypted_when: BTreeMap<FieldPath, Switch>,
+    pub no_backups_when: BTreeMap<FieldPath, Switch>,
+    pub sizes: Vec<FieldPath>,
+    pub retentions: Vec<FieldPath>,
+    pub keeps_all_by_default: bool,
+    pub only_rises: Vec<FieldPath>,
+    pub shared_with: Vec<FieldPath>,
+    pub applies_to: Vec<FieldPath>,
     pub is_ingress_rule: bool,
-    pub public_when: BTreeMap<String, Vec<String>>,
+    pub ingress_rules: Vec<FieldPath>,
+    pub policy_only_limits: bool,
 
     // How it stands to other resources.
     /// The type that does the job of one that Cloud Control cannot provision.

@@ -27,6 +27,7 @@ fn every_fact_fits_a_bundled_type() {
         let types = names.iter().copied().flat_map(of_both).flatten().collect();
         let mut check = Check { catalog: &catalog, types, wrong: Vec::new() };
         check.expect(!names.is_empty(), "no type has such a name");
+        check.stakes(entry.section());
         check.relations(entry.section());
         check.writing(entry.section());
         check.reading(entry.section());
@@ -68,6 +69,22 @@ struct Check<'a> {
 }
 
 impl Check<'_> {
+    fn stakes(&mut self, facts: &Section) {
+        for (_, path, switch) in facts.switches() {
+            self.path(path, |_, field| match &field.shape {
+                Shape::Bool => switch.is.iter().any(|value| value.parse::<bool>().is_ok()),
+                Shape::Enum(choices) => choices.values.iter().any(|choice| switch.is.contains(&choice.api)),
+                _ => true,
+            });
+            for other in switch.unless.iter().chain(&switch.default_unless) {
+                self.path(&FieldPath(other.clone()), |_, _| true);
+            }
+        }
+        let amounts = [&facts.sizes, &facts.retentions, &facts.only_rises];
+        let others = [&facts.shared_with, &facts.applies_to, &facts.ingress_rules];
+        amounts.into_iter().chain(others).flatten().for_each(|path| self.path(path, |_, _| true));
+    }
+
     fn relations(&mut self, facts: &Section) {
         if let Some(other) = &facts.use_instead {
             self.expect(self.types.is_empty() && self.awscc(other).is_some(), other);
@@ -92,12 +109,7 @@ impl Check<'_> {
         if let Some(range) = &facts.address_range {
             range.others.iter().chain([&range.range, &range.within]).for_each(|name| self.attribute(name));
         }
-        facts
-            .identifying
-            .iter()
-            .chain(facts.public_when.keys())
-            .chain(&facts.unique_within)
-            .for_each(|name| self.attribute(name));
+        facts.identifying.iter().chain(&facts.unique_within).for_each(|name| self.attribute(name));
         for list in &facts.inline_lists {
             list.usually_separate.iter().for_each(|name| self.name(&FieldName(name.clone())));
             let sibling = self.awscc(&list.sibling);

@@ -1,0 +1,67 @@
+//! The `[checks]` table of the settings.
+
+use std::collections::BTreeMap;
+
+use carina_core::plan::Plan;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::{Check, Risk};
+use crate::finding::{Finding, FindingId, Level, Source};
+
+/// An ID that this release does not know is kept and ignored, so that a later release's settings stop nothing.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(transparent)]
+pub struct CheckLevels(BTreeMap<String, Spanned<Setting>>);
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Setting {
+    Deny,
+    Confirm,
+    Warn,
+    Off,
+}
+
+impl CheckLevels {
+    /// `None` if it is off.
+    pub fn of(&self, check: Check) -> Option<Level> {
+        match self.0.get(check.id()).map(Spanned::get_ref) {
+            Some(Setting::Deny) => Some(Level::Deny),
+            Some(Setting::Confirm) => Some(Level::Confirm),
+            Some(Setting::Warn) | None => Some(Level::Warn),
+            Some(Setting::Off) => None,
+        }
+    }
+
+    /// Whether any check is raised to `confirm` or `deny`.
+    pub fn can_block(&self) -> bool {
+        self.0.values().any(|setting| matches!(setting.get_ref(), Setting::Deny | Setting::Confirm))
+    }
+
+    /// The offset of a setting whose ID names no check, and what to say of it.
+    pub(crate) fn mistake(&self) -> Option<(usize, String)> {
+        let (id, setting) = self.0.iter().find(|(id, _)| Check::named(id).is_none())?;
+        let ids = Check::ALL.map(Check::id);
+        let way_out = match carina_schema::nearest(id, ids) {
+            Some(near) => format!("did you mean {near:?}?"),
+            None => format!("they are {}", ids.join(", ")),
+        };
+        Some((setting.span().start, format!("{id:?} is no built-in check; {way_out}")))
+    }
+
+    pub(crate) fn finding(&self, risk: &Risk, plan: &Plan) -> Option<Finding> {
+        // Nobody wants to hear that a check which is off could not be made.
+        self.of(risk.on_behalf_of)?;
+        Some(Finding {
+            id: FindingId(risk.check.id().to_owned()),
+            level: self.of(risk.check)?,
+            source: Source::BuiltIn,
+            message: risk.message.clone(),
+            resource: Some(plan.changes[risk.change].address.clone()),
+            path: Some(risk.path.clone()).filter(|path| !path.0.is_empty()),
+            location: None,
+            acceptance: None,
+        })
+    }
+}

@@ -1,0 +1,264 @@
+//! Who is newly let in: everyone, another account, too many OIDC subjects, or just more than before.
+
+use carina_lang::{AttrPath, Step};
+
+use super::Check;
+use super::coverage::{covers, covers_but_for_conditions, has_action, lost_conditions, takes, takes_patterns};
+use super::subject::{HOLE, Subject, is_everyone, outline, values_at};
+use crate::statements::{Condition, Effect, Leaf, Policies, Statement};
+
+/// Endings of the condition keys that name an account or one of its principals.
+const ACCOUNT_KEYS: [&str; 6] =
+    ["calleraccount", "principalaccount", "principalarn", "sourceaccount", "sourcearn", "sourceowner"];
+/// Parts of the other keys that say who is asking, or from where.
+const CALLER_KEYS: [&str; 9] = [
+    ":principalorg",
+    ":principalservicename",
+    ":sourceorg",
+    ":sourcevpc",
+    ":sourceip",
+    ":userid",
+    ":username",
+    ":dataaccesspoint",
+    ":accessedviamounttarget",
+];
+
+/// One principal of a statement that allows something new to it.
+struct Admission<'a> {
+    subject: &'a Subject<'a>,
+    statement: &'a Statement,
+    principal: &'a Leaf,
+    /// The statements that had this principal before.
+    earlier: Vec<&'a Statement>,
+}
+
+pub(super) fn check<'a>(subject: &'a Subject<'a>, old: &'a Policies, new: &'a Policies) {
+    for path in &subject.stakes.shared_with {
+        let had = Vec::from_iter(subject.before.iter().flat_map(|before| values_at(before, path)));
+        for (path, value) in values_at(&subject.after, path) {
+            let leaf = Leaf { path, value: value.clone() };
+            let is_new = |account: &String| had.iter().all(|(_, old)| account_in(&outline(old)) != Some(account));
+            if let Some(account) = foreign_account(subject, &leaf, is_new) {
+                let message =
+                    format!("{} names the account {}", subject.code(key_of(&leaf.path)), subject.code(account));
+                subject.report(Check::ForeignAccount, &leaf.path, message);
+            }
+        }
+    }
+    if subject.stakes.policy_only_limits {
+        return;
+    }
+    for statement in new.statements.iter().filter(|statement| statement.effect == Effect::Allow) {
+        let (is_fenced, was_fenced) = (is_fenced(statement, new), is_fenced(statement, old));
+        for principal in &statement.principals.leaves {
+            let name = identity(statement, principal);
+            let has_it = |old: &&Statement| {
+                let had = |leaf| match identity(old, leaf).as_str() {
+                    "*" => is_fenced || !was_fenced,
+                    had => had == name && !name.contains(HOLE) || leaf.value == principal.value,
+                };
+                old.principals.leaves.iter().any(had)
+            };
+            let earlier = Vec::from_iter(old.statements.iter().filter(has_it));
+            let is_old = |action| earlier.iter().any(|old| covers(old, statement, action));
+            if !statement.actions.leaves.iter().all(is_old) {
+                Admission { subject, statement, principal, earlier }.judge(name == "*", is_fenced);
+            }
+        }
+    }
+}
+
+impl Admission<'_> {
+    /// Only the gravest thing is said of it.
+    fn judge(&self, is_anyone: bool, is_fenced: bool) {
+        let Self { subject, statement, principal, .. } = *self;
+        let narrows = |condition: &Condition| is_positive(condition) && is_about_the_caller(condition);
+        if is_anyone && !is_fenced && !statement.conditions.iter().any(narrows) {
+            if !self.has_hidden_conditions(Check::PublicAccess) {
+                subject.report(Check::PublicAccess, &principal.path, format!("lets anyone call {}", self.actions()));
+            }
+            return;
+        }
+        let by_condition =
+            statement.conditions.iter().filter(|one| is_anyone && is_positive(one) && names_accounts(one));
+        let named = by_condition.flat_map(|condition| &condition.values).chain([principal]);
+        let foreign = Vec::from_iter(named.filter_map(|leaf| Some((leaf, foreign_account(subject, leaf, |_| true)?))));
+        for (leaf, account) in &foreign {
+            let message = format!("lets the account {} call {}", subject.code(account), self.actions());
+            subject.report(Check::ForeignAccount, &leaf.path, message);
+        }
+        let is_trust = statement.actions.leaves.iter().any(|leaf| is_assuming(&outline(&leaf.value)))
+            || statement.resources.leaves.is_empty() && has_action(&statement.actions, "sts:AssumeRole");
+        if foreign.is_empty() && !self.reports_broad_subjects() && subject.before.is_some() && (is_trust || is_anyone) {
+            self.report_wider_trust(is_trust);
+        }
+    }
+
+    fn reports_broad_subjects(&self) -> bool {
+        let Self { subject, statement, principal, .. } = *self;
+        // Cognito's `aud` is the identity pool, and its subjects are the app's own users.
+        if !key_of(&principal.path).eq_ignore_ascii_case("federated")
+            || !has_action(&statement.actions, "sts:AssumeRoleWithWebIdentity")
+            || outline(&principal.value).starts_with("cognito-identity")
+        {
+            return false;
+        }
+        let claims = statement.conditions.iter().filter(|one| {
+            is_positive(one)
+                && !one.key.ends_with(":aud")
+                && !one.key.starts_with("aws:")
+                && !one.key.starts_with("sts:")
+        });
+        let mut broad = Vec::new();
+        for claim in claims {
+            let wide =
+                claim.values.iter().filter(|leaf| takes_patterns(claim) && is_broad(claim, &outline(&leaf.value)));
+            let count = broad.len();
+            broad.extend(wide.map(|leaf| (claim, leaf)));
+            if broad.len() == count {
+                let unseen = claim.values.iter().filter(|_| takes_patterns(claim));
+                unseen.for_each(|leaf| _ = subject.is_hidden(Check::BroadOidcSubject, &leaf.path, &leaf.value));
+                return false;
+            }
+        }
+        if broad.is_empty() && !self.has_hidden_conditions(Check::BroadOidcSubject) {
+            let message = "trusts every identity of its provider, since no condition tests `sub`".to_owned();
+            subject.report(Check::BroadOidcSubject, &principal.path, message);
+        }
+        for (claim, leaf) in broad {
+            let name = subject.code(claim.key.rsplit(':').next().unwrap_or_default());
+            let message = format!("trusts any {name} like {}", subject.code(outline(&leaf.value)));
+            subject.report(Check::BroadOidcSubject, &leaf.path, message);
+        }
+        true
+    }
+
+    fn report_wider_trust(&self, is_trust: bool) {
+        let Self { subject, statement, principal, .. } = *self;
+        let has_its_actions = |old: &&&Statement| {
+            statement.actions.leaves.iter().all(|one| covers_but_for_conditions(old, statement, one))
+        };
+        let nearest =
+            self.earlier.iter().filter(has_its_actions).min_by_key(|old| lost_conditions(old, statement).count());
+        let Some(old) = nearest else {
+            if is_trust {
+                self.report_newcomer(principal, |name| format!("now lets {name} call {}", self.actions()));
+            }
+            return;
+        };
+        for lost in lost_conditions(old, statement) {
+            let key = subject.code(&lost.key);
+            let Some(now) = statement.conditions.iter().find(|now| now.key.eq_ignore_ascii_case(&lost.key)) else {
+                subject.report(Check::WiderTrust, &statement.path, format!("no longer tests {key}"));
+                continue;
+            };
+            let added = Vec::from_iter(now.values.iter().filter(|leaf| is_positive(now) && !takes(lost, leaf)));
+            added.iter().for_each(|leaf| self.report_newcomer(leaf, |value| format!("{key} may now be {value}")));
+            if added.is_empty() {
+                let message = format!("tests {key} more loosely, with {}", subject.code(&now.operator));
+                subject.report(Check::WiderTrust, &statement.path, message);
+            }
+        }
+    }
+
+    /// A role of this very stack widens trust too, but cannot be named yet.
+    fn report_newcomer(&self, leaf: &Leaf, message: impl Fn(String) -> String) {
+        let (subject, text) = (self.subject, outline(&leaf.value));
+        if subject.is_own(&leaf.value) {
+            subject.doubt(Check::WiderTrust, &leaf.path, format!("{} is not known yet", subject.code(&leaf.path)));
+        } else if !subject.is_hidden(Check::WiderTrust, &leaf.path, &leaf.value) {
+            subject.report(Check::WiderTrust, &leaf.path, message(subject.code(text)));
+        }
+    }
+
+    fn has_hidden_conditions(&self, check: Check) -> bool {
+        let blocks = self.statement.conditions.iter().filter(|condition| condition.key.is_empty());
+        blocks.flat_map(|block| &block.values).any(|leaf| self.subject.is_hidden(check, &leaf.path, &leaf.value))
+    }
+
+    fn actions(&self) -> String {
+        let actions = &self.statement.actions;
+        let named = self.subject.codes(actions.leaves.iter().map(|leaf| outline(&leaf.value)));
+        if actions.all_except { format!("all but {named}") } else { named }
+    }
+}
+
+/// The principal, in one spelling.
+fn identity(statement: &Statement, principal: &Leaf) -> String {
+    let text = outline(&principal.value);
+    match account_in(&text) {
+        _ if statement.principals.all_except => "*".to_owned(),
+        Some("*") => "*".to_owned(),
+        Some(account) if text.ends_with(":root") => account.to_owned(),
+        _ => text,
+    }
+}
+
+/// What stands for the account in an ID or an ARN.
+fn account_in(text: &str) -> Option<&str> {
+    if text.starts_with("arn:") { text.split(':').nth(4) } else { Some(text) }
+}
+
+/// Says so if it cannot tell.
+fn foreign_account(subject: &Subject, leaf: &Leaf, is_new: impl Fn(&String) -> bool) -> Option<String> {
+    let text = outline(&leaf.value);
+    let account = account_in(&text)?.to_owned();
+    if account.contains(HOLE) && !key_of(&leaf.path).eq_ignore_ascii_case("service") {
+        subject.is_hidden(Check::ForeignAccount, &leaf.path, &leaf.value);
+    }
+    if account.len() != 12 || !account.bytes().all(|digit| digit.is_ascii_digit()) || !is_new(&account) {
+        return None;
+    }
+    let Some(own) = &subject.change.target.account else {
+        let message = format!("names the account {}, and this plan cannot tell its own", subject.code(&account));
+        subject.doubt(Check::ForeignAccount, &leaf.path, message);
+        return None;
+    };
+    (own.0 != account).then_some(account)
+}
+
+fn key_of(path: &AttrPath) -> &str {
+    let key = path.0.iter().rev().find_map(|step| if let Step::Key(key) = step { Some(key.as_str()) } else { None });
+    key.unwrap_or_default()
+}
+
+fn is_assuming(action: &str) -> bool {
+    action.to_ascii_lowercase().starts_with("sts:assumerole")
+}
+
+/// It fails for a request that lacks the key.
+fn is_positive(condition: &Condition) -> bool {
+    let passes_without = ["not_", "null", "if_exists", "for_all_values"];
+    !condition.key.is_empty() && !passes_without.iter().any(|word| condition.operator.contains(word))
+}
+
+fn names_accounts(condition: &Condition) -> bool {
+    let key = condition.key.to_ascii_lowercase();
+    ACCOUNT_KEYS.iter().any(|ending| key.ends_with(ending))
+}
+
+fn is_about_the_caller(condition: &Condition) -> bool {
+    let key = condition.key.to_ascii_lowercase();
+    let is_anyone = |text: String| is_everyone(&text) || text.starts_with("arn:") && text.ends_with(":*:*");
+    (names_accounts(condition) || CALLER_KEYS.iter().any(|part| key.contains(part)))
+        && !condition.values.iter().map(|leaf| outline(&leaf.value)).any(is_anyone)
+}
+
+/// Another statement denies its actions to all but some callers, as a private API's policy does.
+fn is_fenced(statement: &Statement, policies: &Policies) -> bool {
+    let denials = policies.statements.iter().filter(|other| other.effect == Effect::Deny);
+    let mut fences = denials.filter(|other| {
+        other.principals.leaves.iter().any(|leaf| outline(&leaf.value) == "*")
+            && other.conditions.iter().any(|one| one.operator.contains("not_") && is_about_the_caller(one))
+    });
+    fences.any(|fence| statement.actions.leaves.iter().all(|leaf| has_action(&fence.actions, &outline(&leaf.value))))
+}
+
+/// The wildcard comes before the subject has named one repository, project or namespace.
+fn is_broad(claim: &Condition, pattern: &str) -> bool {
+    let Some((fixed, _)) = pattern.split_once('*') else { return false };
+    match claim.key.ends_with(":sub") {
+        true => !fixed.contains(HOLE) && fixed.trim_start_matches("system:").matches(':').count() < 2,
+        false => fixed.is_empty(),
+    }
+}
