@@ -6,6 +6,7 @@ use serde_json::{Value as Json, json};
 use super::world::*;
 
 pub const SETTINGS: &str = "policies = ['policy']\n";
+const GROW: &str = "grow(text) := concat(\"\", [text | some _ in numbers.range(1, 64)])";
 
 /// A policy at `level` against any parameter whose value begins with `start`.
 pub fn against(level: &str, start: &str) -> String {
@@ -143,7 +144,8 @@ fn a_policy_that_fails_to_run_denies() {
             format!("deny contains \"x\" if {{ some a in {many}; some b in {many}; some c in {many}; a + b + c < 0 }}"),
             "over 2 s",
         ),
-        ("deny contains \"x\" if count(numbers.range(1, 4000000000)) < 0".to_owned(), "over 128 MiB"),
+        ("deny contains \"x\" if count(numbers.range(1, 4000000000)) < 0".to_owned(), "memory"),
+        (format!("{GROW}\ndeny contains \"x\" if grow(grow(grow(grow(grow(\"x\"))))) == \"\""), "over 128 MiB"),
         ("deny contains x if { x := ] }".to_owned(), "policy/main.rego:2: "),
         ("deny contains \"x\" if 1 / count([]) > 0".to_owned(), "policy/main.rego:2: "),
         ("deny contains \"x\" if http.send({\"url\": \"http://127.0.0.1:1\"})".to_owned(), "http.send"),

@@ -10,11 +10,13 @@ use super::world::{World, plan_comment, plan_conclusion};
 /// It fills memory for one log group's name, and loops for another's.
 const GREEDY: &str = r#"package carina
 
+grow(text) := concat("", [text | some _ in numbers.range(1, 64)])
+
 names contains change.name if some change in input.changes
 
 deny contains "never" if {
 	"fills" in names
-	count(numbers.range(1, 4000000000)) < 0
+	grow(grow(grow(grow(grow("xx"))))) == ""
 }
 
 deny contains "never" if {

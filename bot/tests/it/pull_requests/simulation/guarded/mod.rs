@@ -85,16 +85,10 @@ impl Simulation {
     fn think_up(&mut self, kinds: &[Kind]) -> Vec<Part> {
         self.versions += 1;
         let (version, chosen) = (self.versions, self.random.u8(1..10).min(7));
-        let stacks = self.rules.stacks.iter().enumerate().filter(|(at, _)| chosen & (1 << at) != 0);
-        let part = |(_, stack): (_, &_)| {
+        let stacks = self.rules.stacks.into_iter().enumerate().filter(|(at, _)| chosen & (1 << at) != 0);
+        let part = |(_, stack)| {
             let kind = *self.random.choice(kinds).unwrap();
-            Part {
-                change: version,
-                stack: *stack,
-                version,
-                kind,
-                is_late: kind != Kind::Harmless && self.random.bool(),
-            }
+            Part { change: version, stack, version, kind, is_late: kind != Kind::Harmless && self.random.bool() }
         };
         stacks.map(part).collect()
     }
