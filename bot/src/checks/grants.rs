@@ -87,6 +87,8 @@ fn allowance(subject: &Subject, old: &Policies, statement: &Statement) {
         let escalates = || statement.conditions.is_empty() && ESCALATING.iter().any(|one| fits(&pattern, one));
         let check = match pattern.as_str() {
             "*" | "*:*" | "iam:*" => Check::AdminAccess,
+            // These are only the channels of Systems Manager's agent, which needs them whole.
+            "ec2messages:*" | "ssmmessages:*" => continue,
             _ if pattern.ends_with(":*") || escalates() => Check::WildcardGrant,
             _ => continue,
         };

@@ -23,6 +23,13 @@ const CALLER_KEYS: [&str; 9] = [
     ":accessedviamounttarget",
 ];
 
+/// AWS's own, from which load balancers in the older regions write their logs. The CDK's `region-info` lists them.
+const LOG_DELIVERY_ACCOUNTS: &str = "\
+    009996457667 027434742980 033677994240 037604701340 048591011584 054676820928 076674570225 098369216593 \
+    114774131450 127311923021 156460612806 190560391635 383597477331 507241528517 582318560864 589379963580 \
+    600734575887 635631232127 638102146993 652711504416 718504428378 754344448648 783225319266 797873946194 \
+    897822967062 985666609251";
+
 /// One principal of a statement that allows something new to it.
 struct Admission<'a> {
     subject: &'a Subject<'a>,
@@ -79,10 +86,13 @@ impl Admission<'_> {
             }
             return;
         }
+        let only_puts = !statement.actions.all_except
+            && statement.actions.leaves.iter().all(|leaf| outline(&leaf.value) == "s3:PutObject");
+        let counts = |account: &String| !(only_puts && LOG_DELIVERY_ACCOUNTS.contains(account));
         let by_condition =
             statement.conditions.iter().filter(|one| is_anyone && is_positive(one) && names_accounts(one));
         let named = by_condition.flat_map(|condition| &condition.values).chain([principal]);
-        let foreign = Vec::from_iter(named.filter_map(|leaf| Some((leaf, foreign_account(subject, leaf, |_| true)?))));
+        let foreign = Vec::from_iter(named.filter_map(|leaf| Some((leaf, foreign_account(subject, leaf, counts)?))));
         for (leaf, account) in &foreign {
             let message = format!("lets the account {} call {}", subject.code(account), self.actions());
             subject.report(Check::ForeignAccount, &leaf.path, message);
@@ -200,13 +210,13 @@ fn account_in(text: &str) -> Option<&str> {
 }
 
 /// Says so if it cannot tell.
-fn foreign_account(subject: &Subject, leaf: &Leaf, is_new: impl Fn(&String) -> bool) -> Option<String> {
+fn foreign_account(subject: &Subject, leaf: &Leaf, counts: impl Fn(&String) -> bool) -> Option<String> {
     let text = outline(&leaf.value);
     let account = account_in(&text)?.to_owned();
     if account.contains(HOLE) && !key_of(&leaf.path).eq_ignore_ascii_case("service") {
         subject.is_hidden(Check::ForeignAccount, &leaf.path, &leaf.value);
     }
-    if account.len() != 12 || !account.bytes().all(|digit| digit.is_ascii_digit()) || !is_new(&account) {
+    if account.len() != 12 || !account.bytes().all(|digit| digit.is_ascii_digit()) || !counts(&account) {
         return None;
     }
     let Some(own) = &subject.change.target.account else {

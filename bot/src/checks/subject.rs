@@ -136,7 +136,7 @@ impl<'a> Subject<'a> {
             Reason::AfterApply { reference } | Reason::PostCreateReadIncomplete { reference, .. } => {
                 let words = reference.rsplit('.').next().unwrap_or_default().split(['_', '[']);
                 let is_read = |name: &&str| reference.strip_prefix(*name).is_some_and(|rest| rest.starts_with('.'));
-                words.into_iter().any(|word| ["arn", "id", "identifier", "name", "cidr", "ip"].contains(&word))
+                words.into_iter().any(|word| ["arn", "id", "identifier", "name", "cidr", "ip", "owner"].contains(&word))
                     && !self.around.reads.iter().any(is_read)
             }
             Reason::LoopElement { .. } | Reason::UpstreamRef { .. } | Reason::Withheld { .. } => false,

@@ -48,14 +48,15 @@ pub(super) fn check(subject: &Subject) {
     directives(subject);
 }
 
-/// `None` if it is a safeguard that AWS leaves off and that nobody had turned on.
+/// `None` if it is usual for a new resource, or is a safeguard that AWS leaves off and that nobody had turned on.
 fn check_for(hazard: Hazard, switch: &Switch, before: Option<&Standing>, after: &Standing) -> Option<Check> {
     let was_on = !switch.by_default || before.is_some_and(|before| before.safe > after.safe);
     match hazard {
+        _ if switch.is_usual && before.is_none() => None,
         Hazard::Public => Some(Check::PublicAccess),
         Hazard::InternetFacing => Some(Check::InternetFacing),
         Hazard::Administrator => Some(Check::AdminAccess),
-        Hazard::Unencrypted if before.is_none() => (!switch.is_usual).then_some(Check::Unencrypted),
+        Hazard::Unencrypted if before.is_none() => Some(Check::Unencrypted),
         Hazard::Unencrypted => was_on.then_some(Check::EncryptionOff),
         Hazard::Unprotected => was_on.then_some(Check::ProtectionOff),
         Hazard::NoBackups => was_on.then_some(Check::BackupsOff),

@@ -1,10 +1,10 @@
 //! A stack's changes as one `diff` block, with like changes grouped.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use askama::Template;
 use carina_core::plan::{Action, Cause, Change, DeleteReason, Effect, Plan, ReplaceOrder};
-use carina_lang::Address;
+use carina_lang::{Address, ResourceName};
 use carina_schema::Remaking;
 
 use super::budget::Detail;
@@ -23,6 +23,8 @@ const NAMES_PER_LINE: usize = 6;
 #[derive(Template)]
 #[template(path = "plan/diff.md")]
 pub(super) struct DiffBlock {
+    /// How many moves a block above has shown, and its stack.
+    same_moves: Option<(usize, String)>,
     groups: Vec<Group>,
     left_out: usize,
     loops: Truncated<PendingLoop>,
@@ -41,9 +43,35 @@ pub(super) struct Context<'a> {
     pub among: Option<(&'a StackPath, &'a mut Shown)>,
 }
 
-/// The changes whose attributes are on the page already, each with its stack.
+/// What is on the page already, and under which stack.
 #[derive(Default)]
-pub(super) struct Shown(HashMap<Likeness, String>);
+pub(super) struct Shown {
+    attributes: HashMap<Likeness, String>,
+    moves: Vec<(HashSet<Move>, String)>,
+}
+
+/// To where, and from which name.
+type Move = (Address, ResourceName);
+
+impl Shown {
+    /// The moves of an earlier stack, if this plan has them all. Otherwise this plan's are noted.
+    fn same_moves(&mut self, plan: &Plan, stack: String) -> Option<(HashSet<Move>, String)> {
+        let own: HashSet<_> = plan.changes.iter().filter_map(bare_move).collect();
+        let earlier = self.moves.iter().find(|(moves, _)| moves.is_subset(&own)).cloned();
+        if earlier.is_none() && own.len() > 1 {
+            self.moves.push((own, stack));
+        }
+        earlier
+    }
+}
+
+fn bare_move(change: &Change) -> Option<Move> {
+    let is_bare = change.action == Action::Record
+        && change.directives.is_empty()
+        && change.imported.is_none()
+        && !change.taken_back;
+    Some((change.address.clone(), change.moved_from.clone().filter(|_| is_bare)?))
+}
 
 #[derive(PartialEq, Eq, Hash)]
 struct Likeness(Address, &'static str, Vec<(char, String, String, Remark)>);
@@ -81,6 +109,7 @@ enum Kind {
     Vanished,
     ReplaceDeleteFirst,
     ReplaceCreateFirst,
+    NewRevision,
     ReplaceUnderTemporaryName,
     ReplaceUnderLastingName,
     ReplaceRetaining(String),
@@ -132,8 +161,13 @@ impl DiffBlock {
         let mut costs: HashMap<&Address, f64> = HashMap::new();
         priced.for_each(|one| *costs.entry(&one.resource).or_default() += one.after.0 - one.before.0);
         let (mut by_shape, mut likenesses) = (HashMap::<Shape, Vec<usize>>::new(), HashMap::new());
+        let among = context.among.as_mut().filter(|_| detail.mild_rows == usize::MAX);
+        let same_moves =
+            among.and_then(|(stack, shown)| shown.same_moves(plan, one_line(stack.as_str(), detail.line_width)));
+        let is_shown =
+            |change| same_moves.as_ref().zip(bare_move(change)).is_some_and(|((moves, _), one)| moves.contains(&one));
         let mut creates = 0;
-        for (position, change) in plan.changes.iter().enumerate() {
+        for (position, change) in plan.changes.iter().enumerate().filter(|(_, change)| !is_shown(change)) {
             let note = notes.get(position).unwrap_or(&unexplained);
             let mut shape = Shape::new(change, note, detail);
             shape.cost = costs.remove(&change.address).and_then(monthly_change);
@@ -150,7 +184,7 @@ impl DiffBlock {
                 let row =
                     |line: &Line| (line.sign, line.path.clone(), without_old_value(line), remark(change, note, line));
                 let likeness = Likeness(change.address.clone(), shape.sign, lines.iter().map(row).collect());
-                shape.as_in = shown.0.get(&likeness).cloned();
+                shape.as_in = shown.attributes.get(&likeness).cloned();
                 likenesses.insert(position, likeness);
             }
             if shape.as_in.is_none() {
@@ -189,7 +223,7 @@ impl DiffBlock {
                 context.among.as_mut().filter(|_| !shape.rows.is_empty() && shape.hidden_rows == 0)
             {
                 let named = members.iter().take(most).filter_map(|member| likenesses.remove(member));
-                shown.0.extend(named.map(|likeness| (likeness, name(stack.as_str()))));
+                shown.attributes.extend(named.map(|likeness| (likeness, name(stack.as_str()))));
             }
             let name_lines = names.items.chunks(NAMES_PER_LINE).map(|line| line.join(", ")).collect();
             groups.push(Group {
@@ -208,6 +242,7 @@ impl DiffBlock {
         let width = path_width(&exports.items);
         let kept_drift = plan.kept_drift.iter().flat_map(|change| change.diffs.iter().map(move |diff| (change, diff)));
         Self {
+            same_moves: same_moves.map(|(moves, stack)| (moves.len(), stack)),
             groups,
             left_out,
             loops: Truncated::of(&plan.loops, detail.mild_rows).map(|pending| PendingLoop {
@@ -250,7 +285,7 @@ impl Shape {
             Action::Forget if change.retained => ("!", Kind::Retained(retained())),
             Action::Replace { order: ReplaceOrder::DeleteFirst, .. } => ("-/+", Kind::ReplaceDeleteFirst),
             Action::Replace { order: ReplaceOrder::CreateFirst { temporary_name: None }, .. } => {
-                ("-/+", Kind::ReplaceCreateFirst)
+                ("-/+", if is_routine(change, note) { Kind::NewRevision } else { Kind::ReplaceCreateFirst })
             }
             Action::Replace { .. } if change.renamed_for_good().is_some() => ("-/+", Kind::ReplaceUnderLastingName),
             Action::Replace { .. } => ("-/+", Kind::ReplaceUnderTemporaryName),
@@ -260,7 +295,6 @@ impl Shape {
             Action::Forget => ("!", Kind::Forget),
             Action::Read => ("#", Kind::Read),
         };
-        let is_routine = || change.address.ty.remaking() == Some(Remaking::Routine) && !note.loses_data;
         Self {
             sign,
             ty: text(&change.address.ty.to_string()),
@@ -275,11 +309,15 @@ impl Shape {
             taken_back: identifier().filter(|_| change.taken_back),
             cost: None,
             as_in: None,
-            is_risky: !note.flagged.is_empty() || change.destroys() && !is_routine(),
+            is_risky: !note.flagged.is_empty() || change.destroys() && !is_routine(change, note),
             rows: Vec::new(),
             hidden_rows: 0,
         }
     }
+}
+
+fn is_routine(change: &Change, note: &ChangeAnnotations) -> bool {
+    !note.loses_data && change.address.ty.remaking() == Some(Remaking::Routine)
 }
 
 /// What forces a replacement comes first. If not all fit, what has a finding comes next.

@@ -188,7 +188,7 @@ impl Lines {
         };
         let (old, new) = (inline_value(before), inline_value(after));
         let count = self.lines.len();
-        if old.len() + new.len() > SHORT_VALUE {
+        if old.len() + new.len() > SHORT_VALUE || matches!((before, after), (PlanValue::Map(_), PlanValue::Map(_))) {
             self.parts(path, before, after);
         }
         if self.lines.len() > count {

@@ -189,7 +189,11 @@ pub fn alerts<'a>(
             found.in_notices(notices);
         }
     }
-    all.sort_by_key(|alert| alert.kind.urgency());
+    let id = |alert: &Alert<'a>| match alert.kind {
+        AlertKind::Found { first, .. } => Ok((Check::of(first), &first.id)),
+        _ => Err(()),
+    };
+    all.sort_by_cached_key(|alert| (alert.kind.urgency(), id(alert)));
     all
 }
 

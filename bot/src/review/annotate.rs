@@ -22,10 +22,12 @@ impl AnnotatedPlan {
         // Copies are hidden only afterwards, or a password of `0.0.0.0/0` would hide an open port.
         let masked = Masked::by_name(&mut shown);
         notes.resize_with(shown.changes.len(), ChangeAnnotations::default);
+        let mut stores = HashMap::new();
         for (change, note) in shown.changes.iter().zip(&mut notes) {
-            note.loses_data = change.destroys() && holds_data(&change.address.ty, settings);
-            note.makes_store =
-                matches!(change.action, Action::Create { .. }) && holds_data(&change.address.ty, settings);
+            let is_store =
+                *stores.entry(&change.address.ty).or_insert_with(|| holds_data(&change.address.ty, settings));
+            note.loses_data = is_store && change.destroys();
+            note.makes_store = is_store && matches!(change.action, Action::Create { .. });
             note.policy_changes = iam_diff::changes(change);
             note.lasting = revert::lasting(change, note);
         }

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use carina_bot::cost::{Cost, Unpriced};
 use carina_bot::event::parse_command;
-use carina_bot::forge::PullNumber;
+use carina_bot::finding::{Acceptance, Finding, FindingId, Level, Source};
+use carina_bot::forge::{Login, PullNumber};
 use carina_bot::markers::CommentKey;
 use carina_bot::problem::Problem;
 use carina_bot::records::{ApplyState, PendingApply, ReplyTo, TaskRecord, Trigger, Work};
@@ -89,6 +91,9 @@ fn plan_full_of(text: &str, copies: usize) -> Plan {
     let mut plan =
         plan(actions.enumerate().map(|(n, action)| change(&format!("{text}{n}"), action, attributes(n))).collect());
     plan.changes.iter_mut().for_each(|change| change.location = Some(place.clone()));
+    // A built-in check then quotes the text.
+    let drifted = &mut plan.changes[1].diffs[0];
+    (drifted.undoes_drift, drifted.before) = (true, Some(string()));
     plan.exports.insert(text.to_owned(), PlannedExport { before: None, after: Some(string()) });
     plan.warnings.push(Warning {
         message: text.to_owned(),
@@ -97,6 +102,25 @@ fn plan_full_of(text: &str, copies: usize) -> Plan {
         location: Some(place),
     });
     plan
+}
+
+fn annotated_full_of(text: &str, plan: &Plan) -> AnnotatedPlan {
+    let mut annotated = AnnotatedPlan::new(plan.clone(), Vec::new(), &Settings::default());
+    let resource = plan.changes[0].address.clone();
+    let finding = |(level, is_accepted): (Level, bool)| Finding {
+        id: FindingId(text.to_owned()),
+        level,
+        source: Source::Repository,
+        message: text.to_owned(),
+        resource: Some(resource.clone()),
+        path: None,
+        location: None,
+        acceptance: is_accepted.then(|| Acceptance { by: Login::new(text), reason: text.to_owned() }),
+    };
+    let levels = [(Level::Deny, false), (Level::Confirm, false), (Level::Confirm, true), (Level::Warn, false)];
+    annotated.add_findings(levels.map(finding).into());
+    annotated.cost = Some(Cost { priced: Vec::new(), unpriced: vec![Unpriced { resource, reason: text.to_owned() }] });
+    annotated
 }
 
 /// The plan comment and the result comment.
@@ -115,7 +139,7 @@ fn comments(text: &str, stacks: usize, copies: usize) -> [String; 2] {
         let affected = AffectedStack { because, ..AffectedStack::alone(path.clone(), Some(plan.location.clone())) };
         StackReview::new(affected, Basis::Cloud, outcome, &Settings::default())
     };
-    let planned = (0..stacks).map(|_| stack(Ok(AnnotatedPlan::new(plan.clone(), Vec::new(), &Settings::default()))));
+    let planned = (0..stacks).map(|_| stack(Ok(annotated_full_of(&text, &plan))));
     let review = Review { stacks: planned.chain([stack(Err(vec![problem.clone()]))]).collect(), ..Review::default() };
     let repo_url = Some("https://github.example/acme/infra".to_owned());
     let revisions = Revisions { head: commit(), base: commit(), base_branch: text.clone(), repo_url: repo_url.clone() };

@@ -80,7 +80,7 @@ fn a_named_stack_is_planned_and_applied_though_nothing_in_it_changed() {
     world.ask(&pull, "writer", "/carina plan app");
     pull.push(&Edits::new().write("README.md", "Undo the drift, please\n"));
     world.deliver();
-    assert_says(&pull.plan(), &["**Undoes changes made in AWS** to `a`", "asked for"]);
+    assert_says(&pull.plan(), &["**Undoes drift** (`undoes-drift`). `awscc.ssm.Parameter` `a`", "asked for"]);
     world.merge(&pull);
     assert_eq!(world.value("a").as_deref(), Some("1"));
     assert_says(&world.ask(&pull, "writer", "/carina plan"), &["is merged"]);

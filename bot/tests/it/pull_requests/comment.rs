@@ -7,7 +7,7 @@ use insta::assert_snapshot;
 use super::world::*;
 
 /// Without what differs from run to run: the fake's port, commits and invented identifiers.
-fn steady(world: &World, comment: &str) -> String {
+pub(super) fn steady(world: &World, comment: &str) -> String {
     // A result's last marker is made of digests, and has its own test.
     let comment = comment.split("\n<!-- applied ").next().unwrap();
     let text = comment.replace(&world.github.url(), "https://github.example");
@@ -211,8 +211,10 @@ fn a_plan_of_two_thousand_resources_keeps_its_totals_and_its_destroys() {
     let many: String =
         (0..2000).map(|n| parameter(&format!("tenant_{n}"), &format!("setting of tenant {n}"))).collect();
     let pull = world.open(&stack("app", &(parameter("a", "2") + &many)));
-    assert!(pull.plan().len() <= 65_536);
-    assert_snapshot!("huge", steady(&world, &pull.plan()));
+    let plan = steady(&world, &pull.plan());
+    assert!((60_000..=65_536).contains(&pull.plan().len()));
+    assert_says(&plan, &["setting of tenant 0", "tenant_1999"]);
+    assert_snapshot!("huge", Vec::from_iter(plan.lines().filter(|line| !line.starts_with('+'))).join("\n"));
     assert_says(&pull.plan_check().text, &["- awscc.logs.LogGroup audit", "tenant_1999"]);
 
     let whole = world.run(world.checkout().path(), "review --base main --head pull/2 --full").stdout;

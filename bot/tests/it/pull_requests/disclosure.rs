@@ -33,14 +33,14 @@ fn a_secret_inside_a_policy_or_a_script_hides_nothing_else() {
     let open = r#"'{"Statement":[{"Sid":"x://a:hush@c","Effect":"Allow","Action":"sts:AssumeRole","Principal":{"AWS":"*"}}]}'"#;
     let script = "-----BEGIN PRIVATE KEY----- hushA hushB== -----END PRIVATE KEY----- reboot";
     let plan = plan_of(&(role(open) + &parameter("script", script)));
-    assert_says(&plan, &["anyone may `sts:AssumeRole`", "KEY----- (secret) -----END PRIVATE KEY----- reboot"]);
+    assert_says(&plan, &["lets anyone call `sts:AssumeRole`", "KEY----- (secret) -----END PRIVATE KEY----- reboot"]);
     assert_omits(&plan, &["hush"]);
 }
 
 #[test]
 fn a_policy_that_cannot_be_read_is_a_warning() {
     let policy = r#"secret('{"Statement":[{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"AWS":"*"}}]}')"#;
-    assert_says(&plan_of(&role(policy)), &["cannot be shown** in `app`: `role.assume_role_policy_document`"]);
+    assert_says(&plan_of(&role(policy)), &["**Cannot be checked**", "`assume_role_policy_document` is secret"]);
 }
 
 #[test]

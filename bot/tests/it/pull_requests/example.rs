@@ -73,6 +73,7 @@ fn three_environments_are_created_changed_and_refactored_by_pull_requests() {
         world.open(&files_below(&root()).iter().fold(Edits::new(), |edits, path| edits.write(path, &read(path))));
     assert_says(&pull.plan(), &["Carina plan: 151 to add\n", "Merging applies this plan", "`sns:Publish`"]);
     assert_eq!(pull.conclusion(), "success");
+    assert_omits(&pull.plan(), &["[!CAUTION]", "not-checked"]);
     world.merge(&pull);
     assert_omits(&pull.last_said(), &["waiting", "failed"]);
 
@@ -102,10 +103,23 @@ fn three_environments_are_created_changed_and_refactored_by_pull_requests() {
         assert_eq!(running(world.sandbox(), &format!("shop-{stage}-probe"), "index.py"), probe);
     }
 
+    let with_image = |edits: Edits, stage: &&str| {
+        let path = format!("stacks/{stage}/app/main.crn");
+        edits.write(&path, &read(&path).replace("shop:1.5.0", "shop:1.6.0").replace("shop:1.4.2", "shop:1.6.0"))
+    };
+    let pull = world.open(&STAGES.iter().fold(Edits::new(), with_image));
+    insta::assert_snapshot!("new_image", super::comment::steady(&world, &pull.plan()));
+    world.merge(&pull);
+    assert_eq!(world.writes().len(), 9);
+
     let app =
         edited("modules/app/main.crn", "let probe =", "let watcher =") + "moved { from = 'probe'  to = 'watcher' }\n";
     let pull = world.open(&Edits::new().write("modules/app/main.crn", &app));
-    assert_says(&pull.plan(), &["Carina plan: 13 to move\n"]);
+    assert_says(&pull.plan(), &["Carina plan: 13 to move\n", "| Order | Stack | Move | Planned because |"]);
+    assert_says(
+        &pull.plan(),
+        &["! the same 3 moves as in stacks/dev/app\n! awscc.events.Rule shop.watcher.timer.rule"],
+    );
     world.merge(&pull);
     assert_omits(&pull.last_said(), &["waiting", "failed"]);
     assert_eq!(world.writes(), NOTHING);

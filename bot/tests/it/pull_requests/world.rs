@@ -333,7 +333,8 @@ pub fn network_and_app(cidr: &str) -> Edits {
 pub trait Conversation {
     /// The one plan comment.
     fn plan(&self) -> String;
-    /// The stacks in its table, by name. A stack whose own files changed has no table if it is alone.
+    /// The stacks in its table and those with no changes, by name. A stack whose own files changed has no table if it
+    /// is alone.
     fn planned(&self) -> Vec<String>;
     fn last_said(&self) -> String;
     fn answer_to(&self, comment: u64) -> String;
@@ -352,6 +353,8 @@ impl Conversation for Pull {
         let rows = text.lines().skip_while(|line| !line.starts_with("| Order | Stack")).skip(2);
         let rows = rows.take_while(|line| line.starts_with('|'));
         let mut stacks = Vec::from_iter(rows.map(|row| row.split('`').nth(1).unwrap().to_owned()));
+        let unchanged = text.lines().filter(|line| line.starts_with("No changes in "));
+        stacks.extend(unchanged.flat_map(|line| line.split('`').skip(1).step_by(2)).map(str::to_owned));
         stacks.sort();
         stacks
     }

@@ -3,6 +3,7 @@
 mod aws_answers;
 mod bucket_settings;
 mod certificates;
+mod checks;
 mod commands;
 mod encrypt;
 mod failures;

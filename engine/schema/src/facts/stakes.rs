@@ -28,7 +28,7 @@ pub struct Switch {
     pub is: Vec<String>,
     /// It is so wherever nobody has set the field.
     pub by_default: bool,
-    /// That default is the common choice, so a new resource that has it is not remarked on.
+    /// It is the common choice, so a new resource that has it is not remarked on.
     pub is_usual: bool,
     /// It is so where the field's own struct is written without it.
     pub if_left_out: bool,
