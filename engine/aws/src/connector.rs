@@ -19,12 +19,14 @@ use aws_smithy_async::time::SystemTimeSource;
 use aws_smithy_runtime_api::client::identity::SharedIdentityCache;
 use aws_types::service_config::ServiceConfigKey;
 use carina_core::backend::{Backend, BackendError, StateStore};
+use carina_core::prices::{PriceQuery, Product};
 use carina_core::provider::{CloudError, Connector, Provider};
 use carina_lang::{AssumeRole, BackendConfig, Encryption, ProviderSettings};
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::backend::S3Backend;
 use crate::errors::{from_sdk, rejected};
+use crate::price_list::{self, PriceList};
 use crate::provider::AwsProvider;
 use crate::query_api::QueryApi;
 use crate::session::Session;
@@ -47,6 +49,7 @@ pub struct AwsConnector {
     role: Option<AssumeRole>,
     ambient: OnceCell<SdkConfig>,
     providers: Mutex<HashMap<RegionAndRole, Arc<AwsProvider>>>,
+    price_list: PriceList,
 }
 
 impl AwsConnector {
@@ -58,6 +61,7 @@ impl AwsConnector {
             role: None,
             ambient: OnceCell::new(),
             providers: Mutex::default(),
+            price_list: PriceList::default(),
         }
     }
 
@@ -74,7 +78,8 @@ impl AwsConnector {
     /// A connector that does everything as `role`. A provider's own `assume_role` starts from there.
     pub fn assuming(&self, role: AssumeRole) -> AwsConnector {
         let (transport, endpoint) = (self.transport.clone(), self.endpoint.clone());
-        AwsConnector { transport, endpoint, role: Some(role), ..AwsConnector::from_environment() }
+        let price_list = self.price_list.for_another_role();
+        AwsConnector { transport, endpoint, role: Some(role), price_list, ..AwsConnector::from_environment() }
     }
 
     /// Any bucket, as a store. With no `region` the ambient one serves.
@@ -181,6 +186,11 @@ impl Connector for AwsConnector {
             self.kms(key).await?.decrypt().ciphertext_blob(ciphertext.into()).set_key_id(key.map(str::to_owned));
         let plaintext = request.send().await.map_err(from_sdk)?.plaintext;
         Ok(plaintext.ok_or_else(|| rejected("NoPlaintext", "KMS answered with no plaintext"))?.into_inner())
+    }
+
+    async fn prices(&self, query: &PriceQuery) -> Result<Arc<[Product]>, CloudError> {
+        let config = with_region(self.ambient().await, price_list::endpoint_region(&query.region)?);
+        self.price_list.products(aws_sdk_pricing::Client::new(&without_retries(&config)), query).await
     }
 }
 

@@ -9,6 +9,7 @@ mod ec2;
 mod encryption;
 mod errors;
 mod lookup;
+mod price_list;
 mod provider;
 mod query_api;
 mod registry;

@@ -16,6 +16,7 @@ mod lock_info;
 pub mod maintenance;
 pub mod plan;
 mod planner;
+pub mod prices;
 pub mod provider;
 pub mod retry;
 mod schedule;

@@ -11,6 +11,7 @@ use carina_schema::{Attributes, ResourceType};
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{BackendError, StateStore};
+use crate::prices::{PriceQuery, Product};
 
 /// Opens providers and backends: AWS's, or the sandbox's.
 #[async_trait]
@@ -23,6 +24,11 @@ pub trait Connector: Send + Sync {
 
     /// Decrypts with KMS, under the ambient credentials and region.
     async fn decrypt(&self, ciphertext: &[u8], key: Option<&str>) -> Result<Vec<u8>, CloudError>;
+
+    /// Every product that matches, under the ambient credentials. The answer may come from a cache.
+    async fn prices(&self, _query: &PriceQuery) -> Result<Arc<[Product]>, CloudError> {
+        Err(CloudError::new(ErrorKind::Rejected, "Unsupported", "this cloud has no price list"))
+    }
 }
 
 /// One account and region. Attributes are in the user's shape, with secrets in clear.

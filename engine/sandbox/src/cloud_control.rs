@@ -6,6 +6,7 @@ use carina_schema::{Catalog, ResourceType};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
+use crate::price_file::PriceFile;
 use crate::store::{Accepted, Failure, Operation, Request, Store, Stored};
 use crate::{Action, Call, Conditions, Effect, Place, consistency, handlers, images, model, patch, sample, validate};
 
@@ -45,6 +46,7 @@ pub(crate) struct Session<'a> {
     pub store: Store<'a>,
     pub catalog: &'a Catalog,
     pub conditions: &'a Conditions,
+    pub prices: &'a PriceFile,
     pub caller: &'a Place,
     pub now: i64,
 }

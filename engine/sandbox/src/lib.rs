@@ -21,6 +21,8 @@ mod links;
 mod model;
 mod objects;
 mod patch;
+mod price_file;
+mod prices;
 mod protocol;
 mod queue_policies;
 mod quirks;
@@ -62,6 +64,7 @@ struct Shared {
     folder: PathBuf,
     catalog: Catalog,
     connection: Mutex<Connection>,
+    prices: price_file::PriceFile,
 }
 
 /// An account and a region. The region is empty for a resource of a global service.
@@ -95,8 +98,8 @@ impl Sandbox {
             Error::Database(cause) => file_error(&file)(io::Error::other(cause)),
             other => other,
         })?);
-        let sandbox =
-            Sandbox(Arc::new(Shared { folder: folder.to_owned(), catalog: catalog.without_facts(), connection }));
+        let (catalog, prices) = (catalog.without_facts(), price_file::PriceFile::in_folder(folder));
+        let sandbox = Sandbox(Arc::new(Shared { folder: folder.to_owned(), catalog, connection, prices }));
         sandbox.conditions()?;
         Ok(sandbox)
     }
@@ -162,6 +165,7 @@ impl Sandbox {
                 store,
                 catalog: &self.0.catalog,
                 conditions: &conditions,
+                prices: &self.0.prices,
                 caller: &caller,
                 now,
             };

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 use crate::cloud_control::{self, Answer, Session};
 use crate::conditions::is_account;
 use crate::store::Failure;
-use crate::{Conditions, Effect, Place, ec2, kms, secrets, side_services};
+use crate::{Conditions, Effect, Place, ec2, kms, prices, secrets, side_services};
 
 /// The access key of an assumed role is this and the role's account.
 pub(crate) const ASSUMED_KEY_PREFIX: &str = "SANDBOX";
@@ -52,6 +52,7 @@ pub(crate) fn dispatch(session: &Session, service: &str, request: &Request<Vec<u
         Some(("TrentService", "Decrypt")) => json_response(kms::decrypt(request.body())),
         Some(("TrentService", "Encrypt")) => json_response(kms::encrypt(request.body())),
         Some(("secretsmanager", "GetSecretValue")) => json_response(secrets::get_value(session, request.body())?),
+        Some(("AWSPriceListService", "GetProducts")) => json_response(prices::get_products(session, request.body())?),
         Some(_) => json_response(unknown()),
         None if service == "s3" => {
             xml_response(Err(Failure::new("NotImplemented", "The sandbox does not simulate this S3 operation")))

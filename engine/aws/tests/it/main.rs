@@ -5,6 +5,7 @@ mod direct_types;
 mod errors;
 mod lookups;
 mod ministack;
+mod prices;
 mod provider;
 mod sandbox;
 mod sweep;
