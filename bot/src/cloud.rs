@@ -7,6 +7,7 @@ use anyhow::Context;
 use async_trait::async_trait;
 use carina_aws::{AwsConnector, Registry, Transport};
 use carina_core::backend::{Backend, BackendError, LocalBackend, StateLocation, StateStore};
+use carina_core::prices::{PriceQuery, Product};
 use carina_core::provider::{CloudError, Connector, Provider};
 use carina_lang::{AssumeRole, BackendConfig, ProviderSettings};
 use carina_sandbox::Sandbox;
@@ -118,6 +119,10 @@ impl Connector for Cloud {
 
     async fn decrypt(&self, ciphertext: &[u8], key: Option<&str>) -> Result<Vec<u8>, CloudError> {
         self.aws.decrypt(ciphertext, key).await
+    }
+
+    async fn prices(&self, query: &PriceQuery) -> Result<Arc<[Product]>, CloudError> {
+        self.aws.prices(query).await
     }
 }
 

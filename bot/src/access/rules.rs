@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use carina_core::backend::{BackendError, StateLocation, StateStore};
+use carina_core::prices::{PriceQuery, Product};
 use carina_core::provider::{CloudError, Connector, ErrorKind, Provider};
 use carina_lang::{AssumeRole, BackendConfig, ProviderSettings};
 use serde::Deserialize;
@@ -251,5 +252,9 @@ impl Connector for Confined {
 
     async fn decrypt(&self, ciphertext: &[u8], key: Option<&str>) -> Result<Vec<u8>, CloudError> {
         self.cloud.decrypt(ciphertext, key).await
+    }
+
+    async fn prices(&self, query: &PriceQuery) -> Result<Arc<[Product]>, CloudError> {
+        self.cloud.prices(query).await
     }
 }

@@ -4,7 +4,7 @@ use carina_core::plan::{JsonChange, Plan};
 use carina_core::provider::AccountId;
 use serde::Serialize;
 
-use crate::cost::Cost;
+use crate::cost::{Cost, JsonCost};
 use crate::forge::{Login, PullNumber, RepoName};
 use crate::masking::Masked;
 use crate::repo::StackPath;
@@ -32,7 +32,7 @@ pub struct PullFacts {
 pub(super) struct Input<'a> {
     changes: Vec<InputChange<'a>>,
     stack: InputStack<'a>,
-    cost: Option<&'a Cost>,
+    cost: Option<JsonCost<'a>>,
     pull_request: Option<&'a PullFacts>,
     repository: &'a RepoName,
 }
@@ -76,7 +76,7 @@ impl<'a> Subject<'a> {
         Input {
             changes: changes.collect(),
             stack: InputStack { path: self.stack, state: masked.location.to_string() },
-            cost: self.cost,
+            cost: self.cost.map(JsonCost::from),
             pull_request: self.pull_request,
             repository: self.repo,
         }

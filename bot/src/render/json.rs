@@ -5,6 +5,7 @@ use carina_lang::{Diagnostic, Location, Span};
 use serde::Serialize;
 
 use super::{conflict_text, problem_text};
+use crate::cost::JsonCost;
 use crate::finding::{Finding, FindingId, Level};
 use crate::problem::Problem;
 use crate::repo::SettingsError;
@@ -28,6 +29,8 @@ struct JsonStack<'a> {
     preview: bool,
     /// Null if there are errors.
     plan: Option<JsonPlan<'a>>,
+    /// Null if no prices were asked for.
+    cost: Option<JsonCost<'a>>,
     errors: Vec<JsonDiagnostic<'a>>,
     findings: Vec<JsonFinding<'a>>,
 }
@@ -113,6 +116,7 @@ fn stack(stack: &StackReview) -> JsonStack<'_> {
         path: stack.affected.path.as_str(),
         preview: stack.basis != Basis::Cloud,
         plan: stack.outcome.as_ref().ok().map(plan),
+        cost: stack.outcome.as_ref().ok().and_then(|annotated| annotated.cost.as_ref()).map(JsonCost::from),
         errors: problems.map(problem).collect(),
         findings: stack.outcome.iter().flat_map(|annotated| &annotated.findings).map(finding).collect(),
     }

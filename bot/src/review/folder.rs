@@ -19,6 +19,7 @@ use tokio::sync::Mutex;
 use super::across_stacks::Planned;
 use super::annotate::mask_across_stacks;
 use super::{AnnotatedPlan, Basis, Review, StackReview};
+use crate::cost;
 use crate::neighbours::Neighbour;
 use crate::problem::Problem;
 use crate::repo::{AffectedStack, PlannedBecause, Settings, StackPath};
@@ -45,7 +46,11 @@ pub async fn review_folder(
             known.insert(stack.path.clone(), neighbour);
         }
     }
-    let outcomes = plan_all(&stacks, &opened, &known, refresh, settings).await;
+    let mut outcomes = plan_all(&stacks, &opened, &known, refresh, settings).await;
+    if refresh == Refresh::Live {
+        join_all(stacks.iter().zip(&mut outcomes).map(|(stack, outcome)| price(outcome, &folder[&stack.path], cloud)))
+            .await;
+    }
     add_former_readers(&mut stacks, &outcomes);
     let waves = order_of(&stacks).waves();
     let mut reviews = Vec::new();
@@ -136,6 +141,12 @@ async fn plan_all(
     };
     order.run(take).await;
     outcomes.into_iter().filter_map(OnceLock::into_inner).collect()
+}
+
+async fn price(outcome: &mut Outcome<AnnotatedPlan>, config: &Outcome<Arc<Config>>, cloud: &Arc<dyn Connector>) {
+    if let (Ok(annotated), Ok(config)) = (outcome, config) {
+        annotated.cost = Some(cost::estimate(&annotated.exact, config, cloud).await);
+    }
 }
 
 fn add_former_readers(stacks: &mut [AffectedStack], outcomes: &[Outcome<AnnotatedPlan>]) {

@@ -13,12 +13,14 @@ use carina_core::provider::Connector;
 use carina_core::{Stack, preview};
 use carina_lang::{Config, Fields};
 use futures::FutureExt;
+use futures::future::join_all;
 
 use super::across_stacks::{Planned, Survey};
 use super::analysis::{causes, formatting, iam_simulation, renames};
 use super::annotate::mask_across_stacks;
 use super::{AnnotatedPlan, Basis, Permissions, Review, Scrutiny, StackReview};
 use crate::access::Purpose;
+use crate::cost;
 use crate::engine::{Engine, PlanMode, blocking, load_with};
 use crate::neighbours::Neighbours;
 use crate::problem::Problem;
@@ -62,6 +64,8 @@ struct Surroundings<'a> {
 struct Yield {
     exports: Exports,
     base_plan: Option<Plan>,
+    /// Of a plan that was made against the cloud.
+    planned_with: Option<(Arc<Config>, Arc<dyn Connector>)>,
 }
 
 impl Comparison<'_> {
@@ -145,7 +149,15 @@ impl Comparison<'_> {
             .boxed()
         };
         order.run(gather).await;
-        gathered.into_iter().filter_map(OnceLock::into_inner).map(|(review, given)| (review, given.base_plan)).unzip()
+        // All at once and last, so that a slow price list is waited for once and not in every wave.
+        let price = async |(mut review, given): (StackReview, Yield)| {
+            if let (Ok(annotated), Some((head, cloud))) = (&mut review.outcome, &given.planned_with) {
+                annotated.cost = Some(cost::estimate(&annotated.exact, head, cloud).await);
+            }
+            (review, given.base_plan)
+        };
+        let pricing = Vec::from_iter(gathered.into_iter().filter_map(OnceLock::into_inner).map(price));
+        join_all(pricing).await.into_iter().unzip()
     }
 
     async fn gather(&self, affected: &AffectedStack, around: Surroundings<'_>) -> (StackReview, Yield) {
@@ -177,6 +189,7 @@ impl Comparison<'_> {
             let (plan, notes) = planned.map_err(Problem::from_engine)?;
             let role = self.engine.access_control.apply_role(&self.engine.repo, &plan.location);
             permissions = iam_simulation::advise(&*cloud, &head, &plan, &upstream_exports, &role).await;
+            given.planned_with = Some((head.clone(), cloud));
             (plan, notes)
         } else {
             let (base, head) = (base.clone(), head.clone());

@@ -71,8 +71,8 @@ impl<'a> GateApprover<'a> {
         stack: &'a StackApply,
         around: &'a Surroundings<'a>,
         waiting_predecessors: &'a [StackPath],
+        inspector: Inspector<'a>,
     ) -> Self {
-        let inspector = Inspector::new(ctx.engine, stack);
         Self { ctx, main, stack, around, waiting_predecessors, inspector, state: Mutex::default() }
     }
 

@@ -196,7 +196,8 @@ impl Execution<'_> {
             Err(problems) => return fail(problems).await,
         };
         let (events, mut received) = mpsc::unbounded_channel();
-        let approver = GateApprover::new(ctx, main, stack, around, waiting_predecessors);
+        let inspector = Inspector::new(ctx.engine, stack, config.clone());
+        let approver = GateApprover::new(ctx, main, stack, around, waiting_predecessors, inspector);
         let applying = async {
             let options = ApplyOptions { events: Some(events), ..apply_options(ctx, stack, around) };
             apply(cloud, config, &options, &approver).await
@@ -241,13 +242,14 @@ impl Execution<'_> {
             let options =
                 PlanOptions { replace: stack.replace(), upstream_exports: exports?, ..PlanOptions::default() };
             let (cloud, config) = load(ctx.engine, stack).await.ok()?;
-            Stack::open(cloud, &config.backend, &ctx.engine.catalog).await.ok()?.plan(&config, &options).await.ok()
+            let mut opened = Stack::open(cloud, &config.backend, &ctx.engine.catalog).await.ok()?;
+            Some((opened.plan(&config, &options).await.ok()?, config))
         };
-        let plan = planning.await;
+        let (plan, config) = planning.await.unzip();
         let (landed, mut findings) = (facts::landed_beneath(ctx, stack).await?, Vec::new());
-        if let Some(plan) = &plan {
-            findings =
-                Inspector::new(ctx.engine, stack).inspect(plan, &[landed.as_slice(), &stack.pending].concat()).await;
+        if let Some((plan, config)) = plan.as_ref().zip(config) {
+            let pending = [landed.as_slice(), &stack.pending].concat();
+            findings = Inspector::new(ctx.engine, stack, config).inspect(plan, &pending).await;
         }
         let waiting_predecessors = &self.standings.lock().waiting_predecessors(position);
         let question = Question {

@@ -5,15 +5,17 @@
 //! are being asked are judged together in the next turn, so a large apply does not ask once for each.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use carina_core::plan::{Change, Plan};
-use carina_lang::Address;
+use carina_lang::{Address, Config};
 use parking_lot::Mutex;
 
 use super::governing::Governing;
 use super::order::StackApply;
+use crate::access::Purpose;
 use crate::checks;
-use crate::cost::Cost;
+use crate::cost::{self, Cost};
 use crate::engine::Engine;
 use crate::finding::{Finding, Level};
 use crate::gate::{AcceptedFinding, mark_accepted};
@@ -23,6 +25,7 @@ use crate::records::PendingApply;
 pub(super) struct Inspector<'a> {
     engine: &'a Engine,
     stack: &'a StackApply,
+    config: Arc<Config>,
     /// `None` until there is a plan, and if nothing could block one.
     case: Mutex<Option<Case>>,
     /// What was last found, and in which revision of the case.
@@ -51,8 +54,8 @@ pub(super) struct Tally {
 }
 
 impl<'a> Inspector<'a> {
-    pub fn new(engine: &'a Engine, stack: &'a StackApply) -> Self {
-        Self { engine, stack, case: Mutex::default(), latest: Default::default(), tally: Mutex::default() }
+    pub fn new(engine: &'a Engine, stack: &'a StackApply, config: Arc<Config>) -> Self {
+        Self { engine, stack, config, case: Mutex::default(), latest: Default::default(), tally: Mutex::default() }
     }
 
     /// The findings at `deny` and `confirm`, with the acceptances that `pending` have.
@@ -62,9 +65,16 @@ impl<'a> Inspector<'a> {
         if !governing.iter().any(|one| has_policies(one) || one.guardrails.settings.checks.can_block()) {
             return Vec::new();
         }
+        let mut cost = None;
+        // As the plan role, so that a policy has the prices that it had at the review.
+        if let (true, Ok(cloud)) =
+            (governing.iter().any(has_policies), self.engine.cloud(&plan.location, Purpose::Plan))
+        {
+            cost = Some(cost::estimate(plan, &self.config, &cloud).await);
+        }
         let accepted = pending.iter().flat_map(|one| one.accepted_findings.clone()).collect();
         let revision = self.latest.lock().await.0 + 1;
-        *self.case.lock() = Some(Case { plan: plan.clone(), cost: None, accepted, revision });
+        *self.case.lock() = Some(Case { plan: plan.clone(), cost, accepted, revision });
         self.findings_from(revision).await
     }
 

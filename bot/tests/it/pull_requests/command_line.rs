@@ -46,6 +46,29 @@ fn review_as_json_has_the_stacks_in_order_and_a_cause_for_each_change() {
 }
 
 #[test]
+fn review_as_json_has_a_cost_and_a_new_price_holds_up_no_apply() {
+    let world = World::unapplied(&set_a("1"));
+    let set_price = |dollars: &str| {
+        let terms =
+            json!({ "OnDemand": { "t": { "priceDimensions": { "d": { "pricePerUnit": { "USD": dollars } } } } } });
+        let product = json!({ "productFamily": "Secret", "attributes": { "regionCode": "eu-west-1" } });
+        let item = json!({ "serviceCode": "AWSSecretsManager", "product": product, "terms": terms });
+        std::fs::write(world.sandbox_dir().join("prices.jsonl"), item.to_string()).unwrap();
+    };
+    set_price("0.4");
+    let pull = world.open(&Edits::new().write("app/secret.crn", "let kept = awscc.secretsmanager.Secret {}\n"));
+    set_price("12.5");
+    let cost = |flags: &str| {
+        let output = world.run(world.checkout().path(), &format!("review --base main --head pull/1 {flags}"));
+        serde_json::from_str::<Value>(&printed(&output, 0)).unwrap()["stacks"][0]["cost"].take()
+    };
+    assert_eq!(cost("--json")["monthly_after"], 12.5);
+    assert_eq!(cost("--json --offline"), Value::Null);
+    world.merge(&pull);
+    assert_says(&pull.last_said(), &["### Carina apply: ", " applied"]);
+}
+
+#[test]
 fn review_as_json_is_what_the_manual_shows() {
     let world = World::unapplied(&set_a("1"));
     let misspelt = "awscc.sqs.Queue { visibilty_timeout = 30 }\n";

@@ -5,6 +5,7 @@ mod bucket_settings;
 mod certificates;
 mod checks;
 mod commands;
+mod cost;
 mod encrypt;
 mod failures;
 mod folders;
