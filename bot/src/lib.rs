@@ -17,6 +17,7 @@ pub mod gate;
 pub mod github;
 mod inline;
 mod json_text;
+mod import;
 pub mod markers;
 pub mod masking;
 mod neighbours;

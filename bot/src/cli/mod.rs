@@ -9,6 +9,7 @@ mod fmt;
 mod folder;
 mod format;
 mod history;
+mod import;
 mod inspect;
 mod modules;
 mod plan;
@@ -77,6 +78,8 @@ enum Command {
     Apply(apply::ApplyArgs),
     /// Delete everything in a stack's state
     Destroy(apply::DestroyArgs),
+    /// Write the code for objects that exist already, and the blocks that import them
+    Import(import::Args),
     /// Look at, refresh, move or repair a stack's state
     #[command(subcommand)]
     State(state::Command),
@@ -172,6 +175,7 @@ fn mention_sandbox(cli: &Cli, source: Option<ValueSource>) {
         Command::Plan(_)
         | Command::Apply(_)
         | Command::Destroy(_)
+        | Command::Import(_)
         | Command::State(_)
         | Command::Export(_)
         | Command::ForceUnlock(_)
@@ -204,6 +208,7 @@ async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {
         Command::Plan(args) => plan::run(args, global).await,
         Command::Apply(args) => apply::apply(args, global).await,
         Command::Destroy(args) => apply::destroy(args, global).await,
+        Command::Import(args) => import::run(args, global).await,
         Command::State(command) => state::run(command, global).await,
         Command::Export(args) => inspect::export(args, global).await,
         Command::ForceUnlock(args) => state::force_unlock(args, global).await,

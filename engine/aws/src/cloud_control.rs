@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use aws_config::SdkConfig;
 use aws_sdk_cloudcontrol::Client;
 use aws_sdk_cloudcontrol::types::{OperationStatus, ProgressEvent, ResourceRequestStatusFilter};
-use carina_core::provider::{CloudError, ErrorKind, Identifier, Progress, RequestHandle};
+use carina_core::provider::{CloudError, ErrorKind, Identifier, Page, Progress, RequestHandle};
 use carina_core::retry::retry_cloud_call;
 use carina_schema::PatchOperation;
 use serde_json::Value as Json;
@@ -53,6 +53,14 @@ impl CloudControl {
                 None => return Ok(listed),
             }
         }
+    }
+
+    pub async fn page(&self, type_name: &str, parent: Option<&Json>, token: Option<&str>) -> Result<Page, CloudError> {
+        let request = self.0.list_resources().type_name(type_name).set_resource_model(parent.map(Json::to_string));
+        let token = token.map(str::to_owned);
+        let page = request.set_next_token(token.clone()).send().await.map_err(from_sdk)?;
+        let identifiers = page.resource_descriptions.into_iter().flatten().filter_map(|listed| listed.identifier);
+        Ok(Page { identifiers: identifiers.map(Identifier).collect(), next: next_page(page.next_token, &token) })
     }
 
     /// Whether a request on that resource has yet to end. The listing cannot be narrowed to one resource.

@@ -8,6 +8,7 @@ mod data_sources;
 mod ec2;
 mod encryption;
 mod errors;
+mod inventory;
 mod lookup;
 mod price_list;
 mod provider;

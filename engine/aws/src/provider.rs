@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use carina_core::provider::{
-    AccountId, Body, ClientToken, CloudError, Denial, ErrorKind, Identifier, Progress, Provider, RepeatedCreate,
-    Request, RequestHandle,
+    AccountId, Body, ClientToken, CloudError, Denial, ErrorKind, Identifier, Inventory, Progress, Provider,
+    RepeatedCreate, Request, RequestHandle,
 };
 use carina_schema::{Attributes, ResourceType};
 
@@ -27,6 +27,10 @@ impl Provider for AwsProvider {
         known: &Attributes,
     ) -> Result<Option<Attributes>, CloudError> {
         implementation_of(ty).read(&self.0, ty, identifier, known).await
+    }
+
+    fn inventory(&self) -> Option<&dyn Inventory> {
+        Some(&self.0)
     }
 
     async fn query(&self, ty: &ResourceType, inputs: &Attributes) -> Result<Attributes, CloudError> {

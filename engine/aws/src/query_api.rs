@@ -1,4 +1,4 @@
-//! Signed calls in AWS's query protocol. We need five actions of EC2, IAM and CloudFormation, whose SDK
+//! Signed calls in AWS's query protocol. We need a few actions of EC2, IAM and CloudFormation, whose SDK
 //! crates would double the build.
 
 use std::convert::Infallible;

@@ -11,8 +11,8 @@ use tokio::sync::Semaphore;
 
 use crate::error::Error;
 use crate::provider::{
-    AccountId, Body, ClientToken, CloudError, Connector, ErrorKind, Identifier, Progress, Provider, RepeatedCreate,
-    Request, RequestHandle,
+    AccountId, Body, ClientToken, CloudError, Connector, ErrorKind, Identifier, Inventory, Progress, Provider,
+    RepeatedCreate, Request, RequestHandle,
 };
 use crate::retry::retry_cloud_call;
 use crate::state::lock::Lease;
@@ -71,6 +71,18 @@ impl Cloud {
 
     pub async fn query(&self, ty: &ResourceType, inputs: &Attributes) -> Result<Attributes, CloudError> {
         self.pacer.call(|| self.provider.query(ty, inputs)).await.map_err(|refusal| refusal.error)
+    }
+
+    pub fn inventory(&self) -> Option<&dyn Inventory> {
+        self.provider.inventory()
+    }
+
+    /// For a call that changes nothing.
+    pub async fn paced<T, F>(&self, call: impl FnMut() -> F) -> Result<T, CloudError>
+    where
+        F: Future<Output = Result<T, CloudError>>,
+    {
+        self.pacer.call(call).await.map_err(|refusal| refusal.error)
     }
 
     pub async fn submit(

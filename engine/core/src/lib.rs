@@ -24,12 +24,14 @@ mod secrets;
 mod session;
 mod stack;
 pub mod state;
+mod survey;
 
 pub use digest::Digest;
 pub use error::Error;
 pub use planner::preview;
 pub use secrets::digest_of;
 pub use stack::{Stack, open_store};
+pub use survey::Survey;
 
 fn random_hex(digits: usize) -> String {
     std::iter::repeat_with(|| fastrand::digit(16)).take(digits).collect()

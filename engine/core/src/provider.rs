@@ -1,6 +1,7 @@
 //! The cloud, as the engine sees it. Retries, polling and pacing are the engine's, so each method is one attempt.
 //! Only where a method makes several calls does the provider repeat them, one by one, with the engine's helper.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -45,6 +46,10 @@ pub trait Provider: Send + Sync {
         identifier: &Identifier,
         known: &Attributes,
     ) -> Result<Option<Attributes>, CloudError>;
+
+    fn inventory(&self) -> Option<&dyn Inventory> {
+        None
+    }
 
     /// Reads a data source. Finding nothing is an error.
     async fn query(&self, ty: &ResourceType, inputs: &Attributes) -> Result<Attributes, CloudError>;
@@ -92,6 +97,39 @@ pub trait Provider: Send + Sync {
     ) -> Result<Vec<Denial>, CloudError> {
         Err(CloudError::new(ErrorKind::Rejected, "Unsupported", "this provider cannot simulate permissions"))
     }
+}
+
+/// What an account and region hold, for an import. Only `page` is a single attempt.
+#[async_trait]
+pub trait Inventory: Sync {
+    /// The type and the inputs are in the cloud's spelling, so that listing needs no schema.
+    async fn page(
+        &self,
+        cloud_name: &str,
+        inputs: Option<&serde_json::Value>,
+        token: Option<&str>,
+    ) -> Result<Page, CloudError>;
+
+    /// The IDs of what the cloud has put into networks by itself, such as the default VPC, which reads do not tell apart.
+    async fn default_network_ids(&self) -> Result<BTreeSet<String>, CloudError>;
+
+    /// Those of CloudFormation.
+    async fn stack_names(&self) -> Result<Vec<String>, CloudError>;
+
+    async fn stack_members(&self, stack: &str) -> Result<Vec<StackMember>, CloudError>;
+}
+
+pub struct Page {
+    pub identifiers: Vec<Identifier>,
+    pub next: Option<String>,
+}
+
+/// One resource of a CloudFormation stack.
+pub struct StackMember {
+    pub logical_id: String,
+    pub cloud_name: String,
+    /// It may be the identifier, a part of that, or another name. `None` if the object does not exist.
+    pub physical_id: Option<Identifier>,
 }
 
 /// What comes of sending a create again, when nobody knows whether the first one arrived.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use carina_lang::{
-    Address, BackendConfig, Code, Config, Diagnostic, Exposes, Fields, ProviderSettings, Upstream, Value,
+    Address, BackendConfig, Code, Config, Diagnostic, Exposes, Fields, ProviderId, ProviderSettings, Upstream, Value,
 };
 use carina_schema::Catalog;
 use futures::{FutureExt, StreamExt, TryStreamExt};
@@ -21,10 +21,11 @@ use crate::plan::{AccountRegion, Object, Plan, PlanOptions, Refresh, StateStamp,
 use crate::planner::lookups::LOOKUP;
 use crate::planner::reads::{Answer, NOT_SHOWN, Observations, ReadInput, ReadKey, ReadRequest, ReadSubject};
 use crate::planner::{Attempt, Decision, ExecutablePlan, Inputs, plan};
-use crate::provider::{CloudError, Connector};
+use crate::provider::{CloudError, Connector, ErrorKind};
 use crate::schedule::{put_off, unknown_at_delete};
 use crate::secrets::{Agreement, Digests, Redactor, mark_secrets};
 use crate::state::{Snapshot, Stored, read_exports};
+use crate::survey::Survey;
 
 /// The pacer sets the real bound. This one only keeps the waiting calls few.
 const MAX_READS_UNDER_WAY: usize = 256;
@@ -80,6 +81,12 @@ impl Stack {
 
     pub async fn plan(&mut self, config: &Arc<Config>, options: &PlanOptions) -> Result<Plan, Error> {
         Ok(self.prepare(config, options).await?.0.plan)
+    }
+
+    /// The account and region of one of the providers, once its account guards have passed.
+    pub async fn survey(&mut self, config: &Config, provider: ProviderId) -> Result<Survey, Error> {
+        let Connected { mut context, mut clouds } = self.connect(config, &PlanOptions::default()).await?;
+        Ok(Survey { cloud: clouds.swap_remove(provider.0), region: context.targets.swap_remove(provider.0).region })
     }
 
     /// By row, the stored attributes with whatever `config` marks as secret masked, although Carina, or an apply
@@ -283,6 +290,17 @@ async fn ask(cloud: Arc<Cloud>, request: ReadRequest, redactor: Redactor) -> Res
                 Err(error) => Err(error),
             }
         }
+        (ReadSubject::Object(identifier), ReadInput::Import) => {
+            match cloud
+                .read(&request.schema, identifier, &Default::default())
+                .await
+                .map_err(|error| redacted(error, &redactor))
+            {
+                Ok(attributes) => Ok(attributes.map_or(Answer::Gone, found)),
+                Err(error) if error.kind == ErrorKind::Rejected => Ok(Answer::Unreadable(error.to_string())),
+                Err(error) => Err(error),
+            }
+        }
         (_, ReadInput::Inputs(inputs, span)) => match query(&cloud, &request.schema, inputs, &redactor).await {
             Err(error) if !error.kind.may_pass() => {
                 let message = format!("cannot read {}: {error}", request.address);
@@ -290,7 +308,7 @@ async fn ask(cloud: Arc<Cloud>, request: ReadRequest, redactor: Redactor) -> Res
             }
             answer => answer.map(found),
         },
-        (ReadSubject::Query(_), ReadInput::Row(_)) => Ok(Answer::Gone),
+        (ReadSubject::Query(_), ReadInput::Row(_) | ReadInput::Import) => Ok(Answer::Gone),
     };
     let answer = answer.map_err(|source| Error::Cloud { doing: format!("read {}", request.address), source })?;
     Ok((request.key, answer))

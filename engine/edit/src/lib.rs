@@ -1,9 +1,12 @@
-//! Works on `.crn` text with the help of the schemas, for `fmt`, the editor and the pull request check.
+//! Works on `.crn` text with the help of the schemas, for `fmt`, `import`, the editor and the pull request check.
 
 mod blocks;
+mod declaration;
 mod edits;
+mod essentials;
 mod overlay;
 mod place;
+mod source;
 mod upgrade;
 
 use std::path::Path;
@@ -13,8 +16,11 @@ use carina_lang::{Diagnostic, Diagnostics, SourceFile};
 use carina_schema::Catalog;
 use carina_syntax::{FormatError, SyntaxError, TextRange};
 
+pub use declaration::{ImportedResource, attribute_at, bound_names};
+pub use essentials::{Essentials, Gap, GapCause, essentials};
 pub use overlay::Overlay;
 pub use place::{Place, key_text, resource_type};
+pub use source::{Piece, References, ValueWriter, string_source};
 pub use upgrade::upgrade;
 
 /// The text in the standard style, with each list of maps as blocks where the schema allows it.

@@ -206,6 +206,7 @@ impl Resource {
         let mut budget = Budget::default();
         let mut conformer = Conformer::new(&self.schema, &mut budget, None);
         conformer.is_search = self.mode == Mode::Read;
+        conformer.ignored = &self.directives.ignore_changes;
         let conformed = conformer.attribute(name, &field.shape, &finished);
         let mut errors = conformer.diagnostics;
         errors.retain(|found| found.severity == Severity::Error);
@@ -262,6 +263,8 @@ pub struct Directives {
     /// The names as state records them. The edges are in [`Resource::depends_on`].
     pub depends_on: Vec<String>,
     pub ignore_changes: Vec<AttrPath>,
+    /// Required values that are not written, which `ignore_changes` allows of an object that exists.
+    pub left_out: Vec<AttrPath>,
 }
 
 pub struct Wait {

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use carina_schema::{Catalog, ResourceType};
+use carina_schema::{Catalog, Listing, ResourceType, TypeName};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use crate::price_file::PriceFile;
 use crate::store::{Accepted, Failure, Operation, Request, Store, Stored};
-use crate::{Action, Call, Conditions, Effect, Place, consistency, handlers, images, model, patch, sample, validate};
+use crate::{
+    Action, Call, Conditions, Effect, Place, consistency, handlers, images, model, parents, patch, sample, validate,
+};
 
 const MAX_DOCUMENT_CHARACTERS: usize = 262_144;
 const CLIENT_TOKEN_LIFE_MS: i64 = 36 * 3_600_000;
@@ -236,6 +238,9 @@ impl Session<'_> {
 
     /// Only identifiers are promised, so only they are given.
     fn list(&self, input: &Input) -> Result<Json, Stop> {
+        if self.has_nothing_to_list(input)? {
+            return Ok(json!({"TypeName": input.type_name, "ResourceDescriptions": []}));
+        }
         let (ty, place) = self.ty(input)?;
         if ty.handlers.list.is_none() {
             return Err(refuse(
@@ -261,13 +266,14 @@ impl Session<'_> {
             let is_taken = |field: &carina_schema::Field| ty.list_inputs.includes(&field.name);
             properties.retain(|name, _| ty.root().field_by_cloud_name(name).is_some_and(is_taken));
         }
+        let wanted = parents::as_stored(self.store, &place, &ty.cloud_name, wanted)?;
         let page =
             self.store.page(&place, &ty.cloud_name, input.next_token.as_deref().unwrap_or_default(), PAGE_SIZE)?;
         let next_token = page.get(PAGE_SIZE as usize - 1).map(|last| &last.resource.identifier);
         let descriptions = page
             .iter()
             .map(|stored| &stored.resource)
-            .filter(|resource| model::has_all(&resource.properties, &wanted))
+            .filter(|resource| parents::is_under(&resource.properties, &wanted))
             .map(|resource| {
                 let key_fields = ty.primary_identifier.iter().filter_map(|part| ty.attribute(part.as_attribute()?));
                 let keys: Json = key_fields
@@ -283,6 +289,16 @@ impl Session<'_> {
         Ok(
             json!({"TypeName": ty.cloud_name, "ResourceDescriptions": descriptions.collect::<Json>(), "NextToken": next_token}),
         )
+    }
+
+    /// An import lists every type, and decoding each schema would take far longer than the rest of it.
+    fn has_nothing_to_list(&self, input: &Input) -> rusqlite::Result<bool> {
+        let type_name = input.type_name.as_deref().unwrap_or_default();
+        let listing = TypeName::from_cloud_name(type_name).and_then(|name| self.catalog.listing(&name));
+        Ok(listing.is_some_and(|(cloud_name, listing)| cloud_name == type_name && listing == Listing::Plain)
+            && input.desired_state.is_none()
+            && self.conditions.quirks.still_listed_ms == 0
+            && !self.store.has_any(self.caller, type_name)?)
     }
 
     fn list_requests(&self, input: &Input) -> Result<Json, Stop> {

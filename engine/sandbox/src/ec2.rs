@@ -1,13 +1,13 @@
-//! EC2's `DescribeAvailabilityZones` and `DescribeImages`.
+//! EC2's own protocol, with `DescribeAvailabilityZones` and `DescribeImages`.
 
 use std::collections::BTreeMap;
 
 use http::StatusCode;
 
 use crate::cloud_control::Session;
-use crate::images;
 use crate::side_services::escape;
 use crate::store::Failure;
+use crate::{images, network_defaults};
 
 /// Small, so that a client that reads only the first page is found out.
 const IMAGES_PER_PAGE: usize = 20;
@@ -25,7 +25,10 @@ pub(crate) fn answer(session: &Session, body: &[u8]) -> rusqlite::Result<(Status
     let result = match action {
         "DescribeAvailabilityZones" => fault("AWS::EC2::AvailabilityZones")?.map_or_else(|| zones(session, &form), Err),
         "DescribeImages" => fault("AWS::EC2::Image")?.map_or_else(|| images(session, &form), Err),
-        _ => Err(Failure::new("InvalidAction", format!("The sandbox does not simulate the action '{action}'"))),
+        _ => match network_defaults::describe(session, action, form.0.get("Filter.1.Value.1").map(String::as_str))? {
+            Some(content) => fault("AWS::EC2::Defaults")?.map_or(Ok(content), Err),
+            None => Err(Failure::new("InvalidAction", format!("The sandbox does not simulate the action '{action}'"))),
+        },
     };
     Ok(match result {
         Ok(content) => (StatusCode::OK, format!("<{action}Response>{content}</{action}Response>")),

@@ -9,7 +9,7 @@ use crate::links::Links;
 use crate::patch::patched;
 use crate::respell::respell;
 use crate::store::{Accepted, Failure, Operation, Outcome, Request, Store, Stored};
-use crate::{Action, Effect, Place, Quirks, Resource, consistency, model, objects, secrets};
+use crate::{Action, Effect, Place, Quirks, Resource, consistency, model, objects, parents, secrets};
 
 /// How often a create draws new random values after they collide with another resource's.
 const DRAWS: usize = 4;
@@ -78,6 +78,7 @@ pub(crate) fn create(store: Store, ty: &ResourceType, quirks: &Quirks, request: 
     if let Err(failure) = secrets::settle_value(&request.type_name, None, &mut document) {
         return Ok(Outcome { identifier: None, failure: Some(failure) });
     }
+    parents::complete(store, &request.place, &request.type_name, &mut document)?;
     let mut taken = None;
     for _ in 0..DRAWS {
         let mut properties = document.clone();

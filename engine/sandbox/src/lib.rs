@@ -19,7 +19,9 @@ mod kms;
 mod known_values;
 mod links;
 mod model;
+mod network_defaults;
 mod objects;
+mod parents;
 mod patch;
 mod price_file;
 mod prices;
@@ -31,6 +33,7 @@ pub mod sample;
 mod secrets;
 mod server;
 mod side_services;
+mod stacks;
 mod store;
 mod validate;
 

@@ -61,6 +61,7 @@ pub(crate) fn dispatch(session: &Session, service: &str, request: &Request<Vec<u
             let (status, body) = ec2::answer(session, request.body())?;
             response(status, "text/xml", body)
         }
+        None if service == "cloudformation" => xml_response(crate::stacks::answer(session, request.body())?),
         None => xml_response(side_services::query(session, request.body())),
     };
     Ok(Reply::Sent(response))

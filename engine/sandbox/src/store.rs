@@ -140,6 +140,12 @@ impl Store<'_> {
         self.all(&sql, params![place.account, place.region, type_name, after, limit], stored)
     }
 
+    /// In that region, or in none.
+    pub fn has_any(self, place: &Place, type_name: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM resources WHERE account = ? AND region IN (?, '') AND type = ?";
+        Ok(self.one(sql, [&place.account, &place.region, type_name], |_| Ok(()))?.is_some())
+    }
+
     pub fn resources(self) -> Result<Vec<Stored>> {
         self.all(&format!("{RESOURCE} ORDER BY id"), [], stored)
     }

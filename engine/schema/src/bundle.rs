@@ -1,14 +1,15 @@
 //! The schemas that are built into the binary.
 //!
 //! `types.zst` is a series of zstd frames, each holding a few schemas as lines of JSON, so that one
-//! type can be had without unpacking the rest. `index.tsv` gives each type's frame and line.
+//! type can be had without unpacking the rest. `index.tsv` gives each type's frame and line, its name in
+//! Cloud Control, and what its listing needs.
 
 use std::fmt::Write as _;
 use std::io;
 use std::sync::LazyLock;
 
-use crate::TypeName;
 use crate::source::Source;
+use crate::{Listing, TypeName};
 
 const INDEX: &str = include_str!("../bundle/index.tsv");
 const TYPES: &[u8] = include_bytes!("../bundle/types.zst");
@@ -22,7 +23,7 @@ const COMPRESSION_LEVEL: i32 = 19;
 pub(crate) struct Entry {
     /// `ec2.Vpc`
     pub path: &'static str,
-    /// The frame's offset and the line within it, separated by a tab. Empty if the type is not provisionable.
+    /// The other columns, separated by tabs. Empty if the type is not provisionable.
     place: &'static str,
 }
 
@@ -49,8 +50,15 @@ impl Entry {
         !self.place.is_empty()
     }
 
+    /// With the type's name in Cloud Control.
+    pub fn listing(&self) -> Option<(&'static str, Listing)> {
+        let mut columns = self.place.split('\t').skip(2);
+        Some((columns.next()?, Listing::from_word(columns.next()?)?))
+    }
+
     pub fn source(&self) -> Option<Source> {
-        let (offset, line) = self.place.split_once('\t')?;
+        let mut columns = self.place.split('\t');
+        let (offset, line) = (columns.next()?, columns.next()?);
         let frame = zstd::Decoder::with_buffer(TYPES.get(offset.parse().ok()?..)?).ok()?.single_frame();
         let text = io::read_to_string(frame).ok()?;
         serde_json::from_str(text.lines().nth(line.parse().ok()?)?).ok()
@@ -80,6 +88,8 @@ pub fn build_bundle(origin: &str, sources: Vec<Source>) -> io::Result<BundleFile
                 files.types.extend(zstd::encode_all(std::mem::take(&mut frame).as_bytes(), COMPRESSION_LEVEL)?);
             }
             write!(files.index, "\t{}\t{}", files.types.len(), frame.lines().count()).map_err(io::Error::other)?;
+            write!(files.index, "\t{}\t{}", source.cloud_name(), Listing::of(&source).word())
+                .map_err(io::Error::other)?;
             source.drop_descriptions();
             frame.push_str(&serde_json::to_string(&source)?);
             frame.push('\n');

@@ -9,7 +9,8 @@ use parking_lot::RwLock;
 use crate::bundle::{self, Entry};
 use crate::facts::Facts;
 use crate::lower::{Behaviour, lower};
-use crate::{ProviderKind, ResourceType, SchemaCache, TypeName, aws, nearest, object};
+use crate::source::Source;
+use crate::{Listing, ProviderKind, ResourceType, SchemaCache, TypeName, aws, nearest, object};
 
 /// Every known type. Making one costs nothing; each type is decoded on first use.
 #[derive(Debug, Default)]
@@ -99,6 +100,27 @@ impl Catalog {
         awscc.chain(aws_paths().map(aws_name)).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
+    /// An `awscc` type's name in Cloud Control, and what its listing needs. It is far cheaper than [`Catalog::get`].
+    pub fn listing(&self, name: &TypeName) -> Option<(String, Listing)> {
+        if name.provider() != ProviderKind::Awscc {
+            return None;
+        }
+        if self.cached_paths().contains(name.path()) {
+            return self.source(name.path()).map(|source| (source.cloud_name().to_owned(), Listing::of(&source)));
+        }
+        Entry::find(name.path())?.listing().map(|(cloud_name, listing)| (cloud_name.to_owned(), listing))
+    }
+
+    /// The `awscc` names in a service, some of which [`Catalog::get`] may not know.
+    pub(crate) fn of_service(&self, service: &str) -> Vec<TypeName> {
+        let paths =
+            bundle::entries().iter().map(|entry| entry.path).chain(self.cached_paths().iter().map(String::as_str));
+        paths
+            .filter(|path| path.strip_prefix(service).is_some_and(|rest| rest.starts_with('.')))
+            .map(awscc_name)
+            .collect()
+    }
+
     fn decode(&self, name: &TypeName) -> Option<ResourceType> {
         let path = name.path();
         if object::is_object(name) {
@@ -107,11 +129,15 @@ impl Catalog {
         if name.provider() == ProviderKind::Aws {
             return aws::build(name, |base| self.get(&awscc_name(base)));
         }
+        Some(lower(name, &self.source(path)?, self.behaviour))
+    }
+
+    fn source(&self, path: &str) -> Option<Source> {
         let cache = self.cache.as_ref().filter(|_| self.cached_paths().contains(path));
         let bundled = || Entry::find(path)?.source();
         let mut source = cache.and_then(|cache| cache.load(path)).or_else(bundled)?;
         source.complete_listing(bundled);
-        Some(lower(name, &source, self.behaviour))
+        Some(source)
     }
 
     fn cached_paths(&self) -> &BTreeSet<String> {

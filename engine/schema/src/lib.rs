@@ -4,6 +4,7 @@
 //! snake_case fields, tags as a map, enums as API values. Only the conversions to and from Cloud
 //! Control's JSON know AWS's spellings.
 
+mod adoption;
 mod advice;
 mod arns;
 mod aws;
@@ -15,11 +16,13 @@ mod duplicates;
 mod empty_values;
 mod enums;
 mod facts;
+mod identifiers;
 mod kinds;
 mod listing;
 mod lower;
 mod names;
 pub mod object;
+mod origins;
 mod outline;
 mod parts;
 mod patch;
@@ -44,9 +47,10 @@ pub use cache::SchemaCache;
 pub use catalog::{Catalog, Lookup};
 pub use data::{Attributes, Data, deserialize_attributes};
 pub use enums::{EnumMiss, EnumShape, EnumValue, Openness, Resolved, Written};
-pub use facts::{Condition, Duplicate, Hazard, InlineElement, InlineList, Remaking, Stakes, Switch};
+pub use facts::{Condition, Duplicate, Hazard, InlineElement, InlineList, Origin, Remaking, Stakes, Switch};
+pub use identifiers::{Handle, HandleKind, is_arn_of_elsewhere};
 pub use kinds::{Fit, StringKind};
-pub use listing::ListInputs;
+pub use listing::{ListInputs, Listing};
 pub use names::{ProviderKind, TypeName, TypeNameError, nearest, singular, snake};
 pub use outline::{outline, rules_of, type_of};
 pub use patch::PatchOperation;

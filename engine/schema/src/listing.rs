@@ -5,6 +5,54 @@ use std::fmt;
 use crate::Struct;
 use crate::source::{HandlerSchema, Source};
 
+/// An input with one of these endings names another object, unless it is one of [`ACCOUNT_INPUTS`].
+pub(crate) const PARENT_ENDINGS: [&str; 5] = ["Id", "Arn", "ARN", "Name", "Identifier"];
+pub(crate) const ACCOUNT_INPUTS: [&str; 2] = ["AwsAccountId", "CatalogId"];
+
+/// What a type's listing needs. The bundle's index has it, so that listing every type need not decode any.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listing {
+    Plain,
+    /// The ID, ARN or name of another object.
+    UnderParent,
+    /// Something else, such as a scope.
+    WithInputs,
+    Unsupported,
+}
+
+impl Listing {
+    const ALL: [Listing; 4] = [Listing::Plain, Listing::UnderParent, Listing::WithInputs, Listing::Unsupported];
+
+    pub(crate) fn of(source: &Source) -> Listing {
+        let Some(list) = source.handlers.get("list") else { return Listing::Unsupported };
+        let mut groups = list.handler_schema.as_ref().map(groups).unwrap_or_default();
+        groups.retain(|group| group.iter().all(|input| source.root.properties.contains_key(input)));
+        let names_parent = |input: &String| {
+            !ACCOUNT_INPUTS.contains(&input.as_str()) && PARENT_ENDINGS.iter().any(|ending| input.ends_with(ending))
+        };
+        if groups.is_empty() || groups.iter().any(Vec::is_empty) {
+            Listing::Plain
+        } else if groups.iter().all(|group| group.iter().any(names_parent)) {
+            Listing::UnderParent
+        } else {
+            Listing::WithInputs
+        }
+    }
+
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Listing::Plain => "plain",
+            Listing::UnderParent => "parent",
+            Listing::WithInputs => "inputs",
+            Listing::Unsupported => "none",
+        }
+    }
+
+    pub(crate) fn from_word(word: &str) -> Option<Listing> {
+        Listing::ALL.into_iter().find(|listing| listing.word() == word)
+    }
+}
+
 /// Top-level attributes, by name.
 #[derive(Clone, Debug, Default)]
 pub struct ListInputs {

@@ -133,7 +133,7 @@ pub(crate) fn fits(structs: &[Struct], shape: &Shape, data: &Data) -> bool {
 }
 
 /// Like [`fits`], at every depth.
-fn holds_all(structs: &[Struct], shape: &Shape, data: &Data) -> bool {
+pub(crate) fn holds_all(structs: &[Struct], shape: &Shape, data: &Data) -> bool {
     match (shape, data) {
         (Shape::Struct(id), Data::Map(entries)) => entries.iter().all(|(name, value)| {
             structs[id.0].field(name).is_some_and(|field| holds_all(structs, &field.shape, value))

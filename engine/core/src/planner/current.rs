@@ -144,7 +144,8 @@ fn import_of_another(planner: &Planner, resource: &Resource, managed: &Identifie
     let block = planner.imports.get(&resource.address)?;
     let Ok(Value::String(asked)) = block.identifier.resolve(planner.inputs.context) else { return None };
     let asked = imported_identifier(&resource.address.ty, asked);
-    (asked != managed.0).then(|| (block.span.clone(), asked))
+    let is_it = asked == managed.0 || meant_by(planner, resource, &asked).contains(&managed.0);
+    (!is_it).then(|| (block.span.clone(), asked))
 }
 
 fn find_import(
@@ -174,36 +175,77 @@ fn find_import(
     };
     let span = block.map_or(&resource.span, |block| &block.span);
     let target = &inputs.context.targets[resource.provider.0];
+    let (identifier, answer) = read_import(planner, resource, address, identifier, why);
     let owners = planner.owners.get_or_insert_with(|| owners(inputs));
     if let Some(other) = owners.insert(ObjectId::new(&address.ty, target, &identifier), address.clone()) {
         let error =
             Diagnostic::error(IMPORT, format!("{identifier} cannot also be {address}: it is managed as {other}"));
         return Err(error.at(span).help("to rename it, use a `moved` block").into());
     }
-    let row = Arc::new(ResourceState {
-        identifier: Some(identifier.clone()),
-        explicit: Explicit::Unrecorded,
-        ..ResourceState::default()
-    });
-    let answer = read_or_request(
-        planner,
-        resource,
-        address,
-        ReadSubject::Object(identifier.clone()),
-        ReadInput::Row(Arc::clone(&row)),
-    );
+    let form = || resource.schema.identifier_form();
     match (answer, why) {
         (Some(Answer::Found(observed)), _) => {
-            let existing = Existing::new(row, Some(Arc::clone(&observed)), (*observed).clone());
+            let row = ResourceState {
+                identifier: Some(identifier),
+                explicit: Explicit::Unrecorded,
+                ..ResourceState::default()
+            };
+            let existing = Existing::new(Arc::new(row), Some(Arc::clone(&observed)), (*observed).clone());
             Ok(Presence::Present(existing, Some(why)))
         }
         (_, Import::StateBucket) => Ok(Presence::Absent),
         (None, Import::Block) => Ok(Presence::Unread(identifier)),
-        (Some(_), Import::Block) => {
+        (Some(Answer::Unreadable(detail)), Import::Block) => {
+            let error = Diagnostic::error(IMPORT, format!("cannot read {identifier} as {address}: {detail}"));
+            Err(error.at(span).help(form()).into())
+        }
+        (Some(Answer::Gone), Import::Block) => {
             let error = Diagnostic::error(IMPORT, format!("there is no {} {identifier} in {target}", address.ty));
-            Err(error.at(span).help("check the id, or remove the block to create a new one").into())
+            Err(error
+                .at(span)
+                .help(format!("check the id, or remove the block to create a new one: {}", form()))
+                .into())
         }
     }
+}
+
+/// Reads what an id means, and gives its identifier. AWS reads some types by their ARN too, and state must still hold
+/// the identifier, or the object could be imported twice.
+fn read_import(
+    planner: &mut Planner,
+    resource: &Resource,
+    address: &Address,
+    given: Identifier,
+    why: Import,
+) -> (Identifier, Option<Answer>) {
+    let others = if why == Import::Block { meant_by(planner, resource, &given.0) } else { Vec::new() };
+    let mut read = |identifier: &Identifier| {
+        let input = if why == Import::Block { ReadInput::Import } else { ReadInput::Row(Arc::default()) };
+        read_or_request(planner, resource, address, ReadSubject::Object(identifier.clone()), input)
+    };
+    let as_given = read(&given);
+    let worth_trying = |other: &String| match &as_given {
+        None => false,
+        Some(Answer::Found(observed)) => resource.schema.identifier_of(observed).as_ref() == Some(other),
+        Some(Answer::Gone | Answer::Unreadable(_)) => true,
+    };
+    for other in others.into_iter().filter(worth_trying).map(Identifier) {
+        match read(&other) {
+            None => return (given, None),
+            Some(Answer::Found(observed)) if resource.schema.is_meant_by(&given.0, &observed) => {
+                return (other, Some(Answer::Found(observed)));
+            }
+            Some(_) => {}
+        }
+    }
+    (given, as_given)
+}
+
+fn meant_by(planner: &Planner, resource: &Resource, id: &str) -> Vec<String> {
+    let target = &planner.inputs.context.targets[resource.provider.0];
+    // A plan that asks the cloud nothing takes an ARN's account on trust.
+    let account = target.account.as_ref().map(|account| account.0.as_str()).or(id.split(':').nth(4));
+    resource.schema.identifiers_meant_by(id, &target.region, account.unwrap_or_default())
 }
 
 /// `None` if this plan may not ask, or has not asked yet.

@@ -35,7 +35,7 @@ pub(crate) enum ReadSubject {
 pub(crate) enum Answer {
     Found(Arc<Attributes>),
     Gone,
-    /// Only for a row that could not be read when it was made, either.
+    /// Only for a row that could not be read when it was made, either, and for an id that AWS refuses.
     Unreadable(String),
 }
 
@@ -50,6 +50,8 @@ pub(crate) struct ReadRequest {
 
 pub(crate) enum ReadInput {
     Row(Arc<ResourceState>),
+    /// An `import` block's id, which may be of the wrong form.
+    Import,
     /// A data source's, and where it is declared.
     Inputs(Fields, Span),
 }

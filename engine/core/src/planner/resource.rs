@@ -41,6 +41,7 @@ pub(super) fn decide_managed(planner: &mut Planner, id: ResourceId, resolved: Fi
         PlannedAction::Unread
     } else {
         check_identifier(resource, &desired)?;
+        check_nothing_is_left_out(resource, planner.inputs.is_offline_preview)?;
         PlannedAction::Create
     };
     planner.changes.push(change);
@@ -118,6 +119,7 @@ fn decide_existing(
             // The plan shows the name that was asked for, and dependents learn that it will be another.
             desired = DesiredState::fresh(resource, resolved.clone(), None, name_later).fields;
             check_identifier(resource, &desired)?;
+            check_nothing_is_left_out(resource, inputs.is_offline_preview)?;
             (action, PlannedAction::Replace(order))
         }
         None if diffs.is_empty() => {
@@ -246,6 +248,13 @@ fn check_identifier(resource: &Resource, desired: &Fields) -> Result<(), Diagnos
     let message = format!("{name} is secret, but it identifies the resource, so it cannot be kept hidden");
     let span = resource.attributes.get(name).map_or(&resource.span, |attribute| &attribute.span);
     Err(Diagnostic::error(Code("secret-identifier"), message).at(span).help("give it a value that is not secret"))
+}
+
+/// AWS would refuse the create, perhaps after the old object has been deleted. A preview cannot tell what exists.
+fn check_nothing_is_left_out(resource: &Resource, is_preview: bool) -> Result<(), Diagnostic> {
+    let Some(path) = resource.directives.left_out.first().filter(|_| !is_preview) else { return Ok(()) };
+    let error = Diagnostic::error(Code("left-out"), format!("{} cannot be created without `{path}`", resource.address));
+    Err(error.at(&resource.span).help("write it: `ignore_changes` excuses that only for an object that exists"))
 }
 
 fn directive_diffs(before: &StoredDirectives, after: &StoredDirectives) -> Vec<AttrDiff> {

@@ -49,7 +49,7 @@ impl Explicit {
         if let Self::Struct { children } = self { Some(children) } else { None }
     }
 
-    pub(crate) fn child(&self, key: &str) -> Option<&Explicit> {
+    pub fn child(&self, key: &str) -> Option<&Explicit> {
         self.children()?.get(key)
     }
 

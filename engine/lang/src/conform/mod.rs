@@ -39,6 +39,9 @@ pub(crate) struct Conformer<'a> {
     is_in_free_form: bool,
     /// The values are those that a `read` looks for, so a struct need not be whole and may have outputs.
     pub is_search: bool,
+    /// From `ignore_changes`. A required value at or below one of these may be absent, and then joins `left_out`.
+    pub ignored: &'a [AttrPath],
+    pub left_out: Vec<AttrPath>,
     errors: usize,
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -53,6 +56,8 @@ impl<'a> Conformer<'a> {
             secret: None,
             is_in_free_form: false,
             is_search: false,
+            ignored: &[],
+            left_out: Vec::new(),
             errors: 0,
             diagnostics: Vec::new(),
         }

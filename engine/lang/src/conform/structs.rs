@@ -6,7 +6,7 @@ use carina_schema::{PathCursor, ReadInputs, Search, Shape, Struct, StructId};
 
 use super::{Conformer, MAX_DIAGNOSTICS, lookups};
 use crate::term::{Field, Kind, Term};
-use crate::{Diagnostic, Span, Step, codes};
+use crate::{AttrPath, Diagnostic, Span, Step, codes};
 
 /// How many random characters follow a prefix.
 const GENERATED_ENDING: usize = 8;
@@ -256,13 +256,25 @@ impl Conformer<'_> {
         let misspelt: Vec<&str> = misspelt.filter_map(|name| Some(structure.lookup(name)?.0.name.as_str())).collect();
         let is_there = |name: &str| is_given(name) || misspelt.contains(&name);
         for field in structure.fields.iter().filter(|field| field.required && !is_there(&field.name)) {
-            self.missing(&field.name, span);
+            if !self.leave_out(&field.name) {
+                self.missing(&field.name, span);
+            }
         }
         let is_undecided =
             |name: &String| written.iter().any(|field| *field.key == **name && field.value.may_be_absent());
         for group in structure.exactly_one_of.iter().filter(|group| !group.iter().any(is_undecided)) {
-            self.exactly_one(group, &is_there, span);
+            if group.iter().any(|name| is_there(name)) || !group.iter().any(|name| self.leave_out(name)) {
+                self.exactly_one(group, &is_there, span);
+            }
         }
+    }
+
+    /// Whether `ignore_changes` excuses a field's absence. An imported object may have a value that AWS never returns.
+    fn leave_out(&mut self, name: &str) -> bool {
+        let path = [&self.path[..], &[Step::Key(name.to_owned())]].concat();
+        let is_excused = self.secret.is_none() && self.ignored.iter().any(|ignored| path.starts_with(&ignored.0));
+        self.left_out.extend(is_excused.then_some(AttrPath(path)));
+        is_excused
     }
 
     fn missing(&mut self, name: &str, span: &Span) {

@@ -227,6 +227,7 @@ impl Evaluator<'_> {
         for (path, span) in directed.directives.ignore_changes.iter().zip(&directed.ignored_spans) {
             if let Some(Step::Key(name)) = path.0.first()
                 && !is_written(name)
+                && !directed.directives.left_out.contains(path)
             {
                 let absent = error(format!("`{name}` is not written on this resource"), span);
                 self.report.add(absent.help("what is never written is never changed: remove it here"));

@@ -120,7 +120,7 @@ impl Evaluator<'_> {
     ) -> Result<(Resource, Term), Diagnostic> {
         let declared = Rc::clone(&self.resources[id.0]);
         let Declared { schema, site, span, .. } = &*declared;
-        let (written, directed) = self.body(&declared);
+        let (written, mut directed) = self.body(&declared);
         let provider =
             self.choose_provider(&schema.name, declared.mode, directed.provider.as_ref(), &declared.type_span);
         if let Some(error) = looks_for_nothing(&declared, &written) {
@@ -130,7 +130,7 @@ impl Evaluator<'_> {
         let defaults = defaults.filter(|defaults| !matches!(&defaults.kind, Kind::Map(tags) if tags.is_empty()));
         // A module on its own cannot tell what tags its caller's provider has.
         let supplied = schema.tags.as_deref().filter(|_| defaults.is_some() || self.is_lone_module());
-        let (mut fields, prefixes) = self.conform(&declared, &written, supplied);
+        let (mut fields, prefixes) = self.conform(&declared, &written, supplied, &mut directed.directives);
         let own = Term::map(fields.iter().cloned(), span).within_limits()?;
 
         if let Some(defaults) = defaults {
@@ -212,15 +212,18 @@ impl Evaluator<'_> {
         declared: &Declared,
         written: &[Field],
         supplied: Option<&str>,
+        directives: &mut crate::Directives,
     ) -> (Vec<Field>, BTreeMap<String, String>) {
         let directory = self.directory(declared.scope.instance);
         let spelling = Spelling { block: &declared.body.span, bound: &directory.bound };
         let mut conformer = Conformer::new(&declared.schema, &mut self.shared.budget, Some(spelling));
+        conformer.ignored = &directives.ignore_changes;
         let conformed = match declared.schema.read.as_ref().filter(|_| declared.mode == Mode::Read) {
             Some(inputs) => (conformer.data_source(written, inputs, &declared.type_span), BTreeMap::new()),
             None => conformer.resource(written, supplied, &declared.type_span),
         };
         self.report.extend(conformer.diagnostics);
+        directives.left_out = conformer.left_out;
         conformed
     }
 

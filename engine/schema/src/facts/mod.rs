@@ -7,8 +7,8 @@ mod stakes;
 use std::sync::{LazyLock, OnceLock};
 
 pub(crate) use fields::{FieldName, FieldPath};
-pub(crate) use section::Section;
-pub use section::{Condition, Duplicate, InlineElement, InlineList};
+pub use section::{Condition, Duplicate, InlineElement, InlineList, Origin};
+pub(crate) use section::{Likeness, Section};
 pub use stakes::{Hazard, Remaking, Stakes, Switch};
 
 use crate::{ProviderKind, TypeName, aws};

@@ -106,6 +106,39 @@ pub(crate) struct Section {
     pub default_elements: BTreeMap<FieldPath, BTreeMap<String, String>>,
     pub sent_only_when_changed: Vec<FieldPath>,
     pub changed_by_updates: Vec<FieldName>,
+
+    // How it is imported.
+    pub found_under: Vec<Origin>,
+    pub is_content: bool,
+    pub made_by_aws: Vec<Likeness>,
+    /// By a type that lists the same objects, an attribute that it has if it does.
+    pub same_as: BTreeMap<String, String>,
+    /// With `{name}`, `{region}`, `{account}`, `{partition}` and `{url_suffix}`.
+    pub identifier_from_name: Option<String>,
+    pub secret_when: BTreeMap<String, Likeness>,
+    /// Unlike a default, such a value is never sent.
+    pub usual_values: BTreeMap<FieldPath, Data>,
+    pub implied_by: BTreeMap<FieldPath, Vec<String>>,
+}
+
+/// For each path, patterns of which every value there fits one. With no pattern, there is no value.
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Likeness(pub BTreeMap<FieldPath, Vec<String>>);
+
+/// One way to come by the inputs of a type's listings. For a type that cannot be listed, they are its identifier.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Origin {
+    /// The type under each of whose objects it is listed, as `ec2.RouteTable`.
+    pub(crate) parent: Option<String>,
+    /// By input, the parent's attribute that has its value.
+    pub(crate) inputs: BTreeMap<String, String>,
+    /// By input, the values that are tried in turn.
+    pub(crate) each: BTreeMap<String, Vec<String>>,
+    /// The inputs that take the account's number.
+    pub(crate) account_inputs: Vec<String>,
+    /// What AWS makes along with the parent. The pattern `{name}` is that attribute of the parent.
+    pub(crate) made_with_parent: Option<Likeness>,
 }
 
 /// Another field of the same struct has one of these values.
@@ -142,6 +175,9 @@ pub struct InlineList {
     /// import leaves such an element to its owner, who may be in another stack.
     #[serde(default)]
     pub usually_separate: Vec<String>,
+    /// Code that is written for both leaves every such element to its sibling.
+    #[serde(default)]
+    pub prefers_sibling: bool,
 }
 
 /// What a sibling adds to an [`InlineList`].

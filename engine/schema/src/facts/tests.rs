@@ -32,9 +32,17 @@ fn every_fact_fits_a_bundled_type() {
         check.writing(entry.section());
         check.reading(entry.section());
         check.updating(entry.section());
+        check.importing(entry.section());
         wrong.extend(check.wrong.iter().map(|problem| format!("[{}] {problem}", entry.scope)));
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn the_index_says_of_each_listing_what_the_schema_does() {
+    for (entry, source) in bundle::entries().iter().filter_map(|entry| Some((entry, entry.source()?))) {
+        assert_eq!(entry.listing(), Some((source.cloud_name(), crate::Listing::of(&source))));
+    }
 }
 
 /// A newer bundle may bring a transform of a new kind, which then needs a rule or a place in this list.
@@ -182,6 +190,30 @@ impl Check<'_> {
             });
         }
         facts.changed_by_updates.iter().for_each(|name| self.name(name));
+    }
+
+    fn importing(&mut self, facts: &Section) {
+        for origin in &facts.found_under {
+            origin.inputs.keys().chain(origin.each.keys()).for_each(|name| self.attribute(name));
+            let parent = origin.parent.as_ref().and_then(|parent| self.awscc(parent));
+            for source in origin.inputs.values() {
+                self.expect(parent.as_ref().is_some_and(|parent| parent.attribute(source).is_some()), source);
+            }
+        }
+        for path in facts.made_by_aws.iter().chain(facts.secret_when.values()).flat_map(|likeness| likeness.0.keys()) {
+            self.attribute(path.steps().next().unwrap());
+        }
+        for (other, attribute) in &facts.same_as {
+            self.expect(self.awscc(other).is_some_and(|other| other.attribute(attribute).is_some()), other);
+        }
+        facts.secret_when.keys().for_each(|name| self.attribute(name));
+        for (path, value) in &facts.usual_values {
+            self.path(path, |ty, field| is_valid(ty, &field.shape, value));
+        }
+        for (path, others) in &facts.implied_by {
+            self.path(path, |_, field| !field.required);
+            others.iter().for_each(|other| self.name(&FieldName(other.clone())));
+        }
     }
 
     fn attribute(&mut self, name: &str) {
