@@ -10,6 +10,8 @@ mod encrypt;
 mod failures;
 mod folders;
 mod identity;
+mod import;
+mod import_sources;
 mod locking;
 mod lookups;
 mod modules;
