@@ -12,11 +12,16 @@ from urllib.parse import parse_qsl, unquote
 from openapi_schema_validator import OAS30Validator
 
 
+def spanning(path):
+    """A git reference is the one parameter that may have slashes in it."""
+    return re.sub(r"(/git/refs?/)\{ref\}", r"\1.+", path)
+
+
 class Description:
     def __init__(self, path):
         with open(path, encoding="utf-8") as file:
             self.document = json.load(file)
-        self.paths = [(re.compile(re.sub(r"\{\w+\}", "[^/]+", name)), name) for name in self.document["paths"]]
+        self.paths = [(re.compile(re.sub(r"\{\w+\}", "[^/]+", spanning(name))), name) for name in self.document["paths"]]
         # `issues/comments/{id}` is meant where `issues/{number}/{other}` fits too.
         self.paths.sort(key=lambda pair: pair[1].count("{"))
 

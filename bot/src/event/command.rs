@@ -5,7 +5,7 @@ use comrak::{Arena, Node, Options, parse_document};
 use serde::{Deserialize, Serialize};
 
 const PREFIX: &str = "/carina";
-const VERBS: [&str; 5] = ["plan", "apply", "accept", "unlock", "help"];
+const VERBS: [&str; 7] = ["plan", "apply", "accept", "fix", "keep", "unlock", "help"];
 const ALLOW_DESTROY: &str = "--allow-destroy";
 const OVERRIDE_FREEZE: &str = "--override-freeze";
 const REPLACE: &str = "--replace";
@@ -28,6 +28,8 @@ pub enum Command {
         override_freeze: bool,
     },
     Accept(Accept),
+    Fix,
+    Keep,
     Unlock {
         stacks: Vec<String>,
     },
@@ -128,6 +130,8 @@ fn parse_line(line: &str) -> Option<Result<Command, Mistake>> {
         "apply" => Command::Apply { stacks: Vec::new(), allow_destroy: false, override_freeze: false },
         "accept" => return Some(read_acceptance(words).map(Command::Accept)),
         "unlock" => Command::Unlock { stacks: Vec::new() },
+        "fix" => Command::Fix,
+        "keep" => Command::Keep,
         "help" => Command::Help,
         other => {
             let near = VERBS.into_iter().min_by_key(|verb| strsim::damerau_levenshtein(verb, other));
@@ -146,6 +150,7 @@ fn read_arguments<'a>(command: &mut Command, mut words: impl Iterator<Item = &'a
         let option = as_option(word);
         match &mut *command {
             Command::Help | Command::Accept(_) => {}
+            Command::Fix | Command::Keep => return Err(unknown_option(word, &[])),
             Command::Apply { allow_destroy, .. } if option == ALLOW_DESTROY => *allow_destroy = true,
             Command::Apply { override_freeze, .. } if option == OVERRIDE_FREEZE => *override_freeze = true,
             Command::Plan { replace, .. } if option == REPLACE => {

@@ -73,6 +73,9 @@ pub struct Origin {
     pub comment: CommentId,
     pub by: Login,
     pub at: Option<Timestamp>,
+    /// Then `pull` is that issue's number.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_on_issue: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -181,7 +184,10 @@ impl EventKind {
             | Self::PlanOutdated { .. }
             | Self::Rerun { .. }
             | Self::MergeGroup { .. }
-            | Self::Commanded { command: Command::Plan { .. } | Command::Accept(_), .. } => Lane::Plan,
+            | Self::Commanded {
+                command: Command::Plan { .. } | Command::Accept(_) | Command::Fix | Command::Keep,
+                ..
+            } => Lane::Plan,
             Self::PullClosed { .. }
             | Self::BranchMoved { .. }
             | Self::Confirmed(_)

@@ -2,11 +2,18 @@
 
 use async_trait::async_trait;
 
-use super::ForgeError;
+use super::{ForgeError, PullNumber};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[serde(transparent)]
 pub struct IssueNumber(pub u64);
+
+impl IssueNumber {
+    /// Issues and pull requests share their numbers, and the calls about comments.
+    pub fn thread(self) -> PullNumber {
+        PullNumber(self.0)
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct IssueText {

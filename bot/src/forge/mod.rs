@@ -3,6 +3,7 @@
 
 mod issues;
 mod model;
+mod writing;
 
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub use issues::{Issue, IssueNumber, IssueText, Issues};
 pub use model::*;
+pub use writing::{NewCommit, NewFile, NewPull, Writer};
 
 pub use crate::people::{Login, Team};
 use crate::repo::{ObjectId, Remote};
@@ -26,6 +28,21 @@ pub trait Forge: Send + Sync {
     /// `None` where there is no other repository.
     fn server(&self) -> Option<Arc<dyn Server>> {
         None
+    }
+
+    /// `None` where there are none.
+    fn issues(&self) -> Option<&dyn Issues> {
+        None
+    }
+
+    /// Its credentials may write to this repository's files, and those of every other call may not.
+    async fn writer(&self) -> Result<Box<dyn Writer>, ForgeError> {
+        Err(ForgeError::Forbidden("to write".to_owned()))
+    }
+
+    /// Whether that is the name under which we comment.
+    async fn is_us(&self, _: &Login) -> Result<bool, ForgeError> {
+        Ok(false)
     }
 
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest, ForgeError>;

@@ -73,6 +73,7 @@ pub struct PullRequest {
     pub draft: bool,
     pub from_fork: bool,
     pub head: ObjectId,
+    pub head_branch: String,
     /// Where it lands. In a stack that is the stack's base, and not the branch of the pull request below.
     pub base_branch: String,
     /// Where the base was when the pull request last changed. It may have moved on since.

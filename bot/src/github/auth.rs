@@ -1,6 +1,6 @@
 //! Who we are to GitHub: an App's installation, or the holder of a workflow's token.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -10,11 +10,12 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use parking_lot::Mutex;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tokio::sync::OnceCell;
 
 use super::client::{Client, Repeat};
 use super::{Transport, wire};
-use crate::forge::{ForgeError, InstallationId, Login};
+use crate::forge::{ForgeError, InstallationId, Login, RepoName};
 
 /// A fetch that starts with a token must be able to finish with it.
 const RENEW_BEFORE_EXPIRY: SignedDuration = SignedDuration::from_mins(10);
@@ -43,6 +44,8 @@ type TokenSlot = tokio::sync::Mutex<Option<InstallationToken>>;
 struct InstallationToken {
     token: String,
     expires_at: Timestamp,
+    #[serde(default)]
+    permissions: BTreeMap<String, String>,
 }
 
 impl App {
@@ -68,6 +71,30 @@ impl App {
         jwt.map(SecretString::from).map_err(|error| ForgeError::Rejected(format!("the App's key: {error}")))
     }
 
+    async fn mint(
+        &self,
+        transport: &Transport,
+        installation: InstallationId,
+        scope: &serde_json::Value,
+    ) -> Result<InstallationToken, ForgeError> {
+        let path = format!("/app/installations/{installation}/access_tokens");
+        Client::as_app(transport, self).send(Method::POST, &path, scope, Repeat::Harmless).await
+    }
+
+    /// An App that may write files does all else with a token that may not. To ask for a fixed list at once would fail
+    /// wherever an installation lacks one of them.
+    async fn mint_for_reading(
+        &self,
+        transport: &Transport,
+        installation: InstallationId,
+    ) -> Result<InstallationToken, ForgeError> {
+        let mut token = self.mint(transport, installation, &json!({})).await?;
+        match token.permissions.insert("contents".to_owned(), "read".to_owned()).as_deref() {
+            Some("write") => self.mint(transport, installation, &json!({ "permissions": token.permissions })).await,
+            _ => Ok(token),
+        }
+    }
+
     fn slot(&self, installation: InstallationId) -> Arc<TokenSlot> {
         self.tokens.lock().entry(installation).or_default().clone()
     }
@@ -83,13 +110,32 @@ impl Credentials {
         let mut cached = slot.lock().await;
         let token = match cached.take().filter(|token| token.expires_at > Timestamp::now() + RENEW_BEFORE_EXPIRY) {
             Some(token) => token,
-            None => {
-                let path = format!("/app/installations/{installation}/access_tokens");
-                let client = Client::as_app(transport, app);
-                client.send(Method::POST, &path, &serde_json::json!({}), Repeat::Harmless).await?
-            }
+            None => app.mint_for_reading(transport, *installation).await?,
         };
         Ok(cached.insert(token).token.as_str().into())
+    }
+
+    /// An App's are good for this one repository, and are not kept.
+    pub(super) async fn for_writing(&self, transport: &Transport, repo: &RepoName) -> Result<Self, ForgeError> {
+        let Self::Installation(app, installation) = self else { return Ok(self.clone()) };
+        let scope = json!({
+            "repositories": [repo.as_str().rsplit('/').next()],
+            "permissions": { "contents": "write", "pull_requests": "write" },
+        });
+        let token = app.mint(transport, *installation, &scope).await?.token.into();
+        Ok(Self::Token { token, login: self.login(transport).await? })
+    }
+
+    pub(super) async fn login(&self, transport: &Transport) -> Result<Login, ForgeError> {
+        let app = match self {
+            Self::Token { login, .. } => return Ok(login.clone()),
+            Self::Installation(app, _) => app,
+        };
+        let login = app.login.get_or_try_init(|| async {
+            let profile: wire::AppProfile = Client::as_app(transport, app).get("/app").await?;
+            Ok(Login::new(&format!("{}[bot]", profile.slug)))
+        });
+        login.await.cloned()
     }
 
     /// Drops a token that GitHub no longer takes. Returns whether another can be had.
@@ -106,18 +152,14 @@ impl Credentials {
     /// Anyone can post our marker, so only the author tells.
     pub(super) async fn wrote(&self, transport: &Transport, by: &wire::Author) -> Result<bool, ForgeError> {
         let Some(author) = &by.user else { return Ok(false) };
-        let app = match self {
-            Self::Token { login, .. } => return Ok(author.login == *login),
-            Self::Installation(..) if !author.is_bot() => return Ok(false),
-            Self::Installation(app, _) => app,
-        };
-        if by.performed_via_github_app.as_ref().is_some_and(|via| via.id.to_string() == app.issuer) {
-            return Ok(true);
+        if let Self::Installation(app, _) = self {
+            if !author.is_bot() {
+                return Ok(false);
+            }
+            if by.performed_via_github_app.as_ref().is_some_and(|via| via.id.to_string() == app.issuer) {
+                return Ok(true);
+            }
         }
-        let login = app.login.get_or_try_init(|| async {
-            let profile: wire::AppProfile = Client::as_app(transport, app).get("/app").await?;
-            Ok::<_, ForgeError>(Login::new(&format!("{}[bot]", profile.slug)))
-        });
-        Ok(author.login == *login.await?)
+        Ok(author.login == self.login(transport).await?)
     }
 }

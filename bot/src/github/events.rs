@@ -114,11 +114,11 @@ impl Payload {
                 }
             }
             ("issue_comment", "created") => {
-                let pull = self.issue.filter(|issue| issue.pull_request.is_some())?.number;
-                let comment = self.comment?;
+                let (issue, comment) = (self.issue?, self.comment?);
+                let (pull, is_on_issue) = (issue.number, issue.pull_request.is_none());
                 // No bot commands us, so that we and another bot cannot answer each other for ever.
                 let by = comment.author.user.filter(|user| !user.is_bot())?.login;
-                let origin = Origin { pull, comment: comment.id, by, at: comment.created_at };
+                let origin = Origin { pull, comment: comment.id, by, at: comment.created_at, is_on_issue };
                 Some(EventKind::Commented { origin, request: parse_command(&comment.body?)? })
             }
             ("push", _) => {

@@ -10,8 +10,8 @@ use serde::de::IgnoredAny;
 use super::client::{Client, Repeat};
 use super::{Credentials, Transport, activity, wire};
 use crate::forge::{
-    BranchMove, Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, ListedMerge, Login,
-    OtherRepository, PullNumber, PullRequest, PullReview, PullState, PushLog, RepoId, RepoName, Server, Team,
+    BranchMove, Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, Issues, ListedMerge, Login,
+    OtherRepository, PullNumber, PullRequest, PullReview, PullState, PushLog, RepoId, RepoName, Server, Team, Writer,
     url_segment,
 };
 use crate::repo::{ObjectId, Remote};
@@ -118,6 +118,19 @@ impl Forge for GitHub {
 
     fn server(&self) -> Option<Arc<dyn Server>> {
         Some(Arc::new(self.clone()))
+    }
+
+    fn issues(&self) -> Option<&dyn Issues> {
+        Some(self)
+    }
+
+    async fn writer(&self) -> Result<Box<dyn Writer>, ForgeError> {
+        let credentials = self.credentials.for_writing(&self.transport, &self.repo).await?;
+        Ok(Box::new(Self { credentials, ..self.clone() }))
+    }
+
+    async fn is_us(&self, login: &Login) -> Result<bool, ForgeError> {
+        Ok(*login == self.credentials.login(&self.transport).await?)
     }
 
     fn web_url(&self) -> Option<String> {

@@ -11,6 +11,7 @@ mod installations;
 mod issues;
 mod transport;
 mod wire;
+mod writing;
 
 pub use auth::{App, Credentials};
 pub use events::{parse_event, pull_head};

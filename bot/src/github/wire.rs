@@ -130,6 +130,7 @@ impl From<PullRequest> for forge::PullRequest {
             draft: pull.draft.unwrap_or(false),
             from_fork: repos.is_none_or(|(head, base)| head.full_name != base.full_name),
             head: pull.head.sha,
+            head_branch: pull.head.name,
             base_branch,
             base,
             is_stacked,

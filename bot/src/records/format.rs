@@ -8,14 +8,14 @@ use uuid::Uuid;
 
 use super::{ApplyState, PlanState};
 use crate::finding::FindingId;
-use crate::forge::{self, CommentId, Login, PullNumber, RepoName, ReviewId};
+use crate::forge::{self, CommentId, IssueNumber, Login, PullNumber, RepoName, ReviewId};
 use crate::gate::{self, Blocker};
 use crate::repo::{Applier, ObjectId, StackPath};
 use crate::stored::plan::{Address, AttrDiff, Location, Plan, ReplaceRequest, StateLocation, Step, Uncovered, Value};
 use crate::stored::{Storable, stored_as_is, stored_form};
 use crate::{conflicts, finding, problem, records, repo};
 
-stored_as_is!(Applier, CommentId, FindingId, Login, ObjectId, PullNumber, RepoName, ReviewId, StackPath);
+stored_as_is!(Applier, CommentId, FindingId, IssueNumber, Login, ObjectId, PullNumber, RepoName, ReviewId, StackPath);
 
 #[derive(Serialize, Deserialize)]
 pub struct PullPlans {
@@ -309,6 +309,7 @@ stored_form! {
         Push(commit: ObjectId),
         #[serde(rename = "early")]
         BeforeMerge(pull: PullNumber),
+        Drift(issue: IssueNumber),
     }
 }
 

@@ -26,7 +26,7 @@ use uuid::Uuid;
 use super::Work;
 use crate::event::Origin;
 use crate::finding::Finding;
-use crate::forge::{CommentId, Login, PostedAt, PullNumber};
+use crate::forge::{CommentId, IssueNumber, Login, PostedAt, PullNumber};
 use crate::gate::{AcceptedFinding, Authorization, Blocker, PendingChange, Spending};
 use crate::markers::CommentKey;
 use crate::problem::Problem;
@@ -99,6 +99,8 @@ pub enum Trigger {
     Push(ObjectId),
     /// `/carina apply` on an open pull request.
     BeforeMerge(PullNumber),
+    /// `/carina apply` on a drift issue.
+    Drift(IssueNumber),
 }
 
 /// Which comment tells the result.
@@ -135,9 +137,10 @@ impl PendingApply {
         matches!(self.state, ApplyState::Queued)
     }
 
-    /// Nothing is left to apply, confirm or retry. An apply before the merge is never confirmed: it is asked for again.
+    /// Nothing is left to apply, confirm or retry. What a command alone has queued is never confirmed: it is asked for again.
     pub fn is_finished(&self) -> bool {
-        self.state.is_final() || !self.is_queued() && self.trigger.is_before_merge()
+        self.state.is_final()
+            || !self.is_queued() && matches!(self.trigger, Trigger::BeforeMerge(_) | Trigger::Drift(_))
     }
 
     /// Whether it has landed and waits for a person, so that the stack's exports are not those of the default branch.
@@ -245,7 +248,9 @@ impl PendingApply {
             return Some(self);
         }
         self.posted = Some(posted.clone());
-        (!self.is_finished()).then_some(self)
+        // It has who asked so far, so that the next person to ask counts as approving.
+        let is_kept = matches!((&self.trigger, &self.state), (Trigger::Drift(_), ApplyState::Blocked { .. }));
+        (is_kept || !self.is_finished()).then_some(self)
     }
 
     /// Adds a person's word to each plan that they can have seen, and queues the apply again.
@@ -354,8 +359,13 @@ impl Trigger {
     pub fn pull(&self) -> Option<PullNumber> {
         match self {
             Self::Merge(number) | Self::BeforeMerge(number) => Some(*number),
-            Self::Push(_) => None,
+            Self::Push(_) | Self::Drift(_) => None,
         }
+    }
+
+    /// The pull request or the issue that gets its result as a comment.
+    pub fn thread(&self) -> Option<PullNumber> {
+        if let Self::Drift(issue) = self { Some(issue.thread()) } else { self.pull() }
     }
 
     pub fn is_before_merge(&self) -> bool {
@@ -369,6 +379,7 @@ impl fmt::Display for Trigger {
             Self::Merge(number) => write!(f, "merge-{number}"),
             Self::Push(commit) => write!(f, "push-{commit}"),
             Self::BeforeMerge(number) => write!(f, "early-{number}"),
+            Self::Drift(issue) => write!(f, "drift-{}", issue.0),
         }
     }
 }

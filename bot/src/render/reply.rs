@@ -4,9 +4,11 @@ use askama::Template;
 use carina_core::backend::StateLocation;
 
 use super::blocking::{FindingLine, moment};
+use super::patch::{Delivered, NotCommitted, PatchView, fenced_diff};
 use super::text::{Code, Fenced, PullLink, Truncated, count};
 use crate::event::Mistake;
 use crate::finding::{Finding, FindingId, Level};
+use crate::fixes::Patch;
 use crate::forge::{CheckReport, Conclusion, Login, PullNumber};
 use crate::gate::Hold;
 use crate::markers::{CommentKey, Content, PENDING, PlanStamp};
@@ -32,6 +34,10 @@ pub enum Notice {
     Unlocked { stacks: Vec<StackPath> },
     #[template(block = "accepted")]
     Accepted { by: Login, findings: Vec<(StackPath, Finding)> },
+    #[template(block = "fixed")]
+    Fixed { patch: Patch, delivered: Delivered },
+    #[template(block = "patch_too_long")]
+    PatchTooLong,
     #[template(block = "conflict")]
     Conflict { base_branch: String, files: Vec<String> },
     #[template(block = "would_abandon_states")]
@@ -120,6 +126,20 @@ pub enum Refusal {
     NotAnAccepter { accepters: Vec<Applier> },
     #[template(block = "own_finding")]
     OwnFinding { stack: StackPath, who: Login },
+    #[template(block = "only_previewed")]
+    OnlyPreviewed,
+    #[template(block = "only_on_drift_issue")]
+    OnlyOnDriftIssue,
+    #[template(block = "only_on_pull")]
+    OnlyOnPull,
+    #[template(block = "drift_gone")]
+    DriftGone,
+    #[template(block = "change_waits")]
+    ChangeWaits { stack: StackPath },
+    #[template(block = "nothing_to_undo")]
+    NothingToUndo,
+    #[template(block = "changes_exports")]
+    ChangesExports { stack: StackPath },
     #[template(block = "nothing_to_apply")]
     NothingToApply,
     #[template(block = "only_merges_wait")]
@@ -130,7 +150,14 @@ pub enum Refusal {
 
 impl Notice {
     pub fn body(&self) -> String {
-        super::markdown(self)
+        let text = super::markdown(self);
+        match self {
+            // Tidying the markdown would change a diff's blank lines.
+            Self::Fixed { patch, delivered: Delivered::Patch(_) } => {
+                format!("{text}\n{}", fenced_diff(patch).unwrap_or_else(|| super::markdown(&Self::PatchTooLong)))
+            }
+            _ => text,
+        }
     }
 
     pub fn comment(&self, key: &CommentKey) -> String {

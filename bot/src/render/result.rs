@@ -83,8 +83,16 @@ struct ResultView {
 enum Confirm {
     Comment,
     CommentBeforeMerge,
+    CommentOnIssue,
     Button,
     Dispatch,
+}
+
+impl Confirm {
+    /// Whether what waits stays in the queue, and so can go on by itself.
+    fn keeps_waiting(self) -> bool {
+        !matches!(self, Self::CommentBeforeMerge | Self::CommentOnIssue)
+    }
 }
 
 struct StackView {
@@ -218,6 +226,7 @@ impl ResultPage<'_> {
             Some(Trigger::Push(_)) if self.has_buttons => Confirm::Button,
             Some(Trigger::Push(_)) => Confirm::Dispatch,
             Some(Trigger::BeforeMerge(_)) => Confirm::CommentBeforeMerge,
+            Some(Trigger::Drift(_)) => Confirm::CommentOnIssue,
             _ => Confirm::Comment,
         }
     }

@@ -272,6 +272,23 @@ impl Repository {
         }
     }
 
+    /// The values of a trailer in these commits, and in those that `range` adds. One that is not here is passed over.
+    pub async fn trailers(
+        &self,
+        key: &str,
+        range: &CommitRange,
+        commits: &[&ObjectId],
+    ) -> Result<Vec<String>, GitError> {
+        let (format, base) = (format!("--format=%(trailers:key={key},valueonly)"), format!("^{}", range.before));
+        let mut args = vec!["rev-list", "--no-commit-header", "--ignore-missing", &format, &base, range.after.as_str()];
+        args.extend(commits.iter().map(|commit| commit.as_str()));
+        Ok(text(self.run(&args).await?).split_whitespace().map(str::to_owned).collect())
+    }
+
+    pub async fn tree_of(&self, commit: &ObjectId) -> Result<ObjectId, GitError> {
+        text(self.run(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).await?).try_into()
+    }
+
     /// The files of a commit or tree.
     pub async fn tree(&self, id: &ObjectId) -> Result<Arc<Tree>, GitError> {
         let listing = self.run(&["ls-tree", "-r", "-t", "-z", "--full-tree", id.as_str()]).await?;

@@ -29,6 +29,8 @@ pub struct Settings {
     pub plan_only: bool,
     pub apply_before_merge: bool,
     pub check_format: bool,
+    /// Whether `/carina fix` and `/carina keep` write to the repository.
+    pub commit_fixes: bool,
     data_types: DataTypes,
     pub checks: CheckLevels,
     /// Folders of `.rego` files.
@@ -52,6 +54,7 @@ impl Default for Settings {
             plan_only: false,
             apply_before_merge: true,
             check_format: false,
+            commit_fixes: false,
             data_types: DataTypes::default(),
             checks: CheckLevels::default(),
             policies: Vec::new(),

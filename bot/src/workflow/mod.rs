@@ -6,6 +6,7 @@
 mod apply;
 mod checks;
 mod comments;
+mod committing;
 mod context;
 mod filing;
 mod handlers;

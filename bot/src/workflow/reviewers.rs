@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::context::JobContext;
 use crate::forge::{BranchPush, Forge, ForgeError, Login, PullRequest, PullReview};
 use crate::gate::LatestReviews;
-use crate::repo::{Merged, ObjectId};
+use crate::repo::{CommitRange, Merged, ObjectId};
+
+/// In a commit that the bot has made, it names whoever asked for that.
+pub(super) const REQUESTED_BY: &str = "Carina-Requested-By";
 
 /// Anyone may review a public repository, so only the reviews of people with write access count.
 pub(super) async fn latest_reviews(
@@ -23,7 +26,7 @@ pub(super) async fn latest_reviews(
     Ok(latest)
 }
 
-/// Who besides its author has pushed to a pull request.
+/// Who besides its author has pushed to a pull request, or has had the bot do so.
 pub(super) struct Pushers {
     pub known: BTreeSet<Login>,
     /// Whether nobody else can have pushed.
@@ -34,11 +37,16 @@ pub(super) struct Pushers {
 pub(super) async fn pushers(ctx: &JobContext<'_>, pull: &PullRequest, base: &ObjectId) -> anyhow::Result<Pushers> {
     let log = ctx.forge.pushes(pull.number).await?;
     let mut known = BTreeSet::new();
-    for push in log.pushes {
-        if push.by != pull.author && !known.contains(&push.by) && !changes_nothing(ctx, &push, base).await? {
-            known.insert(push.by);
+    for push in &log.pushes {
+        if push.by != pull.author && !known.contains(&push.by) && !changes_nothing(ctx, push, base).await? {
+            known.insert(push.by.clone());
         }
     }
+    // Every head that it has had counts, or rewording the bot's commit would make its author a stranger to it.
+    let heads = Vec::from_iter(log.pushes.iter().map(|push| &push.after));
+    let range = CommitRange { before: base.clone(), after: pull.head.clone() };
+    ctx.can_get(&pull.head).await?;
+    known.extend(ctx.git.trailers(REQUESTED_BY, &range, &heads).await?.iter().map(|login| Login::new(login)));
     Ok(Pushers { known, are_all: log.reaches_head })
 }
 

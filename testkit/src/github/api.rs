@@ -3,13 +3,12 @@
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::auth::{self, INSTALLATION_ID, TokenKind};
 use super::server::{API_PATH, Incoming};
-use super::state::{CheckRun, Comment, Merge, State, now};
-use super::{Shared, Visibility, events, installation, issues, json, limits};
+use super::state::{CheckRun, Comment, Merge, State};
+use super::{Shared, Visibility, events, installation, issues, json, limits, writing};
 
 pub(super) fn error(status: u16, message: &str) -> Response {
     reply(status, json!({ "message": message }))
@@ -36,7 +35,7 @@ pub(super) fn answer(shared: &Shared, request: &Incoming, path: &str) -> Respons
         if !auth::is_app_jwt(authorization) {
             return error(401, "A JSON web token could not be decoded");
         }
-        app(&mut state, request.method.as_str(), &segments[1..])
+        app(&mut state, request, &segments[1..])
     } else {
         let Some(token) = auth::token_kind(&state, authorization) else {
             return error(401, "Bad credentials");
@@ -49,14 +48,12 @@ pub(super) fn answer(shared: &Shared, request: &Incoming, path: &str) -> Respons
     found.unwrap_or_else(|| error(404, "Not Found"))
 }
 
-fn app(state: &mut State, method: &str, segments: &[&str]) -> Option<Response> {
-    match (method, segments) {
+fn app(state: &mut State, request: &Incoming, segments: &[&str]) -> Option<Response> {
+    match (request.method.as_str(), segments) {
         ("GET", []) => Some(reply(200, installation::profile(state))),
         ("GET", ["installations"]) => Some(reply(200, installation::installations(state))),
         ("POST", ["installations", id, "access_tokens"]) if id.parse() == Ok(INSTALLATION_ID) => {
-            let token = auth::issue(state, TokenKind::Installation);
-            let expires_at = now() + SignedDuration::from_hours(1);
-            Some(reply(201, json!({ "token": token, "expires_at": expires_at })))
+            Some(installation::access_token(state, &serde_json::from_slice(&request.body).unwrap_or_default()))
         }
         _ => None,
     }
@@ -129,7 +126,12 @@ impl Call<'_> {
                 closed.sort_by_key(|p| p.updated_at);
                 self.page(closed.iter().rev().map(|p| listed(p.number)))
             }
-            ["pulls"] => self.page(repo.pulls.values().rev().filter(|p| p.open).map(|p| listed(p.number))),
+            ["pulls"] => {
+                let head = self.request.query("head").map(|head| head.replace("%2F", "/"));
+                let is_from = |branch: &str| head.as_ref().is_none_or(|head| head.ends_with(&format!("%3A{branch}")));
+                self.page(repo.pulls.values().rev().filter(|p| p.open && is_from(&p.branch)).map(|p| listed(p.number)))
+            }
+            ["git", "ref", "heads", branch @ ..] => reply(200, writing::reference(repo, &branch.join("/"))?),
             ["pulls", number] => {
                 let pull = repo.pulls.get(&number.parse().ok()?)?;
                 reply(200, json::pull(self.state, name, pull.number))
@@ -147,8 +149,8 @@ impl Call<'_> {
                 self.page(queued_by.map(|by| json!({ "event": "added_to_merge_queue", "actor": json::user(by) })))
             }
             ["activity"] => {
-                let number = self.request.query("ref")?.strip_prefix("refs%2Fheads%2Fchange-")?;
-                let pull = repo.pulls.get(&number.parse().ok()?)?;
+                let branch = self.request.query("ref")?.strip_prefix("refs%2Fheads%2F")?.replace("%2F", "/");
+                let pull = repo.pulls.values().rfind(|pull| pull.branch == branch)?;
                 let lag = pull.log_lag.replace(pull.log_lag.get().saturating_sub(1));
                 self.page(pull.pushes.iter().rev().skip(lag.min(1)).map(json::activity))
             }
@@ -199,7 +201,14 @@ impl Call<'_> {
         let Ok(body) = serde_json::from_slice::<Value>(&self.request.body) else {
             return Some(error(400, "Problems parsing JSON"));
         };
+        if segments.first() == Some(&"git") && !self.may_write_contents() {
+            return Some(error(403, "Resource not accessible by integration"));
+        }
         let result = match (method, segments) {
+            (_, ["git", ..]) | ("POST", ["pulls"]) => {
+                let answer = writing::write(self.state, repo, self.token, method, segments, &body)?;
+                answer.map(|answer| reply(if method == "POST" { 201 } else { 200 }, answer))
+            }
             ("POST", ["issues", number, "comments"]) => self.post_comment(repo, number.parse().ok()?, &body),
             ("PATCH", ["issues", "comments", id]) => {
                 let comment = self.comment(repo, id)?;
@@ -229,6 +238,11 @@ impl Call<'_> {
         Some(result.unwrap_or_else(|problem| {
             reply(422, json!({ "message": "Validation Failed", "errors": [{ "message": problem }] }))
         }))
+    }
+
+    fn may_write_contents(&self) -> bool {
+        let token = self.request.header("authorization").rsplit(' ').next().unwrap_or_default();
+        self.state.writing_tokens.contains(token) || self.token == TokenKind::Workflow && self.state.workflows_may_write
     }
 
     fn delete(&mut self, repo: &str, segments: &[&str]) -> Option<Response> {

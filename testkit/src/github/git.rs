@@ -110,14 +110,7 @@ impl Bare {
     /// A commit with the given parents whose tree is `head` merged into `base`.
     pub fn merge(&self, base: &str, head: &str, parents: &[&str]) -> String {
         let tree = self.run(&["merge-tree", "--write-tree", base, head]);
-        let (message, time) = unique_message_and_time();
-        let mut command = self.git();
-        command.args(["commit-tree", &tree, "-m", &message]);
-        command.env("GIT_COMMITTER_DATE", format!("{time} +0000"));
-        for parent in parents {
-            command.args(["-p", parent]);
-        }
-        stdout(feed(&mut command, b""))
+        self.commit_tree(&tree, &unique_message_and_time().0, parents)
     }
 
     /// Puts the commits that `head` has and `base` lacks on top of `base`, and returns the copies.
@@ -136,6 +129,25 @@ impl Bare {
 
     pub fn point(&self, reference: &str, commit: &str) {
         self.run(&["update-ref", reference, commit]);
+    }
+
+    pub fn find_branch(&self, branch: &str) -> Option<String> {
+        Some(self.run(&["for-each-ref", "--format=%(objectname)", &format!("refs/heads/{branch}")]))
+            .filter(|tip| !tip.is_empty())
+    }
+
+    /// The tree of `base`, or an empty one, with these files in it. Each has a mode, a path and a content.
+    pub fn write_tree(&self, base: Option<&str>, files: &[[&str; 3]]) -> String {
+        let parent = base.map(|tree| self.run(&["commit-tree", tree, "-m", "base"]));
+        let edits = files.iter().fold(Edits::new(), |edits, [mode, path, text]| edits.blob(mode, path, text));
+        self.run(&["update-ref", "-d", "refs/scratch"]);
+        self.run(&["rev-parse", &format!("{}^{{tree}}", self.commit("refs/scratch", parent.as_deref(), &edits))])
+    }
+
+    pub fn commit_tree(&self, tree: &str, message: &str, parents: &[&str]) -> String {
+        let mut command = self.git();
+        command.args(["commit-tree", tree, "-m", message]).args(parents.iter().flat_map(|parent| ["-p", parent]));
+        stdout(feed(command.env("GIT_COMMITTER_DATE", format!("{} +0000", unique_message_and_time().1)), b""))
     }
 
     pub fn has_commit(&self, sha: &str) -> bool {

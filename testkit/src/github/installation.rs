@@ -1,16 +1,17 @@
 //! The App itself: its manifest, its permissions and its one installation, which has every repository.
 
 use axum::response::Response;
+use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::FakeGitHub;
-use super::api::reply;
-use super::auth::{APP_ID, APP_LOGIN, INSTALLATION_ID, private_key_pem};
+use super::api::{error, reply};
+use super::auth::{self, APP_ID, APP_LOGIN, INSTALLATION_ID, TokenKind, private_key_pem};
 use super::events::WEBHOOK_SECRET;
-use super::state::State;
+use super::state::{State, now};
 
 pub(super) struct App {
-    permissions: Value,
+    pub permissions: Value,
     events: Value,
     /// Handed out for a manifest, and good once.
     code: Option<String>,
@@ -36,7 +37,7 @@ impl FakeGitHub {
         code
     }
 
-    /// Changes what the App says that it may do. The fake does not enforce it.
+    /// Changes what the App may do. The fake enforces only the writing of contents.
     pub fn set_app_permission(&self, name: &str, level: &str) {
         self.shared.state().app.permissions[name] = level.into();
     }
@@ -61,6 +62,20 @@ pub(super) fn installations(state: &State) -> Value {
         "events": state.app.events,
         "suspended_at": null,
     }])
+}
+
+/// A token has the permissions that are asked for, or else all of the App's.
+pub(super) fn access_token(state: &mut State, request: &Value) -> Response {
+    let permissions = request.get("permissions").unwrap_or(&state.app.permissions).clone();
+    let is_granted =
+        |(name, level): (&String, &Value)| [level, &json!("write")].contains(&&state.app.permissions[name]);
+    if !permissions.as_object().is_some_and(|asked| asked.iter().all(is_granted)) {
+        return error(422, "The permissions requested are not granted to this installation.");
+    }
+    let token = auth::issue(state, TokenKind::Installation);
+    state.writing_tokens.extend((permissions["contents"] == "write").then(|| token.clone()));
+    let expires_at = now() + SignedDuration::from_hours(1);
+    reply(201, json!({ "token": token, "expires_at": expires_at, "permissions": permissions }))
 }
 
 pub(super) fn convert_manifest(state: &mut State, code: &str) -> Option<Response> {

@@ -27,7 +27,7 @@ pub(super) fn pull(state: &State, repo: &str, number: u64) -> Value {
         "state": if pull.open { "open" } else { "closed" },
         "draft": pull.draft,
         "user": user(&pull.author),
-        "head": { "ref": format!("change-{number}"), "sha": pull.head_sha, "repo": repository(state, &head_repo) },
+        "head": { "ref": pull.branch, "sha": pull.head_sha, "repo": repository(state, &head_repo) },
         "base": { "ref": pull.base, "sha": pull.base_sha, "repo": repository(state, repo) },
         "commits": pull.commits,
         "merged": merge.is_some(),

@@ -19,6 +19,7 @@ mod server;
 mod state;
 mod transcript;
 mod visibility;
+mod writing;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;

@@ -115,6 +115,11 @@ impl Repo {
         self.open_with(author, "main", edits, false)
     }
 
+    /// One that the bot has opened.
+    pub fn pull(&self, number: u64) -> Pull {
+        Pull { repo: self.clone(), number }
+    }
+
     pub fn open_from_fork(&self, author: &str, edits: &Edits) -> Pull {
         self.open_with(author, "main", edits, true)
     }
@@ -125,25 +130,7 @@ impl Repo {
         let number = pulls.len() as u64 + 1;
         let base_sha = self.tip(base);
         let head_sha = self.git.commit(&format!("refs/pull/{number}/head"), Some(&base_sha), edits);
-        let pull = PullState {
-            number,
-            author: author.to_owned(),
-            base: base.to_owned(),
-            stack_base: None,
-            commits: 1,
-            queued_by: None,
-            pushes: vec![Push { by: author.to_owned(), before: None, after: head_sha.clone() }],
-            log_lag: 0.into(),
-            base_sha,
-            head_sha,
-            from_fork,
-            draft: false,
-            open: true,
-            merge: None,
-            reviews: Vec::new(),
-            updated_at: now(),
-        };
-        pulls.insert(number, pull);
+        pulls.insert(number, PullState { from_fork, ..PullState::new(number, author, base, base_sha, head_sha) });
         emit_pull(&mut state, &self.name, number, "opened", author);
         Pull { repo: self.clone(), number }
     }

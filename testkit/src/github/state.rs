@@ -22,6 +22,10 @@ pub(super) struct State {
     /// The names that renamed repositories had, with their IDs. Each redirects until another repository takes it.
     pub former_names: BTreeMap<String, u64>,
     pub tokens: BTreeMap<String, TokenKind>,
+    /// The tokens that may write contents.
+    pub writing_tokens: BTreeSet<String>,
+    /// Whether a workflow's token may.
+    pub workflows_may_write: bool,
     pub teams: BTreeSet<(String, String)>,
     pub outbox: Vec<Delivery>,
     pub requests: Vec<Request>,
@@ -68,6 +72,7 @@ impl RepoState {
 pub(super) struct PullState {
     pub number: u64,
     pub author: String,
+    pub branch: String,
     pub base: String,
     pub base_sha: String,
     /// The branch on which its stack lands, if it is in one.
@@ -87,6 +92,31 @@ pub(super) struct PullState {
     /// How many more readings of the activity log lack the newest push.
     pub log_lag: Cell<usize>,
     pub updated_at: Timestamp,
+}
+
+impl PullState {
+    /// It has one commit, on a branch of the repository that is named after its number.
+    pub fn new(number: u64, author: &str, base: &str, base_sha: String, head_sha: String) -> Self {
+        Self {
+            number,
+            author: author.to_owned(),
+            branch: format!("change-{number}"),
+            base: base.to_owned(),
+            stack_base: None,
+            commits: 1,
+            queued_by: None,
+            pushes: vec![Push { by: author.to_owned(), before: None, after: head_sha.clone() }],
+            log_lag: 0.into(),
+            base_sha,
+            head_sha,
+            from_fork: false,
+            draft: false,
+            open: true,
+            merge: None,
+            reviews: Vec::new(),
+            updated_at: now(),
+        }
+    }
 }
 
 pub(super) struct Merge {

@@ -52,6 +52,7 @@ impl DemoRepository {
             draft: false,
             from_fork: false,
             head,
+            head_branch: format!("pull-{number}"),
             base_branch: BRANCH.to_owned(),
             base,
             is_stacked: false,

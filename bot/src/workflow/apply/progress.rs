@@ -126,5 +126,5 @@ impl<'a> Progress<'a> {
 }
 
 fn comment_of(pending: &PendingApply) -> Option<(PullNumber, ReplyTo)> {
-    pending.trigger.pull().filter(|_| pending.is_queued()).map(|pull| (pull, pending.reply_to.clone()))
+    pending.trigger.thread().filter(|_| pending.is_queued()).map(|pull| (pull, pending.reply_to.clone()))
 }

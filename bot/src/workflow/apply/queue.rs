@@ -68,8 +68,8 @@ impl ApplyQueue {
     }
 
     /// Fails with the first error that was deferred, so that the job is run again.
-    pub fn into_result(self) -> anyhow::Result<()> {
-        self.first_error.map_or(Ok(()), Err)
+    pub fn take_error(&mut self) -> anyhow::Result<()> {
+        self.first_error.take().map_or(Ok(()), Err)
     }
 }
 

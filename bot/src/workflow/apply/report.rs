@@ -31,7 +31,7 @@ pub(super) async fn post_results(
         // A pull request has a comment for each reply, and a commit has one check.
         let mut pages: BTreeMap<Option<&ReplyTo>, Vec<_>> = BTreeMap::new();
         for one in &all {
-            pages.entry(one.record.trigger.pull().map(|_| &one.record.reply_to)).or_default().push(one);
+            pages.entry(one.record.trigger.thread().map(|_| &one.record.reply_to)).or_default().push(one);
         }
         for page in pages.into_values() {
             if page.iter().all(|one| !one.record.is_queued()) && page.iter().any(|one| one.record.posted.is_none()) {
@@ -65,6 +65,7 @@ async fn post_page(
     add_to_job_result(&mut ctx.handled(), &page);
     let posted = match &applies[0].trigger {
         Trigger::BeforeMerge(pull) => post_comment(ctx.forge, *pull, &page).await?,
+        Trigger::Drift(issue) => post_comment(ctx.forge, issue.thread(), &page).await?,
         Trigger::Merge(pull) => {
             let posted = post_comment(ctx.forge, *pull, &page).await?;
             let all = Vec::from_iter(all.iter().map(|one| one.record.clone()));

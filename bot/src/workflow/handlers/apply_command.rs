@@ -49,11 +49,11 @@ pub(super) async fn apply(
     };
     if answer.is_none() {
         process_queue(ctx, &mut queue).await?;
-        queue.into_result()?;
+        queue.take_error()?;
     }
     Ok(answer)
 }
 
-async fn is_answered(forge: &dyn Forge, origin: &Origin) -> anyhow::Result<bool> {
+pub(super) async fn is_answered(forge: &dyn Forge, origin: &Origin) -> anyhow::Result<bool> {
     Ok(final_comment(&forge.comments(origin.pull).await?, &CommentKey::Answer(origin.comment)).is_some())
 }

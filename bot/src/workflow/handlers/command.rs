@@ -2,7 +2,7 @@
 //! run again finds that comment and stops.
 
 use super::answer::{Answer, ApplyRequest, add_to_job_result, refused};
-use super::{accept, apply_command, plan_command, unlock};
+use super::{accept, apply_command, drift_commands, fix, plan_command, unlock};
 use crate::event::{Command, EventKind, Mistake, Origin};
 use crate::forge::{Comment, PullState};
 use crate::markers::CommentKey;
@@ -16,6 +16,9 @@ pub(in crate::workflow) async fn commented(
     origin: &Origin,
     request: &Result<Command, Mistake>,
 ) -> anyhow::Result<()> {
+    if origin.is_on_issue && drift_commands::issue_of(ctx, origin).await?.is_none() {
+        return Ok(());
+    }
     if let Err(error) = ctx.forge.acknowledge(origin.comment).await {
         tracing::info!("the command got no reaction: {error}");
     }
@@ -55,12 +58,17 @@ async fn run_command(
     if *command != Command::Help && !ctx.forge.may_write(&origin.by).await? {
         return Ok(refused(Refusal::NoWriteAccess { who: origin.by.clone() }));
     }
+    if origin.is_on_issue {
+        return drift_commands::run(ctx, origin, command).await;
+    }
     let pull = ctx.forge.pull_request(origin.pull).await?;
     match (command, &pull.state) {
         (Command::Help, _) => Ok(Some(Notice::Help)),
         (Command::Unlock { stacks }, _) => unlock::unlock(ctx, &pull, &origin.by, stacks).await,
+        (Command::Keep, _) => Ok(refused(Refusal::OnlyOnDriftIssue)),
         (_, PullState::Closed) => Ok(refused(Refusal::Closed)),
-        (Command::Plan { .. }, PullState::Merged(_)) => Ok(refused(Refusal::Merged)),
+        (Command::Plan { .. } | Command::Fix, PullState::Merged(_)) => Ok(refused(Refusal::Merged)),
+        (Command::Fix, PullState::Open) => fix::fix(ctx, pull, origin).await,
         (Command::Plan { stacks, replace }, PullState::Open) => {
             plan_command::plan(ctx, pull, origin, stacks, replace, comments).await
         }

@@ -62,7 +62,7 @@ async fn confirm_pushes(
         answer =
             if pulls.is_empty() { answer } else { refused(Refusal::OnlyMergesWait { pulls: Vec::from_iter(pulls) }) };
     }
-    queue.into_result().map(|()| answer)
+    queue.take_error().map(|()| answer)
 }
 
 /// Whether its result is on a check that the person can have read. One that this very job has posted is not.

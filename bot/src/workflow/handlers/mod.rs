@@ -8,6 +8,8 @@ mod before_merge;
 pub(super) mod command;
 pub(super) mod confirm;
 pub(super) mod drift;
+mod drift_commands;
+mod fix;
 pub(super) mod merge_group;
 mod plan_command;
 pub(super) mod pull_changed;

@@ -44,7 +44,7 @@ async fn merged(ctx: &JobContext<'_>, pull: &PullRequest) -> anyhow::Result<()> 
         }
         return Err(error);
     }
-    queue.into_result()
+    queue.take_error()
 }
 
 /// Only a stack that the bot applies counts.

@@ -25,5 +25,5 @@ pub(in crate::workflow) async fn branch_moved(ctx: &JobContext<'_>, push: Option
         }
     }
     apply_own(ctx, &mut queue, finder, from_event).await?;
-    queue.into_result()
+    queue.take_error()
 }

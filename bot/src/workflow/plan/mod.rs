@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 use carina_core::backend::StateLocation;
 
-pub(super) use pull::{PullContext, requested_stacks};
+pub(super) use pull::{KEEP_BRANCHES, PullContext, requested_stacks};
 
 use self::pull::{RequestedStacks, shows_full_plan};
 use self::record::PlannedPull;

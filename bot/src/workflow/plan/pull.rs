@@ -18,6 +18,9 @@ use crate::workflow::checks::unless_read_only;
 use crate::workflow::context::{DefaultBranch, JobContext};
 use crate::workflow::recorded::{RecordedPlans, UnreadablePlans};
 
+/// Begins the name of each branch that `/carina keep` makes.
+pub(in crate::workflow) const KEEP_BRANCHES: &str = "carina/keep-";
+
 /// The stacks to plan even if nothing in them changed, each with what to replace there.
 pub(in crate::workflow) type RequestedStacks = BTreeMap<StackPath, Vec<ReplaceRequest>>;
 
@@ -75,6 +78,10 @@ impl PullContext {
 /// Whether every commit of the pull request is planned with credentials.
 async fn is_trusted(ctx: &JobContext<'_>, pull: &PullRequest, settings: &Settings) -> Result<bool, ForgeError> {
     if settings.trusts(&pull.author) {
+        return Ok(true);
+    }
+    // A writer has asked for it, and the bot has no write access that GitHub would tell of.
+    if !pull.from_fork && pull.head_branch.starts_with(KEEP_BRANCHES) && ctx.forge.is_us(&pull.author).await? {
         return Ok(true);
     }
     Ok(!pull.from_fork && unless_read_only(ctx.runtime, ctx.forge.may_write(&pull.author).await)? == Some(true))

@@ -1,0 +1,56 @@
+//! `/carina fix`, which commits the blocks that a pull request's plan suggests to its branch.
+
+use super::answer::{Answer, refused};
+use crate::engine::PlanMode;
+use crate::event::{EventKind, Origin};
+use crate::fixes::{self, Patch};
+use crate::forge::PullRequest;
+use crate::render::{Delivered, NotCommitted, Notice, Refusal};
+use crate::repo::{ObjectId, affected_stacks};
+use crate::workflow::committing::{CommitRequest, Committed, commit, unless_refused};
+use crate::workflow::context::JobContext;
+use crate::workflow::plan::{PullContext, review_stacks};
+
+pub(super) async fn fix(ctx: &JobContext<'_>, pull: PullRequest, origin: &Origin) -> anyhow::Result<Answer> {
+    let loaded = PullContext::load(ctx, pull, None).await?;
+    let Ok(head) = &loaded.head else { return Ok(refused(Refusal::Conflict)) };
+    if loaded.mode == PlanMode::Offline {
+        return Ok(refused(Refusal::OnlyPreviewed));
+    }
+    let stacks = affected_stacks(&loaded.base, head, &loaded.requested_stacks(None).into_keys().collect());
+    let review = review_stacks(ctx, &loaded.main.settings, &loaded.base, head, &stacks, None).await?;
+    let patch = fixes::suggested(ctx.engine, &loaded.base, head, &review).await?;
+    let delivered = if patch.files.is_empty() {
+        Delivered::Nothing
+    } else {
+        push(ctx, &loaded, origin, &patch).await?.map_or_else(Delivered::Patch, Delivered::Commit)
+    };
+    Ok(Some(Notice::Fixed { patch, delivered }))
+}
+
+async fn push(
+    ctx: &JobContext<'_>,
+    PullContext { pull, main, .. }: &PullContext,
+    origin: &Origin,
+    patch: &Patch,
+) -> anyhow::Result<Result<ObjectId, NotCommitted>> {
+    if pull.from_fork {
+        return Ok(Err(NotCommitted::Fork));
+    }
+    // A pull request can be opened from the default branch, and a commit there would pass no review.
+    if pull.head_branch == ctx.default_branch {
+        return Ok(Err(NotCommitted::DefaultBranch));
+    }
+    let subject = "Keep the objects whose declarations have moved";
+    let request = CommitRequest { patch, parent: &pull.head, subject, by: &origin.by };
+    let Committed { id, writer } = match commit(ctx, &main.settings, request).await? {
+        Ok(committed) => committed,
+        Err(why) => return Ok(Err(why)),
+    };
+    let pushed = unless_refused(writer.advance_branch(&pull.head_branch, &id).await)?;
+    if pushed.is_ok() {
+        // What a workflow's token pushes starts no run.
+        ctx.follow_with(EventKind::PullChanged { pull: pull.number });
+    }
+    Ok(pushed.map(|()| id))
+}
