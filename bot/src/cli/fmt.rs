@@ -1,13 +1,12 @@
 //! `fmt`.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use carina_lang::{Diagnostics, Loader, directory_of};
 use similar::TextDiff;
 
-use super::sources::{Depth, source_files};
+use super::sources::{Depth, replace, source_files};
 use super::{Exit, terminal, workspace};
 
 #[derive(clap::Args)]
@@ -65,17 +64,6 @@ fn format_file(args: &Args, loader: &Loader, path: &Path, upgraded: Option<Strin
     }
     terminal::print(&format!("{name}\n"))?;
     Ok(true)
-}
-
-/// Whole or not at all, through a link, and with the same permissions.
-fn replace(path: &Path, text: &str) -> std::io::Result<()> {
-    let real = path.canonicalize()?;
-    let mut file = tempfile::NamedTempFile::new_in(directory_of(&real))?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().set_permissions(real.metadata()?.permissions())?;
-    file.as_file().sync_all()?;
-    file.persist(real)?;
-    Ok(())
 }
 
 /// Each directory with the names of its files, in order.

@@ -26,7 +26,7 @@ pub async fn plan(top: &Workspace, refresh: Refresh) -> anyhow::Result<PlannedFo
     Ok(PlannedFolder { configs, review })
 }
 
-async fn load(stack: &Workspace) -> Result<Arc<Config>, Vec<Problem>> {
+pub async fn load(stack: &Workspace) -> Result<Arc<Config>, Vec<Problem>> {
     let config = carina_lang::load(&stack.loader, &stack.dir).map_err(|found| Problem::from_diagnostics(&found))?;
     terminal::show_diagnostics(&config.warnings);
     stack.check_state_has_not_been_left_behind(&config.backend).await.map_err(|error| vec![Problem::plain(&error)])?;

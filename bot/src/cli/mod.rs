@@ -5,6 +5,7 @@ mod apply;
 mod demo;
 mod doctor;
 mod encrypt;
+mod fix;
 mod fmt;
 mod folder;
 mod format;
@@ -80,6 +81,10 @@ enum Command {
     Destroy(apply::DestroyArgs),
     /// Write the code for objects that exist already, and the blocks that import them
     Import(import::Args),
+    /// Show what has changed in AWS since the last apply, or write it into the files
+    Drift(fix::DriftArgs),
+    /// Write the blocks that keep an object whose declaration was renamed or moved
+    Fix(fix::FixArgs),
     /// Look at, refresh, move or repair a stack's state
     #[command(subcommand)]
     State(state::Command),
@@ -176,6 +181,8 @@ fn mention_sandbox(cli: &Cli, source: Option<ValueSource>) {
         | Command::Apply(_)
         | Command::Destroy(_)
         | Command::Import(_)
+        | Command::Drift(_)
+        | Command::Fix(_)
         | Command::State(_)
         | Command::Export(_)
         | Command::ForceUnlock(_)
@@ -209,6 +216,8 @@ async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {
         Command::Apply(args) => apply::apply(args, global).await,
         Command::Destroy(args) => apply::destroy(args, global).await,
         Command::Import(args) => import::run(args, global).await,
+        Command::Drift(args) => fix::drift(args, global).await,
+        Command::Fix(args) => fix::fix(args, global).await,
         Command::State(command) => state::run(command, global).await,
         Command::Export(args) => inspect::export(args, global).await,
         Command::ForceUnlock(args) => state::force_unlock(args, global).await,

@@ -97,6 +97,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         replace,
         waiting,
         scrutiny,
+        finds_drift: false,
     };
     let mut review = comparison.review(&affected_stacks(&before, &after, &BTreeSet::new())).await;
     if let Some(dir) = &args.policy_input {

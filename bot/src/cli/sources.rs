@@ -1,6 +1,7 @@
 //! Finds the `.crn` files and the stacks below a directory on disk.
 
 use std::collections::BTreeSet;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -81,4 +82,15 @@ fn settings_above(dir: &Path) -> anyhow::Result<(&Path, Settings)> {
         Err(error) => return Err(error).with_context(|| format!("cannot read {}", file.display())),
     };
     Ok((root, Settings::read(&files)?))
+}
+
+/// Whole or not at all, through a link, and with the same permissions.
+pub fn replace(path: &Path, text: &str) -> std::io::Result<()> {
+    let real = path.canonicalize()?;
+    let mut file = tempfile::NamedTempFile::new_in(carina_lang::directory_of(&real))?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().set_permissions(real.metadata()?.permissions())?;
+    file.as_file().sync_all()?;
+    file.persist(real)?;
+    Ok(())
 }

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 
 use carina_core::Digest;
 use carina_core::apply::TaskResult;
-use carina_core::plan::{AttrDiff, Object, Plain, Plan, PlanValue};
+use carina_core::plan::{AttrDiff, Change, Drift, Object, Plain, Plan, PlanValue};
 use carina_lang::{Part, PartialJson, Step, Unknown, is_sensitive};
 use carina_schema::{Data, snake};
 use hmac::{Hmac, KeyInit, Mac};
@@ -26,6 +26,14 @@ const TIME_UNITS: [&str; 4] = ["seconds", "minutes", "hours", "days"];
 
 pub fn mask(plan: &mut Plan) {
     Masked::by_name(plan).hide_copies(plan);
+}
+
+/// Masks both, since either may name a value that the other has too.
+pub fn mask_drift(drift: &mut Drift, plan: &mut Plan) {
+    let mut masked = Masked::by_name(plan);
+    drift.changes_mut().for_each(|change| masked.walk_change(change));
+    drift.changes_mut().for_each(|change| masked.hide_copies_in_change(change));
+    masked.hide_copies(plan);
 }
 
 pub fn mask_value(name: &str, value: &mut PlanValue) {
@@ -62,15 +70,7 @@ impl std::fmt::Debug for Masked {
 impl Masked {
     pub fn by_name(plan: &mut Plan) -> Self {
         let mut masked = Self::default();
-        for change in plan.changes.iter_mut().chain(&mut plan.kept_drift) {
-            // A parameter's name says what its value is, as a pair's does. Either name will do for both values.
-            let sides: Vec<_> = change.before.iter().chain(&change.after).collect();
-            let named_secret = sides.iter().copied().any(names_a_secret);
-            masked.walk_diffs(&mut change.diffs, &sides);
-            for object in change.before.iter_mut().chain(&mut change.after) {
-                masked.walk_fields(object, false, named_secret);
-            }
-        }
+        plan.changes.iter_mut().chain(&mut plan.kept_drift).for_each(|change| masked.walk_change(change));
         for (name, export) in &mut plan.exports {
             masked.walk_both(&mut export.before, &mut export.after, is_sensitive(name));
         }
@@ -78,6 +78,17 @@ impl Masked {
             masked.walk(&mut wait.expected, is_sensitive_at(None, &wait.path.0));
         }
         masked
+    }
+
+    /// Masks what is named like a secret, and takes it in.
+    pub fn walk_change(&mut self, change: &mut Change) {
+        // A parameter's name says what its value is, as a pair's does. Either name will do for both values.
+        let sides: Vec<_> = change.before.iter().chain(&change.after).collect();
+        let named_secret = sides.iter().copied().any(names_a_secret);
+        self.walk_diffs(&mut change.diffs, &sides);
+        for object in change.before.iter_mut().chain(&mut change.after) {
+            self.walk_fields(object, false, named_secret);
+        }
     }
 
     pub fn include(&mut self, other: &Self) {
@@ -89,15 +100,17 @@ impl Masked {
         if self.0.is_empty() {
             return;
         }
-        for change in plan.changes.iter_mut().chain(&mut plan.kept_drift) {
-            let objects = change.before.iter_mut().chain(&mut change.after).flat_map(Object::values_mut);
-            objects.for_each(|value| self.hide_copies_in(value));
-            for diff in &mut change.diffs {
-                rewrite_both(&mut diff.before, &mut diff.after, |value| self.hide_copies_in(value));
-            }
-        }
+        plan.changes.iter_mut().chain(&mut plan.kept_drift).for_each(|change| self.hide_copies_in_change(change));
         for export in plan.exports.values_mut() {
             rewrite_both(&mut export.before, &mut export.after, |value| self.hide_copies_in(value));
+        }
+    }
+
+    pub fn hide_copies_in_change(&self, change: &mut Change) {
+        let objects = change.before.iter_mut().chain(&mut change.after).flat_map(Object::values_mut);
+        objects.for_each(|value| self.hide_copies_in(value));
+        for diff in &mut change.diffs {
+            rewrite_both(&mut diff.before, &mut diff.after, |value| self.hide_copies_in(value));
         }
     }
 

@@ -32,7 +32,10 @@ pub use budget::Size;
 pub use checks::plan_check;
 pub use conflict::conflict_text;
 pub use cost::monthly_change;
-pub use drift::{DriftKey, DriftStatus, drift_gone, drift_issue, drift_summary};
+pub use drift::{
+    DriftKey, DriftStatus, drift_copy, drift_gone, drift_issue, drift_lines, drift_summary, last_comment_before,
+    shows_the_same, with_last_comment,
+};
 pub use findings::finding_text;
 pub use html::html_page;
 pub use json::JsonDiagnostic;

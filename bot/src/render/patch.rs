@@ -48,7 +48,7 @@ impl PatchView {
 
 /// Byte for byte, so that `git apply` takes it. Nothing in it can close a fence that is longer than its own backticks.
 pub(super) fn fenced_diff(patch: &Patch) -> Option<String> {
-    let diff = Some(patch.unified_diff()).filter(|diff| diff.len() <= LONGEST_DIFF)?;
+    let diff = Some(patch.unified_diff()).filter(|diff| diff.len() <= LONGEST_DIFF && !patch.shows_secret())?;
     let fence = "`".repeat(diff.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
     Some(format!("{fence}diff\n{diff}{fence}\n")).filter(|fenced| fenced.len() <= 2 * LONGEST_DIFF)
 }

@@ -134,6 +134,8 @@ pub enum Refusal {
     OnlyOnPull,
     #[template(block = "drift_gone")]
     DriftGone,
+    #[template(block = "not_looked_at")]
+    NotLookedAt { why: String },
     #[template(block = "change_waits")]
     ChangeWaits { stack: StackPath },
     #[template(block = "nothing_to_undo")]

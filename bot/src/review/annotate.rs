@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use carina_core::plan::{Action, Plan};
+use carina_core::plan::{Action, Drift, Plan};
 use carina_lang::Config;
 
 use super::analysis::{iam_diff, revert};
@@ -44,6 +44,7 @@ impl AnnotatedPlan {
             permissions: Permissions::default(),
             findings: Vec::new(),
             cost: None,
+            drift: Drift::default(),
             declarations: Declarations::default(),
         };
         annotated.add_findings(findings);
@@ -62,6 +63,12 @@ impl AnnotatedPlan {
         }
         let findings = std::mem::take(&mut self.findings);
         self.add_findings(findings.into_iter().map(|finding| Finding { location: None, ..finding }).collect());
+    }
+
+    /// [`mask_across_stacks`] hides the copies of what is masked in it.
+    pub(super) fn has_drifted(&mut self, mut drift: Drift) {
+        drift.changes_mut().for_each(|change| self.masked.walk_change(change));
+        self.drift = drift;
     }
 
     /// Gives a location to each that names a resource of the plan. The list stays sorted, the gravest first.
@@ -92,6 +99,7 @@ pub(super) fn mask_across_stacks(review: &mut Review) {
     review.planned().for_each(|(_, annotated)| all.include(&annotated.masked));
     for annotated in review.stacks.iter_mut().flat_map(|stack| &mut stack.outcome) {
         hide_copies(&all, &mut annotated.shown, &mut annotated.notes);
+        annotated.drift.changes_mut().for_each(|change| all.hide_copies_in_change(change));
         annotated.findings.iter_mut().for_each(|finding| finding.message = all.redact(&finding.message));
     }
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use carina_core::backend::StateLocation;
-use carina_core::plan::{Action, Cause, Plan, PlanOptions, Refresh, ReplaceRequest};
+use carina_core::plan::{Action, Cause, Drift, Plan, PlanOptions, Refresh, ReplaceRequest};
 use carina_core::provider::Connector;
 use carina_core::{Stack, preview};
 use carina_lang::{Config, Fields};
@@ -39,6 +39,8 @@ pub struct Comparison<'a> {
     pub waiting: &'a BTreeSet<StateLocation>,
     /// `None` for a plan that nobody is to merge.
     pub scrutiny: Option<Scrutiny<'a>>,
+    /// Each stack is then planned on its own, against what the others have saved.
+    pub finds_drift: bool,
 }
 
 type ExportsByState = BTreeMap<StateLocation, Fields>;
@@ -64,6 +66,7 @@ struct Surroundings<'a> {
 struct Yield {
     exports: Exports,
     base_plan: Option<Plan>,
+    drift: Drift,
     /// Of a plan that was made against the cloud.
     planned_with: Option<(Arc<Config>, Arc<dyn Connector>)>,
 }
@@ -137,7 +140,9 @@ impl Comparison<'_> {
                     return;
                 }
                 let mut exports = Exports::default();
-                for (_, upstream) in order.follows(stack).iter().filter_map(|first| gathered[*first].get()) {
+                for (_, upstream) in
+                    order.follows(stack).iter().filter(|_| !self.finds_drift).filter_map(|first| gathered[*first].get())
+                {
                     exports.head.extend(upstream.exports.head.clone());
                     exports.base.extend(upstream.exports.base.clone());
                     exports.base_without_drift.extend(upstream.exports.base_without_drift.clone());
@@ -200,6 +205,7 @@ impl Comparison<'_> {
         };
         let mut annotated = AnnotatedPlan::new(plan, notes, self.settings);
         annotated.declared_in(head.clone());
+        annotated.has_drifted(std::mem::take(&mut given.drift));
         annotated.permissions = permissions;
         annotated.upstreams =
             head.upstreams.iter().map(|up| (up.binding.clone(), self.head.upstream_path(up))).collect();
@@ -259,7 +265,14 @@ impl Comparison<'_> {
         let mut stack = Stack::open(cloud, &head.backend, &self.engine.catalog).await?;
         neighbours.note(&affected.path, &stack);
         let replace = self.replace.get(&affected.path).cloned().unwrap_or_default();
-        let plan = stack.plan(head, &PlanOptions { replace, ..options(Refresh::Live, inputs.head) }).await?;
+        let own = PlanOptions { replace, ..options(Refresh::Live, inputs.head) };
+        let plan = if self.finds_drift {
+            let found = stack.drift(head, &own).await?;
+            given.drift = found.drift;
+            found.plan
+        } else {
+            stack.plan(head, &own).await?
+        };
         exports.head = exported(&plan);
 
         let (mut pending, mut without_drift) = (None, None);

@@ -17,6 +17,7 @@ mod model;
 pub use alerts::{Alert, AlertKind, Loss, SourceLine, Urgency, alerts};
 pub use analysis::iam_diff::{Names, PolicyChange};
 pub use analysis::iam_simulation::{MissingPermissions, Permissions, check_iam};
+pub use analysis::renames::lookalikes;
 pub use analysis::revert::Lasting;
 pub use folder::{Folder, order_of, review_folder};
 pub use gather::Comparison;

@@ -146,6 +146,8 @@ pub struct AnnotatedPlan {
     pub findings: Vec<Finding>,
     /// `None` if no prices were asked for.
     pub cost: Option<Cost>,
+    /// Masked. It is empty unless drift was looked for.
+    pub drift: carina_core::plan::Drift,
     pub(super) masked: Masked,
     pub(super) declarations: Declarations,
 }
@@ -225,12 +227,6 @@ impl Review {
 }
 
 impl AnnotatedPlan {
-    /// How many resources have changed in AWS.
-    pub fn drifted(&self) -> usize {
-        let undone = self.changes().filter(|(_, note)| note.has_drift()).map(|(change, _)| change);
-        undone.chain(&self.shown.kept_drift).map(|change| &change.address).collect::<HashSet<_>>().len()
-    }
-
     pub fn changes(&self) -> impl Iterator<Item = (&Change, &ChangeAnnotations)> {
         self.shown.changes.iter().zip(&self.notes)
     }

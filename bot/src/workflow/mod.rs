@@ -197,7 +197,7 @@ impl Workflow {
 
     /// Plans every stack of a branch's tip.
     pub async fn review_branch(&self, forge: &dyn Forge, branch: &str) -> anyhow::Result<Review> {
-        Ok(plan::review_default_branch(&JobContext::new(self, forge, branch)).boxed().await?.1)
+        plan::review_default_branch(&JobContext::new(self, forge, branch)).boxed().await
     }
 
     /// Plans every stack of the default branch, and keeps one issue open for each that has drifted.

@@ -30,7 +30,7 @@ pub use digest::Digest;
 pub use error::Error;
 pub use planner::preview;
 pub use secrets::digest_of;
-pub use stack::{Stack, open_store};
+pub use stack::{Drifted, Stack, has_moved_on, open_store};
 pub use survey::Survey;
 
 fn random_hex(digits: usize) -> String {

@@ -7,24 +7,25 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use carina_lang::{
-    Address, BackendConfig, Code, Config, Diagnostic, Exposes, Fields, ProviderId, ProviderSettings, Upstream, Value,
+    Address, BackendConfig, Code, Config, Diagnostic, Exposes, Fields, ProviderId, ProviderSettings, Resource,
+    Upstream, Value,
 };
 use carina_schema::Catalog;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 
-use crate::backend::{StateLocation, StateStore};
+use crate::backend::{StateLocation, StateStore, get_with_retry};
 use crate::cloud::Cloud;
 use crate::context::PlanContext;
 use crate::error::Error;
 use crate::identity::{Matching, match_rows};
-use crate::plan::{AccountRegion, Object, Plan, PlanOptions, Refresh, StateStamp, Warning};
+use crate::plan::{AccountRegion, Drift, Object, Plan, PlanOptions, Refresh, StateStamp, Warning};
 use crate::planner::lookups::LOOKUP;
 use crate::planner::reads::{Answer, NOT_SHOWN, Observations, ReadInput, ReadKey, ReadRequest, ReadSubject};
-use crate::planner::{Attempt, Decision, ExecutablePlan, Inputs, plan};
+use crate::planner::{Attempt, Decision, ExecutablePlan, Inputs, drift, plan};
 use crate::provider::{CloudError, Connector, ErrorKind};
 use crate::schedule::{put_off, unknown_at_delete};
 use crate::secrets::{Agreement, Digests, Redactor, mark_secrets};
-use crate::state::{Snapshot, Stored, read_exports};
+use crate::state::{LockInfo, Snapshot, Stored, read_exports};
 use crate::survey::Survey;
 
 /// The pacer sets the real bound. This one only keeps the waiting calls few.
@@ -46,6 +47,22 @@ pub(crate) struct Connected {
     pub context: PlanContext,
     /// By provider. Empty if the cloud is not to be asked.
     pub clouds: Vec<Arc<Cloud>>,
+}
+
+/// A stack's drift, with the plan that goes with it.
+pub struct Drifted {
+    pub plan: Plan,
+    pub drift: Drift,
+    /// With the loops that could be expanded.
+    pub config: Arc<Config>,
+    matching: Arc<Matching>,
+}
+
+impl Drifted {
+    /// `address` is as state has it.
+    pub fn declaration(&self, address: &Address) -> Option<&Resource> {
+        self.config.resources.get(self.matching.addresses.iter().position(|one| one == address)?)
+    }
 }
 
 impl Stack {
@@ -75,12 +92,35 @@ impl Stack {
         self.snapshot.exists()
     }
 
+    /// See [`has_moved_on`].
+    pub async fn has_moved_on(&self, catalog: &Catalog) -> Result<bool, Error> {
+        Ok(self.exists() && has_moved_on(&self.store, stamp_of(&self.snapshot).as_ref(), catalog).await?)
+    }
+
     pub fn snapshot(&self) -> &Snapshot {
         &self.snapshot
     }
 
     pub async fn plan(&mut self, config: &Arc<Config>, options: &PlanOptions) -> Result<Plan, Error> {
         Ok(self.prepare(config, options).await?.0.plan)
+    }
+
+    pub async fn drift(&mut self, config: &Arc<Config>, options: &PlanOptions) -> Result<Drifted, Error> {
+        let (executable, _) = self.prepare(config, options).await?;
+        let ExecutablePlan { config, context, matching, .. } = &executable;
+        let (observations, digests) = (&self.observations, &self.digests);
+        let inputs = Inputs {
+            config,
+            context,
+            matching,
+            observations,
+            options,
+            digests,
+            stamp: None,
+            is_offline_preview: false,
+        };
+        let drift = drift::find(&inputs, &executable, &self.snapshot.intents);
+        Ok(Drifted { drift, plan: executable.plan, config: executable.config, matching: executable.matching })
     }
 
     /// The account and region of one of the providers, once its account guards have passed.
@@ -117,8 +157,7 @@ impl Stack {
                 self.observe(&config, row_reads(&config, &matching, &connected.context), &connected.clouds).await?;
             }
             let collections = loop {
-                let state = &self.snapshot.state;
-                let stamp = self.exists().then(|| StateStamp { lineage: state.lineage.clone(), serial: state.serial });
+                let stamp = stamp_of(&self.snapshot);
                 let (context, observations, digests) = (&connected.context, &self.observations, &self.digests);
                 let inputs = Inputs {
                     config: &config,
@@ -261,6 +300,22 @@ pub async fn open_store(connector: &dyn Connector, backend: &BackendConfig) -> R
         location: backend.into(),
         source,
     })
+}
+
+/// Whether an apply is running, or has run since that state was read. What it wrote would pass for drift.
+pub async fn has_moved_on(store: &StateStore, read: Option<&StateStamp>, catalog: &Catalog) -> Result<bool, Error> {
+    // The lock comes first: an apply saves the state before it lets go, so one of the two shows it.
+    let lock = get_with_retry(&*store.backend, &store.lock_key)
+        .await
+        .map_err(|error| store.failed("read the lock of", error))?;
+    let is_locked =
+        lock.is_some_and(|lock| serde_json::from_slice(&lock.body).as_ref().ok().is_none_or(LockInfo::is_live));
+    Ok(is_locked || stamp_of(&Snapshot::read(store, catalog).await?).as_ref() != read)
+}
+
+fn stamp_of(snapshot: &Snapshot) -> Option<StateStamp> {
+    let state = &snapshot.state;
+    snapshot.exists().then(|| StateStamp { lineage: state.lineage.clone(), serial: state.serial })
 }
 
 pub(crate) fn row_reads(config: &Config, matching: &Matching, context: &PlanContext) -> Vec<ReadRequest> {

@@ -1,13 +1,16 @@
-//! Works on `.crn` text with the help of the schemas, for `fmt`, `import`, the editor and the pull request check.
+//! Works on `.crn` text with the help of the schemas, for `fmt`, `import`, `drift --keep`, the editor and the pull request check.
 
 mod blocks;
 mod declaration;
 mod edits;
 mod essentials;
+mod layout;
+mod literal;
 mod overlay;
 mod place;
 mod source;
 mod upgrade;
+mod written;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -18,10 +21,13 @@ use carina_syntax::{FormatError, SyntaxError, TextRange};
 
 pub use declaration::{ImportedResource, attribute_at, bound_names};
 pub use essentials::{Essentials, Gap, GapCause, essentials};
+pub use layout::newline;
+pub use literal::{Obstacle, Rewrite, rewrite_value};
 pub use overlay::Overlay;
 pub use place::{Place, key_text, resource_type};
 pub use source::{Piece, References, ValueWriter, string_source};
 pub use upgrade::upgrade;
+pub use written::path_in;
 
 /// The text in the standard style, with each list of maps as blocks where the schema allows it.
 pub fn format(path: &Path, text: &str, catalog: &Catalog) -> Result<String, Diagnostics> {

@@ -20,10 +20,15 @@ impl Overlay {
     }
 }
 
+/// A file of the working directory goes by its bare name.
+pub(crate) fn is_in(file: &Path, dir: &Path) -> bool {
+    file.parent() == Some(dir) || carina_lang::directory_of(file) == dir
+}
+
 impl Files for Overlay {
     fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
         let mut names = self.saved.list(dir)?;
-        let unsaved = self.unsaved.keys().filter(|path| path.parent() == Some(dir));
+        let unsaved = self.unsaved.keys().filter(|path| is_in(path, dir));
         names.extend(unsaved.filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())));
         names.sort();
         names.dedup();

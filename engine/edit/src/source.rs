@@ -84,8 +84,7 @@ impl ValueWriter<'_> {
         let line = |(key, value): (&String, &Data)| {
             let shape = self.ty.shape_of_entry(shape, key).unwrap_or(&Shape::Json);
             let value = self.value(shape, value, &[path, &[Step::Key(key.clone())]].concat());
-            let is_bare = is_bare_key(key);
-            format!("{} = {value}", if is_bare { key.clone() } else { string_source(key) })
+            format!("{} = {value}", key_source(key))
         };
         entries.into_iter().map(line).collect()
     }
@@ -124,10 +123,18 @@ impl ValueWriter<'_> {
 /// A string on one line, which stays text whatever is in it.
 pub fn string_source(text: &str) -> String {
     if text.contains(['\n', '\r', '\t']) || text.contains('\'') && !text.contains('"') {
-        format!("\"{}\"", escaped(text))
+        double_quoted(text)
     } else {
         format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"))
     }
+}
+
+pub(crate) fn double_quoted(text: &str) -> String {
+    format!("\"{}\"", escaped(text))
+}
+
+pub(crate) fn key_source(key: &str) -> String {
+    if is_bare_key(key) { key.to_owned() } else { string_source(key) }
 }
 
 /// As `ignore_changes` takes it: `tags['Cost centre']`.

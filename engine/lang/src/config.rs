@@ -161,8 +161,17 @@ impl Resource {
     /// Where the value at `path` is written, or as much of that path as is. If a module has the value from an
     /// argument, that is in its caller.
     pub fn written_at(&self, path: &[Step]) -> &Span {
-        let [Step::Key(name), rest @ ..] = path else { return &self.span };
-        let Some(attribute) = self.attributes.get(name) else { return &self.span };
+        self.nearest_written(path).0
+    }
+
+    /// Whether [`Self::written_at`] is that very value's place, and not that of something around it.
+    pub fn is_written_apart(&self, path: &[Step]) -> bool {
+        self.nearest_written(path).1
+    }
+
+    fn nearest_written(&self, path: &[Step]) -> (&Span, bool) {
+        let [Step::Key(name), rest @ ..] = path else { return (&self.span, path.is_empty()) };
+        let Some(attribute) = self.attributes.get(name) else { return (&self.span, false) };
         let mut term = &attribute.value.term;
         for step in rest {
             let inner = match (&term.kind, step) {
@@ -172,10 +181,10 @@ impl Resource {
                 (Kind::List(items), Step::Index(index)) => items.get(*index),
                 _ => None,
             };
-            let Some(inner) = inner else { break };
+            let Some(inner) = inner else { return (term.origin(), false) };
             term = inner;
         }
-        term.origin()
+        (term.origin(), true)
     }
 
     /// Finishes the attributes, puts them in the schema's shape, and checks what has become known.

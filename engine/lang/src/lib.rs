@@ -51,6 +51,7 @@ use eval::{Evaluator, Purpose, Shared};
 pub use expr::{Expr, Facts};
 pub use files::*;
 pub use limits::FILE_BYTES;
+pub use masking::secret_literals;
 pub use module_lock::{LATER_LOCK, LOCK_FILE, ModuleLock};
 pub use partial_json::PartialJson;
 pub use remote::*;

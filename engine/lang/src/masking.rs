@@ -8,7 +8,7 @@ use carina_syntax::{SyntaxKind, SyntaxNode, Token};
 
 /// Those inside `secret(...)`, those piped into it, and those of the file's `let`s and arguments that
 /// reach it by name. Sorted, and none overlaps another.
-pub(crate) fn secret_literals(text: &str) -> Vec<Range<usize>> {
+pub fn secret_literals(text: &str) -> Vec<Range<usize>> {
     if !text.contains("secret") {
         return Vec::new();
     }

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use carina_core::plan::{Action, Change, DeleteReason, Object};
+use carina_core::plan::{Action, Change, DeleteReason, Object, Plan};
+use carina_lang::Address;
 use carina_schema::{Catalog, TypeName};
 
 use crate::review::{Lookalike, Review};
@@ -14,19 +15,25 @@ const MAX_CANDIDATES: usize = 16;
 type Place = (usize, usize);
 
 pub(in crate::review) fn find(review: &mut Review, catalog: &Catalog) {
-    for ((stack, change), lookalike) in pairs(review, catalog) {
+    let plans =
+        review.stacks.iter().enumerate().filter_map(|(at, stack)| Some((at, &stack.outcome.as_ref().ok()?.exact)));
+    for ((stack, change), (other, address)) in lookalikes(plans, catalog) {
+        let other = (other != stack).then(|| review.stacks[other].affected.path.clone());
         if let Ok(annotated) = &mut review.stacks[stack].outcome {
-            annotated.notes[change].lookalike = Some(lookalike);
+            annotated.notes[change].lookalike = Some(Lookalike { stack: other, address });
         }
     }
 }
 
-fn pairs(review: &Review, catalog: &Catalog) -> Vec<(Place, Lookalike)> {
+/// Each such delete, with the stack and the address of its create.
+pub fn lookalikes<'a>(
+    plans: impl Iterator<Item = (usize, &'a Plan)> + Clone,
+    catalog: &Catalog,
+) -> Vec<(Place, (usize, Address))> {
     let changes = || {
-        let plans = review.stacks.iter().enumerate().filter_map(|(at, stack)| Some((at, stack.outcome.as_ref().ok()?)));
-        plans.flat_map(|(stack, plan)| {
-            plan.exact.changes.iter().enumerate().map(move |(at, change)| ((stack, at), change))
-        })
+        plans
+            .clone()
+            .flat_map(|(stack, plan)| plan.changes.iter().enumerate().map(move |(at, change)| ((stack, at), change)))
     };
     let mut orphans_by_value: HashMap<Feature, Vec<(Place, &Change)>> = HashMap::new();
     for (place, orphan) in
@@ -40,14 +47,13 @@ fn pairs(review: &Review, catalog: &Catalog) -> Vec<(Place, Lookalike)> {
         return Vec::new();
     }
 
-    let mut claims: HashMap<Place, Vec<Lookalike>> = HashMap::new();
+    let mut claims: HashMap<Place, Vec<_>> = HashMap::new();
     for ((stack, _), create) in changes().filter(|(_, change)| change.action == Action::Create { vanished: false }) {
         let sharing = features(create, create.after.as_ref()).filter_map(|feature| orphans_by_value.get(&feature));
         let candidates = sharing.min_by_key(|orphans| orphans.len()).filter(|orphans| orphans.len() <= MAX_CANDIDATES);
         let mut matching = candidates.into_iter().flatten().filter(|(_, orphan)| could_be_one(orphan, create, catalog));
         if let (Some((place, _)), None) = (matching.next(), matching.next()) {
-            let stack = (place.0 != stack).then(|| review.stacks[stack].affected.path.clone());
-            claims.entry(*place).or_default().push(Lookalike { stack, address: create.address.clone() });
+            claims.entry(*place).or_default().push((stack, create.address.clone()));
         }
     }
     claims

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use carina_core::plan::{Plan, uncovered};
+use carina_core::plan::{Plan, PlanOptions, uncovered};
 use carina_lang::BackendConfig;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
@@ -14,15 +14,16 @@ use sha2::{Digest, Sha256};
 use super::answer::{Answer, ApplyRequest, named_stacks, refused};
 use super::apply_command::is_answered;
 use super::confirm::settings_refusal;
-use super::drift::{Look, look_again};
+use super::drift::{Look, look_again, stack_of};
 use crate::engine::PlanMode;
 use crate::event::{Command, EventKind, Origin};
-use crate::fixes::{self, Patch};
+use crate::fixes::{OpenStack, Patch, keep_values};
 use crate::forge::{Issue, Issues, Login, NewPull, PostedAt, PullNumber};
 use crate::gate::Authorization;
+use crate::neighbours::Neighbours;
 use crate::records::{ApplyState, PendingApply, RecordStore, ReplyTo, Trigger, Work};
-use crate::render::{Delivered, DriftKey, NotCommitted, Notice, Refusal, keep_pull};
-use crate::repo::{StackIndex, StackPath, affected_stacks};
+use crate::render::{Delivered, DriftKey, DriftStatus, NotCommitted, Notice, Refusal, keep_pull};
+use crate::repo::{StackPath, affected_stacks};
 use crate::workflow::apply::discover::MergeFinder;
 use crate::workflow::apply::facts::landed_applies;
 use crate::workflow::apply::{ApplyQueue, apply_landed, process_queue};
@@ -60,10 +61,6 @@ pub(super) async fn run(ctx: &JobContext<'_>, origin: &Origin, command: &Command
     }
 }
 
-fn stack_of<'a>(issue: &Issue, index: &'a StackIndex) -> Option<&'a StackPath> {
-    index.stacks.keys().find(|path| index.location(path).map(|at| DriftKey::of(&at)) == DriftKey::on(issue))
-}
-
 async fn keep(ctx: &JobContext<'_>, issue: &Issue, origin: &Origin) -> anyhow::Result<Answer> {
     let main = ctx.fetch_default_branch(&[]).await?;
     if let Some(error) = &main.settings_error {
@@ -71,7 +68,14 @@ async fn keep(ctx: &JobContext<'_>, issue: &Issue, origin: &Origin) -> anyhow::R
     }
     let index = ctx.index(&main, &main.tip, PlanMode::Full).await?;
     let Some(stack) = stack_of(issue, &index) else { return Ok(refused(Refusal::DriftGone)) };
-    let patch = fixes::keep(ctx.engine, &index, stack).await?;
+    let others = Neighbours::new(ctx.engine, &index, []).others(stack).await.into_values().flatten();
+    let options =
+        PlanOptions { users: others.map(|one| (one.location, one.state)).collect(), ..PlanOptions::default() };
+    let mut patch = Patch::default();
+    match OpenStack::open(ctx.engine, &index, stack).await {
+        Ok(mut opened) => keep_values(&mut opened, &options, &mut patch).await,
+        Err(problems) => patch.note_unplanned(stack, &problems),
+    }
     let delivered = if patch.files.is_empty() {
         Delivered::Nothing
     } else {
@@ -125,8 +129,13 @@ async fn undo(
     apply_landed(ctx, &mut queue, MergeFinder::new(ctx), Vec::new()).await?;
     queue.take_error()?;
     if !is_answered(ctx.forge, origin).await? {
-        let Some(look) = look_again(ctx, issues, &queue.main, issue).await? else {
-            return Ok(refused(Refusal::DriftGone));
+        let look = match look_again(ctx, issues, &queue.main, issue).await? {
+            Ok(look) => look,
+            Err(DriftStatus::NotPlanned(why)) => return Ok(refused(Refusal::NotLookedAt { why })),
+            Err(DriftStatus::Busy) => {
+                return Ok(refused(Refusal::NotLookedAt { why: "it is being applied".to_owned() }));
+            }
+            Err(DriftStatus::Steady | DriftStatus::Drifted(_)) => return Ok(refused(Refusal::DriftGone)),
         };
         match enqueue(ctx, &queue.main, issue, origin, request, look).await? {
             Ok(store) => queue.add_stores([store]),
@@ -136,7 +145,7 @@ async fn undo(
         queue.take_error()?;
     }
     if let Some((_, issue)) = issue_of(ctx, origin).await? {
-        look_again(ctx, issues, &queue.main, &issue).await?;
+        _ = look_again(ctx, issues, &queue.main, &issue).await?;
     }
     Ok(None)
 }

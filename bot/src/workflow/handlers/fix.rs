@@ -1,15 +1,18 @@
 //! `/carina fix`, which commits the blocks that a pull request's plan suggests to its branch.
 
+use carina_core::backend::StateLocation;
+
 use super::answer::{Answer, refused};
+use crate::access::Purpose;
 use crate::engine::PlanMode;
 use crate::event::{EventKind, Origin};
-use crate::fixes::{self, Patch};
+use crate::fixes::{OpenStack, Patch, write_blocks};
 use crate::forge::PullRequest;
 use crate::render::{Delivered, NotCommitted, Notice, Refusal};
 use crate::repo::{ObjectId, affected_stacks};
 use crate::workflow::committing::{CommitRequest, Committed, commit, unless_refused};
 use crate::workflow::context::JobContext;
-use crate::workflow::plan::{PullContext, review_stacks};
+use crate::workflow::plan::PullContext;
 
 pub(super) async fn fix(ctx: &JobContext<'_>, pull: PullRequest, origin: &Origin) -> anyhow::Result<Answer> {
     let loaded = PullContext::load(ctx, pull, None).await?;
@@ -18,8 +21,18 @@ pub(super) async fn fix(ctx: &JobContext<'_>, pull: PullRequest, origin: &Origin
         return Ok(refused(Refusal::OnlyPreviewed));
     }
     let stacks = affected_stacks(&loaded.base, head, &loaded.requested_stacks(None).into_keys().collect());
-    let review = review_stacks(ctx, &loaded.main.settings, &loaded.base, head, &stacks, None).await?;
-    let patch = fixes::suggested(ctx.engine, &loaded.base, head, &review).await?;
+    let (mut patch, mut opened) = (Patch::default(), Vec::new());
+    for stack in stacks.iter().filter(|stack| !matches!(stack.location, Some(StateLocation::Local { .. }))) {
+        let opening = async {
+            ctx.engine.check_conflict(stack, head, Some(Purpose::Plan)).await?;
+            OpenStack::open(ctx.engine, if stack.deleted { &loaded.base } else { head }, &stack.path).await
+        };
+        match opening.await {
+            Ok(one) => opened.push(if stack.deleted { one.deleted() } else { one }),
+            Err(problems) => patch.note_unplanned(&stack.path, &problems),
+        }
+    }
+    write_blocks(opened, &ctx.engine.catalog, &mut patch).await;
     let delivered = if patch.files.is_empty() {
         Delivered::Nothing
     } else {

@@ -18,7 +18,7 @@ use super::Interrupted;
 use super::apply::abandoned::abandoned_states;
 use super::checks::{PLAN_CHECK, finish_check_with, start_check, unless_read_only};
 use super::comments::put_comment;
-use super::context::{DefaultBranch, JobContext};
+use super::context::JobContext;
 use super::reviewers::pushers;
 use crate::engine::PlanMode;
 use crate::event::{CheckSubject, EventKind};
@@ -77,21 +77,50 @@ pub(super) async fn review_stacks(
     scrutiny: Option<Scrutiny<'_>>,
 ) -> Result<Review, Interrupted> {
     let (replace, waiting) = (&RequestedStacks::new(), &BTreeSet::new());
-    let comparison =
-        Comparison { engine: ctx.engine, settings, mode: PlanMode::Full, base, head, replace, waiting, scrutiny };
+    let comparison = Comparison {
+        engine: ctx.engine,
+        settings,
+        mode: PlanMode::Full,
+        base,
+        head,
+        replace,
+        waiting,
+        scrutiny,
+        finds_drift: false,
+    };
+    ctx.shutdown.run_until_cancelled(comparison.review(stacks)).await.ok_or(Interrupted)
+}
+
+pub(super) async fn look_for_drift(
+    ctx: &JobContext<'_>,
+    settings: &Settings,
+    index: &StackIndex,
+    stacks: &[AffectedStack],
+) -> Result<Review, Interrupted> {
+    let (engine, mode, replace, waiting) = (ctx.engine, PlanMode::Full, &RequestedStacks::new(), &BTreeSet::new());
+    let comparison = Comparison {
+        engine,
+        settings,
+        mode,
+        base: index,
+        head: index,
+        replace,
+        waiting,
+        scrutiny: None,
+        finds_drift: true,
+    };
     ctx.shutdown.run_until_cancelled(comparison.review(stacks)).await.ok_or(Interrupted)
 }
 
 /// Plans every stack of the tip. Each change's cause is the base or drift.
-pub(super) async fn review_default_branch(ctx: &JobContext<'_>) -> anyhow::Result<(DefaultBranch, Review)> {
+pub(super) async fn review_default_branch(ctx: &JobContext<'_>) -> anyhow::Result<Review> {
     let main = ctx.fetch_default_branch(&[]).await?;
     if let Some(error) = main.settings_error {
         return Err(error.into());
     }
     let index = ctx.index(&main, &main.tip, PlanMode::Full).await?;
     let stacks = affected_stacks(&index, &index, &index.stacks.keys().cloned().collect());
-    let review = review_stacks(ctx, &main.settings, &index, &index, &stacks, None).await?;
-    Ok((main, review))
+    Ok(review_stacks(ctx, &main.settings, &index, &index, &stacks, None).await?)
 }
 
 pub(super) fn revisions(forge: &dyn Forge, head: &ObjectId, base: &ObjectId, base_branch: &str) -> Revisions {
@@ -121,7 +150,8 @@ async fn plan_and_post(
     let landed = if stacks.is_empty() { Vec::new() } else { landed_applies(ctx, &loaded.stores).await };
     let waiting = &landed.iter().filter(|one| one.holds_up_readers()).map(|one| one.location.clone()).collect();
     let scrutiny = Some(scrutiny(ctx, loaded, landed).await?);
-    let comparison = Comparison { engine, settings, mode, base, head, replace: &requested, waiting, scrutiny };
+    let comparison =
+        Comparison { engine, settings, mode, base, head, replace: &requested, waiting, scrutiny, finds_drift: false };
     let mut review = tokio::select! {
         biased;
         () = ctx.shutdown.cancelled() => return Err(Interrupted.into()),

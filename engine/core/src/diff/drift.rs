@@ -1,10 +1,11 @@
-//! Tells which of a plan's differences overwrite a change that was made in the cloud.
+//! Compares the cloud with what the last apply left there.
 
 use carina_lang::Step;
-use carina_schema::{Attributes, ResourceType};
+use carina_schema::{Attributes, Data, ResourceType, Shape};
 
 use super::merge::Merger;
-use super::{Sibling, overlap};
+use super::place::{Past, Place};
+use super::{Comparison, Sibling, overlap};
 use crate::digest::holds_digest;
 use crate::plan::AttrDiff;
 use crate::secrets::SecretHasher;
@@ -30,10 +31,41 @@ pub(crate) fn mark_drift(
     let written = row.last_write.written.iter().filter(|(name, value)| differs(name) || !holds_digest(value));
     let read = row.attributes.iter().filter(|(name, _)| differs(name));
     let last: Attributes = read.chain(written).map(|(name, value)| (name.clone(), value.clone())).collect();
-    let mut drifted = Merger { ty, hasher, row, siblings }.resource(&last, current).changed;
-    // An update of ours that ended in doubt may be what changed it.
-    drifted.retain(|path| last.contains_key(&path[0]) && !row.last_write.attempted.contains_key(&path[0]));
+    let drifted = compare_with_last(ty, &last, current, row, siblings, hasher).changed;
     for (diff, path) in diffs.iter_mut().zip(&paths) {
         diff.undoes_drift = drifted.iter().any(|other| overlap(path, other));
     }
+}
+
+/// Only the attributes of `last` count.
+pub(crate) fn compare_with_last(
+    ty: &ResourceType,
+    last: &Attributes,
+    current: &Attributes,
+    row: &ResourceState,
+    siblings: &[Sibling],
+    hasher: SecretHasher,
+) -> Comparison {
+    let mut comparison = Merger { ty, hasher, row, siblings }.resource(last, current);
+    for paths in [&mut comparison.changed, &mut comparison.drifted] {
+        // An update of ours that ended in doubt may be what changed it.
+        paths.retain(|path| last.contains_key(&path[0]) && !row.last_write.attempted.contains_key(&path[0]));
+    }
+    comparison
+}
+
+/// The elements of the list `name` that none of `known` stands for.
+pub(crate) fn added_elements(
+    ty: &ResourceType,
+    name: &str,
+    known: &[&Data],
+    current: &Attributes,
+    row: &ResourceState,
+    hasher: SecretHasher,
+) -> Vec<Data> {
+    let list = Place::root(ty).field(Some(ty.root()), name);
+    let (Shape::List(shape), Some(Data::List(elements))) = (list.shape, current.get(name)) else { return Vec::new() };
+    let (merger, at) = (Merger { ty, hasher, row, siblings: &[] }, list.element(&shape.element));
+    let is_known = |element: &Data| known.iter().any(|one| merger.value(at, one, element, Past::NONE).is_same());
+    elements.iter().filter(|element| !is_known(element)).cloned().collect()
 }

@@ -4,6 +4,7 @@
 //! nothing of how it was made.
 
 mod coverage;
+mod drift;
 mod json;
 mod model;
 mod options;
@@ -13,6 +14,7 @@ mod value;
 use carina_lang::Reason;
 
 pub use coverage::{Uncovered, fits, uncovered};
+pub use drift::Drift;
 pub use json::{Cause, JsonChange, JsonPlan, Plain};
 pub use model::*;
 pub use options::{Goal, PlanOptions, Refresh, ReplaceRequest};

@@ -8,6 +8,7 @@ mod current;
 mod decision;
 mod delete;
 pub(crate) mod desired;
+pub(crate) mod drift;
 mod executable;
 mod final_names;
 pub(crate) mod location_check;

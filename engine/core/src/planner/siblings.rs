@@ -15,7 +15,10 @@ use crate::provider::Identifier;
 
 /// The rows that add to lists, by their type, the attribute that names the list's resource, and that name.
 #[derive(Default)]
-pub(super) struct SiblingIndex(HashMap<(String, String), HashMap<String, Vec<Member>>>);
+pub(super) struct SiblingIndex {
+    members: HashMap<(String, String), HashMap<String, Vec<Member>>>,
+    has_other_stacks: bool,
+}
 
 struct Member {
     /// Those that the files set, as AWS holds them.
@@ -24,12 +27,16 @@ struct Member {
 }
 
 impl SiblingIndex {
+    pub fn with_other_stacks() -> Self {
+        Self { has_other_stacks: true, ..Self::default() }
+    }
+
     /// Those that state has.
     pub fn recorded(&mut self, inputs: &Inputs, schema: &ResourceType, identifier: &Identifier) -> Vec<Sibling> {
         let mut siblings = Vec::new();
         for list in &schema.inline_lists {
             let key = (list.sibling.clone(), list.naming.clone());
-            let by_owner = self.0.entry(key).or_insert_with(|| members(inputs, list));
+            let by_owner = self.members.entry(key).or_insert_with(|| members(inputs, list, self.has_other_stacks));
             let members = by_owner.get(&identifier.0).into_iter().flatten();
             siblings.extend(members.filter_map(|member| sibling(schema, list, member)));
         }
@@ -37,9 +44,12 @@ impl SiblingIndex {
     }
 }
 
-fn members(inputs: &Inputs, list: &InlineList) -> HashMap<String, Vec<Member>> {
+fn members(inputs: &Inputs, list: &InlineList, has_other_stacks: bool) -> HashMap<String, Vec<Member>> {
     let mut by_owner: HashMap<String, Vec<Member>> = HashMap::new();
-    for (address, row) in inputs.matching.state.rows.iter().filter(|(address, _)| address.ty.path() == list.sibling) {
+    let others = inputs.options.users.values().filter(|_| has_other_stacks).flat_map(|state| &state.rows);
+    for (address, row) in
+        inputs.matching.state.rows.iter().chain(others).filter(|(address, _)| address.ty.path() == list.sibling)
+    {
         let key = || {
             let target = inputs.context.targets[inputs.matching.routes.get(address)?.0].clone();
             Some(ReadKey { target, ty: address.ty.clone(), about: ReadSubject::Object(row.identifier.clone()?) })

@@ -33,6 +33,8 @@ pub(crate) struct Section {
     pub is_ingress_rule: bool,
     pub ingress_rules: Vec<FieldPath>,
     pub policy_only_limits: bool,
+    pub grants: Vec<FieldPath>,
+    pub access_settings: Vec<FieldPath>,
 
     // How it stands to other resources.
     /// The type that does the job of one that Cloud Control cannot provision.

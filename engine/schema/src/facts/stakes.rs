@@ -60,6 +60,10 @@ pub struct Stakes {
     pub ingress_rules: Vec<&'static str>,
     /// Its policy caps what others allow, and grants nothing.
     pub policy_only_limits: bool,
+    /// Lists that start empty, and of which each element gives access.
+    pub grants: Vec<&'static str>,
+    /// Other attributes that decide who has access.
+    pub access_settings: Vec<&'static str>,
 }
 
 /// What it means to lose a resource that holds no data.
@@ -105,6 +109,8 @@ impl TypeName {
                 .chain(facts.any(|facts| facts.is_ingress_rule).then_some(""))
                 .collect(),
             policy_only_limits: facts.any(|facts| facts.policy_only_limits),
+            grants: paths(|facts| &facts.grants),
+            access_settings: paths(|facts| &facts.access_settings),
         }
     }
 

@@ -89,7 +89,8 @@ impl Check<'_> {
             }
         }
         let amounts = [&facts.sizes, &facts.retentions, &facts.only_rises];
-        let others = [&facts.shared_with, &facts.applies_to, &facts.ingress_rules];
+        let others =
+            [&facts.shared_with, &facts.applies_to, &facts.ingress_rules, &facts.grants, &facts.access_settings];
         amounts.into_iter().chain(others).flatten().for_each(|path| self.path(path, |_, _| true));
     }
 
