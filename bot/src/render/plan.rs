@@ -162,7 +162,7 @@ impl<'a> PlanPage<'a> {
             rows: worst_first(listed.iter().filter(|_| needs_table(stacks)), |stack| **stack, detail.table_rows)
                 .map(|stack| row(stack, &columns, detail)),
             columns,
-            unchanged: Truncated::codes(unchanged.map(|stack| &stack.affected.path), detail.in_sentence * 2),
+            unchanged: Truncated::of(unchanged, detail.in_sentence * 2).map(|stack| unchanged_name(&stack.affected)),
             revert: self.revisions.as_ref().and_then(|_| RevertView::new(self.review, detail.in_sentence.min(3))),
             graph: graph(&listed).filter(|_| detail.stack_sections >= LARGEST_GRAPH),
             last_deletes: Truncated::of(&self.review.last_deletes, detail.table_rows).map(|last| LastDeletesView {
@@ -199,6 +199,15 @@ impl<'a> PlanPage<'a> {
 fn needs_table(stacks: &[StackReview]) -> bool {
     let [only] = stacks else { return true };
     !matches!(only.affected.because[..], [] | [PlannedBecause::FilesChanged | PlannedBecause::Added])
+}
+
+/// That a moved directory changes nothing is just what its reviewer wants to know.
+fn unchanged_name(stack: &AffectedStack) -> String {
+    let moved = stack.because.iter().find_map(|reason| match reason {
+        PlannedBecause::MovedFrom(path) => Some(format!(" (moved from {})", Code::new(path))),
+        _ => None,
+    });
+    format!("{}{}", Code::new(&stack.path), moved.unwrap_or_default())
 }
 
 /// A heading, and what is counted under it.
@@ -301,7 +310,7 @@ struct PlanView<'a> {
     cost: Option<CostView>,
     columns: Vec<Column>,
     rows: Truncated<Row>,
-    unchanged: Truncated<Code>,
+    unchanged: Truncated<String>,
     revert: Option<RevertView<'a>>,
     graph: Option<String>,
     last_deletes: Truncated<LastDeletesView>,

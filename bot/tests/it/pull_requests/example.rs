@@ -108,6 +108,7 @@ fn three_environments_are_created_changed_and_refactored_by_pull_requests() {
         edits.write(&path, &read(&path).replace("shop:1.5.0", "shop:1.6.0").replace("shop:1.4.2", "shop:1.6.0"))
     };
     let pull = world.open(&STAGES.iter().fold(Edits::new(), with_image));
+    assert!(pull.plan().lines().count() < 40, "it must fit on one screen");
     insta::assert_snapshot!("new_image", super::comment::steady(&world, &pull.plan()));
     world.merge(&pull);
     assert_eq!(world.writes().len(), 9);

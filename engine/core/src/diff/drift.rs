@@ -1,13 +1,13 @@
-//! Compares the cloud with what the last apply left there.
+//! Compares with what was last written: what has changed in the cloud since, and what a value was before AWS respelt it.
 
 use carina_lang::Step;
 use carina_schema::{Attributes, Data, ResourceType, Shape};
 
 use super::merge::Merger;
 use super::place::{Past, Place};
-use super::{Comparison, Sibling, overlap};
+use super::{Comparison, KeyPath, Sibling, data_at, overlap};
 use crate::digest::holds_digest;
-use crate::plan::AttrDiff;
+use crate::plan::{AttrDiff, PlanValue};
 use crate::secrets::SecretHasher;
 use crate::state::ResourceState;
 
@@ -21,10 +21,6 @@ pub(crate) fn mark_drift(
     siblings: &[Sibling],
     hasher: SecretHasher,
 ) {
-    let keys = |diff: &AttrDiff| {
-        let key = |step: &Step| if let Step::Key(key) = step { Some(key.clone()) } else { None };
-        Vec::from_iter(diff.path.0.iter().map_while(key))
-    };
     let paths = Vec::from_iter(diffs.iter().map(keys));
     let differs = |name: &String| paths.iter().any(|path| path.first() == Some(name));
     // Comparing a secret is slow, so one that does not matter here is left out.
@@ -68,4 +64,19 @@ pub(crate) fn added_elements(
     let (merger, at) = (Merger { ty, hasher, row, siblings: &[] }, list.element(&shape.element));
     let is_known = |element: &Data| known.iter().any(|one| merger.value(at, one, element, Past::NONE).is_same());
     elements.iter().filter(|element| !is_known(element)).cloned().collect()
+}
+
+/// A revision cannot be edited, so whatever else a read shows of it is AWS's own order and additions. Without those, a new
+/// image is one line.
+pub(crate) fn show_as_last_written(diffs: &mut [AttrDiff], row: &ResourceState) {
+    for diff in diffs.iter_mut().filter(|diff| !diff.undoes_drift && matches!(diff.before, Some(PlanValue::List(_)))) {
+        if let Some(written) = data_at(&row.last_write.written, &keys(diff)).filter(|written| !holds_digest(written)) {
+            diff.before = Some(written.into());
+        }
+    }
+}
+
+fn keys(diff: &AttrDiff) -> KeyPath {
+    let key = |step: &Step| if let Step::Key(key) = step { Some(key.clone()) } else { None };
+    diff.path.0.iter().map_while(key).collect()
 }

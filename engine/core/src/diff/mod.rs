@@ -19,7 +19,7 @@ mod scalar;
 use carina_lang::{Fields, Value};
 use carina_schema::{Attributes, Data, Field, ResourceType, Shape};
 
-pub(crate) use drift::{added_elements, compare_with_last, mark_drift};
+pub(crate) use drift::{added_elements, compare_with_last, mark_drift, show_as_last_written};
 pub(crate) use effect::{describe, holds_reference};
 pub(crate) use ignored::{Update, is_keyed_list};
 pub(crate) use learning::{Lesson, hash_last_write, in_last_written_spelling, material_differences};

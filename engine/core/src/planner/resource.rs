@@ -1,6 +1,7 @@
 //! Decides one managed resource: create it, keep it, update it or replace it.
 
 use carina_lang::{AttrPath, Code, Diagnostic, Diagnostics, Fields, Resource, ResourceId, Step, Value};
+use carina_schema::Remaking;
 
 use super::Planner;
 use super::current::{Presence, find_presence};
@@ -12,7 +13,7 @@ use super::replace::{decide_replacement, deleted_parent};
 use super::resending::{IgnoreInputs, sent_again, warnings_of_resending};
 use super::take_back::take_back;
 use super::{preview, siblings};
-use crate::diff::{Comparison, compare, describe, mark_drift};
+use crate::diff::{Comparison, compare, describe, mark_drift, show_as_last_written};
 use crate::digest::shows_digest;
 use crate::plan::{Action, AttrDiff, Change, Effect, Import, PlanValue, ReplaceReason};
 use crate::secrets::{Agreement, mark_secrets};
@@ -116,6 +117,10 @@ fn decide_existing(
             };
             may_be_respelling =
                 is_by_value && existing.row.last_write.is_empty() && diffs.iter().any(could_be_spelling);
+            // What is secret now must not be shown as it was written before it became so.
+            if address.ty.remaking() == Some(Remaking::Routine) && !desired.values().any(Value::holds_secret) {
+                show_as_last_written(&mut diffs, &existing.row);
+            }
             // The plan shows the name that was asked for, and dependents learn that it will be another.
             desired = DesiredState::fresh(resource, resolved.clone(), None, name_later).fields;
             check_identifier(resource, &desired)?;
