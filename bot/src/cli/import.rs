@@ -184,6 +184,7 @@ fn warn(outcome: &Outcome, selection: &Selection) {
 
 fn omissions_text(omissions: &[Omission]) -> String {
     let (mut sections, mut of_aws) = (BTreeMap::<_, Vec<String>>::new(), BTreeMap::<_, usize>::new());
+    let mut unlisted = BTreeMap::<_, Vec<&str>>::new();
     for Omission { subject, reason } in omissions {
         let (heading, line) = match reason {
             Reason::MadeByAws(ty) => {
@@ -193,7 +194,10 @@ fn omissions_text(omissions: &[Omission]) -> String {
             Reason::Managed(stack) => ((1, "Managed already"), format!("{subject}, by {stack}")),
             Reason::HoldsState => ((2, "Left out, since it holds a stack's state"), subject.clone()),
             Reason::Covered(whole) => ((3, "Not declared twice"), format!("{subject}: see {whole}")),
-            Reason::NotListed(why) => ((4, "Could not be listed"), format!("{subject}: {why}")),
+            Reason::NotListed(why) => {
+                unlisted.entry(why).or_default().push(subject);
+                continue;
+            }
             Reason::NotRead(why) => ((5, "Could not be read"), format!("{subject}: {why}")),
             Reason::NotMapped(why) => ((6, "Not mapped"), format!("{subject}: {why}")),
             Reason::NotWritten(why) => {
@@ -201,6 +205,11 @@ fn omissions_text(omissions: &[Omission]) -> String {
             }
         };
         sections.entry(heading).or_default().push(line);
+    }
+    // Dozens of types have the same reason.
+    for (why, mut subjects) in unlisted {
+        subjects.sort_unstable();
+        sections.entry((4, "Could not be listed")).or_default().push(format!("{}: {why}", subjects.join(", ")));
     }
     for (ty, number) in of_aws {
         sections.entry((0, "Left out, since AWS made them")).or_default().push(format!("{ty}: {number}"));

@@ -4,17 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use carina_core::plan::PlanValue;
 use carina_edit::{Essentials, Gap, GapCause, ImportedResource, Piece, References, ValueWriter, essentials};
 use carina_lang::{AttrPath, Diagnostics, Step};
-use carina_schema::{Attributes, Catalog, Data, ResourceType};
+use carina_schema::{Attributes, Catalog, ResourceType};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::DfsPostOrder;
 
 use super::links::{Link, Linkable, links};
 use super::names::Names;
 use super::object::Object;
-use crate::masking;
+use super::secrets::secret_paths;
 
 /// An object, and how far its code has had to depart from the plainest.
 pub struct Entry {
@@ -179,41 +178,8 @@ fn remark(Gap { path, cause, ignored }: &Gap) -> String {
     let cause = match cause {
         GapCause::NotReturned => "AWS does not return it. Write it",
         GapCause::Secret => "it looks secret. Write it with secret(...)",
-        GapCause::Refused => "AWS's own schema refuses the value that AWS returned. Write it",
+        GapCause::Refused => "the type's own rules refuse what AWS returned. Write it",
     };
     let directives = if ignored.is_some() { "the directives" } else { "prevent_destroy" };
     format!("{path} is missing: {cause}, and then take out {directives}.")
-}
-
-/// Whatever a plan would mask, but for what the `import` block shows anyway.
-fn secret_paths(object: &Object) -> Vec<AttrPath> {
-    fn differences(plain: &PlanValue, masked: &PlanValue, path: Vec<Step>) -> Vec<AttrPath> {
-        let below = |step: Step| [&path[..], &[step]].concat();
-        match (plain, masked) {
-            _ if plain == masked => Vec::new(),
-            (PlanValue::Map(plain), PlanValue::Map(masked)) => {
-                let pairs = plain.iter().zip(masked.values());
-                pairs
-                    .flat_map(|((key, plain), masked)| differences(plain, masked, below(Step::Key(key.clone()))))
-                    .collect()
-            }
-            (PlanValue::List(plain), PlanValue::List(masked)) => {
-                let pairs = plain.iter().zip(masked).enumerate();
-                pairs
-                    .flat_map(|(index, (plain, masked))| differences(plain, masked, below(Step::Index(index))))
-                    .collect()
-            }
-            _ => vec![AttrPath(path)],
-        }
-    }
-    let mut inputs = object.attributes.clone();
-    inputs.retain(|name, _| !object.ty.read_only.has_attribute(name));
-    let plain = PlanValue::from(&Data::Map(inputs));
-    let mut masked = plain.clone();
-    masking::mask_value("", &mut masked);
-    let known = object.ty.secret_attributes(&object.attributes).into_iter();
-    let mut paths = differences(&plain, &masked, Vec::new());
-    paths.extend(known.map(|name| AttrPath(vec![Step::Key(name.to_owned())])));
-    paths.retain(|path| !matches!(&path.0[..], [Step::Key(name)] if object.ty.identifier_inputs().contains(name)));
-    paths
 }

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use carina_core::Survey;
-use carina_core::provider::{CloudError, Identifier};
-use carina_schema::{Attributes, Catalog, Listing, Origin, ProviderKind, ResourceType, Search, TypeName};
+use carina_core::provider::{CloudError, ErrorKind, Identifier};
+use carina_schema::{
+    Attributes, Catalog, Listing, Origin, ProviderKind, ResourceType, Search, TypeName, is_arn_of_elsewhere,
+};
 use futures::{StreamExt, stream};
 
 use super::object::{Object, Omission, Progress, Reason};
@@ -14,6 +16,7 @@ use super::object::{Object, Omission, Progress, Reason};
 pub const CALLS_UNDER_WAY: usize = 128;
 /// About as many declarations as one file can hold.
 const MAX_OBJECTS: usize = 20_000;
+const NO_LISTING: &str = "Cloud Control has no listing for the type, so name its objects with --id";
 
 pub struct Finder<'a> {
     pub survey: &'a Survey,
@@ -57,9 +60,20 @@ impl<'a> Finder<'a> {
             };
             let due = Vec::from_iter(waiting.extract_if(.., is_due));
             if due.is_empty() {
+                self.name_the_unlistable(&waiting);
                 return wanted.iter().flat_map(|name| self.objects_of(name)).cloned().collect();
             }
             self.load(due).await;
+        }
+    }
+
+    /// Nothing hints that the account has any of these, and nothing can show that it has none.
+    fn name_the_unlistable(&mut self, names: &[TypeName]) {
+        let is_unlistable = |name: &&TypeName| {
+            matches!(self.catalog.listing(name), Some((_, Listing::Unsupported))) && !name.has_known_origins()
+        };
+        for name in Vec::from_iter(names.iter().filter(is_unlistable)) {
+            self.fail(name, name.to_string(), Reason::NotListed(NO_LISTING.to_owned()));
         }
     }
 
@@ -97,7 +111,7 @@ impl<'a> Finder<'a> {
         let origins = self.catalog.origins(&ty);
         if origins.is_empty() {
             let why = match ty.handlers.list {
-                None => "Cloud Control cannot list the type".to_owned(),
+                None => NO_LISTING.to_owned(),
                 Some(_) => format!("its listing needs {}", ty.list_inputs),
             };
             self.fail(name, name.to_string(), Reason::NotListed(why));
@@ -165,11 +179,19 @@ impl<'a> Finder<'a> {
             return self.survey.list(&cloud_name, None).await;
         }
         let Some(ty) = self.catalog.get(name) else { return Ok(BTreeSet::new()) };
-        match ty.handlers.list {
-            Some(_) => self.survey.list(&ty.cloud_name, Search::new(&ty, inputs).list_model().as_ref()).await,
-            // The read tells whether there is such an object.
-            None => Ok(ty.identifier_of(inputs).map(Identifier).into_iter().collect()),
+        if ty.handlers.list.is_some() && ty.list_inputs.are_met(|input| inputs.contains_key(input)) {
+            return match self.survey.list(&ty.cloud_name, Search::new(&ty, inputs).list_model().as_ref()).await {
+                // The parent has gone, or has nothing of the kind, as a function with no policy has no permissions.
+                Err(error) if error.kind == ErrorKind::NotFound => Ok(BTreeSet::new()),
+                listed => listed,
+            };
         }
+        // The inputs are an identifier, and its read tells whether there is such an object. A function may well use
+        // another account's layer.
+        let (region, account) = (&self.survey.region, &self.survey.account().0);
+        let identifier =
+            ty.identifier_of(inputs).filter(|id| !is_arn_of_elsewhere(id, region, account, ty.is_global()));
+        Ok(identifier.map(Identifier).into_iter().collect())
     }
 
     async fn read(&mut self, listed: BTreeMap<(TypeName, Identifier), Arc<Place>>) {

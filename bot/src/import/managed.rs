@@ -57,8 +57,9 @@ impl Managed {
             }
         }
         let Some(config) = &stack.config else { return };
+        let imports = BTreeMap::from_iter(config.imports.iter().map(|import| (&import.to, import)));
         for resource in config.resources.iter().filter(|resource| !stack.state.rows.contains_key(&resource.address)) {
-            let import = config.imports.iter().find(|import| import.to == resource.address);
+            let import = imports.get(&resource.address);
             let Some(Ok(Value::String(id))) = import.map(|import| import.identifier.resolve(&NothingKnown)) else {
                 continue;
             };

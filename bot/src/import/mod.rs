@@ -9,6 +9,7 @@ mod managed;
 mod names;
 mod object;
 mod proof;
+mod secrets;
 mod sifting;
 mod terraform;
 mod wanted;

@@ -26,7 +26,7 @@ pub struct Gap {
 pub enum GapCause {
     NotReturned,
     Secret,
-    /// AWS's own schema refuses what AWS returned.
+    /// The type's own rules refuse what AWS returned.
     Refused,
 }
 

@@ -43,6 +43,9 @@ pub(crate) fn known_values(
         "ec2.SecurityGroupIngress" | "ec2.SecurityGroupEgress" => json!({"Id": format!("sgr-0{}", hex(16, rng))}),
         "ec2.SubnetRouteTableAssociation" => json!({"Id": format!("rtbassoc-0{}", hex(16, rng))}),
         "ec2.FlowLog" => json!({"Id": format!("fl-0{}", hex(16, rng))}),
+        "applicationautoscaling.ScalableTarget" => {
+            json!({"Id": format!("{}|{}|{}", text("ResourceId"), text("ScalableDimension"), text("ServiceNamespace"))})
+        }
         "iam.Role" => {
             let path = given.get("Path").and_then(Json::as_str).unwrap_or("/");
             json!({"Arn": format!("arn:{partition}:iam::{account}:role{path}{name}"), "RoleId": format!("AROA{}", hex(17, rng).to_uppercase())})

@@ -112,7 +112,7 @@ impl ResourceType {
     /// What a person calls the object: its `Name` tag, or else its name.
     pub fn label_of<'a>(&self, object: &'a Attributes) -> Option<&'a str> {
         let own = format!("{}_name", snake(self.name.resource()));
-        let names = self.unique_name.as_deref().into_iter().chain(["name", &own]);
+        let names = self.unique_name.as_deref().into_iter().chain(["name", &own, "family"]);
         let name = names.into_iter().find_map(|name| object.get(name)?.as_str());
         self.tag_of(object, "Name").or(name).filter(|label| !label.is_empty())
     }

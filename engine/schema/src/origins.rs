@@ -14,14 +14,18 @@ impl Origin {
         self.parent.as_deref().map(|path| TypeName::new(ProviderKind::Awscc, path))
     }
 
-    /// The inputs of each listing under one parent. There are none if the parent lacks a value.
+    /// The inputs of each listing under one parent. There are none if the parent lacks a value, and several if it has a
+    /// list of them.
     pub fn inputs_under(&self, parent: &Attributes, account: &str) -> Vec<Attributes> {
-        let taken = self.inputs.iter().map(|(input, source)| Some((input.clone(), parent.get(source)?.clone())));
-        let Some(mut first) = taken.collect::<Option<Attributes>>() else { return Vec::new() };
-        first.extend(self.account_inputs.iter().map(|input| (input.clone(), Data::from(account))));
-        self.each.iter().fold(vec![first], |sets, (input, values)| {
-            let with = |set: &Attributes, value: &String| {
-                set.clone().into_iter().chain([(input.clone(), Data::from(value.as_str()))]).collect::<Attributes>()
+        let taken = self.inputs.iter().map(|(input, source)| match parent.get(source) {
+            Some(Data::List(values)) => (input, values.clone()),
+            value => (input, Vec::from_iter(value.cloned())),
+        });
+        let tried = self.each.iter().map(|(input, values)| (input, values.iter().cloned().map(Data::from).collect()));
+        let own = self.account_inputs.iter().map(|input| (input, vec![Data::from(account)]));
+        taken.chain(tried).chain(own).fold(vec![Attributes::new()], |sets, (input, values)| {
+            let with = |set: &Attributes, value: &Data| {
+                set.clone().into_iter().chain([(input.clone(), value.clone())]).collect::<Attributes>()
             };
             sets.iter().flat_map(|set| values.iter().map(move |value| with(set, value))).collect()
         })
@@ -82,8 +86,9 @@ impl Catalog {
 /// `_id`, for the type `RestApi` and the input `api_id`.
 fn ending_after<'a>(parent: &TypeName, input: &'a str) -> Option<&'a str> {
     let mut endings = PARENT_ENDINGS.iter().map(|ending| format!("_{}", ending.to_lowercase()));
-    let stem = endings.find_map(|ending| input.strip_suffix(&ending)).unwrap_or(input);
     let noun = snake(parent.resource());
+    // `domain_name` is a `DomainName`, and not the name of a `Domain`.
+    let stem = endings.find_map(|ending| input.strip_suffix(&ending)).filter(|_| input != noun).unwrap_or(input);
     (ends_with_words(&noun, stem) || ends_with_words(stem, &noun)).then(|| &input[stem.len()..])
 }
 

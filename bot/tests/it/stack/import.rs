@@ -1,5 +1,7 @@
 //! `import`: what it finds, what it leaves out, and the code that it writes.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use carina_sandbox::{Action, Conditions, DEFAULT_ACCOUNT, Effect, Fault, Quirks};
 use carina_testkit::aws::REGION;
 use carina_testkit::text::{assert_omits, assert_says};
@@ -110,6 +112,7 @@ fn a_region_becomes_the_code_that_a_person_would_write() {
     ran.says(&[
         "awscc.ec2.Vpc: 1",
         "awscc.kms.Alias: 1",
+        "awscc.opensearchservice.Domain",
         "holds a stack's state:\n  awscc.s3.Bucket states",
         "awscc.sqs.Queue: AccessDeniedException",
         "Could not be read:\n  awscc.logs.LogGroup unreadable: AccessDeniedException",
@@ -296,11 +299,19 @@ fn no_secret_is_written_and_a_resource_that_lacks_a_value_is_never_made_anew() {
         json!({"LaunchTemplateName": "web", "LaunchTemplateData": {"InstanceType": "t3.micro"}}),
     );
 
+    let script = STANDARD.encode("#!/bin/sh\nexport DB_PASSWORD='hunter2-f'\n");
+    account.plant("EC2::Instance", json!({"ImageId": "ami-0123456789abcdef0", "UserData": script}));
+    let states = json!({"GetToken": {"Type": "Task", "Parameters": {"TaskToken.$": "$$.Task.Token"}}});
+    let definition = json!({"StartAt": "GetToken", "States": states}).to_string();
+    account
+        .plant("StepFunctions::StateMachine", json!({"RoleArn": arn_of_role("api"), "DefinitionString": definition}));
+
     let (ran, code) = account.import("--all");
-    assert_omits(&(ran.text() + &code), &["hunter2"]);
+    assert_omits(&(ran.text() + &code), &["hunter2", &script]);
+    assert_says(&code, &["user_data is missing", "'$$.Task.Token'"]);
     ran.says(&["api: environment.variables.DB_PASSWORD is missing", "web: launch_template_data is missing"]);
     assert_says(&code, &["MODE = 'fast'", "[container_definitions]", "[launch_template_data]", "[value]"]);
-    assert_eq!(code.matches("prevent_destroy = true").count(), 5, "{code}");
+    assert_eq!(code.matches("prevent_destroy = true").count(), 6, "{code}");
 
     // An update keeps what the code lacks.
     account
@@ -341,9 +352,9 @@ fn what_would_plan_a_change_is_mended_and_said() {
         ..Conditions::default()
     });
     let future = json!({"Effect": "Allow", "Action": "*", "Resource": "*", "Condition": {"NewTest": {"a": "b"}}});
-    account.role("api", json!({"Policies": [{"PolicyName": "new", "PolicyDocument": {"Statement": [future]}}], "MaxSessionDuration": 1}));
+    account.role("api", json!({"Policies": [{"PolicyName": "new", "PolicyDocument": {"Statement": [future]}}], "PermissionsBoundary": "no-arn"}));
     let (ran, code) = account.import("--type awscc.iam.Role");
-    ran.says(&["differs in AWS", "max_session_duration is missing"]);
+    ran.says(&["differs in AWS", "permissions_boundary is missing"]);
     assert_says(&code, &["provider awscc {", "[tags['Cost centre']]", "\"NewTest\""]);
     assert_omits(&code, &["''", "[]"]);
 }
@@ -370,4 +381,35 @@ fn every_page_is_listed_under_every_parent() {
         .run("plan")
         .exits(0)
         .says(&["60"]);
+}
+
+#[test]
+fn what_has_no_plain_listing_is_found_through_what_names_it() {
+    let account = Account::new();
+    let layer = account.plant("Lambda::LayerVersion", json!({"Content": {"S3Bucket": "code", "S3Key": "layer.zip"}}));
+    let layers = [layer.as_str(), "arn:aws:lambda:us-east-1:999999999999:layer:theirs:1"];
+    account.plant("Lambda::Function", json!({"Role": arn_of_role("api"), "Code": {"ZipFile": "x"}, "Layers": layers}));
+    let api = account.plant("ApiGateway::RestApi", json!({"Name": "shop"}));
+    let root = account.0.existing("AWS::ApiGateway::RestApi")[0]["RootResourceId"].clone();
+    account.plant("ApiGateway::Method", json!({"RestApiId": api, "ResourceId": root, "HttpMethod": "GET"}));
+    account.plant("ApiGateway::DomainName", json!({"DomainName": "api.example"}));
+    account
+        .plant("ApiGateway::BasePathMapping", json!({"DomainName": "api.example", "BasePath": "v1", "RestApiId": api}));
+    let target = json!({"ResourceId": "table/orders", "ScalableDimension": "dynamodb:table:ReadCapacityUnits", "ServiceNamespace": "dynamodb", "MinCapacity": 1, "MaxCapacity": 2});
+    let target = account.plant("ApplicationAutoScaling::ScalableTarget", target);
+    account.plant(
+        "ApplicationAutoScaling::ScalingPolicy",
+        json!({"PolicyName": "reads", "PolicyType": "StepScaling", "ScalingTargetId": target}),
+    );
+    for ty in [
+        "lambda.LayerVersion",
+        "apigateway.Method",
+        "apigateway.BasePathMapping",
+        "applicationautoscaling.ScalingPolicy",
+    ] {
+        let ran =
+            account.0.run(&format!("import --type awscc.{ty} --out {ty}.crn")).exits(0).says(&["Wrote 1 resource"]);
+        assert_omits(&ran.text(), &["Could not"]);
+    }
+    assert_eq!(account.0.apply(), []);
 }

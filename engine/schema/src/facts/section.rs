@@ -127,7 +127,7 @@ pub(crate) struct Section {
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Likeness(pub BTreeMap<FieldPath, Vec<String>>);
 
-/// One way to come by the inputs of a type's listings. For a type that cannot be listed, they are its identifier.
+/// One way to come by the inputs of a type's listings. Where no listing can be made, they are its identifier.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Origin {
