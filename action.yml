@@ -19,6 +19,8 @@ inputs:
     description: The repositories that modules and submodules may come from, such as acme/modules or acme/*, separated by commas or lines.
   plan-role:
     description: The ARN of a read-only role that every plan assumes. Set it in a job whose own credentials can apply.
+  plan-instead:
+    description: For each role that a provider's assume_role names, the read-only role that plans assume in its place, as ARN=ARN, separated by commas or lines.
   apply-role:
     description: The ARN of the role that applies. A plan then says which permissions that role lacks.
   policy-dir:
@@ -91,5 +93,6 @@ runs:
         CARINA_MODULE_REPOSITORIES: ${{ inputs.module-repositories }}
         CARINA_POLICY_DIR: ${{ inputs.policy-dir }}
         CARINA_PLAN_ROLE: ${{ inputs.plan-role }}
+        CARINA_PLAN_INSTEAD: ${{ inputs.plan-instead }}
         CARINA_APPLY_ROLE: ${{ inputs.apply-role }}
       run: exec "$CARINA_BINARY" action

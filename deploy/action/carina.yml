@@ -64,4 +64,5 @@ jobs:
         with:
           # A job that can apply still plans as the plan role, since what it plans may be unreviewed.
           plan-role: ${{ env.MAY_APPLY == 'true' && vars.CARINA_PLAN_ROLE || '' }}
+          # For a provider's assume_role, add `plan-instead: ROLE=READ_ONLY_ROLE`.
           apply-role: ${{ vars.CARINA_APPLY_ROLE }}

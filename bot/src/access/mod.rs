@@ -11,7 +11,7 @@ use carina_core::backend::StateLocation;
 use carina_core::provider::Connector;
 
 pub use ambient::AmbientAccess;
-pub use names::{RepoPattern, RoleArn, RolePattern, VariableName};
+pub use names::{PlanInstead, RepoPattern, RoleArn, RolePattern, VariableName};
 pub use rules::{AccessOptions, AccessRule, RuleBasedAccess};
 
 use crate::forge::RepoName;

@@ -120,6 +120,27 @@ impl fmt::Display for RoleArn {
     }
 }
 
+/// `NAMED=READ_ONLY`: a role that an `assume_role` names, and the one that plans assume in its place.
+#[derive(Clone, Debug)]
+pub struct PlanInstead {
+    pub named: RoleArn,
+    pub read_only: RoleArn,
+}
+
+impl FromStr for PlanInstead {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        // A role's name may hold `=` too.
+        let Some((named, rest)) = text.split_once("=arn:") else {
+            return Err(format!(
+                "{text:?} is not two roles' ARNs joined by `=`, with no space and the read-only one last"
+            ));
+        };
+        Ok(Self { named: named.parse()?, read_only: format!("arn:{rest}").parse()? })
+    }
+}
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct RolePattern(GlobMatcher);

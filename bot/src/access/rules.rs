@@ -56,6 +56,7 @@ struct Rules {
     ambient: Cloud,
     /// What plans when there are no rules.
     ambient_plan: Cloud,
+    ambient_plan_instead: BTreeMap<RoleArn, RoleArn>,
     rules: Vec<ConnectedRule>,
     records: Option<RecordsHome>,
     allowed_env: Vec<VariableName>,
@@ -78,14 +79,23 @@ pub struct AccessOptions {
     pub module_repositories: Vec<RepoPattern>,
     /// What plans assume when there are no rules, so that they cannot use what only applies may.
     pub ambient_plan_role: Option<RoleArn>,
+    /// As a rule's `plan_instead`, for when there are none.
+    pub ambient_plan_instead: BTreeMap<RoleArn, RoleArn>,
     /// Who applies when there are no rules.
     pub ambient_apply_role: ApplyRole,
 }
 
 impl RuleBasedAccess {
     pub fn new(ambient: Cloud, options: AccessOptions) -> Self {
-        let AccessOptions { rules, records, allowed_env, module_repositories, ambient_plan_role, ambient_apply_role } =
-            options;
+        let AccessOptions {
+            rules,
+            records,
+            allowed_env,
+            module_repositories,
+            ambient_plan_role,
+            ambient_plan_instead,
+            ambient_apply_role,
+        } = options;
         let ambient_plan =
             ambient_plan_role.map_or_else(|| ambient.clone(), |role| ambient.assuming(role.session(Purpose::Plan)));
         let connected = |rule: AccessRule| ConnectedRule {
@@ -97,12 +107,19 @@ impl RuleBasedAccess {
         Self(Arc::new(Rules {
             ambient,
             ambient_plan,
+            ambient_plan_instead,
             rules,
             records,
             allowed_env,
             module_repositories,
             ambient_apply_role,
         }))
+    }
+
+    /// The role that a plan of this stack assumes in place of `named`, if there is one.
+    pub fn read_only_role(&self, repo: &RepoName, location: &StateLocation, named: &str) -> Option<&RoleArn> {
+        let connected = self.connected(repo, location).ok()?;
+        connected.map_or(&self.0.ambient_plan_instead, |connected| &connected.rule.plan_instead).get(named)
     }
 
     fn rules_of(&self, repo: &RepoName) -> impl Iterator<Item = &ConnectedRule> {
@@ -213,17 +230,18 @@ struct Confined {
 #[async_trait]
 impl Connector for Confined {
     async fn provider(&self, settings: &ProviderSettings) -> Result<Arc<dyn Provider>, CloudError> {
-        let (Some(rule), Some(named)) = (&self.rule, &settings.assume_role) else {
+        let Some(named) = &settings.assume_role else {
             return self.cloud.provider(settings).await;
         };
-        if !rule.assume_roles.iter().any(|pattern| pattern.matches(&named.role_arn)) {
+        let is_listed = |rule: &AccessRule| rule.assume_roles.iter().any(|pattern| pattern.matches(&named.role_arn));
+        if !self.rule.as_ref().is_none_or(is_listed) {
             let message = format!(
                 "this stack may not assume {}; whoever runs the bot can list it under `assume_roles`",
                 named.role_arn
             );
             return Err(CloudError::new(ErrorKind::AccessDenied, "RoleNotAllowed", message));
         }
-        let role_arn = match (self.purpose, rule.plan_instead.get(named.role_arn.as_str())) {
+        let role_arn = match (self.purpose, self.access.read_only_role(&self.repo, &self.location, &named.role_arn)) {
             (Purpose::Plan, Some(read_only)) => read_only.to_string(),
             _ => named.role_arn.clone(),
         };

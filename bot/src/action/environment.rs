@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, bail, ensure};
 use serde::Deserialize;
 
-use crate::access::{AccessOptions, ApplyRole, RoleArn};
+use crate::access::{AccessOptions, ApplyRole, PlanInstead, RoleArn};
 use crate::event::{Confirmation, ConfirmedFrom, Event, EventKind};
 use crate::forge::{Login, PullNumber, RepoName};
 use crate::github::{Credentials, GitHub, Host, Transport, parse_event};
@@ -59,6 +59,8 @@ fn access() -> anyhow::Result<AccessOptions> {
     let names = variable("CARINA_ALLOWED_ENV").unwrap_or_default();
     let repositories = variable("CARINA_MODULE_REPOSITORIES").unwrap_or_default();
     let apply_role = variable("CARINA_APPLY_ROLE").map(|arn| input::<RoleArn>("apply-role", &arn)).transpose()?;
+    let pairs = variable("CARINA_PLAN_INSTEAD").unwrap_or_default();
+    let pair = |text| input("plan-instead", text).map(|PlanInstead { named, read_only }| (named, read_only));
     Ok(AccessOptions {
         rules: Vec::new(),
         records: variable("CARINA_RECORDS").map(|home| input("records", &home)).transpose()?,
@@ -67,6 +69,7 @@ fn access() -> anyhow::Result<AccessOptions> {
             .map(|name| input("module-repositories", name))
             .collect::<Result<_, _>>()?,
         ambient_plan_role: variable("CARINA_PLAN_ROLE").map(|arn| input("plan-role", &arn)).transpose()?,
+        ambient_plan_instead: words(&pairs).map(pair).collect::<Result<_, _>>()?,
         ambient_apply_role: apply_role.map_or(ApplyRole::Unknown, |role| ApplyRole::Arn(role.to_string())),
     })
 }

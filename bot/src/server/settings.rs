@@ -183,6 +183,7 @@ impl Options {
                 allowed_env: self.allowed_env.or(file.allowed_env).unwrap_or_default(),
                 module_repositories: self.module_repositories.or(file.module_repositories).unwrap_or_default(),
                 ambient_plan_role: None,
+                ambient_plan_instead: Default::default(),
                 ambient_apply_role: ApplyRole::Caller,
             },
             policy_dir: self.policy_dir.or(file.policy_dir),

@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use carina_lang::{BackendConfig, S3Config};
+use carina_lang::{BackendConfig, Config, S3Config};
 use carina_schema::Catalog;
 
 use super::Findings;
-use crate::access::RuleBasedAccess;
+use crate::access::{Purpose, RuleBasedAccess};
 use crate::engine::{Engine, PlanMode, SummaryCaches};
 use crate::forge::{Forge, ForgeError};
 use crate::github::{AppClient, EVENTS, Installed, PERMISSIONS, Powers};
@@ -66,6 +66,13 @@ fn check_powers(findings: &mut Findings, subject: &str, powers: &Powers, fix: &s
     missing.is_empty()
 }
 
+pub(super) struct FoundStack {
+    pub path: StackPath,
+    pub state: S3Config,
+    /// `None` if its files do not load.
+    pub config: Option<Arc<Config>>,
+}
+
 /// The stacks on the default branch that keep their state in S3.
 pub(super) async fn stacks(
     findings: &mut Findings,
@@ -74,7 +81,7 @@ pub(super) async fn stacks(
     scratch: &Path,
     access: &RuleBasedAccess,
     catalog: &Arc<Catalog>,
-) -> Vec<(StackPath, S3Config)> {
+) -> Vec<FoundStack> {
     let Installed { repo, default_branch, installation } = installed;
     let fetch = async {
         let git = Repository::bare(&scratch.join(repo.as_str())).await?;
@@ -101,7 +108,10 @@ pub(super) async fn stacks(
     let mut found = Vec::new();
     for path in index.stacks.keys() {
         match index.backend(path) {
-            Some(BackendConfig::S3(state)) => found.push((path.clone(), state.clone())),
+            Some(BackendConfig::S3(state)) => {
+                let config = engine.load(&index, path, Purpose::Plan).await.ok();
+                found.push(FoundStack { path: path.clone(), state: state.clone(), config });
+            }
             Some(BackendConfig::Local { .. }) => findings.warn(
                 format!("{repo} {path} keeps its state in a local file, so it is only previewed"),
                 "Give it a `backend s3` block.",

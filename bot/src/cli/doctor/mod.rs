@@ -1,5 +1,6 @@
 //! `doctor`: tries everything that `serve` will need, and says how to mend what fails.
 
+mod assumed_roles;
 mod aws;
 mod github;
 
@@ -58,8 +59,9 @@ pub async fn run(options: Options, global: &Global) -> anyhow::Result<Exit> {
     let (catalog, access) = (Arc::clone(cloud.catalog()), RuleBasedAccess::new(cloud, settings.access));
     for one in installed.iter().take(MAX_REPOSITORIES) {
         let Some(scratch) = &scratch else { break };
-        for (path, state) in github::stacks(&mut findings, &client, one, scratch.path(), &access, &catalog).await {
-            states.check(&mut findings, &access, &one.repo, &path, &state).await;
+        for stack in github::stacks(&mut findings, &client, one, scratch.path(), &access, &catalog).await {
+            states.check(&mut findings, &access, &one.repo, &stack.path, &stack.state).await;
+            assumed_roles::check(&mut findings, &access, &one.repo, &stack).await;
         }
     }
     states.check_central_records(&mut findings).await;

@@ -106,7 +106,8 @@ async fn ask(
     arns: &[String],
 ) -> Result<Vec<Denial>, CloudError> {
     let Some(settings) = settings else { return Ok(Vec::new()) };
-    let principal = principal.filter(|_| settings.assume_role.is_none());
+    // It is named, since under `plan_instead` the caller is a read-only role and not the one that will apply.
+    let principal = settings.assume_role.as_ref().map(|role| role.role_arn.as_str()).or(principal);
     cloud.provider(settings).await?.denied_actions(principal, &Vec::from_iter(actions.clone()), arns).await
 }
 

@@ -8,6 +8,7 @@ use carina_testkit::process::{Ran, signal, wait_until};
 use carina_testkit::text::assert_says;
 use serde_json::{Value as Json, json};
 
+use crate::service::access::{assumed, assuming, role};
 use crate::service::world::{
     LOCK_KEY, PLAN_CHECK, STATE_KEY, World, is_signed_as_itself, log_group, plan_comment, plan_conclusion,
 };
@@ -102,6 +103,23 @@ fn a_job_that_can_apply_plans_as_the_plan_role() {
     assert_eq!(run("push"), [true, false], "the apply, and then the other pull request's automatic plan");
     assert_says(&plan_comment(&open), &[&world.repo.tip("main")[..7]]);
     world.assert_applied(&["merged"]);
+}
+
+#[test]
+fn a_plan_assumes_the_read_only_role_and_asks_what_the_other_may_do() {
+    let (world, pair) = (World::new(), format!("{}={}\n", role("deploy"), role("look")));
+    let pull = world.repo.open("writer", &assuming("deploy"));
+    let job = |event| world.job(event).with("CARINA_PLAN_INSTEAD", &pair).with("CARINA_APPLY_ROLE", &role("apply"));
+    job("pull_request").exits(0);
+    assert_eq!(assumed(&world), ["look"]);
+    pull.comment("writer", "/carina plan");
+    job("issue_comment").exits(0);
+    let mut forms = world.proxy.take_requests().into_iter().filter_map(|request| String::from_utf8(request.body).ok());
+    assert_says(&forms.find(|form| form.contains("SimulatePrincipalPolicy")).unwrap(), &["role%2Fdeploy"]);
+    pull.merge("writer", MergeStyle::Commit);
+    job("push").exits(0);
+    assert_eq!(assumed(&world), ["deploy"]);
+    assert_eq!(world.log_groups(), ["audit"]);
 }
 
 #[test]
@@ -252,6 +270,7 @@ fn a_wrong_input_or_place_is_explained() {
     with("CARINA_RECORDS", "bucket").says(&["::error title=carina-bot::the input `records`: expected s3://"]);
     with("CARINA_ALLOWED_ENV", "GITHUB_TOKEN").says(&["one of the bot's own credentials"]);
     with("CARINA_PLAN_ROLE", "plan").says(&["the input `plan-role`: \"plan\" is not a role's ARN"]);
+    with("CARINA_PLAN_INSTEAD", "a = b").says(&["the input `plan-instead`: \"a\" is not two roles' ARNs"]);
     with("GITHUB_TOKEN", "").says(&["give the step a `token`"]);
     Ran::of(&mut world.binary(&["action"])).exits(1).says(&["`action` is for a GitHub Actions runner"]);
 }

@@ -91,6 +91,7 @@ impl World {
             records: None,
             allowed_env: Vec::new(),
             ambient_plan_role: None,
+            ambient_plan_instead: Default::default(),
             ambient_apply_role: ApplyRole::Unknown,
         };
         Bot::new(&self.github, &self.cloud, None, Some(Arc::new(RuleBasedAccess::new(self.cloud.clone(), options))))

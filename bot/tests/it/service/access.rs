@@ -11,7 +11,7 @@ use super::world::{STATE_KEY, World, is_signed_as_itself, log_group, plan_commen
 
 const BILLING_KEY: &str = "billing/state.json";
 
-fn role(name: &str) -> String {
+pub fn role(name: &str) -> String {
     format!("arn:aws:iam::{MINISTACK_ACCOUNT}:role/{name}")
 }
 
@@ -31,7 +31,7 @@ fn serve_mapped(world: &World, more: &str) -> Node {
 }
 
 /// The names of the roles assumed since the proxy was last asked, sorted.
-fn assumed(world: &World) -> Vec<String> {
+pub fn assumed(world: &World) -> Vec<String> {
     let forms = world.proxy.take_requests().into_iter().filter_map(|request| String::from_utf8(request.body).ok());
     let name = |form: String| {
         Some(form.strip_prefix("Action=AssumeRole&")?.split_once("role%2F")?.1.split('&').next()?.to_owned())
@@ -39,7 +39,7 @@ fn assumed(world: &World) -> Vec<String> {
     forms.filter_map(name).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-fn assuming(name: &str) -> Edits {
+pub fn assuming(name: &str) -> Edits {
     let provider =
         format!("provider awscc {{\n  region = '{REGION}'\n  assume_role = {{ role_arn = '{}' }}\n}}\n", role(name));
     log_group("app", "audit").write("app/provider.crn", &provider)

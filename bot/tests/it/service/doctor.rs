@@ -1,15 +1,22 @@
 //! Each fault that `doctor` finds comes with its remedy.
 
 use carina_testkit::aws::{MINISTACK_ACCOUNT, Rule, Trouble};
+use carina_testkit::github::Edits;
 use carina_testkit::process::Ran;
 
+use super::access::role;
 use super::cluster::Queue;
-use super::world::{STATE_KEY, World};
+use super::world::{STATE_KEY, World, stack};
 
 fn mapped(world: &World, state: &str) -> Ran {
+    mapped_with(world, state, "")
+}
+
+/// `more` goes in the table.
+fn mapped_with(world: &World, state: &str, more: &str) -> Ran {
     let role = format!("arn:aws:iam::{MINISTACK_ACCOUNT}:role");
     let settings = format!(
-        "[[access]]\nrepositories = ['acme/*']\nstate = ['s3://{}/{state}']\nplan_role = '{role}/plan'\napply_role = '{role}/apply'",
+        "[[access]]\nrepositories = ['acme/*']\nstate = ['s3://{}/{state}']\nplan_role = '{role}/plan'\napply_role = '{role}/apply'\n{more}",
         world.bucket.name
     );
     world.write("service.toml", &settings);
@@ -55,4 +62,27 @@ fn faults_on_awss_side() {
     mapped(&world, "*").exits(1).says(&["ignores If-Match on a delete"]);
     world.proxy.set_rules([Rule::on("GET", STATE_KEY, Trouble::Refuse(403, "AccessDenied"))]);
     mapped(&world, "*").exits(1).says(&["Allow the plan role s3:GetObject"]);
+}
+
+#[test]
+fn each_assume_role_is_tried_for_plans_and_for_applies() {
+    let (world, deploy, look) = (World::new(), role("deploy"), role("look"));
+    let provider = "let roles = upstream_state { source = '../roles' }\n\
+                    provider awscc { region = 'us-east-1'  assume_role = { role_arn = roles.deploy } }\n";
+    let files = stack(Edits::new(), "roles", &world.bucket.name, "roles.json")
+        .write("roles/main.crn", &format!("exports {{ deploy = '{deploy}' }}\n"));
+    world.repo.push("main", "writer", &files.write("app/provider.crn", provider));
+    mapped(&world, "*").exits(0).says(&["warn  acme/infra app: a provider's settings are not known yet"]);
+    std::fs::create_dir(world.path("clone")).unwrap();
+    world.repo.shallow_checkout(&world.path("clone"));
+    Ran::of(&mut world.binary(&["apply", "--auto-approve", "clone/roles"])).exits(0);
+
+    mapped(&world, "*").exits(1).says(&["FAIL  acme/infra app: plans cannot assume", "list it under `assume_roles`"]);
+    let listed = format!("assume_roles = ['{deploy}']\n");
+    mapped_with(&world, "*", &listed).exits(0).says(&[&format!("warn  acme/infra app: plans assume {deploy}, as")]);
+    mapped_with(&world, "*", &format!("{listed}plan_instead = {{ '{deploy}' = '{look}' }}")).exits(0).says(&[
+        &format!("ok    acme/infra app: plans can assume {look}"),
+        &format!("ok    acme/infra app: applies can assume {deploy}"),
+        "0 failures, 0 warnings.",
+    ]);
 }

@@ -1,6 +1,6 @@
 //! `serve`, `setup` and `doctor`, against the fake GitHub, MiniStack and the sandbox on a port.
 
-mod access;
+pub mod access;
 mod cluster;
 mod deployment;
 mod doctor;
