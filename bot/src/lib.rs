@@ -19,6 +19,7 @@ pub mod github;
 mod import;
 mod inline;
 mod json_text;
+mod iam_policy;
 pub mod markers;
 pub mod masking;
 mod neighbours;

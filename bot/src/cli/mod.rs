@@ -2,6 +2,7 @@
 
 mod action;
 mod apply;
+mod bootstrap;
 mod demo;
 mod doctor;
 mod encrypt;
@@ -11,6 +12,7 @@ mod folder;
 mod format;
 mod history;
 mod import;
+mod iam_policy;
 mod inspect;
 mod modules;
 mod plan;
@@ -100,6 +102,10 @@ enum Command {
     Serve(crate::server::Options),
     /// Handle the event of a GitHub Actions run, from the runner's GITHUB_* variables
     Action,
+    /// Write a repository's workflow, the stack for its bucket and roles, and a first stack
+    Bootstrap(bootstrap::Args),
+    /// Print the IAM policy that planning or applying stacks takes
+    IamPolicy(iam_policy::Args),
     /// Create the GitHub App, and write the service's settings
     Setup(setup::Args),
     /// Check everything that the service needs, and say how to mend what fails
@@ -188,6 +194,7 @@ fn mention_sandbox(cli: &Cli, source: Option<ValueSource>) {
         | Command::ForceUnlock(_)
         | Command::Review(_)
         | Command::History(_)
+        | Command::Bootstrap(_)
         | Command::Action => is_from_variable,
         // It says so in its log, where each line may have to be JSON.
         Command::Serve(_) => false,
@@ -195,6 +202,7 @@ fn mention_sandbox(cli: &Cli, source: Option<ValueSource>) {
         Command::Encrypt(_) => false,
         Command::Validate(_)
         | Command::Setup(_)
+        | Command::IamPolicy(_)
         | Command::Demo(_)
         | Command::Modules(_)
         | Command::Fmt(_)
@@ -223,6 +231,8 @@ async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {
         Command::ForceUnlock(args) => state::force_unlock(args, global).await,
         Command::Serve(options) => serve::run(options, global).await,
         Command::Action => action::run(global).await,
+        Command::Bootstrap(args) => bootstrap::run(args, global).await,
+        Command::IamPolicy(args) => iam_policy::run(args),
         Command::Setup(args) => setup::run(args).await,
         Command::Doctor(options) => doctor::run(options, global).await,
         Command::Review(args) => review::run(args, global).await,

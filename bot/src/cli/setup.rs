@@ -83,7 +83,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let out = flow.args.out.display();
     terminal::print(&format!(
         "Wrote {out} and {}. Next:\n\n  1. Install the App: {install_url}\n  \
-         2. Fill in [[access]] at the end of {out}, with the bucket and the roles\n  \
+         2. Fill in [[access]] at the end of {out}, with the bucket and the roles, unless deploy/service runs it\n  \
          3. carina-bot doctor --settings {out}\n  4. carina-bot serve --settings {out}\n",
         key_file(&flow.args.out).display()
     ))?;

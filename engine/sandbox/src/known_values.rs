@@ -50,6 +50,10 @@ pub(crate) fn known_values(
             let path = given.get("Path").and_then(Json::as_str).unwrap_or("/");
             json!({"Arn": format!("arn:{partition}:iam::{account}:role{path}{name}"), "RoleId": format!("AROA{}", hex(17, rng).to_uppercase())})
         }
+        "iam.OidcProvider" if given.contains_key("Url") => {
+            let issuer = text("Url").trim_start_matches("https://");
+            json!({"Arn": format!("arn:{partition}:iam::{account}:oidc-provider/{issuer}")})
+        }
         "logs.LogGroup" => json!({"Arn": format!("arn:{partition}:logs:{region}:{account}:log-group:{name}:*")}),
         "s3.Bucket" => json!({
             "Arn": format!("arn:{partition}:s3:::{name}"),

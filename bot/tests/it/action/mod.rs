@@ -1,6 +1,7 @@
 //! `action`, run as a runner would run it.
 
 mod binary;
+mod bootstrap;
 mod drift;
 mod events;
 mod overlapping;

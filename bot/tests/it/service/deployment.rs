@@ -1,10 +1,11 @@
 //! The stacks in `deploy/`, which provision the bot itself.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::PermissionsExt;
 
 use carina_schema::Catalog;
 use carina_testkit::aws::{Exchange, MINISTACK_ACCOUNT, unique_name};
-use carina_testkit::github::{Edits, MergeStyle};
+use carina_testkit::github::{APP_ID, Edits, MergeStyle, private_key_pem};
 use carina_testkit::process::Ran;
 use carina_testkit::text::assert_says;
 use globset::{GlobBuilder, GlobSet};
@@ -18,14 +19,20 @@ fn deploy(world: &World, stack: &str) -> Json {
 }
 
 fn deploy_edited(world: &World, stack: &str, edit: impl Fn(String) -> String) -> Json {
-    for dir in [stack, "foundation"] {
-        let source = format!("{}/../deploy/{dir}/main.crn", env!("CARGO_MANIFEST_DIR"));
-        world.write(&format!("{dir}/main.crn"), &edit(std::fs::read_to_string(source).unwrap()));
+    if !world.path(stack).exists() {
+        copy_deploy(world);
+    }
+    for file in [stack, "foundation"].map(|dir| format!("{dir}/main.crn")) {
+        world.write(&file, &edit(std::fs::read_to_string(world.path(&file)).unwrap()));
     }
     Ran::of(&mut world.binary(&["apply", "--auto-approve", stack])).exits(0);
     Ran::of(&mut world.binary(&["plan", "--detailed-exitcode", stack])).exits(0);
     serde_json::from_str(&Ran::of(world.binary(&["export", "--json"]).current_dir(world.path(stack))).exits(0).text())
         .unwrap()
+}
+
+fn copy_deploy(world: &World) {
+    Ran::of(world.program("cp").args(["-R", concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/."), "."])).exits(0);
 }
 
 fn properties(world: &World, type_name: &str, identifier: &str) -> Json {
@@ -88,7 +95,7 @@ fn only_the_apply_role_may_pass_a_role_and_only_one_that_is_set_aside_for_it() {
     }
 
     let all = world.cloud.sandbox.resources().unwrap();
-    let policy = all.iter().find(|one| one.properties["PolicyName"] == "apply").unwrap();
+    let policy = all.iter().find(|one| one.properties["PolicyName"] == "general").unwrap();
     let mut statements = policy.properties["PolicyDocument"]["Statement"].as_array().unwrap().iter();
     let linking = statements.find(|one| one["Action"] == "iam:CreateServiceLinkedRole").unwrap();
     let services = linking["Condition"]["StringEquals"]["iam:AWSServiceName"].as_array().unwrap();
@@ -157,14 +164,19 @@ struct Role<'a> {
 
 impl<'a> Role<'a> {
     fn deployed(world: &'a World, exports: &Json, name: &str) -> Self {
+        let all = world.cloud.sandbox.resources().unwrap().into_iter().map(|one| one.properties);
+        let own = all.filter(|one| one["RoleName"] == name || one["Roles"] == json!([name]));
+        let bucket = exports["bucket"].as_str().unwrap_or(&world.bucket.name);
+        let documents = own.filter_map(|one| Some(one.get("PolicyDocument")?.to_string()));
+        Self::with_policies(world, documents.map(|document| document.replace(bucket, &world.bucket.name)))
+    }
+
+    fn with_policies(world: &'a World, documents: impl IntoIterator<Item = String>) -> Self {
         let copy = unique_name("role");
         let iam =
             |more: &[(&str, &str)]| world.ministack.query("iam", &[&[("RoleName", copy.as_str())], more].concat());
         iam(&[("Action", "CreateRole"), ("AssumeRolePolicyDocument", "{}")]);
-        let all = world.cloud.sandbox.resources().unwrap().into_iter();
-        for policy in all.filter(|one| one.type_name == "AWS::IAM::RolePolicy" && one.properties["RoleName"] == name) {
-            let document = policy.properties["PolicyDocument"].to_string();
-            let document = document.replace(exports["bucket"].as_str().unwrap(), &world.bucket.name);
+        for document in documents {
             iam(&[("Action", "PutRolePolicy"), ("PolicyName", &unique_name("policy")), ("PolicyDocument", &document)]);
         }
         Role { world, arn: format!("arn:aws:iam::{MINISTACK_ACCOUNT}:role/{copy}") }
@@ -253,6 +265,114 @@ fn the_services_roles_keep_records_and_state_apart() {
     check_as(&plan);
     pull.merge("writer", MergeStyle::Commit);
     check_as(&apply);
-    assert_eq!(world.log_groups(), ["audit"]);
+    assert_eq!(world.log_groups(), ["/ecs/carina-bot", "audit"]);
     assert!(!own.allows("s3:GetObject", "/state/app.json") && !apply.allows("s3:PutObject", "/carina-bot/reviews/x"));
+}
+
+#[test]
+fn the_services_nodes_run_behind_an_address_and_start_with_the_settings_that_they_are_given() {
+    let world = with_state_in_its_place();
+    let exports = deploy(&world, "service");
+    let only = |type_name: &str| properties(&world, type_name, "");
+    assert_eq!(only("AWS::ECS::Service")["DesiredCount"], 0, "there is no image yet");
+    assert_eq!(exports["url"], only("AWS::ApiGatewayV2::Api")["ApiEndpoint"]);
+    let pair = format!("plan_instead = {{ '{}' = '{}' }}", super::access::role("deploy"), super::access::role("look"));
+    deploy_edited(&world, "service", |text| {
+        text.replace("image_tag = ''", "image_tag = 'v1'").replace("plan_instead = {}", &pair)
+    });
+    let (service, task, listener) =
+        (only("AWS::ECS::Service"), only("AWS::ECS::TaskDefinition"), only("AWS::ElasticLoadBalancingV2::Listener"));
+    let container = &task["ContainerDefinitions"][0];
+    assert_eq!(json!([service["DesiredCount"], task["TaskRoleArn"]]), json!([2, exports["service_role"]]));
+    assert_eq!(container["Image"], format!("{}:v1", exports["image_repository"].as_str().unwrap()));
+    assert_eq!(only("AWS::ApiGatewayV2::Integration")["IntegrationUri"], listener["ListenerArn"]);
+    assert_eq!(listener["DefaultActions"][0]["TargetGroupArn"], service["LoadBalancers"][0]["TargetGroupArn"]);
+
+    // The container's own command, with `doctor` in the place of `serve`.
+    let shim = format!("#!/bin/sh\nshift\nexec '{}' doctor --queue-url '' \"$@\"\n", env!("CARGO_BIN_EXE_carina-bot"));
+    std::fs::set_permissions(world.write("bin/carina-bot", &shim), PermissionsExt::from_mode(0o755)).unwrap();
+    let settings = format!(
+        "repositories = ['acme/*']\ngithub_url = '{}'\ngithub_api_url = '{}'\ngithub_app_id = {APP_ID}\n\
+         github_private_key_file = 'absent.pem'\nwebhook_secret = '100%s $x'",
+        world.github.url(),
+        world.github.api_url()
+    );
+    let mut node = world.program("sh");
+    node.args(["-c", container["Command"][0].as_str().unwrap()]);
+    node.env("PATH", format!("{}:{}", world.path("bin").display(), std::env::var("PATH").unwrap()));
+    for variable in container["Environment"].as_array().unwrap() {
+        let value =
+            variable["Value"].as_str().unwrap().replace(exports["bucket"].as_str().unwrap(), &world.bucket.name);
+        node.env(variable["Name"].as_str().unwrap(), value);
+    }
+    for secret in container["Secrets"].as_array().unwrap() {
+        let is_key = secret["ValueFrom"].as_str().unwrap().contains(":secret:carina-bot/private-key");
+        node.env(
+            secret["Name"].as_str().unwrap(),
+            if is_key { private_key_pem().to_string() } else { settings.clone() },
+        );
+    }
+    Ran::of(&mut node).exits(0).says(&["GitHub knows the key", "role/carina-bot-apply can write to", "0 warnings"]);
+}
+
+/// Writes what `iam-policy` prints for the stack in `app` beside a stack of `deploy/`.
+fn give_policies(world: &World, stack: &str, app: &str, flags: &[&str]) {
+    copy_deploy(world);
+    world.write("app/main.crn", app);
+    for work in ["plan", "apply"] {
+        let out = format!("{stack}/{work}-policy.json");
+        Ran::of(world.binary(&["iam-policy", "app", "--for", work, "--out", &out]).args(flags)).exits(0);
+    }
+}
+
+#[test]
+fn a_printed_policy_takes_the_place_of_the_general_one_and_code_may_have_a_bucket() {
+    let world = World::new();
+    give_policies(&world, "action", "provider awscc { region = 'us-east-1' }\nawscc.sqs.Queue {}\n", &[]);
+    let exports = deploy_edited(&world, "action", |text| text.replace("code_buckets = []", "code_buckets = ['code']"));
+    let [plan, apply] =
+        ["carina-action-plan", "carina-action-apply"].map(|name| Role::deployed(&world, &exports, name));
+    let (queue, code) = ("arn:aws:sqs:us-east-1:000000000000:jobs", "arn:aws:s3:::code/api.zip");
+    let allowed = |role: &Role<'_>| {
+        let actions = ["sqs:GetQueueAttributes", "sqs:CreateQueue", "ec2:DescribeVpcs"].map(|action| (action, queue));
+        let questions = actions.into_iter().chain([("s3:GetObject", code), ("s3:PutObject", code)]);
+        Vec::from_iter(questions.filter(|(action, on)| role.allows_on(action, on)).map(|(action, _)| action))
+    };
+    assert_eq!(allowed(&plan), ["sqs:GetQueueAttributes", "s3:GetObject"]);
+    assert_eq!(allowed(&apply), ["sqs:GetQueueAttributes", "sqs:CreateQueue", "s3:GetObject", "s3:PutObject"]);
+}
+
+#[test]
+fn in_another_account_only_the_bots_apply_role_reaches_the_role_that_writes() {
+    let (world, target) = (World::new(), "arn:aws:iam::444455556666:role/carina-apply");
+    let provider = format!("provider awscc {{ region = 'us-east-1'  assume_role = {{ role_arn = '{target}' }} }}\n");
+    give_policies(&world, "account", &(provider + "awscc.sqs.Queue {}\n"), &["--role", target]);
+    let exports = deploy(&world, "account");
+    for (purpose, may_create) in [("plan", false), ("apply", true)] {
+        let name = format!("carina-{purpose}");
+        let trust = &properties(&world, "AWS::IAM::Role", &name)["AssumeRolePolicyDocument"]["Statement"];
+        let caller = format!("arn:aws:iam::111122223333:role/carina-bot-{purpose}");
+        assert_eq!(*trust, json!([{ "Effect": "Allow", "Action": "sts:AssumeRole", "Principal": { "AWS": caller } }]));
+        let role = Role::deployed(&world, &exports, &name);
+        assert!(role.allows_on("sqs:GetQueueAttributes", "*"));
+        assert_eq!(role.allows_on("sqs:CreateQueue", "*"), may_create);
+    }
+}
+
+#[test]
+fn the_printed_policies_allow_what_the_action_asks_of_s3() {
+    let world = World::new();
+    let (bucket, region) = (&world.bucket.name, "provider awscc { region = 'us-east-1' }");
+    world.write("app/main.crn", &format!("{region}\nbackend s3 {{ bucket = '{bucket}'  key = 'app.json' }}\n"));
+    let [plan, apply] = ["plan", "apply"].map(|work| {
+        let policy = Ran::of(&mut world.binary(&["iam-policy", "app", "--for", work, "--records"])).succeeds();
+        Role::with_policies(&world, [policy])
+    });
+    let pull = world.propose("audit");
+    world.job("pull_request").exits(0);
+    plan.assert_allows(&world.proxy.take_requests());
+    pull.merge("writer", MergeStyle::Commit);
+    world.job("push").exits(0);
+    apply.assert_allows(&world.proxy.take_requests());
+    assert!(!plan.allows("s3:PutObject", "/app.json") && !apply.allows("s3:GetObject", "/other.json"));
 }

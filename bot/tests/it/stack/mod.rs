@@ -9,6 +9,7 @@ mod cost;
 mod encrypt;
 mod failures;
 mod folders;
+mod iam_policy;
 mod identity;
 mod import;
 mod import_sources;
