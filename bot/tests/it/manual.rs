@@ -196,7 +196,8 @@ fn the_manual_and_the_help_have_the_same_commands_and_flags() {
 #[test]
 fn every_shell_example_runs_and_prints_the_json_shown() {
     let (mut lines, mut documents) = (0, 0);
-    for page in pages() {
+    // That guide needs an account with something in it and a repository, and `action::bootstrap` follows it.
+    for page in pages().into_iter().filter(|page| !page.path.ends_with("getting-started.md")) {
         let reader = Reader::new();
         let mut printed = None;
         for (language, code) in &page.code {
