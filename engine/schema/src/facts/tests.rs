@@ -20,7 +20,10 @@ fn every_fact_fits_a_bundled_type() {
     let catalog = Catalog::bundled();
     let mut wrong = Vec::new();
     for entry in entries() {
-        let names = bundle::entries().iter().map(|bundled| bundled.path).chain(crate::aws::paths());
+        let names = bundle::entries()
+            .iter()
+            .map(|bundled| bundled.path)
+            .chain(crate::aws::paths().chain([crate::object::PATH]));
         let names = names.filter(|path| entry.reach(path).is_some());
         let names: Vec<&str> = names.collect();
         let of_both = |path| ProviderKind::ALL.map(|provider| catalog.get(&TypeName::new(provider, path)));
