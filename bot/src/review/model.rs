@@ -1,6 +1,6 @@
 //! What a change would do, and why.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use carina_core::plan::{Cause, Change, Plan, Summary, Uncovered};
 use carina_lang::{Address, AttrPath, Location};

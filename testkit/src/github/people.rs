@@ -115,11 +115,6 @@ impl Repo {
         self.open_with(author, "main", edits, false)
     }
 
-    /// One that the bot has opened.
-    pub fn pull(&self, number: u64) -> Pull {
-        Pull { repo: self.clone(), number }
-    }
-
     pub fn open_from_fork(&self, author: &str, edits: &Edits) -> Pull {
         self.open_with(author, "main", edits, true)
     }
