@@ -57,7 +57,9 @@ class Stack:
             check=False,
         )
         if done.returncode:
-            raise Miss(f"{arguments[0]} exited {done.returncode}: {' '.join((done.stderr + done.stdout).split())[-300:]}")
+            raise Miss(
+                f"{arguments[0]} exited {done.returncode}: {' '.join((done.stderr + done.stdout).split())[-300:]}"
+            )
         return done.stdout
 
     def imports(self) -> list[str]:

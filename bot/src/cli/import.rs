@@ -71,6 +71,14 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     }
     let workspace = Workspace::open(&args.dir, global, Reach::Cloud)?;
     let selection = selection(&args, &workspace.loader.catalog)?;
+    if !workspace.loader.files.list(&args.dir).is_ok_and(|names| names.iter().any(|name| carina_lang::is_source(name)))
+    {
+        bail!(
+            "{} has no stack to import into. Give it a .crn file with `provider awscc {{ region = aws.Region.eu_west_1 }}`, \
+             in your region",
+            args.dir.display()
+        );
+    }
     let config = workspace.load()?;
     if !directory_of(&out).is_dir() {
         bail!("cannot write {}: there is no such directory", out.display());

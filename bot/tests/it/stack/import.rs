@@ -255,6 +255,7 @@ fn an_arn_or_a_name_is_taken_and_a_wrong_id_gets_the_right_form() {
     refused("ec2.Vpc", "main", &["could mean any of 2"]);
     account.0.run("import --type awscc.iam.RolePolicy").fails(&["cannot be listed", "POLICY_NAME|ROLE_NAME"]);
     assert!(!account.0.path("app/imported.crn").exists());
+    account.0.run("import ../new --all").fails(&["has no stack to import into", "provider awscc"]);
 }
 
 #[test]
