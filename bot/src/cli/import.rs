@@ -146,6 +146,7 @@ fn free_name(config: &Config, out: &Path) -> PathBuf {
 }
 
 /// Those of the git repository. One whose state cannot be read may have any object, so that is an error.
+/// An excluded one counts too, as the bot's own roles must, but it may be a mere example and so gets only a warning.
 async fn other_stacks(workspace: &Workspace, skipped: &[PathBuf]) -> anyhow::Result<Vec<StackHoldings>> {
     let own = workspace.dir.canonicalize()?;
     let Some(root) = carina_lang::repository_root(&own) else { return Ok(Vec::new()) };
@@ -153,8 +154,8 @@ async fn other_stacks(workspace: &Workspace, skipped: &[PathBuf]) -> anyhow::Res
     for dir in skipped {
         passed_over.push(dir.canonicalize().with_context(|| format!("cannot find the stack {}", dir.display()))?);
     }
-    let mut stacks = Vec::new();
-    for dir in sources::stack_dirs(&workspace.loader, root)? {
+    let (mut stacks, included) = (Vec::new(), sources::source_dirs(root)?);
+    for dir in sources::all_stack_dirs(&workspace.loader, root)? {
         let real = dir.canonicalize()?;
         if passed_over.contains(&real) {
             continue;
@@ -167,9 +168,18 @@ async fn other_stacks(workspace: &Workspace, skipped: &[PathBuf]) -> anyhow::Res
                 dir.display()
             )
         };
-        let backend = carina_lang::summarise(&other.loader, &dir).backend;
-        let backend = backend.ok_or_else(|| unread("its `backend` block cannot be evaluated".to_owned()))?;
-        let stack = other.stack(&backend).await.map_err(|error| unread(format!("{error:#}")))?;
+        let opening = async {
+            let backend = carina_lang::summarise(&other.loader, &dir).backend;
+            let backend = backend.ok_or_else(|| unread("its `backend` block cannot be evaluated".to_owned()))?;
+            anyhow::Ok((other.stack(&backend).await.map_err(|error| unread(format!("{error:#}")))?, backend))
+        };
+        let (stack, backend) = match opening.await {
+            Err(error) if !included.contains(&dir) => {
+                terminal::warn(&error.to_string());
+                continue;
+            }
+            opened => opened?,
+        };
         let (state, config) = (stack.snapshot().with_open_requests(), other.load_without_unset_variables().ok());
         let name = if name.is_empty() { "the stack at the repository's top".to_owned() } else { name };
         stacks.push(StackHoldings { name, backend, state, config });

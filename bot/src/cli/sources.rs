@@ -62,7 +62,17 @@ pub fn source_dirs(top: &Path) -> anyhow::Result<Vec<PathBuf>> {
 
 /// As in a pull request, what cannot be read counts as a stack, so that it fails by name.
 pub fn stack_dirs(loader: &Loader, top: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let mut all = Vec::from_iter(source_dirs(top)?.into_iter().map(|dir| (carina_lang::summarise(loader, &dir), dir)));
+    stacks_among(loader, top, source_dirs(top)?)
+}
+
+/// With those that the settings exclude.
+pub fn all_stack_dirs(loader: &Loader, top: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let dirs = source_files(top, Depth::Recursive)?.into_iter().map(|(dir, _)| DiskFiles.locate(&dir, "."));
+    stacks_among(loader, top, dirs.collect::<Result<_, _>>()?)
+}
+
+fn stacks_among(loader: &Loader, top: &Path, dirs: Vec<PathBuf>) -> anyhow::Result<Vec<PathBuf>> {
+    let mut all = Vec::from_iter(dirs.into_iter().map(|dir| (carina_lang::summarise(loader, &dir), dir)));
     all.retain(|(summary, _)| summary.is_stack || summary.may_be_stack);
     let modules: BTreeSet<_> = all.iter().flat_map(|(summary, _)| summary.modules.clone()).collect();
     all.retain(|(summary, dir)| summary.is_stack || !modules.contains(dir));

@@ -201,3 +201,7 @@ fn pull_links(pulls: &[PullNumber]) -> Truncated<String> {
 fn listed<T: std::fmt::Display>(items: &[T]) -> Truncated<Code> {
     Truncated::codes(items, MAX_LISTED)
 }
+
+fn plan_command(stack: &StackPath) -> Code {
+    Code::long(format_args!("/carina plan {stack}"))
+}

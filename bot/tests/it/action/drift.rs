@@ -47,7 +47,6 @@ fn an_issue_is_opened_once_kept_current_and_closed() {
     world.job("schedule").exits(0);
     assert_says(&the_issue(&world).body, &["deleted outside Carina"]);
 
-    // As the issue advises.
     let pull = world.repo.open("writer", &Edits::new().write("README", "Words."));
     pull.comment("writer", "/carina plan app");
     world.job("issue_comment").exits(0);
@@ -84,11 +83,27 @@ fn neither_a_running_apply_nor_a_pending_change_is_drift() {
         "id": "1", "operation": "apply", "who": "someone", "created": "2020-01-01T00:00:00Z", "expires": "2999-01-01T00:00:00Z"
     });
     world.bucket.put(LOCK_KEY, lock.to_string());
-    assert_says(&world.job("schedule").exits(0).summary, &["is being applied"]);
+    assert_says(&world.job("schedule").exits(0).summary, &["1 stack not looked at", "is being applied"]);
 
     world.bucket.delete(LOCK_KEY);
     set_retention(&world, 7);
     world.repo.push("main", "writer", &log_group("app", "pending"));
     assert_says(&world.job("schedule").exits(0).summary, &["none found"]);
     assert_eq!(world.repo.issues(), []);
+}
+
+#[test]
+fn a_change_that_waits_does_not_close_it_and_a_copy_is_closed() {
+    let world = drifted();
+    world.job("schedule").exits(0);
+    let first = the_issue(&world);
+    world.repo.open_issue(&first.author, &first.title, &first.body);
+    let file = "app/audit.crn";
+    let edited = "let audit = awscc.logs.LogGroup { log_group_name = 'audit'  retention_in_days = 30 }\n";
+    world.repo.push("main", "writer", &Edits::new().write(file, edited));
+    world.job("schedule").exits(0);
+    let issues = world.repo.issues();
+    assert_eq!((issues[0].open, issues[1].open), (true, false));
+    assert_says(&issues[0].body, &["7 -> 90", "90 -> 30"]);
+    assert_says(&issues[1].body, &["a copy of #10001"]);
 }

@@ -133,3 +133,25 @@ fn keep_answers_with_a_patch_that_git_takes_whatever_the_file_holds() {
     let kept = std::fs::read_to_string(applied(&world, "main", &answer).path().join("app/main.crn")).unwrap();
     assert_eq!(kept, text.trim_end().replace("value = '1'", "value = 'by hand'"));
 }
+
+#[test]
+fn only_the_stack_that_changed_gets_an_issue_and_not_its_readers() {
+    let world = World::applied(&network_and_app("10.0.0.0/16"));
+    let vpc = world.sandbox().resources().unwrap().into_iter().find(|one| one.identifier.starts_with("vpc-")).unwrap();
+    world.sandbox().vanish("AWS::EC2::VPC", &vpc.identifier).unwrap();
+    assert_says(&look(&world).body, &["1 resource of `network` changed in AWS"]);
+    assert_eq!(world.repo.issues().len(), 1);
+}
+
+#[test]
+fn a_patch_with_a_secret_beside_its_line_is_not_shown() {
+    for neighbour in ["description = secret('hunter2-hunter2')", "tags = { password = 'hunter2-hunter2' }"] {
+        let world =
+            World::with(&[("app", &parameter("a", "1").replace("value =", &format!("{neighbour}\n  value =")))]);
+        world.drift("a", "by hand");
+        look(&world);
+        let answer = ask(&world, "writer", "/carina keep");
+        assert_says(&answer, &["has a line with a secret"]);
+        assert_omits(&(answer + &issue(&world).body), &["hunter2"]);
+    }
+}

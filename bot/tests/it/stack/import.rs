@@ -215,7 +215,8 @@ fn another_stacks_objects_are_left_out_and_its_unreadable_state_stops_the_import
         .exits(0)
         .says(&["3 imports"]);
 
-    account.0.write_file("sandbox/s3/states/audit.json", &state);
+    // The bot's own roles are in a stack that it does not plan.
+    account.0.write_file("carina-bot.toml", "exclude = ['audit']").write_file("sandbox/s3/states/audit.json", &state);
     account.0.run("import --type awscc.logs.LogGroup --id audit").exits(1).says(&["LogGroup audit, by audit"]);
     let (ran, code) = account.import("--type awscc.logs.LogGroup");
     ran.says(&["LogGroup promised, by audit"]);

@@ -6,6 +6,7 @@ mod certificates;
 mod checks;
 mod commands;
 mod cost;
+mod drift;
 mod encrypt;
 mod failures;
 mod folders;
