@@ -137,7 +137,9 @@ fn access_that_the_files_do_not_set_is_drift_until_it_is_written_or_gone() {
     assert_says(&read(&project, "app/main.crn"), &[&format!("  }}\n  managed_policy_arns = ['{ADMIN}']\n}}\n")]);
     assert_eq!(project.changes(), NO_CHANGES);
 
-    project.write(&(role("  directives { ignore_changes = [managed_policy_arns] }\n") + inline));
+    project.write(
+        &(role("  managed_policy_arns = []\n  directives { ignore_changes = [managed_policy_arns] }\n") + inline),
+    );
     assert_eq!(project.run("drift").succeeds(), "No drift.\n");
 }
 

@@ -116,11 +116,7 @@ impl Subject<'_> {
     }
 
     fn unset(&self, inputs: &Inputs, siblings: &[Sibling]) -> Vec<AttrDiff> {
-        let is_ignored = |name: &str| {
-            let mut ignored = self.resource.iter().flat_map(|resource| &resource.directives.ignore_changes);
-            ignored.any(|path| matches!(path.0.first(), Some(Step::Key(first)) if first == name))
-        };
-        let is_unset = |name: &&str| !self.was_written(name) && !self.desired.contains_key(*name) && !is_ignored(name);
+        let is_unset = |name: &&str| !self.was_written(name) && !self.desired.contains_key(*name);
         let stakes = self.address.ty.stakes();
         let mut diffs = Vec::new();
         for name in stakes.grants.into_iter().filter(is_unset) {
