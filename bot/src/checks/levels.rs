@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use carina_core::plan::Plan;
+use carina_core::plan::{Object, Plan, PlanValue};
+use carina_lang::Step;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -52,10 +53,14 @@ impl CheckLevels {
 
     pub(crate) fn finding(&self, risk: &Risk, plan: &Plan) -> Option<Finding> {
         // Nobody wants to hear that a check which is off could not be made.
-        self.of(risk.on_behalf_of)?;
+        let asked = self.of(risk.on_behalf_of)?;
+        // An Unknown is checked once it is known. A secret never is, and must be no way around a check that blocks.
+        let value = plan.changes[risk.change].after.as_ref().and_then(|after| value_near(after, &risk.path.0));
+        let is_secret = value.is_some_and(|value| value.to_value().is_none());
+        let level = if is_secret && asked != Level::Warn { asked } else { self.of(risk.check)? };
         Some(Finding {
             id: FindingId(risk.check.id().to_owned()),
-            level: self.of(risk.check)?,
+            level,
             source: Source::BuiltIn,
             message: risk.message.clone(),
             resource: Some(plan.changes[risk.change].address.clone()),
@@ -64,4 +69,10 @@ impl CheckLevels {
             acceptance: None,
         })
     }
+}
+
+/// The value at `path`, or the nearest around it, such as a document's text.
+fn value_near<'a>(object: &'a Object, path: &[Step]) -> Option<&'a PlanValue> {
+    let [Step::Key(name), rest @ ..] = path else { return None };
+    (0..=rest.len()).rev().find_map(|depth| object.get(name)?.at(&rest[..depth]))
 }

@@ -79,6 +79,9 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let has_changes = plan.has_changes();
     let mut annotated = AnnotatedPlan::new(plan, Vec::new(), &workspace.settings());
     annotated.declared_in(config.clone());
+    if refresh == Refresh::Live && !matches!(args.format.chosen(), Format::Json) {
+        annotated.cost = Some(crate::cost::estimate(&annotated.exact, &config, &workspace.connector).await);
+    }
     terminal::show_warnings(&annotated.shown.warnings);
     let to_simulate = args.check_iam.then(|| annotated.shown.clone());
     let dir = args.dir.display().to_string();

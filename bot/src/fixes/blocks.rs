@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use carina_core::backend::StateLocation;
-use carina_core::plan::{Action, Change, Plan, PlanOptions};
+use carina_core::plan::{Action, Change, DeleteReason, Plan, PlanOptions, PlanValue};
 use carina_core::provider::Identifier;
 use carina_edit::{newline, path_in};
 use carina_lang::{Address, Suggestion};
@@ -17,6 +17,8 @@ use crate::problem::Problem;
 use crate::review::lookalikes;
 
 const FILE: &str = "moved.crn";
+const CREATE: Action = Action::Create { vanished: false };
+const ORPHAN: Action = Action::Delete { reason: DeleteReason::Orphan };
 
 /// An object that a plan would destroy, and the declaration that probably means it. Stacks go by position.
 #[derive(Clone, PartialEq)]
@@ -53,7 +55,8 @@ pub async fn write_blocks(stacks: Vec<OpenStack>, catalog: &Catalog, patch: &mut
             }
         }
         if written.len() == earlier {
-            return patch.left.extend(refused);
+            patch.left.extend(refused);
+            return patch.left.extend(doubts(&stacks, &plans, &found));
         }
     }
 }
@@ -102,10 +105,59 @@ fn rescues(plans: &[Plan], catalog: &Catalog) -> Vec<Rescue> {
             }
         }
     }
+    let (creates, orphans) = (with_action(plans, CREATE), with_action(plans, ORPHAN));
+    for (stack, orphan) in &orphans {
+        let is_namesake =
+            |(_, other): &&(usize, &Change)| other.address == orphan.address && other.target == orphan.target;
+        if let ([(to, _)], 1) =
+            (&Vec::from_iter(creates.iter().filter(is_namesake))[..], orphans.iter().filter(is_namesake).count())
+        {
+            add(*stack, orphan, (*to, orphan.address.clone()));
+        }
+    }
     for ((stack, change), to) in lookalikes(plans.iter().enumerate(), catalog) {
-        add(stack, &plans[stack].changes[change], to);
+        let (orphan, is_it) =
+            (&plans[stack].changes[change], |(at, create): &&(usize, &Change)| (*at, &create.address) == (to.0, &to.1));
+        if stack == to.0 || creates.iter().find(is_it).is_some_and(|(_, create)| share_a_name(orphan, create, catalog))
+        {
+            add(stack, orphan, to);
+        }
     }
     found.into_values().collect()
+}
+
+fn with_action(plans: &[Plan], action: Action) -> Vec<(usize, &Change)> {
+    let all = plans.iter().enumerate().flat_map(|(stack, plan)| plan.changes.iter().map(move |change| (stack, change)));
+    all.filter(|(_, change)| change.action == action && change.placeholder_for_loop.is_none()).collect()
+}
+
+/// Likeness is not enough to hand production's queue to another stack. It takes a text that cannot change, such as a name or a range.
+fn share_a_name(orphan: &Change, create: &Change, catalog: &Catalog) -> bool {
+    let (Some(before), Some(ty)) = (&orphan.before, catalog.get(&create.address.ty)) else { return false };
+    create.after.iter().flatten().any(|(name, value)| {
+        matches!(value, PlanValue::String(_)) && before.get(name) == Some(value) && ty.create_only.has_attribute(name)
+    })
+}
+
+/// The deletes that are left beside a create of their type, of which only a person can say whether they are meant.
+fn doubts(stacks: &[OpenStack], plans: &[Plan], refused: &[Rescue]) -> Vec<String> {
+    let creates = with_action(plans, CREATE);
+    let doubt = |(stack, orphan): (usize, &Change)| {
+        let (from, identifier) = ((stack, orphan.address.clone()), orphan.identifier.clone()?);
+        let (to, create) =
+            creates.iter().find(|(_, one)| one.address.ty == orphan.address.ty && one.target == orphan.target)?;
+        let guess = Rescue { identifier, from, to: (*to, create.address.clone()) };
+        let blocks =
+            Vec::from_iter(guess.blocks().iter().map(|(at, block)| format!("`{block}` to {}", stacks[*at].path)));
+        let advice = format!(
+            "{} is deleted. If it is {} now, add {}",
+            orphan.address,
+            create.address.name,
+            blocks.join(" and ")
+        );
+        refused.iter().all(|one| one.from != guess.from).then_some(advice)
+    };
+    with_action(plans, ORPHAN).into_iter().filter_map(doubt).collect()
 }
 
 /// Gives the patch with their blocks and the plans as they then are, if those keep each object.

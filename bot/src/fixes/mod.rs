@@ -53,5 +53,7 @@ async fn patched(config: &Arc<Config>, patch: &Patch) -> Result<Arc<Config>, Vec
 }
 
 fn first_cause(problems: &[Problem]) -> String {
-    problems.first().map(problem_text).unwrap_or_default()
+    let placed =
+        |problem: &Problem| problem.location().map(|at| format!("{at}: ")).unwrap_or_default() + &problem_text(problem);
+    problems.first().map(placed).unwrap_or_default()
 }

@@ -21,6 +21,8 @@ struct Difference {
     path: AttrPath,
     written: Option<PlanValue>,
     in_aws: Option<PlanValue>,
+    /// The files have changed it too, since the last apply.
+    is_edited: bool,
 }
 
 /// Adds its edits to `patch`.
@@ -61,24 +63,26 @@ async fn look(stack: &mut OpenStack, options: &PlanOptions, patch: &Patch) -> Re
 fn differences(now: &Drifted) -> Vec<Difference> {
     let (mut plan, mut drift) = (now.plan.clone(), now.drift.clone());
     mask_drift(&mut drift, &mut plan);
-    let has_drifted = |change: &Change, diff: &AttrDiff| {
-        let mut drifted = drift.changed.iter().filter(|one| one.address == change.address).flat_map(|one| &one.diffs);
-        drifted.any(|other| other.path.overlaps(&diff.path))
+    let difference = |change: &Change, diff: &AttrDiff| Difference {
+        address: change.address.clone(),
+        path: diff.path.clone(),
+        written: None,
+        in_aws: diff.after.clone(),
+        is_edited: false,
     };
-    let difference =
-        |change: &Change, diff: &AttrDiff, written: Option<&PlanValue>, in_aws: &Option<PlanValue>| Difference {
-            address: change.address.clone(),
-            path: diff.path.clone(),
-            written: written.cloned(),
-            in_aws: in_aws.clone(),
-        };
     let mut found = Vec::new();
     for change in plan.changes.iter().chain(&plan.kept_drift) {
-        let diffs = change.diffs.iter().filter(|diff| has_drifted(change, diff));
-        found.extend(diffs.map(|diff| difference(change, diff, diff.after.as_ref(), &diff.before)));
+        let drifted = || drift.changed.iter().filter(|one| one.address == change.address).flat_map(|one| &one.diffs);
+        for diff in &change.diffs {
+            let Some(since) = drifted().find(|other| other.path.overlaps(&diff.path)) else { continue };
+            let applied = diff.path.0.strip_prefix(&since.path.0[..]).map(|rest| since.before.as_ref()?.at(rest));
+            let (written, in_aws, is_edited) =
+                (diff.after.clone(), diff.before.clone(), applied != Some(diff.after.as_ref()));
+            found.push(Difference { written, in_aws, is_edited, ..difference(change, diff) });
+        }
     }
     for change in &drift.unset {
-        found.extend(change.diffs.iter().map(|diff| difference(change, diff, None, &diff.after)));
+        found.extend(change.diffs.iter().map(|diff| difference(change, diff)));
     }
     found
 }
@@ -89,10 +93,13 @@ async fn keep(
     options: &PlanOptions,
     patch: &Patch,
     now: &Drifted,
-    Difference { address, path, written, in_aws }: &Difference,
+    Difference { address, path, written, in_aws, is_edited }: &Difference,
 ) -> Result<(Patch, Drifted), String> {
     let resource = now.declaration(address).ok_or("is no longer declared")?;
     let (written, in_aws) = (written.as_ref().map(plain).transpose()?, in_aws.as_ref().map(plain).transpose()?);
+    if *is_edited {
+        return Err("also has a change in the files that is not applied yet, which this would lose".to_owned());
+    }
     if written.is_none() && in_aws.is_none() {
         return Err("is gone from AWS, and the files do not set it. `carina-bot state refresh` accepts that".to_owned());
     }

@@ -10,6 +10,7 @@ use carina_core::plan::{Change, Plan, uncovered};
 use carina_lang::Address;
 
 use super::PendingChange;
+use super::authorization::is_as_unknown;
 use crate::finding::{Acceptance, Finding, Level};
 
 #[derive(Clone, Debug)]
@@ -33,6 +34,21 @@ impl AcceptedFinding {
         let own = &self.finding;
         (&own.id, own.source, &own.resource, &own.path, &own.message)
             == (&other.id, other.source, &other.resource, &other.path, &other.message)
+    }
+
+    /// Whether what it left unknown is as unknown in `plan`. The apply may fill that in, but an edit may not: the
+    /// acceptance of "our new address" is not one of any address that someone writes in its place.
+    pub fn is_as_unknown_in(&self, plan: &Plan) -> bool {
+        let is_kept =
+            |seen: &Change| plan.changes.iter().any(|now| now.address == seen.address && is_as_unknown(seen, now));
+        self.plan.changes.iter().all(|seen| seen.unknowns().is_empty() || is_kept(seen))
+    }
+
+    /// Whether none of the changes that have landed since can have filled in its Unknowns.
+    pub fn outlasts(&self, later: &[PendingChange], plan: &Plan) -> bool {
+        let leaves_it =
+            |change: &PendingChange| change.authorizations.iter().any(|one| self.is_as_unknown_in(&one.plan));
+        self.is_as_unknown_in(plan) || later.iter().all(leaves_it)
     }
 
     /// One for a loop's template holds for the instances that fit the template.

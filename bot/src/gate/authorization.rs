@@ -142,7 +142,7 @@ fn drop_filled(reviewed: &mut Plan, fresh: &Plan) {
     });
 }
 
-fn is_as_unknown(seen: &Change, fresh: &Change) -> bool {
+pub(super) fn is_as_unknown(seen: &Change, fresh: &Change) -> bool {
     let now = |name: &String| fresh.after.as_ref()?.get(name);
     seen.after.iter().flatten().all(|(name, value)| keeps_unknowns(value, now(name)))
 }

@@ -1,9 +1,7 @@
 //! Which of an object's values must not be written into a file.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use carina_core::plan::PlanValue;
-use carina_lang::{AttrPath, Step, is_sensitive};
+use carina_lang::{AttrPath, Step};
 use carina_schema::Data;
 
 use super::object::Object;
@@ -36,9 +34,7 @@ fn as_judged(key: &str, value: &Data) -> Data {
         }
         Data::List(items) => Data::List(items.iter().map(|item| as_judged(key, item)).collect()),
         Data::String(text) if EXPRESSIONS.iter().any(|start| text.starts_with(start)) => Data::from(""),
-        Data::String(text) if key == "user_data" => STANDARD
-            .decode(text)
-            .map_or_else(|_| value.clone(), |script| String::from_utf8_lossy(&script).into_owned().into()),
+        Data::String(text) if key == "user_data" => masking::script_in(text).into(),
         Data::String(text) => match serde_json::from_str(text) {
             Ok(document @ Data::Map(_)) => as_judged("", &document).to_json().to_string().into(),
             _ => value.clone(),
@@ -58,19 +54,7 @@ fn differences(plain: &PlanValue, masked: &PlanValue, path: Vec<Step>) -> Vec<At
             let pairs = plain.iter().zip(masked).enumerate();
             pairs.flat_map(|(index, (plain, masked))| differences(plain, masked, below(Step::Index(index)))).collect()
         }
-        (PlanValue::String(text), _) if sets_a_secret(text) => vec![AttrPath(path)],
+        (PlanValue::String(text), _) if masking::sets_a_secret(text) => vec![AttrPath(path)],
         _ => Vec::from_iter((plain != masked).then_some(AttrPath(path))),
     }
-}
-
-/// `DB_PASSWORD=hunter2` or `--password=hunter2`, and not `TOKEN=$(fetch)`.
-fn sets_a_secret(text: &str) -> bool {
-    let mut assignments =
-        text.split(|c: char| c.is_whitespace() || matches!(c, ';' | '&' | '?')).filter_map(|word| word.split_once('='));
-    assignments.any(|(name, value)| {
-        let is_literal = value
-            .trim_start_matches(['"', '\''])
-            .starts_with(|c: char| !matches!(c, '$' | '`' | '=' | '{' | '"' | '\''));
-        is_literal && is_sensitive(name)
-    })
 }

@@ -1,6 +1,10 @@
-//! Finds the secrets that any text may hold: the password of a URL, and the body of a private key.
+//! Finds the secrets that any text may hold: the password of a URL, the body of a private key, and one that a script sets.
 
 use std::ops::Range;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use carina_lang::is_sensitive;
 
 const KEY_HEADER_END: &str = "PRIVATE KEY-----";
 /// A word of base64 this long is part of a key, whatever stands before it.
@@ -47,4 +51,21 @@ fn key_body(text: &str, start: usize) -> Vec<Range<usize>> {
         at += piece.len();
     }
     found
+}
+
+/// `DB_PASSWORD=hunter2` or `--password=hunter2`, and not `TOKEN=$(fetch)`.
+pub fn sets_a_secret(text: &str) -> bool {
+    let mut assignments =
+        text.split(|c: char| c.is_whitespace() || matches!(c, ';' | '&' | '?')).filter_map(|word| word.split_once('='));
+    assignments.any(|(name, value)| {
+        let is_literal = value
+            .trim_start_matches(['"', '\''])
+            .starts_with(|c: char| !matches!(c, '$' | '`' | '=' | '{' | '"' | '\''));
+        is_literal && is_sensitive(name)
+    })
+}
+
+/// An instance's `user_data` may be in base64.
+pub fn script_in(text: &str) -> String {
+    STANDARD.decode(text).map_or_else(|_| text.to_owned(), |script| String::from_utf8_lossy(&script).into_owned())
 }

@@ -18,6 +18,8 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 use uuid::Uuid;
 
+pub(crate) use embedded::{script_in, sets_a_secret};
+
 pub(crate) const MASK: &str = "(secret)";
 /// A shorter value turns up in other text by chance.
 const SHORTEST_TRACKED: usize = 8;
@@ -31,7 +33,7 @@ pub fn mask(plan: &mut Plan) {
 /// Masks both, since either may name a value that the other has too.
 pub fn mask_drift(drift: &mut Drift, plan: &mut Plan) {
     let mut masked = Masked::by_name(plan);
-    drift.changes_mut().for_each(|change| masked.walk_change(change));
+    drift.changes_mut().for_each(|change| masked.walk_drift(change));
     drift.changes_mut().for_each(|change| masked.hide_copies_in_change(change));
     masked.hide_copies(plan);
 }
@@ -80,8 +82,22 @@ impl Masked {
         masked
     }
 
+    /// What was typed into the console has never been in the repository, so a text that sets a password is taken in too.
+    pub fn walk_drift(&mut self, change: &mut Change) {
+        self.walk_change(change);
+        let mut values = Vec::from_iter(change.diffs.iter().flat_map(|diff| &diff.after));
+        while let Some(value) = values.pop() {
+            match value {
+                PlanValue::Map(fields) => values.extend(fields.values()),
+                PlanValue::List(items) => values.extend(items),
+                PlanValue::String(text) if sets_a_secret(text) || sets_a_secret(&script_in(text)) => self.track(text),
+                _ => {}
+            }
+        }
+    }
+
     /// Masks what is named like a secret, and takes it in.
-    pub fn walk_change(&mut self, change: &mut Change) {
+    fn walk_change(&mut self, change: &mut Change) {
         // A parameter's name says what its value is, as a pair's does. Either name will do for both values.
         let sides: Vec<_> = change.before.iter().chain(&change.after).collect();
         let named_secret = sides.iter().copied().any(names_a_secret);
@@ -89,6 +105,12 @@ impl Masked {
         for object in change.before.iter_mut().chain(&mut change.after) {
             self.walk_fields(object, false, named_secret);
         }
+    }
+
+    /// Without the address ranges and ARNs.
+    pub fn without_addresses(&self) -> Self {
+        let is_range = |text: &str| text.split_once('/').is_some_and(|(ip, _)| ip.parse::<std::net::IpAddr>().is_ok());
+        Self(self.0.iter().filter(|(_, text)| !is_range(text) && !text.starts_with("arn:")).cloned().collect())
     }
 
     pub fn include(&mut self, other: &Self) {

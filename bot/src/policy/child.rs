@@ -60,6 +60,7 @@ fn evaluate(sources: Sources, input: Option<Value>) -> Answer {
     let mut engine = Engine::new();
     let mut declared = Vec::new();
     for (file, text) in sources {
+        let text = as_opa_reads_it(&file, text).map_err(|error| placed(&error, Some(&file)))?;
         let package = engine.add_policy(file.clone(), text).map_err(|error| placed(&error, Some(&file)))?;
         for (rule, level) in RULES {
             if !engine.has_declared_rule_rooted_at(&file, rule).map_err(|error| placed(&error, Some(&file)))? {
@@ -88,6 +89,12 @@ fn evaluate(sources: Sources, input: Option<Value>) -> Answer {
         verdicts.extend(read_verdicts(rule, &value)?.into_iter().map(|verdict| (level, verdict)));
     }
     Ok(verdicts)
+}
+
+fn as_opa_reads_it(file: &str, text: String) -> anyhow::Result<String> {
+    let mut alone = Engine::new();
+    alone.add_policy(file.to_owned(), text.clone())?;
+    Ok(alone.get_modules().first().map(|module| super::heads::with_plain_heads(&text, module)).unwrap_or(text))
 }
 
 fn read_verdicts(rule: &str, value: &Value) -> Result<Vec<Verdict>, PolicyError> {

@@ -55,11 +55,12 @@ struct InputStack<'a> {
 }
 
 impl<'a> Subject<'a> {
-    /// The plan with what is named like a secret masked. Copies of those values stay, or a password of `0.0.0.0/0` would
-    /// hide an open port. So what is made of it must be redacted.
+    /// The plan with what is named like a secret masked, and its copies, which a message could spell otherwise. A range or
+    /// an ARN stays, or a password of `0.0.0.0/0` would hide an open port. So what is made of it must be redacted.
     pub(super) fn masked_plan(&self) -> (Plan, Masked) {
         let mut plan = self.plan.clone();
         let masked = Masked::by_name(&mut plan);
+        masked.without_addresses().hide_copies(&mut plan);
         (plan, masked)
     }
 

@@ -7,6 +7,7 @@
 mod child;
 mod evaluator;
 mod files;
+mod heads;
 mod input;
 mod verdict;
 

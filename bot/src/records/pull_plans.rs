@@ -127,6 +127,14 @@ impl PullPlans {
         }
     }
 
+    /// Those that a merge carries over: a push that has filled in an Unknown has ended the acceptance.
+    pub fn standing_acceptances(&self, pushers: &BTreeSet<Login>) -> Vec<AcceptedFinding> {
+        let mut accepted = self.findings_accepted_by_others(pushers);
+        let posted = || self.state.accepted().into_iter().chain(self.state.latest());
+        accepted.retain(|one| posted().any(|posted| one.is_as_unknown_in(&posted.plan)));
+        accepted
+    }
+
     /// Someone who has accepted a finding and then pushed to the pull request has accepted their own change.
     pub fn findings_accepted_by_others(&self, pushers: &BTreeSet<Login>) -> Vec<AcceptedFinding> {
         self.accepted_findings.iter().filter(|one| !pushers.contains(&one.acceptance.by)).cloned().collect()

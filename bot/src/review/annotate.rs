@@ -67,7 +67,7 @@ impl AnnotatedPlan {
 
     /// [`mask_across_stacks`] hides the copies of what is masked in it.
     pub(super) fn has_drifted(&mut self, mut drift: Drift) {
-        drift.changes_mut().for_each(|change| self.masked.walk_change(change));
+        drift.changes_mut().for_each(|change| self.masked.walk_drift(change));
         self.drift = drift;
     }
 

@@ -81,6 +81,7 @@ impl<'a> Scrutiny<'a> {
         }
         annotated.add_findings(findings);
         let accepted = self.accepted.get(&annotated.exact.location).into_iter().flatten();
+        let accepted = accepted.filter(|one| one.is_as_unknown_in(&annotated.exact));
         mark_accepted(&mut annotated.findings, &annotated.exact, accepted);
     }
 

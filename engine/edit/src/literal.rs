@@ -1,5 +1,6 @@
 //! Makes a resource's value another one by editing the literals that it is written with, and nothing else.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
@@ -62,6 +63,11 @@ fn below(path: &[Step], step: Step) -> Vec<Step> {
     [path, &[step]].concat()
 }
 
+fn fields_in_common(one: &Data, other: &Data) -> usize {
+    let Some((one, other)) = one.as_map().zip(other.as_map()) else { return 0 };
+    one.iter().filter(|(key, value)| other.get(*key) == Some(value)).count()
+}
+
 impl Rewriter<'_> {
     fn value(&mut self, path: &[Step], written: Option<&Data>, wanted: Option<&Data>) -> Result<(), Obstacle> {
         match (written, wanted) {
@@ -90,19 +96,19 @@ impl Rewriter<'_> {
                 None => leaving.push(index),
             }
         }
-        let mut coming = unmatched.into_iter();
-        for index in leaving {
-            let successor = coming.next();
-            if let Some((position, _)) = successor {
+        // The most alike go together, so that a comment stays with the rule that it is about.
+        let pairs = leaving.iter().flat_map(|index| unmatched.iter().map(|(position, _)| (*index, *position)));
+        let mut pairs = Vec::from_iter(pairs);
+        pairs.sort_by_cached_key(|(index, position)| Reverse(fields_in_common(&written[*index], &wanted[*position])));
+        for (index, position) in pairs {
+            if stays_at[position].is_none() && leaving.contains(&index) {
                 stays_at[position] = Some(index);
-            }
-            let (element, path) = (successor.map(|(_, element)| element), below(path, Step::Index(index)));
-            match element {
-                None => self.remove(&path)?,
-                Some(_) => self.value(&path, Some(&written[index]), element)?,
+                leaving.retain(|other| *other != index);
+                self.value(&below(path, Step::Index(index)), Some(&written[index]), Some(&wanted[position]))?;
             }
         }
-        for (position, element) in coming {
+        leaving.into_iter().try_for_each(|index| self.remove(&below(path, Step::Index(index))))?;
+        for (position, element) in unmatched.into_iter().filter(|(position, _)| stays_at[*position].is_none()) {
             let previous = stays_at[..position].iter().rev().find_map(|index| *index);
             let neighbour = previous.map(|index| (index, Side::After)).or(written.first().map(|_| (0, Side::Before)));
             self.add_element(path, neighbour, element)?;

@@ -107,7 +107,8 @@ mod tests {
 
     #[test]
     fn stored_jobs_of_version_1_are_read_and_written_alike() {
-        for line in include_str!("../../../tests/fixtures/jobs-v1.jsonl").lines() {
+        let first = include_str!("../../../tests/fixtures/jobs-v1.jsonl");
+        for line in first.lines().chain(include_str!("../../../tests/fixtures/jobs-v1-guardrails.jsonl").lines()) {
             assert_eq!(QueuedJob::decode(line).unwrap().encode().unwrap(), line);
         }
     }

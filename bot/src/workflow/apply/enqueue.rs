@@ -256,7 +256,7 @@ fn new_pending(update: &BranchUpdate, path: &StackPath, state: &S3Config, review
         pushers: reviewed.pushers.clone(),
         replace: plans.map(|plans| plans.replace.clone()).unwrap_or_default(),
         authorizations: Vec::from_iter(authorization),
-        accepted_findings: plans.map(|plans| plans.findings_accepted_by_others(&reviewed.pushers)).unwrap_or_default(),
+        accepted_findings: plans.map(|plans| plans.standing_acceptances(&reviewed.pushers)).unwrap_or_default(),
         reply_to: ReplyTo::Commit(update.range.after.clone()),
         work: Work::default(),
         state: ApplyState::Queued,

@@ -58,7 +58,7 @@ impl<'a> Inspector<'a> {
         Self { engine, stack, config, case: Mutex::default(), latest: Default::default(), tally: Mutex::default() }
     }
 
-    /// The findings at `deny` and `confirm`, with the acceptances that `pending` have.
+    /// The findings at `deny` and `confirm`, with the acceptances that `pending` have. Those are oldest first.
     pub async fn inspect(&self, plan: &Plan, pending: &[PendingApply]) -> Vec<Finding> {
         let has_policies = |one: &Governing| self.engine.evaluator.has_policies(&one.guardrails.policies);
         let governing = &self.stack.governing;
@@ -72,7 +72,11 @@ impl<'a> Inspector<'a> {
         {
             cost = Some(cost::estimate(plan, &self.config, &cloud).await);
         }
-        let accepted = pending.iter().flat_map(|one| one.accepted_findings.clone()).collect();
+        let (changes, mut accepted) = (Vec::from_iter(pending.iter().map(PendingApply::as_change)), Vec::new());
+        for (position, one) in pending.iter().enumerate() {
+            let standing = one.accepted_findings.iter().filter(|one| one.outlasts(&changes[position + 1..], plan));
+            accepted.extend(standing.cloned());
+        }
         let revision = self.latest.lock().await.0 + 1;
         *self.case.lock() = Some(Case { plan: plan.clone(), cost, accepted, revision });
         self.findings_from(revision).await

@@ -180,7 +180,8 @@ async fn refusals(
     let memberships = memberships_of(ctx.forge, &lists, request.by).await?;
     let landed = landed_applies(ctx.repo, store, &record.location).await?;
     let (mut findings, accepted) = (record.findings.clone(), record.findings_accepted_by_others(pushers));
-    mark_accepted(&mut findings, &posted.plan, landed.iter().flat_map(|one| &one.accepted_findings).chain(&accepted));
+    let accepted = landed.iter().flat_map(|one| &one.accepted_findings).chain(&accepted);
+    mark_accepted(&mut findings, &posted.plan, accepted.filter(|one| one.is_as_unknown_in(&posted.plan)));
     let first = unapplied.iter().filter(|(_, first)| loaded.main.settings.goes_after(&record.location, first));
     let hold = store.status(&record.location).await?.hold;
     let approvers = posted.approvers(reviews);
@@ -260,7 +261,7 @@ impl<'a> ApplyCommand<'a> {
             pushers: self.pushers.clone(),
             replace: plans.replace.clone(),
             authorizations: vec![authorization],
-            accepted_findings: plans.findings_accepted_by_others(&self.pushers),
+            accepted_findings: plans.standing_acceptances(&self.pushers),
             reply_to: ReplyTo::Command(self.origin.comment),
             work: Work::default(),
             state: ApplyState::Queued,

@@ -136,3 +136,29 @@ fn it_can_be_narrowed_and_lets_an_apply_before_the_merge_pass() {
     world.merge(&pull);
     assert_eq!(world.writes(), NOTHING);
 }
+
+#[test]
+fn an_unknown_that_was_accepted_may_be_filled_in_by_the_apply_and_not_by_an_edit() {
+    let rule = r#"confirm contains {"id": "bad-value", "name": "b", "message": "look"} if { some c in input.changes; c.name == "b" }"#;
+    let with = |value: &str| {
+        Edits::new()
+            .write("app/b.crn", &format!("let ip = awscc.ec2.Eip {{ domain = 'vpc' }}\n{}", computed("b", value)))
+    };
+    for edit in ["none", "push", "later change"] {
+        let world = one_stack();
+        let settings = format!("{SETTINGS}[[rule]]\napply = 'manual'\n");
+        govern(&world, &policy(&format!("package carina\n{rule}\n")).write("carina-bot.toml", &settings));
+        let mut pull = world.open(&with("ip.public_ip"));
+        world.ask(&pull, "reviewer", ACCEPT);
+        if edit == "push" {
+            pull.push_as("writer", &with("'203.0.113.7'"));
+            world.deliver();
+        }
+        world.merge(&pull);
+        pull = world.open(&if edit == "later change" { with("'203.0.113.7'") } else { added("app", "c") });
+        assert_eq!(pull.plan().contains("until someone accepts"), edit != "none", "{edit}");
+        world.merge(&pull);
+        world.ask(&pull, "writer", "/carina apply app");
+        assert_eq!(world.value("b").is_some(), edit == "none", "{edit}");
+    }
+}

@@ -208,3 +208,26 @@ fn review_uses_the_policies_of_its_base_and_prints_their_input() {
     assert_eq!(b["after"]["value"], json!({"unknown": "after_apply"}));
     assert_eq!((&b["region"], &input["stack"]["path"]), (&json!("eu-west-1"), &json!("app")));
 }
+
+#[test]
+fn a_secret_is_no_way_around_a_check_that_blocks() {
+    let world = one_stack();
+    world.configure("[checks]\nopen-ingress = 'deny'\nnot-checked = 'off'\n");
+    let rule = "{ ip_protocol = 'tcp'  from_port = 22  to_port = 22  cidr_ip = secret('0.0.0.0/0') }";
+    let group = format!("awscc.ec2.SecurityGroup {{ group_description = 'web'  security_group_ingress = [{rule}] }}");
+    let pull = world.open(&Edits::new().write("app/group.crn", &group));
+    assert_says(&pull.plan(), &["**Denied** by `not-checked`"]);
+    world.merge(&pull);
+    assert_eq!(world.writes(), NOTHING);
+}
+
+#[test]
+fn a_policy_cannot_respell_the_copy_of_a_password() {
+    let world = one_stack();
+    let rule = r#"warn contains {"id": "echo", "message": upper(c.after.value)} if some c in input.changes"#;
+    govern(&world, &policy(&format!("package carina\n{rule}\n")));
+    let files = parameter("db_password", "hunter2-hunter2") + &parameter("url", "user=a pw=hunter2-hunter2");
+    let plan = world.open(&Edits::new().write("app/db.crn", &files)).plan();
+    assert_says(&plan, &["USER=A PW=(SECRET)"]);
+    assert_omits(&plan.to_lowercase(), &["hunter2"]);
+}

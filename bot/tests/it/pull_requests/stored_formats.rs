@@ -208,6 +208,7 @@ fn what_guardrails_add_to_version_1_is_read_and_written_alike() {
         [Blocker::Findings(_), Blocker::After(_), Blocker::Manual, Blocker::Frozen(_)]
     ));
     assert!(pending.authorizations[0].is_released && pending.authorizations[0].freeze_overriders.len() == 1);
+    assert_eq!(read::<PendingApply>("drift.json").trigger.to_string(), "drift-7");
     let entry: HistoryEntry = read("history.json");
     assert!(entry.accepted_findings[0].acceptance.is_some() && entry.freeze_overriders.len() == 1);
 }

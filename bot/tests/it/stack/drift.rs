@@ -154,10 +154,43 @@ fn a_secret_that_was_changed_by_hand_is_neither_shown_nor_written() {
 }
 
 #[test]
+fn a_password_that_was_typed_into_a_plain_value_is_neither_shown_nor_written() {
+    let files = "awscc.ssm.Parameter { name = '/env'  type = 'String'  value = 'x' }";
+    let (said, now) = kept(files, ("AWS::SSM::Parameter", "/env"), "Value", json!("A=1 DB_PASSWORD=hunter2"));
+    assert_says(&said, &["is secret"]);
+    assert_omits(&(said + &now), &["hunter2"]);
+}
+
+#[test]
+fn keep_loses_no_change_that_is_not_applied_yet() {
+    let with = |list: &str| role(&format!("  managed_policy_arns = [{list}]\n"));
+    let project = Project::with(&with("'arn:aws:iam::aws:policy/A'"));
+    set(&project, ROLE, "worker", "ManagedPolicyArns", json!(["arn:aws:iam::aws:policy/A", ADMIN]));
+    let edited = with("'arn:aws:iam::aws:policy/A', 'arn:aws:iam::aws:policy/B'");
+    assert_says(&project.write(&edited).run("drift --keep").exits(2).stdout, &["not applied yet"]);
+    assert_eq!(read(&project, "app/main.crn"), edited);
+}
+
+#[test]
+fn keep_edits_the_element_that_is_most_alike() {
+    let bucket = |rules: &str| {
+        format!(
+            "awscc.s3.Bucket {{\n  bucket_name = 'files'\n  lifecycle_configuration = {{ rules = [\n{rules}  ] }}\n}}\n"
+        )
+    };
+    let rule =
+        |id: &str, days: u32| format!("    {{ id = '{id}', status = 'Enabled', expiration_in_days = {days} }},\n");
+    let before = bucket(&format!("{}    # why b\n{}", rule("a", 1), rule("b", 2)));
+    let in_aws = json!({"Rules": [{"Id": "b", "Status": "Enabled", "ExpirationInDays": 3}]});
+    let (_, now) = kept(&before, ("AWS::S3::Bucket", "files"), "LifecycleConfiguration", in_aws);
+    assert_eq!(now, bucket(&format!("    # why b\n{}", rule("b", 3))));
+}
+
+#[test]
 fn a_stack_that_cannot_be_looked_at_is_not_clean() {
     let project = Project::with(&group("a", ""));
     let said = project.write("let = ").run("drift").exits(1).stdout;
-    assert_says(&said, &["could not be planned"]);
+    assert_says(&said, &["could not be planned: main.crn:1:"]);
     assert_omits(&said, &["No drift"]);
 }
 
@@ -227,18 +260,33 @@ fn fix_moves_what_was_renamed_and_leaves_a_delete_alone() {
 
 #[test]
 fn fix_hands_over_only_with_both_blocks() {
-    let project = Project::with(&network("vpc", "subnet"));
+    let (files, queue) = ("let files = awscc.s3.Bucket {}\n", "awscc.sqs.Queue { visibility_timeout = 60 }\n");
+    let project = Project::with(&format!("{}{files}let payments = {queue}", network("vpc", "subnet")));
     for file in ["provider", "backend"] {
         let text = read(&project, &format!("app/{file}.crn")).replace("key = '", "key = 'net-");
         project.write_file(&format!("net/{file}.crn"), &text);
     }
-    project.write("").write_file("net/main.crn", &network("vpc", "subnet"));
+    project.write("").write_file("net/main.crn", &format!("{}{files}let scratch = {queue}", network("main", "public")));
     assert_eq!(project.run("fix").succeeds(), "No plan suggests a block.\n");
 
-    project.run("fix ..").succeeds();
+    assert_says(
+        &project.run("fix ..").exits(2).stdout,
+        &["Left: awscc.sqs.Queue payments is deleted. If it is scratch"],
+    );
     let count = |file, word| read(&project, file).matches(word).count();
-    assert_eq!((count("app/moved.crn", "removed {"), count("net/moved.crn", "import {")), (2, 2));
+    assert_eq!((count("app/moved.crn", "removed {"), count("net/moved.crn", "import {")), (3, 3));
     project.run("apply -r .. --auto-approve").succeeds();
-    assert_eq!(project.writes().len(), 0);
+    assert_eq!(Vec::from_iter(project.writes().into_iter().map(|call| call.type_name)), ["AWS::SQS::Queue"; 2]);
     project.run("plan -r .. --detailed-exitcode").succeeds();
+}
+
+#[test]
+fn the_blocks_for_a_loop_that_has_shifted_can_stay() {
+    let each =
+        |names: &str| format!("let logs = for n in [{names}] {{ awscc.logs.LogGroup {{ log_group_name = n }} }}");
+    let project = Project::with(&each("'a', 'b', 'c'"));
+    for (names, writes) in [("'z', 'a', 'b', 'c'", 1), ("'z', 'y', 'a', 'b', 'c'", 1), ("'y', 'a', 'b', 'c'", 1)] {
+        project.write(&each(names)).run("fix").succeeds();
+        assert_eq!(project.apply().len(), writes, "{names}");
+    }
 }

@@ -234,11 +234,24 @@ impl Matcher<'_> {
         if self.errors.is_empty() { Ok(()) } else { Err(Diagnostics(std::mem::take(&mut self.errors))) }
     }
 
+    /// After `logs[0]` has been moved to `logs.a`, the block would also move a new `logs[0]`. So that goes by its value too.
+    fn name_out_of_the_way<'r>(&self, resource: &'r Resource) -> Option<&'r ResourceName> {
+        let (by_value, name) = (resource.aliases.iter().find_map(Alias::by_value)?, &resource.address.name);
+        let would_move = |block: &Moved| {
+            block.ty.as_ref().is_none_or(|ty| *ty == resource.address.ty)
+                && name.rebased(&block.from, &block.to).is_some()
+                && by_value.rebased(&block.from, &block.to).is_none()
+        };
+        self.config.moves.iter().any(would_move).then_some(by_value)
+    }
+
     fn finish(&mut self) {
         for (index, resource) in self.config.resources.iter().enumerate() {
             if !self.matched[index] && resource.naming == Naming::Anonymous {
                 let address = self.unused(self.matching.addresses[index].clone());
                 self.claim(index, address);
+            } else if let Some(name) = self.name_out_of_the_way(resource).filter(|_| !self.matched[index]) {
+                self.claim(index, resource.address.with_name(name.clone()));
             }
         }
         self.rename_dependencies();
