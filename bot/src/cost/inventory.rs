@@ -192,7 +192,10 @@ impl<'a> Subject<'a> {
             return Ok(found);
         }
         let name = if let PlanValue::String(name) = known(value, path)? { name.to_lowercase() } else { String::new() };
-        let named = inventory.named.get(&(source, self.entry.region, name));
+        let by_name = |name: &str| inventory.named.get(&(source, self.entry.region, name.to_owned()));
+        // What was given an ARN with no revision reads back with one.
+        let unrevised = name.rsplit_once(':').filter(|(arn, _)| arn.starts_with("arn:")).map(|(arn, _)| arn);
+        let named = by_name(&name).or_else(|| by_name(unrevised?));
         match Vec::from_iter(named.into_iter().flatten().filter_map(at))[..] {
             [only] => Ok(only),
             [] => Err(inventory.unread.clone().unwrap_or(Gap(format!("its {} is not in this stack", source.noun())))),

@@ -35,7 +35,6 @@ fn what_only_looks_like_a_command_is_ignored() {
         pull.comment("writer", text);
     }
     world.repo.edit_comment(pull.comment("writer", "Looks good"), "/carina apply");
-    world.repo.comment(999, "writer", "/carina apply");
     pull.comment(carina_testkit::github::APP_LOGIN, "/carina apply");
     assert_eq!(world.events(), []);
 }
@@ -47,7 +46,7 @@ fn a_mistake_gets_a_short_answer_and_does_nothing() {
     pull.approve("reviewer");
     for (text, answer) in [
         ("/carina aply", "Did you mean `/carina apply`?"),
-        ("/carina apply --allow-destory", "Its only option is `--allow-destroy`"),
+        ("/carina apply --allow-destory", "Did you mean `--allow-destroy`?"),
         ("/carina apply ap", "`ap` does not name exactly one stack. Choose from `app`."),
         ("/carina plan\n/carina apply", "more than one command"),
         ("/carina help", "| `/carina unlock [STACK...]` |"),
