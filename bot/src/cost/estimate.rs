@@ -35,6 +35,8 @@ pub async fn estimate(plan: &Plan, config: &Config, cloud: &Arc<dyn Connector>) 
     for bill in bills {
         match bill.amounts(&answers) {
             Ok([before, after]) => cost.priced.push(Priced { resource: bill.resource, before, after }),
+            // A new image leaves a service's cost as it is, whatever that is.
+            Err(_) if bill.charges.as_ref().is_ok_and(|[before, after]| before == after) => {}
             Err(Gap(reason)) => cost.unpriced.push(Unpriced { resource: bill.resource, reason }),
         }
     }

@@ -155,7 +155,11 @@ impl<'a> Inventory<'a> {
             for values in entry.before.iter().chain(&entry.after) {
                 for value in source.names().iter().filter_map(|name| values.get(*name)) {
                     if let PlanValue::String(name) = value {
-                        named.entry((source, entry.region, name.to_lowercase())).or_default().insert(position);
+                        // A task definition also goes by the end of its ARN, as in `web:7`.
+                        let end = name.rsplit_once('/').filter(|_| name.starts_with("arn:")).map(|(_, end)| end);
+                        for name in end.into_iter().chain([name.as_str()]) {
+                            named.entry((source, entry.region, name.to_lowercase())).or_default().insert(position);
+                        }
                     }
                 }
             }
@@ -192,10 +196,7 @@ impl<'a> Subject<'a> {
             return Ok(found);
         }
         let name = if let PlanValue::String(name) = known(value, path)? { name.to_lowercase() } else { String::new() };
-        let by_name = |name: &str| inventory.named.get(&(source, self.entry.region, name.to_owned()));
-        // What was given an ARN with no revision reads back with one.
-        let unrevised = name.rsplit_once(':').filter(|(arn, _)| arn.starts_with("arn:")).map(|(arn, _)| arn);
-        let named = by_name(&name).or_else(|| by_name(unrevised?));
+        let named = inventory.named.get(&(source, self.entry.region, name));
         match Vec::from_iter(named.into_iter().flatten().filter_map(at))[..] {
             [only] => Ok(only),
             [] => Err(inventory.unread.clone().unwrap_or(Gap(format!("its {} is not in this stack", source.noun())))),

@@ -19,7 +19,7 @@ pub(super) fn with_plain_heads(text: &str, module: &Module) -> String {
             edits.push((range, format!(" carina_head_{position}")));
         }
         if !bindings.is_empty() {
-            edits.extend(additions(head, bodies, &bindings.join("; ")));
+            edits.extend(additions(text, head, bodies, &bindings.join("; ")));
         }
     }
     edits.sort_by_key(|(range, _)| range.start);
@@ -28,8 +28,11 @@ pub(super) fn with_plain_heads(text: &str, module: &Module) -> String {
     edited
 }
 
-fn range_of(span: &Span) -> Range<usize> {
-    span.start as usize..span.end as usize
+/// A span that starts or ends with a string lacks that quote.
+fn range_of(text: &str, span: &Span) -> Range<usize> {
+    const QUOTES: [char; 2] = ['"', '`'];
+    let (start, end) = (span.start as usize, span.end as usize);
+    start - usize::from(text[..start].ends_with(QUOTES))..end + usize::from(text[end..].starts_with(QUOTES))
 }
 
 /// The keys and the value, unless they are mere names or literals. A function has one value, and is left alone.
@@ -42,12 +45,12 @@ fn computed_parts(text: &str, head: &RuleHead) -> Vec<Range<usize>> {
     };
     let (mut path, value) = match head {
         RuleHead::Set { span, refr, key } => {
-            let rest = refr.span().end as usize..span.end as usize;
+            let rest = refr.span().end as usize..range_of(text, span).end;
             (refr, key.as_ref().filter(|key| is_computed(key)).and_then(|_| after("contains", rest)))
         }
         RuleHead::Compr { refr, assign, .. } => {
             let computed = assign.as_ref().filter(|assign| is_computed(&assign.value));
-            (refr, computed.and_then(|assign| after("=", range_of(&assign.span))))
+            (refr, computed.and_then(|assign| after("=", range_of(text, &assign.span))))
         }
         RuleHead::Func { .. } => return Vec::new(),
     };
@@ -56,7 +59,8 @@ fn computed_parts(text: &str, head: &RuleHead) -> Vec<Range<usize>> {
         if let Expr::RefBrack { span, index, .. } = &**path
             && is_computed(index)
         {
-            parts.extend(after("[", refr.span().end as usize..span.end as usize - 1));
+            // This span ends before its `]`.
+            parts.extend(after("[", refr.span().end as usize..range_of(text, span).end));
         }
         path = refr;
     }
@@ -64,17 +68,18 @@ fn computed_parts(text: &str, head: &RuleHead) -> Vec<Range<usize>> {
 }
 
 /// The statement goes at the end of each body that gives the head's value.
-fn additions(head: &RuleHead, bodies: &[RuleBody], statement: &str) -> Vec<(Range<usize>, String)> {
-    let at = |offset: u32, text: String| (offset as usize..offset as usize, text);
+fn additions(text: &str, head: &RuleHead, bodies: &[RuleBody], statement: &str) -> Vec<(Range<usize>, String)> {
+    let at = |offset: usize, new: String| (offset..offset, new);
+    let end = |span: &Span| range_of(text, span).end;
     if bodies.is_empty() {
         let (RuleHead::Set { span, .. } | RuleHead::Compr { span, .. } | RuleHead::Func { span, .. }) = head;
-        return vec![at(span.end, format!(" if {{ {statement} }}"))];
+        return vec![at(end(span), format!(" if {{ {statement} }}"))];
     }
     let in_body = |Query { span, stmts, .. }: &Query| match (stmts.first(), stmts.last()) {
         (Some(first), Some(last)) if first.span.start == span.start => {
-            vec![at(span.start, "{ ".to_owned()), at(last.span.end, format!("; {statement} }}"))]
+            vec![at(range_of(text, span).start, "{ ".to_owned()), at(end(&last.span), format!("; {statement} }}"))]
         }
-        (_, last) => Vec::from_iter(last.map(|last| at(last.span.end, format!("; {statement}")))),
+        (_, last) => Vec::from_iter(last.map(|last| at(end(&last.span), format!("; {statement}")))),
     };
     bodies.iter().filter(|body| !body.is_else).flat_map(|body| in_body(&body.query)).collect()
 }

@@ -158,7 +158,7 @@ fn an_unknown_that_was_accepted_may_be_filled_in_by_the_apply_and_not_by_an_edit
         pull = world.open(&if edit == "later change" { with("'203.0.113.7'") } else { added("app", "c") });
         assert_eq!(pull.plan().contains("until someone accepts"), edit != "none", "{edit}");
         world.merge(&pull);
-        world.ask(&pull, "writer", "/carina apply app");
-        assert_eq!(world.value("b").is_some(), edit == "none", "{edit}");
+        let answer = world.ask(&pull, "writer", "/carina apply app");
+        assert_eq!(world.value("b").is_some(), edit == "none", "{edit}: {answer}");
     }
 }

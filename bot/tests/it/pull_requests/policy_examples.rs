@@ -55,6 +55,13 @@ owner := c.after.tags.Owner if {
 
 warn contains {"id": "helpers", "message": sprintf("%v %v %v", [ports["acme-files"], count(domains), owner])}
 
+texts contains sprintf("%s", [c.after.domain]) == `vpc` if {
+	some c in input.changes
+	"x" != `y`
+}
+
+always := concat("", ["a"]) if "a" == "a"
+
 confirm contains {"id": "never", "message": c.after.nothing} if some c in input.changes
 ```"#;
 

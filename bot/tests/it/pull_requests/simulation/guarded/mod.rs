@@ -227,6 +227,9 @@ impl Simulation {
             self.merge(0);
         }
         self.mend();
+        // By chance alone, a freeze is seldom all that stands in a change's way.
+        self.set_frozen(true);
+        self.do_as_the_results_say();
         self.set_frozen(false);
         for _ in 0..MOST_ROUNDS {
             self.do_as_the_results_say();
