@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use carina_lang::{Diagnostics, Loader, directory_of};
+use carina_lang::{Diagnostics, Loader, directory_of, path_in};
 use similar::TextDiff;
 
 use super::sources::{Depth, replace, source_files};
@@ -34,7 +34,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     for (dir, names) in sources(&args)? {
         let mut upgraded = if args.upgrade { carina_edit::upgrade(&loader, &dir) } else { Default::default() };
         for name in names {
-            let path = if dir == Path::new(".") { name.clone() } else { dir.join(&name) };
+            let path = path_in(&dir, &name);
             match format_file(&args, &loader, &path, upgraded.remove(&name)) {
                 Ok(changes) => has_changes |= changes,
                 Err(error) => {

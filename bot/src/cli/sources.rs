@@ -26,7 +26,7 @@ pub fn source_files(top: &Path, depth: Depth) -> anyhow::Result<Vec<(PathBuf, Ve
             let name = entry.file_name();
             if entry.file_type()?.is_dir() {
                 let is_taken = depth == Depth::Recursive && !name.to_string_lossy().starts_with('.');
-                waiting.extend(is_taken.then(|| if dir == Path::new(".") { name.into() } else { entry.path() }));
+                waiting.extend(is_taken.then(|| carina_lang::path_in(&dir, name)));
             } else if carina_lang::is_source(&name.to_string_lossy()) {
                 names.push(PathBuf::from(name));
             }

@@ -8,8 +8,8 @@ use std::path::Path;
 use carina_core::backend::StateLocation;
 use carina_core::plan::{Action, Change, DeleteReason, Plan, PlanOptions, PlanValue};
 use carina_core::provider::Identifier;
-use carina_edit::{newline, path_in};
-use carina_lang::{Address, Suggestion};
+use carina_edit::newline;
+use carina_lang::{Address, Suggestion, path_in};
 use carina_schema::Catalog;
 
 use super::{OpenStack, Patch, first_cause, patched};

@@ -172,12 +172,6 @@ pub struct ChangeAnnotations {
     pub lasting: Vec<Lasting>,
 }
 
-impl ChangeAnnotations {
-    pub fn has_drift(&self) -> bool {
-        self.cause.iter().chain(&self.diff_causes).any(|cause| *cause == Cause::Drift)
-    }
-}
-
 /// A create so like a delete that both probably mean one resource.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lookalike {

@@ -27,7 +27,6 @@ pub use overlay::Overlay;
 pub use place::{Place, key_text, resource_type};
 pub use source::{Piece, References, ValueWriter, string_source};
 pub use upgrade::upgrade;
-pub use written::path_in;
 
 /// The text in the standard style, with each list of maps as blocks where the schema allows it.
 pub fn format(path: &Path, text: &str, catalog: &Catalog) -> Result<String, Diagnostics> {

@@ -1,10 +1,9 @@
 //! Finds the expression that a value is written as, through the names that stand for it.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use carina_lang::{Config, SourceFile, Span, is_source, read_file};
+use carina_lang::{Config, SourceFile, Span, is_source, path_in, read_file};
 use carina_syntax::ast::{self, AstNode};
 use carina_syntax::{SyntaxKind, SyntaxNode};
 
@@ -75,7 +74,7 @@ impl Written {
         }
         let files = &*config.loader.files;
         files.list(&config.dir).ok()?.into_iter().filter(|other| is_source(other)).find_map(|other| {
-            let file = read_file(files, path_in(&config.dir, &other)).ok()?;
+            let file = read_file(files, path_in(&config.dir, other)).ok()?;
             let node = defined_in(&carina_syntax::parse(&file.text).syntax(), name)?;
             Some(Self { file: Arc::new(file), node })
         })
@@ -84,11 +83,6 @@ impl Written {
     fn with(&self, node: &SyntaxNode) -> Self {
         Self { file: self.file.clone(), node: node.clone() }
     }
-}
-
-/// As diagnostics name a directory's file.
-pub fn path_in(dir: &Path, name: &str) -> PathBuf {
-    if dir == Path::new(".") { name.into() } else { dir.join(name) }
 }
 
 fn defined_in(scope: &SyntaxNode, name: &str) -> Option<SyntaxNode> {

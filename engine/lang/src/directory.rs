@@ -95,7 +95,7 @@ impl Directory {
         let mut directory = Directory { path: path.to_owned(), ..Directory::default() };
         let mut input_uses = Vec::new();
         for name in names {
-            let path = if path == Path::new(".") { PathBuf::from(name) } else { path.join(name) };
+            let path = crate::path_in(path, name);
             match read_file(files, path) {
                 Ok(file) if directory.bytes + file.text.len() > room => return Err(too_much_source(&file)),
                 Ok(file) => input_uses.extend(directory.add_file(&Arc::new(file))),

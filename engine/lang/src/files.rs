@@ -104,6 +104,11 @@ pub fn directory_of(file: &Path) -> &Path {
     file.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// How a directory's file is named: in `.`, by its bare name.
+pub fn path_in(dir: &Path, name: impl AsRef<Path>) -> PathBuf {
+    if dir == Path::new(".") { name.as_ref().to_owned() } else { dir.join(name) }
+}
+
 /// One name for a file on disk, however its directory is reached. The file need not exist.
 pub fn real_path(file: &Path) -> PathBuf {
     let real = file.file_name().and_then(|name| Some(directory_of(file).canonicalize().ok()?.join(name)));

@@ -105,7 +105,7 @@ fn add_removal(
     let before = inputs.digests.for_row(&deletion.address).show_all(&before);
     let target = inputs.context.targets[deletion.provider.0].clone();
     let retained = action == Action::Forget;
-    let change = undeclared(&deletion.address, action, target);
+    let change = bare_change(&deletion.address, action, target);
     planner.changes.push(Change {
         identifier: Some(deletion.identifier.clone()),
         creation,
@@ -124,7 +124,7 @@ fn add_forget(planner: &mut Planner, address: &Address, row: &ResourceState) {
         creation: row.creation.clone(),
         before: Some(object(&row.attributes)),
         location: block.map(|removed| removed.span.location()),
-        ..undeclared(address, Action::Forget, target)
+        ..bare_change(address, Action::Forget, target)
     });
 }
 
@@ -142,7 +142,7 @@ fn protection(address: &Address, row: &ResourceState, declared: Option<&Resource
     is_protected.then_some(error)
 }
 
-fn undeclared(address: &Address, action: Action, target: AccountRegion) -> Change {
+pub(super) fn bare_change(address: &Address, action: Action, target: AccountRegion) -> Change {
     Change {
         address: address.clone(),
         action,

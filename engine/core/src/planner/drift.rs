@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use carina_lang::{Address, AttrPath, Fields, Resource, Step};
 use carina_schema::{Attributes, BucketSetting, Data, ResourceType};
 
+use super::delete::bare_change;
 use super::reads::{Answer, ReadKey, ReadSubject};
 use super::siblings::SiblingIndex;
 use super::{ExecutablePlan, Inputs};
@@ -170,23 +171,12 @@ impl Subject<'_> {
 
     fn change(&self, diffs: Vec<AttrDiff>) -> Option<Change> {
         (!diffs.is_empty()).then(|| Change {
-            address: self.address.clone(),
-            action: Action::Update,
-            target: self.target.clone(),
             identifier: Some(self.identifier.clone()),
-            creation: None,
-            moved_from: None,
-            imported: None,
-            taken_back: false,
-            retained: false,
-            placeholder_for_loop: None,
             before: Some(self.hasher.show_all(&self.marked(&self.row.attributes))),
             after: Some(self.hasher.show_all(&self.marked(&self.current))),
             diffs,
-            directives: Vec::new(),
-            sent_again: Vec::new(),
-            may_be_respelling: false,
             location: self.resource.map(|resource| resource.span.location()),
+            ..bare_change(self.address, Action::Update, self.target.clone())
         })
     }
 }
