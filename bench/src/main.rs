@@ -1,6 +1,7 @@
 //! Measures a `carina-bot` binary on generated workloads, and prints a table. Run it through `scripts/bench`.
 
 mod applying;
+mod dashboard;
 mod editing;
 mod measure;
 mod opentofu;
@@ -32,6 +33,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("apply", applying::many),
     ("comment", service::comment),
     ("load", service::load),
+    ("dashboard", dashboard::first_page),
     ("editor", editing::latency),
 ];
 

@@ -39,6 +39,11 @@ impl StatePattern {
         matches!(location, StateLocation::S3 { bucket, key } if self.bucket.is_match(bucket) && self.key.is_match(key))
     }
 
+    /// `None` if it may match several.
+    pub fn only_bucket(&self) -> Option<&str> {
+        Some(self.bucket.glob().glob()).filter(|bucket| !bucket.contains(['*', '?', '[', '{', '\\']))
+    }
+
     /// For a rule, which would fail open if it matched too little.
     pub fn may_match(&self, location: &StateLocation) -> bool {
         self.surely_matches(location) || self.whole.is_match(location.to_string())

@@ -1,6 +1,7 @@
 //! Stand-ins that the tests run against, and the helpers that they share.
 
 pub mod aws;
+pub mod browser;
 pub mod editor;
 pub mod github;
 pub mod process;

@@ -1,5 +1,6 @@
 //! Access with no rules, for the command line and the demo: whoever runs them already holds the credentials.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use carina_core::backend::StateLocation;
@@ -32,6 +33,14 @@ impl AccessControl for AmbientAccess {
 
     fn records(&self, _: &RepoName, _: &StateLocation) -> Result<Records, Forbidden> {
         Ok(self.records.clone())
+    }
+
+    fn all_records(&self) -> Records {
+        self.records.clone()
+    }
+
+    fn state_buckets(&self, _: &RepoName) -> Option<BTreeSet<String>> {
+        None
     }
 
     fn environment(&self, _: &RepoName, _: Option<&StateLocation>) -> Environment {

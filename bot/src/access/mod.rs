@@ -31,6 +31,12 @@ pub trait AccessControl: Send + Sync {
     /// Where that stack's reviews, holds and history are kept. Plans write there too.
     fn records(&self, repo: &RepoName, location: &StateLocation) -> Result<Records, Forbidden>;
 
+    /// For finding a repository's records without its files.
+    fn all_records(&self) -> Records;
+
+    /// Every bucket in which the repository may keep a state. `None` if the operator has not named each.
+    fn state_buckets(&self, repo: &RepoName) -> Option<BTreeSet<String>>;
+
     /// What `env()` may read. `stack` is `None` while stacks are being found, and for local state.
     fn environment(&self, repo: &RepoName, stack: Option<&StateLocation>) -> Environment;
 

@@ -1,6 +1,6 @@
 //! The operator's map from repositories and state locations to roles, as an [`AccessControl`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -189,7 +189,19 @@ impl AccessControl for RuleBasedAccess {
 
     fn records(&self, repo: &RepoName, location: &StateLocation) -> Result<Records, Forbidden> {
         self.connected(repo, location)?;
-        Ok(Records::new(Arc::new(self.0.ambient.clone()), self.0.records.clone()))
+        Ok(self.all_records())
+    }
+
+    fn all_records(&self) -> Records {
+        Records::new(Arc::new(self.0.ambient.clone()), self.0.records.clone())
+    }
+
+    fn state_buckets(&self, repo: &RepoName) -> Option<BTreeSet<String>> {
+        if self.0.rules.is_empty() {
+            return None;
+        }
+        let patterns = self.rules_of(repo).flat_map(|connected| connected.rule.state.iter());
+        patterns.map(|pattern| pattern.only_bucket().map(str::to_owned)).collect()
     }
 
     fn environment(&self, repo: &RepoName, stack: Option<&StateLocation>) -> Environment {

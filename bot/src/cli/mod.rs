@@ -3,6 +3,7 @@
 mod action;
 mod apply;
 mod bootstrap;
+mod checkout;
 mod demo;
 mod doctor;
 mod encrypt;
@@ -27,6 +28,7 @@ mod setup;
 mod signals;
 mod sources;
 mod state;
+mod status;
 mod terminal;
 mod validate;
 mod workspace;
@@ -96,7 +98,9 @@ enum Command {
     ForceUnlock(state::UnlockArgs),
     /// Show the plan comment that a pull request between two git revisions would get
     Review(review::Args),
-    /// List the applies of a stack by the service or the Action
+    /// Say how each stack of the repository stands, and what lets it go on
+    Status(status::Args),
+    /// List the applies of stacks, with what each changed
     History(history::Args),
     /// Run the webhook service for a GitHub App
     Serve(crate::server::Options),
@@ -193,6 +197,7 @@ fn mention_sandbox(cli: &Cli, source: Option<ValueSource>) {
         | Command::Export(_)
         | Command::ForceUnlock(_)
         | Command::Review(_)
+        | Command::Status(_)
         | Command::History(_)
         | Command::Bootstrap(_)
         | Command::Action => is_from_variable,
@@ -236,6 +241,7 @@ async fn run(command: Command, global: &Global) -> anyhow::Result<Exit> {
         Command::Setup(args) => setup::run(args).await,
         Command::Doctor(options) => doctor::run(options, global).await,
         Command::Review(args) => review::run(args, global).await,
+        Command::Status(args) => status::run(args, global).await,
         Command::History(args) => history::run(args, global).await,
         Command::Demo(args) => demo::run(args, global).await,
         Command::Modules(command) => modules::run(&command),

@@ -1,13 +1,13 @@
 //! A plan for the terminal, with Carina's symbols.
 
 use anstyle::AnsiColor;
-use carina_core::plan::{Action, Change, DeleteReason, Effect, Plan, ReplaceOrder, ReplaceReason};
+use carina_core::plan::{Action, Change, Effect, Plan, ReplaceOrder};
 use carina_lang::Colour;
 
 use super::terminal::{inert, paint};
 use crate::checks::Check;
 use crate::finding::{Finding, Level};
-use crate::render::{both_values, change_lines, finding_text, inline_value, monthly_change};
+use crate::render::{both_values, change_lines, change_notes, finding_text, inline_value, monthly_change};
 use crate::review::AnnotatedPlan;
 
 const WIDEST_ALIGNED_PATH: usize = 40;
@@ -87,7 +87,7 @@ fn paragraph(plan: &Plan, change: &Change, colour: Colour) -> String {
         Action::Record if change.moved_from.is_some() => ("->", AnsiColor::Cyan),
         Action::Update | Action::Record | Action::Forget => ("~", AnsiColor::Yellow),
     };
-    let notes: String = notes(plan, change).into_iter().map(|note| format!(" ({note})")).collect();
+    let notes: String = change_notes(plan, change).into_iter().map(|note| format!(" ({note})")).collect();
     let heading = inert(&format!("{}{notes}", change.address).replace('\n', "\\n"));
     let mut text = format!("  {} {heading}", paint(colour, tint, symbol));
     let lines = change_lines(change);
@@ -136,43 +136,6 @@ fn kept_drift(change: &Change, colour: Colour) -> String {
          To keep this, write it as AWS has it. To undo it, pass `--replace {name}`.",
         paint(colour, AnsiColor::Red, "Caution:")
     )
-}
-
-fn notes(plan: &Plan, change: &Change) -> Vec<String> {
-    let identifier = change.identifier.as_ref().map_or("", |identifier| &identifier.0);
-    let mut notes = Vec::new();
-    match &change.action {
-        Action::Create { vanished: true } => notes.push("deleted outside Carina".to_owned()),
-        Action::Delete { reason: DeleteReason::Orphan } => notes.push(format!("orphan {identifier}")),
-        Action::Delete { reason: DeleteReason::Deposed } => notes.push(format!("deposed {identifier}")),
-        Action::Delete { reason: DeleteReason::Destroy } => notes.push(identifier.to_owned()),
-        Action::Forget => notes.push("remove from state".to_owned()),
-        Action::Read => notes.push("read during apply".to_owned()),
-        Action::Replace { reason, order, .. } => {
-            notes.extend(match reason {
-                ReplaceReason::Attributes => None,
-                ReplaceReason::Immutable => Some("its type cannot be updated".to_owned()),
-                ReplaceReason::Dependency => Some("it uses a resource that is deleted first".to_owned()),
-                ReplaceReason::Requested => Some("replaced on request".to_owned()),
-            });
-            if let ReplaceOrder::CreateFirst { temporary_name: Some(name) } = order {
-                let fate = if name.renamed_back { "until the old one is gone" } else { "and keeps it" };
-                notes.push(format!("{} gets a random ending, {fate}", name.attribute));
-            }
-        }
-        Action::Create { .. } | Action::Update | Action::Record => {}
-    }
-    if change.retained {
-        notes.push(format!("{identifier} is retained in AWS"));
-    }
-    notes.extend(change.moved_from.as_ref().map(|from| format!("moved from: {from}")));
-    notes.extend(change.imported.map(|_| format!("imported from {identifier}")));
-    if change.taken_back {
-        notes.push(format!("takes back {identifier}, which was deposed"));
-    }
-    let owner = plan.loops.iter().find(|pending| Some(&pending.name) == change.placeholder_for_loop.as_ref());
-    notes.extend(owner.map(|pending| format!("one for each of {}, which is not known yet", pending.collection)));
-    notes
 }
 
 fn totals(plan: &Plan) -> String {

@@ -142,6 +142,6 @@ fn local_engine(global: &Global, evaluator: Evaluator) -> anyhow::Result<Engine>
     let ambient = AmbientAccess::new(Arc::new(Cloud::open(global.sandbox.as_deref(), catalog.clone())?));
     let access_control =
         Arc::new(AmbientAccess { environment: Environment::All, apply_role: ApplyRole::Unknown, ..ambient });
-    let repo = RepoName::try_from("local/repository".to_owned()).map_err(anyhow::Error::msg)?;
+    let repo = RepoName::local();
     Ok(Engine { access_control, repo, catalog, summaries: SummaryCaches::default(), evaluator })
 }

@@ -22,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Exit, terminal};
 use crate::access::RepoPattern;
+use crate::dashboard_url::PublicUrl;
 use crate::github::{EVENTS, Host, Level, NewApp, PERMISSIONS, Transport};
 use crate::server::serve_http;
 
@@ -45,6 +46,9 @@ pub struct Args {
     /// The settings file to write. The App's key goes beside it
     #[arg(long, value_name = "FILE", default_value = "carina-service.toml")]
     out: PathBuf,
+    /// Leave the dashboard off
+    #[arg(long)]
+    no_dashboard: bool,
     /// Where your browser meets this command
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
     listen: SocketAddr,
@@ -90,6 +94,15 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::Success)
 }
 
+fn base_url(args: &Args) -> &str {
+    args.url.trim_end_matches('/').trim_end_matches("/webhook")
+}
+
+/// `None` if there is to be no dashboard. A service below a path of its host can have none.
+fn public_url(args: &Args) -> Option<PublicUrl> {
+    base_url(args).parse().ok().filter(|_| !args.no_dashboard)
+}
+
 fn page(args: &Args, host: &Host, here: &str, state: &str) -> anyhow::Result<String> {
     #[derive(Template)]
     #[template(path = "setup/page.html")]
@@ -99,7 +112,7 @@ fn page(args: &Args, host: &Host, here: &str, state: &str) -> anyhow::Result<Str
         action: String,
         manifest: serde_json::Value,
     }
-    let base = args.url.trim_end_matches('/').trim_end_matches("/webhook");
+    let base = base_url(args);
     let is_web = base.parse::<http::Uri>().is_ok_and(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
     ensure!(is_web, "--url is {:?}; write the service's address, as in https://carina.example.com", args.url);
     let (owner, name) = match &args.org {
@@ -117,6 +130,7 @@ fn page(args: &Args, host: &Host, here: &str, state: &str) -> anyhow::Result<Str
         "public": false,
         "hook_attributes": { "url": webhook_url },
         "redirect_url": format!("{here}/created"),
+        "callback_urls": Vec::from_iter(public_url(args).map(|url| url.join(PublicUrl::CALLBACK_PATH))),
         "default_permissions": BTreeMap::from(PERMISSIONS.map(|(name, level, _)| (name, level))),
         "default_events": EVENTS,
     });
@@ -168,11 +182,17 @@ impl Flow {
             app_id: u64,
             key_file: toml::Value,
             webhook_secret: toml::Value,
+            /// The address, the client ID and the client secret.
+            dashboard: Option<[toml::Value; 3]>,
         }
         let app = NewApp::claim(&Transport::new(&self.host.api_url)?, code).await?;
         let key_file = key_file(&self.args.out);
         write_private(&key_file, &app.pem)?;
+        let client = app.client_id.zip(app.client_secret);
         let settings = SettingsFile {
+            dashboard: public_url(&self.args)
+                .zip(client)
+                .map(|(url, (id, secret))| [url.to_string(), id, secret].map(Into::into)),
             repositories: self.args.repositories.iter().map(ToString::to_string).collect::<Vec<_>>().into(),
             github_url: self.host.url.as_str().into(),
             github_api_url: self.host.api_url.as_str().into(),

@@ -17,6 +17,7 @@ use tokio::runtime::Handle;
 use super::{Global, terminal};
 use crate::cloud::{self, Cloud};
 use crate::origins::UserOrigins;
+use crate::records::{Records, RecordsHome};
 use crate::repo::{Fetch, OtherRepositories, RepositoryCaches, RepositoryFiles, SETTINGS_FILE, Settings};
 
 #[derive(Clone)]
@@ -44,15 +45,32 @@ pub struct LockArgs {
     lock_timeout: Duration,
 }
 
+#[derive(clap::Args)]
+pub struct RecordsArgs {
+    /// Where the bot keeps its records, if not in the state's bucket
+    #[arg(long, env = "CARINA_RECORDS", value_name = "s3://BUCKET/PREFIX")]
+    records: Option<RecordsHome>,
+}
+
+impl RecordsArgs {
+    pub fn open(&self, workspace: &Workspace) -> Records {
+        Records::new(Arc::clone(&workspace.connector), self.records.clone())
+    }
+}
+
+/// `USER@HOST`, as a lock and a history name whoever runs the command.
+pub fn who() -> String {
+    let user = ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    format!("{}@{}", user.as_deref().unwrap_or("unknown"), gethostname::gethostname().to_string_lossy())
+}
+
 impl LockArgs {
     pub fn locking(&self) -> Locking {
         if !self.lock {
             terminal::warn("the state is not locked, so nothing keeps another run out");
             return Locking::Off;
         }
-        let variable = |names: [&str; 2]| names.into_iter().find_map(|name| std::env::var(name).ok());
-        let user = variable(["USER", "LOGNAME"]).unwrap_or_else(|| "unknown".to_owned());
-        Locking::On { who: format!("{user}@{}", gethostname::gethostname().to_string_lossy()), wait: self.lock_timeout }
+        Locking::On { who: who(), wait: self.lock_timeout }
     }
 }
 

@@ -5,7 +5,7 @@ use comrak::{Arena, Node, Options, parse_document};
 use serde::{Deserialize, Serialize};
 
 const PREFIX: &str = "/carina";
-const VERBS: [&str; 7] = ["plan", "apply", "accept", "fix", "keep", "unlock", "help"];
+const VERBS: [&str; 8] = ["plan", "apply", "accept", "fix", "keep", "unlock", "status", "help"];
 const ALLOW_DESTROY: &str = "--allow-destroy";
 const OVERRIDE_FREEZE: &str = "--override-freeze";
 const REPLACE: &str = "--replace";
@@ -31,6 +31,10 @@ pub enum Command {
     Fix,
     Keep,
     Unlock {
+        stacks: Vec<String>,
+    },
+    /// With no stacks named, it is about all of the default branch.
+    Status {
         stacks: Vec<String>,
     },
     Help,
@@ -130,6 +134,7 @@ fn parse_line(line: &str) -> Option<Result<Command, Mistake>> {
         "apply" => Command::Apply { stacks: Vec::new(), allow_destroy: false, override_freeze: false },
         "accept" => return Some(read_acceptance(words).map(Command::Accept)),
         "unlock" => Command::Unlock { stacks: Vec::new() },
+        "status" => Command::Status { stacks: Vec::new() },
         "fix" => Command::Fix,
         "keep" => Command::Keep,
         "help" => Command::Help,
@@ -160,8 +165,13 @@ fn read_arguments<'a>(command: &mut Command, mut words: impl Iterator<Item = &'a
                 return Err(unknown_option(word, &[ALLOW_DESTROY, OVERRIDE_FREEZE]));
             }
             Command::Plan { .. } if option.starts_with('-') => return Err(unknown_option(word, &[REPLACE])),
-            Command::Unlock { .. } if option.starts_with('-') => return Err(unknown_option(word, &[])),
-            Command::Plan { stacks, .. } | Command::Apply { stacks, .. } | Command::Unlock { stacks } => {
+            Command::Unlock { .. } | Command::Status { .. } if option.starts_with('-') => {
+                return Err(unknown_option(word, &[]));
+            }
+            Command::Plan { stacks, .. }
+            | Command::Apply { stacks, .. }
+            | Command::Unlock { stacks }
+            | Command::Status { stacks } => {
                 stacks.push(word.to_owned());
             }
         }

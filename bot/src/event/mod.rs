@@ -177,7 +177,8 @@ impl EventKind {
 
     pub fn lane(&self) -> Lane {
         match self {
-            Self::Commented { .. } | Self::Commanded { command: Command::Help | Command::Unlock { .. }, .. } => {
+            Self::Commented { .. }
+            | Self::Commanded { command: Command::Help | Command::Unlock { .. } | Command::Status { .. }, .. } => {
                 Lane::Reply
             }
             Self::PullChanged { .. }

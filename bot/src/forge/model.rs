@@ -34,6 +34,11 @@ impl RepoName {
         &self.0
     }
 
+    /// For files on disk that are of no known repository.
+    pub fn local() -> Self {
+        Self("local/repository".to_owned())
+    }
+
     /// GitHub's names ignore case.
     pub fn is_same(&self, other: &Self) -> bool {
         self.0.eq_ignore_ascii_case(&other.0)

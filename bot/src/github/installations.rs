@@ -94,6 +94,8 @@ pub struct NewApp {
     pub html_url: String,
     pub pem: String,
     pub webhook_secret: Option<String>,
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
 }
 
 impl NewApp {

@@ -10,6 +10,7 @@ mod host;
 mod installations;
 mod issues;
 mod transport;
+mod users;
 mod wire;
 mod writing;
 
@@ -19,3 +20,4 @@ pub use forge::{GitHub, OpenPull};
 pub use host::Host;
 pub use installations::{AppClient, EVENTS, Installation, Installed, Level, NewApp, PERMISSIONS, Powers};
 pub use transport::Transport;
+pub use users::{Attempt, OAuthApp, Users};

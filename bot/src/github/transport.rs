@@ -102,11 +102,7 @@ impl Transport {
         token: Option<&SecretString>,
         body: Option<&str>,
     ) -> anyhow::Result<Response> {
-        let mut request = http::Request::builder()
-            .method(method)
-            .uri(format!("{}{path}", self.api_url))
-            .header(header::ACCEPT, "application/vnd.github+json")
-            .header("x-github-api-version", API_VERSION);
+        let mut request = api_request(method, &format!("{}{path}", self.api_url));
         if let Some(token) = token {
             let mut authorization = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
                 .context("the token holds characters that no token has")?;
@@ -119,7 +115,11 @@ impl Transport {
         } else if method == Method::POST {
             request = request.header(header::CONTENT_LENGTH, 0);
         }
-        let request = request.body(body.unwrap_or_default().to_owned())?;
+        self.execute(request.body(body.unwrap_or_default().to_owned())?).await
+    }
+
+    /// Sends the request as it is, also to the web host.
+    pub(super) async fn execute(&self, request: http::Request<String>) -> anyhow::Result<Response> {
         let _turn = self.in_flight.acquire().await?;
         let exchange = async {
             let response = self.octocrab.execute(request).await?;
@@ -131,4 +131,9 @@ impl Transport {
         // Octocrab's own message is one word and a backtrace; the cause is at the end of the chain.
         answered.map_err(|error| anyhow::anyhow!("{}", anyhow::Error::from(error).root_cause()))
     }
+}
+
+pub(super) fn api_request(method: &Method, url: &str) -> http::request::Builder {
+    let request = http::Request::builder().method(method).uri(url);
+    request.header(header::ACCEPT, "application/vnd.github+json").header("x-github-api-version", API_VERSION)
 }

@@ -30,6 +30,12 @@ pub fn mask(plan: &mut Plan) {
     Masked::by_name(plan).hide_copies(plan);
 }
 
+/// For a plan that is kept to be shown. An export that does not change is never shown, and may repeat a password whose
+/// resource is not in the plan.
+pub fn drop_unchanged_exports(plan: &mut Plan) {
+    plan.exports.retain(|_, export| export.before != export.after);
+}
+
 /// Masks both, since either may name a value that the other has too.
 pub fn mask_drift(drift: &mut Drift, plan: &mut Plan) {
     let mut masked = Masked::by_name(plan);

@@ -21,6 +21,10 @@ pub enum Filing {
 }
 
 impl Filing {
+    pub fn new(name_now: &RepoName, folder: RepoName) -> Self {
+        if folder.is_same(name_now) { Self::ByName } else { Self::Under { name_now: name_now.clone(), folder } }
+    }
+
     pub(super) fn folder_of<'a>(&'a self, repo: &'a RepoName) -> &'a RepoName {
         match self {
             Self::Under { name_now, folder } if name_now.is_same(repo) => folder,
@@ -67,6 +71,12 @@ impl Folders {
     /// Those that were written before folders had IDs.
     pub fn unclaimed(&self) -> impl Iterator<Item = &RepoName> {
         self.0.iter().filter(|(_, ids)| ids.is_empty()).map(|(folder, _)| folder)
+    }
+
+    /// Where to read, for someone who claims nothing. The folder of another repository that had the name is never given.
+    pub fn filing_of(&self, name: &RepoName, id: RepoId) -> Filing {
+        let own = self.claimed_by(id).or_else(|| self.unclaimed().find(|folder| folder.is_same(name)));
+        Filing::new(name, own.cloned().unwrap_or_else(|| self.vacant(name, id)))
     }
 
     /// A folder for a repository that has none. Its name may have been another's, whose records must stay apart.

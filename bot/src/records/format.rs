@@ -416,9 +416,12 @@ stored_form! {
         status: Status,
         #[serde(rename = "steps")]
         tasks: Vec<TaskRecord>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        command_line: Option<CommandLine>,
     }
 }
 
+stored_form! { struct CommandLine for records::CommandLine { is_destroy: bool, } }
 stored_form! { enum Status for apply::Status { Applied, Partial, Declined, Failed, Interrupted, } }
 
 stored_form! {

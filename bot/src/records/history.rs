@@ -7,7 +7,7 @@ use carina_core::plan::{Action, AttrDiff, Change, Plan, PlanValue};
 use carina_lang::{Address, AttrPath, ResourceName};
 use jiff::Timestamp;
 
-use crate::finding::Finding;
+use crate::finding::{Acceptance, Finding};
 use crate::forge::{Login, PullNumber, RepoName};
 use crate::masking::{mask_value, stored_otherwise};
 use crate::repo::{ObjectId, StackPath};
@@ -30,6 +30,15 @@ pub struct HistoryEntry {
     pub plan: Plan,
     pub status: Status,
     pub tasks: Vec<TaskRecord>,
+    /// `None` for an apply by the service or the Action.
+    pub command_line: Option<CommandLine>,
+}
+
+/// Someone ran `apply` or `destroy` themselves. The entry has `USER@HOST` as its applier, and what git said of the
+/// directory: the `origin` and the commit that was checked out, which is all zeros if there was none.
+#[derive(Clone, Debug)]
+pub struct CommandLine {
+    pub is_destroy: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -62,6 +71,42 @@ pub struct Filled {
     pub resource: ResourceName,
     pub path: AttrPath,
     pub value: PlanValue,
+}
+
+impl HistoryEntry {
+    pub fn ending(&self) -> &'static str {
+        match self.status {
+            Status::Applied => "applied",
+            Status::Partial => "applied, not all confirmed",
+            Status::Declined => "stopped at what was not reviewed",
+            Status::Failed => "failed",
+            Status::Interrupted => "interrupted",
+        }
+    }
+
+    /// Who took part and how, as lines of plain text.
+    pub fn credits(&self) -> Vec<String> {
+        let names = |people: &BTreeSet<Login>| match Vec::from_iter(people.iter().map(Login::as_str)) {
+            names if names.is_empty() => "nobody".to_owned(),
+            names => names.join(", "),
+        };
+        let how = match &self.command_line {
+            Some(CommandLine { is_destroy: true }) => ", with `destroy` on the command line".to_owned(),
+            Some(CommandLine { is_destroy: false }) => ", on the command line".to_owned(),
+            None if self.before_merge => format!(", before the merge; approved by {}", names(&self.approvers)),
+            None => format!("; approved by {}", names(&self.approvers)),
+        };
+        let mut lines = vec![format!("by {}{how}", names(&self.appliers))];
+        if !self.freeze_overriders.is_empty() {
+            lines.push(format!("freeze overridden by {}", names(&self.freeze_overriders)));
+        }
+        for finding in &self.accepted_findings {
+            let Some(Acceptance { by, reason }) = &finding.acceptance else { continue };
+            let on = finding.resource.as_ref().map(|resource| format!(" on {resource}")).unwrap_or_default();
+            lines.push(format!("{}{on} accepted by {by}: {reason}", finding.id));
+        }
+        lines
+    }
 }
 
 impl Work {

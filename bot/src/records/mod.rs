@@ -3,22 +3,31 @@
 //! Anyone with write access can edit a comment, so a comment is never the record. Each record's file has its states and
 //! all its transitions, with no I/O. `store` reads and writes them, in the forms that `format` gives.
 
+mod display;
+mod display_format;
 mod filing;
 mod format;
 mod history;
+mod history_filter;
 mod pending_apply;
 mod pull_plans;
 mod stack_status;
 mod store;
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use carina_core::provider::Connector;
 use carina_lang::{Encryption, S3Config};
 
+pub use display::{
+    DriftNote, FullPlan, FullStackPlan, Inventory, InventoryItem, ListedStack, ProgressNote, RunningTask, StackList,
+    StackNote,
+};
 pub use filing::{Filing, Folders};
-pub use history::{Filled, HistoryEntry, StateEdit, TaskRecord, Work};
+pub use history::{CommandLine, Filled, HistoryEntry, StateEdit, TaskRecord, Work};
+pub use history_filter::{History, HistoryFilter};
 pub use pending_apply::{ApplyState, Confirmer, PendingApply, PostedResult, ReplyTo, Trigger};
 pub use pull_plans::{EarlierPlan, PlanRun, PlanState, PostedPlan, PullPlans};
 pub use stack_status::{Cursor, StackStatus};
@@ -41,7 +50,10 @@ pub struct RecordsHome {
     kms_key: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// Buckets that have states, each with its region if a `backend` names one.
+pub type Buckets = BTreeMap<String, Option<String>>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RecordLocation {
     bucket: String,
     prefix: String,
@@ -63,9 +75,25 @@ impl Records {
         RecordStore::open(&*self.connector, home.id, config, self.home.is_some()).await
     }
 
+    /// The store of the states in that bucket, for reading.
+    pub async fn store_for_bucket(&self, bucket: &str, region: Option<String>) -> Result<RecordStore, RecordError> {
+        self.store(&state_in(bucket, "", region)).await
+    }
+
+    /// The one bucket that has all records, if the operator has named one.
+    pub fn home_bucket(&self) -> Option<&str> {
+        self.home.as_ref().map(|home| home.place().0)
+    }
+
     fn home_of(&self, state: &S3Config) -> RecordsHome {
         self.home.clone().unwrap_or_else(|| RecordsHome::beside(state))
     }
+}
+
+/// For reading a state of which only the place is known.
+pub fn state_in(bucket: &str, key: &str, region: Option<String>) -> S3Config {
+    let (bucket, key) = (bucket.to_owned(), key.to_owned());
+    S3Config { bucket, key, region, encryption: Encryption::default(), auto_create: false }
 }
 
 impl RecordsHome {

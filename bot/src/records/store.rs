@@ -7,9 +7,14 @@
 //! PREFIX/branches/OWNER/REPO/id-ID               Empty; see `Filing`
 //! PREFIX/stacks/STACK/ledger.json                StackStatus
 //! PREFIX/stacks/STACK/history/TIME-ID.json       HistoryEntry
+//! PREFIX/branches/OWNER/REPO/stacks.json         StackList
+//! PREFIX/plans/OWNER/REPO/PULL.json              FullPlan
+//! PREFIX/resources/STACK.json                    Inventory
+//! PREFIX/drift/STACK.json                        DriftNote
+//! PREFIX/progress/STACK.json                     ProgressNote
 //! ```
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use carina_core::backend::{
@@ -18,11 +23,16 @@ use carina_core::backend::{
 use carina_core::provider::Connector;
 use carina_lang::{BackendConfig, S3Config};
 use futures::future::join_all;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use super::{Cursor, Filing, Folders, HistoryEntry, PendingApply, PullPlans, RecordLocation, StackStatus, Trigger};
+use super::history_filter::Sieve;
+use super::{
+    Cursor, Filing, Folders, FullPlan, History, HistoryEntry, HistoryFilter, ListedStack, PendingApply, PullPlans,
+    RecordLocation, StackList, StackNote, StackStatus, Trigger,
+};
 use crate::forge::{PullNumber, RepoId, RepoName};
 use crate::stored::Storable;
 use crate::versioned::{Unreadable, decode};
@@ -30,6 +40,7 @@ use crate::versioned::{Unreadable, decode};
 const FORMAT_VERSION: u32 = 1;
 const MAX_RACES: usize = 20;
 const READS_AT_ONCE: usize = 32;
+const HISTORY_TIME: &str = "%Y%m%dT%H%M%S%.6fZ";
 
 #[derive(Clone)]
 pub struct RecordStore {
@@ -263,22 +274,142 @@ impl RecordStore {
     }
 
     pub async fn add_history(&self, record: &HistoryEntry) -> Result<(), RecordError> {
-        let name = format!("history/{}-{}.json", record.at.strftime("%Y%m%dT%H%M%S%.6fZ"), Uuid::new_v4().simple());
+        let name = format!("history/{}-{}.json", record.at.strftime(HISTORY_TIME), Uuid::new_v4().simple());
         let key = self.stack_key(&record.plan.location, &name);
         self.write(&key, record, &Condition::Absent).await.map_err(self.failed("write", &key))
     }
 
-    /// The newest `limit` applies, newest first.
-    pub async fn history(&self, location: &StateLocation, limit: usize) -> Result<Vec<HistoryEntry>, RecordError> {
-        let mut records = Vec::new();
-        for key in self.list(&self.stack_key(location, "history/")).await?.iter().rev().take(limit) {
-            records.extend(self.read(key).await?.map(|(record, _)| record));
+    /// The newest `limit` applies that pass the filter, among the newest `most_read` in its span of time.
+    pub async fn history(
+        &self,
+        location: &StateLocation,
+        filter: &HistoryFilter,
+        limit: usize,
+        most_read: usize,
+    ) -> Result<History, RecordError> {
+        let mut keys = self.list(&self.stack_key(location, "history/")).await?;
+        keys.retain(|key| time_in(key).is_none_or(|at| filter.covers(at)));
+        keys.reverse();
+        let (mut history, mut sieve, mut looked_at) = (History::default(), Sieve::new(filter), 0);
+        'reading: for keys in keys[..most_read.min(keys.len())].chunks(limit.clamp(1, READS_AT_ONCE)) {
+            if history.entries.len() == limit {
+                break;
+            }
+            for read in join_all(keys.iter().map(|key| self.read(key))).await {
+                if history.entries.len() == limit {
+                    break 'reading;
+                }
+                match read {
+                    Ok(entry) => history.entries.extend(entry.and_then(|(entry, _)| sieve.pass(entry))),
+                    Err(RecordError::Unreadable(damaged)) => history.damaged.push(damaged),
+                    Err(error) => return Err(error),
+                }
+                looked_at += 1;
+            }
         }
-        Ok(records)
+        if looked_at < keys.len() {
+            history.goes_on_before = keys[..looked_at].iter().rev().find_map(|key| time_in(key));
+        }
+        Ok(history)
+    }
+
+    /// The stacks whose newest apply was this repository's. It reads one record for each stack of the whole bucket.
+    pub async fn stacks_in_history(&self, repo: &RepoName) -> Result<Listing<ListedStack>, RecordError> {
+        let keys = self.list(&format!("{}/stacks/", self.id.prefix)).await?;
+        let newest: BTreeMap<_, _> =
+            keys.iter().filter_map(|key| Some((key.split_once("/history/")?.0, key))).collect();
+        let is_ours = |_: &str, entry: &HistoryEntry| {
+            self.speaks_for(&entry.plan.location) && entry.repo.is_same(self.filing.folder_of(repo))
+        };
+        let Listing { records, damaged } =
+            self.read_each(Vec::from_iter(newest.into_values().cloned()), is_ours).await?;
+        let listed = |entry: HistoryEntry| ListedStack::at(entry.path, entry.plan.location);
+        Ok(Listing { records: records.into_iter().map(listed).collect(), damaged })
+    }
+
+    /// The stacks for which some pull request has plans. Only a record of a stack that is not `known` is read.
+    pub async fn planned_stacks(
+        &self,
+        repo: &RepoName,
+        known: &[ListedStack],
+    ) -> Result<Vec<ListedStack>, RecordError> {
+        let keys = self.list(&self.folder("reviews", repo)).await?;
+        let mut by_id: BTreeMap<_, _> = keys.iter().filter_map(|key| Some((stack_id_in(key)?, key))).collect();
+        let mut planned =
+            Vec::from_iter(known.iter().filter(|one| by_id.remove(&*stack_id(&one.location)).is_some()).cloned());
+        let belongs = |_: &str, plans: &PullPlans| self.speaks_for(&plans.location);
+        let others = self.read_each(Vec::from_iter(by_id.into_values().cloned()), belongs).await?.records;
+        planned.extend(others.into_iter().map(|one| ListedStack::at(one.path, one.location)));
+        Ok(planned)
+    }
+
+    /// The folders of the repositories that have a pending apply or a plan for any of these states.
+    pub async fn folders_that_use(&self, stacks: &[ListedStack]) -> Result<BTreeSet<RepoName>, RecordError> {
+        let (ids, mut folders) =
+            (BTreeSet::from_iter(stacks.iter().map(|one| stack_id(&one.location))), BTreeSet::new());
+        for kind in ["runs", "reviews"] {
+            let prefix = format!("{}/{kind}/", self.id.prefix);
+            let folder_in =
+                |key: &String| RepoName::try_from(key.strip_prefix(&prefix)?.rsplitn(3, '/').nth(2)?.to_owned()).ok();
+            let keys = self.list(&prefix).await?;
+            folders.extend(
+                keys.iter().filter(|key| stack_id_in(key).is_some_and(|id| ids.contains(id))).filter_map(folder_in),
+            );
+        }
+        Ok(folders)
+    }
+
+    pub async fn stack_list(&self, repo: &RepoName) -> Result<Option<StackList>, RecordError> {
+        let mut list = self.read::<StackList>(&self.stack_list_key(repo)).await?.map(|(list, _)| list);
+        list.iter_mut().for_each(|list| list.stacks.retain(|stack| self.speaks_for(&stack.location)));
+        Ok(list)
+    }
+
+    pub async fn put_stack_list(&self, repo: &RepoName, list: &StackList) -> Result<(), RecordError> {
+        self.redo(&self.stack_list_key(repo), |_| Some(list.clone())).await
+    }
+
+    pub async fn full_plan(&self, repo: &RepoName, pull: PullNumber) -> Result<Option<FullPlan>, RecordError> {
+        Ok(self.read(&self.full_plan_key(repo, pull)).await?.map(|(plan, _)| plan))
+    }
+
+    pub async fn put_full_plan(&self, repo: &RepoName, pull: PullNumber, plan: &FullPlan) -> Result<(), RecordError> {
+        self.redo(&self.full_plan_key(repo, pull), |_| Some(plan.clone())).await
+    }
+
+    pub async fn note<T: StackNote>(&self, location: &StateLocation) -> Result<Option<T>, RecordError> {
+        Ok(self.read(&self.note_key::<T>(location)).await?.map(|(note, _)| note))
+    }
+
+    /// Those of `stacks` that have such a note, from one listing.
+    pub async fn noted<T: StackNote>(&self, stacks: &[ListedStack]) -> Result<BTreeSet<StateLocation>, RecordError> {
+        let keys = BTreeSet::from_iter(self.list(&format!("{}/{}/", self.id.prefix, T::FOLDER)).await?);
+        let locations = stacks.iter().map(|stack| &stack.location);
+        Ok(locations.filter(|location| keys.contains(&self.note_key::<T>(location))).cloned().collect())
+    }
+
+    /// As [`RecordStore::update_pull_plans`]. One that is damaged is taken for none.
+    pub async fn update_note<T: StackNote>(
+        &self,
+        location: &StateLocation,
+        change: impl Fn(Option<T>) -> Option<T>,
+    ) -> Result<(), RecordError> {
+        self.redo(&self.note_key::<T>(location), change).await
+    }
+
+    /// [`RecordStore::update`] for what can be made again, and so is written over if it is damaged.
+    async fn redo<T: Storable>(&self, key: &str, change: impl Fn(Option<T>) -> Option<T>) -> Result<(), RecordError> {
+        match self.update(key, &change).await {
+            Err(RecordError::Unreadable(damaged)) if !damaged.is_newer => {
+                with_retry(|| self.backend.delete(key, None)).await.map_err(self.failed("write", key))?;
+                self.update(key, &change).await.map(drop)
+            }
+            updated => updated.map(drop),
+        }
     }
 
     /// A pull request may name any bucket, so what one bucket says about another's state counts for nothing.
-    fn speaks_for(&self, location: &StateLocation) -> bool {
+    pub fn speaks_for(&self, location: &StateLocation) -> bool {
         self.is_central || matches!(location, StateLocation::S3 { bucket, .. } if *bucket == self.id.bucket)
     }
 
@@ -299,6 +430,18 @@ impl RecordStore {
         format!("{}cursor.json", self.folder("branches", repo))
     }
 
+    fn stack_list_key(&self, repo: &RepoName) -> String {
+        format!("{}stacks.json", self.folder("branches", repo))
+    }
+
+    fn full_plan_key(&self, repo: &RepoName, pull: PullNumber) -> String {
+        format!("{}{pull}.json", self.folder("plans", repo))
+    }
+
+    fn note_key<T: StackNote>(&self, location: &StateLocation) -> String {
+        format!("{}/{}/{}.json", self.id.prefix, T::FOLDER, stack_id(location))
+    }
+
     fn stack_key(&self, location: &StateLocation, name: &str) -> String {
         format!("{}/stacks/{}/{name}", self.id.prefix, stack_id(location))
     }
@@ -308,8 +451,16 @@ impl RecordStore {
         prefix: &str,
         belongs: impl Fn(&str, &T) -> bool,
     ) -> Result<Listing<T>, RecordError> {
+        self.read_each(self.list(prefix).await?, belongs).await
+    }
+
+    async fn read_each<T: Storable>(
+        &self,
+        keys: Vec<String>,
+        belongs: impl Fn(&str, &T) -> bool,
+    ) -> Result<Listing<T>, RecordError> {
         let mut found = Listing { records: Vec::new(), damaged: Vec::new() };
-        for keys in self.list(prefix).await?.chunks(READS_AT_ONCE) {
+        for keys in keys.chunks(READS_AT_ONCE) {
             for (key, read) in keys.iter().zip(join_all(keys.iter().map(|key| self.read::<T>(key))).await) {
                 match read {
                     Ok(record) => {
@@ -403,4 +554,15 @@ impl RecordStore {
 /// Stands for a state's location in keys.
 fn stack_id(location: &StateLocation) -> String {
     hex::encode(&Sha256::digest(location.to_string())[..16])
+}
+
+fn stack_id_in(key: &str) -> Option<&str> {
+    key.rsplit('/').next()?.strip_suffix(".json")
+}
+
+/// When the apply was whose history entry has that key.
+fn time_in(key: &str) -> Option<Timestamp> {
+    let (time, _) = key.rsplit('/').next()?.split_once('-')?;
+    let time = jiff::civil::DateTime::strptime("%Y%m%dT%H%M%S%.fZ", time).ok()?;
+    jiff::tz::Offset::UTC.to_timestamp(time).ok()
 }

@@ -6,6 +6,7 @@
 mod alerts;
 mod blocking;
 mod budget;
+mod change_notes;
 mod checks;
 mod conflict;
 mod cost;
@@ -19,16 +20,20 @@ mod patch;
 mod permissions;
 mod plan;
 mod progress;
+mod reasons;
 mod reply;
 mod result;
 mod revert;
 mod section;
+mod sentence;
+mod status;
 mod still_live;
 mod text;
 mod unknowns;
 mod value;
 
 pub use budget::Size;
+pub use change_notes::change_notes;
 pub use checks::plan_check;
 pub use conflict::conflict_text;
 pub use cost::monthly_change;
@@ -42,11 +47,15 @@ pub use json::JsonDiagnostic;
 pub use patch::{Delivered, NotCommitted, keep_pull};
 pub use plan::{PlanPage, Revisions, SinceLastPush, plan_markdown};
 pub use progress::{Activity, Stage, progress};
+pub use reasons::{Reason, reasons, verb};
 pub use reply::{Notice, Refusal, Retry};
 pub use result::{ResultKind, ResultPage};
 pub use section::problem_text;
+pub use sentence::{Piece, Sentence, Subject};
+pub use status::StatusPage;
 pub use still_live::still_live;
-pub use value::{both_values, change_lines, sent_and_stored};
+pub use text::{count, one_line};
+pub use value::{Line, both_values, change_lines, difference_lines, sent_and_stored};
 
 pub use crate::review::inline_value;
 

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use askama::Template;
 use carina_core::plan::{PlanDelta, Summary};
 use carina_lang::Location;
+use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
 use super::alerts::Alerts;
@@ -18,6 +19,8 @@ use super::section::{Alike, Section, is_destructive};
 use super::text::{Code, Place, Truncated, count, one_line};
 use crate::forge::CommentId;
 use crate::markers::{CommentKey, Content, PlanStamp};
+use crate::masking::drop_unchanged_exports;
+use crate::records::{FullPlan, FullStackPlan};
 use crate::repo::{AffectedStack, ObjectId, PlannedBecause, Settings, StackPath};
 use crate::review::{AnnotatedPlan, Basis, Line, MergeEffect, Review, StackNotices, StackReview};
 
@@ -31,6 +34,8 @@ pub struct PlanPage<'a> {
     pub merge_effect: MergeEffect,
     pub notices: BTreeMap<StackPath, StackNotices>,
     pub since_last_push: Option<SinceLastPush>,
+    /// Where the dashboard has all of it.
+    pub full_plan_url: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -58,7 +63,7 @@ pub fn plan_markdown(annotated: AnnotatedPlan, dir: &str) -> String {
 
 impl<'a> PlanPage<'a> {
     pub fn new(review: &'a Review, revisions: Option<Revisions>, merge_effect: MergeEffect) -> Self {
-        Self { review, revisions, merge_effect, notices: BTreeMap::new(), since_last_push: None }
+        Self { review, revisions, merge_effect, notices: BTreeMap::new(), since_last_push: None, full_plan_url: None }
     }
 
     /// `last_comment` is the newest comment from before this head was first shown.
@@ -88,6 +93,28 @@ impl<'a> PlanPage<'a> {
     pub(super) fn part(&self, part: Part) -> String {
         let sections = if part == Part::Overview { Vec::new() } else { self.sections() };
         fit(Size::Comment, |detail| super::markdown(&self.view(&sections, detail, part)))
+    }
+
+    /// For the dashboard, with nothing left out.
+    pub fn in_full(&self, head: &ObjectId, at: Timestamp) -> FullPlan {
+        let stack = |stack: &StackReview| {
+            let annotated = stack.outcome.as_ref().ok();
+            let mut plan = annotated.map(|annotated| annotated.shown.clone());
+            plan.iter_mut().for_each(drop_unchanged_exports);
+            FullStackPlan {
+                path: stack.affected.path.clone(),
+                remarks: super::markdown(&Section::without_changes(self, stack)),
+                plan,
+                causes: annotated.iter().flat_map(|annotated| &annotated.notes).map(|note| note.cause).collect(),
+            }
+        };
+        FullPlan {
+            at,
+            head: head.clone(),
+            title: self.title().to_string(),
+            overview: super::markdown(&self.view(&[], &Detail::WHOLE, Part::Overview)),
+            stacks: self.review.stacks.iter().map(stack).collect(),
+        }
     }
 
     pub fn has_failed(&self) -> bool {
@@ -187,6 +214,7 @@ impl<'a> PlanPage<'a> {
                 Section::new(self, alike, open, shown.as_mut(), detail)
             }),
             is_cut: detail.is_cut,
+            full_plan_url: self.full_plan_url.as_deref(),
             whole_command: self.revisions.as_ref().map(|Revisions { base, head, .. }| {
                 Code::new(format_args!("carina-bot review --base {} --head {} --full", base.short(), head.short()))
             }),
@@ -317,6 +345,7 @@ struct PlanView<'a> {
     since: Option<Since>,
     sections: Truncated<Section>,
     is_cut: bool,
+    full_plan_url: Option<&'a str>,
     whole_command: Option<Code>,
     footer: Option<Footer<'a>>,
 }

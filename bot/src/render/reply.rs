@@ -5,6 +5,7 @@ use carina_core::backend::StateLocation;
 
 use super::blocking::{FindingLine, moment};
 use super::patch::{Delivered, NotCommitted, PatchView, fenced_diff};
+use super::status::StatusPage;
 use super::text::{Code, Fenced, PullLink, Truncated, count};
 use crate::event::Mistake;
 use crate::finding::{Finding, FindingId, Level};
@@ -21,6 +22,8 @@ const MAX_LISTED: usize = 12;
 pub enum Notice {
     #[template(block = "help")]
     Help,
+    #[template(block = "status")]
+    Status { page: StatusPage },
     #[template(block = "mistake")]
     Mistake { mistake: Mistake },
     #[template(block = "refused")]

@@ -169,6 +169,12 @@ impl Section {
         }
     }
 
+    pub fn without_changes(page: &PlanPage<'_>, stack: &StackReview) -> Self {
+        let mut section = Self::unnamed(page, stack, Context::default(), &Detail::WHOLE);
+        section.planned.iter_mut().for_each(|planned| planned.diff = None);
+        section
+    }
+
     fn unnamed(page: &PlanPage<'_>, stack: &StackReview, context: Context, detail: &Detail) -> Self {
         let problems = stack.outcome.as_ref().err().into_iter().flatten();
         Self {

@@ -16,7 +16,7 @@ const LONGEST_NAME: usize = 240;
 const LONGEST_URL: usize = 600;
 
 /// One line with nothing invisible in it, of at most `width` bytes and an ellipsis.
-pub(super) fn one_line(text: &str, width: usize) -> String {
+pub fn one_line(text: &str, width: usize) -> String {
     let mut line = String::new();
     for c in text.chars() {
         if line.len() >= width {
@@ -229,7 +229,7 @@ impl<T: fmt::Display> fmt::Display for Truncated<T> {
 }
 
 /// `1 stack`, `2 stacks`
-pub(super) fn count(number: impl std::borrow::Borrow<usize>, noun: &str) -> String {
+pub fn count(number: impl std::borrow::Borrow<usize>, noun: &str) -> String {
     let number = *number.borrow();
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

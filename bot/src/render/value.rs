@@ -98,7 +98,7 @@ fn sides(diff: &AttrDiff) -> (String, String) {
     (one_line(&before, LONG_VALUE), one_line(&after, LONG_VALUE))
 }
 
-pub(super) fn difference_lines(name: &str, before: Option<&PlanValue>, after: Option<&PlanValue>) -> Vec<Line> {
+pub fn difference_lines(name: &str, before: Option<&PlanValue>, after: Option<&PlanValue>) -> Vec<Line> {
     let mut lines = Lines { lines: Vec::new(), diff: None };
     lines.difference(&AttrPath(vec![Step::Key(name.to_owned())]), before, after);
     lines.lines

@@ -24,6 +24,10 @@ const MIRRORED: &str = "refs/mirrored";
 pub struct ObjectId(String);
 
 impl ObjectId {
+    pub fn null() -> Self {
+        Self("0".repeat(40))
+    }
+
     pub fn short(&self) -> &str {
         &self.0[..7]
     }
@@ -201,6 +205,10 @@ impl Repository {
             command.env("GIT_CONFIG_VALUE_0", format!("Authorization: Basic {basic}"));
         }
         checked(&["fetch"], finish(&mut command).await?).map(drop)
+    }
+
+    pub async fn origin_url(&self) -> Result<String, GitError> {
+        Ok(text(self.run(&["config", "--get", "remote.origin.url"]).await?))
     }
 
     /// The commit that a revision such as `main` or `HEAD~2` names.

@@ -10,12 +10,13 @@ use tokio_util::sync::CancellationToken;
 use super::Node;
 use super::queue::{QueuedJob, Task};
 use super::repositories::Repository;
-use crate::event::{Event, EventKind};
+use crate::event::{Command, Event, EventKind, Lane};
 use crate::forge::Forge;
 use crate::github::{GitHub, Installed};
 use crate::render::{DriftStatus, Retry};
 use crate::repo::GitError;
-use crate::workflow::{self, Interrupted};
+use crate::status::ServedRepo;
+use crate::workflow::{self, Interrupted, Stocktaking};
 
 pub(super) async fn handle(node: &Node, job: &QueuedJob, retry: Retry) -> anyhow::Result<()> {
     let repo = job.task.repo();
@@ -37,10 +38,29 @@ pub(super) async fn handle(node: &Node, job: &QueuedJob, retry: Retry) -> anyhow
         Task::CatchUp(installed) => handler.until_interrupted(handler.queue_missed_events(installed)).await,
         Task::Drift(installed) => handler.until_interrupted(handler.drift(installed)).await,
     };
+    if let Some(default_branch) = branch_to_recount(&job.task)
+        && handled.is_ok()
+        && let Ok(id) = github.id().await
+    {
+        let default_branch = default_branch.to_owned();
+        node.recounts.ask(ServedRepo { name: repo.clone(), id, default_branch, installation: job.task.installation() });
+    }
     if handled.as_ref().is_err_and(|error| error.chain().any(|cause| cause.is::<GitError>())) {
         repository.suspect_damage();
     }
     handled
+}
+
+/// `None` for a task that changes no stack's status.
+fn branch_to_recount(task: &Task) -> Option<&str> {
+    match task {
+        Task::Event(event) => {
+            let unlocks = matches!(event.kind, EventKind::Commanded { command: Command::Unlock { .. }, .. });
+            (unlocks || event.kind.lane() == Lane::Apply).then_some(&event.default_branch)
+        }
+        Task::Drift(installed) => Some(&installed.default_branch),
+        Task::CatchUp(_) => None,
+    }
 }
 
 struct Handler<'a> {
@@ -81,12 +101,14 @@ impl Handler<'_> {
                 planned.insert(pull);
             }
         }
+        self.repository.workflow.take_stock(self.github, &installed.default_branch, Stocktaking::Missing).await;
         self.node.metrics.last_catch_up.set(Timestamp::now().as_second());
         Ok(())
     }
 
     async fn drift(&self, installed: &Installed) -> anyhow::Result<()> {
         let drift = self.repository.workflow.report_drift(self.github, self.github, &installed.default_branch).await?;
+        self.repository.workflow.take_stock(self.github, &installed.default_branch, Stocktaking::All).await;
         for (stack, status) in &drift.statuses {
             match status {
                 DriftStatus::Drifted(issue) => tracing::info!(%stack, issue = issue.0, "has drifted"),

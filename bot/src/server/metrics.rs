@@ -9,6 +9,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use crate::event::Lane;
+use crate::status::Status;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
@@ -19,6 +20,7 @@ pub(super) struct Metrics {
     jobs: Family<Labels<2>, Counter>,
     job_seconds: Family<Labels<1>, Histogram, fn() -> Histogram>,
     running: Family<Labels<1>, Gauge>,
+    stacks: Family<Labels<1>, Gauge>,
     pub queue_jobs: Gauge,
     pub given_up_jobs: Gauge,
     pub last_catch_up: Gauge,
@@ -34,6 +36,7 @@ impl Metrics {
             jobs: Family::default(),
             job_seconds: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.25, 4.0, 9))),
             running: Family::default(),
+            stacks: Family::default(),
             queue_jobs: Gauge::default(),
             given_up_jobs: Gauge::default(),
             last_catch_up: Gauge::default(),
@@ -52,6 +55,7 @@ impl Metrics {
             "When a catch-up last succeeded",
             all.last_catch_up.clone(),
         );
+        registry.register("stacks", "Stacks of all repositories, by how they stand", all.stacks.clone());
         registry.register("git_cache_bytes", "Size of the git cache", all.git_cache_bytes.clone());
         // A series that first appears at 1 has not risen, so an alert would miss the first failure.
         all.webhooks.get_or_create(&[("outcome", "unavailable")]).inc_by(0);
@@ -75,6 +79,10 @@ impl Metrics {
         self.jobs.get_or_create(&[("lane", lane.name()), ("outcome", outcome)]).inc();
         self.job_seconds.get_or_create(&[("lane", lane.name())]).observe(took.as_secs_f64());
         self.running.get_or_create(&[("lane", lane.name())]).dec();
+    }
+
+    pub fn count_stacks(&self, status: Status, number: usize) {
+        self.stacks.get_or_create(&[("status", status.name())]).set(i64::try_from(number).unwrap_or(i64::MAX));
     }
 
     pub fn text(&self) -> Result<String, std::fmt::Error> {

@@ -1,6 +1,7 @@
 //! The webhook service: routes put jobs in a queue, workers hand them to the workflow, and timers make up for
 //! what GitHub never sent.
 
+mod census;
 mod handler;
 mod http;
 mod logging;
@@ -32,13 +33,18 @@ pub use settings::{Options, Served, Settings};
 
 use crate::access::RuleBasedAccess;
 use crate::cloud::Cloud;
+use crate::dashboard::{self, Entrance, SignIn};
 use crate::event::Lane;
 use crate::github::AppClient;
 use crate::policy::Evaluator;
+use crate::status::Reader;
+use crate::workflow::Display;
+use census::Recounts;
 use handler::RunningPlans;
 use metrics::Metrics;
 use queue::{Queue, SqliteQueue};
 use repositories::Repositories;
+use settings::DashboardSettings;
 use timers::Thaws;
 
 const REPLY_WORKERS: u16 = 4;
@@ -53,6 +59,7 @@ struct Node {
     webhook_secret: SecretString,
     repositories: Repositories,
     thaws: Thaws,
+    recounts: Recounts,
     /// `None` with a shared queue, which drops a repeated delivery: nothing would follow the plan that it stopped.
     running_plans: Option<RunningPlans>,
     metrics: Metrics,
@@ -80,6 +87,9 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
             "the settings have no [[access]], so every repository plans and applies with this process's own credentials"
         );
     }
+    let sign_in = sign_in(&settings)?;
+    let display =
+        settings.dashboard.as_ref().map_or(Display::Metrics, |dashboard| Display::Dashboard(dashboard.url.clone()));
     let catalog = Arc::clone(cloud.catalog());
     let access_control = Arc::new(RuleBasedAccess::new(cloud, settings.access));
     let node = Arc::new(Node {
@@ -90,11 +100,13 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
         repositories: Repositories::new(
             settings.data_dir.join("git"),
             settings.git_cache_bytes,
-            access_control,
+            access_control.clone(),
             catalog,
             evaluator,
+            display,
         ),
         thaws: Thaws::default(),
+        recounts: Recounts::default(),
         running_plans: settings.queue_url.is_none().then(RunningPlans::default),
         metrics: Metrics::new(),
         queue_answers: AtomicBool::new(true),
@@ -107,10 +119,18 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
         [(Lane::Reply, REPLY_WORKERS), (Lane::Plan, settings.plan_workers), (Lane::Apply, settings.apply_workers)];
     let lanes = lanes.into_iter().flat_map(|(lane, count)| std::iter::repeat_n(lane, count.into()));
     let workers: JoinSet<()> = lanes.map(|lane| workers::work(Arc::clone(&node), lane)).collect();
-    let timers = timers::start(&node, settings.catch_up_interval, settings.drift_interval);
+    let mut timers = timers::start(&node, settings.catch_up_interval, settings.drift_interval);
+    let reader = Arc::new(Reader::new(access_control, node.clone()));
+    timers.spawn(census::keep_counting(Arc::clone(&node), Arc::clone(&reader), settings.catch_up_interval.is_some()));
+    let pages =
+        sign_in.map(|sign_in| dashboard::router(Entrance::GitHub(Box::new(sign_in)), reader, Some(settings.host.url)));
     let closing = CancellationToken::new();
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "listening on {}", listener.local_addr()?);
-    let http = http::serve_apart(listener, routes::router(Arc::clone(&node)), closing.clone())?;
+    let http = http::serve_apart(
+        listener,
+        routes::router(Arc::clone(&node)).merge(pages.unwrap_or_default()),
+        closing.clone(),
+    )?;
 
     node.stopping.cancelled().await;
     drop(timers);
@@ -120,6 +140,16 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
     http.await??;
     tracing::info!("stopped");
     Ok(())
+}
+
+fn sign_in(settings: &Settings) -> anyhow::Result<Option<SignIn>> {
+    let Some(DashboardSettings { url, app }) = &settings.dashboard else { return Ok(None) };
+    if !url.is_https() {
+        tracing::warn!("`public_url` is not https, so whoever can read the network can take over a dashboard session");
+    }
+    let served = settings.repositories.clone();
+    SignIn::new(&settings.host, app.clone(), url.clone(), &settings.webhook_secret, move |repo| served.includes(repo))
+        .map(Some)
 }
 
 async fn open_queue(settings: &Settings) -> anyhow::Result<Box<dyn Queue>> {

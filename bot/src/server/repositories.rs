@@ -13,7 +13,7 @@ use crate::access::AccessControl;
 use crate::forge::RepoName;
 use crate::github::OpenPull;
 use crate::policy::Evaluator;
-use crate::workflow::{Runtime, Workflow};
+use crate::workflow::{Display, Runtime, Workflow};
 
 /// An open repository keeps a git process.
 const CLOSE_WHEN_IDLE_FOR: Duration = Duration::from_hours(1);
@@ -26,6 +26,7 @@ pub(super) struct Repositories {
     access_control: Arc<dyn AccessControl>,
     catalog: Arc<Catalog>,
     evaluator: Evaluator,
+    display: Display,
     /// By folder, with when each was last asked for.
     open: Mutex<HashMap<PathBuf, (Arc<Repository>, Instant)>>,
 }
@@ -50,8 +51,9 @@ impl Repositories {
         access_control: Arc<dyn AccessControl>,
         catalog: Arc<Catalog>,
         evaluator: Evaluator,
+        display: Display,
     ) -> Self {
-        Self { root, max_bytes, access_control, catalog, evaluator, open: Mutex::default() }
+        Self { root, max_bytes, access_control, catalog, evaluator, display, open: Mutex::default() }
     }
 
     pub async fn open(&self, repo: &RepoName) -> anyhow::Result<Arc<Repository>> {
@@ -78,6 +80,7 @@ impl Repositories {
             }
         };
         workflow.set_evaluator(self.evaluator.clone());
+        workflow.set_display(self.display.clone());
         let repository = Arc::new(Repository { workflow, planned: Mutex::default(), git_failures: AtomicU32::new(0) });
         open.insert(folder, (Arc::clone(&repository), Instant::now()));
         Ok(repository)

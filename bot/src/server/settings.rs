@@ -14,8 +14,9 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use crate::access::{AccessOptions, AccessRule, ApplyRole, RepoPattern, VariableName};
+use crate::dashboard_url::PublicUrl;
 use crate::forge::RepoName;
-use crate::github::{App, Host};
+use crate::github::{App, Host, OAuthApp};
 use crate::records::RecordsHome;
 use crate::toml_text;
 
@@ -54,6 +55,15 @@ pub struct Options {
     /// The App's webhook secret. Prefer the variable or the file: other users can see a flag
     #[arg(long, env = "CARINA_WEBHOOK_SECRET", value_name = "SECRET", hide_env_values = true)]
     webhook_secret: Option<Secret>,
+    /// Where browsers reach the service. With the next two, it turns the dashboard on
+    #[arg(long, env = "CARINA_PUBLIC_URL", value_name = "URL")]
+    public_url: Option<PublicUrl>,
+    /// The App's client ID, with which people sign in to the dashboard
+    #[arg(long, env = "CARINA_GITHUB_CLIENT_ID", value_name = "ID")]
+    github_client_id: Option<String>,
+    /// One of the App's client secrets. Prefer the variable or the file
+    #[arg(long, env = "CARINA_GITHUB_CLIENT_SECRET", value_name = "SECRET", hide_env_values = true)]
+    github_client_secret: Option<Secret>,
     /// GitHub's REST API [default: follows from --github-url]
     #[arg(long, env = "CARINA_GITHUB_API_URL", value_name = "URL")]
     github_api_url: Option<String>,
@@ -110,6 +120,8 @@ pub struct Settings {
     pub app: App,
     pub webhook_secret: SecretString,
     pub host: Host,
+    /// `None` while it is off.
+    pub dashboard: Option<DashboardSettings>,
     pub data_dir: PathBuf,
     pub queue_url: Option<String>,
     pub access: AccessOptions,
@@ -121,6 +133,26 @@ pub struct Settings {
     pub apply_workers: u16,
     pub git_cache_bytes: u64,
     pub log_format: Option<LogFormat>,
+}
+
+pub struct DashboardSettings {
+    pub url: PublicUrl,
+    pub app: OAuthApp,
+}
+
+impl DashboardSettings {
+    /// One that is half set up is a mistake, which would otherwise show only as a page that is not there.
+    fn of(url: Option<PublicUrl>, id: Option<String>, secret: Option<Secret>) -> anyhow::Result<Option<Self>> {
+        let id = id.map(|id| id.trim().to_owned()).filter(|id| !id.is_empty());
+        let secret = secret.map(|Secret(secret)| secret).filter(|secret| !secret.expose_secret().is_empty());
+        if id.is_none() && secret.is_none() {
+            return Ok(None);
+        }
+        let client_id = required(id, "github_client_id", "which the dashboard needs, from the App's page")?;
+        let client_secret = required(secret, "github_client_secret", "which the dashboard needs, from the App's page")?;
+        let url = required(url, "public_url", "which the dashboard needs, such as \"https://carina.example.com\"")?;
+        Ok(Some(Self { url, app: OAuthApp { client_id, client_secret } }))
+    }
 }
 
 impl Settings {
@@ -175,6 +207,11 @@ impl Options {
             app: required(key, "github_private_key_file", "which the App's page generates")?.of(&app_id)?,
             webhook_secret,
             host: Host::new(self.github_url.or(file.github_url), self.github_api_url.or(file.github_api_url))?,
+            dashboard: DashboardSettings::of(
+                self.public_url.or(file.public_url),
+                self.github_client_id.or(file.github_client_id),
+                self.github_client_secret.or(file.github_client_secret),
+            )?,
             data_dir: self.data_dir.or(file.data_dir).unwrap_or_else(|| "carina-data".into()),
             queue_url: self.queue_url.or(file.queue_url).filter(|url| !url.is_empty()),
             access: AccessOptions {

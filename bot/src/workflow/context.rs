@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::Instant;
 
 use carina_core::backend::StateLocation;
 use carina_lang::{BackendConfig, S3Config};
@@ -9,6 +10,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+use super::display::Display;
 use super::filing::find_filing;
 use super::lag::Patience;
 use super::{Clock, Handled, Job, Runtime, Workflow};
@@ -18,7 +20,7 @@ use crate::event::EventKind;
 use crate::forge::{Forge, RepoName};
 use crate::origins::AllowedOrigins;
 use crate::policy::Guardrails;
-use crate::records::{Filing, RecordLocation, RecordStore};
+use crate::records::{Buckets, Filing, RecordLocation, RecordStore};
 use crate::render::Retry;
 use crate::repo::{
     AffectedStack, Merged, ObjectId, OtherRepositories, Repository, Settings, SettingsError, StackIndex, Tree,
@@ -39,6 +41,8 @@ pub(super) struct JobContext<'a> {
     pub id: Uuid,
     pub patience: &'a Patience,
     pub clock: &'a Clock,
+    pub display: &'a Display,
+    buckets: &'a Mutex<Option<(Instant, Buckets)>>,
     /// What a full plan may read of other repositories, and what a preview may.
     others: [Arc<OtherRepositories>; 2],
     handled: Mutex<Handled>,
@@ -72,6 +76,8 @@ impl<'a> JobContext<'a> {
             id: Uuid::new_v4(),
             patience: &workflow.patience,
             clock: &*workflow.clock,
+            display: &workflow.display,
+            buckets: &workflow.buckets,
             others: [PlanMode::Full, PlanMode::Offline].map(|mode| {
                 let origins = AllowedOrigins::new(&workflow.engine, forge, mode);
                 OtherRepositories::new(workflow.other_repositories.clone(), origins)
@@ -92,6 +98,10 @@ impl<'a> JobContext<'a> {
 
     pub fn handled(&self) -> MutexGuard<'_, Handled> {
         self.handled.lock()
+    }
+
+    pub fn note_buckets(&self, buckets: Buckets) {
+        *self.buckets.lock() = Some((Instant::now(), buckets));
     }
 
     pub fn follow_with(&self, next: EventKind) {

@@ -11,7 +11,7 @@ pub(super) async fn find_filing(ctx: &JobContext<'_>, store: &RecordStore) -> an
         Some(folder) => folder.clone(),
         None => claim(ctx, store, &folders, id).await?,
     };
-    Ok(if folder.is_same(ctx.repo) { Filing::ByName } else { Filing::Under { name_now: ctx.repo.clone(), folder } })
+    Ok(Filing::new(ctx.repo, folder))
 }
 
 async fn claim(ctx: &JobContext<'_>, store: &RecordStore, folders: &Folders, id: RepoId) -> anyhow::Result<RepoName> {

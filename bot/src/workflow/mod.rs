@@ -8,6 +8,7 @@ mod checks;
 mod comments;
 mod committing;
 mod context;
+mod display;
 mod filing;
 mod handlers;
 mod lag;
@@ -17,15 +18,17 @@ mod reviewers;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use carina_core::backend::BackendError;
 use carina_schema::Catalog;
 use futures::FutureExt;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub use checks::{APPLY_CHECK, PLAN_CHECK};
+pub use display::{Display, Stocktaking};
 pub use handlers::drift::Drift;
 pub use lag::NotKnownYet;
 
@@ -33,10 +36,11 @@ use self::context::JobContext;
 use self::handlers::{command, confirm, drift, merge_group, pull_changed, pull_closed, push};
 use self::lag::{DEFAULT_PATIENCE, Patience};
 use crate::access::AccessControl;
-use crate::engine::{Engine, SummaryCaches};
+use crate::engine::{Engine, PlanMode, SummaryCaches};
 use crate::event::{Event, EventKind};
 use crate::forge::{Conclusion, Forge, ForgeError, Issues, PullNumber, RepoName};
 use crate::policy::Evaluator;
+use crate::records::Buckets;
 use crate::render::{ResultKind, Retry};
 use crate::repo::{Repository, RepositoryCaches, StackPath};
 use crate::review::Review;
@@ -50,7 +54,13 @@ pub struct Workflow {
     has_credentials: bool,
     patience: Patience,
     clock: Box<Clock>,
+    display: Display,
+    /// Where the default branch kept its states when that was last seen.
+    buckets: Mutex<Option<(Instant, Buckets)>>,
 }
+
+/// Another node may have seen a merge that adds a bucket.
+const BUCKETS_KEPT_FOR: Duration = Duration::from_mins(15);
 
 /// Tells the time by which freezes go.
 pub type Clock = dyn Fn() -> Timestamp + Send + Sync;
@@ -150,6 +160,8 @@ impl Workflow {
             has_credentials: true,
             patience,
             clock: Box::new(Timestamp::now),
+            display: Display::default(),
+            buckets: Mutex::default(),
         })
     }
 
@@ -165,6 +177,10 @@ impl Workflow {
 
     pub fn set_clock(&mut self, clock: Box<Clock>) {
         self.clock = clock;
+    }
+
+    pub fn set_display(&mut self, display: Display) {
+        self.display = display;
     }
 
     /// For a pull request's own events, where AWS is out of reach: whoever wrote it, it gets a preview.
@@ -193,6 +209,25 @@ impl Workflow {
     /// Whether an open pull request's newest commit has yet to be planned.
     pub async fn lacks_plan(&self, forge: &dyn Forge, pull: PullNumber) -> anyhow::Result<bool> {
         Ok(!forge.has_concluded(PLAN_CHECK, &forge.pull_request(pull).await?.head).await?)
+    }
+
+    /// Where the default branch's stacks keep their states. It fetches only if no job has looked lately.
+    pub async fn state_buckets(&self, forge: &dyn Forge, branch: &str) -> anyhow::Result<Buckets> {
+        if let Some((_, buckets)) = self.buckets.lock().clone().filter(|(at, _)| at.elapsed() < BUCKETS_KEPT_FOR) {
+            return Ok(buckets);
+        }
+        let ctx = JobContext::new(self, forge, branch);
+        let main = ctx.fetch_default_branch(&[]).await?;
+        let buckets = display::state_buckets(&*ctx.index(&main, &main.tip, PlanMode::Full).await?);
+        ctx.note_buckets(buckets.clone());
+        Ok(buckets)
+    }
+
+    /// Notes what the default branch's states have, if there is a dashboard to show it.
+    pub async fn take_stock(&self, forge: &dyn Forge, branch: &str, of: Stocktaking) {
+        if self.display.dashboard().is_some() {
+            display::log_failure(display::take_stock(&JobContext::new(self, forge, branch), of).boxed().await);
+        }
     }
 
     /// Plans every stack of a branch's tip.

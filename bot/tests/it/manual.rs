@@ -68,6 +68,7 @@ impl Reader {
         let home = TempDir::new().unwrap();
         Ran::of(Command::new("cp").arg("-R").args(["examples", "deploy"]).arg(home.path()).current_dir(root()))
             .exits(0);
+        Ran::of(Command::new("git").args(["init", "--quiet"]).arg(home.path())).exits(0);
         Reader(home)
     }
 
@@ -95,7 +96,7 @@ impl Reader {
         if NEED_GITHUB.iter().any(|command| arguments.split(' ').next() == Some(command)) {
             return self.run(&format!("{arguments} --help"));
         }
-        if !arguments.starts_with("sandbox serve") {
+        if !arguments.starts_with("sandbox serve") && !arguments.starts_with("demo --serve") {
             return self.run(arguments);
         }
         let mut server = self.command(&format!("{arguments} --listen 127.0.0.1:0")).spawn().unwrap();

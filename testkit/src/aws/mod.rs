@@ -13,7 +13,7 @@ use carina_sandbox::{Conditions, Sandbox};
 use carina_schema::Catalog;
 pub use ministack::{Bucket, MINISTACK_ACCOUNT, MiniStack, unique_name};
 pub use proxy::{EncryptionPolicy, Exchange, Proxy, Rule, Trouble};
-pub use server::{Request, Response, Server, respond};
+pub use server::{Request, Response, Server, fetch, respond};
 use tempfile::TempDir;
 
 pub const REGION: &str = "us-east-1";

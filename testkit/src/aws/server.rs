@@ -65,6 +65,11 @@ pub fn respond(status: u16, body: impl Into<Vec<u8>>) -> Response {
     http::Response::builder().status(status).body(body.into()).expect("a valid status")
 }
 
+/// Sends one request over plain HTTP, and follows no redirect.
+pub fn fetch(request: Request) -> Response {
+    wait_for(send(request)).expect("an answer")
+}
+
 pub(super) async fn send(request: Request) -> io::Result<Response> {
     let client = Client::builder(TokioExecutor::new()).build_http();
     let response = client.request(request.map(Full::<Bytes>::from)).await.map_err(io::Error::other)?;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::auth::{self, INSTALLATION_ID, TokenKind};
 use super::server::{API_PATH, Incoming};
 use super::state::{CheckRun, Comment, Merge, State};
-use super::{Shared, Visibility, events, installation, issues, json, limits, writing};
+use super::{Shared, Visibility, events, installation, issues, json, limits, users, writing};
 
 pub(super) fn error(status: u16, message: &str) -> Response {
     reply(status, json!({ "message": message }))
@@ -31,6 +31,8 @@ pub(super) fn answer(shared: &Shared, request: &Incoming, path: &str) -> Respons
     let authorization = request.header("authorization");
     let found = if let ("POST", ["app-manifests", code, "conversions"]) = (request.method.as_str(), &segments[..]) {
         installation::convert_manifest(&mut state, code)
+    } else if let ["user" | "applications", ..] = segments[..] {
+        users::api(&mut state, request, &segments)
     } else if segments.first() == Some(&"app") {
         if !auth::is_app_jwt(authorization) {
             return error(401, "A JSON web token could not be decoded");

@@ -9,6 +9,7 @@ use super::api::{error, reply};
 use super::auth::{self, APP_ID, APP_LOGIN, INSTALLATION_ID, TokenKind, private_key_pem};
 use super::events::WEBHOOK_SECRET;
 use super::state::{State, now};
+use super::users::{CLIENT_ID, CLIENT_SECRET};
 
 pub(super) struct App {
     pub permissions: Value,
@@ -33,6 +34,7 @@ impl FakeGitHub {
         let mut state = self.shared.state();
         let code = format!("code{}", state.next_id());
         let (permissions, events) = (manifest["default_permissions"].clone(), manifest["default_events"].clone());
+        state.users.callback_urls = serde_json::from_value(manifest["callback_urls"].clone()).unwrap_or_default();
         state.app = App { permissions, events, code: Some(code.clone()) };
         code
     }
@@ -83,5 +85,7 @@ pub(super) fn convert_manifest(state: &mut State, code: &str) -> Option<Response
     let mut app = profile(state);
     app["pem"] = private_key_pem().into();
     app["webhook_secret"] = WEBHOOK_SECRET.into();
+    app["client_id"] = CLIENT_ID.into();
+    app["client_secret"] = CLIENT_SECRET.into();
     Some(reply(201, app))
 }

@@ -18,6 +18,7 @@ mod people;
 mod server;
 mod state;
 mod transcript;
+mod users;
 mod visibility;
 mod writing;
 
@@ -37,6 +38,7 @@ pub use lag::Lag;
 pub use landing::MERGE_QUEUE_LOGIN;
 pub use people::{MergeStyle, Pull, Repo};
 pub use state::{CheckRun, Comment, Request};
+pub use users::{CLIENT_ID, CLIENT_SECRET};
 pub use visibility::Visibility;
 
 use faults::Fault;

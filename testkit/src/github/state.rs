@@ -13,11 +13,13 @@ use super::git::Bare;
 use super::installation::App;
 use super::issues::Issue;
 use super::lag::Lagging;
+use super::users::Users;
 use super::visibility::Visibility;
 
 #[derive(Default)]
 pub(super) struct State {
     pub app: App,
+    pub users: Users,
     pub repos: BTreeMap<String, RepoState>,
     /// The names that renamed repositories had, with their IDs. Each redirects until another repository takes it.
     pub former_names: BTreeMap<String, u64>,

@@ -1,5 +1,6 @@
 //! `apply` and `destroy`.
 
+mod recording;
 mod recursive;
 
 use std::path::{Path, PathBuf};
@@ -12,11 +13,13 @@ use carina_core::apply::{ApplyOptions, ApplyReport, Approver, Operation, Outcome
 use carina_core::plan::{Goal, Plan, PlanOptions};
 use carina_lang::Config;
 
+use self::recording::Recording;
 use super::plan::ReplaceArgs;
 use super::saved_plan::SavedPlan;
-use super::workspace::{LockArgs, Reach, Workspace};
+use super::workspace::{LockArgs, Reach, RecordsArgs, Workspace};
 use super::{Exit, Global, on_interrupt, plan_text, progress, terminal};
 use crate::masking;
+use crate::records::Records;
 
 #[derive(clap::Args)]
 pub struct ApplyArgs {
@@ -54,6 +57,8 @@ struct SharedArgs {
     parallelism: u32,
     #[command(flatten)]
     lock: LockArgs,
+    #[command(flatten)]
+    records: RecordsArgs,
 }
 
 pub async fn apply(args: ApplyArgs, global: &Global) -> anyhow::Result<Exit> {
@@ -103,7 +108,7 @@ async fn run(
     let (goal, auto_approve) = (plan.goal, args.auto_approve);
     let person = Person { goal, saved, auto_approve, staleness: OnceLock::new(), was_asked: false.into() };
     let options = ApplyOptions { plan, rescue_dir: dir.to_owned(), ..args.options()? };
-    let report = apply_with_progress(&workspace, config, options, &person).await;
+    let report = apply_with_progress(&workspace, &args.records.open(&workspace), config, options, &person).await;
     match (report, person.staleness.into_inner()) {
         (_, Some(why)) => bail!("the saved plan is stale: {why}. Plan again"),
         (Err(carina_core::Error::Interrupted), _) => Ok(Exit::Interrupted),
@@ -121,6 +126,7 @@ impl SharedArgs {
 
 async fn apply_with_progress(
     workspace: &Workspace,
+    records: &Records,
     config: Arc<Config>,
     options: ApplyOptions,
     approver: &dyn Approver,
@@ -128,10 +134,15 @@ async fn apply_with_progress(
     let (events, received) = tokio::sync::mpsc::unbounded_channel();
     let display = tokio::spawn(progress::show(received));
     let options = ApplyOptions { events: Some(events), ..options };
-    let report = carina_core::apply::apply(Arc::clone(&workspace.connector), config, &options, approver).await;
+    let (recording, goal) = (Recording::new(approver), options.plan.goal);
+    let report =
+        carina_core::apply::apply(Arc::clone(&workspace.connector), Arc::clone(&config), &options, &recording).await;
     drop(options);
     // Losing the display must not hide how the apply ended.
     let _ = display.await;
+    if let Ok(report) = &report {
+        recording.write(workspace, records, &config, goal, report).await;
+    }
     report
 }
 

@@ -17,6 +17,7 @@ use crate::cli::folder::{self, PlannedFolder};
 use crate::cli::workspace::Workspace;
 use crate::cli::{Exit, plan_text, terminal};
 use crate::masking;
+use crate::records::Records;
 use crate::repo::StackPath;
 use crate::review::order_of;
 use crate::stack_order::{Phase, StackOrder, Step};
@@ -40,6 +41,7 @@ struct Member<'a> {
 
 struct Rollout<'a> {
     top: &'a Workspace,
+    records: Records,
     options: ApplyOptions,
     order: StackOrder,
     members: Vec<Member<'a>>,
@@ -66,6 +68,7 @@ pub(super) async fn apply(top: &Workspace, args: &SharedArgs) -> anyhow::Result<
     });
     let rollout = Rollout {
         top,
+        records: args.records.open(top),
         options: args.options()?,
         order: order_of(review.stacks.iter().map(|stack| &stack.affected)),
         members: members.collect(),
@@ -111,7 +114,7 @@ impl Rollout<'_> {
         }
         self.states.remove(&(&config.backend).into());
         let options = ApplyOptions { plan, rescue_dir: config.dir.clone(), ..self.options.clone() };
-        let report = apply_with_progress(self.top, Arc::clone(config), options, approver).await?;
+        let report = apply_with_progress(self.top, &self.records, Arc::clone(config), options, approver).await?;
         self.has_doubts |= report.status == Status::Partial;
         conclude(&report)?;
         Ok(self.progress_after(&report, stack, phase))

@@ -1,40 +1,36 @@
 //! `demo`: a pull request from opening to merge, through the real workflow, on the sandbox.
 
+mod dashboard;
 mod repository;
+mod stage;
 
-use std::path::{Path, PathBuf};
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anstyle::AnsiColor;
 use anyhow::{Context, ensure};
 
-use self::repository::{BRANCH, DemoRepository};
+use self::repository::BRANCH;
+use self::stage::{CHANGE, FILES, Stage};
 use super::{Exit, Global, terminal};
-use crate::access::AmbientAccess;
 use crate::cloud::Cloud;
-use crate::event::{Event, EventKind};
-use crate::forge::{Conclusion, Forge, RepoName};
+use crate::event::EventKind;
+use crate::forge::Forge;
 use crate::render::html_page;
-use crate::workflow::{Job, Runtime, Workflow};
-
-const FILES: [(&str, &str); 3] = [
-    ("stacks/network/main.crn", include_str!("../../../../examples/shop/stacks/network/main.crn")),
-    ("stacks/app/main.crn", include_str!("../../../../examples/shop/stacks/app/main.crn")),
-    ("modules/worker_queue/main.crn", include_str!("../../../../examples/shop/modules/worker_queue/main.crn")),
-];
-const CHANGE: &str = include_str!("../../../../examples/shop.patch");
+use crate::workflow::Display;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Where to write the comments as a web page. By default, a new file in the temporary folder
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-}
-
-struct Stage {
-    repo: RepoName,
-    repository: DemoRepository,
-    workflow: Workflow,
+    /// Show the dashboard instead, on a repository that has a stack of each status
+    #[arg(long, conflicts_with = "out")]
+    serve: bool,
+    /// Where to serve it. It has no sign-in, so this must be a loopback address [default: 127.0.0.1 and a free port]
+    #[arg(long, value_name = "ADDR", requires = "serve", value_parser = dashboard::loopback)]
+    listen: Option<SocketAddr>,
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
@@ -43,14 +39,15 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let cloud = Cloud::open(Some(&sandbox_dir), Arc::new(carina_schema::Catalog::bundled()))?;
     let sandbox = cloud.sandbox().context("the demo runs only on the sandbox")?;
     ensure!(sandbox.resources()?.is_empty(), "the demo needs an empty sandbox, and {} is not", sandbox_dir.display());
-    let stage = Stage::set(folder.path(), &cloud).await?;
+    if args.serve {
+        return dashboard::serve(folder.path(), &cloud, args.listen).await;
+    }
+    let stage = Stage::set(folder.path(), &cloud, Display::Commands).await?;
     let repository = &stage.repository;
 
     step(1, "A repository has a network stack, an app stack that reads it, and a module")?;
     for (path, text) in FILES {
-        let file = repository.dir.join(path);
-        std::fs::create_dir_all(file.parent().unwrap_or(&repository.dir))?;
-        std::fs::write(file, text)?;
+        repository.write(path, text)?;
         terminal::print(&format!("{path}\n"))?;
     }
     let pull = repository.open_pull("Add the shop")?;
@@ -60,9 +57,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     terminal::print(&format!("\nThe simulated cloud now has their {} resources.\n", sandbox.resources()?.len()))?;
 
     step(2, "You open a pull request")?;
-    let patch = folder.path().join("change.patch");
-    std::fs::write(&patch, CHANGE)?;
-    repository.git(&["apply", &patch.to_string_lossy()])?;
+    stage.apply_patch()?;
     terminal::print(CHANGE)?;
     let pull = repository.open_pull("Make room for more workers")?;
 
@@ -84,28 +79,6 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let page = write_page(args.out, &html_page("Make room for more workers", &comments))?;
     terminal::print(&format!("\nTo see the comments as a reviewer would, open {}\n", page.display()))?;
     Ok(Exit::Success)
-}
-
-impl Stage {
-    async fn set(folder: &Path, cloud: &Cloud) -> anyhow::Result<Self> {
-        let repo = RepoName::try_from("demo/shop".to_owned()).map_err(anyhow::Error::msg)?;
-        let access_control = Arc::new(AmbientAccess::new(Arc::new(cloud.clone())));
-        let (cache, catalog) = (folder.join("cache"), cloud.catalog().clone());
-        let workflow = Workflow::open(repo.clone(), &cache, access_control, catalog, Runtime::Service).await?;
-        Ok(Self { repo, repository: DemoRepository::create(folder.join("shop"))?, workflow })
-    }
-
-    /// Returns what the bot said.
-    async fn handle(&self, kind: EventKind) -> anyhow::Result<String> {
-        let event = Event { repo: self.repo.clone(), default_branch: BRANCH.to_owned(), installation: None, kind };
-        let handled = self.workflow.handle(&Job::new(&event, &self.repository)).await?;
-        ensure!(
-            handled.conclusion == Some(Conclusion::Success),
-            "the demo did not go as planned:\n{}",
-            handled.summary
-        );
-        Ok(format!("{}\n", handled.summary.trim_end()))
-    }
 }
 
 fn step(number: usize, title: &str) -> std::io::Result<()> {

@@ -7,14 +7,16 @@ use anyhow::{Context, ensure};
 use async_trait::async_trait;
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::event::Origin;
 use crate::forge::{
-    Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, ListedMerge, Login, Merge, PullNumber,
-    PullRequest, PullReview, PullState, Team,
+    Check, CheckId, CheckReport, Comment, CommentId, Forge, ForgeError, Issue, IssueNumber, IssueText, Issues,
+    ListedMerge, Login, Merge, PullNumber, PullRequest, PullReview, PullState, ReviewId, ReviewState, Team,
 };
 use crate::repo::{ObjectId, Remote};
 
 pub const BRANCH: &str = "main";
 const USER: &str = "you";
+const REVIEWER: &str = "reviewer";
 
 pub struct DemoRepository {
     pub dir: PathBuf,
@@ -25,6 +27,9 @@ pub struct DemoRepository {
 struct State {
     pulls: Vec<PullRequest>,
     comments: Vec<(PullNumber, Comment)>,
+    reviews: Vec<(PullNumber, PullReview)>,
+    open_issues: Vec<Issue>,
+    last_number: u64,
     last_id: u64,
 }
 
@@ -37,13 +42,36 @@ impl DemoRepository {
         Ok(repository)
     }
 
+    pub fn write(&self, path: &str, text: &str) -> anyhow::Result<()> {
+        let file = self.dir.join(path);
+        std::fs::create_dir_all(file.parent().unwrap_or(&self.dir))?;
+        Ok(std::fs::write(file, text)?)
+    }
+
+    pub fn commit(&self, message: &str) -> anyhow::Result<()> {
+        self.git(&["add", "--all"])?;
+        self.git(&["commit", "--quiet", "--message", message]).map(drop)
+    }
+
+    /// Of the branch that is checked out.
+    pub fn approve(&self, pull: PullNumber) -> anyhow::Result<()> {
+        let (commit, mut state) = (Some(self.head()?), self.state());
+        let (id, by) = (ReviewId(state.next_id()), Login::new(REVIEWER));
+        state.reviews.push((pull, PullReview { id, by, state: ReviewState::Approves, commit, at: None }));
+        Ok(())
+    }
+
+    /// A comment that is written now.
+    pub fn command(&self, pull: PullNumber) -> Origin {
+        Origin { pull, comment: CommentId(self.state().next_id()), by: Login::new(USER), at: None, is_on_issue: false }
+    }
+
     /// Opens a pull request with whatever has changed in the folder.
     pub fn open_pull(&self, title: &str) -> anyhow::Result<PullNumber> {
         let base = self.head()?;
-        let number = PullNumber(self.state().pulls.len() as u64 + 1);
+        let number = PullNumber(self.state().next_number());
         self.git(&["switch", "--quiet", "--create", &format!("pull-{number}")])?;
-        self.git(&["add", "--all"])?;
-        self.git(&["commit", "--quiet", "--message", title])?;
+        self.commit(title)?;
         let head = self.head()?;
         self.state().pulls.push(PullRequest {
             number,
@@ -91,13 +119,19 @@ impl DemoRepository {
 }
 
 impl State {
+    /// Pull requests and issues share them.
+    fn next_number(&mut self) -> u64 {
+        self.last_number += 1;
+        self.last_number
+    }
+
     fn next_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id
     }
 }
 
-/// It has one user, who may do anything, and it shows no reactions or checks.
+/// It has one author and one reviewer, who may do anything, and it shows no reactions or checks.
 #[async_trait]
 impl Forge for DemoRepository {
     async fn remote(&self) -> Result<Remote, ForgeError> {
@@ -127,12 +161,12 @@ impl Forge for DemoRepository {
         Ok(self.state().pulls.iter().filter(|pull| pull.state == PullState::Open).map(|pull| pull.number).collect())
     }
 
-    async fn reviews(&self, _: PullNumber) -> Result<Vec<PullReview>, ForgeError> {
-        Ok(Vec::new())
+    async fn reviews(&self, number: PullNumber) -> Result<Vec<PullReview>, ForgeError> {
+        Ok(self.state().reviews.iter().filter(|(on, _)| *on == number).map(|(_, review)| review.clone()).collect())
     }
 
     async fn may_write(&self, login: &Login) -> Result<bool, ForgeError> {
-        Ok(login.as_str() == USER)
+        Ok([USER, REVIEWER].contains(&login.as_str()))
     }
 
     async fn is_member(&self, _: &Team, _: &Login) -> Result<bool, ForgeError> {
@@ -178,5 +212,33 @@ impl Forge for DemoRepository {
 
     async fn has_concluded(&self, _: &str, _: &ObjectId) -> Result<bool, ForgeError> {
         Ok(false)
+    }
+}
+
+#[async_trait]
+impl Issues for DemoRepository {
+    async fn our_open_issues(&self) -> Result<Vec<Issue>, ForgeError> {
+        Ok(self.state().open_issues.clone())
+    }
+
+    async fn open_issue(&self, text: &IssueText) -> Result<IssueNumber, ForgeError> {
+        let mut state = self.state();
+        let number = IssueNumber(state.next_number());
+        state.open_issues.push(Issue { number, text: text.clone() });
+        Ok(number)
+    }
+
+    async fn edit_issue(&self, number: IssueNumber, text: &IssueText) -> Result<(), ForgeError> {
+        self.state()
+            .open_issues
+            .iter_mut()
+            .filter(|issue| issue.number == number)
+            .for_each(|issue| issue.text = text.clone());
+        Ok(())
+    }
+
+    async fn close_issue(&self, number: IssueNumber, _: &str) -> Result<(), ForgeError> {
+        self.state().open_issues.retain(|issue| issue.number != number);
+        Ok(())
     }
 }

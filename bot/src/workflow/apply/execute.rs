@@ -15,10 +15,12 @@ use carina_lang::{Config, Fields};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use super::approver::GateApprover;
 use super::facts::{self, Question};
 use super::inspector::Inspector;
+use super::notes::{note_ending, note_progress};
 use super::order::{Rollout, StackApply};
 use super::outcome::Ending;
 use super::progress::Progress;
@@ -34,15 +36,13 @@ use crate::records::{ApplyState, PendingApply};
 use crate::render::Retry;
 use crate::repo::{FreezePeriod, StackPath};
 use crate::stack_order::{Phase, Step};
+use crate::status::BOT_LOCK_HOLDER;
 use crate::workflow::context::{DefaultBranch, JobContext};
 use crate::workflow::{Interrupted, Runtime};
 
 /// Longer than a dead run's lock lives. The service then tries again; nothing would start the Action again.
 const SERVICE_WAITS: Duration = Duration::from_secs(5 * 60);
 const ACTION_WAITS: Duration = Duration::from_secs(60 * 60);
-
-/// Begins the name under which the bot holds a lock.
-pub(super) const LOCK_HOLDER: &str = "carina-bot@";
 
 struct Execution<'a> {
     ctx: &'a JobContext<'a>,
@@ -172,7 +172,9 @@ impl Execution<'_> {
         let around = Surroundings::read(&stack.affected.path, phase, &self.neighbours, users, unsettled).await;
         let ending = self.apply_stack(stack, &around, &predecessors).await;
         self.neighbours.forget(&stack.affected.path);
-        Ok(match ending? {
+        let ending = ending?;
+        note_ending(self.ctx, stack, &ending).await;
+        Ok(match ending {
             Ending::Built => Standing::Built,
             Ending::Recorded(state) => Standing::of([&state].into_iter()),
             Ending::NotOurs => Standing::of(reread_pending(self.ctx, stack).await?.iter().map(|one| &one.state)),
@@ -198,7 +200,9 @@ impl Execution<'_> {
         let (events, mut received) = mpsc::unbounded_channel();
         let inspector = Inspector::new(ctx.engine, stack, config.clone());
         let approver = GateApprover::new(ctx, main, stack, around, waiting_predecessors, inspector);
+        let ended = CancellationToken::new();
         let applying = async {
+            let _end = ended.drop_guard_ref();
             let options = ApplyOptions { events: Some(events), ..apply_options(ctx, stack, around) };
             apply(cloud, config, &options, &approver).await
         };
@@ -214,7 +218,8 @@ impl Execution<'_> {
                 progress.note(&stack.affected.path, event);
             }
         };
-        let (report, ()) = tokio::join!(applying, following);
+        let noting = note_progress(ctx, stack, || progress.activity(&stack.affected.path), &ended);
+        let (report, (), ()) = tokio::join!(applying, following, noting);
         match (approver.take_recorded().await, report) {
             (Some(recorded), _) => recorded,
             // The state's bucket does not exist and was not needed, so there was no lock to record under.
@@ -271,7 +276,7 @@ impl Execution<'_> {
 fn apply_options(ctx: &JobContext<'_>, stack: &StackApply, around: &Surroundings) -> ApplyOptions {
     let wait = if ctx.runtime == Runtime::Action { ACTION_WAITS } else { SERVICE_WAITS };
     let host = gethostname::gethostname();
-    let who = format!("{LOCK_HOLDER}{} for {} at {}", host.to_string_lossy(), ctx.repo, stack.commit.short());
+    let who = format!("{BOT_LOCK_HOLDER}{} for {} at {}", host.to_string_lossy(), ctx.repo, stack.commit.short());
     ApplyOptions {
         plan: PlanOptions { replace: stack.replace(), ..around.plan_options() },
         locking: Locking::On { who, wait },

@@ -22,6 +22,7 @@ mod execute;
 pub(super) mod facts;
 pub(super) mod governing;
 mod inspector;
+mod notes;
 mod order;
 mod outcome;
 mod progress;
@@ -37,6 +38,8 @@ pub(super) use report::check_token;
 
 use self::discover::{BranchUpdate, MergeFinder};
 use super::context::JobContext;
+use super::display::list_stacks;
+use crate::engine::PlanMode;
 use crate::records::{ApplyState, Located, PendingApply, Trigger};
 use crate::repo::StackPath;
 
@@ -82,6 +85,8 @@ pub(super) async fn apply_landed(
     from_event: Vec<BranchUpdate>,
 ) -> anyhow::Result<()> {
     enqueue::enqueue_new_commits(ctx, queue, &mut finder, from_event).await?;
+    let tip = ctx.index(&queue.main, &queue.main.tip, PlanMode::Full).await?;
+    list_stacks(ctx, &tip, &queue.reachable_stores()).await;
     process_queue(ctx, queue).await
 }
 

@@ -15,7 +15,7 @@ use super::queue::update_pending;
 use super::surroundings::Surroundings;
 use crate::forge::RepoName;
 use crate::gate::{Blocker, Spending};
-use crate::masking::mask;
+use crate::masking::{drop_unchanged_exports, mask};
 use crate::problem::Problem;
 use crate::records::{ApplyState, HistoryEntry, PendingApply, PullPlans, RecordError, StateEdit, Work};
 use crate::render::Retry;
@@ -180,6 +180,7 @@ fn history_entry(
     status: Status,
     work: &Work,
 ) -> HistoryEntry {
+    drop_unchanged_exports(&mut plan);
     mask(&mut plan);
     let authorizations = || pending.iter().flat_map(|one| &one.authorizations);
     HistoryEntry {
@@ -196,5 +197,6 @@ fn history_entry(
         plan,
         status,
         tasks: work.tasks.clone(),
+        command_line: None,
     }
 }

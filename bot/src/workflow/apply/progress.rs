@@ -7,12 +7,12 @@ use carina_core::apply::{Event, Outcome};
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
-use super::execute::LOCK_HOLDER;
 use super::order::StackApply;
 use crate::forge::PullNumber;
 use crate::records::{PendingApply, ReplyTo};
 use crate::render::{self, Activity};
 use crate::repo::StackPath;
+use crate::status::BOT_LOCK_HOLDER;
 use crate::workflow::comments::{post_job_error, put_unless_final};
 use crate::workflow::context::JobContext;
 
@@ -67,13 +67,17 @@ impl<'a> Progress<'a> {
         self.activities().entry(path.clone()).or_default();
     }
 
+    pub fn activity(&self, path: &StackPath) -> Activity {
+        self.activities().get(path).cloned().unwrap_or_default()
+    }
+
     pub fn note(&self, path: &StackPath, event: Event) {
         let mut activities = self.activities();
         let activity = activities.entry(path.clone()).or_default();
         match event {
             Event::WaitingForLock(holder) => {
                 activity.waiting_for = Some(holder.to_string());
-                self.with_other_job.lock().extend(holder.who.starts_with(LOCK_HOLDER).then(|| path.clone()));
+                self.with_other_job.lock().extend(holder.who.starts_with(BOT_LOCK_HOLDER).then(|| path.clone()));
             }
             Event::Recovering(_) => activity.waiting_for = None,
             Event::Applying { tasks } => {

@@ -2,7 +2,7 @@
 //! run again finds that comment and stops.
 
 use super::answer::{Answer, ApplyRequest, add_to_job_result, refused};
-use super::{accept, apply_command, drift_commands, fix, plan_command, unlock};
+use super::{accept, apply_command, drift_commands, fix, plan_command, status, unlock};
 use crate::event::{Command, EventKind, Mistake, Origin};
 use crate::forge::{Comment, PullState};
 use crate::markers::CommentKey;
@@ -65,6 +65,7 @@ async fn run_command(
     match (command, &pull.state) {
         (Command::Help, _) => Ok(Some(Notice::Help)),
         (Command::Unlock { stacks }, _) => unlock::unlock(ctx, &pull, &origin.by, stacks).await,
+        (Command::Status { stacks }, _) => status::status(ctx, stacks).await,
         (Command::Keep, _) => Ok(refused(Refusal::OnlyOnDriftIssue)),
         (_, PullState::Closed) => Ok(refused(Refusal::Closed)),
         (Command::Plan { .. } | Command::Fix, PullState::Merged(_)) => Ok(refused(Refusal::Merged)),

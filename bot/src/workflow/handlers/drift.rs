@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use carina_core::plan::Plan;
 use carina_lang::BackendConfig;
+use jiff::Timestamp;
 
 use crate::access::Purpose;
 use crate::engine::PlanMode;
 use crate::forge::{Issue, IssueNumber, Issues, PostedAt};
 use crate::problem::Problem;
-use crate::records::{PendingApply, Trigger};
+use crate::records::{DriftNote, PendingApply, Trigger};
 use crate::render::{
     DriftKey, DriftStatus, drift_copy, drift_gone, drift_issue, last_comment_before, problem_text, shows_the_same,
     with_last_comment,
@@ -17,6 +18,7 @@ use crate::render::{
 use crate::repo::{AffectedStack, StackIndex, StackPath, affected_stacks};
 use crate::review::{AnnotatedPlan, Basis, Review, StackReview};
 use crate::workflow::context::{DefaultBranch, JobContext};
+use crate::workflow::display::log_failure;
 use crate::workflow::plan::look_for_drift;
 
 pub struct Drift {
@@ -104,6 +106,32 @@ impl Reporter<'_> {
     }
 
     async fn report(&self, stack: &StackReview, issue: Option<&Issue>) -> anyhow::Result<DriftStatus> {
+        let status = self.update_issue(stack, issue).await?;
+        log_failure(self.note(stack, &status).await);
+        Ok(status)
+    }
+
+    /// Keeps what `status` and the dashboard show in step with the issue.
+    async fn note(&self, stack: &StackReview, status: &DriftStatus) -> anyhow::Result<()> {
+        let Some(backend @ BackendConfig::S3(state)) = self.index.backend(&stack.affected.path) else { return Ok(()) };
+        let found = match (status, &stack.outcome) {
+            (DriftStatus::Drifted(issue), Ok(annotated)) => Some(DriftNote {
+                issue: *issue,
+                since: Timestamp::now(),
+                resources: annotated.drift.addresses().into_iter().cloned().collect(),
+                outlasts_apply: !annotated.drift.unset.is_empty() || !annotated.shown.kept_drift.is_empty(),
+            }),
+            (DriftStatus::Steady, _) => None,
+            _ => return Ok(()),
+        };
+        let change = |old: Option<DriftNote>| {
+            let found = found.clone()?;
+            Some(DriftNote { since: old.map_or(found.since, |old| old.since), ..found })
+        };
+        Ok(self.ctx.record_store(state).await?.update_note(&backend.into(), change).await?)
+    }
+
+    async fn update_issue(&self, stack: &StackReview, issue: Option<&Issue>) -> anyhow::Result<DriftStatus> {
         let not_planned =
             |problems: &[Problem]| DriftStatus::NotPlanned(problems.first().map(problem_text).unwrap_or_default());
         let (path, annotated) = match &stack.outcome {

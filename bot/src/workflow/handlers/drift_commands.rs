@@ -45,6 +45,7 @@ pub(super) async fn run(ctx: &JobContext<'_>, origin: &Origin, command: &Command
     let Some((issues, issue)) = issue_of(ctx, origin).await? else { return Ok(refused(Refusal::DriftGone)) };
     match command {
         Command::Help => Ok(Some(Notice::Help)),
+        Command::Status { stacks } => super::status::status(ctx, stacks).await,
         Command::Keep => keep(ctx, &issue, origin).await,
         Command::Apply { stacks, allow_destroy, override_freeze } => {
             let request = ApplyRequest {

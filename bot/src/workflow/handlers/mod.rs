@@ -15,4 +15,5 @@ mod plan_command;
 pub(super) mod pull_changed;
 pub(super) mod pull_closed;
 pub(super) mod push;
+mod status;
 mod unlock;

@@ -9,6 +9,7 @@ mod record;
 use std::collections::BTreeSet;
 
 use carina_core::backend::StateLocation;
+use jiff::Timestamp;
 
 pub(super) use pull::{KEEP_BRANCHES, PullContext, requested_stacks};
 
@@ -19,13 +20,14 @@ use super::apply::abandoned::abandoned_states;
 use super::checks::{PLAN_CHECK, finish_check_with, start_check, unless_read_only};
 use super::comments::put_comment;
 use super::context::JobContext;
+use super::display::write_full_plan;
 use super::reviewers::pushers;
 use crate::engine::PlanMode;
 use crate::event::{CheckSubject, EventKind};
 use crate::forge::{CheckReport, Comment, Conclusion, Forge, ForgeError, PullRequest, PullState};
 use crate::markers::{CommentKey, Content, PlanStamp};
 use crate::policy::PullFacts;
-use crate::records::{Located, PendingApply, RecordStore};
+use crate::records::{FullPlan, Located, PendingApply, RecordStore};
 use crate::render::{Notice, PlanPage, Revisions, Size, plan_check};
 use crate::repo::{AffectedStack, ObjectId, Settings, StackIndex, affected_stacks};
 use crate::review::{Comparison, MergeEffect, Review, Scrutiny, SourceLines};
@@ -171,6 +173,10 @@ async fn plan_and_post(
     let has_news = !stacks.is_empty() || page.has_failed() || !review.idle_rules.is_empty();
     let needs_comment = has_news || has_comment || request.is_some_and(|request| request.always_comments);
     if needs_comment && !loaded.yields_to(&comments) {
+        if ctx.display.dashboard().is_some() {
+            let in_full = page.in_full(&pull.head, Timestamp::now());
+            page.full_plan_url = write_full_plan(ctx, loaded, &in_full).await;
+        }
         let body = page.comment(&stamp(&page, pull, &comments), Size::Comment);
         let put = put_comment(ctx.forge, pull.number, &comments, &CommentKey::Plan, &body).await;
         if let Some(comment) = unless_read_only(ctx.runtime, put)? {
@@ -260,6 +266,11 @@ async fn post_no_plan(
     record::void_plans(ctx.repo, &loaded.plans, Some(&pull.head)).await?;
     ctx.handled().summary.push_str(&notice.body());
     let has_comment = comments.iter().any(|comment| CommentKey::Plan.marks(comment));
+    // An earlier comment's link must not lead to a plan that no longer holds.
+    if has_comment && !loaded.yields_to(&comments) {
+        let (at, head, title) = (Timestamp::now(), pull.head.clone(), notice.check(Conclusion::Failure).title);
+        write_full_plan(ctx, loaded, &FullPlan { at, head, title, overview: notice.body(), stacks: Vec::new() }).await;
+    }
     if loaded.yields_to(&comments) || (!has_comment && !touches_a_stack(ctx, loaded).await?) {
         return Ok((notice.check(Conclusion::Failure), PlanComment::NotPosted));
     }

@@ -63,7 +63,7 @@ async fn version_1_of_each_record_is_read() {
     let pending = store.pending_applies(&repo).await.unwrap().records.remove(0);
     assert_eq!(pending.authorizations.len(), 1);
     assert!(matches!(pending.state.blockers(), [Blocker::Held(_)]));
-    assert!(store.history(&location, 1).await.unwrap()[0].before_merge);
+    assert!(store.history(&location, &Default::default(), 1, 1).await.unwrap().entries[0].before_merge);
 }
 
 fn again<T: Storable>(stored: &Json) -> Json {
@@ -274,4 +274,19 @@ fn a_plan_with_most_kinds_of_change_is_applied_from_its_record() {
     world.merge(&pull);
     assert_says(&world.ask(&pull, "writer", "/carina apply --allow-destroy"), &["1 stack applied"]);
     assert_omits(&all_records(&world).concat(), &["hush"]);
+}
+
+#[test]
+fn version_1_of_what_is_only_shown_loses_nothing_either() {
+    let check = |name: &str, again: fn(&Json) -> Json| {
+        let file = std::fs::read(format!("tests/fixtures/records-1-display/{name}.json")).unwrap();
+        let stored = serde_json::from_slice::<Json>(&file).unwrap()["record"].take();
+        assert_eq!(again(&stored), stored, "{name}");
+    };
+    check("stacks", again::<carina_bot::records::StackList>);
+    check("resources", again::<carina_bot::records::Inventory>);
+    check("drift", again::<carina_bot::records::DriftNote>);
+    check("progress", again::<carina_bot::records::ProgressNote>);
+    check("plan", again::<carina_bot::records::FullPlan>);
+    check("history-of-the-command-line", again::<HistoryEntry>);
 }

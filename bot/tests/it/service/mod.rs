@@ -2,6 +2,7 @@
 
 pub mod access;
 mod cluster;
+mod dashboard;
 mod deployment;
 mod doctor;
 mod drift;

@@ -35,6 +35,8 @@ fn its_settings_pass_the_doctor_and_serve_a_pull_request() {
     assert_eq!(manifest["redirect_url"], format!("http://{address}/created"));
     assert_eq!((&manifest["default_permissions"]["contents"], &manifest["public"]), (&"read".into(), &false.into()));
 
+    assert_eq!(manifest["callback_urls"][0], "https://carina.test/sign-in/callback");
+
     let code = world.github.accept_manifest(&manifest);
     assert_eq!(get(address, &format!("/created?code={code}&state=another")).0, 403);
     assert_says(&get(address, &format!("/created?code={code}&state={state}")).1, &["/apps/carina/installations/new"]);
@@ -49,6 +51,10 @@ fn its_settings_pass_the_doctor_and_serve_a_pull_request() {
     Ran::of(&mut world.binary(&["doctor", "--settings", "carina-service.toml"])).exits(0);
     let mut serve = world.binary(&["serve", "--settings", "carina-service.toml", "--listen", "127.0.0.1:0"]);
     let node = Node::start(&world, &mut serve);
+    let mut visitor = super::dashboard::site::Visitor::new(&node.address);
+    let callback = visitor.authorize("/", "writer");
+    visitor.keep(&callback);
+    assert_says(&visitor.page("/"), &["Sign out"]);
     let pull = world.propose("audit");
     node.send(&world);
     wait_until(|| plan_conclusion(&pull).as_deref() == Some("success"));

@@ -17,8 +17,11 @@ pub struct Drift {
 impl Drift {
     /// How many resources have drifted.
     pub fn count(&self) -> usize {
-        let changed = self.changed.iter().chain(&self.unset).map(|change| &change.address);
-        changed.chain(&self.vanished).collect::<std::collections::BTreeSet<_>>().len()
+        self.addresses().len()
+    }
+
+    pub fn addresses(&self) -> std::collections::BTreeSet<&Address> {
+        self.changed.iter().chain(&self.unset).map(|change| &change.address).chain(&self.vanished).collect()
     }
 
     pub fn changes_mut(&mut self) -> impl Iterator<Item = &mut Change> {

@@ -161,6 +161,14 @@ impl Drop for Lock {
     }
 }
 
+/// The lock, unless there is none or it has expired.
+pub async fn live_lock(store: &StateStore) -> Result<Option<LockInfo>, Error> {
+    match read(store, &store.lock_key).await {
+        Err(Error::Backend { source: BackendError::NoBucket(_), .. }) => Ok(None),
+        found => Ok(found?.map(|(holder, _)| holder).filter(LockInfo::is_live)),
+    }
+}
+
 /// Removes the lock `id`, whoever holds it.
 pub async fn force_unlock(store: &StateStore, id: &str) -> Result<(), Error> {
     let problem = match remove(store, id).await? {

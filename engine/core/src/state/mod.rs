@@ -20,7 +20,7 @@ use serde_json::value::RawValue;
 pub use explicit::Explicit;
 pub use journal::{Intent, Intents, Purpose};
 pub use last_write::LastWrite;
-pub use lock::force_unlock;
+pub use lock::{force_unlock, live_lock};
 pub use resource::{Deposed, NameOverride, PartialRead, ResourceState, RowMemory, StoredDirectives};
 pub use snapshot::{Snapshot, Stored, read_exports};
 
