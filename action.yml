@@ -25,6 +25,12 @@ inputs:
     description: The ARN of the role that applies. A plan then says which permissions that role lacks.
   policy-dir:
     description: A folder of .rego files that judge every change, besides the repository's own. An earlier step must put it there.
+  notify-url:
+    description: A Slack or plain webhook that is told of every apply and all drift. Take it from a secret.
+  notify-format:
+    description: What that webhook takes, as json or slack. By default slack at hooks.slack.com, and json elsewhere.
+  notify-secret:
+    description: The key with which the JSON is signed. Take it from a secret.
   binary:
     description: A carina-bot binary to run. By default a version's tag downloads its release, and any other ref is built.
 
@@ -50,6 +56,24 @@ outputs:
   plan-json-file:
     description: The path of the plan as JSON. It is empty if this run made no plan.
     value: ${{ steps.run.outputs.plan-json-file }}
+  applied-stacks:
+    description: The stacks that were applied, as a JSON list.
+    value: ${{ steps.run.outputs.applied-stacks }}
+  waiting-stacks:
+    description: The stacks whose apply waits, as a JSON list.
+    value: ${{ steps.run.outputs.waiting-stacks }}
+  failed-stacks:
+    description: The stacks whose apply failed, as a JSON list.
+    value: ${{ steps.run.outputs.failed-stacks }}
+  created:
+    description: How many resources the applies created.
+    value: ${{ steps.run.outputs.created }}
+  updated:
+    description: How many resources the applies updated.
+    value: ${{ steps.run.outputs.updated }}
+  deleted:
+    description: How many resources the applies deleted.
+    value: ${{ steps.run.outputs.deleted }}
 
 runs:
   using: composite
@@ -95,4 +119,9 @@ runs:
         CARINA_PLAN_ROLE: ${{ inputs.plan-role }}
         CARINA_PLAN_INSTEAD: ${{ inputs.plan-instead }}
         CARINA_APPLY_ROLE: ${{ inputs.apply-role }}
-      run: exec "$CARINA_BINARY" action
+        CARINA_NOTIFY_URL: ${{ inputs.notify-url }}
+        CARINA_NOTIFY_FORMAT: ${{ inputs.notify-format }}
+        CARINA_NOTIFY_SECRET: ${{ inputs.notify-secret }}
+      run: |
+        printf '%s\n' "$CARINA_NOTIFY_URL" "$CARINA_NOTIFY_SECRET" | tr '\r' '\n' | sed -n 's/%/%25/g; /[^[:space:]]/s/^/::add-mask::/p'
+        exec "$CARINA_BINARY" action

@@ -3,11 +3,12 @@
 use serde::de::DeserializeOwned;
 
 /// Serde's names for what it expected, and ours.
-const EXPECTED: [(&str, &str); 4] = [
+const EXPECTED: [(&str, &str); 5] = [
     ("usize", "a whole number"),
     ("u32", "a whole number"),
     ("a nonzero u16", "a whole number from 1 to 65535"),
     ("a sequence", "a list in [ ]"),
+    ("struct Rule", "a table under [[ ]]"),
 ];
 
 /// It never quotes the line, which may hold a secret.
@@ -36,7 +37,14 @@ fn reworded(text: &str, error: &toml::de::Error) -> Mistake {
         let (_, plain) = EXPECTED.iter().find(|(name, _)| *name == expected)?;
         Some(format!("{found}, expected {plain}"))
     });
-    Mistake::at(text, error.span().map_or(0, |span| span.start), ours.unwrap_or_else(|| error.message().to_owned()))
+    let message = ours.unwrap_or_else(|| error.message().to_owned());
+    // A webhook's URL is a credential, also when it stands in the wrong place.
+    let is_serdes = ["invalid ", "unknown "].iter().any(|start| message.starts_with(start));
+    let message = match message.rsplit_once(", expected ") {
+        Some((found, expected)) if is_serdes && found.contains("://") => format!("found a URL, expected {expected}"),
+        _ => message,
+    };
+    Mistake::at(text, error.span().map_or(0, |span| span.start), message)
 }
 
 /// A character that passes for a space, if plain spaces would mend its line. In a string or a comment it does no harm.

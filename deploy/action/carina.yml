@@ -66,3 +66,5 @@ jobs:
           plan-role: ${{ env.MAY_APPLY == 'true' && vars.CARINA_PLAN_ROLE || '' }}
           # For a provider's assume_role, add `plan-instead: ROLE=READ_ONLY_ROLE`.
           apply-role: ${{ vars.CARINA_APPLY_ROLE }}
+          # Optional: a Slack or plain webhook that is told of applies and drift.
+          notify-url: ${{ env.MAY_APPLY == 'true' && secrets.CARINA_NOTIFY_URL || '' }}

@@ -4,4 +4,5 @@ pub mod aws;
 pub mod editor;
 pub mod github;
 pub mod process;
+pub mod receiver;
 pub mod text;

@@ -12,13 +12,15 @@ use crate::access::Purpose;
 use crate::forge::RepoName;
 
 /// The bot's own credentials, which a plan would print.
-const NEVER_READ: [&str; 8] = [
+const NEVER_READ: [&str; 10] = [
     "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
     "ACTIONS_RUNTIME_TOKEN",
     "AWS_CONTAINER_AUTHORIZATION_TOKEN",
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",
     "CARINA_GITHUB_PRIVATE_KEY",
+    "CARINA_NOTIFY_SECRET",
+    "CARINA_NOTIFY_URL",
     "CARINA_WEBHOOK_SECRET",
     "GITHUB_TOKEN",
 ];

@@ -11,6 +11,7 @@ use crate::access::{AccessOptions, ApplyRole, PlanInstead, RoleArn};
 use crate::event::{Confirmation, ConfirmedFrom, Event, EventKind};
 use crate::forge::{Login, PullNumber, RepoName};
 use crate::github::{Credentials, GitHub, Host, Transport, parse_event};
+use crate::notify::{Receivers, Rule};
 
 pub(super) struct Runner {
     pub github: GitHub,
@@ -72,6 +73,18 @@ fn access() -> anyhow::Result<AccessOptions> {
         ambient_plan_instead: words(&pairs).map(pair).collect::<Result<_, _>>()?,
         ambient_apply_role: apply_role.map_or(ApplyRole::Unknown, |role| ApplyRole::Arn(role.to_string())),
     })
+}
+
+pub(super) fn receivers() -> anyhow::Result<Receivers> {
+    let [url, secret] = ["CARINA_NOTIFY_URL", "CARINA_NOTIFY_SECRET"].map(|name| variable(name)?.parse().ok());
+    let format = variable("CARINA_NOTIFY_FORMAT").map(|name| {
+        clap::ValueEnum::from_str(&name, true).map_err(|_| anyhow!("the input `notify-format`: write json or slack"))
+    });
+    let (name, mut receivers) = ("the input `notify-url`", Receivers::default());
+    if let Some(rule) = Rule::for_all(url, format.transpose()?, secret).context(name)? {
+        receivers.add(name, rule)?;
+    }
+    Ok(receivers)
 }
 
 fn input<T: FromStr<Err = String>>(name: &str, text: &str) -> anyhow::Result<T> {

@@ -1,5 +1,6 @@
 //! The GitHub Action: one workflow run's event, through the same workflow as the service's.
 
+mod applied;
 mod environment;
 mod log;
 mod report;
@@ -18,6 +19,8 @@ use crate::cloud::Cloud;
 use crate::event::{Event, EventKind, Lane};
 use crate::forge::Conclusion;
 use crate::github::GitHub;
+use crate::network::Network;
+use crate::notify::Courier;
 use crate::policy::Evaluator;
 use crate::render::{DriftStatus, Retry, drift_summary};
 use crate::workflow::{Handled, Interrupted, Job, Runtime, Workflow, may_pass};
@@ -31,6 +34,8 @@ pub use report::StepResult;
 const RETRIES: usize = 7;
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+/// Once all else is done. What is still not sent is left for the next run that may apply.
+const TIME_TO_NOTIFY: Duration = Duration::from_secs(30);
 
 /// Errors are reported here, so that no text reaches the runner except through [`log`].
 pub async fn run(cloud: anyhow::Result<Cloud>, shutdown: &CancellationToken) -> StepResult {
@@ -60,18 +65,16 @@ async fn handle_run(cloud: Cloud, shutdown: &CancellationToken, report: &mut Rep
         Workflow::open(github.repo.clone(), cache.path(), access_control, catalog, Runtime::Action).await?;
     let policy_dir = environment::variable("CARINA_POLICY_DIR").map(PathBuf::from);
     workflow.set_evaluator(Evaluator::default().with_policy_dir(policy_dir.as_deref()).await?);
+    let courier = Arc::new(Courier::start(environment::receivers()?, &Network::from_environment()));
+    workflow.set_courier(Arc::clone(&courier));
+    let applied = Arc::clone(&report.applied);
+    workflow.set_observer(Box::new(move |pending| applied.lock().add(pending)));
     let workflow = if lacks_credentials { workflow.without_credentials() } else { workflow };
-    let run = Run { workflow, github, shutdown };
-    match trigger {
-        Request::Event(event) => run.event(event, report).await,
-        Request::Schedule(catch_up) => {
-            let branch = catch_up.default_branch.clone();
-            if let Err(error) = run.event(catch_up, report).await {
-                report.fail(&error);
-            }
-            shutdown.run_until_cancelled(run.drift(&branch, report)).await.ok_or(Interrupted)?
-        }
+    let handled = Run { workflow, github, shutdown }.request(trigger, report).await;
+    if shutdown.run_until_cancelled(courier.finish(TIME_TO_NOTIFY)).await.is_some_and(|unsent| unsent > 0) {
+        log::annotate("warning", "Not every notification was sent. The log says why.");
     }
+    handled
 }
 
 struct Run<'a> {
@@ -81,6 +84,19 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
+    async fn request(&self, request: Request, report: &mut Report) -> anyhow::Result<()> {
+        match request {
+            Request::Event(event) => self.event(event, report).await,
+            Request::Schedule(catch_up) => {
+                let branch = catch_up.default_branch.clone();
+                if let Err(error) = self.event(catch_up, report).await {
+                    report.fail(&error);
+                }
+                self.shutdown.run_until_cancelled(self.drift(&branch, report)).await.ok_or(Interrupted)?
+            }
+        }
+    }
+
     async fn event(&self, first: Event, report: &mut Report) -> anyhow::Result<()> {
         let mut waiting = VecDeque::from([first.kind.clone()]);
         while let Some(kind) = waiting.pop_front().filter(|_| !self.shutdown.is_cancelled()) {

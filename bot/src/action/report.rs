@@ -2,9 +2,12 @@
 
 use std::fs::OpenOptions;
 use std::io::Write;
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
+use parking_lot::Mutex;
 
+use super::applied::Applied;
 use super::environment::{temp_dir, variable};
 use super::log;
 use crate::forge::Conclusion;
@@ -40,6 +43,7 @@ impl StepResult {
 #[derive(Default)]
 pub(super) struct Report {
     pub result: StepResult,
+    pub applied: Arc<Mutex<Applied>>,
     summary: String,
     review: Option<Review>,
 }
@@ -76,7 +80,7 @@ impl Report {
         self.result
     }
 
-    /// Every value is ours and one line long, so none needs a delimiter.
+    /// Every value is one line long, so none needs a delimiter.
     fn outputs(&self) -> anyhow::Result<String> {
         let totals = self.review.as_ref().map(Review::totals).unwrap_or_default();
         let outputs = [
@@ -88,7 +92,8 @@ impl Report {
             ("delete", totals.delete.to_string()),
             ("plan-json-file", self.review.as_ref().map(save).transpose()?.unwrap_or_default()),
         ];
-        Ok(outputs.map(|(name, value)| format!("{name}={value}\n")).concat())
+        let outputs = outputs.into_iter().chain(self.applied.lock().outputs());
+        Ok(outputs.map(|(name, value)| format!("{name}={value}\n")).collect())
     }
 }
 

@@ -99,6 +99,8 @@ pub struct PendingApply {
     before: ObjectId,
     created_at: Timestamp,
     author: Option<Login>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    merged_by: Option<Login>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pushers: Vec<Login>,
     replace: Vec<ReplaceRequest>,
@@ -106,6 +108,8 @@ pub struct PendingApply {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     accepted_findings: Vec<AcceptedFinding>,
     reply: ReplyTo,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    round: Option<u32>,
     work: Work,
     /// `None` while it is queued.
     outcome: Option<Outcome>,
@@ -182,11 +186,13 @@ impl Storable for records::PendingApply {
             before: self.before.clone(),
             created_at: self.created_at,
             author: self.author.clone(),
+            merged_by: self.merged_by.clone(),
             pushers: self.pushers.to_stored(),
             replace: self.replace.to_stored(),
             grants: self.authorizations.to_stored(),
             accepted_findings: self.accepted_findings.to_stored(),
             reply: self.reply_to.to_stored(),
+            round: Some(self.round).filter(|round| *round > 0),
             work: self.work.to_stored(),
             outcome,
             reported: self.posted.is_some(),
@@ -202,11 +208,13 @@ impl Storable for records::PendingApply {
             before: stored.before,
             created_at: stored.created_at,
             author: stored.author,
+            merged_by: stored.merged_by,
             pushers: Storable::from_stored(stored.pushers),
             replace: Storable::from_stored(stored.replace),
             authorizations: Storable::from_stored(stored.grants),
             accepted_findings: Storable::from_stored(stored.accepted_findings),
             reply_to: Storable::from_stored(stored.reply),
+            round: stored.round.unwrap_or_default(),
             work: Storable::from_stored(stored.work),
             posted: Storable::from_stored(stored.outcome.as_mut().and_then(|outcome| outcome.shown.take())),
             state: stored.outcome.map_or(ApplyState::Queued, Outcome::into_state),

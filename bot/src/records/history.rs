@@ -115,6 +115,13 @@ impl Work {
     }
 }
 
+impl TaskRecord {
+    /// Whether AWS carried it out, though that may not be confirmed.
+    pub fn is_done(&self) -> bool {
+        matches!(self.outcome, Outcome::Done | Outcome::Partial { .. })
+    }
+}
+
 impl StateEdit {
     /// An apply records these before it sends anything.
     pub fn all_in(plan: &Plan) -> Vec<Self> {

@@ -6,6 +6,7 @@
 mod filing;
 mod format;
 mod history;
+mod outbox;
 mod pending_apply;
 mod pull_plans;
 mod stack_status;
@@ -19,6 +20,7 @@ use carina_lang::{Encryption, S3Config};
 
 pub use filing::{Filing, Folders};
 pub use history::{Filled, HistoryEntry, StateEdit, TaskRecord, Work};
+pub use outbox::{Announced, Delivery, Fingerprint, Notification, Topic};
 pub use pending_apply::{ApplyState, Confirmer, PendingApply, PostedResult, ReplyTo, Trigger};
 pub use pull_plans::{EarlierPlan, PlanRun, PlanState, PostedPlan, PullPlans};
 pub use stack_status::{Cursor, StackStatus};

@@ -44,12 +44,16 @@ pub struct PendingApply {
     pub created_at: Timestamp,
     /// Unknown for a direct push whose event was lost.
     pub author: Option<Login>,
+    /// Unknown for a merge that an earlier release found.
+    pub merged_by: Option<Login>,
     /// Who else changed the pull request by pushing to it.
     pub pushers: BTreeSet<Login>,
     pub replace: Vec<ReplaceRequest>,
     pub authorizations: Vec<Authorization>,
     pub accepted_findings: Vec<AcceptedFinding>,
     pub reply_to: ReplyTo,
+    /// How often it has been queued again. It tells two results apart that have one check.
+    pub round: u32,
     /// What has been done since it was last queued, across interruptions.
     pub work: Work,
     pub state: ApplyState,
@@ -302,6 +306,7 @@ impl PendingApply {
 
     fn queue_again(&mut self, reply_to: ReplyTo) {
         self.reply_to = reply_to;
+        self.round = self.round.saturating_add(1);
         self.work = Work::default();
         self.state = ApplyState::Queued;
         self.posted = None;

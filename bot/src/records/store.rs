@@ -5,6 +5,8 @@
 //! PREFIX/runs/OWNER/REPO/TRIGGER/STACK.json      PendingApply
 //! PREFIX/branches/OWNER/REPO/cursor.json         Cursor
 //! PREFIX/branches/OWNER/REPO/id-ID               Empty; see `Filing`
+//! PREFIX/outbox/OWNER/REPO/ID.json               Delivery
+//! PREFIX/stacks/STACK/announced.json             Announced
 //! PREFIX/stacks/STACK/ledger.json                StackStatus
 //! PREFIX/stacks/STACK/history/TIME-ID.json       HistoryEntry
 //! ```
@@ -22,6 +24,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
+use super::outbox::{Announced, Delivery};
 use super::{Cursor, Filing, Folders, HistoryEntry, PendingApply, PullPlans, RecordLocation, StackStatus, Trigger};
 use crate::forge::{PullNumber, RepoId, RepoName};
 use crate::stored::Storable;
@@ -215,6 +218,39 @@ impl RecordStore {
         self.update(&self.pending_key(repo, trigger, location), change).await
     }
 
+    pub async fn deliveries(&self, repo: &RepoName) -> Result<Listing<Delivery>, RecordError> {
+        let belongs = |key: &str, one: &Delivery| self.speaks_for(&one.location) && key == self.delivery_key(repo, one);
+        self.read_all(&self.folder("outbox", repo), belongs).await
+    }
+
+    /// As [`RecordStore::update_pull_plans`], for the stored delivery that has the ID of `delivery`.
+    pub async fn update_delivery(
+        &self,
+        repo: &RepoName,
+        delivery: &Delivery,
+        change: impl Fn(Option<Delivery>) -> Option<Delivery>,
+    ) -> Result<Option<Delivery>, RecordError> {
+        self.update(&self.delivery_key(repo, delivery), change).await
+    }
+
+    pub async fn announced(&self, location: &StateLocation) -> Result<Announced, RecordError> {
+        let read = self.read(&self.stack_key(location, "announced.json")).await?;
+        Ok(read.map(|(announced, _)| announced).unwrap_or_default())
+    }
+
+    pub async fn update_announced(
+        &self,
+        location: &StateLocation,
+        change: impl Fn(&mut Announced),
+    ) -> Result<(), RecordError> {
+        let changed = |announced: Option<Announced>| {
+            let mut announced = announced.unwrap_or_default();
+            change(&mut announced);
+            Some(announced)
+        };
+        self.update(&self.stack_key(location, "announced.json"), changed).await.map(drop)
+    }
+
     pub async fn cursor(&self, repo: &RepoName) -> Result<Option<Cursor>, RecordError> {
         Ok(self.read(&self.cursor_key(repo)).await?.map(|(cursor, _)| cursor))
     }
@@ -293,6 +329,10 @@ impl RecordStore {
 
     fn pending_key(&self, repo: &RepoName, trigger: &Trigger, location: &StateLocation) -> String {
         format!("{}{trigger}/{}.json", self.folder("runs", repo), stack_id(location))
+    }
+
+    fn delivery_key(&self, repo: &RepoName, delivery: &Delivery) -> String {
+        format!("{}{}.json", self.folder("outbox", repo), delivery.id())
     }
 
     fn cursor_key(&self, repo: &RepoName) -> String {

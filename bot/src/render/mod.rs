@@ -15,6 +15,7 @@ mod findings;
 mod footer;
 mod html;
 mod json;
+mod notification;
 mod patch;
 mod permissions;
 mod plan;
@@ -39,6 +40,7 @@ pub use drift::{
 pub use findings::finding_text;
 pub use html::html_page;
 pub use json::JsonDiagnostic;
+pub use notification::{drift_details, notification_lines, notification_title, outcome_details};
 pub use patch::{Delivered, NotCommitted, keep_pull};
 pub use plan::{PlanPage, Revisions, SinceLastPush, plan_markdown};
 pub use progress::{Activity, Stage, progress};

@@ -12,7 +12,7 @@ use super::conflict::ConflictView;
 use super::diff::DiffBlock;
 use super::reply::heading;
 use super::section::ProblemView;
-use super::text::{Code, Fenced, Named, PullLink, Truncated, count};
+use super::text::{Code, Fenced, Mention, Named, PullLink, Truncated, count};
 use super::value::sent_and_stored;
 use crate::event::CheckSubject;
 use crate::forge::{Button, CheckReport, Conclusion};
@@ -68,6 +68,8 @@ struct ResultView {
     waiting: usize,
     failed: usize,
     has_changed_something: bool,
+    /// Who is to hear that a merge has failed.
+    merger: Option<Mention>,
     /// The resources that could not be read back, or whose update AWS ignored.
     unverified: Truncated<Code>,
     confirm: Confirm,
@@ -242,6 +244,7 @@ impl ResultPage<'_> {
             waiting: count_of(ResultKind::Waiting),
             failed: count_of(ResultKind::Failed),
             has_changed_something: self.ended().any(|(pending, ..)| !pending.work.is_empty()),
+            merger: self.applies.iter().find_map(merger),
             unverified: Truncated::codes(unverified.map(|record| &record.task.address.name), detail.in_sentence),
             confirm: self.confirm(),
             needs_confirmation: self.applies.iter().any(needs_confirmation),
@@ -381,6 +384,11 @@ impl From<&StateEdit> for StateEditView {
             }
         }
     }
+}
+
+/// A bot that merged reads no comments, so the author stands in for it.
+fn merger(pending: &PendingApply) -> Option<Mention> {
+    Mention::new(pending.merged_by.as_ref()?).or_else(|| Mention::new(pending.author.as_ref()?))
 }
 
 /// Whether a person's word would bring it nearer to being applied.

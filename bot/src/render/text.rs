@@ -7,7 +7,7 @@ use std::fmt::{self, Write};
 
 use carina_lang::{Address, Location};
 
-use crate::forge::url_segment;
+use crate::forge::{Login, url_segment};
 use crate::gate::Hold;
 use crate::repo::ObjectId;
 use carina_lang::Revision;
@@ -82,6 +82,24 @@ impl fmt::Display for Code {
         let text = if self.0.is_empty() { "\"\"" } else { &self.0 };
         let pad = if text.starts_with(['`', ' ']) || text.ends_with(['`', ' ']) { " " } else { "" };
         write!(f, "{ticks}{pad}{text}{pad}{ticks}")
+    }
+}
+
+/// `@login`, which GitHub notifies.
+pub(super) struct Mention(String);
+
+impl Mention {
+    /// `None` for a bot, a deleted account, and whatever else is no person's name.
+    pub fn new(login: &Login) -> Option<Self> {
+        let name = login.as_str();
+        let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
+        (is_name && *login != Login::ghost()).then(|| Self(format!("@{name}")))
+    }
+}
+
+impl fmt::Display for Mention {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
     }
 }
 

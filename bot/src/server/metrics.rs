@@ -9,6 +9,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use crate::event::Lane;
+use crate::notify::Courier;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
@@ -26,7 +27,7 @@ pub(super) struct Metrics {
 }
 
 impl Metrics {
-    pub fn new() -> Self {
+    pub fn new(courier: &Courier) -> Self {
         let mut all = Self {
             registry: Registry::with_prefix("carina"),
             webhooks: Family::default(),
@@ -40,6 +41,7 @@ impl Metrics {
             git_cache_bytes: Gauge::default(),
         };
         let registry = &mut all.registry;
+        courier.register(registry);
         registry.register("webhooks", "Webhooks answered", all.webhooks.clone());
         registry.register("webhook_duration_seconds", "Time to answer a webhook", all.webhook_seconds.clone());
         registry.register("jobs", "Attempts at jobs that have ended", all.jobs.clone());

@@ -3,6 +3,7 @@
 
 mod handler;
 mod http;
+mod left_over;
 mod logging;
 mod metrics;
 mod queue;
@@ -34,6 +35,8 @@ use crate::access::RuleBasedAccess;
 use crate::cloud::Cloud;
 use crate::event::Lane;
 use crate::github::AppClient;
+use crate::network::Network;
+use crate::notify::Courier;
 use crate::policy::Evaluator;
 use handler::RunningPlans;
 use metrics::Metrics;
@@ -44,6 +47,8 @@ use timers::Thaws;
 const REPLY_WORKERS: u16 = 4;
 /// After the grace period. The two together end within the 30 seconds that ECS and Kubernetes allow by default.
 const TIME_TO_SAVE: Duration = Duration::from_secs(12);
+/// After that. What is still not sent stays among the records.
+const TIME_TO_NOTIFY: Duration = Duration::from_secs(2);
 
 /// What the routes, the workers and the timers share.
 struct Node {
@@ -52,6 +57,7 @@ struct Node {
     served: Served,
     webhook_secret: SecretString,
     repositories: Repositories,
+    courier: Arc<Courier>,
     thaws: Thaws,
     /// `None` with a shared queue, which drops a repeated delivery: nothing would follow the plan that it stopped.
     running_plans: Option<RunningPlans>,
@@ -82,6 +88,8 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
     }
     let catalog = Arc::clone(cloud.catalog());
     let access_control = Arc::new(RuleBasedAccess::new(cloud, settings.access));
+    let has_receivers = !settings.receivers.is_empty();
+    let courier = Arc::new(Courier::start(settings.receivers, &Network::from_environment()));
     let node = Arc::new(Node {
         queue,
         github: AppClient::new(&settings.host, settings.app)?,
@@ -93,10 +101,12 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
             access_control,
             catalog,
             evaluator,
+            Arc::clone(&courier),
         ),
         thaws: Thaws::default(),
         running_plans: settings.queue_url.is_none().then(RunningPlans::default),
-        metrics: Metrics::new(),
+        metrics: Metrics::new(&courier),
+        courier,
         queue_answers: AtomicBool::new(true),
         installed: Notify::new(),
         stopping,
@@ -107,7 +117,10 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
         [(Lane::Reply, REPLY_WORKERS), (Lane::Plan, settings.plan_workers), (Lane::Apply, settings.apply_workers)];
     let lanes = lanes.into_iter().flat_map(|(lane, count)| std::iter::repeat_n(lane, count.into()));
     let workers: JoinSet<()> = lanes.map(|lane| workers::work(Arc::clone(&node), lane)).collect();
-    let timers = timers::start(&node, settings.catch_up_interval, settings.drift_interval);
+    let mut timers = timers::start(&node, settings.catch_up_interval, settings.drift_interval);
+    if has_receivers && settings.catch_up_interval.is_none() {
+        timers.spawn(left_over::send_notifications(Arc::clone(&node)));
+    }
     let closing = CancellationToken::new();
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "listening on {}", listener.local_addr()?);
     let http = http::serve_apart(listener, routes::router(Arc::clone(&node)), closing.clone())?;
@@ -116,6 +129,7 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
     drop(timers);
     // Webhooks are still taken meanwhile: they are stored, and GitHub would not send them again.
     drain(&node, workers, settings.shutdown_grace).await;
+    node.courier.finish(TIME_TO_NOTIFY).await;
     closing.cancel();
     http.await??;
     tracing::info!("stopped");

@@ -12,6 +12,7 @@ use tokio::sync::Mutex;
 use crate::access::AccessControl;
 use crate::forge::RepoName;
 use crate::github::OpenPull;
+use crate::notify::Courier;
 use crate::policy::Evaluator;
 use crate::workflow::{Runtime, Workflow};
 
@@ -26,6 +27,7 @@ pub(super) struct Repositories {
     access_control: Arc<dyn AccessControl>,
     catalog: Arc<Catalog>,
     evaluator: Evaluator,
+    courier: Arc<Courier>,
     /// By folder, with when each was last asked for.
     open: Mutex<HashMap<PathBuf, (Arc<Repository>, Instant)>>,
 }
@@ -50,8 +52,9 @@ impl Repositories {
         access_control: Arc<dyn AccessControl>,
         catalog: Arc<Catalog>,
         evaluator: Evaluator,
+        courier: Arc<Courier>,
     ) -> Self {
-        Self { root, max_bytes, access_control, catalog, evaluator, open: Mutex::default() }
+        Self { root, max_bytes, access_control, catalog, evaluator, courier, open: Mutex::default() }
     }
 
     pub async fn open(&self, repo: &RepoName) -> anyhow::Result<Arc<Repository>> {
@@ -78,6 +81,7 @@ impl Repositories {
             }
         };
         workflow.set_evaluator(self.evaluator.clone());
+        workflow.set_courier(Arc::clone(&self.courier));
         let repository = Arc::new(Repository { workflow, planned: Mutex::default(), git_failures: AtomicU32::new(0) });
         open.insert(folder, (Arc::clone(&repository), Instant::now()));
         Ok(repository)

@@ -1,6 +1,5 @@
 //! The service's settings. A flag wins over a variable, and a variable over the file.
 
-use std::convert::Infallible;
 use std::fmt;
 use std::net::SocketAddr;
 use std::num::NonZeroU16;
@@ -16,7 +15,9 @@ use serde::Deserialize;
 use crate::access::{AccessOptions, AccessRule, ApplyRole, RepoPattern, VariableName};
 use crate::forge::RepoName;
 use crate::github::{App, Host};
+use crate::notify::{self, Receivers};
 use crate::records::RecordsHome;
+use crate::secret_setting::Secret;
 use crate::toml_text;
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
@@ -78,6 +79,15 @@ pub struct Options {
     /// A folder of .rego files that judge every repository's changes
     #[arg(long, env = "CARINA_POLICY_DIR", value_name = "DIR")]
     policy_dir: Option<PathBuf>,
+    /// A webhook that is told of every apply and all drift. Prefer the variable or the file
+    #[arg(long, env = "CARINA_NOTIFY_URL", value_name = "URL", hide_env_values = true)]
+    notify_url: Option<Secret>,
+    /// What that webhook takes [default: slack at hooks.slack.com, else json]
+    #[arg(long, env = "CARINA_NOTIFY_FORMAT", value_name = "FORMAT")]
+    notify_format: Option<notify::Format>,
+    /// The key with which its JSON is signed
+    #[arg(long, env = "CARINA_NOTIFY_SECRET", value_name = "SECRET", hide_env_values = true)]
+    notify_secret: Option<Secret>,
     /// How often to look for missed pull requests and merges, or `off` [default: 10m]
     #[arg(long, env = "CARINA_CATCH_UP_INTERVAL", value_name = "TIME")]
     catch_up_interval: Option<Interval>,
@@ -102,6 +112,9 @@ pub struct Options {
     #[arg(skip)]
     #[serde(default)]
     access: Vec<AccessRule>,
+    #[arg(skip)]
+    #[serde(default)]
+    notify: Vec<notify::Rule>,
 }
 
 pub struct Settings {
@@ -114,6 +127,7 @@ pub struct Settings {
     pub queue_url: Option<String>,
     pub access: AccessOptions,
     pub policy_dir: Option<PathBuf>,
+    pub receivers: Receivers,
     pub catch_up_interval: Option<Duration>,
     pub drift_interval: Option<Duration>,
     pub shutdown_grace: Duration,
@@ -187,6 +201,15 @@ impl Options {
                 ambient_apply_role: ApplyRole::Caller,
             },
             policy_dir: self.policy_dir.or(file.policy_dir),
+            receivers: receivers(
+                notify::Rule::for_all(
+                    self.notify_url.or(file.notify_url),
+                    self.notify_format.or(file.notify_format),
+                    self.notify_secret.or(file.notify_secret),
+                )
+                .context("cannot use `notify_url`")?,
+                file.notify,
+            )?,
             catch_up_interval: interval(self.catch_up_interval.or(file.catch_up_interval), Duration::from_mins(10)),
             drift_interval: interval(self.drift_interval.or(file.drift_interval), Duration::from_hours(24)),
             shutdown_grace: interval(self.shutdown_grace.or(file.shutdown_grace), Duration::from_secs(15))
@@ -209,6 +232,15 @@ impl Options {
         }
         Ok(options)
     }
+}
+
+fn receivers(for_all: Option<notify::Rule>, tables: Vec<notify::Rule>) -> anyhow::Result<Receivers> {
+    let mut receivers = Receivers::default();
+    for_all.map(|rule| receivers.add("`notify_url`", rule)).transpose()?;
+    for (rule, number) in tables.into_iter().zip(1..) {
+        receivers.add(&format!("[[notify]] number {number}"), rule)?;
+    }
+    Ok(receivers)
 }
 
 fn read_text(path: &Path) -> anyhow::Result<String> {
@@ -282,27 +314,6 @@ impl fmt::Display for AppId {
             Self::Number(number) => number.fmt(f),
             Self::Text(text) => text.trim().fmt(f),
         }
-    }
-}
-
-#[derive(Clone, Debug)]
-struct Secret(SecretString);
-
-impl FromStr for Secret {
-    type Err = Infallible;
-
-    /// A secret that came from a file often ends in a line break, which GitHub's form cannot hold.
-    fn from_str(text: &str) -> Result<Self, Infallible> {
-        Ok(Self(text.trim_end_matches(['\r', '\n']).into()))
-    }
-}
-
-impl<'de> Deserialize<'de> for Secret {
-    /// Serde's own error would quote a secret that was written as a number.
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer).map_err(|_| serde::de::Error::custom("put it in quotes"))?;
-        let Ok(secret) = text.parse();
-        Ok(secret)
     }
 }
 

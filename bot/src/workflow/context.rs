@@ -11,11 +11,12 @@ use uuid::Uuid;
 
 use super::filing::find_filing;
 use super::lag::Patience;
-use super::{Clock, Handled, Job, Runtime, Workflow};
+use super::{Clock, Handled, Job, Observer, Runtime, Workflow};
 use crate::access::Forbidden;
 use crate::engine::{Engine, PlanMode};
 use crate::event::EventKind;
 use crate::forge::{Forge, RepoName};
+use crate::notify::Courier;
 use crate::origins::AllowedOrigins;
 use crate::policy::Guardrails;
 use crate::records::{Filing, RecordLocation, RecordStore};
@@ -39,6 +40,8 @@ pub(super) struct JobContext<'a> {
     pub id: Uuid,
     pub patience: &'a Patience,
     pub clock: &'a Clock,
+    pub courier: &'a Courier,
+    pub observer: &'a Observer,
     /// What a full plan may read of other repositories, and what a preview may.
     others: [Arc<OtherRepositories>; 2],
     handled: Mutex<Handled>,
@@ -72,6 +75,8 @@ impl<'a> JobContext<'a> {
             id: Uuid::new_v4(),
             patience: &workflow.patience,
             clock: &*workflow.clock,
+            courier: &workflow.courier,
+            observer: &*workflow.observer,
             others: [PlanMode::Full, PlanMode::Offline].map(|mode| {
                 let origins = AllowedOrigins::new(&workflow.engine, forge, mode);
                 OtherRepositories::new(workflow.other_repositories.clone(), origins)

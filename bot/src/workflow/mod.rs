@@ -3,6 +3,7 @@
 //! [`Workflow::handle`] gives each kind of event to its function in `handlers`. Those use `plan` for an open pull
 //! request, and `apply` for what has been merged or asked for.
 
+mod announcing;
 mod apply;
 mod checks;
 mod comments;
@@ -36,7 +37,9 @@ use crate::access::AccessControl;
 use crate::engine::{Engine, SummaryCaches};
 use crate::event::{Event, EventKind};
 use crate::forge::{Conclusion, Forge, ForgeError, Issues, PullNumber, RepoName};
+use crate::notify::Courier;
 use crate::policy::Evaluator;
+use crate::records::PendingApply;
 use crate::render::{ResultKind, Retry};
 use crate::repo::{Repository, RepositoryCaches, StackPath};
 use crate::review::Review;
@@ -50,10 +53,15 @@ pub struct Workflow {
     has_credentials: bool,
     patience: Patience,
     clock: Box<Clock>,
+    courier: Arc<Courier>,
+    observer: Box<Observer>,
 }
 
 /// Tells the time by which freezes go.
 pub type Clock = dyn Fn() -> Timestamp + Send + Sync;
+
+/// Hears of each result that a job answers for, perhaps more than once, and also if the job then fails.
+pub type Observer = dyn Fn(&PendingApply) + Send + Sync;
 
 /// How events reach the workflow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,6 +158,8 @@ impl Workflow {
             has_credentials: true,
             patience,
             clock: Box::new(Timestamp::now),
+            courier: Arc::default(),
+            observer: Box::new(|_| {}),
         })
     }
 
@@ -161,6 +171,14 @@ impl Workflow {
 
     pub fn set_evaluator(&mut self, evaluator: Evaluator) {
         self.engine.evaluator = evaluator;
+    }
+
+    pub fn set_courier(&mut self, courier: Arc<Courier>) {
+        self.courier = courier;
+    }
+
+    pub fn set_observer(&mut self, observer: Box<Observer>) {
+        self.observer = observer;
     }
 
     pub fn set_clock(&mut self, clock: Box<Clock>) {
@@ -193,6 +211,11 @@ impl Workflow {
     /// Whether an open pull request's newest commit has yet to be planned.
     pub async fn lacks_plan(&self, forge: &dyn Forge, pull: PullNumber) -> anyhow::Result<bool> {
         Ok(!forge.has_concluded(PLAN_CHECK, &forge.pull_request(pull).await?.head).await?)
+    }
+
+    /// Has the courier take on the notifications that wait. Every job that may apply does so too.
+    pub async fn send_left_over(&self, forge: &dyn Forge, branch: &str) -> anyhow::Result<()> {
+        announcing::send_left_over(&JobContext::new(self, forge, branch)).boxed().await
     }
 
     /// Plans every stack of a branch's tip.

@@ -72,6 +72,7 @@ impl EncryptionPolicy {
 pub struct Rule {
     method: Method,
     path_ending: String,
+    folder: &'static str,
     trouble: Trouble,
     skip: usize,
     times: usize,
@@ -81,7 +82,12 @@ impl Rule {
     /// Strikes every request with this method whose path ends so.
     pub fn on(method: &str, path_ending: &str, trouble: Trouble) -> Rule {
         let method = method.parse().expect("an HTTP method");
-        Rule { method, path_ending: path_ending.to_owned(), trouble, skip: 0, times: usize::MAX }
+        Rule { method, path_ending: path_ending.to_owned(), folder: "", trouble, skip: 0, times: usize::MAX }
+    }
+
+    /// Strikes only paths that hold `folder`.
+    pub fn below(self, folder: &'static str) -> Rule {
+        Rule { folder, ..self }
     }
 
     /// Lets so many matching requests through first.
@@ -94,7 +100,8 @@ impl Rule {
     }
 
     fn strike(&mut self, request: &Request) -> Option<Trouble> {
-        if request.method() != self.method || !request.uri().path().ends_with(&self.path_ending) {
+        let path = request.uri().path();
+        if request.method() != self.method || !path.ends_with(&self.path_ending) || !path.contains(self.folder) {
             return None;
         }
         if self.skip > 0 {

@@ -1,4 +1,6 @@
 //! Posts the results of applies. A result is recorded first, so one that GitHub did not take is posted by a later job.
+//!
+//! Its notification is written down before it is marked as posted, and does not wait for GitHub.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,6 +14,7 @@ use crate::markers::{AppliedStamp, CommentKey};
 use crate::records::{ApplyState, Located, PendingApply, PostedResult, ReplyTo, Trigger};
 use crate::render::{ResultKind, ResultPage};
 use crate::repo::ObjectId;
+use crate::workflow::announcing::{announce_outcome, send_waiting};
 use crate::workflow::checks::{APPLY_CHECK, finish_check, start_check};
 use crate::workflow::comments::{drop_copies, final_comment, put_comment};
 use crate::workflow::context::JobContext;
@@ -23,10 +26,17 @@ pub(super) async fn post_results(
     pending: Vec<Located<PendingApply>>,
 ) -> anyhow::Result<()> {
     let mut by_trigger: BTreeMap<Trigger, Vec<Located<PendingApply>>> = BTreeMap::new();
+    let (mut first_failure, mut unannounced) = (Ok(()), BTreeSet::new());
     for one in pending {
+        if !one.record.is_queued() && one.record.posted.is_none() {
+            (ctx.observer)(&one.record);
+            if let Err(error) = announce_outcome(ctx, &one).await {
+                unannounced.insert(one.record.trigger.clone());
+                first_failure = first_failure.and(Err(error.into()));
+            }
+        }
         by_trigger.entry(one.record.trigger.clone()).or_default().push(one);
     }
-    let mut first_failure = Ok(());
     for all in by_trigger.into_values() {
         // A pull request has a comment for each reply, and a commit has one check.
         let mut pages: BTreeMap<Option<&ReplyTo>, Vec<_>> = BTreeMap::new();
@@ -35,10 +45,15 @@ pub(super) async fn post_results(
         }
         for page in pages.into_values() {
             if page.iter().all(|one| !one.record.is_queued()) && page.iter().any(|one| one.record.posted.is_none()) {
-                first_failure = first_failure.and(post_page(ctx, queue, page, &all).await);
+                let posted = match post_page(ctx, queue, &page, &all).await {
+                    Ok(posted) if !unannounced.contains(&page[0].record.trigger) => mark_page(ctx, page, &posted).await,
+                    other => other.map(drop),
+                };
+                first_failure = first_failure.and(posted);
             }
         }
     }
+    send_waiting(ctx, &queue.reachable_stores()).await;
     first_failure
 }
 
@@ -47,6 +62,7 @@ pub(super) fn recall_results(ctx: &JobContext<'_>, unfinished: &[PendingApply], 
     for trigger in triggers {
         let told = unfinished.iter().filter(|one| one.trigger == *trigger && one.posted.is_some());
         let applies = Vec::from_iter(told.cloned());
+        applies.iter().for_each(ctx.observer);
         if !applies.is_empty() {
             add_to_job_result(&mut ctx.handled(), &page_of(ctx, &applies));
         }
@@ -57,13 +73,13 @@ pub(super) fn recall_results(ctx: &JobContext<'_>, unfinished: &[PendingApply], 
 async fn post_page(
     ctx: &JobContext<'_>,
     queue: &ApplyQueue,
-    mut located: Vec<&Located<PendingApply>>,
+    located: &[&Located<PendingApply>],
     all: &[Located<PendingApply>],
-) -> anyhow::Result<()> {
+) -> anyhow::Result<PostedResult> {
     let applies: Vec<_> = located.iter().map(|one| one.record.clone()).collect();
     let page = page_of(ctx, &applies);
     add_to_job_result(&mut ctx.handled(), &page);
-    let posted = match &applies[0].trigger {
+    Ok(match &applies[0].trigger {
         Trigger::BeforeMerge(pull) => post_comment(ctx.forge, *pull, &page).await?,
         Trigger::Drift(issue) => post_comment(ctx.forge, issue.thread(), &page).await?,
         Trigger::Merge(pull) => {
@@ -77,7 +93,14 @@ async fn post_page(
             posted
         }
         Trigger::Push(commit) => post_check(ctx, commit, &page).await?,
-    };
+    })
+}
+
+async fn mark_page(
+    ctx: &JobContext<'_>,
+    mut located: Vec<&Located<PendingApply>>,
+    posted: &PostedResult,
+) -> anyhow::Result<()> {
     // Those that stay come first. A job that looks in between must not take them, alone, for a new result.
     located.sort_by_key(|one| one.record.is_finished());
     for Located { store, record } in located {
@@ -86,7 +109,7 @@ async fn post_page(
                 ctx.follow_with(EventKind::PlanOutdated { pull });
             }
         }
-        let mark = |pending: Option<PendingApply>| pending?.mark_posted(&record.reply_to, &posted);
+        let mark = |pending: Option<PendingApply>| pending?.mark_posted(&record.reply_to, posted);
         store.update_pending_apply(ctx.repo, &record.trigger, &record.location, mark).await?;
     }
     Ok(())

@@ -263,6 +263,8 @@ impl<'a> ApplyCommand<'a> {
             authorizations: vec![authorization],
             accepted_findings: plans.standing_acceptances(&self.pushers),
             reply_to: ReplyTo::Command(self.origin.comment),
+            merged_by: None,
+            round: 0,
             work: Work::default(),
             state: ApplyState::Queued,
             posted: None,

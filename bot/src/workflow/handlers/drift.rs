@@ -16,6 +16,7 @@ use crate::render::{
 };
 use crate::repo::{AffectedStack, StackIndex, StackPath, affected_stacks};
 use crate::review::{AnnotatedPlan, Basis, Review, StackReview};
+use crate::workflow::announcing::announce_drift;
 use crate::workflow::context::{DefaultBranch, JobContext};
 use crate::workflow::plan::look_for_drift;
 
@@ -62,6 +63,7 @@ pub(in crate::workflow) async fn report_drift(ctx: &JobContext<'_>, issues: &dyn
             issues.close_issue(issue.number, &drift_gone(issue, &main.tip)).await?;
         }
     }
+    announce_drift(ctx, (&index, &main.tip), &review, &statuses).await?;
     Ok(Drift { review, statuses })
 }
 

@@ -199,6 +199,8 @@ async fn enqueue(
             authorizations: vec![authorization],
             accepted_findings: Vec::new(),
             reply_to: ReplyTo::Command(origin.comment),
+            merged_by: None,
+            round: 0,
             work: Work::default(),
             state: ApplyState::Queued,
             posted: None,

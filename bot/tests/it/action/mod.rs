@@ -4,6 +4,7 @@ mod binary;
 mod bootstrap;
 mod drift;
 mod events;
+mod notifications;
 mod overlapping;
 mod runner;
 mod under_act;

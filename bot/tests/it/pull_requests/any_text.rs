@@ -165,6 +165,8 @@ fn comments(text: &str, stacks: usize, copies: usize) -> [String; 2] {
         authorizations: Vec::new(),
         accepted_findings: Vec::new(),
         reply_to: ReplyTo::Commit(commit()),
+        merged_by: None,
+        round: 0,
         work: Work { tasks: tasks.collect(), ..Work::default() },
         state: ApplyState::Failed { commit: commit(), problems: vec![problem] },
         posted: None,

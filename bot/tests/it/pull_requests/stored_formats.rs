@@ -9,7 +9,8 @@ use carina_bot::forge::{PullNumber, RepoName};
 use carina_bot::gate::Blocker;
 use carina_bot::problem::Problem;
 use carina_bot::records::{
-    ApplyState, Cursor, HistoryEntry, PendingApply, PullPlans, Records, ReplyTo, StackStatus, StateEdit,
+    Announced, ApplyState, Cursor, Delivery, HistoryEntry, PendingApply, PullPlans, Records, ReplyTo, StackStatus,
+    StateEdit,
 };
 use carina_bot::repo::StackPath;
 use carina_bot::stored::Storable;
@@ -111,6 +112,20 @@ fn version_1_of_each_record_loses_nothing_when_it_is_written_again() {
             assert_eq!(written, stored, "{}", file.display());
         }
     }
+}
+
+#[test]
+fn version_1_of_what_notifications_store_is_read_and_written_alike() {
+    fn read<T: Storable>(name: &str) -> T {
+        let file = std::fs::read(format!("tests/fixtures/records-1-notifications/{name}.json")).unwrap();
+        let stored = serde_json::from_slice::<Json>(&file).unwrap()["record"].take();
+        assert_eq!(again::<T>(&stored), stored, "{name}");
+        T::from_stored(serde_json::from_value(stored).unwrap())
+    }
+    // The ID is a part of the key, and of what marks it as sent.
+    assert_eq!(read::<Delivery>("delivery").id().to_string(), "fcb6c0707eabda8dca002344e256e800");
+    assert_eq!(read::<Announced>("announced").drifts, 3);
+    assert_eq!(read::<PendingApply>("pending").round, 2);
 }
 
 /// Version 1 has a pending apply's state in its list of obstacles.

@@ -39,9 +39,10 @@ fn the_services_settings() {
         Ran::of(world.configured("serve").args(["--settings", "service.toml"])).exits(1).stderr
     };
     let mut settings = documented(SETTINGS, "Setting");
-    settings.insert("access");
+    settings.extend(["access", "notify"]);
     assert_eq!(offered(&refusal("unknown = 1")), settings);
     assert_eq!(offered(&refusal("[[access]]\nunknown = 1")), documented(SETTINGS, "Key"));
+    assert_eq!(offered(&refusal("[[notify]]\nunknown = 1")), documented(SETTINGS, "In `[[notify]]`"));
 
     let help = Ran::of(&mut world.binary(&["serve", "--help"])).succeeds();
     for name in documented(SETTINGS, "Setting") {
@@ -59,6 +60,15 @@ fn the_service_starts_with_the_examples() {
         let node = world.serve_with(&[("CARINA_SETTINGS", "service.toml"), ("CARINA_CATCH_UP_INTERVAL", "off")]);
         assert!(!node.log().contains("no [[access]]"));
     }
+}
+
+#[test]
+fn the_examples_of_notifications_are_valid() {
+    let world = World::new();
+    world.write("service.toml", &toml_examples(include_str!("../../../../docs/notifications.md")).concat());
+    // Only the settings are read: this ends before any job could use the examples' URLs.
+    let mut serve = world.configured("serve");
+    Ran::of(serve.env("CARINA_SETTINGS", "service.toml").env("CARINA_QUEUE_URL", "jobs")).fails(&["FIFO"]);
 }
 
 #[test]

@@ -10,6 +10,8 @@ mod encryption;
 mod guardrails;
 mod manual;
 mod node;
+mod notifications;
+mod notifying;
 mod pull_requests;
 mod queueing;
 mod quirks;
