@@ -107,6 +107,22 @@ impl Receivers {
         self.0.is_empty()
     }
 
+    /// A sentence for each rule.
+    pub fn describe(&self) -> Vec<String> {
+        let describe = |(receiver, rule): (&Receiver, &Rule)| {
+            let how = match (receiver.format, &receiver.secret) {
+                (Format::Slack, _) => "Slack's messages",
+                (Format::Json, Some(_)) => "signed JSON",
+                (Format::Json, None) => "JSON with no signature",
+            };
+            let topics = Vec::from_iter(rule.events.as_deref().unwrap_or(&Topic::ALL).iter().map(|topic| topic.word()));
+            let patterns = rule.repositories.as_ref().map(|all| Vec::from_iter(all.iter().map(ToString::to_string)));
+            let place = patterns.map_or_else(|| "every repository".to_owned(), |all| all.join(", "));
+            format!("{} gets {how} for {} in {place}", receiver.name, topics.join(", "))
+        };
+        self.0.iter().flat_map(|one| one.rules.iter().map(move |rule| (one, rule))).map(describe).collect()
+    }
+
     /// Two rules may have one URL. It then gets what either matches, once.
     pub fn add(&mut self, name: &str, rule: Rule) -> anyhow::Result<()> {
         let format = rule.format.unwrap_or(if rule.url.is_slacks { Format::Slack } else { Format::Json });

@@ -73,6 +73,16 @@ pub struct Announced {
 
 impl Topic {
     pub const ALL: [Self; 4] = [Self::Applied, Self::Failed, Self::Waiting, Self::Drifted];
+
+    /// A part of notifications' IDs, so it never changes.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Applied => "applied",
+            Self::Failed => "failed",
+            Self::Waiting => "waiting",
+            Self::Drifted => "drifted",
+        }
+    }
 }
 
 impl Fingerprint {

@@ -18,10 +18,10 @@ use crate::review::Review;
 /// Every job that finds the same outcome gives it the same ID, so it is announced once.
 pub(super) async fn announce_outcome(ctx: &JobContext<'_>, one: &Located<PendingApply>) -> Result<(), RecordError> {
     let pending @ PendingApply { trigger, location, reply_to, round, .. } = &one.record;
-    let (topic, word, commit) = match &pending.state {
-        ApplyState::Applied { commit } => (Topic::Applied, "applied", commit),
-        ApplyState::Failed { commit, .. } => (Topic::Failed, "failed", commit),
-        ApplyState::Blocked { commit, .. } | ApplyState::PutOff { commit, .. } => (Topic::Waiting, "waiting", commit),
+    let (topic, commit) = match &pending.state {
+        ApplyState::Applied { commit } => (Topic::Applied, commit),
+        ApplyState::Failed { commit, .. } => (Topic::Failed, commit),
+        ApplyState::Blocked { commit, .. } | ApplyState::PutOff { commit, .. } => (Topic::Waiting, commit),
         // One that is dropped has changed nothing, and nobody need act on it.
         ApplyState::Queued | ApplyState::Dropped { .. } => return Ok(()),
     };
@@ -32,7 +32,7 @@ pub(super) async fn announce_outcome(ctx: &JobContext<'_>, one: &Located<Pending
         Trigger::Drift(issue) => (format!("issues/{}", issue.0), None),
     };
     let notification = Notification {
-        id: Fingerprint::of(&format!("{location} {trigger} {} {round} {word}", reply_to.comment_key())),
+        id: Fingerprint::of(&format!("{location} {trigger} {} {round} {}", reply_to.comment_key(), topic.word())),
         topic,
         at: Timestamp::now(),
         repo: ctx.repo.clone(),

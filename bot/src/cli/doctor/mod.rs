@@ -25,6 +25,7 @@ pub async fn run(options: Options, global: &Global) -> anyhow::Result<Exit> {
     let (settings, cloud) = serve::prepare(options, global)?;
     let mut findings = Findings::default();
 
+    settings.receivers.describe().into_iter().for_each(|rule| findings.pass(rule));
     if let Some(version) = findings.or_fail("git", git_version().await, "Install git 2.38 or later.") {
         findings.pass(version);
     }

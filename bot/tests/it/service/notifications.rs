@@ -103,6 +103,10 @@ fn rules_choose_by_repository_and_event_and_one_url_is_told_once() {
         signed = signed.url(),
     );
     let node = serve_with_settings(&world, &settings);
+    Ran::of(world.configured("doctor").args(["--settings", "service.toml"])).exits(0).says(&[
+        "[[notify]] number 1 gets JSON with no signature for failed, drifted in every repository",
+        "[[notify]] number 3 gets signed JSON for applied, failed, waiting, drifted in ACME/*",
+    ]);
     merge(&world, &node, &log_group("app", "first"));
     world.fail_creates();
     merge(&world, &node, &log_group("app", "second"));
