@@ -5,4 +5,5 @@ pub mod browser;
 pub mod editor;
 pub mod github;
 pub mod process;
+pub mod receiver;
 pub mod text;

@@ -12,13 +12,16 @@ use crate::access::Purpose;
 use crate::forge::RepoName;
 
 /// The bot's own credentials, which a plan would print.
-const NEVER_READ: [&str; 8] = [
+const NEVER_READ: [&str; 11] = [
     "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
     "ACTIONS_RUNTIME_TOKEN",
     "AWS_CONTAINER_AUTHORIZATION_TOKEN",
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",
+    "CARINA_GITHUB_CLIENT_SECRET",
     "CARINA_GITHUB_PRIVATE_KEY",
+    "CARINA_NOTIFY_SECRET",
+    "CARINA_NOTIFY_URL",
     "CARINA_WEBHOOK_SECRET",
     "GITHUB_TOKEN",
 ];

@@ -9,6 +9,7 @@ mod filing;
 mod format;
 mod history;
 mod history_filter;
+mod outbox;
 mod pending_apply;
 mod pull_plans;
 mod stack_status;
@@ -28,6 +29,7 @@ pub use display::{
 pub use filing::{Filing, Folders};
 pub use history::{CommandLine, Filled, HistoryEntry, StateEdit, TaskRecord, Work};
 pub use history_filter::{History, HistoryFilter};
+pub use outbox::{Announced, Delivery, Fingerprint, Notification, Topic};
 pub use pending_apply::{ApplyState, Confirmer, PendingApply, PostedResult, ReplyTo, Trigger};
 pub use pull_plans::{EarlierPlan, PlanRun, PlanState, PostedPlan, PullPlans};
 pub use stack_status::{Cursor, StackStatus};

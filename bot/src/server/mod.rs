@@ -4,6 +4,7 @@
 mod census;
 mod handler;
 mod http;
+mod left_over;
 mod logging;
 mod metrics;
 mod queue;
@@ -36,6 +37,8 @@ use crate::cloud::Cloud;
 use crate::dashboard::{self, Entrance, SignIn};
 use crate::event::Lane;
 use crate::github::AppClient;
+use crate::network::Network;
+use crate::notify::Courier;
 use crate::policy::Evaluator;
 use crate::status::Reader;
 use crate::workflow::Display;
@@ -50,6 +53,8 @@ use timers::Thaws;
 const REPLY_WORKERS: u16 = 4;
 /// After the grace period. The two together end within the 30 seconds that ECS and Kubernetes allow by default.
 const TIME_TO_SAVE: Duration = Duration::from_secs(12);
+/// After that. What is still not sent stays among the records.
+const TIME_TO_NOTIFY: Duration = Duration::from_secs(2);
 
 /// What the routes, the workers and the timers share.
 struct Node {
@@ -58,6 +63,7 @@ struct Node {
     served: Served,
     webhook_secret: SecretString,
     repositories: Repositories,
+    courier: Arc<Courier>,
     thaws: Thaws,
     recounts: Recounts,
     /// `None` with a shared queue, which drops a repeated delivery: nothing would follow the plan that it stopped.
@@ -92,6 +98,8 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
         settings.dashboard.as_ref().map_or(Display::Metrics, |dashboard| Display::Dashboard(dashboard.url.clone()));
     let catalog = Arc::clone(cloud.catalog());
     let access_control = Arc::new(RuleBasedAccess::new(cloud, settings.access));
+    let has_receivers = !settings.receivers.is_empty();
+    let courier = Arc::new(Courier::start(settings.receivers, &Network::from_environment()));
     let node = Arc::new(Node {
         queue,
         github: AppClient::new(&settings.host, settings.app)?,
@@ -104,11 +112,13 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
             catalog,
             evaluator,
             display,
+            Arc::clone(&courier),
         ),
         thaws: Thaws::default(),
         recounts: Recounts::default(),
         running_plans: settings.queue_url.is_none().then(RunningPlans::default),
-        metrics: Metrics::new(),
+        metrics: Metrics::new(&courier),
+        courier,
         queue_answers: AtomicBool::new(true),
         installed: Notify::new(),
         stopping,
@@ -124,6 +134,9 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
     timers.spawn(census::keep_counting(Arc::clone(&node), Arc::clone(&reader), settings.catch_up_interval.is_some()));
     let pages =
         sign_in.map(|sign_in| dashboard::router(Entrance::GitHub(Box::new(sign_in)), reader, Some(settings.host.url)));
+    if has_receivers && settings.catch_up_interval.is_none() {
+        timers.spawn(left_over::send_notifications(Arc::clone(&node)));
+    }
     let closing = CancellationToken::new();
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "listening on {}", listener.local_addr()?);
     let http = http::serve_apart(
@@ -136,6 +149,7 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
     drop(timers);
     // Webhooks are still taken meanwhile: they are stored, and GitHub would not send them again.
     drain(&node, workers, settings.shutdown_grace).await;
+    node.courier.finish(TIME_TO_NOTIFY).await;
     closing.cancel();
     http.await??;
     tracing::info!("stopped");

@@ -12,6 +12,7 @@ use tokio::sync::Mutex;
 use crate::access::AccessControl;
 use crate::forge::RepoName;
 use crate::github::OpenPull;
+use crate::notify::Courier;
 use crate::policy::Evaluator;
 use crate::workflow::{Display, Runtime, Workflow};
 
@@ -27,6 +28,7 @@ pub(super) struct Repositories {
     catalog: Arc<Catalog>,
     evaluator: Evaluator,
     display: Display,
+    courier: Arc<Courier>,
     /// By folder, with when each was last asked for.
     open: Mutex<HashMap<PathBuf, (Arc<Repository>, Instant)>>,
 }
@@ -52,8 +54,9 @@ impl Repositories {
         catalog: Arc<Catalog>,
         evaluator: Evaluator,
         display: Display,
+        courier: Arc<Courier>,
     ) -> Self {
-        Self { root, max_bytes, access_control, catalog, evaluator, display, open: Mutex::default() }
+        Self { root, max_bytes, access_control, catalog, evaluator, display, courier, open: Mutex::default() }
     }
 
     pub async fn open(&self, repo: &RepoName) -> anyhow::Result<Arc<Repository>> {
@@ -81,6 +84,7 @@ impl Repositories {
         };
         workflow.set_evaluator(self.evaluator.clone());
         workflow.set_display(self.display.clone());
+        workflow.set_courier(Arc::clone(&self.courier));
         let repository = Arc::new(Repository { workflow, planned: Mutex::default(), git_failures: AtomicU32::new(0) });
         open.insert(folder, (Arc::clone(&repository), Instant::now()));
         Ok(repository)

@@ -13,11 +13,12 @@ use uuid::Uuid;
 use super::display::Display;
 use super::filing::find_filing;
 use super::lag::Patience;
-use super::{Clock, Handled, Job, Runtime, Workflow};
+use super::{Clock, Handled, Job, Observer, Runtime, Workflow};
 use crate::access::Forbidden;
 use crate::engine::{Engine, PlanMode};
 use crate::event::EventKind;
 use crate::forge::{Forge, RepoName};
+use crate::notify::Courier;
 use crate::origins::AllowedOrigins;
 use crate::policy::Guardrails;
 use crate::records::{Buckets, Filing, RecordLocation, RecordStore};
@@ -43,6 +44,8 @@ pub(super) struct JobContext<'a> {
     pub clock: &'a Clock,
     pub display: &'a Display,
     buckets: &'a Mutex<Option<(Instant, Buckets)>>,
+    pub courier: &'a Courier,
+    pub observer: &'a Observer,
     /// What a full plan may read of other repositories, and what a preview may.
     others: [Arc<OtherRepositories>; 2],
     handled: Mutex<Handled>,
@@ -78,6 +81,8 @@ impl<'a> JobContext<'a> {
             clock: &*workflow.clock,
             display: &workflow.display,
             buckets: &workflow.buckets,
+            courier: &workflow.courier,
+            observer: &*workflow.observer,
             others: [PlanMode::Full, PlanMode::Offline].map(|mode| {
                 let origins = AllowedOrigins::new(&workflow.engine, forge, mode);
                 OtherRepositories::new(workflow.other_repositories.clone(), origins)

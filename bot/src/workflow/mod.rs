@@ -3,6 +3,7 @@
 //! [`Workflow::handle`] gives each kind of event to its function in `handlers`. Those use `plan` for an open pull
 //! request, and `apply` for what has been merged or asked for.
 
+mod announcing;
 mod apply;
 mod checks;
 mod comments;
@@ -39,8 +40,9 @@ use crate::access::AccessControl;
 use crate::engine::{Engine, PlanMode, SummaryCaches};
 use crate::event::{Event, EventKind};
 use crate::forge::{Conclusion, Forge, ForgeError, Issues, PullNumber, RepoName};
+use crate::notify::Courier;
 use crate::policy::Evaluator;
-use crate::records::Buckets;
+use crate::records::{Buckets, PendingApply};
 use crate::render::{ResultKind, Retry};
 use crate::repo::{Repository, RepositoryCaches, StackPath};
 use crate::review::Review;
@@ -57,6 +59,8 @@ pub struct Workflow {
     display: Display,
     /// Where the default branch kept its states when that was last seen.
     buckets: Mutex<Option<(Instant, Buckets)>>,
+    courier: Arc<Courier>,
+    observer: Box<Observer>,
 }
 
 /// Another node may have seen a merge that adds a bucket.
@@ -64,6 +68,9 @@ const BUCKETS_KEPT_FOR: Duration = Duration::from_mins(15);
 
 /// Tells the time by which freezes go.
 pub type Clock = dyn Fn() -> Timestamp + Send + Sync;
+
+/// Hears of each result that a job answers for, perhaps more than once, and also if the job then fails.
+pub type Observer = dyn Fn(&PendingApply) + Send + Sync;
 
 /// How events reach the workflow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -162,6 +169,8 @@ impl Workflow {
             clock: Box::new(Timestamp::now),
             display: Display::default(),
             buckets: Mutex::default(),
+            courier: Arc::default(),
+            observer: Box::new(|_| {}),
         })
     }
 
@@ -173,6 +182,14 @@ impl Workflow {
 
     pub fn set_evaluator(&mut self, evaluator: Evaluator) {
         self.engine.evaluator = evaluator;
+    }
+
+    pub fn set_courier(&mut self, courier: Arc<Courier>) {
+        self.courier = courier;
+    }
+
+    pub fn set_observer(&mut self, observer: Box<Observer>) {
+        self.observer = observer;
     }
 
     pub fn set_clock(&mut self, clock: Box<Clock>) {
@@ -228,6 +245,11 @@ impl Workflow {
         if self.display.dashboard().is_some() {
             display::log_failure(display::take_stock(&JobContext::new(self, forge, branch), of).boxed().await);
         }
+    }
+
+    /// Has the courier take on the notifications that wait. Every job that may apply does so too.
+    pub async fn send_left_over(&self, forge: &dyn Forge, branch: &str) -> anyhow::Result<()> {
+        announcing::send_left_over(&JobContext::new(self, forge, branch)).boxed().await
     }
 
     /// Plans every stack of a branch's tip.

@@ -108,7 +108,11 @@ mod tests {
     #[test]
     fn stored_jobs_of_version_1_are_read_and_written_alike() {
         let first = include_str!("../../../tests/fixtures/jobs-v1.jsonl");
-        for line in first.lines().chain(include_str!("../../../tests/fixtures/jobs-v1-guardrails.jsonl").lines()) {
+        let later = [
+            include_str!("../../../tests/fixtures/jobs-v1-guardrails.jsonl"),
+            include_str!("../../../tests/fixtures/jobs-v1-status.jsonl"),
+        ];
+        for line in first.lines().chain(later.into_iter().flat_map(str::lines)) {
             assert_eq!(QueuedJob::decode(line).unwrap().encode().unwrap(), line);
         }
     }
