@@ -36,8 +36,10 @@ pub(super) struct Sieve<'a> {
 }
 
 impl HistoryFilter {
+    /// An entry's key has its time only to the microsecond.
     pub(super) fn covers(&self, at: Timestamp) -> bool {
-        self.since.is_none_or(|since| since <= at) && self.until.is_none_or(|until| at < until)
+        let [since, until, at] = [self.since, self.until, Some(at)].map(|time| time.map(Timestamp::as_microsecond));
+        since <= at && until.is_none_or(|until| at < Some(until))
     }
 }
 

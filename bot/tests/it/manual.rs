@@ -99,7 +99,9 @@ impl Reader {
         if !arguments.starts_with("sandbox serve") && !arguments.starts_with("demo --serve") {
             return self.run(arguments);
         }
-        let mut server = self.command(&format!("{arguments} --listen 127.0.0.1:0")).spawn().unwrap();
+        // The demo needs an empty sandbox, and makes its own.
+        let mut server = self.command(&format!("{arguments} --listen 127.0.0.1:0"));
+        let mut server = server.env_remove("CARINA_SANDBOX").spawn().unwrap();
         let url = BufReader::new(server.stdout.take().unwrap()).lines().next();
         server.kill().and_then(|()| server.wait()).unwrap();
         url.expect("the address that it serves").unwrap()

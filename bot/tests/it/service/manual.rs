@@ -98,7 +98,10 @@ fn the_actions_inputs_and_outputs() {
 #[test]
 fn the_metrics() {
     let world = World::new();
-    let metrics = world.serve().metrics();
+    let node = world.serve();
+    // That one is absent until it has been counted, since a zero would say that nothing has failed.
+    carina_testkit::process::wait_until(|| node.metrics().contains("carina_stacks{"));
+    let metrics = node.metrics();
     let exposed = metrics.lines().filter_map(|line| line.strip_prefix("# TYPE carina_")?.split(' ').next());
     let names = documented(OPERATIONS, "Metric").into_iter();
     let families = names.map(|name| name.split('{').next().unwrap().trim_end_matches("_total"));
