@@ -1,7 +1,8 @@
 //! What the bot must remember: reviewed plans, pending applies, holds and the history of applies.
 //!
 //! Anyone with write access can edit a comment, so a comment is never the record. Each record's file has its states and
-//! all its transitions, with no I/O. `store` reads and writes them, in the forms that `format` gives.
+//! all its transitions, with no I/O. `store` reads and writes them, under the names that `keys` gives
+//! and in the forms that `format` gives.
 
 mod display;
 mod display_format;
@@ -9,6 +10,8 @@ mod filing;
 mod format;
 mod history;
 mod history_filter;
+mod keys;
+mod objects;
 mod outbox;
 mod pending_apply;
 mod pull_plans;
@@ -29,11 +32,12 @@ pub use display::{
 pub use filing::{Filing, Folders};
 pub use history::{CommandLine, Filled, HistoryEntry, StateEdit, TaskRecord, Work};
 pub use history_filter::{History, HistoryFilter};
+pub use objects::{Damaged, Listing, RecordError};
 pub use outbox::{Announced, Delivery, Fingerprint, Notification, Topic};
 pub use pending_apply::{ApplyState, Confirmer, PendingApply, PostedResult, ReplyTo, Trigger};
 pub use pull_plans::{EarlierPlan, PlanRun, PlanState, PostedPlan, PullPlans};
 pub use stack_status::{Cursor, StackStatus};
-pub use store::{Damaged, Listing, Located, RecordError, RecordStore};
+pub use store::{Located, RecordStore};
 
 const DEFAULT_PREFIX: &str = carina_core::backend::RECORDS_PREFIX;
 
