@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use async_trait::async_trait;
-use carina_core::backend::Condition;
+use carina_core::backend::{Condition, StateLocation};
 use carina_core::state::LockInfo;
 use carina_sandbox::{Conditions, Sandbox};
 use jiff::Timestamp;
@@ -22,7 +22,7 @@ use crate::cloud::Cloud;
 use crate::dashboard::{self, Entrance, Viewer};
 use crate::event::{Command, EventKind};
 use crate::forge::{Conclusion, PullNumber};
-use crate::records::Buckets;
+use crate::records::{Buckets, ProgressNote};
 use crate::server::serve_http;
 use crate::status::{BucketFinder, Reader, ServedRepo};
 use crate::workflow::{Display, Stocktaking};
@@ -72,7 +72,7 @@ pub async fn serve(folder: &Path, cloud: &Cloud, listen: Option<SocketAddr>) -> 
     };
     let serving = async {
         // The merge must show as being applied on the very first visit.
-        wait_until_queued(&stage).await?;
+        wait_until_begun(&stage).await?;
         terminal::print(&format!("The dashboard is at {url}/\nPress Ctrl-C to stop. Nothing is kept.\n"))?;
         serve_http(listener, pages, stopping).await;
         anyhow::Ok(())
@@ -172,9 +172,10 @@ async fn lock(cloud: &Cloud, stack: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn wait_until_queued(stage: &Stage) -> anyhow::Result<()> {
+async fn wait_until_begun(stage: &Stage) -> anyhow::Result<()> {
     let store = stage.access_control.all_records().store_for_bucket(BUCKET, None).await?;
-    while !store.pending_applies(&stage.repo).await?.records.iter().any(|one| one.is_queued()) {
+    let workers = StateLocation::S3 { bucket: BUCKET.to_owned(), key: "workers.json".to_owned() };
+    while store.note::<ProgressNote>(&workers).await?.is_none() {
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
     Ok(())
