@@ -29,7 +29,7 @@ impl Checkout {
     }
 
     pub fn path_of(&self, dir: &Path) -> StackPath {
-        let real = carina_lang::real_path(dir);
+        let real = dir.canonicalize().unwrap_or_else(|_| carina_lang::real_path(dir));
         StackPath::new(real.strip_prefix(&self.root).unwrap_or(dir))
     }
 

@@ -127,7 +127,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         TextOrJson::Text if !entries.is_empty() || !problems.is_empty() => {
             terminal::inert(&Vec::from_iter(entries.iter().map(|entry| text(entry, states.len() > 1))).join("\n"))
         }
-        TextOrJson::Text if is_filtered => "No recorded apply fits that.\n".to_owned(),
+        TextOrJson::Text if is_filtered || args.limit == 0 => "No recorded apply fits that.\n".to_owned(),
         TextOrJson::Text if states.len() > 1 => "The bot has not applied these stacks.\n".to_owned(),
         TextOrJson::Text => "The bot has not applied this stack.\n".to_owned(),
     })?;
@@ -167,7 +167,9 @@ async fn read(
     limit: usize,
 ) -> Result<History, RecordError> {
     let location = (&BackendConfig::S3(state.clone())).into();
-    records.store(state).await?.history(&location, filter, limit, usize::MAX).await
+    let store = records.store(state).await?;
+    store.check_named_bucket().await?;
+    store.history(&location, filter, limit, usize::MAX).await
 }
 
 fn start_of(text: &str) -> Result<Timestamp, String> {

@@ -14,7 +14,7 @@ use super::format::{FormatArgs, TextOrJson, versioned_json};
 use super::workspace::{Reach, RecordsArgs, Workspace};
 use super::{Exit, Global, terminal};
 use crate::forge::{PullNumber, RepoName};
-use crate::records::{ListedStack, Records};
+use crate::records::{ListedStack, Records, UnusableStack};
 use crate::render::{Reason, one_line, reasons};
 use crate::repo::{ObjectId, StackPath};
 use crate::status::{Extent, StackOverview, Status, add_locks, gather};
@@ -93,26 +93,45 @@ async fn read(
                 let listed = ListedStack::new(stack.path, &state);
                 by_place.entry(records.location_of(&state)).or_insert_with(|| (state, Vec::new())).1.push(listed);
             }
-            (None, _) => stacks.push(StackOverview::without_backend(stack.path)),
+            (None, _) => stacks.push(StackOverview::unusable(UnusableStack::without_backend(stack.path))),
             (location, _) => {
                 stacks.push(StackOverview { applied: Some(None), ..StackOverview::new(stack.path, location) })
             }
         }
     }
-    for (state, listed) in by_place.into_values() {
-        // The records may be under an earlier name of the repository, and a clone may have any `origin`.
+    let (mut seen, mut to_read) =
+        (BTreeSet::from_iter(by_place.keys().cloned()), Vec::from_iter(by_place.into_values()));
+    // The records may be under an earlier name of the repository, and a clone may have any `origin`.
+    let mut names = Vec::from_iter(origin.cloned());
+    while let Some((state, listed)) = to_read.pop() {
         let opening = async {
             let store = records.store(&state).await?;
+            store.check_named_bucket().await?;
             let mut folders = store.folders_that_use(&listed).await?;
-            folders.extend(origin.filter(|origin| !folders.iter().any(|folder| folder.is_same(origin))).cloned());
-            anyhow::Ok((store, folders))
+            for name in &names {
+                if !folders.iter().any(|folder| folder.is_same(name)) {
+                    folders.insert(name.clone());
+                }
+            }
+            let mut removals = Vec::new();
+            for folder in &folders {
+                removals.extend(store.removals(folder).await?);
+            }
+            anyhow::Ok((store, folders, removals))
         };
         match opening.await {
-            Ok((store, folders)) => {
+            Ok((store, folders, removals)) => {
+                for state in
+                    removals.iter().filter_map(ListedStack::state).filter(|one| seen.insert(records.location_of(one)))
+                {
+                    to_read.insert(0, (state, Vec::new()));
+                    names.extend(folders.iter().cloned());
+                }
                 let (found, damage) = gather(&store, &folders, listed, &Extent::Whole).await;
                 stacks.extend(found);
                 problems.extend(damage);
             }
+            Err(error) if listed.is_empty() => problems.push(format!("{error:#}")),
             Err(error) => {
                 stacks.extend(listed.into_iter().map(|stack| StackOverview::unread(stack, format!("{error:#}"))))
             }

@@ -135,6 +135,11 @@ impl Message {
         Box::new(Self { frame: Frame::new(title), status, text: text.to_owned(), details: Vec::new(), button })
     }
 
+    pub fn with_details(mut self: Box<Self>, details: Vec<String>) -> Box<Self> {
+        self.details = details;
+        self
+    }
+
     pub fn with_button(mut self: Box<Self>, words: &'static str, url: &str) -> Box<Self> {
         self.button = (words, url.to_owned());
         self

@@ -36,6 +36,14 @@ pub fn drop_unchanged_exports(plan: &mut Plan) {
     plan.exports.retain(|_, export| export.before != export.after);
 }
 
+/// Both, for a plan that is not masked yet. An unchanged export is dropped last, since its name may be all that shows a
+/// value to be a password.
+pub fn mask_to_keep(plan: &mut Plan) {
+    let changed = BTreeSet::from_iter(plan.changed_exports().map(|(name, _)| name.clone()));
+    mask(plan);
+    plan.exports.retain(|name, _| changed.contains(name));
+}
+
 /// Masks both, since either may name a value that the other has too.
 pub fn mask_drift(drift: &mut Drift, plan: &mut Plan) {
     let mut masked = Masked::by_name(plan);

@@ -12,7 +12,7 @@ use carina_core::state::State;
 use carina_lang::{Address, S3Config};
 use jiff::Timestamp;
 
-use super::{HistoryEntry, StateEdit};
+use super::{HistoryEntry, StateEdit, state_in};
 use crate::forge::IssueNumber;
 use crate::masking::mask_value;
 use crate::repo::{ObjectId, StackPath};
@@ -26,6 +26,22 @@ pub trait StackNote: Storable {
 /// The stacks of the default branch whose records are in one bucket.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StackList {
+    pub stacks: Vec<ListedStack>,
+    /// They belong to no bucket, so each list has them all.
+    pub unusable: Vec<UnusableStack>,
+}
+
+/// A stack that can have no records, since its state is not known or is forbidden.
+#[derive(Clone, Debug, PartialEq)]
+pub struct UnusableStack {
+    pub path: StackPath,
+    pub problem: String,
+}
+
+/// The stacks whose removal waits in a bucket to which no stack of the default branch leads any longer. It lies in the
+/// other buckets.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Removals {
     pub stacks: Vec<ListedStack>,
 }
 
@@ -64,6 +80,8 @@ pub struct DriftNote {
     pub resources: Vec<Address>,
     /// Some of it is what an apply leaves as it is.
     pub outlasts_apply: bool,
+    /// No command undoes it.
+    pub is_plan_only: bool,
 }
 
 /// How far a running apply has got.
@@ -127,6 +145,18 @@ impl ListedStack {
     /// For a stack that is known only from another record.
     pub fn at(path: StackPath, location: StateLocation) -> Self {
         Self { path, location, region: None, reads: Vec::new() }
+    }
+
+    pub fn state(&self) -> Option<S3Config> {
+        let StateLocation::S3 { bucket, key } = &self.location else { return None };
+        Some(state_in(bucket, key, self.region.clone()))
+    }
+}
+
+impl UnusableStack {
+    pub fn without_backend(path: StackPath) -> Self {
+        let problem = "its `backend` block has a mistake, or its files do. `carina-bot validate` gives the cause";
+        Self { path, problem: problem.to_owned() }
     }
 }
 

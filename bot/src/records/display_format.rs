@@ -12,7 +12,11 @@ use crate::repo::{ObjectId, StackPath};
 use crate::stored::plan::{Address, Plan, StateLocation, StateStamp, Value};
 use crate::stored::{Storable, stored_form};
 
-stored_form! { struct StackList for records::StackList { stacks: Vec<ListedStack>, } }
+stored_form! { struct StackList for records::StackList { stacks: Vec<ListedStack>, unusable: Vec<UnusableStack>, } }
+
+stored_form! { struct UnusableStack for records::UnusableStack { path: StackPath, problem: String, } }
+
+stored_form! { struct Removals for records::Removals { stacks: Vec<ListedStack>, } }
 
 stored_form! {
     struct ListedStack for records::ListedStack { path: StackPath, location: StateLocation, region: Option<String>, reads: Vec<StackPath>, }
@@ -40,6 +44,7 @@ stored_form! {
         since: Timestamp,
         resources: Vec<Address>,
         outlasts_apply: bool,
+        is_plan_only: bool,
     }
 }
 

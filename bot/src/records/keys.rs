@@ -10,6 +10,7 @@
 //! PREFIX/stacks/STACK/ledger.json                StackStatus
 //! PREFIX/stacks/STACK/history/TIME-ID.json       HistoryEntry
 //! PREFIX/branches/OWNER/REPO/stacks.json         StackList
+//! PREFIX/branches/OWNER/REPO/removals.json       Removals
 //! PREFIX/plans/OWNER/REPO/PULL.json              FullPlan
 //! PREFIX/resources/STACK.json                    Inventory
 //! PREFIX/drift/STACK.json                        DriftNote
@@ -55,6 +56,15 @@ impl Keys<'_> {
 
     pub fn stack_list(&self, repo: &RepoName) -> String {
         format!("{}stacks.json", self.folder("branches", repo))
+    }
+
+    pub fn removals(&self, repo: &RepoName) -> String {
+        format!("{}removals.json", self.folder("branches", repo))
+    }
+
+    /// No record has it. It is under the prefix, since a role may be allowed nothing else.
+    pub fn absent(&self) -> String {
+        format!("{}/absent", self.prefix)
     }
 
     pub fn full_plan(&self, repo: &RepoName, pull: PullNumber) -> String {

@@ -26,8 +26,8 @@ use carina_core::provider::Connector;
 use carina_lang::{Encryption, S3Config};
 
 pub use display::{
-    DriftNote, FullPlan, FullStackPlan, Inventory, InventoryItem, ListedStack, ProgressNote, RunningTask, StackList,
-    StackNote,
+    DriftNote, FullPlan, FullStackPlan, Inventory, InventoryItem, ListedStack, ProgressNote, Removals, RunningTask,
+    StackList, StackNote, UnusableStack,
 };
 pub use filing::{Filing, Folders};
 pub use history::{CommandLine, Filled, HistoryEntry, StateEdit, TaskRecord, Work};

@@ -89,6 +89,11 @@ impl Objects {
         }
     }
 
+    /// Reading takes a missing bucket for an empty one. This fails for it.
+    pub async fn check_bucket(&self, probe: &str) -> Result<(), RecordError> {
+        with_retry(|| self.backend.get(probe)).await.map(drop).map_err(self.failed("read the records in", ""))
+    }
+
     /// Writes an empty object, unless there is one.
     pub async fn mark(&self, key: &str) -> Result<(), RecordError> {
         put_confirmed(&*self.backend, key, &[], &Condition::Absent).await.map(drop).map_err(self.failed("write", key))

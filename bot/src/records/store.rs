@@ -13,14 +13,16 @@ use super::objects::{Listing, Objects, READS_AT_ONCE, RecordError};
 use super::outbox::{Announced, Delivery};
 use super::{
     Cursor, Filing, Folders, FullPlan, History, HistoryEntry, HistoryFilter, ListedStack, PendingApply, PullPlans,
-    RecordLocation, StackList, StackNote, StackStatus, Trigger,
+    RecordLocation, Removals, StackList, StackNote, StackStatus, Trigger,
 };
 use crate::forge::{PullNumber, RepoId, RepoName};
+use crate::repo::StackPath;
 
 #[derive(Clone)]
 pub struct RecordStore {
     objects: Objects,
     id: RecordLocation,
+    region: Option<String>,
     auto_create: bool,
     /// It holds the records of states in other buckets too.
     is_central: bool,
@@ -41,12 +43,12 @@ impl RecordStore {
         config: S3Config,
         is_central: bool,
     ) -> Result<Self, RecordError> {
-        let auto_create = config.auto_create;
+        let (region, auto_create) = (config.region.clone(), config.auto_create);
         let site = connector.backend(&BackendConfig::S3(config)).await;
         let place = format!("s3://{}", id.bucket);
         let site = site.map_err(|source| RecordError::Backend { doing: "open", place, source })?;
         let objects = Objects { backend: site.backend, bucket: id.bucket.clone(), not_filed: None };
-        Ok(Self { objects, id, auto_create, is_central, filing: Filing::ByName })
+        Ok(Self { objects, id, region, auto_create, is_central, filing: Filing::ByName })
     }
 
     pub fn filed(self, filing: Filing) -> Self {
@@ -80,8 +82,12 @@ impl RecordStore {
         if !self.auto_create {
             return Ok(());
         }
-        // Under the prefix, since a role may be allowed nothing else.
-        self.objects.ensure_bucket(&format!("{}/absent", self.id.prefix)).await
+        self.objects.ensure_bucket(&self.keys().absent()).await
+    }
+
+    /// A state's bucket may not be made yet. One that was named for the records and is missing is a mistake.
+    pub async fn check_named_bucket(&self) -> Result<(), RecordError> {
+        if self.is_central { self.objects.check_bucket(&self.keys().absent()).await } else { Ok(()) }
     }
 
     pub async fn pull_plans(&self, repo: &RepoName, pull: PullNumber) -> Result<Listing<PullPlans>, RecordError> {
@@ -316,6 +322,32 @@ impl RecordStore {
 
     pub async fn put_stack_list(&self, repo: &RepoName, list: &StackList) -> Result<(), RecordError> {
         self.objects.redo(&self.keys().stack_list(repo), |_| Some(list.clone())).await
+    }
+
+    pub async fn removals(&self, repo: &RepoName) -> Result<Vec<ListedStack>, RecordError> {
+        let read = self.objects.read::<Removals>(&self.keys().removals(repo)).await?;
+        Ok(read.map(|(removals, _)| removals.stacks).unwrap_or_default())
+    }
+
+    /// Replaces what is noted of the stacks that have their records in `others` by `waiting`.
+    pub async fn note_removals(
+        &self,
+        repo: &RepoName,
+        others: &[RecordStore],
+        waiting: &[ListedStack],
+    ) -> Result<(), RecordError> {
+        let change = |old: Option<Removals>| {
+            let mut stacks = old.unwrap_or_default().stacks;
+            stacks.retain(|stack| !others.iter().any(|store| store.speaks_for(&stack.location)));
+            stacks.extend_from_slice(waiting);
+            (!stacks.is_empty()).then_some(Removals { stacks })
+        };
+        self.objects.redo(&self.keys().removals(repo), change).await
+    }
+
+    /// For a stack that is known only from a record here.
+    pub fn listed(&self, path: StackPath, location: StateLocation) -> ListedStack {
+        ListedStack { region: self.region.clone(), ..ListedStack::at(path, location) }
     }
 
     pub async fn full_plan(&self, repo: &RepoName, pull: PullNumber) -> Result<Option<FullPlan>, RecordError> {

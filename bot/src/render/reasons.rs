@@ -15,7 +15,7 @@ use crate::finding::Level;
 use crate::forge::RepoName;
 use crate::gate::{Blocker, Hold};
 use crate::problem::Problem;
-use crate::records::{ApplyState, DriftNote, PendingApply, Trigger};
+use crate::records::{ApplyState, DriftNote, PendingApply, TaskRecord, Trigger};
 use crate::repo::StackPath;
 use crate::status::{StackOverview, Status};
 
@@ -72,6 +72,18 @@ impl Reason {
         Self { next: Some(next), command: Some(command), place: Some(place), ..self }
     }
 
+    /// [`Reason::comment`] for a command that must reach no other stack. If it would, no program is given it to post.
+    fn comment_for(self, before: &str, (verb, path, flag): (&str, &StackPath, &str), place: Subject) -> Self {
+        match name_of(path) {
+            Some(name) => self.comment(before, format!("{verb} {name}{flag}"), place),
+            None => {
+                let reason = self.comment(before, format!("{verb}{flag}"), place);
+                let warning = " No command can name this directory, so that goes for every stack there.";
+                Self { next: reason.next.map(|next| next.words(warning)), command: None, ..reason }
+            }
+        }
+    }
+
     fn next(self, next: Sentence) -> Self {
         Self { next: Some(next), ..self }
     }
@@ -85,6 +97,11 @@ fn drift(note: &DriftNote) -> Reason {
     let names = Vec::from_iter(note.resources.iter().map(|address| &address.name));
     let why = Sentence::of("Changed in AWS since the last apply: ").codes(&names).words(".");
     let (place, command) = (Subject::Issue(note.issue), "/carina apply");
+    if note.is_plan_only {
+        let next = Sentence::default().link(place.clone()).words(" has the values. Under ").code("plan_only");
+        let next = Some(next.words(" the bot undoes nothing."));
+        return Reason { next, place: Some(place), since: Some(note.since), ..Reason::new(vec![why]) };
+    }
     let next = Sentence::of("Comment ").code(command).words(" on ").link(place.clone()).words(" to undo that, or ");
     Reason {
         why: vec![why],
@@ -119,12 +136,13 @@ impl Wording<'_> {
                 reason(vec![about.words(" is being applied, or is next.")])
             }
             ApplyState::Failed { problems, .. } => {
-                let why = [about.words(" has failed.")].into_iter().chain(failures(pending, problems)).collect();
-                self.confirm(reason(why), &place, "Put the cause right, then ", "")
+                let why =
+                    [about.words(" has failed.")].into_iter().chain(failures(&pending.work.tasks, problems)).collect();
+                confirm(reason(why), pending, &place, "Put the cause right, then ", "")
             }
             ApplyState::Blocked { blockers, .. } => {
                 let causes = blockers.iter().flat_map(|blocker| self.blocker(pending, blocker));
-                self.unblock(reason([about.words(" waits.")].into_iter().chain(causes).collect()), &place, blockers)
+                self.unblock(reason([about.words(" waits.")].into_iter().chain(causes).collect()), pending, &place)
             }
             ApplyState::PutOff { deletes, waits_for, kept_by, .. } => {
                 let names = Vec::from_iter(deletes.iter().map(|address| &address.name));
@@ -149,7 +167,8 @@ impl Wording<'_> {
                 Sentence::of(&format!("It needs {}.", count(missing, "more approval")))
             }
             Blocker::NeedsApplier(appliers) => Sentence::of("Only ").codes(appliers).words(" may apply it."),
-            Blocker::Held(hold) => self.holder(hold).words(" holds the stack."),
+            Blocker::Held(hold) if self.lasts(hold) => self.holder(hold).words(" holds the stack."),
+            Blocker::Held(hold) => self.holder(hold).words(" held the stack, and no longer does."),
             Blocker::Follows(first) => Sentence::default().code(first).words(" goes first, and was not applied."),
             Blocker::After(first) => Sentence::of("It goes after ").codes(first).words(", where a change waits."),
             Blocker::Manual => Sentence::of("The stack is set to ").code("manual").words(", so no merge applies it."),
@@ -166,48 +185,57 @@ impl Wording<'_> {
     }
 
     /// What no command can lift comes first, since a command would only be refused.
-    fn unblock(&self, reason: Reason, place: &Subject, blockers: &[Blocker]) -> Reason {
+    fn unblock(&self, reason: Reason, pending: &PendingApply, place: &Subject) -> Reason {
+        let blockers = pending.state.blockers();
         let has = |is_it: fn(&Blocker) -> bool| blockers.iter().any(is_it);
         let findings =
             blockers.iter().flat_map(|one| if let Blocker::Findings(found) = one { &found[..] } else { &[] });
         let findings = Vec::from_iter(findings);
         let flag = if has(|one| matches!(one, Blocker::NeedsAllowDestroy(_))) { " --allow-destroy" } else { "" };
         let needs_a_word = |one: &Blocker| !one.lifts_by_itself() && *one != Blocker::Manual;
-        if has(|one| matches!(one, Blocker::Held(_))) {
+        if blockers.iter().any(|one| matches!(one, Blocker::Held(hold) if self.lasts(hold))) {
             reason.next(Sentence::of("It is applied with the holder's merge."))
         } else if findings.iter().any(|finding| finding.level == Level::Deny) {
             reason.next(Sentence::of("Merge a change that puts it right."))
         } else if has(|one| matches!(one, Blocker::Conflict(_))) {
-            self.confirm(reason, place, "Put the conflict right, then ", flag)
+            confirm(reason, pending, place, "Put the conflict right, then ", flag)
         } else if let Some(finding) = findings.first() {
             match place {
                 Subject::Pull(..) => reason.comment("Comment ", accept_command(finding), place.clone()),
                 _ => reason.next(
                     Sentence::of("Open a pull request, comment ")
-                        .code(self.naming("/carina plan"))
+                        .code(self.plan_command())
                         .words(" there, and accept it."),
                 ),
             }
         } else if has(needs_a_word) || !has(Blocker::lifts_by_itself) {
-            self.confirm(reason, place, "Read the plan, then ", flag)
+            confirm(reason, pending, place, "Read the plan, then ", flag)
+        } else if has(|one| *one == Blocker::Manual) {
+            let first =
+                if has(Blocker::awaits_turn) { "Once what goes first is applied, " } else { "Once the freeze ends, " };
+            confirm(reason, pending, place, first, flag)
         } else if has(Blocker::awaits_turn) {
             reason.next(Sentence::of("Its turn comes by itself once what goes first is applied."))
         } else {
-            reason.next(Sentence::of("Its turn comes by itself when the freeze ends."))
+            let next = Sentence::of("Its turn comes by itself when the freeze ends, or sooner with ");
+            reason.next(next.code("--override-freeze").words("."))
         }
     }
 
-    fn confirm(&self, reason: Reason, place: &Subject, first: &str, flag: &str) -> Reason {
-        if let Subject::Commit(_) = place {
-            let next = Sentence::of(first).words("confirm it as the ").code("carina/apply").words(" check on ");
-            return reason.next(next.link(place.clone()).words(" says."));
-        }
-        reason.comment(&format!("{first}comment "), self.naming("/carina apply") + flag, place.clone())
+    /// `/carina unlock` ends a hold and leaves what it has blocked as it is.
+    fn lasts(&self, hold: &Hold) -> bool {
+        self.stack.hold.as_ref().is_some_and(|now| now.is_by(&hold.repo, hold.pull))
     }
 
     fn hold(&self, hold: &Hold) -> Reason {
+        let (path, place) = (&self.stack.path, self.held_by(hold));
+        if let Some(tasks) = &self.stack.holders_failure {
+            let why = self.holder(hold).words(" has failed to apply before its merge, and holds the stack.");
+            let reason = Reason::new([why].into_iter().chain(failures(tasks, &[])).collect());
+            return reason.comment_for("Put the cause right, then comment ", ("/carina apply", path, ""), place);
+        }
         let why = self.holder(hold).words(" was applied before its merge, so no other change is applied here.");
-        Reason::new(vec![why]).comment("Merge it, or comment ", self.naming("/carina unlock"), self.held_by(hold))
+        Reason::new(vec![why]).comment_for("Merge it, or comment ", ("/carina unlock", path, ""), place)
     }
 
     fn holder(&self, hold: &Hold) -> Sentence {
@@ -237,24 +265,37 @@ impl Wording<'_> {
             let why = Sentence::of("Its state is a local file, so the bot never applies it.");
             return Reason::new(vec![why]).next(Sentence::of("Give it a ").code("backend s3").words(" block."));
         }
-        let next = Sentence::of("Merge a change to it, or a pull request on which you have commented ");
-        Reason::new(vec![Sentence::of("The bot has not applied it yet.")])
-            .next(next.code(self.naming("/carina plan")).words("."))
+        let next = Sentence::of("Unless ").code("plan_only").words(" is on, merge a change to it, ");
+        let next = next.words("or a pull request on which you have commented ").code(self.plan_command());
+        Reason::new(vec![Sentence::of("The bot has not applied it yet.")]).next(next.words("."))
     }
 
-    /// A command is split at spaces, so a stack with an odd path is left unnamed.
-    fn naming(&self, command: &str) -> String {
-        let path: &StackPath = &self.stack.path;
-        if is_plain(path.as_str()) && path.as_str() != "." { format!("{command} {path}") } else { command.to_owned() }
+    fn plan_command(&self) -> String {
+        name_of(&self.stack.path).map_or("/carina plan".to_owned(), |name| format!("/carina plan {name}"))
     }
+}
+
+/// A command on a pull request knows the stack by the directory that it had there, which may since have moved.
+fn confirm(reason: Reason, pending: &PendingApply, place: &Subject, first: &str, flag: &str) -> Reason {
+    if let Subject::Commit(_) = place {
+        let next = Sentence::of(first).words("confirm it as the ").code("carina/apply").words(" check on ");
+        return reason.next(next.link(place.clone()).words(" says."));
+    }
+    reason.comment_for(&format!("{first}comment "), ("/carina apply", &pending.path, flag), place.clone())
+}
+
+/// The stack's name in a comment's command, which is split at spaces and takes a leading dash for an option.
+fn name_of(path: &StackPath) -> Option<String> {
+    let is_one_word = path.as_str().chars().all(|c| c.is_alphanumeric() || c.is_ascii_graphic() && c != '`');
+    is_one_word.then(|| format!("{}{path}", if path.as_str().starts_with('-') { "./" } else { "" }))
 }
 
 fn is_plain(word: &str) -> bool {
     !word.starts_with('-') && word.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c))
 }
 
-fn failures(pending: &PendingApply, problems: &[Problem]) -> Vec<Sentence> {
-    let of_tasks = pending.work.tasks.iter().filter_map(|record| {
+fn failures(tasks: &[TaskRecord], problems: &[Problem]) -> Vec<Sentence> {
+    let of_tasks = tasks.iter().filter_map(|record| {
         let (Outcome::Failed { error, .. } | Outcome::Unsettled { detail: error }) = &record.outcome else {
             return None;
         };

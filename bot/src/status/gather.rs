@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use carina_core::apply;
 use carina_core::backend::StateLocation;
 use futures::StreamExt;
 
 use super::StackOverview;
 use crate::forge::RepoName;
-use crate::records::{DriftNote, ListedStack, ProgressNote, RecordError, RecordStore, StackNote};
+use crate::records::{
+    DriftNote, HistoryEntry, HistoryFilter, ListedStack, ProgressNote, RecordError, RecordStore, StackNote,
+};
 use crate::repo::StackPath;
 
 pub(super) const READS_AT_ONCE: usize = 64;
@@ -110,6 +113,16 @@ async fn read_own(store: &RecordStore, stack: &mut StackOverview, location: Stat
     match status {
         Ok(status) => (stack.applied, stack.hold) = (Some(status.applied), status.hold),
         Err(error) => stack.unreadable.push(text(error)),
+    }
+    if stack.hold.is_some() {
+        match store.history(&location, &HistoryFilter::default(), 1, 1).await {
+            Ok(mut history) => {
+                let has_failed = |last: &HistoryEntry| last.before_merge && last.status == apply::Status::Failed;
+                stack.holders_failure = history.entries.pop().filter(has_failed).map(|last| last.tasks);
+                stack.unreadable.extend(history.damaged.iter().map(ToString::to_string));
+            }
+            Err(error) => stack.unreadable.push(text(error)),
+        }
     }
     match drift {
         Ok(drift) => stack.drift = drift,

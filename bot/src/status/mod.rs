@@ -20,7 +20,7 @@ pub use reader::{BucketFinder, Overview, Reader, ServedRepo};
 
 use crate::forge::PullNumber;
 use crate::gate::Hold;
-use crate::records::{ApplyState, DriftNote, ListedStack, PendingApply, ProgressNote};
+use crate::records::{ApplyState, DriftNote, ListedStack, PendingApply, ProgressNote, TaskRecord, UnusableStack};
 use crate::repo::{ObjectId, StackPath};
 
 /// A running apply writes its progress more often than this, so an older note is a dead job's.
@@ -42,7 +42,7 @@ pub enum Status {
 #[derive(Clone, Debug)]
 pub struct StackOverview {
     pub path: StackPath,
-    /// `None` if its `backend` block cannot be read.
+    /// `None` if its `backend` block cannot be read, or names a state that the operator forbids.
     pub location: Option<StateLocation>,
     /// That of the state's bucket, if it is known.
     pub region: Option<String>,
@@ -52,6 +52,8 @@ pub struct StackOverview {
     /// `None` if its record was not asked for, and `Some(None)` if the bot has never applied it.
     pub applied: Option<Option<ObjectId>>,
     pub hold: Option<Hold>,
+    /// The steps of the holder's last apply, if that failed. No pending apply is left of one before the merge.
+    pub holders_failure: Option<Vec<TaskRecord>>,
     /// Oldest first. None is finished.
     pub pending: Vec<PendingApply>,
     pub drift: Option<DriftNote>,
@@ -95,6 +97,7 @@ impl StackOverview {
             is_unlisted: false,
             applied,
             hold,
+            holders_failure: None,
             pending,
             drift,
             progress,
@@ -103,9 +106,8 @@ impl StackOverview {
         }
     }
 
-    pub fn without_backend(path: StackPath) -> Self {
-        let why = "its `backend` block has a mistake, or its files do. `carina-bot validate` gives the cause";
-        Self { unreadable: vec![why.to_owned()], ..Self::new(path, None) }
+    pub fn unusable(stack: UnusableStack) -> Self {
+        Self { unreadable: vec![stack.problem], ..Self::new(stack.path, None) }
     }
 
     pub fn unread(stack: ListedStack, error: String) -> Self {
@@ -118,11 +120,12 @@ impl StackOverview {
 
     /// What is being applied comes first: it takes in all that waits or has failed there.
     pub fn status(&self) -> Status {
+        let has_failed = |one: &PendingApply| matches!(one.state, ApplyState::Failed { .. });
         if !self.unreadable.is_empty() {
             Status::Failed
         } else if self.pending.iter().any(PendingApply::is_queued) {
             Status::Applying
-        } else if self.pending.iter().any(|one| matches!(one.state, ApplyState::Failed { .. })) {
+        } else if self.holders_failure.is_some() || self.pending.iter().any(has_failed) {
             Status::Failed
         } else if !self.pending.is_empty() {
             Status::Waiting

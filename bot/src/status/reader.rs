@@ -1,6 +1,6 @@
 //! Finds a repository's records and stacks without its files, for the dashboard and the metrics.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use moka::future::Cache;
 use super::{Extent, StackOverview, Status, add_locks, gather};
 use crate::access::{AccessControl, Purpose};
 use crate::forge::{InstallationId, RepoId, RepoName};
-use crate::records::{Buckets, ListedStack, RecordLocation, RecordStore};
+use crate::records::{Buckets, ListedStack, RecordLocation, RecordStore, StackList};
 use crate::repo::StackPath;
 
 const STORES_KEPT_FOR: Duration = Duration::from_secs(30);
@@ -102,8 +102,10 @@ impl Reader {
             }
         }
         // The operator may since have taken a state away from the repository.
-        all.stacks.retain(|stack| stack.location.as_ref().is_some_and(|location| self.allows(repo, location)));
-        all.stacks.sort_by(|one, other| one.path.cmp(&other.path));
+        all.stacks.retain(|stack| stack.location.as_ref().is_none_or(|location| self.allows(repo, location)));
+        // A stack that has become unusable may have records too. That it is unusable matters more.
+        all.stacks.sort_by(|one, other| (&one.path, &one.location).cmp(&(&other.path, &other.location)));
+        all.stacks.dedup_by(|next, first| next.path == first.path && first.location.is_none());
         Overview { stores, ..all }
     }
 
@@ -127,7 +129,9 @@ impl Reader {
             let buckets = self.finder.state_buckets(repo).await;
             buckets.map_err(|error| format!("cannot find where its states are: {error:#}"))
         };
-        let buckets = match home.or_else(|| self.access.state_buckets(&repo.name)) {
+        let named = home.or_else(|| self.access.state_buckets(&repo.name));
+        let are_all_known = named.is_some();
+        let buckets: Buckets = match named {
             Some(named) => named.into_iter().map(|bucket| (bucket, None)).collect(),
             None => match found().await {
                 Ok(found) => found,
@@ -135,7 +139,8 @@ impl Reader {
             },
         };
         let (mut stores, mut problems) = (Vec::new(), Vec::new());
-        for (bucket, region) in buckets {
+        let (mut seen, mut to_open) = (BTreeSet::from_iter(buckets.keys().cloned()), VecDeque::from_iter(buckets));
+        while let Some((bucket, region)) = to_open.pop_front() {
             let opening = async {
                 match self.open(repo, &bucket, region.clone()).await {
                     // An `[[access]]` table names no region, and only the stacks' files do.
@@ -147,7 +152,19 @@ impl Reader {
                 }
             };
             match self.stores.try_get_with((repo.name.clone(), repo.id, bucket.clone()), opening).await {
-                Ok(store) => stores.push(store),
+                Ok(store) if are_all_known => stores.push(store),
+                Ok(store) => {
+                    match store.removals(&repo.name).await {
+                        Ok(removals) => {
+                            let allowed = removals.iter().filter(|stack| self.allows(repo, &stack.location));
+                            let states =
+                                allowed.filter_map(ListedStack::state).filter(|one| seen.insert(one.bucket.clone()));
+                            to_open.extend(states.map(|state| (state.bucket, state.region)));
+                        }
+                        Err(error) => problems.push(format!("{:#}", anyhow::Error::from(error))),
+                    }
+                    stores.push(store);
+                }
                 Err(error) => problems.push(format!("{error:#}")),
             }
         }
@@ -162,16 +179,18 @@ impl Reader {
     }
 
     async fn in_store(&self, repo: &ServedRepo, store: &RecordStore, extent: &Extent) -> anyhow::Result<Overview> {
-        let (listed, is_from_history) = match store.stack_list(&repo.name).await? {
-            Some(list) => (list.stacks, false),
+        let (list, is_from_history) = match store.stack_list(&repo.name).await? {
+            Some(list) => (list, false),
             // The cursor is the first record that a repository gets.
             None if store.cursor(&repo.name).await?.is_none() => return Ok(Overview::default()),
             None => {
                 let read = async { store.stacks_in_history(&repo.name).await.map(|listing| listing.records) };
-                (self.lists_from_history.try_get_with((repo.clone(), store.id().clone()), read).await?, true)
+                let stacks = self.lists_from_history.try_get_with((repo.clone(), store.id().clone()), read).await?;
+                (StackList { stacks, unusable: Vec::new() }, true)
             }
         };
-        let (stacks, problems) = gather(store, &BTreeSet::from([repo.name.clone()]), listed, extent).await;
+        let (mut stacks, problems) = gather(store, &BTreeSet::from([repo.name.clone()]), list.stacks, extent).await;
+        stacks.extend(list.unusable.into_iter().map(StackOverview::unusable));
         Ok(Overview { stacks, problems, is_from_history, stores: Vec::new() })
     }
 }

@@ -7,17 +7,17 @@ use carina_core::backend::StateLocation;
 use carina_lang::BackendConfig;
 use futures::StreamExt;
 
-use super::context::JobContext;
+use super::context::{DefaultBranch, JobContext};
 use super::plan::PullContext;
 use crate::access::Purpose;
 use crate::dashboard_url::{self, PublicUrl};
 use crate::engine::{PlanMode, blocking};
-use crate::records::{Buckets, FullPlan, Inventory, ListedStack, RecordStore, StackList};
+use crate::records::{Buckets, FullPlan, Inventory, ListedStack, PendingApply, RecordStore, StackList, UnusableStack};
 use crate::repo::{StackIndex, StackPath};
 
 const STATES_AT_ONCE: usize = 8;
 
-/// Who reads those records, which decides how many are written. Drift is noted for everyone.
+/// Who reads those records, which decides how many are written. Drift and removals are noted for everyone.
 #[derive(Clone, Debug, Default)]
 pub enum Display {
     /// `status`, which has the repository's files.
@@ -65,6 +65,41 @@ pub(super) async fn stacks_by_store(
     Ok(stores)
 }
 
+pub(super) fn unusable_stacks(ctx: &JobContext<'_>, index: &StackIndex) -> Vec<UnusableStack> {
+    let unusable = |path: &StackPath| match index.backend(path) {
+        None => Some(UnusableStack::without_backend(path.clone())),
+        Some(BackendConfig::Local { .. }) => None,
+        Some(BackendConfig::S3(state)) => {
+            ctx.record_location(state).err().map(|why| UnusableStack { path: path.clone(), problem: why.0 })
+        }
+    };
+    index.stacks.keys().filter_map(unusable).collect()
+}
+
+/// Leaves a pointer to what waits in a bucket that has lost its last stack, since the files no longer lead there.
+/// `stores` are those that the job has read, and `unfinished` is what it found in them.
+pub(super) async fn note_removals(
+    ctx: &JobContext<'_>,
+    main: &DefaultBranch,
+    stores: &[RecordStore],
+    unfinished: &[PendingApply],
+) -> anyhow::Result<()> {
+    if stores.len() < 2 {
+        return Ok(());
+    }
+    let in_use = ctx.record_stores(&[&*ctx.index(main, &main.tip, PlanMode::Full).await?]).await;
+    let left = Vec::from_iter(stores.iter().filter(|store| in_use.iter().all(|one| one.id() != store.id())).cloned());
+    let listed = |one: &PendingApply| {
+        let store = left.iter().find(|store| store.speaks_for(&one.location))?;
+        Some(store.listed(one.path.clone(), one.location.clone()))
+    };
+    let waiting = Vec::from_iter(unfinished.iter().filter_map(listed));
+    for store in in_use.iter().filter(|_| !left.is_empty()) {
+        store.note_removals(ctx.repo, &left, &waiting).await?;
+    }
+    Ok(())
+}
+
 pub(super) fn state_buckets(index: &StackIndex) -> Buckets {
     let bucket = |path| match index.backend(path)? {
         BackendConfig::S3(state) => Some((state.bucket.clone(), state.region.clone())),
@@ -84,7 +119,8 @@ pub(super) async fn list_stacks(ctx: &JobContext<'_>, index: &StackIndex, stores
         let by_store = stacks_by_store(ctx, index).await?;
         for store in stores {
             let own = by_store.iter().find(|(other, _)| other.id() == store.id());
-            let list = StackList { stacks: own.map(|(_, stacks)| stacks.clone()).unwrap_or_default() };
+            let stacks = own.map(|(_, stacks)| stacks.clone()).unwrap_or_default();
+            let list = StackList { stacks, unusable: unusable_stacks(ctx, index) };
             log_failure(store.put_stack_list(ctx.repo, &list).await.map_err(Into::into));
         }
         Ok(())

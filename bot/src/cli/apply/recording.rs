@@ -11,7 +11,7 @@ use crate::cli::checkout::Checkout;
 use crate::cli::terminal;
 use crate::cli::workspace::{Workspace, who};
 use crate::forge::{Login, RepoName};
-use crate::masking::{drop_unchanged_exports, mask};
+use crate::masking::mask_to_keep;
 use crate::records::{CommandLine, HistoryEntry, Inventory, Records, Work};
 use crate::repo::{ObjectId, StackPath};
 
@@ -65,8 +65,7 @@ impl<'a> Recording<'a> {
 
 async fn entry(config: &Config, mut plan: Plan, goal: Goal, report: &ApplyReport) -> anyhow::Result<HistoryEntry> {
     let tasks = Work::of(&[], report, &[]).tasks;
-    drop_unchanged_exports(&mut plan);
-    mask(&mut plan);
+    mask_to_keep(&mut plan);
     let (path, (origin, head)) = match Checkout::around(&config.dir.join("."))? {
         Some(checkout) => (checkout.path_of(&config.dir), checkout.origin_and_head().await),
         None => (StackPath::new(&config.dir), (None, None)),

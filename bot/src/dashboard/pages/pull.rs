@@ -3,6 +3,8 @@
 use askama::Template;
 use axum::extract::{Path, Query};
 use axum::response::Html;
+use carina_core::backend::StateLocation;
+use carina_core::plan::Plan;
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -102,7 +104,13 @@ async fn read(
     pull: PullNumber,
     problems: &mut Vec<String>,
 ) -> Result<Option<FullPlan>, RecordError> {
-    if let Some(plan) = store.full_plan(&repo.name, pull).await? {
+    if let Some(mut plan) = store.full_plan(&repo.name, pull).await? {
+        // The operator may since have taken a state away from the repository, and the overview may speak of it.
+        let is_withheld =
+            |plan: &Plan| matches!(plan.location, StateLocation::S3 { .. }) && !reader.allows(repo, &plan.location);
+        if plan.stacks.extract_if(.., |stack| stack.plan.as_ref().is_some_and(is_withheld)).count() > 0 {
+            plan.overview = "Stacks whose state this repository may no longer use are left out.".to_owned();
+        }
         return Ok(Some(plan));
     }
     let mut listing = store.pull_plans(&repo.name, pull).await?;

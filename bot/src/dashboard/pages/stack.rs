@@ -192,6 +192,12 @@ impl<'a> Found<'a> {
     async fn new(visit: &'a Visit, owner: &str, name: &str, which: &Which) -> Result<Self, Box<Message>> {
         let (repo, path) = (visit.repository(owner, name)?, StackPath::new(which.path.as_ref()));
         let overview = visit.library().around(repo, &path).await;
+        if let Some(StackOverview { location: None, unreadable, .. }) = overview.stack(&path) {
+            let text = "The bot can neither plan it nor find its records. Merge a change that puts this right.";
+            let message = visit.not_found("This stack has no usable state", text);
+            let message = message.with_button("See the stacks", &dashboard_url::repository(&repo.name));
+            return Err(message.with_details(unreadable.iter().map(plain).collect()));
+        }
         let parts = overview.stack(&path).and_then(|stack| {
             let location = stack.location.clone()?;
             Some((stack.clone(), overview.store_of(&location)?.clone(), location))

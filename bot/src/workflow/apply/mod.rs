@@ -38,7 +38,7 @@ pub(super) use report::check_token;
 
 use self::discover::{BranchUpdate, MergeFinder};
 use super::context::JobContext;
-use super::display::list_stacks;
+use super::display::{list_stacks, log_failure, note_removals};
 use crate::engine::PlanMode;
 use crate::records::{ApplyState, Located, PendingApply, Trigger};
 use crate::repo::StackPath;
@@ -115,6 +115,7 @@ pub(super) async fn process_queue(ctx: &JobContext<'_>, queue: &mut ApplyQueue) 
         is_due = !queue.has_error() && pending.iter().any(|one| is_freed(&one.record, &pending));
     }
     queue.unfinished = pending.iter().map(|one| &one.record).filter(|one| !one.is_finished()).cloned().collect();
+    log_failure(note_removals(ctx, &queue.main, &queue.reachable_stores(), &queue.unfinished).await);
     report::post_results(ctx, queue, pending).await
 }
 

@@ -15,7 +15,7 @@ use super::queue::update_pending;
 use super::surroundings::Surroundings;
 use crate::forge::RepoName;
 use crate::gate::{Blocker, Spending};
-use crate::masking::{drop_unchanged_exports, mask};
+use crate::masking::mask_to_keep;
 use crate::problem::Problem;
 use crate::records::{ApplyState, HistoryEntry, PendingApply, PullPlans, RecordError, StateEdit, Work};
 use crate::render::Retry;
@@ -180,8 +180,7 @@ fn history_entry(
     status: Status,
     work: &Work,
 ) -> HistoryEntry {
-    drop_unchanged_exports(&mut plan);
-    mask(&mut plan);
+    mask_to_keep(&mut plan);
     let authorizations = || pending.iter().flat_map(|one| &one.authorizations);
     HistoryEntry {
         at: Timestamp::now(),

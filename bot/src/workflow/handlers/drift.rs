@@ -65,7 +65,11 @@ pub(in crate::workflow) async fn report_drift(ctx: &JobContext<'_>, issues: &dyn
             issues.close_issue(issue.number, &drift_gone(issue, &main.tip)).await?;
         }
     }
-    announce_drift(ctx, (&index, &main.tip), &review, &statuses).await?;
+    match announce_drift(ctx, (&index, &main.tip), &review, &statuses).await {
+        // The bot may then have no right to write, and looking again would not give it one.
+        Err(error) if main.settings.plan_only => tracing::warn!("drift is not announced: {error:#}"),
+        announced => announced?,
+    }
     Ok(Drift { review, statuses })
 }
 
@@ -109,7 +113,10 @@ impl Reporter<'_> {
 
     async fn report(&self, stack: &StackReview, issue: Option<&Issue>) -> anyhow::Result<DriftStatus> {
         let status = self.update_issue(stack, issue).await?;
-        log_failure(self.note(stack, &status).await);
+        // `plan_only` leaves the bucket alone, unless the operator has asked for a dashboard.
+        if !self.main.settings.plan_only || self.ctx.display.dashboard().is_some() {
+            log_failure(self.note(stack, &status).await);
+        }
         Ok(status)
     }
 
@@ -122,6 +129,7 @@ impl Reporter<'_> {
                 since: Timestamp::now(),
                 resources: annotated.drift.addresses().into_iter().cloned().collect(),
                 outlasts_apply: !annotated.drift.unset.is_empty() || !annotated.shown.kept_drift.is_empty(),
+                is_plan_only: self.main.settings.plan_only,
             }),
             (DriftStatus::Steady, _) => None,
             _ => return Ok(()),

@@ -8,31 +8,37 @@ use super::answer::{Answer, named_stacks, refused};
 use crate::access::Purpose;
 use crate::dashboard_url;
 use crate::engine::PlanMode;
+use crate::records::ListedStack;
 use crate::render::{Notice, StatusPage};
 use crate::status::{Extent, StackOverview, add_locks, gather};
-use crate::workflow::context::{JobContext, location_of};
-use crate::workflow::display::stacks_by_store;
+use crate::workflow::context::JobContext;
+use crate::workflow::display::{stacks_by_store, unusable_stacks};
 
 pub(super) async fn status(ctx: &JobContext<'_>, names: &[String]) -> anyhow::Result<Answer> {
     let main = ctx.fetch_default_branch(&[]).await?;
     let index = ctx.index(&main, &main.tip, PlanMode::Full).await?;
     let (mut stacks, mut problems) = (Vec::new(), Vec::new());
-    for (store, listed) in stacks_by_store(ctx, &index).await? {
+    let (mut by_store, mut removals) = (stacks_by_store(ctx, &index).await?, Vec::new());
+    for (store, _) in &by_store {
+        match store.removals(ctx.repo).await {
+            Ok(noted) => removals.extend(noted),
+            Err(error) => problems.push(format!("{:#}", anyhow::Error::from(error))),
+        }
+    }
+    for state in removals.iter().filter_map(ListedStack::state) {
+        if ctx.record_location(&state).is_ok_and(|place| by_store.iter().all(|(store, _)| *store.id() != place)) {
+            by_store.push((ctx.record_store(&state).await?, Vec::new()));
+        }
+    }
+    for (store, listed) in by_store {
         let (found, damage) = gather(&store, &BTreeSet::from([ctx.repo.clone()]), listed, &Extent::Whole).await;
         stacks.extend(found);
         problems.extend(damage);
     }
     // These have no records to read.
-    for path in index.stacks.keys() {
-        let stack = StackOverview::new(path.clone(), index.location(path));
-        let unreadable = |why: String| StackOverview { unreadable: vec![why], ..stack.clone() };
-        stacks.extend(match index.backend(path) {
-            None => Some(StackOverview::without_backend(path.clone())),
-            Some(BackendConfig::Local { .. }) => Some(StackOverview { applied: Some(None), ..stack.clone() }),
-            Some(BackendConfig::S3(state)) => {
-                ctx.engine.access_control.records(ctx.repo, &location_of(state)).err().map(|why| unreadable(why.0))
-            }
-        });
+    stacks.extend(unusable_stacks(ctx, &index).into_iter().map(StackOverview::unusable));
+    for path in index.stacks.keys().filter(|path| matches!(index.backend(path), Some(BackendConfig::Local { .. }))) {
+        stacks.push(StackOverview { applied: Some(None), ..StackOverview::new(path.clone(), index.location(path)) });
     }
     stacks.sort_by(|one, other| one.path.cmp(&other.path));
     if !names.is_empty() {

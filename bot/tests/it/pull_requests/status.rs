@@ -13,7 +13,10 @@ fn look_for_drift(world: &World) {
 
 /// Gives the exit code, and the stacks by their paths.
 fn status(world: &World) -> (Option<i32>, Json) {
-    let output = world.run(world.checkout().path(), "status --json");
+    let checkout = world.checkout();
+    let origin = ["config", "remote.origin.url", "git@github.test:Acme/Infra.git"];
+    assert!(std::process::Command::new("git").args(origin).current_dir(checkout.path()).status().unwrap().success());
+    let output = world.run(checkout.path(), "status --json");
     let printed: Json = serde_json::from_slice(&output.stdout).unwrap();
     let by_path =
         printed["stacks"].as_array().unwrap().iter().map(|one| (one["path"].as_str().unwrap().to_owned(), one.clone()));
@@ -87,12 +90,8 @@ fn a_stack_shows_though_only_the_records_or_only_the_files_have_it() {
     world.ask(&early, "writer", "/carina apply");
     world.open(&stack("only_planned", ""));
 
-    let checkout = world.checkout();
-    let origin = ["config", "remote.origin.url", "git@github.test:Acme/Infra.git"];
-    assert!(std::process::Command::new("git").args(origin).current_dir(checkout.path()).status().unwrap().success());
-    let printed: Json = serde_json::from_slice(&world.run(checkout.path(), "status --json").stdout).unwrap();
-    let found =
-        Vec::from_iter(printed["stacks"].as_array().unwrap().iter().map(|one| json!([one["path"], one["status"]])));
+    let stacks = status(&world).1;
+    let found = Vec::from_iter(stacks.as_object().unwrap().values().map(|one| json!([one["path"], one["status"]])));
     let expected =
         json!([["local", "never_applied"], ["new", "held"], ["old", "waiting"], ["untouched", "never_applied"]]);
     assert_eq!(json!(found), expected);
@@ -152,4 +151,108 @@ fn what_cannot_be_read_counts_as_failed_and_fails_the_command() {
 
     let outside = world.run(tempfile::tempdir().unwrap().path(), "status");
     assert_says(&String::from_utf8_lossy(&outside.stderr), &["runs inside the git repository"]);
+}
+
+#[test]
+fn a_suggested_command_reaches_only_its_own_stack() {
+    let files = |body: &dyn Fn(&str) -> String| {
+        let dirs = [("", "root"), ("prod/", "prod"), ("a b/", "spaced"), ("-x@y/", "odd")];
+        dirs.iter()
+            .fold(Edits::new(), |edits, (dir, key)| edits.write(&format!("{dir}main.crn"), &source(key, &body(key))))
+    };
+    let world = World::applied(&files(&log_group));
+    let pull = world.open(&files(&|_| String::new()));
+    world.merge(&pull);
+    let stacks = status(&world).1;
+    let reason = |path: &str| &stacks[path]["reasons"][0];
+    assert_eq!(reason("a b")["command"], Json::Null);
+    assert_says(reason("a b")["next"].as_str().unwrap(), &["goes for every stack"]);
+    for path in [".", "-x@y"] {
+        world.ask(&pull, "writer", reason(path)["command"].as_str().unwrap());
+        let now = status(&world).1;
+        assert_eq!([&now[path]["status"], &now["prod"]["status"]], ["current", "waiting"], "{path}");
+    }
+}
+
+#[test]
+fn the_advice_still_works_after_an_unlock_or_a_move() {
+    let world = one_stack();
+    let holder = world.open(&added("app", "early"));
+    holder.approve("reviewer");
+    world.ask(&holder, "writer", "/carina apply");
+    let merged = world.open(&set_a("2"));
+    world.merge(&merged);
+    assert_eq!(status_of(&world, "app")["reasons"][0]["next"], "It is applied with the holder's merge.");
+    world.ask(&holder, "writer", "/carina unlock app");
+    let reason = status_of(&world, "app")["reasons"][0].take();
+    assert_says(reason["why"].as_str().unwrap(), &["no longer does"]);
+    assert_eq!(reason["command"], "/carina apply app");
+
+    let world = one_stack();
+    let failing = world.open(&added("app", "taken"));
+    world.sandbox().plant("eu-west-1", PARAMETER, json!({ "Name": "taken", "Type": "String", "Value": "x" })).unwrap();
+    world.merge(&failing);
+    let moved = Edits::new().remove("app/main.crn").remove("app/taken.crn");
+    world.merge(
+        &world.open(&moved.write("z/main.crn", &source("app", &(parameter("a", "1") + &parameter("taken", "1"))))),
+    );
+    assert_eq!(status_of(&world, "z")["reasons"][0]["command"], "/carina apply app");
+}
+
+#[test]
+fn an_apply_that_has_failed_before_its_merge_counts_as_failed() {
+    let world = one_stack();
+    let pull = world.open(&added("app", "taken"));
+    pull.approve("reviewer");
+    world.sandbox().plant("eu-west-1", PARAMETER, json!({ "Name": "taken", "Type": "String", "Value": "x" })).unwrap();
+    world.ask(&pull, "writer", "/carina apply");
+    let failed = status_of(&world, "app");
+    assert_eq!([&failed["status"], &failed["reasons"][0]["command"]], ["failed", "/carina apply app"]);
+    assert_says(&failed.to_string(), &["has failed to apply before its merge", "already exists"]);
+    world.sandbox().vanish(PARAMETER, "taken").unwrap();
+    world.ask(&pull, "writer", "/carina apply app");
+    assert_eq!(status_of(&world, "app")["status"], "held");
+}
+
+#[test]
+fn the_removal_of_a_buckets_last_stack_shows_until_it_is_done() {
+    let alone = source("alone", &log_group("kept")).replace("'state'", "'second'");
+    let world = World::applied(&stack("app", "").write("alone/main.crn", &alone));
+    let pull = world.open(&Edits::new().remove("alone/main.crn"));
+    world.merge(&pull);
+    world.merge(&world.open(&added("app", "later")));
+    assert_says(&world.ask(&pull, "writer", "/carina status"), &["1 waiting, 1 current"]);
+    let note = world.in_bucket("carina-bot/branches/acme/infra/removals.json");
+    assert!(note.exists());
+    assert_eq!(status_of(&world, "alone")["reasons"][0]["command"], "/carina apply alone --allow-destroy");
+    world.ask(&pull, "writer", "/carina apply alone --allow-destroy");
+    assert_eq!(status_of(&world, "alone"), Json::Null);
+    assert!(!note.exists());
+}
+
+#[test]
+fn a_directory_may_be_named_in_any_way() {
+    let world = one_stack();
+    let checkout = world.checkout();
+    let printed = world.run(&checkout.path().join("app"), "status ..").stdout;
+    assert_says(&String::from_utf8_lossy(&printed), &["app    current"]);
+}
+
+#[test]
+fn a_look_for_drift_writes_no_record_under_plan_only() {
+    let world = one_stack();
+    world.configure("plan_only = true");
+    world.drift("a", "by hand");
+    let before = files_below(&world.in_bucket("carina-bot"));
+    look_for_drift(&world);
+    assert_eq!(world.repo.issues().len(), 1);
+    assert_eq!(files_below(&world.in_bucket("carina-bot")), before);
+}
+
+#[test]
+fn an_export_that_does_not_change_still_marks_its_copies_as_passwords() {
+    let world = World::with(&[("app", "exports { db_password = 'hunter2hunter2' }\n")]);
+    world.merge(&world.open(&Edits::new().write("app/copy.crn", &parameter("copy", "is hunter2hunter2"))));
+    let history = world.run(world.checkout().path(), "history --limit 1").stdout;
+    assert_says(&String::from_utf8_lossy(&history), &["is (secret)"]);
 }

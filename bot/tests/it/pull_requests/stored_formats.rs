@@ -299,6 +299,7 @@ fn version_1_of_what_is_only_shown_loses_nothing_either() {
         assert_eq!(again(&stored), stored, "{name}");
     };
     check("stacks", again::<carina_bot::records::StackList>);
+    check("removals", again::<carina_bot::records::Removals>);
     check("resources", again::<carina_bot::records::Inventory>);
     check("drift", again::<carina_bot::records::DriftNote>);
     check("progress", again::<carina_bot::records::ProgressNote>);

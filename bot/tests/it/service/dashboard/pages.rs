@@ -204,3 +204,24 @@ fn the_demo_has_a_stack_of_each_status_and_answers_only_on_loopback() {
     }
     assert_eq!(repository.matches("class=\"edge\"").count(), 6);
 }
+
+#[test]
+fn a_stack_whose_backend_has_a_mistake_needs_a_person() {
+    let site = Site::new();
+    site.merge(&site.open(&Edits::new().write("mail/main.crn", "backend s3 { bukcet = 'x'  key = 'mail.json' }\n")));
+    counted(&site, "failed", 1);
+    let visitor = site.signed_in("writer");
+    assert_says(&visitor.page_with("/", "1 stack needs a person"), &["mail", "block has a mistake"]);
+    assert_says(&visitor.get("/r/acme/infra/stack?path=mail").body, &["no usable state", "block has a mistake"]);
+}
+
+#[test]
+fn a_missing_records_bucket_is_not_taken_for_an_empty_one() {
+    let world = World::new();
+    let checkout = tempfile::tempdir().unwrap();
+    world.repo.shallow_checkout(checkout.path());
+    for command in ["status", "history"] {
+        let mut command = world.binary(&[command, "--records", "s3://misspelt/x"]);
+        Ran::of(command.current_dir(checkout.path())).ends(1, &["cannot read the records in s3://misspelt/"]);
+    }
+}
