@@ -16,6 +16,7 @@ pub mod fixes;
 pub mod forge;
 pub mod gate;
 pub mod github;
+mod glob;
 mod iam_policy;
 mod import;
 mod inline;

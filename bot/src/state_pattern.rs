@@ -3,7 +3,7 @@
 use std::fmt;
 
 use carina_core::backend::StateLocation;
-use globset::{Glob, GlobMatcher};
+use globset::GlobMatcher;
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -49,7 +49,7 @@ impl TryFrom<String> for StatePattern {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let glob = |text| Glob::new(text).map(|glob| glob.compile_matcher()).map_err(|error| error.to_string());
+        let glob = |text| crate::glob::compile(text, |_| ());
         match text.strip_prefix("s3://").and_then(|rest| rest.split_once('/')) {
             None | Some(("", _)) => {
                 Err(format!("{text:?} matches no state; write a bucket and a key, as in \"s3://my-bucket/prod/*\""))

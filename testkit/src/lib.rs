@@ -3,5 +3,6 @@
 pub mod aws;
 pub mod editor;
 pub mod github;
+pub mod machine;
 pub mod process;
 pub mod text;

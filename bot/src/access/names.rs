@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use carina_lang::AssumeRole;
-use globset::{GlobBuilder, GlobMatcher};
+use globset::GlobMatcher;
 use serde::Deserialize;
 
 use crate::access::Purpose;
@@ -37,10 +37,6 @@ macro_rules! read_from_text {
 
 read_from_text!(RepoPattern, RolePattern, RoleArn, VariableName);
 
-fn glob(builder: &GlobBuilder<'_>) -> Result<GlobMatcher, String> {
-    builder.build().map(|glob| glob.compile_matcher()).map_err(|error| error.to_string())
-}
-
 /// `acme/infra` or `acme/*`. As on GitHub, case does not matter.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -61,7 +57,7 @@ impl FromStr for RepoPattern {
         if text != "*" && !text.split_once('/').is_some_and(|(owner, name)| is_part(owner) && is_part(name)) {
             return Err(format!("{text:?} is not OWNER/REPO or a pattern such as \"acme/*\""));
         }
-        glob(GlobBuilder::new(text).case_insensitive(true)).map(Self)
+        crate::glob::compile(text, |builder| _ = builder.case_insensitive(true)).map(Self)
     }
 }
 
@@ -158,7 +154,7 @@ impl FromStr for RolePattern {
         if !text.starts_with("arn:") {
             return Err(format!("{text:?} matches no role; write an ARN, as in \"arn:aws:iam::*:role/deploy\""));
         }
-        glob(&GlobBuilder::new(text)).map(Self)
+        crate::glob::compile(text, |_| ()).map(Self)
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use carina_core::backend::StateLocation;
 use carina_lang::Files;
 use carina_schema::TypeName;
-use globset::{GlobBuilder, GlobMatcher};
+use globset::GlobMatcher;
 use jiff::Timestamp;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
@@ -20,6 +20,8 @@ use crate::toml_text::{self, Mistake};
 
 pub const SETTINGS_FILE: &str = "carina-bot.toml";
 const LARGEST_FILE: usize = 256 * 1024;
+/// A pattern of one letter is compiled to many kilobytes.
+const MOST_STRINGS: usize = 2000;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -142,6 +144,10 @@ impl Settings {
     }
 
     pub fn parse(text: &str) -> Result<Self, SettingsError> {
+        if text.parse::<toml::Table>().is_ok_and(|table| strings_in(&table.into()) > MOST_STRINGS) {
+            let message = format!("it has over {MOST_STRINGS} patterns and names; use `*` to write fewer");
+            return Err(Mistake::at(text, 0, message).into());
+        }
         Ok(Self { text: text.to_owned(), ..toml_text::parse(text)? })
     }
 
@@ -152,9 +158,9 @@ impl Settings {
             return Err(Mistake::at(&self.text, offset, message).into());
         }
         let mut patterns = self.data_types.add.iter().chain(&self.data_types.remove);
-        let Some(idle) = patterns.find(|pattern| !known.iter().any(|ty| pattern.get_ref().matches_type(ty))) else {
-            return Ok(());
-        };
+        // Matching thousands of names can fill megabytes of a pattern's cache, which goes with the copy.
+        let is_idle = |copy: Pattern| !known.iter().any(|ty| copy.matches_type(ty));
+        let Some(idle) = patterns.find(|pattern| is_idle(pattern.get_ref().clone())) else { return Ok(()) };
         let written = idle.get_ref().0.glob().glob();
         let way_out = match carina_schema::nearest(written, known.iter().map(TypeName::path)) {
             Some(near) => format!("did you mean {near:?}?"),
@@ -235,6 +241,14 @@ impl Settings {
     }
 }
 
+fn strings_in(value: &toml::Value) -> usize {
+    match value {
+        toml::Value::Array(items) => items.iter().map(strings_in).sum(),
+        toml::Value::Table(table) => table.values().map(strings_in).sum(),
+        other => other.is_str().into(),
+    }
+}
+
 /// A glob in which `*` stops at `/`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -248,11 +262,11 @@ impl Pattern {
 }
 
 impl TryFrom<String> for Pattern {
-    type Error = globset::Error;
+    type Error = String;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let text = text.trim_start_matches("./").trim_matches('/');
-        Ok(Self(GlobBuilder::new(text).literal_separator(true).build()?.compile_matcher()))
+        crate::glob::of_paths(text).map(Self)
     }
 }
 

@@ -1,8 +1,11 @@
 //! Does one job.
 
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use anyhow::Context;
+use async_trait::async_trait;
+use carina_core::retry::Backoff;
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
@@ -15,7 +18,7 @@ use crate::forge::Forge;
 use crate::github::{GitHub, Installed};
 use crate::render::{DriftStatus, Retry};
 use crate::repo::GitError;
-use crate::workflow::{self, Interrupted};
+use crate::workflow::{self, Interrupted, Outbox};
 
 pub(super) async fn handle(node: &Node, job: &QueuedJob, retry: Retry) -> anyhow::Result<()> {
     let repo = job.task.repo();
@@ -54,13 +57,11 @@ impl Handler<'_> {
     async fn event(&self, event: &Event, retry: Retry) -> anyhow::Result<()> {
         let running = self.node.running_plans.as_ref().and_then(|plans| plans.begin(event));
         let superseded = running.as_ref().map(|plan| plan.superseded.clone()).unwrap_or_default();
-        let job = workflow::Job { event, forge: self.github, superseded, shutdown: self.node.interrupt.clone(), retry };
+        let (shutdown, outbox) = (self.node.interrupt.clone(), FollowUps { handler: self, event });
+        let job = workflow::Job { event, forge: self.github, superseded, shutdown, retry, outbox: Some(&outbox) };
         let handled = self.repository.workflow.handle(&job).await?;
         if let Some(at) = handled.thaws_at {
             self.node.thaws.expect(at, event);
-        }
-        for kind in handled.follow_ups {
-            self.enqueue(Event { kind, ..event.clone() }).await?;
         }
         Ok(())
     }
@@ -104,6 +105,25 @@ impl Handler<'_> {
     /// For work that holds no lock, and so can be dropped at any point.
     async fn until_interrupted(&self, work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
         self.node.interrupt.run_until_cancelled(work).await.ok_or(Interrupted)?
+    }
+}
+
+struct FollowUps<'a> {
+    handler: &'a Handler<'a>,
+    event: &'a Event,
+}
+
+#[async_trait]
+impl Outbox for FollowUps<'_> {
+    /// It waits out a minute's trouble with the queue, which could not take the job's own retry either.
+    async fn send(&self, kind: EventKind) -> anyhow::Result<()> {
+        let push = || self.handler.enqueue(Event { kind: kind.clone(), ..self.event.clone() });
+        let is_worth_repeating = |error: &anyhow::Error| {
+            tracing::warn!("cannot queue what follows from this job: {error:#}");
+            !self.handler.node.interrupt.is_cancelled()
+        };
+        let pause = Duration::from_secs(2);
+        Backoff::exact(pause, 1.0, pause, 30).retry(push, is_worth_repeating).await
     }
 }
 

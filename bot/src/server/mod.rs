@@ -2,6 +2,7 @@
 //! what GitHub never sent.
 
 mod handler;
+mod health;
 mod http;
 mod logging;
 mod metrics;
@@ -16,7 +17,6 @@ mod workers;
 use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -36,6 +36,7 @@ use crate::event::Lane;
 use crate::github::AppClient;
 use crate::policy::Evaluator;
 use handler::RunningPlans;
+use health::Health;
 use metrics::Metrics;
 use queue::{Queue, SqliteQueue};
 use repositories::Repositories;
@@ -53,10 +54,10 @@ struct Node {
     webhook_secret: SecretString,
     repositories: Repositories,
     thaws: Thaws,
-    /// `None` with a shared queue, which drops a repeated delivery: nothing would follow the plan that it stopped.
+    /// `None` with a shared queue, whose job for a late delivery does nothing: no plan would follow the one that it stopped.
     running_plans: Option<RunningPlans>,
     metrics: Metrics,
-    queue_answers: AtomicBool,
+    health: Health,
     /// The App has been installed somewhere new.
     installed: Notify,
     /// No new work is taken.
@@ -97,7 +98,7 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
         thaws: Thaws::default(),
         running_plans: settings.queue_url.is_none().then(RunningPlans::default),
         metrics: Metrics::new(),
-        queue_answers: AtomicBool::new(true),
+        health: Health::new(settings.data_dir.join("probe")),
         installed: Notify::new(),
         stopping,
         interrupt: CancellationToken::new(),
@@ -106,7 +107,8 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
     let lanes =
         [(Lane::Reply, REPLY_WORKERS), (Lane::Plan, settings.plan_workers), (Lane::Apply, settings.apply_workers)];
     let lanes = lanes.into_iter().flat_map(|(lane, count)| std::iter::repeat_n(lane, count.into()));
-    let workers: JoinSet<()> = lanes.map(|lane| workers::work(Arc::clone(&node), lane)).collect();
+    let mut workers: JoinSet<()> = lanes.map(|lane| workers::work(Arc::clone(&node), lane)).collect();
+    workers.spawn(workers::fetch_jobs(Arc::clone(&node)));
     let timers = timers::start(&node, settings.catch_up_interval, settings.drift_interval);
     let closing = CancellationToken::new();
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "listening on {}", listener.local_addr()?);

@@ -85,6 +85,15 @@ impl Repositories {
 
     /// Deletes the caches that were fetched into longest ago until the rest fit, and returns their size.
     pub async fn trim(&self) -> u64 {
+        self.trim_to(self.max_bytes).await
+    }
+
+    /// For a full disk, which these may have filled.
+    pub async fn discard_idle(&self) {
+        self.trim_to(0).await;
+    }
+
+    async fn trim_to(&self, max_bytes: u64) -> u64 {
         let root = self.root.clone();
         let mut caches = tokio::task::spawn_blocking(move || measure(&root)).await.unwrap_or_default();
         caches.sort_by_key(|cache| cache.written);
@@ -92,7 +101,7 @@ impl Repositories {
         let mut open = self.open.lock().await;
         open.retain(|_, (repository, used)| is_in_use(repository) || used.elapsed() < CLOSE_WHEN_IDLE_FOR);
         for Cache { folder, bytes, .. } in caches {
-            if total > self.max_bytes && !open.get(&folder).is_some_and(|(repository, _)| is_in_use(repository)) {
+            if total > max_bytes && !open.get(&folder).is_some_and(|(repository, _)| is_in_use(repository)) {
                 open.remove(&folder);
                 discard(&folder).await;
                 total -= bytes;

@@ -1,7 +1,6 @@
 //! The service's four routes.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use axum::Router;
 use axum::extract::State;
@@ -21,13 +20,13 @@ pub(super) fn router(node: Arc<Node>) -> Router {
 }
 
 /// Whether this node should be sent webhooks. GitHub and AWS being down is no reason not to store them.
-async fn readiness(State(node): State<Arc<Node>>) -> (StatusCode, &'static str) {
+async fn readiness(State(node): State<Arc<Node>>) -> (StatusCode, String) {
     if node.stopping.is_cancelled() {
-        (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
-    } else if !node.queue_answers.load(Ordering::Relaxed) {
-        (StatusCode::SERVICE_UNAVAILABLE, "the queue does not answer\n")
+        (StatusCode::SERVICE_UNAVAILABLE, "stopping\n".to_owned())
+    } else if let Some(ailment) = node.health.ailment() {
+        (StatusCode::SERVICE_UNAVAILABLE, format!("{ailment}\n"))
     } else {
-        (StatusCode::OK, "ready\n")
+        (StatusCode::OK, "ready\n".to_owned())
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use carina_core::retry::Backoff;
@@ -12,6 +11,7 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use super::Node;
+use super::health::Ailment;
 use super::queue::{QueuedJob, Task};
 use crate::event::{Event, EventKind};
 use crate::forge::RepoName;
@@ -19,6 +19,7 @@ use crate::github::Installed;
 
 const PROBE_EVERY: Duration = Duration::from_secs(5);
 const TRIM_EVERY: Duration = Duration::from_mins(1);
+const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 const THAW_EVERY: Duration = Duration::from_secs(1);
 
 /// When the freezes end that keep stacks waiting. Catching up finds them again after a restart.
@@ -42,7 +43,7 @@ impl Thaws {
 /// They stop when the set is dropped.
 pub(super) fn start(node: &Arc<Node>, catch_up: Option<Duration>, drift: Option<Duration>) -> JoinSet<()> {
     let mut timers = JoinSet::new();
-    timers.spawn(probe_queue(Arc::clone(node)));
+    timers.spawn(probe(Arc::clone(node)));
     timers.spawn(trim_cache(Arc::clone(node)));
     timers.spawn(go_on_after_freezes(Arc::clone(node)));
     if let Some(interval) = catch_up {
@@ -67,7 +68,7 @@ async fn go_on_after_freezes(node: Arc<Node>) {
         sleep(THAW_EVERY).await;
         while let Some((at, event)) = node.thaws.take_due() {
             let job = QueuedJob::new(&format!("thaw-{}", at.as_second()), Task::Event(event.clone()));
-            if let Err(error) = node.queue.push(&job).await {
+            if let Err(error) = node.queue.push_once(&job).await {
                 tracing::warn!("cannot queue the job that follows a freeze: {error:#}");
                 node.thaws.expect(at, &event);
                 break;
@@ -79,13 +80,16 @@ async fn go_on_after_freezes(node: Arc<Node>) {
 /// Ticks fall on the clock's multiples of `interval`. So a restart puts nothing off, and all nodes send the same
 /// jobs, of which a shared queue keeps one.
 async fn every(node: Arc<Node>, interval: Duration, name: &str, task: fn(Installed) -> Task) {
-    let mut last = 0;
+    let now = || Timestamp::now().as_duration().unsigned_abs();
+    let last_tick = |time: Duration| Duration::from_secs(time.as_secs() / interval.as_secs() * interval.as_secs());
+    let mut last = last_tick(now());
     loop {
-        let now = Timestamp::now().as_duration().unsigned_abs();
-        let tick = (now.as_secs().max(last) / interval.as_secs() + 1) * interval.as_secs();
-        sleep(Duration::from_secs(tick).saturating_sub(now)).await;
-        for_each_repository(&node, &format!("{name}-{tick}"), task).await;
-        last = tick;
+        // The clock may be set meanwhile. If that is back, its ticks count again from there.
+        sleep((last + interval).saturating_sub(now()).min(interval).min(LONGEST_SLEEP)).await;
+        let tick = last_tick(now());
+        if tick > std::mem::replace(&mut last, tick) {
+            for_each_repository(&node, &format!("{name}-{}", tick.as_secs()), task).await;
+        }
     }
 }
 
@@ -108,23 +112,17 @@ async fn enqueue_all(node: &Node, delivery: &str, task: fn(Installed) -> Task) -
             Vec::new()
         });
         for installed in repositories.into_iter().filter(|installed| node.served.includes(&installed.repo)) {
-            node.queue.push(&QueuedJob::new(delivery, task(installed))).await?;
+            node.queue.push_once(&QueuedJob::new(delivery, task(installed))).await?;
         }
     }
     outcome
 }
 
-/// The routes only read what this finds, so that nobody can make us call the queue.
-async fn probe_queue(node: Arc<Node>) {
+async fn probe(node: Arc<Node>) {
     loop {
-        let depth = node.queue.depth().await;
-        node.queue_answers.store(depth.is_ok(), Ordering::Relaxed);
-        match depth {
-            Ok(depth) => {
-                node.metrics.queue_jobs.set(depth.unfinished);
-                node.metrics.given_up_jobs.set(depth.given_up);
-            }
-            Err(error) => tracing::error!("the queue does not answer: {error:#}"),
+        node.health.probe(&*node.queue, &node.metrics).await;
+        if node.health.ailment() == Some(Ailment::DiskFull) {
+            node.repositories.discard_idle().await;
         }
         sleep(PROBE_EVERY).await;
     }

@@ -14,14 +14,19 @@ use super::{Node, handler};
 use crate::event::Lane;
 use crate::forge::ForgeError;
 use crate::render::Retry;
+use crate::workflow::LONGEST_PLAN;
 
 /// With the pauses below, they outlast a quarter of an hour's outage. Catching up covers a longer one.
 const MAX_ATTEMPTS: u32 = 8;
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_mins(5);
-/// Nothing limits an apply, since AWS itself can take many hours.
-const LONGEST_PLAN: Duration = Duration::from_hours(1);
+/// Beyond the limit that the workflow keeps to by itself, so that it can still end its check.
+const TIME_TO_REPORT: Duration = Duration::from_mins(1);
 const QUEUE_PAUSE: Duration = Duration::from_secs(2);
+
+pub(super) async fn fetch_jobs(node: Arc<Node>) {
+    node.queue.fetch(&|| node.health.can_work(), &node.stopping).await;
+}
 
 pub(super) async fn work(node: Arc<Node>, lane: Lane) {
     while let Some(taken) = node.stopping.run_until_cancelled(node.queue.take(lane)).await {
@@ -64,7 +69,7 @@ async fn attempt(node: &Node, lane: Lane, job: &QueuedJob, attempt: u32) -> Sett
         return Settlement::GiveUp { reason: format!("it was begun {MAX_ATTEMPTS} times, and the last never ended") };
     }
     let retry = if attempt < MAX_ATTEMPTS { Retry::Automatic } else { Retry::ByHand };
-    let limit = if lane == Lane::Apply { Duration::MAX } else { LONGEST_PLAN };
+    let limit = if lane == Lane::Apply { Duration::MAX } else { LONGEST_PLAN + TIME_TO_REPORT };
     let handling = AssertUnwindSafe(Box::pin(handler::handle(node, job, retry))).catch_unwind();
     let error = match tokio::time::timeout(limit, handling).await {
         Ok(Ok(Ok(()))) => return Settlement::Done,
@@ -94,9 +99,10 @@ fn after_failure(error: &anyhow::Error, attempt: u32, rate_limit: Option<Duratio
     Settlement::Retry { after: pause.max(rate_limit.unwrap_or_default()) }
 }
 
-/// A job that stayed claimed would block its group, so this is worth some patience.
+/// A job that stayed claimed would block its group, so this goes on for as long as a full disk stays full.
 async fn settle(node: &Node, claim: &Claim, settlement: &Settlement) {
-    let mut backoff = Backoff::exact(QUEUE_PAUSE, 1.0, QUEUE_PAUSE, MAX_ATTEMPTS as usize - 1);
+    let retries = if claim.receipt.lapses() { MAX_ATTEMPTS as usize - 1 } else { usize::MAX };
+    let mut backoff = Backoff::exact(QUEUE_PAUSE, 1.0, QUEUE_PAUSE, retries);
     while let Err(error) = claim.receipt.settle(settlement).await {
         tracing::error!("cannot tell the queue how the job ended: {error:#}");
         if node.interrupt.run_until_cancelled(backoff.wait()).await != Some(true) {

@@ -21,7 +21,11 @@ pub(super) async fn start_check(
     subject: &CheckSubject,
 ) -> Result<Option<CheckId>, ForgeError> {
     let check = Check { name, commit: commit.clone(), external_id: subject.to_string() };
-    unless_read_only(ctx.runtime, ctx.forge.start_check(&check).await)
+    let started = unless_read_only(ctx.runtime, ctx.forge.start_check(&check).await)?;
+    if name == PLAN_CHECK {
+        *ctx.running_check.lock() = started;
+    }
+    Ok(started)
 }
 
 pub(super) async fn finish_check(
@@ -35,24 +39,29 @@ pub(super) async fn finish_check(
     }
 }
 
-/// Ends a check with its report, or with the error that kept the job from making one.
+/// Ends a check with its report. With none, it is left to [`fail_running_check`], for the error that ends the job.
 pub(super) async fn finish_check_with(
     ctx: &JobContext<'_>,
     check: Option<CheckId>,
     report: anyhow::Result<CheckReport>,
 ) -> anyhow::Result<()> {
-    match report {
-        Ok(report) => {
-            ctx.handled().conclusion = Some(report.conclusion);
-            Ok(finish_check(ctx.forge, check, &report).await?)
-        }
-        Err(error) => {
-            let conclusion = if error.is::<Interrupted>() { Conclusion::Cancelled } else { Conclusion::Failure };
-            if let Err(error) = finish_check(ctx.forge, check, &job_error(&error, ctx.retry).check(conclusion)).await {
-                tracing::warn!("the failure could not be reported: {error}");
-            }
-            Err(error)
-        }
+    *ctx.running_check.lock() = check;
+    let report = report?;
+    ctx.handled().conclusion = Some(report.conclusion);
+    let finished = finish_check(ctx.forge, check, &report).await;
+    // GitHub may take a plain failure where it has refused the report.
+    if !matches!(finished, Err(ForgeError::Rejected(_))) {
+        ctx.running_check.lock().take();
+    }
+    Ok(finished?)
+}
+
+/// For a job that has failed, panicked or run out of time.
+pub(super) async fn fail_running_check(ctx: &JobContext<'_>, error: &anyhow::Error) {
+    let check = ctx.running_check.lock().take();
+    let conclusion = if error.is::<Interrupted>() { Conclusion::Cancelled } else { Conclusion::Failure };
+    if let Err(error) = finish_check(ctx.forge, check, &job_error(error, ctx.retry).check(conclusion)).await {
+        tracing::warn!("the failure could not be reported: {error}");
     }
 }
 

@@ -11,11 +11,11 @@ use uuid::Uuid;
 
 use super::filing::find_filing;
 use super::lag::Patience;
-use super::{Clock, Handled, Job, Runtime, Workflow};
+use super::{Clock, Handled, Job, Outbox, Runtime, Workflow};
 use crate::access::Forbidden;
 use crate::engine::{Engine, PlanMode};
 use crate::event::EventKind;
-use crate::forge::{Forge, RepoName};
+use crate::forge::{CheckId, Forge, RepoName};
 use crate::origins::AllowedOrigins;
 use crate::policy::Guardrails;
 use crate::records::{Filing, RecordLocation, RecordStore};
@@ -39,6 +39,11 @@ pub(super) struct JobContext<'a> {
     pub id: Uuid,
     pub patience: &'a Patience,
     pub clock: &'a Clock,
+    /// The plan check that this job has started and not ended.
+    pub running_check: Mutex<Option<CheckId>>,
+    outbox: Option<&'a dyn Outbox>,
+    /// What has gone to the outbox since the job last applied anything.
+    sent: Mutex<Vec<EventKind>>,
     /// What a full plan may read of other repositories, and what a preview may.
     others: [Arc<OtherRepositories>; 2],
     handled: Mutex<Handled>,
@@ -72,6 +77,9 @@ impl<'a> JobContext<'a> {
             id: Uuid::new_v4(),
             patience: &workflow.patience,
             clock: &*workflow.clock,
+            running_check: Mutex::default(),
+            outbox: None,
+            sent: Mutex::default(),
             others: [PlanMode::Full, PlanMode::Offline].map(|mode| {
                 let origins = AllowedOrigins::new(&workflow.engine, forge, mode);
                 OtherRepositories::new(workflow.other_repositories.clone(), origins)
@@ -86,6 +94,7 @@ impl<'a> JobContext<'a> {
             superseded: job.superseded.clone(),
             shutdown: job.shutdown.clone(),
             retry: job.retry,
+            outbox: job.outbox,
             ..Self::new(workflow, job.forge, &job.event.default_branch)
         }
     }
@@ -96,9 +105,25 @@ impl<'a> JobContext<'a> {
 
     pub fn follow_with(&self, next: EventKind) {
         let follow_ups = &mut self.handled().follow_ups;
-        if !follow_ups.contains(&next) {
+        if !follow_ups.contains(&next) && !self.sent.lock().contains(&next) {
             follow_ups.push(next);
         }
+    }
+
+    /// Call it before deleting the record from which a later attempt could tell what is to follow.
+    pub async fn send_follow_ups(&self) -> anyhow::Result<()> {
+        let Some(outbox) = self.outbox else { return Ok(()) };
+        let follow_ups = std::mem::take(&mut self.handled().follow_ups);
+        for next in follow_ups {
+            outbox.send(next.clone()).await?;
+            self.sent.lock().push(next);
+        }
+        Ok(())
+    }
+
+    /// The cloud may have changed, so the plans that were asked for before are out of date in their turn.
+    pub fn note_apply(&self) {
+        self.sent.lock().clear();
     }
 
     /// Returns the branch's tip.

@@ -15,10 +15,13 @@ mod plan;
 mod recorded;
 mod reviewers;
 
+use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::anyhow;
+use async_trait::async_trait;
 use carina_core::backend::BackendError;
 use carina_schema::Catalog;
 use futures::FutureExt;
@@ -34,12 +37,15 @@ use self::handlers::{command, confirm, drift, merge_group, pull_changed, pull_cl
 use self::lag::{DEFAULT_PATIENCE, Patience};
 use crate::access::AccessControl;
 use crate::engine::{Engine, SummaryCaches};
-use crate::event::{Event, EventKind};
+use crate::event::{Event, EventKind, Lane};
 use crate::forge::{Conclusion, Forge, ForgeError, Issues, PullNumber, RepoName};
 use crate::policy::Evaluator;
 use crate::render::{ResultKind, Retry};
 use crate::repo::{Repository, RepositoryCaches, StackPath};
 use crate::review::Review;
+
+/// For the service's plans and replies. Nothing limits an apply, since AWS itself can take many hours.
+pub const LONGEST_PLAN: Duration = Duration::from_hours(1);
 
 /// Serves one repository. It holds only caches, and any number of jobs may use it at once.
 pub struct Workflow {
@@ -73,6 +79,15 @@ pub struct Job<'a> {
     pub shutdown: CancellationToken,
     /// What follows if the job fails. If it is not run again, an apply that meets an outage is recorded as failed.
     pub retry: Retry,
+    /// With one, [`Handled::follow_ups`] stays empty.
+    pub outbox: Option<&'a dyn Outbox>,
+}
+
+/// Takes the events that follow from a job before the job forgets why, and also when it fails.
+#[async_trait]
+pub trait Outbox: Sync {
+    /// Returns once the event would survive a crash.
+    async fn send(&self, next: EventKind) -> anyhow::Result<()>;
 }
 
 /// What a job did.
@@ -120,7 +135,7 @@ pub fn may_pass(error: &anyhow::Error) -> bool {
 impl<'a> Job<'a> {
     pub fn new(event: &'a Event, forge: &'a dyn Forge) -> Self {
         let (superseded, shutdown) = Default::default();
-        Self { event, forge, superseded, shutdown, retry: Retry::ByHand }
+        Self { event, forge, superseded, shutdown, retry: Retry::ByHand, outbox: None }
     }
 }
 
@@ -186,7 +201,17 @@ impl Workflow {
             EventKind::Confirmed(confirmation) => confirm::confirmed(ctx, confirmation).boxed(),
             EventKind::MergeGroup { head, base } => merge_group::merge_group(ctx, head, base).boxed(),
         };
-        handling.await?;
+        let is_limited = self.runtime == Runtime::Service && job.event.kind.lane() != Lane::Apply;
+        let limit = if is_limited { LONGEST_PLAN } else { Duration::MAX };
+        let ended = match tokio::time::timeout(limit, AssertUnwindSafe(handling).catch_unwind()).await {
+            Ok(Ok(ended)) => ended,
+            Ok(Err(_)) => Err(anyhow!("the job panicked. This is a fault in carina-bot, and its log says where")),
+            Err(_) => Err(anyhow!("the job took over an hour")),
+        };
+        if let Err(error) = &ended {
+            checks::fail_running_check(ctx, error).await;
+        }
+        ended.and(ctx.send_follow_ups().await)?;
         Ok(std::mem::take(&mut ctx.handled()))
     }
 

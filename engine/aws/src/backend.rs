@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use aws_config::SdkConfig;
+use aws_config::timeout::TimeoutConfig;
 use aws_sdk_s3::Client;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::operation::put_object::PutObjectError;
@@ -25,6 +26,11 @@ use crate::errors::{from_sdk, from_transport};
 
 /// The SDK's own timeout ends when the headers arrive.
 const BODY_TIMEOUT: Duration = Duration::from_secs(120);
+/// From the start of a request to its answer's headers. S3 takes a fraction of a second, and a lock's renewal has to
+/// get past a dead connection before the lock expires.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+/// A larger body may take longer than that to send, so it gets the time that any other call to AWS has.
+const LARGEST_QUICK_WRITE: usize = 128 << 10;
 
 pub(crate) struct S3Backend {
     /// A conditional write that the SDK repeated would be refused because of its own first attempt.
@@ -36,8 +42,10 @@ pub(crate) struct S3Backend {
 
 impl S3Backend {
     pub fn new(config: &SdkConfig, bucket: &str, encryption: Encryption) -> S3Backend {
+        let timeouts = config.timeout_config().map_or_else(TimeoutConfig::builder, TimeoutConfig::to_builder);
+        let impatient = config.to_builder().timeout_config(timeouts.read_timeout(ANSWER_TIMEOUT).build()).build();
         S3Backend {
-            client: buckets::client(&without_retries(config)),
+            client: buckets::client(&without_retries(&impatient)),
             config: config.clone(),
             bucket: bucket.to_owned(),
             encryption: Negotiation::new(encryption),
@@ -45,6 +53,12 @@ impl S3Backend {
     }
 
     fn failure<E: ProvideErrorMetadata + Error + 'static>(&self, key: &str, error: SdkError<E>) -> BackendError {
+        if is_timeout(&error) {
+            let silence = format!("s3://{}/{key}: S3 did not answer in time", self.bucket);
+            // Its caller tries again for over a minute.
+            tracing::warn!("{silence}");
+            return BackendError::Transient(format!("{silence}. Check the network, and any proxy or endpoint setting"));
+        }
         let response = error.raw_response();
         let status = response.map(|response| response.status().as_u16());
         let home = response.and_then(|response| response.headers().get("x-amz-bucket-region")).map(str::to_owned);
@@ -93,7 +107,9 @@ impl S3Backend {
         condition: &Condition,
         headers: &Headers,
     ) -> Result<Option<String>, SdkError<PutObjectError>> {
-        let request = self.client.put_object().bucket(&self.bucket).key(key).content_type("application/json");
+        let patient = (body.len() > LARGEST_QUICK_WRITE).then(|| buckets::client(&without_retries(&self.config)));
+        let client = patient.as_ref().unwrap_or(&self.client);
+        let request = client.put_object().bucket(&self.bucket).key(key).content_type("application/json");
         let request = request
             .body(ByteStream::from(body.to_vec()))
             .set_server_side_encryption(headers.algorithm.clone())
@@ -136,6 +152,13 @@ impl S3Backend {
             ))
         };
         etag.map(Version).ok_or_else(missing)
+    }
+}
+
+fn is_timeout<E>(error: &SdkError<E>) -> bool {
+    match error {
+        SdkError::DispatchFailure(failure) => failure.is_timeout(),
+        other => matches!(other, SdkError::TimeoutError(_)),
     }
 }
 

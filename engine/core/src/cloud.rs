@@ -1,5 +1,6 @@
 //! Calls a provider as fast as it allows, and repeats a call whose failure is transient.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -21,6 +22,8 @@ const FIRST_WINDOW: usize = 24;
 const WIDEST_WINDOW: usize = 128;
 /// For a first attempt, so that thousands of creates do not each read the lock. A retry always reads it.
 const LOCK_TRUSTED_FOR: Duration = Duration::from_secs(1);
+/// A call is given minutes in all, and whoever waits should hear why long before that.
+const LONGEST_SILENCE: Duration = Duration::from_secs(20);
 
 /// One account and region.
 pub(crate) struct Cloud {
@@ -137,7 +140,7 @@ impl Cloud {
             let max_age = std::mem::take(&mut max_age);
             async move {
                 lease.verify(max_age).await;
-                if !lease.is_held() {
+                if !lease.is_kept().await {
                     return Err(lost());
                 }
                 lease.while_held(call()).await.unwrap_or_else(|| {
@@ -172,6 +175,7 @@ impl Cloud {
 struct Pacer {
     slots: Semaphore,
     window: Mutex<Window>,
+    has_told_of_silence: AtomicBool,
 }
 
 struct Window {
@@ -186,7 +190,11 @@ struct Window {
 impl Pacer {
     fn new() -> Self {
         let window = Window { size: FIRST_WINDOW, owed: 0, successes: 0, generation: 0 };
-        Self { slots: Semaphore::new(FIRST_WINDOW), window: Mutex::new(window) }
+        Self {
+            slots: Semaphore::new(FIRST_WINDOW),
+            window: Mutex::new(window),
+            has_told_of_silence: AtomicBool::new(false),
+        }
     }
 
     async fn call<T, F>(&self, mut attempt: impl FnMut() -> F) -> Result<T, CallFailure>
@@ -207,7 +215,11 @@ impl Pacer {
     async fn in_turn<T>(&self, call: impl Future<Output = Result<T, CloudError>>) -> Result<T, CloudError> {
         let slot = self.slots.acquire().await.ok();
         let generation = self.window().generation;
-        let answer = call.await;
+        let answer = tokio::select! {
+            biased;
+            answer = call => answer,
+            never = self.tell_of_silence() => match never {},
+        };
         let mut window = self.window();
         match &answer {
             Err(error) if error.kind == ErrorKind::Throttled && window.generation == generation => {
@@ -230,6 +242,14 @@ impl Pacer {
             slot.forget();
         }
         answer
+    }
+
+    async fn tell_of_silence(&self) -> Infallible {
+        tokio::time::sleep(LONGEST_SILENCE).await;
+        if !self.has_told_of_silence.swap(true, Ordering::Relaxed) {
+            tracing::warn!("AWS has not answered a call for {} seconds; still waiting", LONGEST_SILENCE.as_secs());
+        }
+        std::future::pending().await
     }
 
     fn window(&self) -> MutexGuard<'_, Window> {

@@ -14,6 +14,7 @@ mod error;
 mod identity;
 mod lock_info;
 pub mod maintenance;
+mod moment;
 pub mod plan;
 mod planner;
 pub mod prices;

@@ -72,6 +72,7 @@ impl EncryptionPolicy {
 pub struct Rule {
     method: Method,
     path_ending: String,
+    action: Option<&'static str>,
     trouble: Trouble,
     skip: usize,
     times: usize,
@@ -81,7 +82,12 @@ impl Rule {
     /// Strikes every request with this method whose path ends so.
     pub fn on(method: &str, path_ending: &str, trouble: Trouble) -> Rule {
         let method = method.parse().expect("an HTTP method");
-        Rule { method, path_ending: path_ending.to_owned(), trouble, skip: 0, times: usize::MAX }
+        Rule { method, path_ending: path_ending.to_owned(), action: None, trouble, skip: 0, times: usize::MAX }
+    }
+
+    /// Strikes every call of this action in a JSON protocol, such as `AmazonSQS.SendMessage`.
+    pub fn on_action(action: &'static str, trouble: Trouble) -> Rule {
+        Rule { action: Some(action), ..Rule::on("POST", "", trouble) }
     }
 
     /// Lets so many matching requests through first.
@@ -95,6 +101,10 @@ impl Rule {
 
     fn strike(&mut self, request: &Request) -> Option<Trouble> {
         if request.method() != self.method || !request.uri().path().ends_with(&self.path_ending) {
+            return None;
+        }
+        if self.action.is_some_and(|action| request.headers().get("x-amz-target").is_none_or(|called| called != action))
+        {
             return None;
         }
         if self.skip > 0 {

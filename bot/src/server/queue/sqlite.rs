@@ -1,48 +1,24 @@
 //! One node's queue, in a file.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
 use sha2::{Digest, Sha256};
 use tokio::sync::{Notify, oneshot};
 
-use super::{Claim, Depth, Queue, QueuedJob, Receipt, Settlement};
+use super::{Claim, Depth, Queue, QueuedJob, Receipt, Settlement, sqlite_file};
 use crate::event::Lane;
 
-const FORMAT_VERSION: u32 = 1;
 /// How soon a job that waited for its retry is noticed.
 const POLL: Duration = Duration::from_secs(1);
 const LARGEST_BATCH: usize = 256;
 const GIVEN_UP_KEPT: u32 = 1000;
-
-/// `max_page_count` is a gibibyte: beyond it webhooks are refused, and the disk is not filled.
-const SCHEMA: &str = "
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = FULL;
-    PRAGMA max_page_count = 262144;
-    CREATE TABLE IF NOT EXISTS jobs (
-        id INTEGER PRIMARY KEY,
-        lane TEXT NOT NULL,
-        repo TEXT NOT NULL,
-        job_group TEXT NOT NULL,
-        task_digest BLOB NOT NULL,
-        body TEXT NOT NULL,
-        attempts INTEGER NOT NULL DEFAULT 0,
-        due_ms INTEGER NOT NULL DEFAULT 0,
-        running INTEGER NOT NULL DEFAULT 0
-    );
-    CREATE INDEX IF NOT EXISTS waiting ON jobs (lane, repo, id) WHERE running = 0;
-    CREATE INDEX IF NOT EXISTS running ON jobs (job_group) WHERE running = 1;
-    CREATE INDEX IF NOT EXISTS same_task ON jobs (task_digest);
-    CREATE TABLE IF NOT EXISTS given_up (id INTEGER PRIMARY KEY, at TEXT NOT NULL, reason TEXT NOT NULL, body TEXT NOT NULL);
-    PRAGMA user_version = 1;
-    UPDATE jobs SET running = 0 WHERE running = 1;";
 
 #[derive(Clone)]
 pub struct SqliteQueue {
@@ -52,10 +28,16 @@ pub struct SqliteQueue {
 
 /// Runs inside a transaction, and returns what to do once that is known to have been committed or not.
 type Request = Box<dyn FnOnce(&mut Store) -> Reply + Send>;
-type Reply = Box<dyn FnOnce(&rusqlite::Result<()>)>;
+type Reply = Box<dyn FnOnce(&anyhow::Result<()>)>;
 
 struct Store {
     connection: Connection,
+    path: PathBuf,
+    is_damaged: bool,
+    /// How often the file has been replaced. A row's ID means nothing in a later file.
+    generation: u64,
+    /// `due_ms` counts from here, so that a step of the wall clock moves no retry.
+    opened: Instant,
     /// Each lane serves the repositories in turn.
     last_served: HashMap<Lane, String>,
 }
@@ -63,34 +45,48 @@ struct Store {
 impl SqliteQueue {
     /// Jobs that were running when the last process ended wait again. No other process may have the file open.
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        let open = || {
-            let connection = Connection::open(path)?;
-            let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-            ensure!(version <= FORMAT_VERSION, "it has format version {version}; upgrade carina-bot");
-            connection.execute_batch(SCHEMA)?;
-            Ok(connection)
-        };
-        let connection = open().with_context(|| format!("cannot open the queue in {}", path.display()))?;
+        let connection =
+            sqlite_file::open(path).with_context(|| format!("cannot open the queue in {}", path.display()))?;
         let (requests, received) = mpsc::channel();
-        let store = Store { connection, last_served: HashMap::new() };
+        let store = Store {
+            connection,
+            path: path.to_owned(),
+            is_damaged: false,
+            generation: 0,
+            opened: Instant::now(),
+            last_served: HashMap::new(),
+        };
         std::thread::Builder::new().name("queue".to_owned()).spawn(move || store.serve(&received))?;
         Ok(Self { requests, arrivals: Arc::new(Lane::ALL.map(|lane| (lane, Notify::new())).into()) })
     }
 
+    /// Work that finds the file damaged is done again in the new one.
     async fn with<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Store) -> rusqlite::Result<T> + Clone + Send + 'static,
+    ) -> anyhow::Result<T> {
+        let done = match self.once(work.clone()).await {
+            Err(error) if sqlite_file::is_damage(&error) => self.once(work).await,
+            done => done,
+        };
+        done.context("the queue's file failed")
+    }
+
+    async fn once<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Store) -> rusqlite::Result<T> + Send + 'static,
     ) -> anyhow::Result<T> {
         let (answer, answered) = oneshot::channel();
         let request: Request = Box::new(move |store| {
-            let result = work(store);
+            let result = if store.is_damaged { Err(anyhow!("it is damaged")) } else { work(store).map_err(Into::into) };
+            store.is_damaged |= result.as_ref().is_err_and(sqlite_file::is_damage);
             Box::new(move |committed| {
-                let committed = committed.as_ref().map_err(|error| anyhow!("{error}"));
-                let _ = answer.send(result.map_err(anyhow::Error::from).and_then(|value| committed.map(|()| value)));
+                let committed = committed.as_ref().map_err(|error| anyhow!("{error:#}"));
+                let _ = answer.send(result.and_then(|value| committed.map(|()| value)));
             })
         });
         let _ = self.requests.send(request);
-        answered.await.context("the queue's thread has ended")?.context("the queue's file failed")
+        answered.await.context("its thread has ended")?
     }
 }
 
@@ -98,22 +94,37 @@ impl Store {
     /// Whatever arrived during one flush to disk shares the next.
     fn serve(mut self, requests: &mpsc::Receiver<Request>) {
         while let Ok(first) = requests.recv() {
+            self.mend();
             let begun = self.connection.execute_batch("BEGIN");
             let batch = std::iter::once(first).chain(requests.try_iter()).take(LARGEST_BATCH);
             let mut replies = Vec::new();
             for request in batch {
                 replies.push(request(&mut self));
                 // A full disk ends the transaction, and what followed would be written though reported as failed.
-                if self.connection.is_autocommit() {
+                if self.connection.is_autocommit() || self.is_damaged {
                     break;
                 }
             }
-            let committed = begun.and_then(|()| self.connection.execute_batch("COMMIT"));
+            let committed = begun.and_then(|()| self.connection.execute_batch("COMMIT")).map_err(anyhow::Error::from);
+            self.is_damaged |= committed.as_ref().is_err_and(sqlite_file::is_damage);
             if !self.connection.is_autocommit() {
                 let _ = self.connection.execute_batch("ROLLBACK");
             }
             replies.into_iter().for_each(|reply| reply(&committed));
         }
+    }
+
+    fn mend(&mut self) {
+        if self.is_damaged {
+            match sqlite_file::replace(&mut self.connection, &self.path) {
+                Ok(()) => (self.is_damaged, self.generation) = (false, self.generation + 1),
+                Err(error) => tracing::error!("{}: {error:#}", self.path.display()),
+            }
+        }
+    }
+
+    fn due_in(&self, time: Duration) -> i64 {
+        i64::try_from((self.opened.elapsed() + time).as_millis()).unwrap_or(i64::MAX)
     }
 
     fn execute(&self, sql: &str, parameters: impl rusqlite::Params) -> rusqlite::Result<usize> {
@@ -138,7 +149,7 @@ impl Store {
     fn first_ready(&self, lane: Lane, after_repo: &str) -> rusqlite::Result<Option<(i64, String)>> {
         let sql = "SELECT id, repo FROM jobs WHERE running = 0 AND lane = ? AND repo > ? AND due_ms <= ?
                    AND job_group NOT IN (SELECT job_group FROM jobs WHERE running = 1) ORDER BY repo, id LIMIT 1";
-        let parameters = params![lane.name(), after_repo, Timestamp::now().as_millisecond()];
+        let parameters = params![lane.name(), after_repo, self.due_in(Duration::ZERO)];
         self.connection.prepare_cached(sql)?.query_row(parameters, |row| Ok((row.get(0)?, row.get(1)?))).optional()
     }
 
@@ -146,8 +157,7 @@ impl Store {
         match how {
             Settlement::Done => self.execute("DELETE FROM jobs WHERE id = ?", [id]),
             Settlement::Retry { after } => {
-                let due = (Timestamp::now() + *after).as_millisecond();
-                self.execute("UPDATE jobs SET running = 0, due_ms = ? WHERE id = ?", [due, id])
+                self.execute("UPDATE jobs SET running = 0, due_ms = ? WHERE id = ?", [self.due_in(*after), id])
             }
             Settlement::Release => {
                 self.execute("UPDATE jobs SET running = 0, attempts = attempts - 1 WHERE id = ?", [id])
@@ -184,18 +194,24 @@ impl Queue for SqliteQueue {
 
     async fn take(&self, lane: Lane) -> anyhow::Result<Claim> {
         loop {
-            if let Some((id, body, attempt)) = self.with(move |store| store.take(lane)).await? {
+            let (taken, generation) = self.with(move |store| Ok((store.take(lane)?, store.generation))).await?;
+            if let Some((id, body, attempt)) = taken {
                 // Several arrivals may have woken only one worker.
                 self.arrivals[&lane].notify_one();
-                return Ok(Claim { body, attempt, receipt: Box::new(Row { queue: self.clone(), id }) });
+                return Ok(Claim { body, attempt, receipt: Box::new(Row { queue: self.clone(), id, generation }) });
             }
             let _ = tokio::time::timeout(POLL, self.arrivals[&lane].notified()).await;
         }
     }
 
-    async fn depth(&self) -> anyhow::Result<Depth> {
+    /// A full disk still lets the file be read, so it writes a row that needs a new page, and deletes it again.
+    async fn probe(&self) -> anyhow::Result<Depth> {
+        let write =
+            "INSERT INTO jobs (lane, repo, job_group, task_digest, body) VALUES ('', '', '', x'', zeroblob(8192))";
         let sql = "SELECT (SELECT count(*) FROM jobs), (SELECT count(*) FROM given_up)";
-        self.with(|store| {
+        self.with(move |store| {
+            store.execute(write, [])?;
+            store.execute("DELETE FROM jobs WHERE id = last_insert_rowid()", [])?;
             store.connection.query_row(sql, [], |row| Ok(Depth { unfinished: row.get(0)?, given_up: row.get(1)? }))
         })
         .await
@@ -205,12 +221,20 @@ impl Queue for SqliteQueue {
 struct Row {
     queue: SqliteQueue,
     id: i64,
+    generation: u64,
 }
 
 #[async_trait]
 impl Receipt for Row {
+    /// In a file that has been replaced since, the job is waiting again or is lost.
     async fn settle(&self, how: &Settlement) -> anyhow::Result<()> {
-        let (id, how) = (self.id, how.clone());
-        self.queue.with(move |store| store.settle(id, &how)).await.map(drop)
+        let (id, generation, how) = (self.id, self.generation, how.clone());
+        let settle =
+            move |store: &mut Store| if store.generation == generation { store.settle(id, &how) } else { Ok(0) };
+        self.queue.with(settle).await.map(drop)
+    }
+
+    fn lapses(&self) -> bool {
+        false
     }
 }

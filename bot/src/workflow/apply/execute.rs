@@ -215,6 +215,7 @@ impl Execution<'_> {
             }
         };
         let (report, ()) = tokio::join!(applying, following);
+        ctx.note_apply();
         match (approver.take_recorded().await, report) {
             (Some(recorded), _) => recorded,
             // The state's bucket does not exist and was not needed, so there was no lock to record under.

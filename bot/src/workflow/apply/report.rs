@@ -86,6 +86,7 @@ async fn post_page(
                 ctx.follow_with(EventKind::PlanOutdated { pull });
             }
         }
+        ctx.send_follow_ups().await?;
         let mark = |pending: Option<PendingApply>| pending?.mark_posted(&record.reply_to, &posted);
         store.update_pending_apply(ctx.repo, &record.trigger, &record.location, mark).await?;
     }

@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use globset::GlobBuilder;
-
 use crate::forge::{Conclusion, Login};
 use crate::render::{Notice, Refusal};
 use crate::repo::StackPath;
@@ -56,7 +54,7 @@ fn meant_by(name: &str, known: &BTreeSet<StackPath>) -> Result<Vec<StackPath>, V
         alike if alike.len() > 1 => return Err(alike),
         _ => {}
     }
-    let glob = GlobBuilder::new(name).literal_separator(true).build().map(|glob| glob.compile_matcher());
+    let glob = crate::glob::of_paths(name);
     let matches = |dir: &Path| !dir.as_os_str().is_empty() && glob.as_ref().is_ok_and(|glob| glob.is_match(dir));
     let below = those(&|path| path.dir().ancestors().any(matches));
     if !below.is_empty() {

@@ -176,3 +176,22 @@ fn a_rewritten_default_branch_is_a_direct_push() {
     world.deliver();
     assert_eq!(world.value("a").as_deref(), Some("1"));
 }
+
+#[test]
+fn a_plan_that_panics_ends_its_check() {
+    let mut world = one_stack();
+    world.bot.workflow.set_clock(Box::new(|| panic!("a fault in the midst of a plan")));
+    let pull = world.repo.open("writer", &set_a("2"));
+    let error = world.bot.handle(&world.events()[0]).unwrap_err();
+    assert_says(&error.to_string(), &["the job panicked"]);
+    assert_eq!(pull.conclusion(), "failure");
+}
+
+#[test]
+fn a_check_whose_report_github_refuses_ends_as_a_failure() {
+    let world = one_stack();
+    world.github.inject("PATCH", "/check-runs/", 1, carina_testkit::github::Effect::Status(422));
+    let pull = world.repo.open("writer", &set_a("2"));
+    world.bot.handle(&world.events()[0]).unwrap_err();
+    assert_eq!(pull.conclusion(), "failure");
+}

@@ -3,8 +3,9 @@
 use carina_bot::access::AccessRule;
 use carina_bot::repo::Settings;
 use carina_core::backend::StateLocation;
+use carina_testkit::github::Edits;
 
-use super::world::{assert_omits, assert_says};
+use super::world::*;
 
 fn rule(state: &str) -> Result<Settings, String> {
     Settings::parse(&format!("[[rule]]\nstate = {state}")).map_err(|error| error.to_string())
@@ -72,4 +73,23 @@ fn a_mistake_is_told_in_plain_words() {
     assert_omits(&error("approvals = two # \u{a0}"), &["U+00A0"]);
     assert_says(&error("approvals = \"2\" # \u{a0}"), &["carina-bot.toml:2: ", "expected a whole number"]);
     assert_says(&error("appliers = 'alice'"), &["expected a list"]);
+}
+
+#[test]
+fn a_pattern_that_is_too_large_to_compile_is_a_mistake_wherever_it_stands() {
+    let world = one_stack();
+    let (long, deep) = ("?".repeat(250_000), "{a,".repeat(300) + &"}".repeat(300));
+    for (settings, saying) in [
+        (format!("\nexclude = ['{long}']"), "carina-bot.toml:2: a pattern may have 1024 bytes"),
+        (format!("[data_types]\nadd = ['{deep}']"), "carina-bot.toml:2: a pattern may have 1024 bytes and 32 braces"),
+        (format!("[[rule]]\nstate = 's3://b/{long}'"), "carina-bot.toml:2: a pattern may have"),
+        (format!("exclude = [{}]", "'*',".repeat(60_000)), "carina-bot.toml:1: it has over 2000 patterns"),
+    ] {
+        let pull = world.repo.open_from_fork("reader", &Edits::new().write("carina-bot.toml", &settings));
+        world.deliver();
+        assert_says(&pull.plan(), &[saying]);
+        assert_eq!(pull.conclusion(), "failure");
+    }
+    let pull = world.open(&set_a("2"));
+    assert_says(&world.ask(&pull, "writer", &format!("/carina plan {deep}")), &["`app`"]);
 }

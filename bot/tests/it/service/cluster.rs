@@ -2,16 +2,19 @@
 
 use std::time::{Duration, Instant};
 
-use carina_testkit::aws::{MINISTACK_ACCOUNT, MiniStack, REGION, unique_name};
+use carina_testkit::aws::{MINISTACK_ACCOUNT, MiniStack, REGION, Rule, Trouble, unique_name};
 use carina_testkit::github::{Edits, Effect, MergeStyle, Pull};
 use carina_testkit::process::{happens_within, wait_until};
-use carina_testkit::text::assert_says;
+use carina_testkit::text::{assert_omits, assert_says};
 use serde_json::json;
 
 use super::node::Node;
-use super::world::{World, log_group, plan_comment, plan_conclusion, stack};
+use super::world::{World, get, log_group, plan_comment, plan_conclusion, stack};
 
 const VISIBILITY: Duration = Duration::from_secs(6);
+const SEND: &str = "AmazonSQS.SendMessage";
+const ONE_WORKER_EACH: [(&str, &str); 3] =
+    [("CARINA_CATCH_UP_INTERVAL", "off"), ("CARINA_PLAN_WORKERS", "1"), ("CARINA_APPLY_WORKERS", "1")];
 
 /// A FIFO queue with a dead-letter queue.
 pub struct Queue {
@@ -50,9 +53,13 @@ impl Queue {
 
     /// Each has a new, empty disk.
     fn node(&self, world: &World, catch_up_interval: &str) -> Node {
+        self.node_with(world, &[("CARINA_CATCH_UP_INTERVAL", catch_up_interval)])
+    }
+
+    fn node_with(&self, world: &World, variables: &[(&str, &str)]) -> Node {
         let mut serve = world.configured("serve");
         serve.env("CARINA_QUEUE_URL", &self.url).env("CARINA_DATA_DIR", unique_name("data"));
-        Node::start(world, serve.env("CARINA_CATCH_UP_INTERVAL", catch_up_interval).env("CARINA_PLAN_WORKERS", "2"))
+        Node::start(world, serve.env("CARINA_PLAN_WORKERS", "2").envs(variables.iter().copied()))
     }
 }
 
@@ -110,6 +117,118 @@ fn a_job_that_keeps_failing_goes_to_the_dead_letter_queue() {
     wait_until(|| queue.is_empty());
     assert_eq!(queue.length(&queue.dead_letters), 1);
     wait_until(|| node.metrics().contains("carina_given_up_jobs 1"));
+    let failures = node.entries().into_iter().filter(|entry| entry["seconds"].is_number());
+    assert_eq!(Vec::from_iter(failures.map(|entry| entry["span"]["attempt"].clone())), [1, 2, 3]);
+}
+
+#[test]
+fn a_job_that_waits_for_its_retry_holds_up_no_other_of_its_group() {
+    let world = World::new();
+    let queue = Queue::new(&world);
+    let node = queue.node(&world, "off");
+    let (doomed, sound) = (world.propose("doomed"), world.propose("sound"));
+    node.send(&world);
+    wait_until(|| queue.is_empty());
+    world.github.inject("GET", "/pulls/1", usize::MAX, Effect::Status(404));
+    doomed.close();
+    sound.merge("writer", MergeStyle::Commit);
+    node.send(&world);
+    wait_until(|| queue.is_empty());
+    world.assert_applied(&["sound"]);
+    let ended = node.entries().into_iter().filter(|entry| entry["seconds"].is_number());
+    let applies = ended.filter(|entry| entry["span"]["task"] == "apply");
+    assert_eq!(Vec::from_iter(applies.map(|entry| entry["span"]["attempt"].clone())), [1, 1, 1, 2, 3]);
+}
+
+#[test]
+fn a_busy_node_answers_commands_and_leaves_its_backlog_to_an_idle_one() {
+    let world = World::new();
+    let other = world.github.create_repo("acme/other", &stack(Edits::new(), "app", &world.bucket.name, "other.json"));
+    let queue = Queue::new(&world);
+    let busy = queue.node_with(&world, &ONE_WORKER_EACH);
+    let (slow, quick) = (world.propose("slow"), other.open("writer", &log_group("app", "quick")));
+    busy.send(&world);
+    wait_until(|| queue.is_empty());
+    let applying = world.github.pause("POST", "/acme/infra/issues/1/comments");
+    slow.merge("writer", MergeStyle::Commit);
+    busy.send(&world);
+    applying.wait_until_reached();
+    let planning = world.github.pause("GET", "/acme/infra/pulls/2");
+    world.propose("first");
+    busy.send(&world);
+    planning.wait_until_reached();
+
+    let waiting = world.propose("second");
+    quick.merge("writer", MergeStyle::Commit);
+    let command = waiting.comment("writer", "/carina help");
+    busy.send(&world);
+    wait_until(|| waiting.bot_comments().iter().any(|one| one.body.contains(&format!("answer {command}"))));
+    // Both have been given back more often than SQS would count without harm.
+    let is_copy = |body: &[u8]| String::from_utf8_lossy(body).contains(r#"\"attempts\":0"#);
+    wait_until(|| world.proxy.take_requests().iter().any(|request| is_copy(&request.body)));
+    assert_eq!((plan_conclusion(&waiting), world.log_groups()), (None, vec!["slow".to_owned()]));
+
+    let idle = queue.node_with(&world, &ONE_WORKER_EACH);
+    wait_until(|| plan_conclusion(&waiting).is_some() && world.log_groups().len() == 2);
+    assert_omits(&idle.log(), &["\"attempt\":2"]);
+}
+
+#[test]
+fn the_plans_that_follow_an_apply_outlast_an_outage_of_sqs_and_the_death_of_the_node() {
+    let world = World::new();
+    let queue = Queue::new(&world);
+    let first = queue.node(&world, "off");
+    let (merged, other) = (world.propose("merged"), world.propose("other"));
+    first.send(&world);
+    wait_until(|| queue.is_empty());
+    let gate = world.github.pause("POST", "/issues/1/comments");
+    merged.merge("writer", MergeStyle::Commit);
+    first.send(&world);
+    gate.wait_until_reached();
+    world.proxy.set_rules([Rule::on_action(SEND, Trouble::Refuse(503, "ServiceUnavailable"))]);
+    drop(gate);
+    wait_until(|| first.log().contains("cannot queue what follows from this job"));
+    drop(first);
+
+    world.proxy.set_rules([]);
+    let second = queue.node(&world, "off");
+    wait_until(|| queue.is_empty());
+    let is_replan = |entry: &&serde_json::Value| entry["message"] == "done" && entry["span"]["pull"] == other.number;
+    assert_eq!(second.entries().iter().filter(is_replan).count(), 1);
+}
+
+#[test]
+fn a_command_that_was_set_aside_is_obeyed_when_its_webhook_is_sent_again() {
+    let world = World::new();
+    let queue = Queue::new(&world);
+    let node = queue.node(&world, "off");
+    let pull = world.propose("audit");
+    world.github.take_events();
+    pull.comment("writer", "/carina plan");
+    let delivery = world.github.take_events().remove(0);
+    world.github.inject("GET", "/issues/1/comments", 3, Effect::Status(404));
+    assert_eq!(delivery.send(&node.address), 202);
+    wait_until(|| queue.length(&queue.dead_letters) == 1);
+    assert_eq!(delivery.send(&node.address), 202);
+    wait_until(|| queue.is_empty());
+    assert_says(&plan_comment(&pull), &["1 to add"]);
+}
+
+#[test]
+fn a_queue_that_can_be_counted_and_not_used_fails_readiness_until_it_can() {
+    let world = World::new();
+    let queue = Queue::new(&world);
+    let node = queue.node(&world, "off");
+    world.propose("audit");
+    let delivery = world.github.take_events().remove(0);
+    for (action, status) in [(SEND, 503), ("AmazonSQS.ReceiveMessage", 202)] {
+        world.proxy.set_rules([Rule::on_action(action, Trouble::Refuse(403, "AccessDenied"))]);
+        assert_eq!(delivery.send(&node.address), status);
+        wait_until(|| get(&node.address, "/readyz").0 == 503);
+        world.proxy.set_rules([]);
+        wait_until(|| get(&node.address, "/readyz").0 == 200 && queue.is_empty());
+    }
+    assert_eq!((node.finished("plan"), queue.length(&queue.dead_letters)), (1, 0));
 }
 
 #[test]
@@ -120,7 +239,7 @@ fn a_webhook_that_cannot_be_stored_is_not_acknowledged() {
     world.ministack.json("sqs", "AmazonSQS.DeleteQueue", &json!({ "QueueUrl": queue.url }));
     world.propose("audit");
     assert_eq!(world.github.take_events()[0].send(&node.address), 503);
-    wait_until(|| super::world::get(&node.address, "/readyz").0 == 503);
+    wait_until(|| get(&node.address, "/readyz").0 == 503);
 }
 
 #[test]

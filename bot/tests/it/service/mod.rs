@@ -8,6 +8,8 @@ mod drift;
 mod emulate;
 mod encryption;
 mod guardrails;
+#[cfg(target_os = "linux")]
+mod machine;
 mod manual;
 mod node;
 mod pull_requests;

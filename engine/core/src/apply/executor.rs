@@ -95,7 +95,7 @@ impl<'a> Run<'a> {
                     (task, skip_reason) => self.skip(job, task, skip_reason),
                 }
             }
-            let is_stopping = self.jobs.stop.starting.is_cancelled() || self.jobs.writer.trouble().is_some();
+            let is_stopping = self.jobs.stop.starting.is_cancelled() || self.jobs.writer.trouble().await.is_some();
             let may_start = |(_, task): &mut (_, Task)| {
                 is_stopping || working < self.options.parallelism.max(1) || task.operation == Operation::Wait
             };

@@ -79,7 +79,7 @@ pub(super) async fn recover(
     match problems.is_empty() {
         _ if stop.starting.is_cancelled() => Err(Error::Interrupted),
         true => Ok(()),
-        false => Err(stack.store.unsettled(writer.trouble().unwrap_or_else(|| problems.join("\n")))),
+        false => Err(stack.store.unsettled(writer.trouble().await.unwrap_or_else(|| problems.join("\n")))),
     }
 }
 
@@ -159,7 +159,7 @@ async fn recover_one(
         config.imports.iter().any(|import| import.to.ty == intent.address.ty && import.to.name == *declared);
     // An import does nothing where there is a row, as there is during a replacement.
     let has_row = runner.writer.row(&intent.address).is_some_and(|row| row.identifier.is_some());
-    let is_stopping = runner.stop.starting.is_cancelled() || runner.writer.trouble().is_some();
+    let is_stopping = runner.stop.starting.is_cancelled() || runner.writer.trouble().await.is_some();
     if intent.purpose == Purpose::Create && is_imported && !has_row && !is_stopping {
         recorder.close(token.clone(), None);
         return Ok(());

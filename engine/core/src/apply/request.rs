@@ -80,7 +80,7 @@ impl RequestRunner<'_> {
             let token = ClientToken(uuid::Uuid::new_v4().to_string());
             let opened = Intent { opened: jiff::Timestamp::now(), ..intent.clone() };
             self.writer.record([Entry::Opened { token: token.clone(), intent: opened }]);
-            if self.writer.flush().await.is_err() || self.writer.trouble().is_some() {
+            if self.writer.flush().await.is_err() || self.writer.trouble().await.is_some() {
                 return (token, RequestOutcome::NotSent);
             }
             let running = (intent.purpose == Purpose::Delete && told.is_none()).then(|| retries.activity.deleting());

@@ -126,7 +126,7 @@ impl Rounds<'_> {
         writer: &StateWriter,
         report: &mut ApplyReport,
     ) -> Result<(), Error> {
-        if let Some(trouble) = writer.trouble() {
+        if let Some(trouble) = writer.trouble().await {
             return Err(stack.store.unsettled(trouble));
         }
         writer.record(opening_entries(executable, &stack.snapshot.state, &stack.digests));
@@ -156,7 +156,7 @@ impl Rounds<'_> {
         }
         report.put_off.clone_from(&executable.plan.put_off);
         report.results.extend(results);
-        if let Some(trouble) = writer.trouble() {
+        if let Some(trouble) = writer.trouble().await {
             report.fail_for_now(trouble);
         }
 

@@ -8,19 +8,22 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::backend::{BackendError, Condition, StateLocation, StateStore, Version, get_with_retry, put_confirmed};
 use crate::error::Error;
 use crate::lock_info::LockInfo;
+use crate::moment::Moment;
 
 /// Short, so that the lock of a dead process frees itself soon.
 const LIFE: Duration = Duration::from_secs(90);
 const RENEW_EVERY: Duration = Duration::from_secs(15);
 /// No work starts this close to the expiry, because clocks differ.
 const MARGIN: Duration = Duration::from_secs(20);
+/// How long work waits for the renewal of a lease that has lapsed.
+const LAST_RENEWAL: Duration = Duration::from_secs(5);
 const TAKEOVER_LIFE: Duration = Duration::from_secs(30);
 const MAX_RACES: usize = 20;
 
@@ -43,10 +46,11 @@ pub(crate) struct Lock {
 }
 
 /// Says whether the lock is still ours.
+///
+/// A lease lapses when its time is up, as it seems to be after a suspension or a step of the clock. Work then pauses for
+/// one renewal. If the lock still has our ID, nobody has held it meanwhile, and the work goes on.
 #[derive(Clone)]
 pub(crate) struct Lease {
-    /// By the wall clock, which goes on while the process or its machine is suspended.
-    expires: Arc<Mutex<Timestamp>>,
     /// `None` for a run with no lock.
     stored: Option<Arc<StoredLock>>,
 }
@@ -54,28 +58,56 @@ pub(crate) struct Lease {
 struct StoredLock {
     store: StateStore,
     id: String,
+    /// When the last renewal that succeeded began. `None` once the lock is lost.
+    renewed: watch::Sender<Option<Moment>>,
+    has_lapsed: Notify,
     /// When the last look at it began.
     looked_at: tokio::sync::Mutex<Instant>,
 }
 
+fn is_running(renewed: Moment) -> bool {
+    renewed.elapsed() + MARGIN < LIFE
+}
+
 impl Lease {
     pub fn unlimited() -> Self {
-        Self { expires: Arc::new(Mutex::new(Timestamp::MAX)), stored: None }
+        Self { stored: None }
     }
 
-    fn of(store: &StateStore, held: &LockInfo) -> Self {
-        let stored = StoredLock { store: store.clone(), id: held.id.clone(), looked_at: Instant::now().into() };
-        Self { expires: Arc::new(Mutex::new(held.expires)), stored: Some(Arc::new(stored)) }
+    fn of(store: &StateStore, held: &LockInfo, asked: Moment) -> Self {
+        let stored = StoredLock {
+            store: store.clone(),
+            id: held.id.clone(),
+            renewed: watch::Sender::new(Some(asked)),
+            has_lapsed: Notify::new(),
+            looked_at: Instant::now().into(),
+        };
+        Self { stored: Some(Arc::new(stored)) }
     }
 
+    /// It has neither lapsed nor been lost.
     pub fn is_held(&self) -> bool {
-        Timestamp::now() + MARGIN < *self.expires.lock()
+        self.stored.as_ref().is_none_or(|stored| stored.renewed.borrow().is_some_and(is_running))
+    }
+
+    /// Waits for the renewal if it has lapsed. Once this is false, it stays so.
+    pub async fn is_kept(&self) -> bool {
+        let Some(stored) = self.stored.as_deref().filter(|_| !self.is_held()) else { return true };
+        stored.has_lapsed.notify_one();
+        let mut renewals = stored.renewed.subscribe();
+        let settled = async { renewals.wait_for(|renewed| renewed.is_none_or(is_running)).await.map(drop) };
+        let _ = tokio::time::timeout(LAST_RENEWAL, settled).await;
+        let is_kept = self.is_held();
+        if !is_kept {
+            self.lose();
+        }
+        is_kept
     }
 
     /// Reads the lock, unless that was done within `max_age`, since it may have been forced open before its time. Callers
     /// that arrive during a read share the next one. If it cannot be read, its expiry alone decides.
     pub async fn verify(&self, max_age: Duration) {
-        let Some(StoredLock { store, id, looked_at }) = self.stored.as_deref() else { return };
+        let Some(StoredLock { store, id, looked_at, .. }) = self.stored.as_deref() else { return };
         let asked = Instant::now();
         let mut looked_at = looked_at.lock().await;
         if *looked_at + max_age > asked || !self.is_held() {
@@ -90,22 +122,50 @@ impl Lease {
     /// Runs `work` only while the lock is ours. It is checked each time the work goes on, and so before each of its calls.
     pub async fn while_held<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let mut work = std::pin::pin!(work);
-        let checked = |context: &mut Context| {
-            if self.is_held() { work.as_mut().poll(context).map(Some) } else { Poll::Ready(None) }
-        };
-        std::future::poll_fn(checked).await
+        loop {
+            let checked = |context: &mut Context| {
+                if self.is_held() { work.as_mut().poll(context).map(Some) } else { Poll::Ready(None) }
+            };
+            let done = std::future::poll_fn(checked).await;
+            if done.is_some() || !self.is_kept().await {
+                return done;
+            }
+        }
     }
 
     /// A lock that was found to be another's does not come back with the late answer to a renewal.
-    fn extend(&self, until: Timestamp) {
-        let mut expires = self.expires.lock();
-        if *expires != Timestamp::MIN {
-            *expires = until;
+    fn extend(&self, from: Moment) {
+        if let Some(stored) = &self.stored {
+            stored.renewed.send_modify(|renewed| *renewed = renewed.and(Some(from)));
         }
     }
 
     fn lose(&self) {
-        *self.expires.lock() = Timestamp::MIN;
+        if let Some(stored) = &self.stored {
+            stored.renewed.send_replace(None);
+        }
+    }
+
+    /// Gives `false` if there is nothing left to renew.
+    async fn until_renewal_is_due(&self) -> bool {
+        let Some(stored) = &self.stored else { return false };
+        let _ = tokio::time::timeout(RENEW_EVERY, stored.has_lapsed.notified()).await;
+        stored.renewed.borrow().is_some()
+    }
+}
+
+/// The holder that is being waited for, and since when its lock has said the same.
+#[derive(Default)]
+struct Watch(Option<(LockInfo, Instant)>);
+
+impl Watch {
+    /// A lock that was written before the clock was set back seems to live that much longer. So one that has not been
+    /// renewed for all the life that it gave itself is dead, whatever the clock says.
+    fn is_live(&mut self, holder: &LockInfo) -> bool {
+        self.0.take_if(|(seen, _)| seen != holder);
+        let (_, since) = self.0.get_or_insert_with(|| (holder.clone(), Instant::now()));
+        let life = holder.expires.duration_since(holder.created).unsigned_abs().max(LIFE);
+        holder.is_live() && since.elapsed() <= life
     }
 }
 
@@ -116,10 +176,11 @@ impl Lock {
         let wanted =
             LockInfo { id, operation: request.operation.into(), who: request.who.into(), created: now, expires: now };
         let started = Instant::now();
-        let mut announced = None;
-        let held = loop {
-            let holder = match try_once(store, &wanted).await? {
-                Ok(held) => break held,
+        let (mut announced, mut watch) = (None, Watch::default());
+        let (held, asked) = loop {
+            let asked = Moment::now();
+            let holder = match try_once(store, &wanted, &mut watch).await? {
+                Ok(held) => break (held, asked),
                 Err(holder) => holder,
             };
             let Some(left) = request.wait.checked_sub(started.elapsed()).filter(|left| !left.is_zero()) else {
@@ -131,7 +192,7 @@ impl Lock {
             let pause = Duration::from_millis(fastrand::u64(300..1500)).min(left);
             request.interrupt.run_until_cancelled(sleep(pause)).await.ok_or(Error::Interrupted)?;
         };
-        let lease = Lease::of(store, &held);
+        let lease = Lease::of(store, &held, asked);
         let renewal = tokio::spawn(keep_renewing(store.clone(), held.clone(), lease.clone()));
         let lock = Self { store: store.clone(), id: held.id.clone(), lease, renewal };
         match probe_conditions(store, &held).await {
@@ -196,11 +257,15 @@ async fn remove(store: &StateStore, id: &str) -> Result<Removal, Error> {
 }
 
 /// Gives the lock as written, or its live holder.
-async fn try_once(store: &StateStore, wanted: &LockInfo) -> Result<Result<LockInfo, LockInfo>, Error> {
+async fn try_once(
+    store: &StateStore,
+    wanted: &LockInfo,
+    watch: &mut Watch,
+) -> Result<Result<LockInfo, LockInfo>, Error> {
     for _ in 0..MAX_RACES {
         // Reading first keeps a store that ignores conditions from overwriting a live lock.
         let condition = match read(store, &store.lock_key).await? {
-            Some((holder, _)) if holder.is_live() => return Ok(Err(holder)),
+            Some((holder, _)) if watch.is_live(&holder) => return Ok(Err(holder)),
             Some((_, version)) => Condition::Matches(version),
             None => Condition::Absent,
         };
@@ -246,9 +311,8 @@ async fn guard_takeover(
 }
 
 async fn keep_renewing(store: StateStore, held: LockInfo, lease: Lease) {
-    loop {
-        sleep(RENEW_EVERY).await;
-        let renewed = held.lasting(LIFE);
+    while lease.until_renewal_is_due().await {
+        let (asked, renewed) = (Moment::now(), held.lasting(LIFE));
         let outcome = match read(&store, &store.lock_key).await {
             Ok(Some((holder, version))) if holder.id == held.id => {
                 write(&store, &store.lock_key, &renewed, &Condition::Matches(version)).await
@@ -257,7 +321,7 @@ async fn keep_renewing(store: StateStore, held: LockInfo, lease: Lease) {
             Err(error) => Err(error),
         };
         match outcome {
-            Ok(true) => lease.extend(renewed.expires),
+            Ok(true) => lease.extend(asked),
             // The next round finds out who holds it. Meanwhile the lease runs out by itself.
             Ok(false) => {}
             Err(error) => tracing::warn!(%error, "the lock could not be renewed"),

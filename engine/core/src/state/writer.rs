@@ -103,8 +103,9 @@ impl StateWriter {
     }
 
     /// Why no new work may start.
-    pub fn trouble(&self) -> Option<String> {
-        let lost = || (!self.lease.is_held()).then(|| format!("the lock on {} was lost", self.store.location));
+    pub async fn trouble(&self) -> Option<String> {
+        let is_kept = self.lease.is_kept().await;
+        let lost = || (!is_kept).then(|| format!("the lock on {} was lost", self.store.location));
         self.buffer().broken.clone().or_else(lost)
     }
 

@@ -178,3 +178,35 @@ fn requests_that_wait_for_a_journal_write_share_the_next_one() {
         assert!(writes < 125, "{writes} writes for 500 resources");
     });
 }
+
+#[test]
+fn a_dead_holders_lock_from_before_the_clock_was_set_back_is_waited_for_only_as_long_as_it_was_to_live() {
+    for life in [90, 900].map(Duration::from_secs) {
+        simulate(SEED, async {
+            let (world, config) = (World::default(), load(&chain(1)));
+            let created = jiff::Timestamp::now() + Duration::from_hours(5);
+            let [id, operation, who] = ["dead", "apply", "gone"].map(str::to_owned);
+            let dead = LockInfo { id, operation, who, created, expires: created + life };
+            world.get().store.write(LOCK_KEY, serde_json::to_vec(&dead).unwrap());
+            let locking = Locking::On { who: "patient".to_owned(), wait: Duration::from_hours(1) };
+            let started = Instant::now();
+            let report = world.apply_with(&config, &ApplyOptions { locking, ..ApplyOptions::new("") }).await;
+            assert_eq!(report.unwrap().status, Status::Applied);
+            assert!((life..life + Duration::from_secs(5)).contains(&started.elapsed()), "{:?}", started.elapsed());
+        });
+    }
+}
+
+#[test]
+fn a_holder_that_cannot_renew_stops_though_the_wall_clock_stands_still() {
+    simulate(SEED, async {
+        let (world, config) = (slow_world(), load(&chain(20)));
+        let stall = async {
+            sleep(Duration::from_secs(14)).await;
+            world.get().store.slowness = Duration::from_secs(100);
+        };
+        let report = tokio::join!(world.apply(&config), stall).0.unwrap();
+        assert_eq!(report.problems, ["the lock on s3://states/state.json was lost"]);
+        assert!(!report.has_lasting_failure && world.get().cloud.objects.len() < 6);
+    });
+}
