@@ -5,6 +5,7 @@ mod editing;
 mod measure;
 mod opentofu;
 mod planning;
+mod rereading;
 mod service;
 mod stack;
 mod workloads;
@@ -31,6 +32,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("graph", applying::slow_graph),
     ("apply", applying::many),
     ("comment", service::comment),
+    ("second-push", rereading::second_push),
     ("load", service::load),
     ("editor", editing::latency),
 ];

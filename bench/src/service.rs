@@ -96,21 +96,21 @@ pub fn load(binary: &Path) -> anyhow::Result<Vec<Row>> {
     }])
 }
 
-fn backend(stack: usize) -> String {
+pub fn backend(stack: usize) -> String {
     format!("backend s3 {{ bucket = 'states'  key = '{stack}.json' }}\n")
 }
 
-fn is_checked(pull: &Pull) -> bool {
+pub fn is_checked(pull: &Pull) -> bool {
     pull.check("carina/plan").is_some_and(|check| check.conclusion.is_some())
 }
 
-struct Service {
+pub struct Service {
     process: Child,
-    address: String,
+    pub address: String,
 }
 
 impl Service {
-    fn start(stack: &Stack, github: &FakeGitHub) -> anyhow::Result<Service> {
+    pub fn start(stack: &Stack, github: &FakeGitHub) -> anyhow::Result<Service> {
         std::fs::write(stack.path("app.pem"), private_key_pem())?;
         let mut command = stack.command("serve --listen 127.0.0.1:0");
         command.stderr(File::create(stack.path("log"))?).envs([
@@ -148,7 +148,7 @@ impl Drop for Service {
     }
 }
 
-fn wait_for(what: &str, condition: impl FnMut() -> bool) -> anyhow::Result<()> {
+pub fn wait_for(what: &str, condition: impl FnMut() -> bool) -> anyhow::Result<()> {
     ensure!(happens_within(Duration::from_mins(2), Duration::from_millis(2), condition), "{what} never came");
     Ok(())
 }

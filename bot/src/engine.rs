@@ -9,6 +9,7 @@ use std::sync::Arc;
 use carina_core::Stack;
 use carina_core::backend::StateLocation;
 use carina_core::provider::Connector;
+use carina_core::recent_reads::RecentReads;
 use carina_lang::{Answer, BackendConfig, Config, Exposes, Host, Loader};
 use carina_schema::Catalog;
 use parking_lot::Mutex;
@@ -30,6 +31,8 @@ pub struct Engine {
     pub catalog: Arc<Catalog>,
     pub summaries: SummaryCaches,
     pub evaluator: Evaluator,
+    /// With none, every plan reads everything.
+    pub recent_reads: Option<RecentReads>,
 }
 
 /// An outline may depend on `env()`, so what was seen with access must not answer for a fork.

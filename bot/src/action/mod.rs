@@ -58,6 +58,7 @@ async fn handle_run(cloud: Cloud, shutdown: &CancellationToken, report: &mut Rep
     let access_control = Arc::new(RuleBasedAccess::new(cloud, access));
     let mut workflow =
         Workflow::open(github.repo.clone(), cache.path(), access_control, catalog, Runtime::Action).await?;
+    workflow.set_recent_reads(Default::default());
     let policy_dir = environment::variable("CARINA_POLICY_DIR").map(PathBuf::from);
     workflow.set_evaluator(Evaluator::default().with_policy_dir(policy_dir.as_deref()).await?);
     let workflow = if lacks_credentials { workflow.without_credentials() } else { workflow };

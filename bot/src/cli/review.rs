@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
+use carina_core::recent_reads::Recency;
 use jiff::Timestamp;
 
 use super::format::{FormatArgs, Formats};
@@ -98,6 +99,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         waiting,
         scrutiny,
         finds_drift: false,
+        recency: Recency::Fresh,
     };
     let mut review = comparison.review(&affected_stacks(&before, &after, &BTreeSet::new())).await;
     if let Some(dir) = &args.policy_input {
@@ -143,5 +145,5 @@ fn local_engine(global: &Global, evaluator: Evaluator) -> anyhow::Result<Engine>
     let access_control =
         Arc::new(AmbientAccess { environment: Environment::All, apply_role: ApplyRole::Unknown, ..ambient });
     let repo = RepoName::try_from("local/repository".to_owned()).map_err(anyhow::Error::msg)?;
-    Ok(Engine { access_control, repo, catalog, summaries: SummaryCaches::default(), evaluator })
+    Ok(Engine { access_control, repo, catalog, summaries: SummaryCaches::default(), evaluator, recent_reads: None })
 }

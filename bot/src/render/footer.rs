@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::blocking::moment;
 use super::plan::{PlanPage, Revisions};
-use super::text::{Code, Truncated, count};
+use super::text::{Code, Truncated, count, seconds_up};
 use crate::conflicts::Clash;
 use crate::finding::{FindingId, Level};
 use crate::gate::Blocker;
@@ -20,6 +20,8 @@ pub(super) struct Footer<'a> {
     head: Code,
     base: Code,
     base_branch: Code,
+    /// In seconds, of the oldest read that was reused.
+    age_of_reads: Option<usize>,
     merge_effect: &'a MergeEffect,
     stacks: usize,
     failures: usize,
@@ -53,10 +55,12 @@ impl<'a> Footer<'a> {
         let (review, stacks) = (page.review, &page.review.stacks);
         let unrecorded = page.notices.iter().filter_map(|(path, notices)| Some((path, notices.unrecorded.as_ref()?)));
         let awaited = Awaited::of(stacks);
+        let ages = review.planned().filter_map(|(_, annotated)| Some(annotated.reused_reads?.age));
         Self {
             head: Code::new(revisions.head.short()),
             base: Code::new(revisions.base.short()),
             base_branch: Code::new(&revisions.base_branch),
+            age_of_reads: ages.max().map(|age| seconds_up(age).try_into().unwrap_or(usize::MAX)),
             merge_effect: &page.merge_effect,
             stacks: stacks.len(),
             failures: review.failures(),

@@ -2,8 +2,10 @@
 
 use carina_core::plan::JsonPlan;
 use carina_lang::{Diagnostic, Location, Span};
+use jiff::Timestamp;
 use serde::Serialize;
 
+use super::text::seconds_up;
 use super::{conflict_text, problem_text};
 use crate::cost::JsonCost;
 use crate::finding::{Finding, FindingId, Level};
@@ -33,6 +35,15 @@ struct JsonStack<'a> {
     cost: Option<JsonCost<'a>>,
     errors: Vec<JsonDiagnostic<'a>>,
     findings: Vec<JsonFinding<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reused_reads: Option<JsonReusedReads>,
+}
+
+#[derive(Serialize)]
+struct JsonReusedReads {
+    count: usize,
+    oldest_at: Timestamp,
+    age_seconds: u64,
 }
 
 #[derive(Serialize)]
@@ -69,11 +80,22 @@ impl<'a> From<&'a Diagnostic> for JsonDiagnostic<'a> {
 
 impl Review {
     pub fn to_json(&self) -> serde_json::Result<String> {
+        serde_json::to_string_pretty(&self.as_json())
+    }
+
+    /// The same for the same plans, whenever AWS was read for them.
+    pub(super) fn to_timeless_json(&self) -> serde_json::Result<String> {
+        let mut review = self.as_json();
+        review.stacks.iter_mut().for_each(|stack| stack.reused_reads = None);
+        serde_json::to_string_pretty(&review)
+    }
+
+    fn as_json(&self) -> JsonReview<'_> {
         let errors = self.settings_error.iter().map(bad_settings).chain(self.unformatted.iter().map(unformatted));
         let errors = errors.chain(self.new_conflicts().map(JsonDiagnostic::from)).collect();
         let warnings = self.conflicts.iter().filter(|found| !found.is_new).map(JsonDiagnostic::from).collect();
         let stacks = self.stacks.iter().map(stack).collect();
-        serde_json::to_string_pretty(&JsonReview { format_version: 1, errors, warnings, stacks })
+        JsonReview { format_version: 1, errors, warnings, stacks }
     }
 }
 
@@ -119,6 +141,11 @@ fn stack(stack: &StackReview) -> JsonStack<'_> {
         cost: stack.outcome.as_ref().ok().and_then(|annotated| annotated.cost.as_ref()).map(JsonCost::from),
         errors: problems.map(problem).collect(),
         findings: stack.outcome.iter().flat_map(|annotated| &annotated.findings).map(finding).collect(),
+        reused_reads: stack.outcome.iter().find_map(|annotated| annotated.reused_reads).map(|reused| JsonReusedReads {
+            count: reused.count,
+            oldest_at: reused.oldest_at,
+            age_seconds: seconds_up(reused.age),
+        }),
     }
 }
 

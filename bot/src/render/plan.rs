@@ -72,7 +72,7 @@ impl<'a> PlanPage<'a> {
 
     /// Changes with the plans on the page, and tells nothing of what is masked.
     pub fn digest(&self) -> String {
-        hex::encode(&Sha256::digest(self.review.to_json().unwrap_or_default())[..8])
+        hex::encode(&Sha256::digest(self.review.to_timeless_json().unwrap_or_default())[..8])
     }
 
     pub fn comment(&self, stamp: &PlanStamp, size: Size) -> String {

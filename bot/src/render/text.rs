@@ -234,6 +234,11 @@ pub(super) fn count(number: impl std::borrow::Borrow<usize>, noun: &str) -> Stri
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Rounded up, so that an age is never understated.
+pub(super) fn seconds_up(time: std::time::Duration) -> u64 {
+    time.as_secs() + u64::from(time.subsec_nanos() > 0)
+}
+
 /// `#12`, or `OWNER/REPO#12` in another repository. Both parts have been validated.
 pub(super) struct PullLink(String);
 

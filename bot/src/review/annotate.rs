@@ -45,6 +45,7 @@ impl AnnotatedPlan {
             findings: Vec::new(),
             cost: None,
             drift: Drift::default(),
+            reused_reads: None,
             declarations: Declarations::default(),
         };
         annotated.add_findings(findings);

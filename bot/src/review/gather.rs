@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use carina_core::backend::StateLocation;
 use carina_core::plan::{Action, Cause, Drift, Plan, PlanOptions, Refresh, ReplaceRequest};
 use carina_core::provider::Connector;
+use carina_core::recent_reads::{Recency, ReusedReads, Sharing};
 use carina_core::{Stack, preview};
 use carina_lang::{Config, Fields};
 use futures::FutureExt;
@@ -41,6 +42,7 @@ pub struct Comparison<'a> {
     pub scrutiny: Option<Scrutiny<'a>>,
     /// Each stack is then planned on its own, against what the others have saved.
     pub finds_drift: bool,
+    pub recency: Recency,
 }
 
 type ExportsByState = BTreeMap<StateLocation, Fields>;
@@ -67,6 +69,7 @@ struct Yield {
     exports: Exports,
     base_plan: Option<Plan>,
     drift: Drift,
+    reused_reads: Option<ReusedReads>,
     /// Of a plan that was made against the cloud.
     planned_with: Option<(Arc<Config>, Arc<dyn Connector>)>,
 }
@@ -207,6 +210,7 @@ impl Comparison<'_> {
         annotated.declared_in(head.clone());
         annotated.has_drifted(std::mem::take(&mut given.drift));
         annotated.permissions = permissions;
+        annotated.reused_reads = given.reused_reads;
         annotated.upstreams =
             head.upstreams.iter().map(|up| (up.binding.clone(), self.head.upstream_path(up))).collect();
         let declared: BTreeMap<_, _> =
@@ -264,6 +268,11 @@ impl Comparison<'_> {
         let exported = |plan: &Plan| ExportsByState::from([(plan.location.clone(), plan.planned_exports())]);
         let mut stack = Stack::open(cloud, &head.backend, &self.engine.catalog).await?;
         neighbours.note(&affected.path, &stack);
+        if let Some(reads) = &self.engine.recent_reads {
+            // The repository and the state's location choose the role.
+            let neighbours = shared.users.iter().map(|(location, state)| (location, &**state)).collect();
+            stack.share_reads(reads, &Sharing { reader: self.engine.repo.as_str(), neighbours, recency: self.recency });
+        }
         let replace = self.replace.get(&affected.path).cloned().unwrap_or_default();
         let own = PlanOptions { replace, ..options(Refresh::Live, inputs.head) };
         let plan = if self.finds_drift {
@@ -286,6 +295,7 @@ impl Comparison<'_> {
         exports.base_without_drift = without_drift.as_ref().map(exported).unwrap_or_default();
         let notes = causes::attribute(&plan, pending.as_ref(), without_drift.as_ref());
         given.base_plan = pending;
+        given.reused_reads = stack.reused_reads();
         Ok((plan, notes))
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use carina_core::plan::{Cause, Change, Plan, Summary, Uncovered};
+use carina_core::recent_reads::ReusedReads;
 use carina_lang::{Address, AttrPath, Location};
 
 use super::declarations::Declarations;
@@ -148,6 +149,7 @@ pub struct AnnotatedPlan {
     pub cost: Option<Cost>,
     /// Masked. It is empty unless drift was looked for.
     pub drift: carina_core::plan::Drift,
+    pub reused_reads: Option<ReusedReads>,
     pub(super) masked: Masked,
     pub(super) declarations: Declarations,
 }

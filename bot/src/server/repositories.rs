@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
+use carina_core::recent_reads::RecentReads;
 use carina_schema::Catalog;
 use tokio::sync::Mutex;
 
@@ -26,6 +27,7 @@ pub(super) struct Repositories {
     access_control: Arc<dyn AccessControl>,
     catalog: Arc<Catalog>,
     evaluator: Evaluator,
+    recent_reads: RecentReads,
     /// By folder, with when each was last asked for.
     open: Mutex<HashMap<PathBuf, (Arc<Repository>, Instant)>>,
 }
@@ -51,7 +53,15 @@ impl Repositories {
         catalog: Arc<Catalog>,
         evaluator: Evaluator,
     ) -> Self {
-        Self { root, max_bytes, access_control, catalog, evaluator, open: Mutex::default() }
+        Self {
+            root,
+            max_bytes,
+            access_control,
+            catalog,
+            evaluator,
+            recent_reads: RecentReads::default(),
+            open: Mutex::default(),
+        }
     }
 
     pub async fn open(&self, repo: &RepoName) -> anyhow::Result<Arc<Repository>> {
@@ -78,6 +88,7 @@ impl Repositories {
             }
         };
         workflow.set_evaluator(self.evaluator.clone());
+        workflow.set_recent_reads(self.recent_reads.clone());
         let repository = Arc::new(Repository { workflow, planned: Mutex::default(), git_failures: AtomicU32::new(0) });
         open.insert(folder, (Arc::clone(&repository), Instant::now()));
         Ok(repository)
@@ -85,6 +96,7 @@ impl Repositories {
 
     /// Deletes the caches that were fetched into longest ago until the rest fit, and returns their size.
     pub async fn trim(&self) -> u64 {
+        self.recent_reads.trim();
         self.trim_to(self.max_bytes).await
     }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use carina_core::backend::StateLocation;
+use carina_core::recent_reads::RecentReads;
 use carina_lang::{BackendConfig, S3Config};
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
@@ -121,8 +122,9 @@ impl<'a> JobContext<'a> {
         Ok(())
     }
 
-    /// The cloud may have changed, so the plans that were asked for before are out of date in their turn.
+    /// The cloud may have changed, so what was read of it and the plans that were asked for before are out of date.
     pub fn note_apply(&self) {
+        self.engine.recent_reads.iter().for_each(RecentReads::forget_all);
         self.sent.lock().clear();
     }
 

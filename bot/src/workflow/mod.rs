@@ -23,6 +23,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use async_trait::async_trait;
 use carina_core::backend::BackendError;
+use carina_core::recent_reads::RecentReads;
 use carina_schema::Catalog;
 use futures::FutureExt;
 use jiff::Timestamp;
@@ -154,6 +155,7 @@ impl Workflow {
             catalog,
             summaries: SummaryCaches::default(),
             evaluator: Evaluator::default(),
+            recent_reads: None,
         };
         let patience = Patience::new(DEFAULT_PATIENCE);
         let other_repositories = RepositoryCaches::new(git_dir.join("other-repositories"));
@@ -176,6 +178,11 @@ impl Workflow {
 
     pub fn set_evaluator(&mut self, evaluator: Evaluator) {
         self.engine.evaluator = evaluator;
+    }
+
+    /// Lets the plans that nobody asked for by name reuse these. Workflows that share them forget them at each other's applies.
+    pub fn set_recent_reads(&mut self, reads: RecentReads) {
+        self.engine.recent_reads = Some(reads);
     }
 
     pub fn set_clock(&mut self, clock: Box<Clock>) {

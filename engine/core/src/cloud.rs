@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use carina_lang::{Code, Diagnostic, ProviderSettings, Span};
+use carina_lang::{AssumeRole, Code, Diagnostic, ProviderSettings, Span};
 use carina_schema::{Attributes, ResourceType};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Semaphore;
@@ -29,6 +29,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(20);
 pub(crate) struct Cloud {
     provider: Arc<dyn Provider>,
     pub account: AccountId,
+    pub role: Option<AssumeRole>,
     pacer: Pacer,
 }
 
@@ -60,7 +61,7 @@ impl Cloud {
         if !settings.allowed_account_ids.is_empty() && !settings.allowed_account_ids.contains(&account.0) {
             return refusal("is not in allowed_account_ids");
         }
-        Ok(Self { provider, account, pacer })
+        Ok(Self { provider, account, role: settings.assume_role.clone(), pacer })
     }
 
     pub async fn read(

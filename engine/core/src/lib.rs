@@ -19,6 +19,7 @@ pub mod plan;
 mod planner;
 pub mod prices;
 pub mod provider;
+pub mod recent_reads;
 pub mod retry;
 mod schedule;
 mod secrets;

@@ -11,7 +11,7 @@ use carina_lang::{
     Upstream, Value,
 };
 use carina_schema::Catalog;
-use futures::{FutureExt, StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 
 use crate::backend::{StateLocation, StateStore, get_with_retry};
 use crate::cloud::Cloud;
@@ -23,6 +23,7 @@ use crate::planner::lookups::LOOKUP;
 use crate::planner::reads::{Answer, NOT_SHOWN, Observations, ReadInput, ReadKey, ReadRequest, ReadSubject};
 use crate::planner::{Attempt, Decision, ExecutablePlan, Inputs, drift, plan};
 use crate::provider::{CloudError, Connector, ErrorKind};
+use crate::recent_reads::{RecentReads, Reuse, ReusedReads, Secrecy, Sharing};
 use crate::schedule::{put_off, unknown_at_delete};
 use crate::secrets::{Agreement, Digests, Redactor, mark_secrets};
 use crate::state::{LockInfo, Snapshot, Stored, read_exports};
@@ -40,6 +41,7 @@ pub struct Stack {
     pub(crate) digests: Digests,
     clouds: HashMap<ProviderSettings, Arc<Cloud>>,
     upstreams: HashMap<(StateLocation, Exposes), Option<Fields>>,
+    reuse: Option<Reuse>,
 }
 
 /// A configuration's surroundings, and the clouds behind its providers.
@@ -84,7 +86,18 @@ impl Stack {
             digests: Digests::default(),
             clouds: HashMap::new(),
             upstreams: HashMap::new(),
+            reuse: None,
         })
+    }
+
+    /// From now on it takes what it may from `reads`, and adds to them.
+    pub fn share_reads(&mut self, reads: &RecentReads, sharing: &Sharing) {
+        self.reuse = reads.reuse(&self.store.location, &self.snapshot, sharing);
+    }
+
+    /// `None` if all that it has was read since [`Stack::share_reads`].
+    pub fn reused_reads(&self) -> Option<ReusedReads> {
+        self.reuse.as_ref()?.reused()
     }
 
     /// Whether a state is stored there at all.
@@ -247,14 +260,20 @@ impl Stack {
     ) -> Result<(), Error> {
         let mut asked = HashSet::new();
         reads.retain(|request| !self.observations.0.contains_key(&request.key) && asked.insert(request.key.clone()));
+        let reuse = self.reuse.as_ref().map(|reuse| (reuse, Secrecy::of(config)));
         let start = |request: ReadRequest| {
             let inputs = if let ReadInput::Inputs(inputs, _) = &request.input { Some(inputs) } else { None };
             let redactor = Redactor::of(config, inputs);
-            ask(Arc::clone(&clouds[request.provider.0]), request, redactor)
+            let cloud = Arc::clone(&clouds[request.provider.0]);
+            // Each is begun only in its turn, since thousands of them would take much room.
+            (cloud, request, redactor)
         };
         let asking: Vec<_> = reads.into_iter().map(start).collect();
-        let answers: Vec<_> =
-            futures::stream::iter(asking).buffer_unordered(MAX_READS_UNDER_WAY).try_collect().boxed().await?;
+        let asking = futures::stream::iter(asking).map(|(cloud, request, redactor)| match &reuse {
+            Some((reuse, secrecy)) => ask_unless_recent(reuse, secrecy, cloud, request, redactor).boxed(),
+            None => ask(cloud, request, redactor).boxed(),
+        });
+        let answers: Vec<_> = asking.buffer_unordered(MAX_READS_UNDER_WAY).try_collect().boxed().await?;
         self.observations.0.extend(answers);
         Ok(())
     }
@@ -331,6 +350,22 @@ pub(crate) fn row_reads(config: &Config, matching: &Matching, context: &PlanCont
         })
     };
     matching.state.rows.iter().filter_map(request).collect()
+}
+
+async fn ask_unless_recent(
+    reuse: &Reuse,
+    secrecy: &Secrecy,
+    cloud: Arc<Cloud>,
+    request: ReadRequest,
+    redactor: Redactor,
+) -> Result<(ReadKey, Answer), Error> {
+    if !matches!(&request.input, ReadInput::Row(row) if !secrecy.covers_row(&request.key.ty, row)) {
+        return ask(cloud, request, redactor).await;
+    }
+    let (role, key) = (cloud.role.clone(), request.key.clone());
+    let asking = ask(cloud, request, redactor).map_ok(|(_, answer)| answer);
+    let answer = reuse.read(role, key.clone(), |found| !secrecy.covers(found), asking).await?;
+    Ok((key, answer))
 }
 
 async fn ask(cloud: Arc<Cloud>, request: ReadRequest, redactor: Redactor) -> Result<(ReadKey, Answer), Error> {

@@ -99,6 +99,7 @@ pub(super) async fn stacks(
         catalog,
         summaries: SummaryCaches::default(),
         evaluator: Evaluator::default(),
+        recent_reads: None,
     };
     let origins = AllowedOrigins::new(&engine, &client.repository(*installation, repo), PlanMode::Full);
     let others = OtherRepositories::new(RepositoryCaches::new(scratch.join("other repositories")), origins);

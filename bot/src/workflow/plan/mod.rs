@@ -9,6 +9,7 @@ mod record;
 use std::collections::BTreeSet;
 
 use carina_core::backend::StateLocation;
+use carina_core::recent_reads::Recency;
 
 pub(super) use pull::{KEEP_BRANCHES, PullContext, requested_stacks};
 
@@ -87,6 +88,7 @@ pub(super) async fn review_stacks(
         waiting,
         scrutiny,
         finds_drift: false,
+        recency: Recency::Fresh,
     };
     ctx.shutdown.run_until_cancelled(comparison.review(stacks)).await.ok_or(Interrupted)
 }
@@ -108,6 +110,7 @@ pub(super) async fn look_for_drift(
         waiting,
         scrutiny: None,
         finds_drift: true,
+        recency: Recency::Fresh,
     };
     ctx.shutdown.run_until_cancelled(comparison.review(stacks)).await.ok_or(Interrupted)
 }
@@ -150,8 +153,19 @@ async fn plan_and_post(
     let landed = if stacks.is_empty() { Vec::new() } else { landed_applies(ctx, &loaded.stores).await };
     let waiting = &landed.iter().filter(|one| one.holds_up_readers()).map(|one| one.location.clone()).collect();
     let scrutiny = Some(scrutiny(ctx, loaded, landed).await?);
-    let comparison =
-        Comparison { engine, settings, mode, base, head, replace: &requested, waiting, scrutiny, finds_drift: false };
+    let recency = if request.is_some() { Recency::Fresh } else { Recency::Recent };
+    let comparison = Comparison {
+        engine,
+        settings,
+        mode,
+        base,
+        head,
+        replace: &requested,
+        waiting,
+        scrutiny,
+        finds_drift: false,
+        recency,
+    };
     let mut review = tokio::select! {
         biased;
         () = ctx.shutdown.cancelled() => return Err(Interrupted.into()),

@@ -35,6 +35,7 @@ mod policies;
 mod policy_examples;
 mod promotion;
 mod reading;
+mod recent_reads;
 mod recovery;
 mod remote_modules;
 mod renaming;

@@ -95,3 +95,21 @@ fn a_job_that_keeps_failing_is_set_aside() {
     assert_eq!(plan_conclusion(&sound).as_deref(), Some("success"));
     wait_until(|| node.metrics().contains("carina_given_up_jobs 1"));
 }
+
+#[test]
+fn the_service_reuses_its_reads_for_a_second_push() {
+    let world = World::new();
+    let node = world.serve();
+    let merged = world.propose("kept");
+    node.deliver(&world);
+    merged.merge("writer", MergeStyle::Commit);
+    let pull = world.propose("a");
+    node.deliver(&world);
+    pull.push(&log_group("app", "b"));
+    node.deliver(&world);
+    world.cloud.sandbox.take_calls().unwrap();
+    pull.push(&log_group("app", "c"));
+    node.deliver(&world);
+    assert_says(&plan_comment(&pull), &["3 to add", "It reuses what was read from AWS"]);
+    assert_eq!(world.cloud.sandbox.take_calls().unwrap().len(), 0);
+}

@@ -6,6 +6,7 @@ mod identity;
 mod locking;
 mod model;
 mod properties;
+mod recent_reads;
 mod replacement;
 mod respelling;
 mod scenario;
