@@ -4,6 +4,7 @@ mod action;
 mod cloud;
 mod editor;
 mod first_use;
+mod live_check;
 mod manual;
 mod pull_requests;
 mod service;

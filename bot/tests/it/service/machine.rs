@@ -142,6 +142,7 @@ fn a_queue_that_is_damaged_while_it_is_open_takes_the_next_webhook() {
 #[test]
 fn a_request_that_s3_never_answers_is_told_of_and_sent_again() {
     let world = World::new();
+    std::fs::create_dir(world.path("checkout")).unwrap();
     world.repo.shallow_checkout(&world.path("checkout"));
     world.proxy.set_rules([Rule::on("GET", STATE_KEY, Trouble::Hang).times(1)]);
     let warning = format!("s3://{}/app.json: S3 did not answer in time", world.bucket.name);
