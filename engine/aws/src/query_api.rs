@@ -1,5 +1,5 @@
 //! Signed calls in AWS's query protocol. We need a few actions of EC2, IAM and CloudFormation, whose SDK
-//! crates would double the build.
+//! crates would add over six times the source of S3's to every build. `docs/architecture.md` has the figures.
 
 use std::convert::Infallible;
 use std::time::{Duration, SystemTime};
