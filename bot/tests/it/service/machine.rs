@@ -1,7 +1,10 @@
 //! A full disk, a clock that is set, a damaged queue and an S3 that hangs.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 use std::time::Duration;
 
+use carina_sandbox::{Action, Fault};
 use carina_testkit::aws::{Rule, Trouble};
 use carina_testkit::github::{Effect, MergeStyle};
 use carina_testkit::machine::FaultyMachine;
@@ -147,4 +150,17 @@ fn a_request_that_s3_never_answers_is_told_of_and_sent_again() {
     world.proxy.set_rules([Rule::on("GET", STATE_KEY, Trouble::Hang).times(1)]);
     let warning = format!("s3://{}/app.json: S3 did not answer in time", world.bucket.name);
     Ran::of(&mut world.binary(&["plan", "checkout/app"])).ends(0, &[&warning]).says(&["No changes"]);
+}
+
+#[test]
+fn a_read_that_cloud_control_never_answers_is_told_of() {
+    let world = World::new();
+    let source = "provider awscc { region = 'us-east-1' }\nawscc.logs.LogGroup { log_group_name = 'a' }\n";
+    world.write("app/main.crn", source);
+    Ran::of(&mut world.binary(&["apply", "app", "--auto-approve"])).exits(0);
+    world.cloud.sandbox.set_faults([Fault::on(Action::Read, carina_sandbox::Effect::Hang).times(1)]).unwrap();
+    let mut plan = world.binary(&["plan", "app"]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let said = BufReader::new(plan.stderr.take().unwrap()).lines().next();
+    plan.kill().and_then(|()| plan.wait()).unwrap();
+    assert_says(&said.unwrap().unwrap(), &["AWS has not answered a call for 20 seconds"]);
 }
