@@ -6,6 +6,7 @@ mod editing;
 mod measure;
 mod opentofu;
 mod planning;
+mod rereading;
 mod service;
 mod stack;
 mod workloads;
@@ -32,6 +33,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("graph", applying::slow_graph),
     ("apply", applying::many),
     ("comment", service::comment),
+    ("second-push", rereading::second_push),
     ("load", service::load),
     ("dashboard", dashboard::first_page),
     ("editor", editing::latency),

@@ -100,7 +100,7 @@ pub fn backend(stack: usize) -> String {
     format!("backend s3 {{ bucket = 'states'  key = '{stack}.json' }}\n")
 }
 
-fn is_checked(pull: &Pull) -> bool {
+pub fn is_checked(pull: &Pull) -> bool {
     pull.check("carina/plan").is_some_and(|check| check.conclusion.is_some())
 }
 
@@ -110,7 +110,7 @@ pub struct Service {
 }
 
 impl Service {
-    fn start(stack: &Stack, github: &FakeGitHub) -> anyhow::Result<Service> {
+    pub fn start(stack: &Stack, github: &FakeGitHub) -> anyhow::Result<Service> {
         Self::start_with(stack, github, &[])
     }
 

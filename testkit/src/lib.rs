@@ -4,6 +4,7 @@ pub mod aws;
 pub mod browser;
 pub mod editor;
 pub mod github;
+pub mod machine;
 pub mod process;
 pub mod receiver;
 pub mod text;

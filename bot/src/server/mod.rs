@@ -3,6 +3,7 @@
 
 mod census;
 mod handler;
+mod health;
 mod http;
 mod left_over;
 mod logging;
@@ -18,7 +19,6 @@ mod workers;
 use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -44,6 +44,7 @@ use crate::status::Reader;
 use crate::workflow::Display;
 use census::Recounts;
 use handler::RunningPlans;
+use health::Health;
 use metrics::Metrics;
 use queue::{Queue, SqliteQueue};
 use repositories::Repositories;
@@ -66,10 +67,10 @@ struct Node {
     courier: Arc<Courier>,
     thaws: Thaws,
     recounts: Recounts,
-    /// `None` with a shared queue, which drops a repeated delivery: nothing would follow the plan that it stopped.
+    /// `None` with a shared queue, whose job for a late delivery does nothing: no plan would follow the one that it stopped.
     running_plans: Option<RunningPlans>,
     metrics: Metrics,
-    queue_answers: AtomicBool,
+    health: Health,
     /// The App has been installed somewhere new.
     installed: Notify,
     /// No new work is taken.
@@ -119,7 +120,7 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
         running_plans: settings.queue_url.is_none().then(RunningPlans::default),
         metrics: Metrics::new(&courier),
         courier,
-        queue_answers: AtomicBool::new(true),
+        health: Health::new(settings.data_dir.join("probe")),
         installed: Notify::new(),
         stopping,
         interrupt: CancellationToken::new(),
@@ -128,7 +129,8 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
     let lanes =
         [(Lane::Reply, REPLY_WORKERS), (Lane::Plan, settings.plan_workers), (Lane::Apply, settings.apply_workers)];
     let lanes = lanes.into_iter().flat_map(|(lane, count)| std::iter::repeat_n(lane, count.into()));
-    let workers: JoinSet<()> = lanes.map(|lane| workers::work(Arc::clone(&node), lane)).collect();
+    let mut workers: JoinSet<()> = lanes.map(|lane| workers::work(Arc::clone(&node), lane)).collect();
+    workers.spawn(workers::fetch_jobs(Arc::clone(&node)));
     let mut timers = timers::start(&node, settings.catch_up_interval, settings.drift_interval);
     let reader = Arc::new(Reader::new(access_control, node.clone()));
     timers.spawn(census::keep_counting(Arc::clone(&node), Arc::clone(&reader), settings.catch_up_interval.is_some()));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
+use carina_core::recent_reads::RecentReads;
 use carina_schema::Catalog;
 use tokio::sync::Mutex;
 
@@ -29,6 +30,7 @@ pub(super) struct Repositories {
     evaluator: Evaluator,
     display: Display,
     courier: Arc<Courier>,
+    recent_reads: RecentReads,
     /// By folder, with when each was last asked for.
     open: Mutex<HashMap<PathBuf, (Arc<Repository>, Instant)>>,
 }
@@ -56,7 +58,17 @@ impl Repositories {
         display: Display,
         courier: Arc<Courier>,
     ) -> Self {
-        Self { root, max_bytes, access_control, catalog, evaluator, display, courier, open: Mutex::default() }
+        Self {
+            root,
+            max_bytes,
+            access_control,
+            catalog,
+            evaluator,
+            display,
+            courier,
+            recent_reads: RecentReads::default(),
+            open: Mutex::default(),
+        }
     }
 
     pub async fn open(&self, repo: &RepoName) -> anyhow::Result<Arc<Repository>> {
@@ -85,6 +97,7 @@ impl Repositories {
         workflow.set_evaluator(self.evaluator.clone());
         workflow.set_display(self.display.clone());
         workflow.set_courier(Arc::clone(&self.courier));
+        workflow.set_recent_reads(self.recent_reads.clone());
         let repository = Arc::new(Repository { workflow, planned: Mutex::default(), git_failures: AtomicU32::new(0) });
         open.insert(folder, (Arc::clone(&repository), Instant::now()));
         Ok(repository)
@@ -92,6 +105,16 @@ impl Repositories {
 
     /// Deletes the caches that were fetched into longest ago until the rest fit, and returns their size.
     pub async fn trim(&self) -> u64 {
+        self.recent_reads.trim();
+        self.trim_to(self.max_bytes).await
+    }
+
+    /// For a full disk, which these may have filled.
+    pub async fn discard_idle(&self) {
+        self.trim_to(0).await;
+    }
+
+    async fn trim_to(&self, max_bytes: u64) -> u64 {
         let root = self.root.clone();
         let mut caches = tokio::task::spawn_blocking(move || measure(&root)).await.unwrap_or_default();
         caches.sort_by_key(|cache| cache.written);
@@ -99,7 +122,7 @@ impl Repositories {
         let mut open = self.open.lock().await;
         open.retain(|_, (repository, used)| is_in_use(repository) || used.elapsed() < CLOSE_WHEN_IDLE_FOR);
         for Cache { folder, bytes, .. } in caches {
-            if total > self.max_bytes && !open.get(&folder).is_some_and(|(repository, _)| is_in_use(repository)) {
+            if total > max_bytes && !open.get(&folder).is_some_and(|(repository, _)| is_in_use(repository)) {
                 open.remove(&folder);
                 discard(&folder).await;
                 total -= bytes;

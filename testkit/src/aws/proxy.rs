@@ -73,6 +73,7 @@ pub struct Rule {
     method: Method,
     path_ending: String,
     folder: &'static str,
+    action: Option<&'static str>,
     trouble: Trouble,
     skip: usize,
     times: usize,
@@ -82,12 +83,25 @@ impl Rule {
     /// Strikes every request with this method whose path ends so.
     pub fn on(method: &str, path_ending: &str, trouble: Trouble) -> Rule {
         let method = method.parse().expect("an HTTP method");
-        Rule { method, path_ending: path_ending.to_owned(), folder: "", trouble, skip: 0, times: usize::MAX }
+        Rule {
+            method,
+            path_ending: path_ending.to_owned(),
+            folder: "",
+            action: None,
+            trouble,
+            skip: 0,
+            times: usize::MAX,
+        }
     }
 
     /// Strikes only paths that hold `folder`.
     pub fn below(self, folder: &'static str) -> Rule {
         Rule { folder, ..self }
+    }
+
+    /// Strikes every call of this action in a JSON protocol, such as `AmazonSQS.SendMessage`.
+    pub fn on_action(action: &'static str, trouble: Trouble) -> Rule {
+        Rule { action: Some(action), ..Rule::on("POST", "", trouble) }
     }
 
     /// Lets so many matching requests through first.
@@ -102,6 +116,10 @@ impl Rule {
     fn strike(&mut self, request: &Request) -> Option<Trouble> {
         let path = request.uri().path();
         if request.method() != self.method || !path.ends_with(&self.path_ending) || !path.contains(self.folder) {
+            return None;
+        }
+        if self.action.is_some_and(|action| request.headers().get("x-amz-target").is_none_or(|called| called != action))
+        {
             return None;
         }
         if self.skip > 0 {

@@ -220,6 +220,7 @@ impl Execution<'_> {
         };
         let noting = note_progress(ctx, stack, || progress.activity(&stack.affected.path), &ended);
         let (report, (), ()) = tokio::join!(applying, following, noting);
+        ctx.note_apply();
         match (approver.take_recorded().await, report) {
             (Some(recorded), _) => recorded,
             // The state's bucket does not exist and was not needed, so there was no lock to record under.

@@ -36,6 +36,7 @@ mod policies;
 mod policy_examples;
 mod promotion;
 mod reading;
+mod recent_reads;
 mod recovery;
 mod remote_modules;
 mod renaming;

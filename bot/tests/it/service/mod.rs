@@ -9,6 +9,8 @@ mod drift;
 mod emulate;
 mod encryption;
 mod guardrails;
+#[cfg(target_os = "linux")]
+mod machine;
 mod manual;
 mod node;
 mod notifications;
