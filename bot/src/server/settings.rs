@@ -116,7 +116,7 @@ pub struct Options {
     /// The size above which idle repositories leave the git cache [default: 4096]
     #[arg(long, env = "CARINA_GIT_CACHE_MB", value_name = "MB")]
     git_cache_mb: Option<u32>,
-    /// [default: text on a terminal, else json]
+    /// How the log on standard error is written [default: text on a terminal, else json]
     #[arg(long, env = "CARINA_LOG_FORMAT", value_name = "FORMAT")]
     log_format: Option<LogFormat>,
     #[arg(skip)]

@@ -222,6 +222,9 @@ fn a_missing_records_bucket_is_not_taken_for_an_empty_one() {
     world.repo.shallow_checkout(checkout.path());
     for command in ["status", "history"] {
         let mut command = world.binary(&[command, "--records", "s3://misspelt/x"]);
-        Ran::of(command.current_dir(checkout.path())).ends(1, &["cannot read the records in s3://misspelt/"]);
+        let output = command.current_dir(checkout.path()).output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_says(&printed, &["cannot read the records in s3://misspelt/"]);
     }
 }
