@@ -31,8 +31,12 @@ inputs:
     description: What that webhook takes, as json or slack. By default slack at hooks.slack.com, and json elsewhere.
   notify-secret:
     description: The key with which the JSON is signed. Take it from a secret.
+  ca-file:
+    description: Certificate authorities to trust besides the system's, in PEM form, for GitHub, git and notifications.
+  releases-from:
+    description: The repository whose releases are downloaded, such as https://github.com/OWNER/carina-bot. Enterprise Server and ghe.com need it.
   binary:
-    description: A carina-bot binary to run. By default a version's tag downloads its release, and any other ref is built.
+    description: A carina-bot binary to run. By default a version's tag, or its commit, downloads that release, and any other ref is built.
 
 outputs:
   result:
@@ -85,12 +89,14 @@ runs:
         GIVEN_BINARY: ${{ inputs.binary }}
         ACTION_REPOSITORY: ${{ github.action_repository }}
         ACTION_REF: ${{ github.action_ref }}
+        RELEASES_FROM: ${{ inputs.releases-from }}
       run: '"$GITHUB_ACTION_PATH/scripts/action-binary" find'
 
     # Saved at once, and not at the job's end, so that a failing plan does not cost the next run a build.
+    # A policy that actions be pinned by SHA covers these steps too, even when they are skipped.
     - id: cached
       if: steps.find.outputs.build-key
-      uses: actions/cache/restore@v5
+      uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       with:
         path: ${{ steps.find.outputs.path }}
         key: ${{ steps.find.outputs.build-key }}
@@ -98,8 +104,9 @@ runs:
       if: steps.find.outputs.build-key && steps.cached.outputs.cache-hit != 'true'
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/action-binary" build'
-    - if: steps.find.outputs.build-key && steps.cached.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v5
+    # A comment's run may not save a cache.
+    - if: steps.find.outputs.build-key && steps.cached.outputs.cache-hit != 'true' && github.event_name != 'issue_comment'
+      uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       with:
         path: ${{ steps.find.outputs.path }}
         key: ${{ steps.find.outputs.build-key }}
@@ -119,6 +126,7 @@ runs:
         CARINA_PLAN_ROLE: ${{ inputs.plan-role }}
         CARINA_PLAN_INSTEAD: ${{ inputs.plan-instead }}
         CARINA_APPLY_ROLE: ${{ inputs.apply-role }}
+        CARINA_CA_FILE: ${{ inputs.ca-file }}
         CARINA_NOTIFY_URL: ${{ inputs.notify-url }}
         CARINA_NOTIFY_FORMAT: ${{ inputs.notify-format }}
         CARINA_NOTIFY_SECRET: ${{ inputs.notify-secret }}

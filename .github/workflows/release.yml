@@ -10,8 +10,7 @@ jobs:
   binary:
     strategy:
       matrix:
-        # An older Ubuntu, so that the binary also runs where the C library is older.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 60
     permissions:
@@ -22,7 +21,15 @@ jobs:
           persist-credentials: false
       - name: Build
         run: |
-          rustup run --install 1.95 cargo build --release --locked
+          if [[ $RUNNER_OS == Linux ]]; then
+            # On an older Ubuntu, so that the binary also runs where the C library is older.
+            toolchain=$(rustup run --install 1.95 rustc --print sysroot)
+            docker run --rm --volume "$toolchain:/rust:ro" --volume "$PWD:/source" --workdir /source ubuntu:22.04 sh -ec '
+              apt-get update && apt-get install --yes --no-install-recommends build-essential ca-certificates
+              PATH=/rust/bin:$PATH cargo build --release --locked'
+          else
+            rustup run --install 1.95 cargo build --release --locked
+          fi
           # The Action looks for the release of the version in Cargo.toml.
           test "$(target/release/carina-bot --version)" = "carina-bot ${GITHUB_REF_NAME#v}"
           mkdir assets

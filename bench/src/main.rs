@@ -2,6 +2,7 @@
 
 mod applying;
 mod editing;
+mod github_budget;
 mod measure;
 mod opentofu;
 mod planning;
@@ -32,6 +33,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("apply", applying::many),
     ("comment", service::comment),
     ("load", service::load),
+    ("open-pulls", github_budget::open_pulls),
+    ("first-install", github_budget::first_install),
     ("editor", editing::latency),
 ];
 

@@ -4,6 +4,7 @@
 
 pub mod access;
 mod action;
+mod authorities;
 pub mod checks;
 pub mod cli;
 pub mod cloud;

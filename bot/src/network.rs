@@ -1,5 +1,5 @@
-//! The one HTTP client for all that is not AWS. It obeys `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, repeats no request
-//! and follows no redirect.
+//! The one HTTP client for all that is not AWS. It obeys `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, trusts the
+//! operator's [`authorities`], repeats no request and follows no redirect.
 //!
 //! It is the AWS SDK's connector, which is in the binary already and reads those variables as the SDK does.
 
@@ -9,12 +9,14 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use aws_smithy_http_client::Connector;
 use aws_smithy_http_client::proxy::ProxyConfig;
-use aws_smithy_http_client::tls::Provider;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
+use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use aws_smithy_runtime_api::client::http::HttpConnector;
 use aws_smithy_types::body::SdkBody;
 use http::{HeaderValue, Request, Response, header};
 use http_body_util::{BodyExt, Limited};
+
+use crate::authorities;
 
 const USER_AGENT: &str = concat!("carina-bot/", env!("CARGO_PKG_VERSION"));
 const LARGEST_ANSWER: usize = 64 << 20;
@@ -28,7 +30,10 @@ pub struct Network {
 impl Network {
     pub fn from_environment() -> Self {
         let connector = Connector::builder().proxy_config(ProxyConfig::from_env());
-        Self { connector: Arc::new(connector.tls_provider(Provider::Rustls(CryptoMode::AwsLc)).build()) }
+        let trusted = authorities::own().fold(TrustStore::default(), TrustStore::with_pem_certificate);
+        let context = TlsContext::builder().with_trust_store(trusted).build().expect("a trust store is all it needs");
+        let connector = connector.tls_provider(Provider::Rustls(CryptoMode::AwsLc)).tls_context(context);
+        Self { connector: Arc::new(connector.build()) }
     }
 
     /// An error means that the request may or may not have taken effect. It holds no path, query or header.

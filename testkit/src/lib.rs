@@ -2,6 +2,7 @@
 
 pub mod aws;
 pub mod editor;
+pub mod gateway;
 pub mod github;
 pub mod process;
 pub mod receiver;

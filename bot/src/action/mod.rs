@@ -15,6 +15,7 @@ use carina_core::retry::Backoff;
 use tokio_util::sync::CancellationToken;
 
 use crate::access::RuleBasedAccess;
+use crate::authorities;
 use crate::cloud::Cloud;
 use crate::event::{Event, EventKind, Lane};
 use crate::forge::Conclusion;
@@ -50,6 +51,9 @@ pub async fn run(cloud: anyhow::Result<Cloud>, shutdown: &CancellationToken) -> 
 }
 
 async fn handle_run(cloud: Cloud, shutdown: &CancellationToken, report: &mut Report) -> anyhow::Result<()> {
+    if let Some(file) = environment::variable("CARINA_CA_FILE") {
+        authorities::trust_with_git(file.as_ref(), &environment::temp_dir())?;
+    }
     let runner = Runner::from_environment()?;
     let lacks_credentials = runner.lacks_credentials()?;
     let Runner { github, access, event_name, payload } = runner;

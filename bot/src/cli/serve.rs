@@ -1,6 +1,7 @@
 //! `serve`.
 
 use super::{Exit, Global, signals};
+use crate::authorities;
 use crate::cloud::{self, Cloud};
 use crate::server::{self, Options, Settings};
 
@@ -17,6 +18,7 @@ pub(super) fn prepare(options: Options, global: &Global) -> anyhow::Result<(Sett
     if global.sandbox.is_some() {
         settings.check_for_sandbox()?;
     }
+    settings.ca_file.iter().try_for_each(|file| authorities::trust_with_git(file, &settings.data_dir))?;
     let cloud = Cloud::open(global.sandbox.as_deref(), cloud::catalog())?;
     Ok((settings, cloud))
 }

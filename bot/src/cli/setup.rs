@@ -1,6 +1,6 @@
 //! `setup`: creates the GitHub App through the manifest flow, and writes the service's settings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -42,6 +42,9 @@ pub struct Args {
     /// GitHub Enterprise's address [default: https://github.com]
     #[arg(long, env = "CARINA_GITHUB_URL", value_name = "URL")]
     github_url: Option<String>,
+    /// Certificate authorities to trust besides the system's
+    #[arg(long, env = "CARINA_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
     /// The settings file to write. The App's key goes beside it
     #[arg(long, value_name = "FILE", default_value = "carina-service.toml")]
     out: PathBuf,
@@ -63,6 +66,7 @@ struct Flow {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let host = Host::new(args.github_url.clone(), None)?;
+    args.ca_file.iter().try_for_each(|file| crate::authorities::trust(file))?;
     // GitHub hands the key out once, so what would stop us saving it must be found first.
     for file in [args.out.clone(), key_file(&args.out)] {
         ensure!(!file.exists(), "{} exists; move it away, or choose another --out", file.display());
@@ -73,6 +77,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let here = format!("http://{}", listener.local_addr()?);
     let state = uuid::Uuid::new_v4().simple().to_string();
     let page = page(&args, &host, &here, &state)?;
+    warn_of_other_owners(&args)?;
     terminal::print(&format!("Open this page in your browser:\n\n  {here}/?state={state}\n\n"))?;
 
     let flow = Arc::new(Flow { args, host, state, page, created: Mutex::default(), ended: CancellationToken::new() });
@@ -88,6 +93,22 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         key_file(&flow.args.out).display()
     ))?;
     Ok(Exit::Success)
+}
+
+/// The App is private, and GitHub installs such an App only on the account that owns it.
+fn warn_of_other_owners(args: &Args) -> anyhow::Result<()> {
+    let patterns = args.repositories.iter().map(|pattern| pattern.to_string().to_ascii_lowercase());
+    let mut owners = BTreeSet::from_iter(patterns.filter_map(|pattern| Some(pattern.split_once('/')?.0.to_owned())));
+    owners.retain(|owner| !owner.contains(['*', '?', '[', '{']));
+    owners.retain(|owner| args.org.as_ref().is_none_or(|org| !org.eq_ignore_ascii_case(owner)));
+    if owners.is_empty() {
+        return Ok(());
+    }
+    let (owners, owner) = (Vec::from_iter(owners).join(", "), args.org.as_deref().unwrap_or("your own account"));
+    Ok(terminal::print(&format!(
+        "The App will belong to {owner}, and can be installed only there. If that is not {owners}, start again with \
+         --org, or make the App public afterwards under its \"Advanced\" settings.\n\n"
+    ))?)
 }
 
 fn page(args: &Args, host: &Host, here: &str, state: &str) -> anyhow::Result<String> {
@@ -165,6 +186,7 @@ impl Flow {
             repositories: toml::Value,
             github_url: toml::Value,
             github_api_url: toml::Value,
+            ca_file: Option<toml::Value>,
             app_id: u64,
             key_file: toml::Value,
             webhook_secret: toml::Value,
@@ -176,6 +198,7 @@ impl Flow {
             repositories: self.args.repositories.iter().map(ToString::to_string).collect::<Vec<_>>().into(),
             github_url: self.host.url.as_str().into(),
             github_api_url: self.host.api_url.as_str().into(),
+            ca_file: self.args.ca_file.as_ref().and_then(|file| Some(file.canonicalize().ok()?.to_str()?.into())),
             app_id: app.id,
             key_file: key_file.file_name().unwrap_or_default().to_string_lossy().as_ref().into(),
             webhook_secret: app.webhook_secret.unwrap_or_default().into(),

@@ -45,6 +45,11 @@ pub enum EventKind {
         head: ObjectId,
         by: Login,
     },
+    /// Someone asked for all of a commit's checks to run again, and GitHub names no pull request, as for a fork's.
+    RerunAll {
+        head: ObjectId,
+        by: Login,
+    },
     /// A comment is addressed to us. It is acknowledged at once, and leads to [`EventKind::Commanded`].
     Commented {
         origin: Origin,
@@ -171,7 +176,7 @@ impl EventKind {
             | Self::PlanOutdated { pull }
             | Self::Rerun { pull, .. } => Some(*pull),
             Self::Commented { origin, .. } | Self::Commanded { origin, .. } => Some(origin.pull),
-            Self::BranchMoved { .. } | Self::Confirmed(_) | Self::MergeGroup { .. } => None,
+            Self::BranchMoved { .. } | Self::Confirmed(_) | Self::MergeGroup { .. } | Self::RerunAll { .. } => None,
         }
     }
 
@@ -183,6 +188,7 @@ impl EventKind {
             Self::PullChanged { .. }
             | Self::PlanOutdated { .. }
             | Self::Rerun { .. }
+            | Self::RerunAll { .. }
             | Self::MergeGroup { .. }
             | Self::Commanded {
                 command: Command::Plan { .. } | Command::Accept(_) | Command::Fix | Command::Keep,

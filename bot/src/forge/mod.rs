@@ -66,6 +66,11 @@ pub trait Forge: Send + Sync {
 
     async fn open_pull_numbers(&self) -> Result<Vec<PullNumber>, ForgeError>;
 
+    /// The open pull requests that have this head.
+    async fn open_pulls_at(&self, _head: &ObjectId) -> Result<Vec<PullNumber>, ForgeError> {
+        Ok(Vec::new())
+    }
+
     /// The last moves of a branch, newest first. `None` if the forge has no such log, or withholds it.
     async fn branch_log(&self, _branch: &str) -> Result<Option<Vec<BranchMove>>, ForgeError> {
         Ok(None)

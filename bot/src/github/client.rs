@@ -13,6 +13,7 @@ use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::response::PAGE_SIZE;
 use super::transport::{RateLimit, Response};
 use super::{App, Credentials, Transport};
 use crate::forge::ForgeError;
@@ -80,15 +81,16 @@ impl<'a> Client<'a> {
     ) -> Result<Vec<T>, ForgeError> {
         let mut items = Vec::new();
         let (path, mut query) = match path.split_once('?') {
-            Some((path, filter)) => (path, format!("{filter}&per_page=100")),
-            None => (path, "per_page=100".to_owned()),
+            Some((path, filter)) => (path, format!("{filter}&per_page={PAGE_SIZE}")),
+            None => (path, format!("per_page={PAGE_SIZE}")),
         };
         for _ in 0..MAX_PAGES {
-            let read = |response: &Response| Ok((items_of(decode(path, response)?), next_query(response)));
-            let (page, next) =
+            let read = |response: &Response| Ok((items_of(decode(path, response)?), response.clone()));
+            let (page, response) =
                 self.exchange(&Method::GET, &format!("{path}?{query}"), None, Repeat::Harmless, read).await?;
             items.extend(page);
-            match next {
+            let unreadable = |_| ForgeError::Unavailable(format!("{path} with a link that we understand"));
+            match response.next_query().await.map_err(unreadable)? {
                 Some(next) => query = next,
                 None => return Ok(items),
             }
@@ -135,6 +137,9 @@ impl<'a> Client<'a> {
                 None => {}
             }
             let token = self.token().await?;
+            if method != Method::GET {
+                self.rate_limit().note_write();
+            }
             let (setback, cause) = match self.transport.send(method, path, token.as_ref(), body).await {
                 Err(error) => (Setback::Uncertain, format!("{error:#}")),
                 Ok(response) if response.status.is_success() => return read(&response),
@@ -237,10 +242,4 @@ fn explain(response: &Response) -> String {
 fn decode<T: DeserializeOwned>(path: &str, response: &Response) -> Result<T, ForgeError> {
     serde_json::from_str(&response.body)
         .map_err(|error| ForgeError::Unavailable(format!("{path} in a way that we understand: {error}")))
-}
-
-/// Only the query of the `next` link is used, so that the token goes to no other host.
-fn next_query(response: &Response) -> Option<String> {
-    let link = response.header("link")?.split(',').find(|link| link.contains("rel=\"next\""))?;
-    Some(link.split_once('?')?.1.split_once('>')?.0.to_owned())
 }

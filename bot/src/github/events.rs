@@ -130,8 +130,11 @@ impl Payload {
                 self.merge_group.map(|group| EventKind::MergeGroup { head: group.head_sha, base: group.base_sha })
             }
             ("check_suite", "rerequested") => {
-                let suite = self.check_suite?;
-                Some(EventKind::Rerun { pull: suite.pull_requests.first()?.number, head: suite.head_sha, by })
+                let CheckSuite { head_sha: head, pull_requests } = self.check_suite?;
+                Some(match pull_requests[..] {
+                    [Numbered { number: pull }] => EventKind::Rerun { pull, head, by },
+                    _ => EventKind::RerunAll { head, by },
+                })
             }
             ("check_run", action) => {
                 let CheckRun { head_sha: head, external_id } = self.check_run?;

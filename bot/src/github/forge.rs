@@ -195,6 +195,10 @@ impl Forge for GitHub {
         Ok(self.open_pulls().await?.iter().map(|pull| pull.number).collect())
     }
 
+    async fn open_pulls_at(&self, head: &ObjectId) -> Result<Vec<PullNumber>, ForgeError> {
+        Ok(self.open_pulls().await?.iter().filter(|pull| pull.head == *head).map(|pull| pull.number).collect())
+    }
+
     async fn branch_log(&self, branch: &str) -> Result<Option<Vec<BranchMove>>, ForgeError> {
         let path = self.path(&format!("activity?ref={}&per_page=100", url_segment(&format!("refs/heads/{branch}"))));
         let log: Option<Vec<activity::Activity>> = withheld_as_none(self.client().get(&path).await)?;

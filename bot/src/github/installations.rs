@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::client::{Client, Repeat};
-use super::{App, Credentials, GitHub, Host, Transport};
+use super::{App, Credentials, GitHub, Host, RecentWrites, Transport};
 use crate::event::{Event, EventKind};
 use crate::forge::{ForgeError, InstallationId, RepoName, url_segment};
 
@@ -68,8 +68,25 @@ pub struct Installation {
     /// The page of its settings.
     pub html_url: String,
     pub suspended_at: Option<String>,
+    /// `User` or `Organization`.
+    target_type: Option<String>,
+    account: Option<Account>,
     #[serde(flatten)]
     pub powers: Powers,
+}
+
+#[derive(Debug, Deserialize)]
+struct Account {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+}
+
+impl Installation {
+    /// A personal account has no teams, and so never grants `members`.
+    pub fn can_grant(&self, permission: &str) -> bool {
+        let kind = self.target_type.as_ref().or(self.account.as_ref().and_then(|account| account.kind.as_ref()));
+        permission != "members" || kind.is_none_or(|kind| kind != "User")
+    }
 }
 
 /// A repository that the App can reach. The queue stores it.
@@ -126,6 +143,10 @@ impl AppClient {
     /// How long until the installation's rate limit lets requests through again.
     pub fn rate_limited_for(&self, installation: InstallationId) -> Option<Duration> {
         self.transport.rate_limit(Some(installation)).wait()
+    }
+
+    pub fn recent_writes(&self, installation: InstallationId) -> RecentWrites {
+        self.transport.rate_limit(Some(installation)).recent_writes()
     }
 
     pub fn repository(&self, installation: InstallationId, repo: &RepoName) -> GitHub {

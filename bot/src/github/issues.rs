@@ -25,7 +25,12 @@ struct WireIssue {
 impl GitHub {
     async fn our_wire_issues(&self) -> Result<Vec<WireIssue>, ForgeError> {
         let mut ours = Vec::new();
-        for issue in self.client().list::<WireIssue>(&self.path("issues?state=open")).await? {
+        let all = match self.client().list::<WireIssue>(&self.path("issues?state=open")).await {
+            // They are disabled.
+            Err(ForgeError::NotFound(_)) => Vec::new(),
+            all => all?,
+        };
+        for issue in all {
             if issue.pull_request.is_none() && self.credentials.wrote(&self.transport, &issue.author).await? {
                 ours.push(issue);
             }

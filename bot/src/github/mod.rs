@@ -9,7 +9,9 @@ mod forge;
 mod host;
 mod installations;
 mod issues;
+mod response;
 mod transport;
+mod unchanged;
 mod wire;
 mod writing;
 
@@ -18,4 +20,4 @@ pub use events::{parse_event, pull_head};
 pub use forge::{GitHub, OpenPull};
 pub use host::Host;
 pub use installations::{AppClient, EVENTS, Installation, Installed, Level, NewApp, PERMISSIONS, Powers};
-pub use transport::Transport;
+pub use transport::{RecentWrites, Transport};

@@ -1,18 +1,23 @@
-//! One attempt at one request. Octocrab carries it; deciding to try again is the client's job.
+//! One attempt at one request. Octocrab carries it over our [`Network`]; deciding to try again is the client's job.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
-use octocrab::Octocrab;
-use octocrab::service::middleware::retry::RetryConfig;
+use http::{HeaderValue, Method, StatusCode, header};
+use http_body_util::BodyExt;
+use octocrab::{AuthState, OctoBody, Octocrab, OctocrabBuilder};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
+use tower_http::follow_redirect::FollowRedirectLayer;
 
+pub(super) use super::response::Response;
+use super::unchanged::{EarlierAnswers, Question};
 use crate::forge::InstallationId;
+use crate::network::Network;
 
 /// Later versions drop `merge_commit_sha`.
 const API_VERSION: &str = "2022-11-28";
@@ -24,7 +29,17 @@ pub struct Transport {
     octocrab: Octocrab,
     api_url: String,
     in_flight: Semaphore,
+    earlier: EarlierAnswers,
     limited_until: Mutex<HashMap<Option<InstallationId>, Instant>>,
+    /// When each write of the last hour was sent, oldest first.
+    writes: Mutex<HashMap<InstallationId, VecDeque<Instant>>>,
+}
+
+/// What this process has written for one installation. GitHub limits both numbers.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RecentWrites {
+    pub in_a_minute: usize,
+    pub in_an_hour: usize,
 }
 
 /// Once one request has met a rate limit, all that share it wait: GitHub bans those who go on.
@@ -44,18 +59,37 @@ impl RateLimit<'_> {
         let until = limits.entry(self.installation).or_insert_with(Instant::now);
         *until = (Instant::now() + wait).max(*until);
     }
-}
 
-pub(super) struct Response {
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    pub body: String,
-}
-
-impl Response {
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
+    pub fn note_write(&self) {
+        let Some(installation) = self.installation else { return };
+        let mut all = self.transport.writes.lock();
+        let times = all.entry(installation).or_default();
+        times.drain(..times.partition_point(|at| at.elapsed() > Duration::from_hours(1)));
+        times.push_back(Instant::now());
     }
+
+    pub fn recent_writes(&self) -> RecentWrites {
+        let all = self.transport.writes.lock();
+        let Some(times) = self.installation.and_then(|id| all.get(&id)) else { return RecentWrites::default() };
+        let within = |time| times.len() - times.partition_point(|at| at.elapsed() > time);
+        RecentWrites { in_a_minute: within(Duration::from_mins(1)), in_an_hour: within(Duration::from_hours(1)) }
+    }
+}
+
+/// It takes whole URLs, follows a read's redirects, and drops the token at another host. It repeats nothing, since
+/// octocrab's own retries would post a comment again after a lost response.
+fn octocrab(network: Network) -> Octocrab {
+    let send = tower::service_fn(move |request: http::Request<OctoBody>| {
+        let network = network.clone();
+        Box::pin(async move {
+            let (head, body) = request.into_parts();
+            let body = String::from_utf8(body.collect().await?.to_bytes().into())?;
+            network.send(http::Request::from_parts(head, body), DEADLINE).await
+        })
+    });
+    let builder = OctocrabBuilder::new_empty().with_service(send).with_layer(&FollowRedirectLayer::new());
+    let Ok(octocrab) = builder.with_auth(AuthState::None).build();
+    octocrab
 }
 
 impl Transport {
@@ -63,13 +97,13 @@ impl Transport {
     pub fn new(api_url: &str) -> anyhow::Result<Self> {
         let uri = api_url.parse::<http::Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
         uri.with_context(|| format!("GitHub's API URL must start with https://, and {api_url:?} does not"))?;
-        // Octocrab's own retries would post a comment again after a lost response.
-        let octocrab = Octocrab::builder().add_retry_config(RetryConfig::None).build();
         Ok(Self {
-            octocrab: octocrab.context("cannot set up HTTPS")?,
+            octocrab: octocrab(Network::from_environment()),
             api_url: api_url.trim_end_matches('/').to_owned(),
             in_flight: Semaphore::new(REQUESTS_AT_ONCE),
+            earlier: EarlierAnswers::default(),
             limited_until: Mutex::default(),
+            writes: Mutex::default(),
         })
     }
 
@@ -85,14 +119,31 @@ impl Transport {
         token: Option<&SecretString>,
         body: Option<&str>,
     ) -> anyhow::Result<Response> {
-        let response = self.send_once(method, path, token, body).await?;
+        if let (&Method::GET, Some(token)) = (method, token) {
+            return self.read(path, token).await;
+        }
+        let response = self.send_once(method, path, token, body, None).await?;
         // A renamed repository's old name redirects, and octocrab does not follow that with a body. The token goes to
         // no other host.
         let moved_to = response.header("location").and_then(|url| url.strip_prefix(&self.api_url));
         match moved_to.filter(|path| response.status == StatusCode::TEMPORARY_REDIRECT && path.starts_with('/')) {
-            Some(path) => self.send_once(method, path, token, body).await,
+            Some(path) => self.send_once(method, path, token, body, None).await,
             None => Ok(response),
         }
+    }
+
+    async fn read(&self, path: &str, token: &SecretString) -> anyhow::Result<Response> {
+        let question = Question::new(token, path);
+        let earlier = self.earlier.get(question);
+        let etag = earlier.as_ref().and_then(|answer| answer.header("etag"));
+        let response = self.send_once(&Method::GET, path, Some(token), None, etag).await?;
+        let answer = match (response.status, earlier) {
+            (StatusCode::NOT_MODIFIED, Some(earlier)) => earlier,
+            (StatusCode::OK, _) => Arc::new(response),
+            _ => return Ok(response),
+        };
+        self.earlier.keep(question, &answer);
+        Ok(Arc::unwrap_or_clone(answer))
     }
 
     async fn send_once(
@@ -101,6 +152,7 @@ impl Transport {
         path: &str,
         token: Option<&SecretString>,
         body: Option<&str>,
+        unless_still: Option<&str>,
     ) -> anyhow::Result<Response> {
         let mut request = http::Request::builder()
             .method(method)
@@ -112,6 +164,9 @@ impl Transport {
                 .context("the token holds characters that no token has")?;
             authorization.set_sensitive(true);
             request = request.header(header::AUTHORIZATION, authorization);
+        }
+        if let Some(etag) = unless_still {
+            request = request.header(header::IF_NONE_MATCH, etag);
         }
         if let Some(body) = body {
             request =

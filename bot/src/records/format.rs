@@ -32,6 +32,8 @@ pub struct PullPlans {
     findings: Vec<Finding>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     accepted_findings: Vec<AcceptedFinding>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    shown: Option<records::Fingerprint>,
 }
 
 impl Storable for records::PullPlans {
@@ -49,6 +51,7 @@ impl Storable for records::PullPlans {
             requested: self.requested,
             replace: self.replace.to_stored(),
             findings: self.findings.to_stored(),
+            shown: self.shown.clone(),
             accepted_findings: self.accepted_findings.to_stored(),
         }
     }
@@ -69,6 +72,7 @@ impl Storable for records::PullPlans {
             requested: stored.requested,
             replace: Storable::from_stored(stored.replace),
             findings: Storable::from_stored(stored.findings),
+            shown: stored.shown,
             accepted_findings: Storable::from_stored(stored.accepted_findings),
         }
     }

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use carina_core::backend::StateLocation;
 use carina_core::plan::{Plan, ReplaceRequest, Uncovered, same_plan, uncovered};
 
+use super::Fingerprint;
 use crate::finding::Finding;
 use crate::forge::{Comment, Login, PostedAt, PullNumber, PullReview, ReviewId, ReviewState};
 use crate::gate::{AcceptedFinding, Authorization, LatestReviews, Spending};
@@ -31,6 +32,8 @@ pub struct PullPlans {
     /// Those at `deny` or `confirm`, of the plan that the comment shows.
     pub findings: Vec<Finding>,
     pub accepted_findings: Vec<AcceptedFinding>,
+    /// Of what the comment and the check show, from when both are written until either may be written again.
+    pub shown: Option<Fingerprint>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -79,7 +82,19 @@ pub struct PlanRun {
 impl PullPlans {
     pub fn new(pull: PullNumber, path: StackPath, location: StateLocation) -> Self {
         let (head, state, earlier, replace, findings, accepted_findings) = Default::default();
-        Self { pull, path, location, head, state, earlier, requested: false, replace, findings, accepted_findings }
+        Self {
+            pull,
+            path,
+            location,
+            head,
+            state,
+            earlier,
+            requested: false,
+            replace,
+            findings,
+            accepted_findings,
+            shown: None,
+        }
     }
 
     /// From now on the stack is planned whether or not the change affects it. With no `replace`, that stays as it is.
@@ -92,6 +107,7 @@ impl PullPlans {
 
     /// Takes in a new plan. With none, because the stack failed or is no longer affected, the old ones are void.
     pub fn revise(&mut self, plan: Option<&Plan>, run: &PlanRun) {
+        self.shown = None;
         let is_push = self.head.as_ref().is_some_and(|head| *head != run.head);
         if self.head.replace(run.head.clone()).as_ref() != Some(&run.head) {
             let plan = self.state.latest().map(|latest| latest.plan.clone());
@@ -115,8 +131,18 @@ impl PullPlans {
     /// have changed the base.
     pub fn void(&mut self, head: Option<&ObjectId>) {
         self.head = head.cloned();
+        self.shown = None;
         self.earlier = None;
         self.state = PlanState::Void;
+    }
+
+    /// Notes that the plan of `recorded` is in the comment and the check, unless a later one has been recorded since.
+    pub fn mark_shown(mut self, recorded: &Self, shown: &Fingerprint) -> Self {
+        let plans = self.state.latest().zip(recorded.state.latest());
+        if self.head == recorded.head && plans.is_none_or(|(now, then)| same_plan(&now.plan, &then.plan)) {
+            self.shown = Some(shown.clone());
+        }
+        self
     }
 
     /// An apply before the merge uses up what the merge would authorize.

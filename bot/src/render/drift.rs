@@ -36,6 +36,8 @@ impl DriftKey {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum DriftStatus {
     Drifted(IssueNumber),
+    /// The repository has issues disabled.
+    DriftedWithoutIssue,
     Steady,
     /// An apply is running, so state and AWS may differ for the moment.
     Busy,
@@ -146,10 +148,16 @@ pub fn drift_summary(statuses: &[(StackPath, DriftStatus)]) -> String {
         rows: Truncated<(Code, &'a DriftStatus)>,
     }
     let notable = statuses.iter().filter(|(_, status)| *status != DriftStatus::Steady);
-    let missed = notable.clone().filter(|(_, status)| !matches!(status, DriftStatus::Drifted(_))).count();
+    let missed = notable
+        .clone()
+        .filter(|(_, status)| !matches!(status, DriftStatus::Drifted(_) | DriftStatus::DriftedWithoutIssue))
+        .count();
     super::markdown(&Summary {
         missed,
-        drifted: statuses.iter().filter(|(_, status)| matches!(status, DriftStatus::Drifted(_))).count(),
+        drifted: statuses
+            .iter()
+            .filter(|(_, status)| matches!(status, DriftStatus::Drifted(_) | DriftStatus::DriftedWithoutIssue))
+            .count(),
         stacks: statuses.len() - missed,
         rows: Truncated::of(notable, MAX_STACKS).map(|(path, status)| (Code::new(path), status)),
     })

@@ -74,6 +74,14 @@ pub enum GitError {
     CannotRepair(PathBuf, #[source] std::io::Error),
 }
 
+impl GitError {
+    /// Whether a fetch has failed because the remote has no such branch, as an empty repository has none.
+    pub fn is_for_lack_of(&self, branch: &str) -> bool {
+        let lack = format!("couldn't find remote ref refs/heads/{branch}");
+        matches!(self, Self::Failed { message, .. } if message.trim_end().ends_with(&lack))
+    }
+}
+
 /// Where to fetch from.
 #[derive(Clone)]
 pub struct Remote {
@@ -327,6 +335,7 @@ fn ranges(listing: &str) -> Result<Vec<CommitRange>, GitError> {
 
 pub(super) fn git(git_dir: &Path) -> std::process::Command {
     let mut command = std::process::Command::new("git");
+    command.envs(crate::authorities::git_variables());
     command.arg("--git-dir").arg(git_dir).args(["--no-replace-objects", "-c", "core.hooksPath=/dev/null"]);
     // Its errors are told from its warnings by their first word, which it would translate.
     command.env("LC_ALL", "C");

@@ -1,15 +1,15 @@
 //! Does one job.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use anyhow::Context;
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
-use super::Node;
 use super::queue::{QueuedJob, Task};
 use super::repositories::Repository;
+use super::{Node, backlog};
 use crate::event::{Event, EventKind};
 use crate::forge::Forge;
 use crate::github::{GitHub, Installed};
@@ -33,7 +33,7 @@ pub(super) async fn handle(node: &Node, job: &QueuedJob, retry: Retry) -> anyhow
     let repository = node.repositories.open(repo).await?;
     let handler = Handler { node, delivery: &job.delivery, github: &github, repository: &repository };
     let handled = match &job.task {
-        Task::Event(event) => handler.event(event, retry).await,
+        Task::Event(event) => handler.event(event, retry).await.inspect(|()| node.backlog.note_ended(event)),
         Task::CatchUp(installed) => handler.until_interrupted(handler.queue_missed_events(installed)).await,
         Task::Drift(installed) => handler.until_interrupted(handler.drift(installed)).await,
     };
@@ -67,20 +67,7 @@ impl Handler<'_> {
 
     async fn queue_missed_events(&self, installed: &Installed) -> anyhow::Result<()> {
         self.enqueue(installed.event(EventKind::BranchMoved { push: None })).await?;
-        let open: HashSet<_> = self.github.open_pulls().await?.into_iter().collect();
-        let mut planned = self.repository.planned.lock().await;
-        planned.retain(|pull| open.contains(pull));
-        for pull in open {
-            if planned.contains(&pull) {
-                continue;
-            }
-            if self.repository.workflow.lacks_plan(self.github, pull.number).await? {
-                tracing::info!(pull = pull.number.0, "found a pull request with no current plan");
-                self.enqueue(installed.event(EventKind::PullChanged { pull: pull.number })).await?;
-            } else {
-                planned.insert(pull);
-            }
-        }
+        backlog::take_on(self.node, installed, self.delivery, self.github.open_pulls().await?).await?;
         self.node.metrics.last_catch_up.set(Timestamp::now().as_second());
         Ok(())
     }
@@ -90,6 +77,7 @@ impl Handler<'_> {
         for (stack, status) in &drift.statuses {
             match status {
                 DriftStatus::Drifted(issue) => tracing::info!(%stack, issue = issue.0, "has drifted"),
+                DriftStatus::DriftedWithoutIssue => tracing::warn!(%stack, "has drifted, and issues are disabled"),
                 DriftStatus::NotPlanned(why) => tracing::warn!(%stack, "cannot look for drift: {why}"),
                 DriftStatus::Steady | DriftStatus::Busy => {}
             }

@@ -1,6 +1,7 @@
 //! The webhook service: routes put jobs in a queue, workers hand them to the workflow, and timers make up for
 //! what GitHub never sent.
 
+mod backlog;
 mod handler;
 mod http;
 mod left_over;
@@ -38,6 +39,7 @@ use crate::github::AppClient;
 use crate::network::Network;
 use crate::notify::Courier;
 use crate::policy::Evaluator;
+use backlog::Backlog;
 use handler::RunningPlans;
 use metrics::Metrics;
 use queue::{Queue, SqliteQueue};
@@ -54,6 +56,7 @@ const TIME_TO_NOTIFY: Duration = Duration::from_secs(2);
 struct Node {
     queue: Box<dyn Queue>,
     github: AppClient,
+    backlog: Backlog,
     served: Served,
     webhook_secret: SecretString,
     repositories: Repositories,
@@ -93,6 +96,7 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
     let node = Arc::new(Node {
         queue,
         github: AppClient::new(&settings.host, settings.app)?,
+        backlog: Backlog::new(settings.queue_url.is_some()),
         served: settings.repositories,
         webhook_secret: settings.webhook_secret,
         repositories: Repositories::new(
@@ -118,6 +122,7 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
     let lanes = lanes.into_iter().flat_map(|(lane, count)| std::iter::repeat_n(lane, count.into()));
     let workers: JoinSet<()> = lanes.map(|lane| workers::work(Arc::clone(&node), lane)).collect();
     let mut timers = timers::start(&node, settings.catch_up_interval, settings.drift_interval);
+    timers.spawn(backlog::go_on(Arc::clone(&node)));
     if has_receivers && settings.catch_up_interval.is_none() {
         timers.spawn(left_over::send_notifications(Arc::clone(&node)));
     }

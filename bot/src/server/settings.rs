@@ -61,6 +61,9 @@ pub struct Options {
     /// Where git fetches OWNER/REPO.git [default: follows from --github-api-url, or github.com]
     #[arg(long, env = "CARINA_GITHUB_URL", value_name = "URL")]
     github_url: Option<String>,
+    /// Certificate authorities to trust besides the system's, for GitHub, git and notifications
+    #[arg(long, env = "CARINA_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
     /// Where the git cache and a single node's queue are kept [default: carina-data]
     #[arg(long, env = "CARINA_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
@@ -123,6 +126,7 @@ pub struct Settings {
     pub app: App,
     pub webhook_secret: SecretString,
     pub host: Host,
+    pub ca_file: Option<PathBuf>,
     pub data_dir: PathBuf,
     pub queue_url: Option<String>,
     pub access: AccessOptions,
@@ -189,6 +193,7 @@ impl Options {
             app: required(key, "github_private_key_file", "which the App's page generates")?.of(&app_id)?,
             webhook_secret,
             host: Host::new(self.github_url.or(file.github_url), self.github_api_url.or(file.github_api_url))?,
+            ca_file: self.ca_file.or(file.ca_file),
             data_dir: self.data_dir.or(file.data_dir).unwrap_or_else(|| "carina-data".into()),
             queue_url: self.queue_url.or(file.queue_url).filter(|url| !url.is_empty()),
             access: AccessOptions {
@@ -226,7 +231,9 @@ impl Options {
             .map_err(|mistake| anyhow::anyhow!("{}:{}: {}", path.display(), mistake.line, mistake.message))?;
         let folder = path.parent().unwrap_or(path);
         for relative in
-            [&mut options.github_private_key_file, &mut options.data_dir, &mut options.policy_dir].into_iter().flatten()
+            [&mut options.github_private_key_file, &mut options.data_dir, &mut options.policy_dir, &mut options.ca_file]
+                .into_iter()
+                .flatten()
         {
             *relative = folder.join(&relative);
         }

@@ -10,9 +10,8 @@ use axum::body::{Body, HttpBody};
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use futures::StreamExt;
-use hmac::{Hmac, KeyInit, Mac};
+use octocrab::models::webhook_events::verify_signature;
 use secrecy::{ExposeSecret, SecretString};
-use sha2::Sha256;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::Node;
@@ -121,9 +120,7 @@ async fn read(body: Body) -> Result<(Vec<u8>, SemaphorePermit<'static>), Answer>
 }
 
 fn is_signed(secret: &SecretString, body: &[u8], signature: &str) -> bool {
-    let claimed = signature.strip_prefix("sha256=").and_then(|digits| hex::decode(digits).ok());
-    let mac = Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes()).ok();
-    mac.zip(claimed).is_some_and(|(mac, claimed)| mac.chain_update(body).verify_slice(&claimed).is_ok())
+    verify_signature(signature, secret.expose_secret(), body).is_ok()
 }
 
 #[cfg(test)]

@@ -7,7 +7,6 @@ use jiff::Timestamp;
 
 use super::context::JobContext;
 use crate::engine::PlanMode;
-use crate::forge::IssueNumber;
 use crate::records::{
     ApplyState, Fingerprint, Located, Notification, PendingApply, RecordError, RecordStore, Topic, Trigger,
 };
@@ -61,7 +60,12 @@ pub(super) async fn announce_drift(
         let Some(backend @ BackendConfig::S3(state)) = index.backend(path) else { continue };
         let stack = review.stacks.iter().find(|stack| stack.affected.path == *path);
         let found = match (status, stack.map(|stack| &stack.outcome)) {
-            (DriftStatus::Drifted(issue), Some(Ok(annotated))) => Some((&annotated.drift, *issue)),
+            (DriftStatus::Drifted(issue), Some(Ok(annotated))) => {
+                Some((&annotated.drift, format!("issues/{}", issue.0)))
+            }
+            (DriftStatus::DriftedWithoutIssue, Some(Ok(annotated))) => {
+                Some((&annotated.drift, format!("tree/{}", ctx.default_branch)))
+            }
             (DriftStatus::Steady, _) => None,
             _ => continue,
         };
@@ -80,16 +84,15 @@ async fn note_drift(
     store: &RecordStore,
     location: &StateLocation,
     (path, tip): (&StackPath, &ObjectId),
-    found: Option<(&Drift, IssueNumber)>,
+    found: Option<(&Drift, String)>,
 ) -> Result<(), RecordError> {
-    let page = |issue: IssueNumber| format!("issues/{}", issue.0);
     let now =
-        found.map(|(drift, issue)| Fingerprint::of(&format!("{}\n{}", page(issue), drift_lines(drift).join("\n"))));
+        found.as_ref().map(|(drift, page)| Fingerprint::of(&format!("{page}\n{}", drift_lines(drift).join("\n"))));
     let announced = store.announced(location).await?;
     if announced.drift == now {
         return Ok(());
     }
-    if let Some(((drift, issue), fingerprint)) = found.zip(now.as_ref()) {
+    if let Some(((drift, page), fingerprint)) = found.zip(now.as_ref()) {
         let notification = Notification {
             id: Fingerprint::of(&format!("{location} {fingerprint} {}", announced.drifts)),
             topic: Topic::Drifted,
@@ -99,7 +102,7 @@ async fn note_drift(
             commit: tip.clone(),
             pull: None,
             by: None,
-            url: url_of(ctx, &page(issue)),
+            url: url_of(ctx, &page),
             details: drift_details(drift),
         };
         ctx.courier.keep(store, location, &notification).await?;
@@ -118,7 +121,7 @@ pub(super) async fn send_waiting(ctx: &JobContext<'_>, stores: &[RecordStore]) {
 
 /// [`send_waiting`] with no job to have found the stores.
 pub(super) async fn send_left_over(ctx: &JobContext<'_>) -> anyhow::Result<()> {
-    let main = ctx.fetch_default_branch(&[]).await?;
+    let Some(main) = ctx.fetch_default_branch_if_any().await? else { return Ok(()) };
     let index = ctx.index(&main, &main.tip, PlanMode::Full).await?;
     send_waiting(ctx, &ctx.record_stores(&[&index]).await).await;
     Ok(())

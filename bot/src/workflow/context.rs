@@ -22,8 +22,8 @@ use crate::policy::Guardrails;
 use crate::records::{Filing, RecordLocation, RecordStore};
 use crate::render::Retry;
 use crate::repo::{
-    AffectedStack, Merged, ObjectId, OtherRepositories, Repository, Settings, SettingsError, StackIndex, Tree,
-    plan_only,
+    AffectedStack, GitError, Merged, ObjectId, OtherRepositories, Repository, Settings, SettingsError, StackIndex,
+    Tree, plan_only,
 };
 
 pub(super) struct JobContext<'a> {
@@ -124,6 +124,17 @@ impl<'a> JobContext<'a> {
         let guardrails = Arc::new(Guardrails::read(settings.clone(), &tree));
         tree.check_intact()?;
         Ok(DefaultBranch { tip, settings, settings_error, guardrails, tree, indexes: Mutex::default() })
+    }
+
+    /// `None` in an empty repository.
+    pub async fn fetch_default_branch_if_any(&self) -> anyhow::Result<Option<DefaultBranch>> {
+        match self.fetch_default_branch(&[]).await {
+            Err(error) if error.downcast_ref().is_some_and(|it: &GitError| it.is_for_lack_of(self.default_branch)) => {
+                tracing::info!("the repository has no branch {}, so there is nothing to do", self.default_branch);
+                Ok(None)
+            }
+            fetched => fetched.map(Some),
+        }
     }
 
     /// Tells a rewritten history from a fetch that another job has overtaken.

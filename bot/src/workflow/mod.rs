@@ -197,6 +197,7 @@ impl Workflow {
             EventKind::PullChanged { pull } => pull_changed::pull_changed(ctx, *pull).boxed(),
             EventKind::PlanOutdated { pull } => pull_changed::plan_outdated(ctx, *pull).boxed(),
             EventKind::Rerun { pull, head, by } => pull_changed::rerun(ctx, *pull, head, by).boxed(),
+            EventKind::RerunAll { head, by } => pull_changed::rerun_all(ctx, head, by).boxed(),
             EventKind::PullClosed { pull } => pull_closed::pull_closed(ctx, *pull).boxed(),
             EventKind::BranchMoved { push } => push::branch_moved(ctx, push.as_ref()).boxed(),
             EventKind::Commented { origin, request } => command::commented(ctx, origin, request).boxed(),

@@ -221,6 +221,9 @@ impl Call<'_> {
                 let is_new = self.comment(repo, id)?.reactions.insert(body["content"].as_str()?.to_owned());
                 Ok(reply(if is_new { 201 } else { 200 }, json!({ "content": body["content"] })))
             }
+            ("POST", ["issues"]) if !self.state.repo(repo).has_issues => {
+                Ok(error(410, "Issues are disabled for this repo"))
+            }
             ("POST", ["issues"]) => {
                 issues::open(self.state.repo(repo), self.token.login(), &body).map(|issue| reply(201, issue))
             }

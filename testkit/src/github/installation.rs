@@ -37,6 +37,10 @@ impl FakeGitHub {
         code
     }
 
+    pub fn install_on_a_personal_account(&self) {
+        self.shared.state().is_on_personal_account = true;
+    }
+
     /// Changes what the App may do. The fake enforces only the writing of contents.
     pub fn set_app_permission(&self, name: &str, level: &str) {
         self.shared.state().app.permissions[name] = level.into();
@@ -55,10 +59,15 @@ pub(super) fn profile(state: &State) -> Value {
 }
 
 pub(super) fn installations(state: &State) -> Value {
+    let mut permissions = state.app.permissions.clone();
+    if state.is_on_personal_account {
+        permissions.as_object_mut().expect("an object").remove("members");
+    }
     json!([{
         "id": INSTALLATION_ID,
+        "target_type": if state.is_on_personal_account { "User" } else { "Organization" },
         "html_url": format!("https://github.test/settings/installations/{INSTALLATION_ID}"),
-        "permissions": state.app.permissions,
+        "permissions": permissions,
         "events": state.app.events,
         "suspended_at": null,
     }])

@@ -5,6 +5,7 @@
 
 mod api;
 mod auth;
+mod budget;
 mod events;
 mod faults;
 mod git;

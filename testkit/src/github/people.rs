@@ -57,6 +57,7 @@ impl Repo {
             roles: roles.map(|(login, role)| (login.to_owned(), role.to_owned())).into(),
             pulls: BTreeMap::new(),
             issues: Vec::new(),
+            has_issues: true,
             comments: Vec::new(),
             checks: Vec::new(),
         };
@@ -78,6 +79,15 @@ impl Repo {
 
     pub fn create_branch(&self, branch: &str) {
         self.git.point(&format!("refs/heads/{branch}"), &self.tip("main"));
+    }
+
+    /// With no event. Without `main` the repository is as one that nobody has pushed to.
+    pub fn delete_branch(&self, branch: &str) {
+        std::fs::remove_file(self.git.dir.join("refs/heads").join(branch)).expect("a branch that is not packed");
+    }
+
+    pub fn disable_issues(&self) {
+        self.shared.state().repo(&self.name).has_issues = false;
     }
 
     /// Pushes one commit straight to a branch, and returns it.
@@ -182,6 +192,16 @@ impl Repo {
     pub fn rerun(&self, check: &CheckRun, by: &str) {
         let payload = json!({ "action": "rerequested", "check_run": json::check_run(check) });
         emit(&mut self.shared.state(), &self.name, "check_run", by, payload);
+    }
+
+    /// Clicks "Re-run all checks" on a commit. GitHub names no fork's pull request there.
+    pub fn rerun_all(&self, commit: &str, by: &str) {
+        let mut state = self.shared.state();
+        let pulls =
+            state.repo(&self.name).pulls.values().filter(|one| one.open && !one.from_fork && one.head_sha == commit);
+        let pulls = Vec::from_iter(pulls.map(|pull| json!({ "number": pull.number })));
+        let payload = json!({ "action": "rerequested", "check_suite": { "head_sha": commit, "pull_requests": pulls } });
+        emit(&mut state, &self.name, "check_suite", by, payload);
     }
 
     /// Clicks the one button of a check.

@@ -12,7 +12,7 @@ use tokio::runtime::Runtime;
 
 use super::faults::{Effect, next_effect};
 use super::state::{Request, now};
-use super::{Shared, Visibility, api, auth, git, transcript};
+use super::{Shared, Visibility, api, auth, budget, git, transcript};
 
 pub(super) const API_PATH: &str = "/api/v3";
 
@@ -95,7 +95,13 @@ fn answer_through_faults(shared: &Shared, request: &Incoming) -> Response {
 
 fn route(shared: &Shared, request: &Incoming) -> Response {
     if let Some(path) = request.uri.path().strip_prefix(API_PATH) {
-        return transcript::exchange(request, path, api::answer(shared, request, path));
+        if let Some(refusal) = budget::refuse_write(&mut shared.state(), request, path) {
+            return refusal;
+        }
+        return budget::unless_unchanged(
+            request,
+            transcript::exchange(request, path, api::answer(shared, request, path)),
+        );
     }
     let name = request.uri.path().trim_start_matches('/').split_once(".git/").map_or("", |(name, _)| name);
     let (visibility, authorization) = (shared.state().visibility(name), request.header("authorization"));

@@ -32,6 +32,9 @@ pub(super) struct State {
     pub faults: Vec<Fault>,
     pub omit_merge_commits: bool,
     pub lagging: Lagging,
+    /// When each write came, if they are limited.
+    pub writes: Option<Vec<std::time::Instant>>,
+    pub is_on_personal_account: bool,
     last_id: u64,
 }
 
@@ -59,6 +62,7 @@ pub(super) struct RepoState {
     pub roles: BTreeMap<String, String>,
     pub pulls: BTreeMap<u64, PullState>,
     pub issues: Vec<Issue>,
+    pub has_issues: bool,
     pub comments: Vec<Comment>,
     pub checks: Vec<CheckRun>,
 }

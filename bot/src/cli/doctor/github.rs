@@ -13,7 +13,7 @@ use crate::forge::{Forge, ForgeError};
 use crate::github::{AppClient, EVENTS, Installed, PERMISSIONS, Powers};
 use crate::origins::AllowedOrigins;
 use crate::policy::Evaluator;
-use crate::repo::{OtherRepositories, Repository, RepositoryCaches, Settings, StackPath};
+use crate::repo::{GitError, OtherRepositories, Repository, RepositoryCaches, Settings, StackPath};
 use crate::server::Served;
 
 /// Returns the served repositories that the App can reach.
@@ -23,22 +23,28 @@ pub(super) async fn check_app(findings: &mut Findings, client: &AppClient, serve
         Err(ForgeError::Rejected(_)) => {
             "Check that `github_app_id` and the private key belong to one App, and that this machine's clock is right."
         }
-        _ => "Check `github_api_url`, and that this machine can reach it.",
+        _ => {
+            "Check `github_api_url`, and that this machine can reach it. A proxy goes in HTTPS_PROXY, and a private \
+             certificate authority in `ca_file`."
+        }
     };
     let Some(profile) = findings.or_fail("the App", profile, fix) else { return Vec::new() };
     findings.pass(format!("GitHub knows the key as the App {}", profile.slug));
-    let app_is_sound =
-        check_powers(findings, "the App", &profile.powers, "Add that under the App's \"Permissions & events\".");
+    let installations = findings.or_fail("the installations", client.installations().await, fix).unwrap_or_default();
+    let is_of_use = |name: &str| installations.is_empty() || installations.iter().any(|one| one.can_grant(name));
+    let add = "Add that under the App's \"Permissions & events\".";
+    let app_is_sound = check_powers(findings, "the App", &profile.powers, is_of_use, add);
 
     let mut installed = Vec::new();
-    for installation in findings.or_fail("the installations", client.installations().await, fix).unwrap_or_default() {
+    for installation in &installations {
         let (subject, page) = (format!("installation {}", installation.id), &installation.html_url);
         if installation.suspended_at.is_some() {
             findings.warn(format!("{subject} is suspended"), format!("Unsuspend it at {page}"));
             continue;
         }
         if app_is_sound {
-            check_powers(findings, &subject, &installation.powers, &format!("Accept the App's request at {page}"));
+            let accept = format!("Accept the App's request at {page}");
+            check_powers(findings, &subject, &installation.powers, |name| installation.can_grant(name), &accept);
         }
         installed
             .extend(findings.or_fail(&subject, client.repositories(installation.id).await, fix).unwrap_or_default());
@@ -51,10 +57,16 @@ pub(super) async fn check_app(findings: &mut Findings, client: &AppClient, serve
     installed
 }
 
-fn check_powers(findings: &mut Findings, subject: &str, powers: &Powers, fix: &str) -> bool {
+fn check_powers(
+    findings: &mut Findings,
+    subject: &str,
+    powers: &Powers,
+    is_needed: impl Fn(&str) -> bool,
+    fix: &str,
+) -> bool {
     let permissions = PERMISSIONS
         .iter()
-        .filter(|(name, level, _)| powers.permissions.get(*name) < Some(level))
+        .filter(|(name, level, _)| is_needed(name) && powers.permissions.get(*name) < Some(level))
         .map(|(name, level, purpose)| format!("{level} access to {name} (for {purpose})"));
     let events = EVENTS.iter().filter(|event| !powers.events.iter().any(|has| has == *event));
     let missing: Vec<_> = permissions.chain(events.map(|event| format!("the {event} event"))).collect();
@@ -89,8 +101,14 @@ pub(super) async fn stacks(
         let tip = git.fetch(&remote, &format!("refs/heads/{default_branch}"), &[]).await?;
         anyhow::Ok(git.tree(&tip).await?)
     };
-    let fix = "Check `github_url`, that the App may read contents, and that the repository has a commit.";
-    let Some(tree) = findings.or_fail(repo.as_str(), fetch.await, fix) else { return Vec::new() };
+    let fetched = fetch.await;
+    let cause = fetched.as_ref().err().and_then(|error| error.downcast_ref::<GitError>());
+    if cause.is_some_and(|cause| cause.is_for_lack_of(default_branch)) {
+        findings.warn(format!("{repo} has no branch {default_branch} yet"), "It is served from its first commit on.");
+        return Vec::new();
+    }
+    let fix = "Check `github_url`, and that the App may read contents.";
+    let Some(tree) = findings.or_fail(repo.as_str(), fetched, fix) else { return Vec::new() };
     let settings = findings.or_fail(repo.as_str(), Settings::read(&*tree), "Correct that file on the default branch.");
     let (access_control, catalog) = (Arc::new(access.clone()), Arc::clone(catalog));
     let engine = Engine {

@@ -108,7 +108,8 @@ mod tests {
     #[test]
     fn stored_jobs_of_version_1_are_read_and_written_alike() {
         let first = include_str!("../../../tests/fixtures/jobs-v1.jsonl");
-        for line in first.lines().chain(include_str!("../../../tests/fixtures/jobs-v1-guardrails.jsonl").lines()) {
+        let first = first.lines().chain(include_str!("../../../tests/fixtures/jobs-v1-rerun-all.jsonl").lines());
+        for line in first.chain(include_str!("../../../tests/fixtures/jobs-v1-guardrails.jsonl").lines()) {
             assert_eq!(QueuedJob::decode(line).unwrap().encode().unwrap(), line);
         }
     }

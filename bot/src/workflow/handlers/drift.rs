@@ -7,7 +7,7 @@ use carina_lang::BackendConfig;
 
 use crate::access::Purpose;
 use crate::engine::PlanMode;
-use crate::forge::{Issue, IssueNumber, Issues, PostedAt};
+use crate::forge::{ForgeError, Issue, IssueNumber, Issues, PostedAt};
 use crate::problem::Problem;
 use crate::records::{PendingApply, Trigger};
 use crate::render::{
@@ -43,7 +43,9 @@ struct Reporter<'a> {
 
 /// An issue is closed only on evidence: one whose stack could not be planned stays as it is.
 pub(in crate::workflow) async fn report_drift(ctx: &JobContext<'_>, issues: &dyn Issues) -> anyhow::Result<Drift> {
-    let main = ctx.fetch_default_branch(&[]).await?;
+    let Some(main) = ctx.fetch_default_branch_if_any().await? else {
+        return Ok(Drift { review: Review::default(), statuses: Vec::new() });
+    };
     if let Some(error) = main.settings_error {
         return Err(error.into());
     }
@@ -122,7 +124,13 @@ impl Reporter<'_> {
             Err(problems) => return Ok(not_planned(&problems)),
         }
         let text = drift_issue(path, annotated, self.ctx.default_branch);
-        let Some(issue) = issue else { return Ok(DriftStatus::Drifted(self.issues.open_issue(&text).await?)) };
+        let Some(issue) = issue else {
+            return match self.issues.open_issue(&text).await {
+                // GitHub answers 410 where issues are disabled.
+                Err(ForgeError::NotFound(_)) => Ok(DriftStatus::DriftedWithoutIssue),
+                opened => Ok(DriftStatus::Drifted(opened?)),
+            };
+        };
         if !has_drifted {
             self.issues.close_issue(issue.number, &drift_gone(issue, &self.main.tip)).await?;
             self.forget_who_asked(path, issue.number).await.unwrap_or_else(|error| tracing::warn!("{error:#}"));

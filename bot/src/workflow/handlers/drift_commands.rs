@@ -135,7 +135,9 @@ async fn undo(
             Err(DriftStatus::Busy) => {
                 return Ok(refused(Refusal::NotLookedAt { why: "it is being applied".to_owned() }));
             }
-            Err(DriftStatus::Steady | DriftStatus::Drifted(_)) => return Ok(refused(Refusal::DriftGone)),
+            Err(DriftStatus::Steady | DriftStatus::Drifted(_) | DriftStatus::DriftedWithoutIssue) => {
+                return Ok(refused(Refusal::DriftGone));
+            }
         };
         match enqueue(ctx, &queue.main, issue, origin, request, look).await? {
             Ok(store) => queue.add_stores([store]),

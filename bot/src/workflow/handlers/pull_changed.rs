@@ -4,7 +4,7 @@ use crate::event::EventKind;
 use crate::forge::{Login, PullNumber, PullState};
 use crate::repo::ObjectId;
 use crate::workflow::context::JobContext;
-use crate::workflow::plan::{PlanRequest, plan_pull};
+use crate::workflow::plan::{PlanRequest, plan_pull, plan_pull_again};
 
 pub(in crate::workflow) async fn pull_changed(ctx: &JobContext<'_>, number: PullNumber) -> anyhow::Result<()> {
     let pull = ctx.forge.pull_request(number).await?;
@@ -18,9 +18,7 @@ pub(in crate::workflow) async fn pull_changed(ctx: &JobContext<'_>, number: Pull
 pub(in crate::workflow) async fn plan_outdated(ctx: &JobContext<'_>, number: PullNumber) -> anyhow::Result<()> {
     let pull = ctx.forge.pull_request(number).await?;
     match pull.state {
-        PullState::Open => {
-            plan_pull(ctx, pull, None).await?;
-        }
+        PullState::Open => plan_pull_again(ctx, pull).await?,
         PullState::Merged(_) if pull.base_branch == ctx.default_branch => {}
         PullState::Merged(_) | PullState::Closed => ctx.follow_with(EventKind::PullClosed { pull: number }),
     }
@@ -38,6 +36,13 @@ pub(in crate::workflow) async fn rerun(
     if pull.state == PullState::Open {
         let is_asked_for = pull.head == *head && ctx.forge.may_write(by).await?;
         plan_pull(ctx, pull, is_asked_for.then(PlanRequest::default).as_ref()).await?;
+    }
+    Ok(())
+}
+
+pub(in crate::workflow) async fn rerun_all(ctx: &JobContext<'_>, head: &ObjectId, by: &Login) -> anyhow::Result<()> {
+    for pull in ctx.forge.open_pulls_at(head).await? {
+        ctx.follow_with(EventKind::Rerun { pull, head: head.clone(), by: by.clone() });
     }
     Ok(())
 }

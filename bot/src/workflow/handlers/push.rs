@@ -7,7 +7,11 @@ use crate::workflow::apply::{ApplyQueue, apply_own};
 use crate::workflow::context::JobContext;
 
 pub(in crate::workflow) async fn branch_moved(ctx: &JobContext<'_>, push: Option<&Push>) -> anyhow::Result<()> {
-    let mut queue = ApplyQueue::new(ctx.fetch_default_branch(&[]).await?);
+    let main = match push {
+        Some(_) => Some(ctx.fetch_default_branch(&[]).await?),
+        None => ctx.fetch_default_branch_if_any().await?,
+    };
+    let Some(mut queue) = main.map(ApplyQueue::new) else { return Ok(()) };
     if queue.main.settings.plan_only {
         return Ok(());
     }

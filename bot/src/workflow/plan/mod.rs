@@ -5,6 +5,7 @@
 
 mod pull;
 mod record;
+mod unchanged;
 
 use std::collections::BTreeSet;
 
@@ -14,6 +15,7 @@ pub(super) use pull::{KEEP_BRANCHES, PullContext, requested_stacks};
 
 use self::pull::{RequestedStacks, shows_full_plan};
 use self::record::PlannedPull;
+use self::unchanged::Posting;
 use super::Interrupted;
 use super::apply::abandoned::abandoned_states;
 use super::checks::{PLAN_CHECK, finish_check_with, start_check, unless_read_only};
@@ -26,7 +28,7 @@ use crate::forge::{CheckReport, Comment, Conclusion, Forge, ForgeError, PullRequ
 use crate::markers::{CommentKey, Content, PlanStamp};
 use crate::policy::PullFacts;
 use crate::records::{Located, PendingApply, RecordStore};
-use crate::render::{Notice, PlanPage, Revisions, Size, plan_check};
+use crate::render::{Notice, PlanPage, Retry, Revisions, Size, plan_check};
 use crate::repo::{AffectedStack, ObjectId, Settings, StackIndex, affected_stacks};
 use crate::review::{Comparison, MergeEffect, Review, Scrutiny, SourceLines};
 
@@ -45,6 +47,7 @@ pub(super) enum PlanComment {
     /// With its address.
     Posted(Option<String>),
     NotPosted,
+    /// There is a newer head, or an automatic plan is the one that the comment has.
     Superseded,
 }
 
@@ -59,12 +62,29 @@ pub(super) async fn plan_pull(
     let check = async { if keeps_check { Ok(None) } else { start_check(ctx, PLAN_CHECK, &head, &subject).await } };
     let (check, loaded) = tokio::join!(check, PullContext::load(ctx, pull, request));
     let check = check?;
-    let (report, comment) = match async { plan_and_post(ctx, &loaded?, request).await }.await {
+    let mut posting = Posting::always();
+    let (report, comment) = match async { plan_and_post(ctx, &loaded?, request, &mut posting).await }.await {
         Ok((report, comment)) => (Ok(report), comment),
         Err(error) => (Err(error), PlanComment::NotPosted),
     };
     finish_check_with(ctx, check, report).await?;
+    posting.note_check_ended(ctx).await;
     Ok(comment)
+}
+
+/// An automatic plan. Its check starts only once there is something new to say.
+pub(super) async fn plan_pull_again(ctx: &JobContext<'_>, pull: PullRequest) -> anyhow::Result<()> {
+    let (head, subject, mut posting) = (pull.head.clone(), CheckSubject::Pull(pull.number), Posting::only_if_new());
+    let planning = async { plan_and_post(ctx, &PullContext::load_again(ctx, pull).await?, None, &mut posting).await };
+    let report = match planning.await {
+        Ok((_, PlanComment::Superseded)) => return Ok(()),
+        // The next try may find nothing new, and would leave a failed check as it is.
+        Err(error) if ctx.retry == Retry::Automatic || error.is::<Interrupted>() => return Err(error),
+        planned => planned.map(|(report, _)| report),
+    };
+    finish_check_with(ctx, start_check(ctx, PLAN_CHECK, &head, &subject).await?, report).await?;
+    posting.note_check_ended(ctx).await;
+    Ok(())
 }
 
 /// Plans `stacks` with credentials, outside any pull request. Nothing is recorded or posted.
@@ -131,6 +151,7 @@ async fn plan_and_post(
     ctx: &JobContext<'_>,
     loaded: &PullContext,
     request: Option<&PlanRequest>,
+    posting: &mut Posting,
 ) -> anyhow::Result<(CheckReport, PlanComment)> {
     let PullContext { pull, main, base, .. } = loaded;
     let head = match &loaded.head {
@@ -159,6 +180,9 @@ async fn plan_and_post(
         review = comparison.review(&stacks) => review,
     };
     review.lines = SourceLines::of(&review, &head.tree, &ctx.git.tree(&pull.head).await?, &base.tree).await;
+    if posting.can_be_skipped(ctx, loaded, &review).await {
+        return Ok(superseded());
+    }
     let Some(comments) = comments_if_current(ctx.forge, pull).await? else { return Ok(superseded()) };
 
     let revisions = revisions(ctx.forge, &pull.head, &loaded.base_tip, &pull.base_branch);
@@ -176,6 +200,7 @@ async fn plan_and_post(
         if let Some(comment) = unless_read_only(ctx.runtime, put)? {
             posted = PlanComment::Posted(comment.url.clone());
             record::mark_posted(ctx.repo, &recorded, comment).await;
+            posting.note_posted(&page, recorded);
             // A newer head's plan may have been posted just before ours, and must be put back.
             if !has_same_ends(&ctx.forge.pull_request(pull.number).await?, pull) {
                 ctx.follow_with(EventKind::PullChanged { pull: pull.number });

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use carina_core::plan::ReplaceRequest;
 
 use super::PlanRequest;
+use super::unchanged::was_planned_in_full;
 use crate::engine::PlanMode;
 use crate::forge::{Comment, ForgeError, PullRequest};
 use crate::markers::{Content, PlanStamp};
@@ -42,6 +43,22 @@ pub(in crate::workflow) struct PullContext {
 impl PullContext {
     pub async fn load(ctx: &JobContext<'_>, pull: PullRequest, request: Option<&PlanRequest>) -> anyhow::Result<Self> {
         let main = ctx.fetch_default_branch(&[&pull.head]).await?;
+        Self::load_onto(ctx, main, pull, request).await
+    }
+
+    /// For an automatic plan.
+    pub(super) async fn load_again(ctx: &JobContext<'_>, pull: PullRequest) -> anyhow::Result<Self> {
+        let main = ctx.fetch_default_branch(&[&pull.head]).await?;
+        let vouched_for = ctx.has_credentials && was_planned_in_full(ctx, &main, &pull).await;
+        Self::load_onto(ctx, main, pull, Some(&PlanRequest { vouched_for, ..PlanRequest::default() })).await
+    }
+
+    async fn load_onto(
+        ctx: &JobContext<'_>,
+        main: DefaultBranch,
+        pull: PullRequest,
+        request: Option<&PlanRequest>,
+    ) -> anyhow::Result<Self> {
         let is_for_main = pull.base_branch == ctx.default_branch;
         let base_tip = if is_for_main { main.tip.clone() } else { ctx.fetch(&pull.base_branch, &[]).await? };
         let is_vouched_for = request.is_some_and(|request| request.vouched_for);

@@ -11,6 +11,8 @@ use tempfile::TempDir;
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/action-binary");
 const RELEASED: &str = "#!/bin/sh\necho the released binary\n";
+const RELEASED_COMMIT: &str = "70c44e88d5f30ccb28edfdb297075891dddb7beb";
+const TAG_OBJECT: &str = "50378c32250daed5961c65f62ce791fe22ab1a26";
 
 struct Runner {
     temp: TempDir,
@@ -27,6 +29,10 @@ impl Runner {
             std::future::ready(Ok(match (request.uri().path().strip_prefix(release), asset) {
                 (Some("SHA256SUMS"), Some(_)) => respond(200, sums),
                 (Some(name), Some(asset)) if name == format!("carina-bot-{platform}") => respond(200, asset),
+                _ if request.uri().path() == "/acme/carina-bot.git/info/refs" => {
+                    let tag = concat!("refs/tags/v", env!("CARGO_PKG_VERSION"));
+                    respond(200, format!("{TAG_OBJECT}\t{tag}\n{RELEASED_COMMIT}\t{tag}^{{}}\n"))
+                }
                 _ => respond(404, ""),
             }))
         });
@@ -64,7 +70,29 @@ fn the_release_is_used_if_its_checksum_matches() {
 }
 
 #[test]
-fn any_ref_but_the_versions_tag_is_built() {
+fn whoever_pins_the_releases_commit_gets_it_too_and_no_nested_action_is_unpinned() {
+    let runner = Runner::new(Some(RELEASED));
+    Ran::of(runner.script("find").env("ACTION_REF", RELEASED_COMMIT)).exits(0).says(&["the released binary"]);
+    assert_eq!(runner.output("build-key"), None);
+    for line in include_str!("../../../../action.yml").lines().filter(|line| line.contains("uses:")) {
+        let pin = line.split(['@', ' ']).find(|word| word.len() == 40 && hex::decode(word).is_ok());
+        assert!(pin.is_some(), "{line}");
+    }
+}
+
+#[test]
+fn enterprise_server_takes_the_release_from_where_it_is_told() {
+    let (runner, enterprise) = (Runner::new(Some(RELEASED)), Runner::new(None));
+    let find = |from: &str| {
+        Ran::of(runner.script("find").env("GITHUB_SERVER_URL", enterprise.releases.url()).env("RELEASES_FROM", from))
+    };
+    find(&format!("{}/acme/carina-bot/", runner.releases.url())).exits(0).says(&["the released binary"]);
+    find("").exits(0).says(&["built from source", "the input 'releases-from'"]);
+    find("acme/carina-bot\n::error::").exits(1).says(&["is not a repository's URL"]);
+}
+
+#[test]
+fn any_other_ref_is_built() {
     for reference in ["main", "3efe73ad6205082102e46ca6a693df06ed32f6b3", "v0", ""] {
         let runner = Runner::new(Some(RELEASED));
         Ran::of(runner.script("find").env("ACTION_REF", reference)).exits(0).says(&["built from source"]);

@@ -49,8 +49,8 @@ fn act(world: &World, event: &str) -> Ran {
     ]);
     for (action, folder) in [
         (concat!("OWNER/carina-bot@v", env!("CARGO_PKG_VERSION")), "action"),
-        ("aws-actions/configure-aws-credentials@v5", "credentials"),
-        ("actions/cache@v5", "cache"),
+        ("aws-actions/configure-aws-credentials@v6", "credentials"),
+        ("actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9", "cache"),
     ] {
         act.args(["--local-repository", &format!("{action}={}", world.path(folder).display())]);
     }

@@ -115,6 +115,13 @@ fn version_1_of_each_record_loses_nothing_when_it_is_written_again() {
 }
 
 #[test]
+fn version_1_of_a_review_keeps_what_its_comment_shows() {
+    let file = std::fs::read(Path::new(OPTIONAL).join("review-shown.json")).unwrap();
+    let stored = serde_json::from_slice::<Json>(&file).unwrap()["record"].take();
+    assert!(stored["shown"].is_string() && again::<PullPlans>(&stored) == stored);
+}
+
+#[test]
 fn version_1_of_what_notifications_store_is_read_and_written_alike() {
     fn read<T: Storable>(name: &str) -> T {
         let file = std::fs::read(format!("tests/fixtures/records-1-notifications/{name}.json")).unwrap();

@@ -61,3 +61,19 @@ fn it_overwrites_nothing() {
     let mut setup = world.binary(&SETUP);
     Ran::of(setup.args(["--github-url", &world.github.url()])).exits(1).says(&["carina-service.pem exists"]);
 }
+
+#[test]
+fn it_warns_where_the_app_could_not_be_installed() {
+    let world = World::new();
+    let first_line = |more: &[&str]| {
+        let mut setup = world.binary(&SETUP[..5]);
+        let mut setup =
+            setup.args(more).args(["--github-url", &world.github.url()]).stdout(Stdio::piped()).spawn().unwrap();
+        let line = BufReader::new(setup.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        setup.kill().and_then(|()| setup.wait()).unwrap();
+        line
+    };
+    assert_says(&first_line(&[]), &["will belong to your own account", "If that is not acme,"]);
+    assert_says(&first_line(&["--org", "other"]), &["will belong to other"]);
+    assert_says(&first_line(&["--org", "ACME"]), &["Open this page"]);
+}
