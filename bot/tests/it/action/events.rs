@@ -101,7 +101,7 @@ fn a_job_that_can_apply_plans_as_the_plan_role() {
     });
     merged.merge("writer", MergeStyle::Squash);
     assert_eq!(run("push"), [true, false], "the apply, and then the other pull request's automatic plan");
-    assert_says(&plan_comment(&open), &[&world.repo.tip("main")[..7]]);
+    assert!(open.bot_comments().iter().all(|comment| comment.history.is_empty()), "its plan is the same");
     world.assert_applied(&["merged"]);
 }
 
