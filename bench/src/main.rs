@@ -3,6 +3,7 @@
 mod applying;
 mod dashboard;
 mod editing;
+mod github_budget;
 mod measure;
 mod opentofu;
 mod planning;
@@ -36,6 +37,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("second-push", rereading::second_push),
     ("load", service::load),
     ("dashboard", dashboard::first_page),
+    ("open-pulls", github_budget::open_pulls),
+    ("first-install", github_budget::first_install),
     ("editor", editing::latency),
 ];
 

@@ -3,6 +3,7 @@
 pub mod aws;
 pub mod browser;
 pub mod editor;
+pub mod gateway;
 pub mod github;
 pub mod machine;
 pub mod process;

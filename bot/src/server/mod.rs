@@ -1,6 +1,7 @@
 //! The webhook service: routes put jobs in a queue, workers hand them to the workflow, and timers make up for
 //! what GitHub never sent.
 
+mod backlog;
 mod census;
 mod handler;
 mod health;
@@ -42,6 +43,7 @@ use crate::notify::Courier;
 use crate::policy::Evaluator;
 use crate::status::Reader;
 use crate::workflow::Display;
+use backlog::Backlog;
 use census::Recounts;
 use handler::RunningPlans;
 use health::Health;
@@ -61,6 +63,7 @@ const TIME_TO_NOTIFY: Duration = Duration::from_secs(2);
 struct Node {
     queue: Box<dyn Queue>,
     github: AppClient,
+    backlog: Backlog,
     served: Served,
     webhook_secret: SecretString,
     repositories: Repositories,
@@ -104,6 +107,7 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
     let node = Arc::new(Node {
         queue,
         github: AppClient::new(&settings.host, settings.app)?,
+        backlog: Backlog::new(settings.queue_url.is_some()),
         served: settings.repositories,
         webhook_secret: settings.webhook_secret,
         repositories: Repositories::new(
@@ -132,6 +136,7 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
     let mut workers: JoinSet<()> = lanes.map(|lane| workers::work(Arc::clone(&node), lane)).collect();
     workers.spawn(workers::fetch_jobs(Arc::clone(&node)));
     let mut timers = timers::start(&node, settings.catch_up_interval, settings.drift_interval);
+    timers.spawn(backlog::go_on(Arc::clone(&node)));
     let reader = Arc::new(Reader::new(access_control, node.clone()));
     timers.spawn(census::keep_counting(Arc::clone(&node), Arc::clone(&reader), settings.catch_up_interval.is_some()));
     let pages =

@@ -111,6 +111,7 @@ mod tests {
         let later = [
             include_str!("../../../tests/fixtures/jobs-v1-guardrails.jsonl"),
             include_str!("../../../tests/fixtures/jobs-v1-status.jsonl"),
+            include_str!("../../../tests/fixtures/jobs-v1-rerun-all.jsonl"),
         ];
         for line in first.lines().chain(later.into_iter().flat_map(str::lines)) {
             assert_eq!(QueuedJob::decode(line).unwrap().encode().unwrap(), line);

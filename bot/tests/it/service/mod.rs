@@ -8,13 +8,16 @@ mod doctor;
 mod drift;
 mod emulate;
 mod encryption;
+mod github_as_it_is;
 mod guardrails;
 #[cfg(target_os = "linux")]
 mod machine;
 mod manual;
+mod network;
 mod node;
 mod notifications;
 mod notifying;
+mod octocrab;
 mod pull_requests;
 mod queueing;
 mod quirks;
