@@ -72,10 +72,11 @@ pub struct InventoryItem {
     pub labels: Vec<String>,
 }
 
-/// The last look found drift, and this issue tells of it.
+/// The last look found drift.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DriftNote {
-    pub issue: IssueNumber,
+    /// `None` if the repository has issues disabled.
+    pub issue: Option<IssueNumber>,
     pub since: Timestamp,
     pub resources: Vec<Address>,
     /// Some of it is what an apply leaves as it is.

@@ -40,7 +40,7 @@ stored_form! {
 
 stored_form! {
     struct DriftNote for records::DriftNote {
-        issue: IssueNumber,
+        issue: Option<IssueNumber>,
         since: Timestamp,
         resources: Vec<Address>,
         outlasts_apply: bool,

@@ -60,7 +60,10 @@ impl<'a> Footer<'a> {
             head: Code::new(revisions.head.short()),
             base: Code::new(revisions.base.short()),
             base_branch: Code::new(&revisions.base_branch),
-            age_of_reads: ages.max().map(|age| seconds_up(age).try_into().unwrap_or(usize::MAX)),
+            age_of_reads: ages
+                .max()
+                .filter(|_| page.tells_age_of_reads)
+                .map(|age| seconds_up(age).try_into().unwrap_or(usize::MAX)),
             merge_effect: &page.merge_effect,
             stacks: stacks.len(),
             failures: review.failures(),

@@ -36,6 +36,8 @@ pub struct PlanPage<'a> {
     pub since_last_push: Option<SinceLastPush>,
     /// Where the dashboard has all of it.
     pub full_plan_url: Option<String>,
+    /// Off where two pages are compared, since the age differs at each plan.
+    pub tells_age_of_reads: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -63,7 +65,15 @@ pub fn plan_markdown(annotated: AnnotatedPlan, dir: &str) -> String {
 
 impl<'a> PlanPage<'a> {
     pub fn new(review: &'a Review, revisions: Option<Revisions>, merge_effect: MergeEffect) -> Self {
-        Self { review, revisions, merge_effect, notices: BTreeMap::new(), since_last_push: None, full_plan_url: None }
+        Self {
+            review,
+            revisions,
+            merge_effect,
+            notices: BTreeMap::new(),
+            since_last_push: None,
+            full_plan_url: None,
+            tells_age_of_reads: true,
+        }
     }
 
     /// `last_comment` is the newest comment from before this head was first shown.

@@ -96,7 +96,11 @@ fn unreadable(error: &str) -> Reason {
 fn drift(note: &DriftNote) -> Reason {
     let names = Vec::from_iter(note.resources.iter().map(|address| &address.name));
     let why = Sentence::of("Changed in AWS since the last apply: ").codes(&names).words(".");
-    let (place, command) = (Subject::Issue(note.issue), "/carina apply");
+    let Some(issue) = note.issue else {
+        let next = Sentence::of("Issues are disabled, so run ").code("carina-bot drift").words(" for the values.");
+        return Reason { since: Some(note.since), ..Reason::new(vec![why]).next(next) };
+    };
+    let (place, command) = (Subject::Issue(issue), "/carina apply");
     if note.is_plan_only {
         let next = Sentence::default().link(place.clone()).words(" has the values. Under ").code("plan_only");
         let next = Some(next.words(" the bot undoes nothing."));

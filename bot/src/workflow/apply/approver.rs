@@ -106,6 +106,10 @@ impl<'a> GateApprover<'a> {
                 status.release_hold();
             })
             .await?;
+            // Their comments name the hold, and an apply with nothing left to do would not have them planned again.
+            for pull in stack.store.pulls_that_plan(ctx.repo, std::slice::from_ref(&stack.location)).await? {
+                ctx.follow_with(EventKind::PlanOutdated { pull });
+            }
         }
 
         if let Some((user, error)) = around.unread_user(plan) {

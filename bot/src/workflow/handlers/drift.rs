@@ -126,8 +126,8 @@ impl Reporter<'_> {
     async fn note(&self, stack: &StackReview, status: &DriftStatus) -> anyhow::Result<()> {
         let Some(backend @ BackendConfig::S3(state)) = self.index.backend(&stack.affected.path) else { return Ok(()) };
         let found = match (status, &stack.outcome) {
-            (DriftStatus::Drifted(issue), Ok(annotated)) => Some(DriftNote {
-                issue: *issue,
+            (DriftStatus::Drifted(_) | DriftStatus::DriftedWithoutIssue, Ok(annotated)) => Some(DriftNote {
+                issue: if let DriftStatus::Drifted(issue) = status { Some(*issue) } else { None },
                 since: Timestamp::now(),
                 resources: annotated.drift.addresses().into_iter().cloned().collect(),
                 outlasts_apply: !annotated.drift.unset.is_empty() || !annotated.shown.kept_drift.is_empty(),

@@ -60,7 +60,8 @@ impl Posting {
     }
 }
 
-/// Of all that the comment and the check would say but the base's commit. `None` if not all of that is known.
+/// Of all that the comment and the check would say but the base's commit and the age of the reads.
+/// `None` if not all of that is known.
 fn fingerprint(ctx: &JobContext<'_>, loaded: &PullContext, review: &Review) -> Option<Fingerprint> {
     let PullContext { pull, unreadable, out_of_reach, .. } = loaded;
     let effect = merge_effect(loaded, ctx.default_branch);
@@ -68,6 +69,7 @@ fn fingerprint(ctx: &JobContext<'_>, loaded: &PullContext, review: &Review) -> O
         return None;
     }
     let page = PlanPage::new(review, Some(revisions(ctx.forge, &pull.head, &pull.head, &pull.base_branch)), effect);
+    let page = PlanPage { tells_age_of_reads: false, ..page };
     let check = plan_check(&page);
     let places = check.annotations.iter().map(|one| format!("{} {} {}\n", one.path, one.line, one.message));
     let text =

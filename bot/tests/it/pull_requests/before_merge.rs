@@ -193,3 +193,13 @@ fn unlocking_leaves_the_lock_of_a_running_apply() {
     assert_says(&world.ask(&pull, "writer", "/carina unlock app"), &["never released from here"]);
     assert!(world.in_bucket("app.json.lock").exists());
 }
+
+#[test]
+fn the_holders_merge_takes_the_hold_out_of_other_comments() {
+    let world = one_stack();
+    let holder = applied_early(&world, &added("app", "early"));
+    let other = world.open(&added("app", "other"));
+    assert_says(&other.plan(), &["Held"]);
+    world.merge(&holder);
+    assert_omits(&other.plan(), &["Held"]);
+}

@@ -256,3 +256,13 @@ fn an_export_that_does_not_change_still_marks_its_copies_as_passwords() {
     let history = world.run(world.checkout().path(), "history --limit 1").stdout;
     assert_says(&String::from_utf8_lossy(&history), &["is (secret)"]);
 }
+
+#[test]
+fn drift_shows_though_issues_are_disabled() {
+    let world = one_stack();
+    world.repo.disable_issues();
+    world.drift("a", "by hand");
+    look_for_drift(&world);
+    let stack = status_of(&world, "app");
+    assert_eq!([&stack["status"], &stack["reasons"][0]["command"]], [&json!("drifted"), &Json::Null]);
+}
