@@ -2,9 +2,11 @@
 
 mod applying;
 mod editing;
+mod histories;
 mod measure;
 mod opentofu;
 mod planning;
+mod pull_requests;
 mod service;
 mod stack;
 mod workloads;
@@ -26,12 +28,19 @@ type Benchmark = fn(&Path) -> anyhow::Result<Vec<Row>>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("validate", planning::validate),
     ("plan", planning::no_change),
+    ("tags", planning::tagged),
     ("growth", planning::growth),
     ("refresh", planning::refresh),
     ("graph", applying::slow_graph),
     ("apply", applying::many),
     ("comment", service::comment),
     ("load", service::load),
+    ("fork", pull_requests::fork),
+    ("heavy", pull_requests::heavy_plans),
+    ("preview", pull_requests::previews),
+    ("waiting", histories::waiting_merges),
+    ("catch-up", histories::catching_up),
+    ("action", histories::action),
     ("editor", editing::latency),
 ];
 

@@ -36,9 +36,9 @@ pub fn no_change(binary: &Path) -> anyhow::Result<Vec<Row>> {
     Ok(vec![
         Row {
             work: "No-change `plan --refresh=false`, 1,000 resources, half with references",
-            target: "30 times less CPU than OpenTofu",
+            target: "60 times less CPU than OpenTofu",
             measured: format!("{} against {}: {lead:.0} times less", shown(small.cpu), shown(their_small.cpu)),
-            is_met: lead >= 30.0,
+            is_met: lead >= 60.0,
         },
         Row {
             work: "The same at 10,000",
@@ -47,6 +47,17 @@ pub fn no_change(binary: &Path) -> anyhow::Result<Vec<Row>> {
             is_met: growth <= 12.0 && large.peak_mib <= 150,
         },
     ])
+}
+
+pub fn tagged(binary: &Path) -> anyhow::Result<Vec<Row>> {
+    let stack = Stack::applied(binary, &workloads::tagged(10_000))?;
+    let [Cost { cpu, peak_mib, .. }] = medians_in_turns(3, [&|| offline_plan(&stack, NO_CHANGES)])?;
+    Ok(vec![Row {
+        work: "No-change `plan --refresh=false`, 10,000 log groups with two tags",
+        target: "120 MiB",
+        measured: format!("{peak_mib} MiB; {}", shown(cpu)),
+        is_met: peak_mib <= 120,
+    }])
 }
 
 pub fn growth(binary: &Path) -> anyhow::Result<Vec<Row>> {

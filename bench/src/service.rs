@@ -96,21 +96,25 @@ pub fn load(binary: &Path) -> anyhow::Result<Vec<Row>> {
     }])
 }
 
-fn backend(stack: usize) -> String {
+pub fn backend(stack: usize) -> String {
     format!("backend s3 {{ bucket = 'states'  key = '{stack}.json' }}\n")
 }
 
-fn is_checked(pull: &Pull) -> bool {
+pub fn is_checked(pull: &Pull) -> bool {
     pull.check("carina/plan").is_some_and(|check| check.conclusion.is_some())
 }
 
-struct Service {
+pub struct Service {
     process: Child,
-    address: String,
+    pub address: String,
 }
 
 impl Service {
     fn start(stack: &Stack, github: &FakeGitHub) -> anyhow::Result<Service> {
+        Self::start_with(stack, github, &[])
+    }
+
+    pub fn start_with(stack: &Stack, github: &FakeGitHub, variables: &[(&str, &str)]) -> anyhow::Result<Service> {
         std::fs::write(stack.path("app.pem"), private_key_pem())?;
         let mut command = stack.command("serve --listen 127.0.0.1:0");
         command.stderr(File::create(stack.path("log"))?).envs([
@@ -124,7 +128,7 @@ impl Service {
             ("CARINA_CATCH_UP_INTERVAL", "off"),
             ("CARINA_DRIFT_INTERVAL", "off"),
         ]);
-        let mut service = Service { process: command.spawn()?, address: String::new() };
+        let mut service = Service { process: command.envs(variables.iter().copied()).spawn()?, address: String::new() };
         wait_for("the service", || {
             let log = std::fs::read_to_string(stack.path("log")).unwrap_or_default();
             let address = log.split_once("listening on ").and_then(|(_, rest)| rest.split_once('"'));
@@ -133,10 +137,21 @@ impl Service {
         Ok(service)
     }
 
+    /// User and system time, in Linux's hundredths of a second.
+    pub fn cpu(&self) -> anyhow::Result<Duration> {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.process.id()))?;
+        let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+        Ok(Duration::from_millis(10 * fields.skip(11).take(2).map(str::parse::<u64>).sum::<Result<u64, _>>()?))
+    }
+
     fn resident_mib(&self) -> anyhow::Result<u64> {
+        self.memory_mib("VmRSS:")
+    }
+
+    pub fn memory_mib(&self, field: &str) -> anyhow::Result<u64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
         let kib =
-            status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB")).context("no VmRSS")?;
+            status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB")).context("no such field")?;
         Ok(kib.trim().parse::<u64>()? >> 10)
     }
 }
@@ -148,7 +163,7 @@ impl Drop for Service {
     }
 }
 
-fn wait_for(what: &str, condition: impl FnMut() -> bool) -> anyhow::Result<()> {
+pub fn wait_for(what: &str, condition: impl FnMut() -> bool) -> anyhow::Result<()> {
     ensure!(happens_within(Duration::from_mins(2), Duration::from_millis(2), condition), "{what} never came");
     Ok(())
 }

@@ -33,3 +33,13 @@ pub fn chain(size: usize) -> String {
     };
     (0..size).map(link).collect()
 }
+
+pub fn tagged(size: usize) -> String {
+    let group = |n| {
+        format!(
+            "let group_{n} = awscc.logs.LogGroup {{\n  log_group_name    = '/app/{n}'\n  retention_in_days = 7\n  \
+             tags = {{ Name = 'g{n}', Team = 'a' }}\n}}\n\n"
+        )
+    };
+    (0..size).map(group).collect()
+}

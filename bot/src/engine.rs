@@ -9,12 +9,13 @@ use std::sync::Arc;
 use carina_core::Stack;
 use carina_core::backend::StateLocation;
 use carina_core::provider::Connector;
-use carina_lang::{Answer, BackendConfig, Config, Exposes, Host, Loader};
+use carina_lang::{Allowance, Answer, BackendConfig, Config, CutShort, Exposes, Host, Loader};
 use carina_schema::Catalog;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use crate::access::{AccessControl, Environment, Purpose};
+pub(crate) use crate::blocking::blocking;
 use crate::forge::RepoName;
 use crate::policy::Evaluator;
 use crate::problem::Problem;
@@ -22,21 +23,24 @@ use crate::repo::{
     AffectedStack, OtherRepositories, RepositoryFiles, Settings, StackIndex, StackPath, StateConflict, SummaryCache,
     Tree,
 };
+use crate::state_cache::StateCache;
 
 /// For one repository.
 pub struct Engine {
     pub access_control: Arc<dyn AccessControl>,
     pub repo: RepoName,
     pub catalog: Arc<Catalog>,
-    pub summaries: SummaryCaches,
+    pub caches: Caches,
     pub evaluator: Evaluator,
 }
 
-/// An outline may depend on `env()`, so what was seen with access must not answer for a fork.
-#[derive(Clone, Default)]
-pub struct SummaryCaches {
+/// What outlasts a job.
+#[derive(Default)]
+pub struct Caches {
+    /// An outline may depend on `env()`, so what was seen with access must not answer for a fork.
     full: Arc<SummaryCache>,
     offline: Arc<SummaryCache>,
+    pub(crate) states: StateCache,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,6 +48,17 @@ pub enum PlanMode {
     Full,
     /// Nothing is read from state, AWS or the environment.
     Offline,
+}
+
+impl PlanMode {
+    /// What one pull request may take, once to find its stacks and once more to plan them. Anybody can cause a preview.
+    /// The limit for a full plan is only there to end what could never be finished.
+    pub fn limit(self) -> usize {
+        match self {
+            Self::Full => 16 << 30,
+            Self::Offline => 384 << 20,
+        }
+    }
 }
 
 impl Engine {
@@ -56,14 +71,30 @@ impl Engine {
         mode: PlanMode,
     ) -> StackIndex {
         let (environment, summaries) = match mode {
-            PlanMode::Full => (Some(self.access_control.environment(&self.repo, None)), self.summaries.full.clone()),
-            PlanMode::Offline => (None, self.summaries.offline.clone()),
+            PlanMode::Full => (Some(self.access_control.environment(&self.repo, None)), self.caches.full.clone()),
+            PlanMode::Offline => (None, self.caches.offline.clone()),
         };
         let host = Arc::new(Limited { environment, kms: None });
         let files = Arc::new(RepositoryFiles::of_tree(tree.clone(), others.clone()));
-        let loader = Loader { files, host, catalog: self.catalog.clone() };
-        let settings = settings.clone();
+        let (loader, settings) = (Loader::new(files, host, self.catalog.clone()), settings.clone());
         blocking(move || StackIndex::new(tree, loader, &settings, &summaries)).await
+    }
+
+    /// For a tree that a pull request proposes in place of `base`, which was made with the same `others` and `settings`.
+    pub async fn index_change(
+        &self,
+        base: &StackIndex,
+        tree: Arc<Tree>,
+        others: &Arc<OtherRepositories>,
+        settings: &Settings,
+        allowance: &Allowance,
+    ) -> Result<StackIndex, CutShort> {
+        allowance.charge(tree.weight().saturating_sub(base.tree.weight()))?;
+        let files = Arc::new(RepositoryFiles::of_tree(tree.clone(), others.clone()));
+        let loader = Loader { files, allowance: allowance.clone(), ..base.loader.clone() };
+        let (settings, summaries) = (settings.clone(), base.summaries.clone());
+        let index = blocking(move || StackIndex::new(tree, loader, &settings, &summaries)).await;
+        allowance.check().map(|()| index)
     }
 
     pub fn cloud(&self, location: &StateLocation, purpose: Purpose) -> Result<Arc<dyn Connector>, Vec<Problem>> {
@@ -77,8 +108,18 @@ impl Engine {
         path: &StackPath,
         purpose: Purpose,
     ) -> Result<Arc<Config>, Vec<Problem>> {
+        self.load_within(index, path, purpose, &Allowance::default()).await
+    }
+
+    pub async fn load_within(
+        &self,
+        index: &StackIndex,
+        path: &StackPath,
+        purpose: Purpose,
+        allowance: &Allowance,
+    ) -> Result<Arc<Config>, Vec<Problem>> {
         let location = index.location(path);
-        let mut loader = index.loader.clone();
+        let mut loader = Loader { allowance: allowance.clone(), ..index.loader.clone() };
         if let Some(location) = &location {
             let connector = self.cloud(location, purpose)?;
             loader.host = Arc::new(Limited {
@@ -158,15 +199,6 @@ pub(crate) async fn load_with(loader: Loader, path: &StackPath) -> Result<Arc<Co
     let dir = path.dir().to_owned();
     let loaded = blocking(move || carina_lang::load(&loader, &dir)).await;
     loaded.map(Arc::new).map_err(|diagnostics| Problem::from_diagnostics(&diagnostics))
-}
-
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and is about to drop this task too.
-        Err(Err(_)) => std::future::pending().await,
-    }
 }
 
 /// What it lacks is withheld, and so Unknown.

@@ -4,6 +4,7 @@
 
 pub mod access;
 mod action;
+mod blocking;
 pub mod checks;
 pub mod cli;
 pub mod cloud;
@@ -33,6 +34,7 @@ pub mod repo;
 pub mod review;
 mod server;
 mod stack_order;
+mod state_cache;
 mod state_pattern;
 mod statements;
 pub mod stored;

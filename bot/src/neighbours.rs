@@ -7,11 +7,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use carina_core::Stack;
 use carina_core::backend::StateLocation;
 use carina_core::claims::Claims;
 use carina_core::plan::{Change, Plan, PlanOptions, Refresh};
-use carina_core::state::State;
+use carina_core::state::{Edition, State, unchanged};
+use carina_core::{Stack, open_store};
 use carina_lang::BackendConfig;
 use carina_schema::Catalog;
 use futures::future::BoxFuture;
@@ -30,6 +30,8 @@ const READS_AT_ONCE: usize = 16;
 pub struct Neighbours<'a> {
     engine: &'a Engine,
     sources: BTreeMap<StackPath, Source<'a>>,
+    /// So that stacks which begin together share one listing.
+    listing: tokio::sync::Mutex<()>,
 }
 
 struct Source<'a> {
@@ -67,28 +69,74 @@ impl<'a> Neighbours<'a> {
                 sources.insert(path.clone(), Source { index, backend, is_deleted, read: Mutex::default() });
             }
         }
-        Self { engine, sources }
+        let locations: BTreeSet<StateLocation> = sources.values().map(|source| source.backend.into()).collect();
+        engine.caches.states.retain(|location| locations.contains(location));
+        Self { engine, sources, listing: tokio::sync::Mutex::default() }
     }
 
     pub async fn all(&self) -> BTreeMap<StackPath, Read> {
-        self.read(self.sources.keys()).await
+        self.read(self.sources.keys().collect()).await
     }
 
     pub async fn others(&self, path: &StackPath) -> BTreeMap<StackPath, Read> {
-        self.read(self.sources.keys().filter(|other| *other != path)).await
+        self.read(self.sources.keys().filter(|other| *other != path).collect()).await
     }
 
-    /// Those of `paths` that are neighbours.
-    fn read<'p>(&self, paths: impl IntoIterator<Item = &'p StackPath>) -> BoxFuture<'_, BTreeMap<StackPath, Read>> {
+    async fn read(&self, wanted: Vec<&StackPath>) -> BTreeMap<StackPath, Read> {
+        self.recall(&wanted).await;
         let mut reads = Vec::new();
-        for (path, source) in paths.into_iter().filter_map(|path| self.sources.get_key_value(path)) {
+        for path in wanted {
+            let source = &self.sources[path];
             reads.push(async move {
                 let cell = source.read.lock().clone();
                 let opening = async { Ok(self.neighbour(path, &self.open(source).await?)) };
                 Some((path.clone(), cell.get_or_init(|| opening).await.clone()))
             });
         }
-        gather(reads)
+        gather(reads).await
+    }
+
+    /// Takes in those states that an earlier job has read and that are still the same.
+    async fn recall(&self, wanted: &[&StackPath]) {
+        let _listing = self.listing.lock().await;
+        let mut by_bucket: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for &path in wanted {
+            let source = &self.sources[path];
+            // If the stack is applied during the listing, this cell is no longer the one that is looked at.
+            let cell = source.read.lock().clone();
+            if let BackendConfig::S3(s3) = source.backend
+                && !cell.initialized()
+                && let Some(kept) = self.engine.caches.states.get(&source.backend.into())
+            {
+                by_bucket.entry(s3.bucket.clone()).or_default().push((
+                    s3.key.as_str(),
+                    path,
+                    source.backend,
+                    cell,
+                    kept,
+                ));
+            }
+        }
+        for states in Vec::from_iter(by_bucket.into_values()) {
+            let editions = states.iter().map(|(key, .., kept)| ((*key).to_owned(), kept.edition.clone())).collect();
+            let same = self.unchanged(states[0].2, &editions).await.unwrap_or_default();
+            for (_, path, backend, cell, kept) in states.iter().filter(|(key, ..)| same.contains(*key)) {
+                let (state, held) = (kept.state.clone(), kept.held.clone());
+                let _ = cell.set(Ok(Neighbour {
+                    path: (*path).clone(),
+                    location: (*backend).into(),
+                    state,
+                    held,
+                    plan: None,
+                }));
+            }
+        }
+    }
+
+    /// `None` if the bucket cannot be listed. Each state is then read, and says for itself what is wrong.
+    async fn unchanged(&self, one: &BackendConfig, editions: &BTreeMap<String, Edition>) -> Option<BTreeSet<String>> {
+        let store = open_store(&*self.engine.cloud(&one.into(), Purpose::Plan).ok()?, one).await.ok()?;
+        unchanged(&*store.backend, editions).await.ok()
     }
 
     /// Takes in a state that has been read anyway.
@@ -158,7 +206,12 @@ impl<'a> Neighbours<'a> {
     }
 
     fn neighbour(&self, path: &StackPath, stack: &Stack) -> Neighbour {
-        Neighbour::new(path, self.sources[path].backend.into(), stack, &self.engine.catalog)
+        let neighbour = Neighbour::new(path, self.sources[path].backend.into(), stack, &self.engine.catalog);
+        if let location @ StateLocation::S3 { key, .. } = &neighbour.location {
+            let edition = Edition::of(stack.snapshot(), key);
+            self.engine.caches.states.put(location, edition, &neighbour.state, &neighbour.held);
+        }
+        neighbour
     }
 }
 

@@ -28,7 +28,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         variables: BTreeMap::from([("STAGE".to_owned(), "dev".to_owned())]),
         plaintexts: BTreeMap::from([(b"sealed".to_vec(), "plain".to_owned())]),
     };
-    let loader = Loader { files: Arc::new(files), host: Arc::new(host), catalog: Arc::clone(&CATALOG) };
+    let loader = Loader::new(Arc::new(files), Arc::new(host), Arc::clone(&CATALOG));
     summarise(&loader, Path::new("stack"));
     checked(validate(&loader, Path::new("stack/m")));
     let mut config = checked(load(&loader, Path::new("stack")));

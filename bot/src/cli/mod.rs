@@ -1,6 +1,7 @@
 //! Arguments and terminal output. Results go to standard output, and everything else to standard error.
 
 mod action;
+mod address_space;
 mod apply;
 mod bootstrap;
 mod demo;
@@ -148,6 +149,7 @@ pub fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|argument| argument == policy::CHILD_COMMAND) {
         return policy::child_main().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
+    address_space::restart_if_limited();
     let (cli, sandbox_source) = match parse() {
         Ok(parsed) => parsed,
         Err(error) => {

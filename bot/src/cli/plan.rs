@@ -72,7 +72,10 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let config = workspace.load()?;
     workspace.check_state_has_not_been_left_behind(&config.backend).await?;
     let options = PlanOptions { refresh, replace: args.replace.requests(), ..PlanOptions::default() };
-    let plan = workspace.stack(&config.backend).await?.plan(&config, &options).await?;
+    let mut stack = workspace.stack(&config.backend).await?;
+    let plan = stack.plan(&config, &options).await?;
+    // The process is about to end, and freeing these piece by piece would only delay that.
+    std::mem::forget((stack, config.clone()));
     if let Some(file) = &args.out {
         SavedPlan::new(&config, &options, &plan)?.write(file)?;
     }

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
+use carina_lang::Allowance;
 use jiff::Timestamp;
 
 use super::format::{FormatArgs, Formats};
 use super::{Exit, Global, terminal, workspace};
 use crate::access::{AmbientAccess, ApplyRole, Environment};
 use crate::cloud::{self, Cloud};
-use crate::engine::{Engine, PlanMode, SummaryCaches};
+use crate::engine::{Caches, Engine, PlanMode};
 use crate::forge::RepoName;
 use crate::policy::{Evaluator, Guardrails, Subject};
 use crate::render::{Notice, PlanPage, Revisions, Size, html_page};
@@ -84,7 +85,9 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let guardrails = Guardrails::read(settings.clone(), &base_tree);
     let others = workspace::other_repositories(Fetch::IfMissing);
     let before = engine.index(base_tree, &others, &settings, mode).await;
-    let after = engine.index(git.tree(&merged).await?, &others, &settings, mode).await;
+    let [finding, planning] = [(); 2].map(|()| Allowance::new(mode.limit(), || false));
+    let merged = git.tree_within(&merged, &finding).await?;
+    let after = engine.index_change(&before, merged, &others, &settings, &finding).await?;
     others.check_intact()?;
     let (replace, waiting) = (&BTreeMap::new(), &BTreeSet::new());
     let scrutiny = Some(Scrutiny::new(&guardrails, Timestamp::now()));
@@ -98,8 +101,9 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         waiting,
         scrutiny,
         finds_drift: false,
+        allowance: &planning,
     };
-    let mut review = comparison.review(&affected_stacks(&before, &after, &BTreeSet::new())).await;
+    let mut review = comparison.review(&affected_stacks(&before, &after, &BTreeSet::new())).await?;
     if let Some(dir) = &args.policy_input {
         terminal::print(&(policy_input(&review, &engine.repo, dir)? + "\n"))?;
         return Ok(Exit::Success);
@@ -143,5 +147,5 @@ fn local_engine(global: &Global, evaluator: Evaluator) -> anyhow::Result<Engine>
     let access_control =
         Arc::new(AmbientAccess { environment: Environment::All, apply_role: ApplyRole::Unknown, ..ambient });
     let repo = RepoName::try_from("local/repository".to_owned()).map_err(anyhow::Error::msg)?;
-    Ok(Engine { access_control, repo, catalog, summaries: SummaryCaches::default(), evaluator })
+    Ok(Engine { access_control, repo, catalog, caches: Caches::default(), evaluator })
 }

@@ -66,7 +66,7 @@ fn duration(text: &str) -> Result<Duration, String> {
 pub fn offline_loader() -> Loader {
     terminal::show_engine_warnings();
     let files = Arc::new(RepositoryFiles::of_disk(other_repositories(Fetch::IfMissing)));
-    Loader { files, host: Arc::new(ProcessHost { kms: None }), catalog: cloud::catalog() }
+    Loader::new(files, Arc::new(ProcessHost { kms: None }), cloud::catalog())
 }
 
 /// With no home, they are kept in the working directory. In a shared temporary folder another user could plant them.

@@ -3,10 +3,9 @@
 //! Someone writes a database's password as a plain string. It is in the repository already, but a comment is also sent
 //! by mail and kept after the commit is gone, so the comment shows `(secret)`.
 
+mod copies;
 mod embedded;
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use carina_core::Digest;
@@ -21,8 +20,6 @@ use uuid::Uuid;
 pub(crate) use embedded::{script_in, sets_a_secret};
 
 pub(crate) const MASK: &str = "(secret)";
-/// A shorter value turns up in other text by chance.
-const SHORTEST_TRACKED: usize = 8;
 /// What Cognito takes for `access_token` and its like.
 const TIME_UNITS: [&str; 4] = ["seconds", "minutes", "hours", "days"];
 
@@ -59,9 +56,9 @@ pub fn stored_otherwise(result: &TaskResult) -> Vec<AttrDiff> {
     diffs
 }
 
-/// The values that have been masked, longest first, since one may hold another.
+/// The values that have been masked.
 #[derive(Default)]
-pub(crate) struct Masked(BTreeSet<(Reverse<usize>, String)>);
+pub(crate) struct Masked(copies::Secrets);
 
 impl std::fmt::Debug for Masked {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -110,11 +107,13 @@ impl Masked {
     /// Without the address ranges and ARNs.
     pub fn without_addresses(&self) -> Self {
         let is_range = |text: &str| text.split_once('/').is_some_and(|(ip, _)| ip.parse::<std::net::IpAddr>().is_ok());
-        Self(self.0.iter().filter(|(_, text)| !is_range(text) && !text.starts_with("arn:")).cloned().collect())
+        let mut rest = Self::default();
+        self.0.iter().filter(|text| !is_range(text) && !text.starts_with("arn:")).for_each(|text| rest.track(text));
+        rest
     }
 
     pub fn include(&mut self, other: &Self) {
-        self.0.extend(other.0.iter().cloned());
+        self.0.include(&other.0);
     }
 
     /// Masks these values wherever else the plan has them.
@@ -137,8 +136,7 @@ impl Masked {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        let present = self.0.iter().map(|(_, secret)| secret).filter(|secret| text.contains(*secret));
-        present.fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+        self.0.replace(text, MASK)
     }
 
     fn hide_copies_in(&self, value: &mut PlanValue) {
@@ -156,8 +154,8 @@ impl Masked {
     }
 
     fn track(&mut self, secret: &str) {
-        if secret.len() >= SHORTEST_TRACKED && secret != MASK {
-            self.0.insert((Reverse(secret.len()), secret.to_owned()));
+        if secret != MASK {
+            self.0.insert(secret);
         }
     }
 

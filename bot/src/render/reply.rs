@@ -9,7 +9,7 @@ use super::text::{Code, Fenced, PullLink, Truncated, count};
 use crate::event::Mistake;
 use crate::finding::{Finding, FindingId, Level};
 use crate::fixes::Patch;
-use crate::forge::{CheckReport, Conclusion, Login, PullNumber};
+use crate::forge::{CheckReport, CommentId, Conclusion, Login, PullNumber};
 use crate::gate::Hold;
 use crate::markers::{CommentKey, Content, PENDING, PlanStamp};
 use crate::repo::{Applier, FreezePeriod, ObjectId, SettingsError, StackPath};
@@ -40,6 +40,8 @@ pub enum Notice {
     PatchTooLong,
     #[template(block = "conflict")]
     Conflict { base_branch: String, files: Vec<String> },
+    #[template(block = "too_large")]
+    TooLarge { mebibytes: usize, is_preview: bool },
     #[template(block = "would_abandon_states")]
     WouldAbandonStates { states: Vec<StateLocation> },
     #[template(block = "abandoned_states")]
@@ -84,6 +86,8 @@ pub enum Refusal {
     Fork,
     #[template(block = "conflict")]
     Conflict,
+    #[template(block = "too_large")]
+    TooLarge,
     #[template(block = "other_base")]
     OtherBase { default_branch: String },
     #[template(block = "plan_only")]
@@ -173,6 +177,11 @@ impl Notice {
     /// In place of the plan of `head`.
     pub fn plan_comment(&self, head: &ObjectId) -> String {
         format!("{}\n{}\n{}", CommentKey::Plan, PlanStamp { head: head.clone(), content: Content::Notice }, self.body())
+    }
+
+    pub fn in_place_of_preview(&self, head: &ObjectId, last_comment: Option<CommentId>) -> String {
+        let stamp = PlanStamp { head: head.clone(), content: Content::Preview { last_comment } };
+        format!("{}\n{stamp}\n{}", CommentKey::Plan, self.body())
     }
 
     pub fn check(&self, conclusion: Conclusion) -> CheckReport {

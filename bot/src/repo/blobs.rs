@@ -1,4 +1,4 @@
-//! Reads file contents through one long-lived `git cat-file --batch`.
+//! Reads objects through one long-lived `git cat-file --batch`.
 
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -9,12 +9,20 @@ use parking_lot::Mutex;
 
 use super::ObjectId;
 use super::git::git;
+use super::partial::Source;
 
 pub(super) struct Blobs {
     pub git_dir: PathBuf,
+    /// Where to get what is not here, if only commits have been fetched.
+    pub source: Option<Source>,
     batch: Mutex<Option<Batch>>,
     /// Those that could not be read, and have not been fetched again since.
     damaged: Mutex<BTreeSet<ObjectId>>,
+}
+
+pub(super) struct Object {
+    pub is_commit: bool,
+    pub content: Vec<u8>,
 }
 
 struct Batch {
@@ -24,24 +32,32 @@ struct Batch {
 }
 
 impl Blobs {
-    pub fn new(git_dir: PathBuf) -> Self {
-        Self { git_dir, batch: Mutex::default(), damaged: Mutex::default() }
+    pub fn new(git_dir: PathBuf, source: Option<Source>) -> Self {
+        Self { git_dir, source, batch: Mutex::default(), damaged: Mutex::default() }
     }
 
+    /// For an object that must be here.
     pub fn read(&self, id: &ObjectId, limit: usize) -> io::Result<Vec<u8>> {
+        Ok(self.find(id, limit)?.ok_or_else(|| self.note_damaged(id))?.content)
+    }
+
+    /// `None` if git says that it has no such object.
+    pub fn find(&self, id: &ObjectId, limit: usize) -> io::Result<Option<Object>> {
         let mut slot = self.batch.lock();
         // A process that has failed or stopped in mid-answer is not put back.
         let running = slot.take().and_then(|mut batch| matches!(batch.child.try_wait(), Ok(None)).then_some(batch));
         let mut batch = running.map_or_else(|| self.spawn(), Ok)?;
-        let content = batch.read(id, limit).map_err(|error| {
-            if error.kind() == io::ErrorKind::FileTooLarge {
-                return error;
-            }
-            self.damaged.lock().insert(id.clone());
-            io::Error::other(format!("its git object {id} is damaged or missing; fetch the repository afresh"))
+        let found = batch.read(id, limit).map_err(|error| match error.kind() {
+            io::ErrorKind::FileTooLarge => error,
+            _ => self.note_damaged(id),
         })?;
         *slot = Some(batch);
-        Ok(content)
+        Ok(found)
+    }
+
+    pub fn note_damaged(&self, id: &ObjectId) -> io::Error {
+        self.damaged.lock().insert(id.clone());
+        io::Error::other(format!("its git object {id} is damaged or missing; fetch the repository afresh"))
     }
 
     pub fn damaged(&self) -> BTreeSet<ObjectId> {
@@ -64,19 +80,22 @@ impl Blobs {
 }
 
 impl Batch {
-    fn read(&mut self, id: &ObjectId, limit: usize) -> io::Result<Vec<u8>> {
+    fn read(&mut self, id: &ObjectId, limit: usize) -> io::Result<Option<Object>> {
         self.requests.write_all(format!("{id}\n").as_bytes())?;
         let mut header = String::new();
         self.answers.read_line(&mut header)?;
-        let size = header.trim_end().split_once(" blob ").and_then(|(_, size)| size.parse::<usize>().ok());
-        let size = size.ok_or(io::ErrorKind::InvalidData)?;
+        let (kind, size) = match header.split_whitespace().collect::<Vec<_>>()[..] {
+            [_, "missing"] => return Ok(None),
+            [_, kind, size] => (kind, size.parse::<usize>().map_err(io::Error::other)?),
+            _ => return Err(io::ErrorKind::InvalidData.into()),
+        };
         if size > limit {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         let mut content = vec![0; size + 1];
         self.answers.read_exact(&mut content)?;
         content.pop();
-        Ok(content)
+        Ok(Some(Object { is_commit: kind == "commit", content }))
     }
 }
 

@@ -101,7 +101,8 @@ impl Files for RepositoryFiles {
         if self.is_on_disk(dir) {
             return DiskFiles.entries(dir, limit);
         }
-        Ok(self.within(dir, |tree, dir| tree.entries(dir, limit))?.1)
+        let entries = |tree: &Tree, dir: &Path| tree.entries(dir, limit).inspect(|_| tree.note_packing(dir));
+        Ok(self.within(dir, entries)?.1)
     }
 
     fn kind(&self, path: &Path) -> io::Result<FileKind> {

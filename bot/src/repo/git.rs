@@ -1,5 +1,6 @@
 //! Runs git on a bare cache or on the user's own repository.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
@@ -7,14 +8,17 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use carina_lang::RefName;
+use carina_lang::{Allowance, CutShort, RefName};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
-use super::Tree;
 use super::blobs::Blobs;
+use super::dirs::Dirs;
+use super::partial::{self, Filter, Source};
+use super::{Ancestry, Tree};
+use crate::blocking::blocking;
 
 const MIRRORED: &str = "refs/mirrored";
 
@@ -24,6 +28,10 @@ const MIRRORED: &str = "refs/mirrored";
 pub struct ObjectId(String);
 
 impl ObjectId {
+    pub(super) fn of_bytes(bytes: &[u8]) -> Self {
+        Self(hex::encode(bytes))
+    }
+
     pub fn short(&self) -> &str {
         &self.0[..7]
     }
@@ -68,6 +76,14 @@ pub enum GitError {
     NotAnId(String),
     #[error("the git object {0} is damaged or missing in the bot's cache; the next attempt fetches it afresh")]
     Damaged(ObjectId),
+    #[error("the git object {0} is not a well-formed directory")]
+    NotATree(ObjectId),
+    #[error("the repository's directories are nested deeper than the limit of {0}")]
+    TooDeep(usize),
+    #[error("cannot fetch files that are needed: {0}")]
+    NotFetched(String),
+    #[error(transparent)]
+    CutShort(#[from] CutShort),
     #[error("cannot fetch {repository}, which a stack needs: {cause}")]
     OtherRepository { repository: String, cause: String },
     #[error("cannot repair the git cache {}; delete it", .0.display())]
@@ -80,6 +96,21 @@ pub struct Remote {
     pub url: String,
     /// With none, git finds credentials as it is configured to.
     pub token: Option<SecretString>,
+}
+
+impl Remote {
+    /// Sets up a git command that may ask it for objects.
+    pub(super) fn connect(&self, command: &mut std::process::Command) {
+        command.args(["-c", "http.lowSpeedLimit=1000", "-c", "http.lowSpeedTime=60"]).env("GIT_TERMINAL_PROMPT", "0");
+        if let Some(token) = &self.token {
+            command.args(["-c", "credential.helper="]);
+            // Only this process's environment holds the token: no argument and no file does.
+            let basic = BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
+            command.env("GIT_CONFIG_COUNT", "1");
+            command.env("GIT_CONFIG_KEY_0", format!("http.{}.extraHeader", self.url));
+            command.env("GIT_CONFIG_VALUE_0", format!("Authorization: Basic {basic}"));
+        }
+    }
 }
 
 pub enum Merged {
@@ -98,6 +129,7 @@ pub struct CommitRange {
 pub struct Repository {
     git_dir: PathBuf,
     blobs: Arc<Blobs>,
+    dirs: Arc<Dirs>,
     /// Two fetches at once would fight over references.
     fetching: tokio::sync::Mutex<()>,
 }
@@ -118,8 +150,15 @@ impl Repository {
         Ok(repository)
     }
 
+    /// The same, for a cache that serves one run. A fetch brings only commits, and the rest comes when it is read.
+    pub async fn partial(dir: &Path) -> Result<Self, GitError> {
+        let blobs = Arc::new(Blobs::new(dir.to_owned(), Some(Source::new(dir))));
+        Ok(Self { blobs, ..Self::bare(dir).await? })
+    }
+
     pub(super) fn at(git_dir: PathBuf) -> Self {
-        Self { blobs: Arc::new(Blobs::new(git_dir.clone())), git_dir, fetching: tokio::sync::Mutex::default() }
+        let (dirs, fetching) = Default::default();
+        Self { blobs: Arc::new(Blobs::new(git_dir.clone(), None)), git_dir, dirs, fetching }
     }
 
     /// Fetches `reference` with its history, and those of `commits` that are missing. Returns the commit
@@ -185,21 +224,20 @@ impl Repository {
     }
 
     async fn fetch_with(&self, settings: &[&str], remote: &Remote, refspecs: &[String]) -> Result<(), GitError> {
-        let mut command = Command::from(git(&self.git_dir));
-        command.args(settings);
-        if remote.token.is_some() {
-            command.args(["-c", "credential.helper="]);
-        }
-        command.args(["-c", "http.lowSpeedLimit=1000", "-c", "http.lowSpeedTime=60"]);
-        command.args(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]);
-        command.args(["--", &remote.url]).args(refspecs).env("GIT_TERMINAL_PROMPT", "0");
-        if let Some(token) = &remote.token {
-            // Only this process's environment holds the token: no argument and no file does.
-            let basic = BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
-            command.env("GIT_CONFIG_COUNT", "1");
-            command.env("GIT_CONFIG_KEY_0", format!("http.{}.extraHeader", remote.url));
-            command.env("GIT_CONFIG_VALUE_0", format!("Authorization: Basic {basic}"));
-        }
+        let (mut command, from) = match &self.blobs.source {
+            Some(source) => {
+                source.set_remote(remote);
+                (source.git(), vec![Filter::NoTrees.option(), "--", partial::NAME])
+            }
+            None => {
+                let mut command = git(&self.git_dir);
+                remote.connect(&mut command);
+                (command, vec!["--", &remote.url])
+            }
+        };
+        command.args(settings).args(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head"]);
+        command.arg("--no-recurse-submodules").args(from).args(refspecs);
+        let mut command = Command::from(command);
         checked(&["fetch"], finish(&mut command).await?).map(drop)
     }
 
@@ -222,6 +260,26 @@ impl Repository {
             _ if !self.has(ancestor).await? || !self.has(descendant).await? => Ok(false),
             output => Err(failure(&args, &output)),
         }
+    }
+
+    /// For asking [`Self::contains`] of many pairs among `commits`.
+    pub async fn ancestry(&self, commits: BTreeSet<&ObjectId>) -> Result<Ancestry, GitError> {
+        let mut here = BTreeSet::new();
+        for commit in commits {
+            here.extend(self.has(commit).await?.then_some(commit));
+        }
+        if here.len() < 2 {
+            return Ok(Ancestry::default());
+        }
+        let names = || here.iter().map(|commit| commit.as_str());
+        // Nothing before what they all have lies between two of them. Wrong dates can only make git list more.
+        let args = Vec::from_iter(["merge-base", "--octopus"].into_iter().chain(names()));
+        let before_all = match self.output(&args).await? {
+            output if is_plain_no(&output) => None,
+            output => Some(format!("^{}^@", text(checked(&args, output)?))),
+        };
+        let args = Vec::from_iter(["rev-list", "--parents"].into_iter().chain(names()).chain(before_all.as_deref()));
+        Ancestry::new(&here, &text(self.run(&args).await?))
     }
 
     pub async fn branch_point(&self, base: &ObjectId, head: &ObjectId) -> Result<Option<ObjectId>, GitError> {
@@ -252,16 +310,26 @@ impl Repository {
         ranges(&text(self.run(&["rev-list", "--first-parent", "--parents", &limit, &range]).await?))
     }
 
-    /// The commits up to `tip` with which the branch itself changed `path`. Newest first.
+    /// The commits up to `tip` with which the branch itself changed `path`, which is in the top directory. Newest first.
     pub async fn changes_to(&self, path: &str, tip: &ObjectId) -> Result<Vec<ObjectId>, GitError> {
-        let listing = text(self.run(&["rev-list", "--first-parent", tip.as_str(), "--", path]).await?);
-        listing.lines().map(|commit| commit.to_owned().try_into()).collect()
+        if self.blobs.source.is_some() {
+            let args = ["rev-list", "--first-parent", "--no-commit-header", "--format=%T", tip.as_str()];
+            let (tops, blobs) = (ids(&text(self.run(&args).await?))?, self.blobs.clone());
+            blocking(move || blobs.source.iter().try_for_each(|source| source.fetch(Filter::NoTrees, &tops))).await?;
+        }
+        ids(&text(self.run(&["rev-list", "--first-parent", tip.as_str(), "--", path]).await?))
     }
 
     /// The tree that merging `head` into `base` would give.
     pub async fn merge(&self, base: &ObjectId, head: &ObjectId) -> Result<Merged, GitError> {
         let args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base.as_str(), head.as_str()];
-        let output = self.output(&args).await?;
+        let output = match &self.blobs.source {
+            Some(source) => {
+                self.fetch_trees_of_merge(base, head).await?;
+                finish(Command::from(source.git()).args(args)).await?
+            }
+            None => self.output(&args).await?,
+        };
         let listing = String::from_utf8_lossy(&output.stdout).into_owned();
         let mut fields = listing.split_terminator('\0').map(str::to_owned);
         match (output.status.code(), fields.next()) {
@@ -270,6 +338,15 @@ impl Repository {
             _ if self.branch_point(base, head).await?.is_none() => Ok(Merged::Conflict(Vec::new())),
             _ => Err(failure(&args, &output)),
         }
+    }
+
+    /// Git would ask for each directory by itself. It is left only the files that both sides have changed.
+    async fn fetch_trees_of_merge(&self, base: &ObjectId, head: &ObjectId) -> Result<(), GitError> {
+        let starts = ids(&text(self.output(&["merge-base", "--all", base.as_str(), head.as_str()]).await?.stdout))?;
+        for commit in starts.iter().chain([head, base]) {
+            self.tree(commit).await?;
+        }
+        Ok(())
     }
 
     /// The values of a trailer in these commits, and in those that `range` adds. One that is not here is passed over.
@@ -291,8 +368,13 @@ impl Repository {
 
     /// The files of a commit or tree.
     pub async fn tree(&self, id: &ObjectId) -> Result<Arc<Tree>, GitError> {
-        let listing = self.run(&["ls-tree", "-r", "-t", "-z", "--full-tree", id.as_str()]).await?;
-        Ok(Arc::new(Tree::parse(&listing, self.blobs.clone())?))
+        self.tree_within(id, &Allowance::default()).await
+    }
+
+    /// The directories that no other tree in use has are charged to `allowance`.
+    pub async fn tree_within(&self, id: &ObjectId, allowance: &Allowance) -> Result<Arc<Tree>, GitError> {
+        let (dirs, blobs, id, allowance) = (self.dirs.clone(), self.blobs.clone(), id.clone(), allowance.clone());
+        blocking(move || Ok(Arc::new(Tree::new(dirs.top(&blobs, &id, &allowance)?, blobs)))).await
     }
 
     async fn run(&self, args: &[&str]) -> Result<Vec<u8>, GitError> {
@@ -302,6 +384,10 @@ impl Repository {
     async fn output(&self, args: &[&str]) -> Result<Output, GitError> {
         finish(Command::from(git(&self.git_dir)).args(args)).await
     }
+}
+
+fn ids(listing: &str) -> Result<Vec<ObjectId>, GitError> {
+    listing.lines().map(|id| id.to_owned().try_into()).collect()
 }
 
 /// git finds a pack by its index, so that comes last.
@@ -346,7 +432,7 @@ fn is_plain_no(output: &Output) -> bool {
     output.status.code() == Some(1) && !String::from_utf8_lossy(&output.stderr).lines().any(is_error)
 }
 
-fn checked(args: &[&str], output: Output) -> Result<Vec<u8>, GitError> {
+pub(super) fn checked(args: &[&str], output: Output) -> Result<Vec<u8>, GitError> {
     if output.status.success() { Ok(output.stdout) } else { Err(failure(args, &output)) }
 }
 
@@ -389,6 +475,77 @@ mod tests {
         assert!(repository.contains(&commits[2], &commits[0]).await.unwrap());
         assert!(!repository.contains(&commits[0], &commits[2]).await.unwrap());
         assert!(!repository.contains(&commits[2], &absent).await.unwrap());
+    }
+
+    #[tokio::test]
+    async fn an_ancestry_says_of_each_pair_what_git_does() {
+        let dir = tempfile::tempdir().unwrap();
+        let repository = Repository::bare(dir.path()).await.unwrap();
+        let (tree, mut random) = (text(repository.run(&["mktree"]).await.unwrap()), fastrand::Rng::with_seed(7));
+        // Merges, dates in any order, and a second root.
+        let mut commits: Vec<ObjectId> = Vec::new();
+        for number in 0..24 {
+            let mut command = Command::from(git(dir.path()));
+            command.args(["-c", "user.name=t", "-c", "user.email=t@example.com", "commit-tree", &tree, "-m"]);
+            command
+                .arg(number.to_string())
+                .env("GIT_COMMITTER_DATE", format!("{} +0000", random.u32(1 << 30..1 << 31)));
+            let recent = &commits[commits.len().saturating_sub(3)..];
+            for parent in random.choose_multiple(recent, if number == 20 { 0 } else { 1 + number % 2 }) {
+                command.args(["-p", parent.as_str()]);
+            }
+            commits.push(text(finish(&mut command).await.unwrap().stdout).try_into().unwrap());
+        }
+        commits.push(ObjectId::try_from("a".repeat(40)).unwrap());
+        for asked in [&commits[..4], &commits[10..17], &commits[18..]] {
+            let ancestry = repository.ancestry(asked.iter().collect()).await.unwrap();
+            for (one, other) in asked.iter().flat_map(|one| asked.iter().map(move |other| (one, other))) {
+                assert_eq!(ancestry.contains(one, other), repository.contains(one, other).await.unwrap());
+            }
+        }
+    }
+
+    /// A tree with these lines of `git mktree`.
+    fn make_tree(dir: &Path, lines: &str) -> ObjectId {
+        let mut git =
+            git(dir).args(["mktree", "--missing"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        std::io::Write::write_all(&mut git.stdin.take().unwrap(), lines.as_bytes()).unwrap();
+        text(git.wait_with_output().unwrap().stdout).try_into().unwrap()
+    }
+
+    #[tokio::test]
+    async fn only_the_directories_that_no_other_tree_has_are_read() {
+        let dir = tempfile::tempdir().unwrap();
+        let repository = Repository::bare(dir.path()).await.unwrap();
+        let files: String = (0..1000).map(|number| format!("100644 blob {}\t{number}\n", "a".repeat(40))).collect();
+        let large = make_tree(dir.path(), &files);
+        let mut used = Vec::new();
+        for name in ["one", "two"] {
+            let (top, allowance) = (format!("040000 tree {large}\t{name}\n"), Allowance::new(usize::MAX, || false));
+            repository.tree_within(&make_tree(dir.path(), &top), &allowance).await.unwrap();
+            used.push(allowance.used());
+        }
+        assert!(used[0] > 100 * used[1], "{used:?}");
+    }
+
+    #[tokio::test]
+    async fn a_tree_that_repeats_itself_is_read_at_once_and_weighs_what_it_would_unfold_to() {
+        let dir = tempfile::tempdir().unwrap();
+        let repository = Repository::bare(dir.path()).await.unwrap();
+        let mut id = make_tree(dir.path(), &format!("100644 blob {}\tmain.crn\n", "a".repeat(40)));
+        for _ in 0..12 {
+            id = make_tree(dir.path(), &(0..10).map(|name| format!("040000 tree {id}\t{name}\n")).collect::<String>());
+        }
+        let tree = repository.tree_within(&id, &Allowance::new(1 << 20, || false)).await.unwrap();
+        assert!(tree.weight() > 10_usize.pow(12));
+    }
+
+    #[tokio::test]
+    async fn a_missing_directory_is_an_error_and_not_an_empty_one() {
+        let dir = tempfile::tempdir().unwrap();
+        let repository = Repository::bare(dir.path()).await.unwrap();
+        let top = make_tree(dir.path(), &format!("040000 tree {}\tapp\n", "a".repeat(40)));
+        assert!(matches!(repository.tree(&top).await, Err(GitError::Damaged(id)) if id.as_str() == "a".repeat(40)));
     }
 
     #[tokio::test]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use carina_core::backend::StateLocation;
-use carina_lang::{BackendConfig, FileKind, Files, Loader, StackSummary, Upstream};
+use carina_lang::{Allowance, BackendConfig, FileKind, Files, Loader, StackSummary, Upstream};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,8 @@ use super::{Settings, Tree};
 /// The base, the head and a few other pull requests each have their own version of a directory.
 const VERSIONS_KEPT: usize = 4;
 const DIRS_KEPT: usize = 20_000;
+/// What an allowance is charged for a directory that has to be looked at, apart from its files.
+const DIR_BYTES: usize = 32 << 10;
 
 /// A stack's directory from the repository's root, which is `.`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -50,22 +52,27 @@ pub struct StackIndex {
     /// Reads `tree`, and what that takes from other repositories.
     pub loader: Loader,
     pub stacks: BTreeMap<StackPath, Arc<StackSummary>>,
+    /// Those of this tree's directories. A change to it is indexed from these, so that it is charged only for what it
+    /// changes, and leaves nothing behind in the cache that outlasts jobs.
+    pub summaries: Arc<SummaryCache>,
 }
 
 impl StackIndex {
-    /// `cache` must only ever see one kind of host.
+    /// `cache` must only ever see one kind of host. The index is incomplete if the loader's allowance has ended.
     pub fn new(tree: Arc<Tree>, loader: Loader, settings: &Settings, cache: &SummaryCache) -> Self {
+        let summaries = Arc::<SummaryCache>::default();
         let mut stacks: BTreeMap<_, _> = tree
             .source_dirs()
+            .take_while(|_| loader.allowance.check().is_ok())
             .filter(|dir| !settings.excludes(dir))
-            .map(|dir| (StackPath::new(dir), cache.summarise(&tree, &loader, dir)))
+            .map(|dir| (StackPath::new(&dir), cache.summarise(&tree, &loader, &dir, &summaries)))
             .filter(|(_, summary)| summary.is_stack || summary.may_be_stack)
             .collect();
         // What cannot be read counts as a stack, so that it fails by name. A module fails in the stacks that use it.
         let modules: BTreeSet<_> =
             stacks.values().flat_map(|stack| &stack.modules).map(|dir| StackPath::new(dir)).collect();
         stacks.retain(|path, summary| summary.is_stack || !modules.contains(path));
-        let mut index = Self { tree, loader, stacks };
+        let mut index = Self { tree, loader: Loader { allowance: Allowance::default(), ..loader }, stacks, summaries };
         index.link_states();
         index
     }
@@ -133,26 +140,36 @@ enum Read {
 }
 
 impl SummaryCache {
-    fn summarise(&self, tree: &Arc<Tree>, loader: &Loader, dir: &Path) -> Arc<StackSummary> {
-        let dirs = || self.dirs.lock();
-        let versions = dirs().get(dir).cloned().unwrap_or_default();
+    /// Leaves a copy in `used`.
+    fn summarise(&self, tree: &Arc<Tree>, loader: &Loader, dir: &Path, used: &Self) -> Arc<StackSummary> {
+        let versions = self.dirs.lock().get(dir).cloned().unwrap_or_default();
         if let Some(cached) =
             versions.iter().find(|cached| cached.reads.iter().all(|read| read.holds_in(tree, &*loader.files)))
         {
+            used.keep(dir, cached);
             return cached.summary.clone();
         }
+        // If this ends the allowance, evaluating does nothing.
+        let _ = loader.allowance.charge(DIR_BYTES);
         let recorder = Arc::new(Recorder { tree: tree.clone(), files: loader.files.clone(), reads: Mutex::default() });
         let summary = Arc::new(carina_lang::summarise(&Loader { files: recorder.clone(), ..loader.clone() }, dir));
-        if let Some(reads) = recorder.finish() {
-            let mut dirs = dirs();
-            if dirs.len() >= DIRS_KEPT {
-                dirs.clear();
-            }
-            let versions = dirs.entry(dir.to_owned()).or_default();
-            versions.insert(0, Arc::new(Cached { summary: summary.clone(), reads }));
-            versions.truncate(VERSIONS_KEPT);
+        if let Some(reads) =
+            recorder.finish().filter(|_| loader.allowance.check().is_ok() && tree.check_reads().is_ok())
+        {
+            let cached = Arc::new(Cached { summary: summary.clone(), reads });
+            [self, used].into_iter().for_each(|cache| cache.keep(dir, &cached));
         }
         summary
+    }
+
+    fn keep(&self, dir: &Path, cached: &Arc<Cached>) {
+        let mut dirs = self.dirs.lock();
+        if dirs.len() >= DIRS_KEPT {
+            dirs.clear();
+        }
+        let versions = dirs.entry(dir.to_owned()).or_default();
+        versions.insert(0, cached.clone());
+        versions.truncate(VERSIONS_KEPT);
     }
 }
 

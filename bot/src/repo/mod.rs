@@ -2,18 +2,23 @@
 //!
 //! Nothing here checks a file out or runs anything that a repository holds.
 
+mod ancestry;
 mod blobs;
+mod dirs;
 mod files;
+mod foresight;
 mod freeze;
 mod git;
 mod index;
 mod others;
+mod partial;
 pub mod plan_only;
 mod scope;
 mod settings;
 mod submodules;
 mod tree;
 
+pub use ancestry::Ancestry;
 pub use files::RepositoryFiles;
 pub use freeze::FreezePeriod;
 pub use git::{CommitRange, GitError, Merged, ObjectId, Remote, Repository};

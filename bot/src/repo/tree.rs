@@ -1,14 +1,18 @@
 //! The files of one commit. Symbolic links are followed, and no path leaves the repository.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashSet;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use carina_lang::{FILE_BYTES, FileKind, Files, is_source, outside_repository};
+use carina_lang::{FILE_BYTES, FileKind, Files, outside_repository};
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::blobs::Blobs;
+use super::dirs::{Dir, Entry};
+use super::foresight::Foresight;
+use super::partial::Filter;
 use super::submodules::{self, Submodule};
 use super::{GitError, ObjectId, SETTINGS_FILE};
 
@@ -16,11 +20,14 @@ const MAX_LINKS: usize = 40;
 const LONGEST_LINK: usize = 4096;
 
 pub struct Tree {
-    /// The root is the empty path.
-    dirs: HashMap<PathBuf, BTreeMap<String, Entry>>,
+    /// A directory, whose path is empty.
+    top: Entry,
     blobs: Arc<Blobs>,
     /// The first of its objects that git could not read.
     damaged: OnceLock<ObjectId>,
+    /// Why the first of its files that could not be fetched could not.
+    not_fetched: OnceLock<String>,
+    foresight: Mutex<Foresight>,
     submodules: OnceLock<Result<Vec<Submodule>, String>>,
 }
 
@@ -40,42 +47,19 @@ impl InSubmodule {
     }
 }
 
-enum Entry {
-    Dir,
-    File(ObjectId, FileKind),
-    Link(ObjectId),
-    Submodule(ObjectId),
-    /// Kept, because skipping a file would plan its resources as deletions.
-    NameNotUtf8,
-}
-
 /// Stands for a part of a tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Fingerprint([u8; 32]);
 
 impl Tree {
-    /// From the output of `git ls-tree -r -t -z`.
-    pub(super) fn parse(listing: &[u8], blobs: Arc<Blobs>) -> Result<Self, GitError> {
-        let mut dirs: HashMap<PathBuf, BTreeMap<String, Entry>> = HashMap::from([Default::default()]);
-        for record in listing.split(|byte| *byte == 0) {
-            let line = String::from_utf8_lossy(record);
-            let Some((meta, path)) = line.split_once('\t') else { continue };
-            let id = || meta.rsplit(' ').next().unwrap_or_default().to_owned().try_into();
-            let entry = match meta.split(' ').next() {
-                Some("040000") => Entry::Dir,
-                _ if str::from_utf8(record).is_err() => Entry::NameNotUtf8,
-                Some("120000") => Entry::Link(id()?),
-                Some("160000") => Entry::Submodule(id()?),
-                Some("100755") => Entry::File(id()?, FileKind::Executable),
-                _ => Entry::File(id()?, FileKind::File),
-            };
-            if matches!(entry, Entry::Dir) {
-                dirs.entry(path.into()).or_default();
-            }
-            let (dir, name) = path.rsplit_once('/').unwrap_or(("", path));
-            dirs.entry(dir.into()).or_default().insert(name.to_owned(), entry);
-        }
-        Ok(Self { dirs, blobs, damaged: OnceLock::new(), submodules: OnceLock::new() })
+    pub(super) fn new(top: Arc<Dir>, blobs: Arc<Blobs>) -> Self {
+        let (damaged, not_fetched, foresight, submodules) = Default::default();
+        Self { top: Entry::Dir(top), blobs, damaged, not_fetched, foresight, submodules }
+    }
+
+    /// What a walk through all of it takes, in an allowance's bytes.
+    pub fn weight(&self) -> usize {
+        self.dir(Path::new("")).map_or(0, Dir::weight)
     }
 
     /// Fails if git could not give a file that was asked for, or the settings. What has been made of the tree may then
@@ -87,6 +71,9 @@ impl Tree {
     }
 
     pub(super) fn check_reads(&self) -> Result<(), GitError> {
+        if let Some(cause) = self.not_fetched.get() {
+            return Err(GitError::NotFetched(cause.clone()));
+        }
         self.damaged.get().map_or(Ok(()), |id| Err(GitError::Damaged(id.clone())))
     }
 
@@ -97,8 +84,8 @@ impl Tree {
     /// What `.gitmodules` says of the submodule at `path`, or else the mistake.
     pub(super) fn submodule(&self, path: &Path) -> Result<&Submodule, String> {
         let all = self.submodules.get_or_init(|| match self.resolve(Path::new(submodules::FILE)) {
-            Ok((_, Entry::File(id, _))) => self
-                .blob(id, FILE_BYTES)
+            Ok((real, entry @ Entry::File(id, _))) => self
+                .blob(&real, entry, FILE_BYTES)
                 .and_then(|_| submodules::read(self.git_dir(), id))
                 .map_err(|it| it.to_string()),
             _ => Ok(Vec::new()),
@@ -115,7 +102,24 @@ impl Tree {
         }
     }
 
-    fn blob(&self, id: &ObjectId, limit: usize) -> io::Result<Vec<u8>> {
+    /// What a file holds, or where a link leads.
+    fn blob(&self, real_path: &Path, entry: &Entry, limit: usize) -> io::Result<Vec<u8>> {
+        let (Entry::File(id, _) | Entry::Link(id)) = entry else { return Err(io::ErrorKind::IsADirectory.into()) };
+        if let Some(source) = &self.blobs.source {
+            match self.blobs.find(id, limit) {
+                Ok(Some(object)) => return Ok(object.content),
+                Ok(None) => {
+                    // One outage is not waited for again with each file.
+                    self.check_reads().map_err(io::Error::other)?;
+                    let batch = self.foresight.lock().along_with(real_path, entry);
+                    let mut wanted =
+                        batch.and_then(|batch| Some(batch.files(self.dir(&batch.folder)?))).unwrap_or_default();
+                    wanted.push(id.clone());
+                    source.fetch(Filter::NoFiles, &wanted).map_err(|error| self.note_not_fetched(error))?;
+                }
+                Err(_) => {}
+            }
+        }
         let read = self.blobs.read(id, limit);
         if read.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::FileTooLarge) {
             self.damaged.get_or_init(|| id.clone());
@@ -123,22 +127,44 @@ impl Tree {
         read
     }
 
+    fn note_not_fetched(&self, error: GitError) -> io::Error {
+        let cause = if let GitError::NotFetched(cause) = error { cause } else { error.to_string() };
+        io::Error::other(GitError::NotFetched(self.not_fetched.get_or_init(|| cause).clone()))
+    }
+
+    /// Says that all in a folder is about to be read.
+    pub(super) fn note_packing(&self, real_path: &Path) {
+        self.foresight.lock().note_packing(real_path);
+    }
+
     /// Every directory that directly holds a `.crn` file.
-    pub(super) fn source_dirs(&self) -> impl Iterator<Item = &Path> {
-        self.dirs.keys().map(PathBuf::as_path).filter(|dir| self.sources(dir).next().is_some())
+    pub(super) fn source_dirs(&self) -> impl Iterator<Item = PathBuf> {
+        let mut pending = Vec::from_iter(self.dir(Path::new("")).map(|top| (PathBuf::new(), top)));
+        let all = std::iter::from_fn(move || {
+            let (path, dir) = pending.pop()?;
+            let promising = dir.subdirs().filter(|(_, inner)| inner.leads_to_sources);
+            pending.extend(promising.map(|(name, inner)| (path.join(name), inner)));
+            Some((path, dir))
+        });
+        all.filter(|(_, dir)| dir.sources().next().is_some()).map(|(path, _)| path)
     }
 
     pub fn source_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.source_dirs().flat_map(|dir| self.sources(dir).map(|name| dir.join(name)))
+        self.source_dirs().flat_map(|dir| Vec::from_iter(self.sources(&dir).map(|name| dir.join(name))))
     }
 
-    fn sources(&self, dir: &Path) -> impl Iterator<Item = &String> {
-        let entries = self.dirs.get(dir).into_iter().flatten();
-        entries.filter(|(name, entry)| is_source(name) && !matches!(entry, Entry::Dir)).map(|(name, _)| name)
+    fn sources<'a>(&'a self, dir: &Path) -> impl Iterator<Item = &'a String> + use<'a> {
+        self.dir(dir).into_iter().flat_map(Dir::sources)
+    }
+
+    /// It follows no link.
+    fn dir(&self, real_path: &Path) -> Option<&Dir> {
+        let top = self.top.as_dir()?;
+        real_path.iter().try_fold(top, |dir, name| dir.entries.get(name.to_str()?)?.as_dir())
     }
 
     pub(super) fn has_dir(&self, real_path: &Path) -> bool {
-        self.dirs.contains_key(real_path)
+        self.dir(real_path).is_some()
     }
 
     pub(super) fn has_sources(&self, dir: &Path) -> bool {
@@ -171,8 +197,9 @@ impl Tree {
         while let Some(path) = pending.pop() {
             match self.resolve(&path) {
                 Ok((_, Entry::File(id, kind))) => hash.update(format!("{id} {kind:?}")),
-                Ok((real, _)) if seen.insert(real.clone()) => {
-                    for name in self.dirs.get(&real).into_iter().flat_map(BTreeMap::keys) {
+                Ok((_, Entry::Dir(dir))) if dir.is_plain => hash.update(dir.id.as_str()),
+                Ok((real, Entry::Dir(dir))) if seen.insert(real.clone()) => {
+                    for name in dir.entries.keys() {
                         hash.update(format!("{name}/"));
                         pending.push(real.join(name));
                     }
@@ -193,24 +220,22 @@ impl Tree {
     /// The real path of what `path` names, and what is there.
     fn resolve(&self, path: &Path) -> io::Result<(PathBuf, &Entry)> {
         let mut pending = steps(path)?;
-        let (mut real, mut found, mut links) = (PathBuf::new(), &Entry::Dir, 0);
+        let (mut real, mut found, mut links) = (PathBuf::new(), &self.top, 0);
+        let mut above = Vec::new();
         while let Some(step) = pending.pop() {
-            if !matches!(found, Entry::Dir) {
-                return Err(io::ErrorKind::NotADirectory.into());
-            }
+            let dir = found.as_dir().ok_or(io::ErrorKind::NotADirectory)?;
             if step == ".." {
-                if !real.pop() {
-                    return Err(outside_repository());
-                }
+                found = above.pop().ok_or_else(outside_repository)?;
+                real.pop();
                 continue;
             }
-            match self.dirs.get(&real).and_then(|entries| entries.get(&step)).ok_or(io::ErrorKind::NotFound)? {
+            match dir.entries.get(&step).ok_or(io::ErrorKind::NotFound)? {
                 Entry::Link(_) if links == MAX_LINKS => {
                     return Err(io::Error::other("its symbolic links form a loop"));
                 }
-                Entry::Link(id) => {
+                link @ Entry::Link(_) => {
                     links += 1;
-                    let target = self.blob(id, LONGEST_LINK)?;
+                    let target = self.blob(&real.join(&step), link, LONGEST_LINK)?;
                     pending.extend(steps(Path::new(&*String::from_utf8_lossy(&target)))?);
                 }
                 Entry::Submodule(commit) => {
@@ -220,18 +245,16 @@ impl Tree {
                 Entry::NameNotUtf8 => return Err(io::Error::other("its name is not UTF-8; rename it")),
                 entry => {
                     real.push(step);
-                    found = entry;
+                    above.push(std::mem::replace(&mut found, entry));
                 }
             }
         }
         Ok((real, found))
     }
 
-    fn resolve_dir(&self, path: &Path) -> io::Result<PathBuf> {
-        match self.resolve(path)? {
-            (real, Entry::Dir) => Ok(real),
-            _ => Err(io::ErrorKind::NotADirectory.into()),
-        }
+    fn resolve_dir(&self, path: &Path) -> io::Result<(PathBuf, &Dir)> {
+        let (real, entry) = self.resolve(path)?;
+        Ok((real, entry.as_dir().ok_or(io::ErrorKind::NotADirectory)?))
     }
 }
 
@@ -248,19 +271,17 @@ fn steps(path: &Path) -> io::Result<Vec<String>> {
 
 impl Files for Tree {
     fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
-        let entries = self.dirs.get(&self.resolve_dir(dir)?).into_iter().flatten();
-        Ok(entries.filter(|(_, entry)| !matches!(entry, Entry::Dir)).map(|(name, _)| name.clone()).collect())
+        let entries = self.resolve_dir(dir)?.1.entries.iter();
+        Ok(entries.filter(|(_, entry)| entry.as_dir().is_none()).map(|(name, _)| name.clone()).collect())
     }
 
     fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-        match self.resolve(path)? {
-            (_, Entry::File(id, _)) => self.blob(id, limit),
-            _ => Err(io::ErrorKind::IsADirectory.into()),
-        }
+        let (real, entry) = self.resolve(path)?;
+        self.blob(&real, entry, limit)
     }
 
     fn locate(&self, from: &Path, source: &str) -> io::Result<PathBuf> {
-        self.resolve_dir(&from.join(source))
+        Ok(self.resolve_dir(&from.join(source))?.0)
     }
 
     fn find(&self, from: &Path, path: &str) -> io::Result<PathBuf> {
@@ -268,7 +289,7 @@ impl Files for Tree {
     }
 
     fn entries(&self, dir: &Path, limit: usize) -> io::Result<Vec<String>> {
-        Ok(self.dirs.get(&self.resolve_dir(dir)?).into_iter().flat_map(BTreeMap::keys).take(limit).cloned().collect())
+        Ok(self.resolve_dir(dir)?.1.entries.keys().take(limit).cloned().collect())
     }
 
     fn kind(&self, path: &Path) -> io::Result<FileKind> {

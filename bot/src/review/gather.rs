@@ -11,14 +11,15 @@ use carina_core::backend::StateLocation;
 use carina_core::plan::{Action, Cause, Drift, Plan, PlanOptions, Refresh, ReplaceRequest};
 use carina_core::provider::Connector;
 use carina_core::{Stack, preview};
-use carina_lang::{Config, Fields};
+use carina_lang::{Allowance, Config, FILE_BYTES, Fields, Files, Loader};
 use futures::FutureExt;
 use futures::future::join_all;
+use tokio::sync::Mutex;
 
 use super::across_stacks::{Planned, Survey};
 use super::analysis::{causes, formatting, iam_simulation, renames};
 use super::annotate::mask_across_stacks;
-use super::{AnnotatedPlan, Basis, Permissions, Review, Scrutiny, StackReview};
+use super::{AnnotatedPlan, Basis, Permissions, Review, Scrutiny, StackReview, weight};
 use crate::access::Purpose;
 use crate::cost;
 use crate::engine::{Engine, PlanMode, blocking, load_with};
@@ -26,6 +27,10 @@ use crate::neighbours::Neighbours;
 use crate::problem::Problem;
 use crate::repo::{AffectedStack, SETTINGS_FILE, Settings, SettingsError, StackIndex, StackPath};
 use crate::stack_order::{Phase, StackOrder, Step};
+
+/// What the allowance is charged for a stack, apart from its contents, and for each byte of changed settings.
+const STACK_BYTES: usize = 128 << 10;
+const SETTINGS_GROWTH: usize = 1024;
 
 /// A change to review: the base, and the head merged into it.
 pub struct Comparison<'a> {
@@ -39,8 +44,9 @@ pub struct Comparison<'a> {
     pub waiting: &'a BTreeSet<StateLocation>,
     /// `None` for a plan that nobody is to merge.
     pub scrutiny: Option<Scrutiny<'a>>,
-    /// Each stack is then planned on its own, against what the others have saved.
+    /// Each stack is then planned on its own, against what the others have saved. The head must be the base.
     pub finds_drift: bool,
+    pub allowance: &'a Allowance,
 }
 
 type ExportsByState = BTreeMap<StateLocation, Fields>;
@@ -59,6 +65,8 @@ struct Surroundings<'a> {
     /// The stacks that read it or used to, also through others.
     readers: Vec<&'a StackPath>,
     neighbours: &'a Neighbours<'a>,
+    /// Previews wait for nothing, so they take turns, and one pull request keeps one core busy.
+    preview_turn: &'a Mutex<()>,
 }
 
 /// What the other stacks get from one stack's plans.
@@ -72,11 +80,15 @@ struct Yield {
 }
 
 impl Comparison<'_> {
-    pub async fn review(&self, stacks: &[AffectedStack]) -> Review {
+    /// Fails with a [`CutShort`](carina_lang::CutShort) if the allowance ends, or if git fails to give a file.
+    pub async fn review(&self, stacks: &[AffectedStack]) -> anyhow::Result<Review> {
+        self.allowance.charge(stacks.len() * STACK_BYTES + self.changed_settings_bytes() * SETTINGS_GROWTH)?;
         let order = StackOrder::new(&Vec::from_iter(stacks.iter().map(AffectedStack::links)));
         let deleted = stacks.iter().filter(|stack| stack.deleted).map(|stack| (&stack.path, self.base));
         let neighbours = Neighbours::new(self.engine, self.head, deleted);
         let (mut stacks, base_plans) = self.gather_all(stacks, &order, &neighbours).await;
+        self.allowance.check()?;
+        self.base.tree.check_intact().and_then(|()| self.head.tree.check_intact())?;
         let waiting = self.note_waiting(&mut stacks);
         let planned = Planned { stacks: &stacks, base_plans: &base_plans, order: &order };
         let Survey { conflicts, unread } = planned.survey(&neighbours, &waiting, &self.engine.catalog).boxed().await;
@@ -96,7 +108,12 @@ impl Comparison<'_> {
             review.unformatted = blocking(move || formatting::unformatted(&base, &head, &settings, &catalog)).await;
         }
         renames::find(&mut review, &self.engine.catalog);
-        review
+        Ok(review)
+    }
+
+    fn changed_settings_bytes(&self) -> usize {
+        let (tree, file) = (&self.head.tree, Path::new(SETTINGS_FILE));
+        if tree.shares(&self.base.tree, file) { 0 } else { tree.read(file, FILE_BYTES).map_or(0, |text| text.len()) }
     }
 
     /// Checks the settings as the change leaves them. Gives the rules that match no stack, if the change edits them.
@@ -133,10 +150,11 @@ impl Comparison<'_> {
         neighbours: &Neighbours<'_>,
     ) -> (Vec<StackReview>, Vec<Option<Plan>>) {
         let gathered = Vec::from_iter(stacks.iter().map(|_| OnceLock::<(StackReview, Yield)>::new()));
+        let preview_turn = &Mutex::new(());
         let gather = |Step { stack, phase }| {
             let gathered = &gathered;
             async move {
-                if phase == Phase::CleanUp {
+                if phase == Phase::CleanUp || self.allowance.check().is_err() {
                     return;
                 }
                 let mut exports = Exports::default();
@@ -148,8 +166,9 @@ impl Comparison<'_> {
                     exports.base_without_drift.extend(upstream.exports.base_without_drift.clone());
                 }
                 let readers = order.users(stack).into_iter().map(|user| &stacks[user].path).collect();
-                let _ = gathered[stack]
-                    .set(self.gather(&stacks[stack], Surroundings { exports, readers, neighbours }).await);
+                let _ = gathered[stack].set(
+                    self.gather(&stacks[stack], Surroundings { exports, readers, neighbours, preview_turn }).await,
+                );
             }
             .boxed()
         };
@@ -172,7 +191,12 @@ impl Comparison<'_> {
             (PlanMode::Full, _) => Basis::Cloud,
         };
         let mut given = Yield::default();
+        let _turn = if basis == Basis::Cloud { None } else { Some(around.preview_turn.lock().await) };
         let outcome = self.explain(affected, basis, around, &mut given).await;
+        let problems = outcome.as_ref().err().into_iter().flatten();
+        let texts = problems.map(|problem| if let Problem::Error { text, .. } = problem { text.len() } else { 0 });
+        // The review as a whole reports an allowance that has ended.
+        let _ = self.allowance.charge(2 * texts.sum::<usize>());
         (StackReview::new(affected.clone(), basis, outcome, self.settings), given)
     }
 
@@ -192,9 +216,12 @@ impl Comparison<'_> {
             let upstream_exports = around.exports.head.clone();
             let planned = self.plan_live(cloud.clone(), affected, base.as_ref(), &head, around, given).await;
             let (plan, notes) = planned.map_err(Problem::from_engine)?;
-            let role = self.engine.access_control.apply_role(&self.engine.repo, &plan.location);
-            permissions = iam_simulation::advise(&*cloud, &head, &plan, &upstream_exports, &role).await;
-            given.planned_with = Some((head.clone(), cloud));
+            // A drift issue shows neither permissions nor prices.
+            if !self.finds_drift {
+                let role = self.engine.access_control.apply_role(&self.engine.repo, &plan.location);
+                permissions = iam_simulation::advise(&*cloud, &head, &plan, &upstream_exports, &role).await;
+                given.planned_with = Some((head.clone(), cloud));
+            }
             (plan, notes)
         } else {
             let (base, head) = (base.clone(), head.clone());
@@ -203,6 +230,7 @@ impl Comparison<'_> {
             let notes = causes::attribute(&plan, None, None);
             (plan, notes)
         };
+        self.allowance.charge(weight::of(&plan)).map_err(|cause| vec![Problem::plain(&cause.into())])?;
         let mut annotated = AnnotatedPlan::new(plan, notes, self.settings);
         annotated.declared_in(head.clone());
         annotated.has_drifted(std::mem::take(&mut given.drift));
@@ -230,15 +258,21 @@ impl Comparison<'_> {
             let head = Arc::new(base.emptied());
             return Ok((Some(base), head));
         }
-        let base = async { self.load(self.base, affected.base_path.as_ref()?, basis).await.ok() };
-        let (base, head) = tokio::join!(base, self.load(self.head, &affected.path, basis));
-        Ok((base, head?))
+        let head = self.load(self.head, &affected.path, basis).await?;
+        let base = match &affected.base_path {
+            Some(_) if self.finds_drift => Some(head.clone()),
+            Some(path) => self.load(self.base, path, basis).await.ok(),
+            None => None,
+        };
+        Ok((base, head))
     }
 
     async fn load(&self, index: &StackIndex, path: &StackPath, basis: Basis) -> Result<Arc<Config>, Vec<Problem>> {
         match basis {
-            Basis::Cloud => self.engine.load(index, path, Purpose::Plan).await,
-            Basis::FilesOffline | Basis::FilesLocalState => load_with(index.loader.clone(), path).await,
+            Basis::Cloud => self.engine.load_within(index, path, Purpose::Plan, self.allowance).await,
+            Basis::FilesOffline | Basis::FilesLocalState => {
+                load_with(Loader { allowance: self.allowance.clone(), ..index.loader.clone() }, path).await
+            }
         }
     }
 
@@ -251,7 +285,7 @@ impl Comparison<'_> {
         around: Surroundings<'_>,
         given: &mut Yield,
     ) -> Result<(Plan, Vec<super::ChangeAnnotations>), carina_core::Error> {
-        let (Surroundings { exports: inputs, readers, neighbours }, exports) = (around, &mut given.exports);
+        let (Surroundings { exports: inputs, readers, neighbours, .. }, exports) = (around, &mut given.exports);
         // A reader whose state cannot be read fails to be planned itself.
         let others = Vec::from_iter(neighbours.others(&affected.path).await.into_values().flatten());
         let strangers = others.iter().filter(|other| !readers.contains(&&other.path));
@@ -277,7 +311,10 @@ impl Comparison<'_> {
 
         let (mut pending, mut without_drift) = (None, None);
         if let Some(base) = base {
-            pending = stack.plan(base, &options(Refresh::Live, inputs.base)).await.ok();
+            pending = match self.finds_drift {
+                true => Some(plan.clone()),
+                false => stack.plan(base, &options(Refresh::Live, inputs.base)).await.ok(),
+            };
             if pending.as_ref().is_some_and(Plan::has_changes) {
                 without_drift = stack.plan(base, &options(Refresh::Stored, inputs.base_without_drift)).await.ok();
             }

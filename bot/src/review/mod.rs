@@ -13,6 +13,7 @@ mod gather;
 mod guardrails;
 mod lines;
 mod model;
+mod weight;
 
 pub use alerts::{Alert, AlertKind, Loss, SourceLine, Urgency, alerts};
 pub use analysis::iam_diff::{Names, PolicyChange};

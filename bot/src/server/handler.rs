@@ -107,7 +107,7 @@ impl Handler<'_> {
     }
 }
 
-/// The plans that a newer push would make pointless, by their group.
+/// The plans that a newer push, or closing, would make pointless, by their group.
 #[derive(Default)]
 pub(super) struct RunningPlans(Mutex<HashMap<String, CancellationToken>>);
 
@@ -120,7 +120,8 @@ struct RunningPlan<'a> {
 impl RunningPlans {
     /// What to cancel once `event` is safely queued.
     pub fn outdated_by(&self, event: &Event) -> Option<CancellationToken> {
-        matches!(event.kind, EventKind::PullChanged { .. }).then(|| self.by_group().get(&event.group()).cloned())?
+        let (EventKind::PullChanged { pull } | EventKind::PullClosed { pull }) = event.kind else { return None };
+        self.by_group().get(&Event { kind: EventKind::PullChanged { pull }, ..event.clone() }.group()).cloned()
     }
 
     fn begin(&self, event: &Event) -> Option<RunningPlan<'_>> {

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::anyhow;
 use carina_core::retry::Backoff;
 use futures::FutureExt;
+use tokio::runtime::Handle;
+use tokio::task::block_in_place;
 use tracing::Instrument;
 
 use super::queue::{Claim, QueuedJob, Settlement};
@@ -26,7 +28,8 @@ const QUEUE_PAUSE: Duration = Duration::from_secs(2);
 pub(super) async fn work(node: Arc<Node>, lane: Lane) {
     while let Some(taken) = node.stopping.run_until_cancelled(node.queue.take(lane)).await {
         match taken {
-            Ok(claim) => work_on(&node, lane, claim).await,
+            // A job gets this thread to itself. It may compute for seconds between two awaits, as when it hashes secrets.
+            Ok(claim) => block_in_place(|| Handle::current().block_on(work_on(&node, lane, claim))),
             Err(error) => {
                 tracing::error!("cannot take a job: {error:#}");
                 node.stopping.run_until_cancelled(tokio::time::sleep(QUEUE_PAUSE)).await;

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use carina_core::backend::StateLocation;
-use carina_lang::{BackendConfig, S3Config};
+use carina_lang::{Allowance, BackendConfig, CutShort, S3Config};
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::filing::find_filing;
 use super::lag::Patience;
-use super::{Clock, Handled, Job, Runtime, Workflow};
+use super::{Clock, Handled, Interrupted, Job, Runtime, Workflow};
 use crate::access::Forbidden;
 use crate::engine::{Engine, PlanMode};
 use crate::event::EventKind;
@@ -21,8 +21,8 @@ use crate::policy::Guardrails;
 use crate::records::{Filing, RecordLocation, RecordStore};
 use crate::render::Retry;
 use crate::repo::{
-    AffectedStack, Merged, ObjectId, OtherRepositories, Repository, Settings, SettingsError, StackIndex, Tree,
-    plan_only,
+    AffectedStack, GitError, Merged, ObjectId, OtherRepositories, Repository, Settings, SettingsError, StackIndex,
+    Tree, plan_only,
 };
 
 pub(super) struct JobContext<'a> {
@@ -54,6 +54,20 @@ pub(super) struct DefaultBranch {
     pub guardrails: Arc<Guardrails>,
     tree: Arc<Tree>,
     indexes: Mutex<HashMap<(ObjectId, PlanMode), Arc<StackIndex>>>,
+}
+
+/// Why a pull request has no stacks to plan.
+pub(super) enum NoHead {
+    /// With the paths in conflict.
+    Conflict(Vec<String>),
+    CutShort(CutShort),
+}
+
+impl DefaultBranch {
+    /// For a commit that this job has no more use for.
+    pub fn forget(&self, commit: &ObjectId) {
+        self.indexes.lock().retain(|(id, _), _| id != commit || *id == self.tip);
+    }
 }
 
 impl<'a> JobContext<'a> {
@@ -152,8 +166,7 @@ impl<'a> JobContext<'a> {
             return Ok(known.clone());
         }
         let tree = if *id == main.tip { main.tree.clone() } else { self.git.tree(id).await? };
-        let [full, preview] = &self.others;
-        let others = if mode == PlanMode::Full { full } else { preview };
+        let others = self.others(mode);
         let index = Arc::new(self.engine.index(tree, others, &main.settings, mode).await);
         index.tree.check_intact()?;
         others.check_intact()?;
@@ -161,18 +174,45 @@ impl<'a> JobContext<'a> {
         Ok(index)
     }
 
-    /// The stacks that merging `head` into `base` would give, or else the paths in conflict.
+    fn others(&self, mode: PlanMode) -> &Arc<OtherRepositories> {
+        let [full, preview] = &self.others;
+        if mode == PlanMode::Full { full } else { preview }
+    }
+
+    /// Work that draws on it stops when this job is superseded or interrupted.
+    pub fn allowance(&self, limit: usize) -> Allowance {
+        let ends = [self.superseded.clone(), self.shutdown.clone()];
+        Allowance::new(limit, move || ends.iter().any(CancellationToken::is_cancelled))
+    }
+
+    /// The stacks that merging a pull request's `head` into `base` would give.
     pub async fn index_merged(
         &self,
         main: &DefaultBranch,
         base: &ObjectId,
         head: &ObjectId,
         mode: PlanMode,
-    ) -> anyhow::Result<Result<Arc<StackIndex>, Vec<String>>> {
-        Ok(match self.git.merge(base, head).await? {
-            Merged::Clean(tree) => Ok(self.index(main, &tree, mode).await?),
-            Merged::Conflict(files) => Err(files),
-        })
+    ) -> anyhow::Result<Result<Arc<StackIndex>, NoHead>> {
+        let (before, others) = (self.index(main, base, mode).await?, self.others(mode));
+        let allowance = &self.allowance(mode.limit());
+        let merging = async {
+            // Git would walk all of a head that is too large, so that is found out first.
+            let proposed = self.git.tree_within(head, allowance).await?;
+            self.allowance(mode.limit()).charge(proposed.weight().saturating_sub(before.tree.weight()))?;
+            let tree = match self.git.merge(base, head).await? {
+                Merged::Clean(tree) => self.git.tree_within(&tree, allowance).await?,
+                Merged::Conflict(files) => return Ok(Err(NoHead::Conflict(files))),
+            };
+            let index = self.engine.index_change(&before, tree, others, &main.settings, allowance).await?;
+            index.tree.check_intact()?;
+            others.check_intact()?;
+            Ok(Ok(Arc::new(index)))
+        };
+        match merging.await {
+            Err(GitError::CutShort(_)) if self.shutdown.is_cancelled() => Err(Interrupted.into()),
+            Err(GitError::CutShort(cause)) => Ok(Err(NoHead::CutShort(cause))),
+            other => Ok(other?),
+        }
     }
 
     pub fn record_location(&self, state: &S3Config) -> Result<RecordLocation, Forbidden> {

@@ -33,12 +33,12 @@ use self::context::JobContext;
 use self::handlers::{command, confirm, drift, merge_group, pull_changed, pull_closed, push};
 use self::lag::{DEFAULT_PATIENCE, Patience};
 use crate::access::AccessControl;
-use crate::engine::{Engine, SummaryCaches};
+use crate::engine::{Caches, Engine};
 use crate::event::{Event, EventKind};
 use crate::forge::{Conclusion, Forge, ForgeError, Issues, PullNumber, RepoName};
 use crate::policy::Evaluator;
 use crate::render::{ResultKind, Retry};
-use crate::repo::{Repository, RepositoryCaches, StackPath};
+use crate::repo::{GitError, Repository, RepositoryCaches, StackPath};
 use crate::review::Review;
 
 /// Serves one repository. It holds only caches, and any number of jobs may use it at once.
@@ -67,7 +67,7 @@ pub enum Runtime {
 pub struct Job<'a> {
     pub event: &'a Event,
     pub forge: &'a dyn Forge,
-    /// Cancel it when a newer push makes this job pointless. Only a plan heeds it.
+    /// Cancel it when a newer push, or closing, makes this job pointless. Only a plan heeds it.
     pub superseded: CancellationToken,
     /// Cancel it to stop. An apply saves and unlocks first, and the job ends in [`Interrupted`].
     pub shutdown: CancellationToken,
@@ -111,6 +111,7 @@ pub fn may_pass(error: &anyhow::Error) -> bool {
         None => {
             cause.is::<PassingFailure>()
                 || cause.is::<NotKnownYet>()
+                || matches!(cause.downcast_ref(), Some(GitError::NotFetched(_)))
                 || matches!(cause.downcast_ref(), Some(BackendError::Transient(_)))
                 || matches!(cause.downcast_ref(), Some(ForgeError::Unavailable(_)))
         }
@@ -133,18 +134,16 @@ impl Workflow {
         catalog: Arc<Catalog>,
         runtime: Runtime,
     ) -> anyhow::Result<Self> {
-        let engine = Engine {
-            access_control,
-            repo,
-            catalog,
-            summaries: SummaryCaches::default(),
-            evaluator: Evaluator::default(),
-        };
+        let engine =
+            Engine { access_control, repo, catalog, caches: Caches::default(), evaluator: Evaluator::default() };
         let patience = Patience::new(DEFAULT_PATIENCE);
         let other_repositories = RepositoryCaches::new(git_dir.join("other-repositories"));
         Ok(Self {
             engine,
-            git: Repository::bare(git_dir).await?,
+            git: match runtime {
+                Runtime::Service => Repository::bare(git_dir).await?,
+                Runtime::Action => Repository::partial(git_dir).await?,
+            },
             other_repositories,
             runtime,
             has_credentials: true,

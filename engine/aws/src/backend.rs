@@ -14,7 +14,7 @@ use aws_sdk_s3::types::{
     ServerSideEncryptionByDefault, ServerSideEncryptionConfiguration, ServerSideEncryptionRule,
     VersioningConfiguration,
 };
-use carina_core::backend::{Backend, BackendError, Condition, Object, Version};
+use carina_core::backend::{Backend, BackendError, Condition, Object, Page, Version};
 use carina_core::provider::ErrorKind;
 use carina_lang::Encryption;
 
@@ -215,6 +215,15 @@ impl Backend for S3Backend {
         }
         keys.sort();
         Ok(keys)
+    }
+
+    async fn list_page(&self, prefix: &str, after: &str) -> Result<Page, BackendError> {
+        let after = Some(after.to_owned()).filter(|after| !after.is_empty());
+        let request = self.client.list_objects_v2().bucket(&self.bucket).prefix(prefix).set_start_after(after);
+        let page = request.send().await.map_err(|error| self.failure(prefix, error))?;
+        let listed = page.contents.into_iter().flatten().filter_map(|object| Some((object.key?, object.e_tag)));
+        let objects = listed.map(|(key, tag)| self.version(&key, tag).map(|version| (key, version)));
+        Ok(Page { objects: objects.collect::<Result<_, _>>()?, is_last: page.is_truncated == Some(false) })
     }
 
     async fn create(&self) -> Result<(), BackendError> {

@@ -120,6 +120,7 @@ impl Stack {
             is_offline_preview: false,
         };
         let drift = drift::find(&inputs, &executable, &self.snapshot.intents);
+        digests.allowance.check().map_err(Diagnostic::from)?;
         Ok(Drifted { drift, plan: executable.plan, config: executable.config, matching: executable.matching })
     }
 
@@ -150,6 +151,7 @@ impl Stack {
         options: &PlanOptions,
     ) -> Result<(ExecutablePlan, Connected), Error> {
         let mut config = Arc::clone(config);
+        self.digests.allowance = config.loader.allowance.clone();
         loop {
             let connected = self.connect(&config, options).await?;
             let matching = Arc::new(match_rows(&config, &self.snapshot.state, &connected.context)?);

@@ -112,16 +112,16 @@ impl Pruner<'_> {
                 continue;
             };
             let is_exact = field.required || self.is_verbatim(&at);
-            if !is_exact && (is_blank(value) || self.is_beside_the_point(field, read, &at)) {
+            if !is_exact && (value.is_empty() && !is_empty_map(value) || self.is_beside_the_point(field, read, &at)) {
                 continue;
             }
             let gaps = self.gaps.len();
             let Some(pruned) = self.value(&field.shape, value, &at) else { continue };
             let says_nothing = || {
                 // `allow = {}` is a choice among its neighbours.
-                let is_choice = !at.path[1..].is_empty() && is_empty_map(value) && read.values().all(is_empty);
+                let is_choice = !at.path[1..].is_empty() && is_empty_map(value) && read.values().all(Data::is_empty);
                 let is_choice = is_choice && matches!(field.shape, Shape::Struct(_));
-                is_empty(&pruned) && !is_choice
+                pruned.is_empty() && !is_choice
                     || [value, &pruned].iter().any(|one| self.is_default(field, one, read, &at))
             };
             let has_needed_gap = self.gaps[gaps..].iter().any(|gap| gap.ignored.is_some());
@@ -131,7 +131,7 @@ impl Pruner<'_> {
         }
         for group in &structure.exactly_one_of {
             let mut given = Vec::from_iter(group.iter().filter(|name| kept.contains_key(*name)));
-            given.sort_by_key(|name| is_empty(&kept[*name]));
+            given.sort_by_key(|name| kept[*name].is_empty());
             given.iter().skip(1).for_each(|name| _ = kept.remove(*name));
             let mut absent = group.iter().filter(|_| given.is_empty());
             let unread = absent.clone().find(|name| at.write_only.field(name).is_covered());
@@ -233,7 +233,7 @@ impl Pruner<'_> {
 
     /// AWS would ignore it, or it repeats what a neighbour says.
     fn is_beside_the_point(&self, field: &Field, neighbours: &Attributes, at: &At) -> bool {
-        let has = |name: &String| neighbours.get(name).is_some_and(|value| !is_empty(value));
+        let has = |name: &String| neighbours.get(name).is_some_and(|value| !value.is_empty());
         let is_ignored = field.ignored_unless.as_ref().is_some_and(|condition| {
             let other = neighbours.get(&condition.field).and_then(Data::scalar_text);
             other.is_some_and(|other| !condition.is.contains(&other))
@@ -270,14 +270,6 @@ fn is_tag_of_aws(key: &str) -> bool {
     key.starts_with("aws:")
 }
 
-fn is_blank(value: &Data) -> bool {
-    value.as_str() == Some("") || value.as_list().is_some_and(<[Data]>::is_empty)
-}
-
 fn is_empty_map(value: &Data) -> bool {
     value.as_map().is_some_and(Attributes::is_empty)
-}
-
-fn is_empty(value: &Data) -> bool {
-    is_blank(value) || is_empty_map(value)
 }

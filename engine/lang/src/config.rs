@@ -10,7 +10,6 @@ use carina_schema::{ProviderKind, ResourceType, TypeName};
 use crate::conform::{Conformer, secret_input};
 use crate::eval::{Purpose, settings_of};
 use crate::expr::data;
-use crate::limits::Budget;
 use crate::sources::Sources;
 use crate::term::Kind;
 use crate::{
@@ -141,7 +140,8 @@ pub struct Resource {
     pub schema: Arc<ResourceType>,
     pub provider: ProviderId,
     /// What the user wrote, with blocks gathered and default tags merged, without prefixes and directives.
-    pub attributes: BTreeMap<String, Attribute>,
+    /// Each is boxed, since a map takes room for eleven however few it has.
+    pub attributes: BTreeMap<String, Box<Attribute>>,
     /// Attribute to prefix, from `<attribute>_prefix`.
     pub prefixes: BTreeMap<String, String>,
     pub directives: Directives,
@@ -209,10 +209,11 @@ impl Resource {
         if finished.is_absent() {
             return Ok(None);
         }
-        let Some(field) = self.schema.attribute(name).filter(|_| value.term.holds_pending()) else {
+        let Some((meter, field)) = value.meter.as_ref().and_then(|meter| Some((meter, self.schema.attribute(name)?)))
+        else {
             return Ok(Some(data(&finished)?));
         };
-        let mut budget = Budget::default();
+        let mut budget = meter.budget_apart();
         let mut conformer = Conformer::new(&self.schema, &mut budget, None);
         conformer.is_search = self.mode == Mode::Read;
         conformer.ignored = &self.directives.ignore_changes;

@@ -25,7 +25,7 @@ pub trait Facts {
 pub struct Expr {
     pub(crate) term: Term,
     /// `None` if nothing is pending.
-    meter: Option<Arc<Meter>>,
+    pub(crate) meter: Option<Arc<Meter>>,
 }
 
 impl fmt::Debug for Expr {

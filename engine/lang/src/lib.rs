@@ -4,6 +4,7 @@
 //! planner finishes by handing in [`Facts`].
 
 mod address;
+mod allowance;
 mod codes;
 mod config;
 mod conform;
@@ -16,6 +17,7 @@ mod files;
 mod graph;
 mod hashing;
 pub mod limits;
+mod loop_index;
 mod masking;
 mod module_lock;
 mod naming;
@@ -43,6 +45,8 @@ use std::sync::Arc;
 use carina_schema::Catalog;
 
 pub use address::{Address, AnonymousCall, ResourceName};
+pub use allowance::{Allowance, CutShort};
+use allowance::{ChargedFiles, Reading};
 pub use codes::OLDER_SPELLING;
 pub use config::*;
 pub use diagnostic::*;
@@ -51,6 +55,7 @@ use eval::{Evaluator, Purpose, Shared};
 pub use expr::{Expr, Facts};
 pub use files::*;
 pub use limits::FILE_BYTES;
+pub use loop_index::LoopIndex;
 pub use masking::secret_literals;
 pub use module_lock::{LATER_LOCK, LOCK_FILE, ModuleLock};
 pub use partial_json::PartialJson;
@@ -69,6 +74,18 @@ pub struct Loader {
     pub files: Arc<dyn Files>,
     pub host: Arc<dyn Host>,
     pub catalog: Arc<Catalog>,
+    /// Planning what is loaded draws on it too.
+    pub allowance: Allowance,
+}
+
+impl Loader {
+    pub fn new(files: Arc<dyn Files>, host: Arc<dyn Host>, catalog: Arc<Catalog>) -> Self {
+        Self { files, host, catalog, allowance: Allowance::default() }
+    }
+
+    fn charged(&self, reading: Reading) -> ChargedFiles<'_> {
+        ChargedFiles { files: &*self.files, allowance: &self.allowance, reading }
+    }
 }
 
 /// Evaluates and checks the configuration in `dir`. A failure holds every error, and the warnings too.
@@ -90,10 +107,7 @@ pub fn summarise_with_lock(loader: &Loader, dir: &Path, lock: &ModuleLock) -> St
 }
 
 fn summarise_from(mut sources: Sources, dir: &Path) -> StackSummary {
-    let outlined = on_large_stack(|| {
-        let root = sources.root(dir)?;
-        Ok(eval::summarise(sources, &root))
-    });
+    let outlined = limits::with_stack(|| sources.root(dir).map(|root| eval::summarise(sources, &root)));
     outlined.unwrap_or_else(|_| StackSummary { may_be_stack: true, may_use_more: true, ..StackSummary::default() })
 }
 
@@ -116,7 +130,8 @@ fn evaluate(
     purpose: Purpose,
     collections: BTreeMap<String, Value>,
 ) -> Result<Config, Diagnostics> {
-    on_large_stack(|| {
+    let allowance = sources.loader.allowance.clone();
+    let evaluated = limits::with_stack(|| {
         let mut shared = Shared::new(sources);
         let root = shared.sources.root(dir)?;
         loop {
@@ -125,17 +140,7 @@ fn evaluate(
                 return evaluated;
             }
         }
-    })
-}
-
-/// How deep evaluation may go then does not depend on the caller's thread.
-fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Diagnostics> + Send) -> Result<T, Diagnostics> {
-    std::thread::scope(|scope| {
-        let builder = std::thread::Builder::new().name("evaluator".to_owned()).stack_size(limits::STACK_BYTES);
-        let thread = builder.spawn_scoped(scope, work).map_err(|error| {
-            let error = Diagnostic::error(codes::LIMIT, format!("cannot start evaluating: {error}"));
-            error.help(format!("it needs a thread and {} MiB of address space", limits::STACK_BYTES >> 20))
-        })?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+    });
+    allowance.check().map_err(Diagnostic::from)?;
+    evaluated
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::term::Term;
-use crate::{Diagnostic, Span, codes};
+use crate::{Allowance, Diagnostic, Span, allowance, codes};
 
 pub const FILE_BYTES: usize = 8 << 20;
 /// All files of a configuration together, with its modules, its upstreams and what it reads as data.
@@ -36,19 +36,33 @@ pub const STEPS: usize = 10_000_000;
 pub const DECRYPTIONS: usize = 1000;
 pub const ERRORS: usize = 1000;
 
-/// Room for [`EVALUATION_DEPTH`] without optimisation. Only the pages that are touched take memory.
-pub(crate) const STACK_BYTES: usize = 512 << 20;
+/// Loops and `if`s that hold one another's declarations, also by name.
+pub const DECLARATION_DEPTH: usize = 512;
+
+/// Runs `work` with enough stack for one level of evaluation, which may parse a module. Stack is added in pieces as
+/// it is needed: all that [`EVALUATION_DEPTH`] can take would be hundreds of MiB of address space for each thread.
+pub(crate) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    const ENOUGH: usize = 3 << 20;
+    const PIECE: usize = 12 << 20;
+    stacker::maybe_grow(ENOUGH, PIECE, work)
+}
 
 /// Counts steps.
-#[derive(Default)]
 pub(crate) struct Budget {
     spent: usize,
+    allowance: Allowance,
+    is_cut_short: bool,
 }
 
 impl Budget {
+    pub fn new(allowance: &Allowance) -> Self {
+        Self { spent: 0, allowance: allowance.clone(), is_cut_short: false }
+    }
+
     pub fn spend(&mut self, steps: usize, span: &Span) -> Result<(), Diagnostic> {
         self.charge(steps);
         if self.is_exhausted() {
+            self.allowance.check()?;
             let error = exceeded(format!("evaluation takes more than the limit of {STEPS} steps"), span);
             return Err(error.help("look for loops or calls that multiply, or split the configuration into stacks"));
         }
@@ -58,6 +72,7 @@ impl Budget {
     /// For where no error can be returned. The next [`Budget::spend`] reports exhaustion.
     pub fn charge(&mut self, steps: usize) {
         self.spent = self.spent.saturating_add(steps);
+        self.is_cut_short = self.allowance.charge(steps.saturating_mul(allowance::STEP)).is_err();
     }
 
     pub fn spend_bytes(&mut self, bytes: usize, span: &Span) -> Result<(), Diagnostic> {
@@ -65,26 +80,35 @@ impl Budget {
     }
 
     pub fn is_exhausted(&self) -> bool {
-        self.spent > STEPS
+        self.spent > STEPS || self.is_cut_short
     }
 }
 
 /// Holds the resolving of all of a configuration's expressions to one budget. The planner resolves each
 /// many times and keeps one result, so each counts with its dearest time.
-#[derive(Default)]
 pub(crate) struct Meter {
     own: AtomicUsize,
     all: Arc<AtomicUsize>,
+    allowance: Allowance,
 }
 
 impl Meter {
+    pub fn new(allowance: &Allowance) -> Meter {
+        Meter { own: AtomicUsize::new(0), all: Arc::default(), allowance: allowance.clone() }
+    }
+
     pub fn sibling(&self) -> Meter {
-        Meter { own: AtomicUsize::new(0), all: Arc::clone(&self.all) }
+        Meter { own: AtomicUsize::new(0), all: Arc::clone(&self.all), allowance: self.allowance.clone() }
+    }
+
+    /// For work that is not held to the budget of all.
+    pub fn budget_apart(&self) -> Budget {
+        Budget::new(&self.allowance)
     }
 
     pub fn measure<T>(&self, work: impl FnOnce(&mut Budget) -> T) -> T {
         let by_others = self.all.load(Ordering::Relaxed).saturating_sub(self.own.load(Ordering::Relaxed));
-        let mut budget = Budget { spent: by_others };
+        let mut budget = Budget { spent: by_others, ..self.budget_apart() };
         let result = work(&mut budget);
         let spent = budget.spent - by_others;
         let before = self.own.fetch_max(spent, Ordering::Relaxed);
@@ -111,6 +135,14 @@ pub(crate) fn check_depth(depth: usize, span: &Span) -> Result<(), Diagnostic> {
         return Err(exceeded(message, span).help("make it flatter"));
     }
     Ok(())
+}
+
+pub(crate) fn check_nesting(declared: Term) -> Result<Term, Diagnostic> {
+    if usize::from(declared.nesting()) > DECLARATION_DEPTH {
+        let message = format!("loops and `if`s hold one another deeper than the limit of {DECLARATION_DEPTH} levels");
+        return Err(exceeded(message, &declared.span).help("name an attribute of the other, and not the whole of it"));
+    }
+    Ok(declared)
 }
 
 /// Of a list or map that is being built, so that it is refused as soon as it is too large.

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::allowance::Reading;
 use crate::data_files::{DataFile, DataFiles, Unread};
 use crate::directory::Directory;
 use crate::upload::Uploads;
@@ -51,7 +52,7 @@ impl Sources {
         if let Some(directory) = self.directories.get(&key) {
             return Ok(Arc::clone(directory));
         }
-        let directory = Arc::new(Directory::read(&*self.loader.files, path, only, self.room())?);
+        let directory = Arc::new(Directory::read(&self.loader.charged(Reading::Source), path, only, self.room())?);
         self.bytes += directory.bytes;
         self.directories.insert(key, Arc::clone(&directory));
         Ok(directory)
@@ -60,7 +61,7 @@ impl Sources {
     /// The bytes of a file, if there are at most `limit`.
     pub fn data_file(&mut self, from: &Path, path: &str, limit: usize) -> Result<DataFile, Unread> {
         let limit = limit.min(self.room());
-        self.data.read(&*self.loader.files, from, path, limit)
+        self.data.read(&self.loader.charged(Reading::Data), from, path, limit)
     }
 
     /// `None` if there is no lock file.
@@ -68,7 +69,7 @@ impl Sources {
         if self.given_lock.is_some() {
             return Ok(self.given_lock.clone());
         }
-        let files = &*self.loader.files;
+        let files = &self.loader.charged(Reading::Source);
         let read =
             || ModuleLock::find(files, stack)?.map(|path| ModuleLock::read(files, path).map(Arc::new)).transpose();
         self.locks.entry(stack.to_owned()).or_insert_with(read).clone()

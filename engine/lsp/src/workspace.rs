@@ -52,7 +52,7 @@ impl Workspace {
     }
 
     pub fn loader(&self) -> Loader {
-        Loader { files: Arc::new(self.files.clone()), host: Arc::new(Offline), catalog: Arc::clone(&self.catalog) }
+        Loader::new(Arc::new(self.files.clone()), Arc::new(Offline), Arc::clone(&self.catalog))
     }
 
     /// A file is parsed again only when its text has changed.

@@ -43,6 +43,21 @@ impl Data {
         }
     }
 
+    /// An empty text, list or map.
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Data::String(text) => text.is_empty(),
+            Data::List(items) => items.is_empty(),
+            Data::Map(fields) => fields.is_empty(),
+            Data::Bool(_) | Data::Int(_) | Data::Float(_) => false,
+        }
+    }
+
+    /// Empty, false or zero: what an API may mean by leaving a value out.
+    pub fn is_blank(&self) -> bool {
+        self.is_empty() || matches!(self, Data::Bool(false) | Data::Int(0) | Data::Float(0.0))
+    }
+
     /// `None` for null.
     pub fn from_json(json: &Json) -> Option<Data> {
         Nullable::deserialize(json).ok()?.0

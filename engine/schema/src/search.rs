@@ -106,7 +106,8 @@ impl<'a> Search<'a> {
         let read = holder.get(&field.name).or_else(|| holder.get(field.read_as.as_ref()?));
         match read.or_else(|| field.default_beside(holder)) {
             Some(read) => self.has(&field.shape, wanted, read),
-            None => is_blank(wanted),
+            // A read says these by leaving the value out.
+            None => wanted.is_empty() || *wanted == Data::Bool(false),
         }
     }
 
@@ -167,15 +168,4 @@ fn assign(one: usize, fits: &[Vec<usize>], owners: &mut [Option<usize>], tried: 
         })
     });
     found.inspect(|at| owners[*at] = Some(one)).is_some()
-}
-
-/// What a read says by leaving a value out.
-fn is_blank(data: &Data) -> bool {
-    match data {
-        Data::Bool(value) => !value,
-        Data::Int(_) | Data::Float(_) => false,
-        Data::String(text) => text.is_empty(),
-        Data::List(items) => items.is_empty(),
-        Data::Map(fields) => fields.is_empty(),
-    }
 }

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 #[derive(Clone)]
 pub enum Effect {
+    /// The request is served. A fault that is injected after this one then strikes a later request.
+    None,
     /// The request is refused with this status and has no effect.
     Status(u16),
     /// The request takes effect, and its sender gets a 502.

@@ -72,6 +72,9 @@ impl Bare {
         let bare = Self { dir };
         bare.run(&["init", "--quiet", "--bare", "--template=", "--initial-branch=main"]);
         bare.run(&["config", "uploadpack.allowAnySHA1InWant", "true"]);
+        bare.run(&["config", "uploadpack.allowFilter", "true"]);
+        // GitHub serves only `blob:none`, `blob:limit` and `tree:0`.
+        bare.run(&["config", "uploadpackfilter.tree.maxDepth", "0"]);
         bare
     }
 

@@ -126,6 +126,11 @@ impl FakeGitHub {
         gate
     }
 
+    /// How often git has begun a fetch, and the bytes that it has been sent.
+    pub fn git_traffic(&self) -> (usize, u64) {
+        self.shared.state().git_traffic
+    }
+
     /// Makes `login` an active member of `ORG/TEAM`.
     pub fn add_to_team(&self, team: &str, login: &str) {
         self.shared.state().teams.insert((team.to_owned(), login.to_owned()));

@@ -71,7 +71,7 @@ fn answer(shared: &Shared, request: &Incoming) -> Response {
 fn answer_through_faults(shared: &Shared, request: &Incoming) -> Response {
     let effect = next_effect(&mut shared.state().faults, request.method.as_str(), request.uri.path());
     match effect {
-        None => route(shared, request),
+        None | Some(Effect::None) => route(shared, request),
         Some(Effect::Status(status)) => api::error(status, "An injected failure"),
         Some(Effect::LoseResponse) => {
             route(shared, request);
@@ -106,5 +106,9 @@ fn route(shared: &Shared, request: &Incoming) -> Response {
     if visibility == Some(Visibility::Hidden) {
         return (StatusCode::NOT_FOUND, "Repository not found.").into_response();
     }
-    git::serve(shared.root.path(), request)
+    let response = git::serve(shared.root.path(), request);
+    let (fetches, bytes) = &mut shared.state().git_traffic;
+    *fetches += usize::from(request.uri.path().ends_with("/info/refs"));
+    *bytes += axum::body::HttpBody::size_hint(response.body()).lower();
+    response
 }

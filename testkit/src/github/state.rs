@@ -29,6 +29,7 @@ pub(super) struct State {
     pub teams: BTreeSet<(String, String)>,
     pub outbox: Vec<Delivery>,
     pub requests: Vec<Request>,
+    pub git_traffic: (usize, u64),
     pub faults: Vec<Fault>,
     pub omit_merge_commits: bool,
     pub lagging: Lagging,

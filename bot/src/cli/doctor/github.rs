@@ -8,7 +8,7 @@ use carina_schema::Catalog;
 
 use super::Findings;
 use crate::access::{Purpose, RuleBasedAccess};
-use crate::engine::{Engine, PlanMode, SummaryCaches};
+use crate::engine::{Caches, Engine, PlanMode};
 use crate::forge::{Forge, ForgeError};
 use crate::github::{AppClient, EVENTS, Installed, PERMISSIONS, Powers};
 use crate::origins::AllowedOrigins;
@@ -97,7 +97,7 @@ pub(super) async fn stacks(
         access_control,
         repo: repo.clone(),
         catalog,
-        summaries: SummaryCaches::default(),
+        caches: Caches::default(),
         evaluator: Evaluator::default(),
     };
     let origins = AllowedOrigins::new(&engine, &client.repository(*installation, repo), PlanMode::Full);

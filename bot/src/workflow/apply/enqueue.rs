@@ -178,6 +178,9 @@ async fn enqueue_update(
     // Whoever merged under `plan_only` was told that merging applies nothing.
     let was_plan_only =
         plan_only::is_on(ctx.git, before, &base.tree).await? || plan_only::is_on(ctx.git, after, &head.tree).await?;
+    if stacks.is_empty() {
+        queue.main.forget(before);
+    }
     let mut locations = BTreeSet::new();
     for stack in stacks {
         let Some(state) = state_of(&stack, &base, &head) else { continue };

@@ -193,7 +193,11 @@ impl Execution<'_> {
         };
         let (cloud, config) = match load(ctx.engine, stack).await {
             Ok(loaded) => loaded,
-            Err(problems) => return fail(problems).await,
+            Err(problems) => {
+                // A file that git could not give is no mistake of the stack's, and the next try may get it.
+                stack.index.tree.check_intact()?;
+                return fail(problems).await;
+            }
         };
         let (events, mut received) = mpsc::unbounded_channel();
         let inspector = Inspector::new(ctx.engine, stack, config.clone());

@@ -10,7 +10,7 @@ use crate::conflicts::Conflict;
 use crate::engine::PlanMode;
 use crate::finding::Finding;
 use crate::forge::{Forge, ForgeError, Login, RepoName};
-use crate::gate::{self, Authority, Authorization, Blocker, Facts, Hold, Memberships, PendingChange, Rules};
+use crate::gate::{self, Authority, Authorization, Blocker, Facts, Hold, Memberships, Rules};
 use crate::records::{Listing, PendingApply, RecordError, RecordStore};
 use crate::repo::{Applier, FreezePeriod, PlannedBecause, StackPath, affected_stacks};
 use crate::workflow::context::{DefaultBranch, JobContext};
@@ -72,9 +72,7 @@ pub(super) async fn ask_gate(
                 look_up_teams(ctx.forge, &overriders(freezes), freeze_overriders, &mut facts.memberships).await?;
             }
         }
-        for position in gate::needs_ancestry(&facts) {
-            facts.pending[position] = with_ancestry(ctx, main, pending[position], &pending).await?;
-        }
+        add_ancestry(ctx, main, &pending, &mut facts).await?;
     }
     Ok(gate::decide(&facts))
 }
@@ -144,26 +142,32 @@ async fn look_up_teams(
     Ok(())
 }
 
-/// Adds what git knows of one change: whether it can have filled in the Unknowns of another's authorized plan.
-async fn with_ancestry<'a>(
+/// Adds what git knows of each change: whether it can have filled in the Unknowns of another's authorized plan.
+async fn add_ancestry<'a>(
     ctx: &JobContext<'_>,
     main: &DefaultBranch,
-    pending: &'a PendingApply,
-    all: &[&'a PendingApply],
-) -> anyhow::Result<PendingChange<'a>> {
-    let mut change = pending.as_change();
-    let others = all.iter().filter(|other| other.trigger != pending.trigger);
-    let authorizations: Vec<_> = others.flat_map(|other| &other.authorizations).collect();
-    if authorizations.is_empty() || pending.trigger.is_before_merge() {
-        return Ok(change);
-    }
-    change.edits_stack = edits_its_stack(ctx, main, pending).await?;
-    for commit in authorizations.iter().flat_map(|one| &one.planned_commit).collect::<BTreeSet<_>>() {
-        if ctx.git.contains(commit, &pending.commit).await? {
-            change.included_in.insert(commit);
+    pending: &[&'a PendingApply],
+    facts: &mut Facts<'a>,
+) -> anyhow::Result<()> {
+    let mut asked = Vec::new();
+    for position in gate::needs_ancestry(facts) {
+        let own = pending[position];
+        let others = pending.iter().filter(|other| other.trigger != own.trigger);
+        let authorizations: Vec<_> = others.flat_map(|other| &other.authorizations).collect();
+        if !authorizations.is_empty() && !own.trigger.is_before_merge() {
+            facts.pending[position].edits_stack = edits_its_stack(ctx, main, own).await?;
+            asked.push((position, BTreeSet::from_iter(authorizations.iter().flat_map(|one| &one.planned_commit))));
         }
     }
-    Ok(change)
+    asked.retain(|(_, planned)| !planned.is_empty());
+    let commits =
+        asked.iter().flat_map(|(position, planned)| planned.iter().copied().chain([&pending[*position].commit]));
+    let ancestry = ctx.git.ancestry(commits.collect()).await?;
+    for (position, mut planned) in asked {
+        planned.retain(|commit| ancestry.contains(commit, &pending[position].commit));
+        facts.pending[position].included_in = planned;
+    }
+    Ok(())
 }
 
 /// Taken to be so if its commits are gone.

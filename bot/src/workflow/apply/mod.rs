@@ -115,12 +115,15 @@ pub(super) async fn process_queue(ctx: &JobContext<'_>, queue: &mut ApplyQueue) 
 
 /// Whether a stack that it waits for no longer waits itself. The job that applied that one may have died since.
 fn may_resume(one: &PendingApply, all: &[Located<PendingApply>]) -> bool {
-    let waits =
-        |path: &StackPath| all.iter().any(|other| other.record.path == *path && other.record.holds_up_readers());
-    !one.awaited_stacks().into_iter().all(waits)
+    awaits_a_stack_without(one, all, PendingApply::holds_up_readers)
 }
 
+/// Whether its deletes were put off for a stack that has nothing left to apply.
 fn is_freed(one: &PendingApply, all: &[Located<PendingApply>]) -> bool {
-    let waits = |path: &&StackPath| all.iter().any(|other| other.record.path == **path && !other.record.is_finished());
-    matches!(one.state, ApplyState::PutOff { .. }) && !one.awaited_stacks().iter().all(waits)
+    matches!(one.state, ApplyState::PutOff { .. }) && awaits_a_stack_without(one, all, |other| !other.is_finished())
+}
+
+fn awaits_a_stack_without(one: &PendingApply, all: &[Located<PendingApply>], waits: fn(&PendingApply) -> bool) -> bool {
+    let has_one = |path: &StackPath| all.iter().any(|other| other.record.path == *path && waits(&other.record));
+    !one.awaited_stacks().into_iter().all(has_one)
 }

@@ -272,23 +272,21 @@ async fn find_predecessors(
     stacks: &mut [StackApply],
     stuck: &BTreeMap<StackPath, StateLocation>,
 ) -> anyhow::Result<()> {
-    let mut is_later: BTreeMap<(ObjectId, ObjectId), bool> = BTreeMap::new();
+    let is_ordered = |one: &&StackApply| {
+        stacks.iter().any(|other| one.goes_after(&other.location) || other.goes_after(&one.location))
+    };
+    let commits = stacks.iter().filter(is_ordered).flat_map(|stack| &stack.pending).map(|one| &one.commit);
+    let ancestry = ctx.git.ancestry(commits.collect()).await?;
+    // If the branch was rewritten in between, neither has the other, and the stack waits.
+    let is_later = |theirs: &PendingApply, own: &PendingApply| {
+        theirs.commit != own.commit && ancestry.contains(&theirs.commit, &own.commit)
+    };
     for then in 0..stacks.len() {
         let stack = &stacks[then];
         let mut found = BTreeSet::from_iter(stuck.iter().filter(|(_, at)| stack.goes_after(at)).map(|(path, _)| path));
-        let mut pairs = Vec::new();
         for first in stacks.iter().filter(|first| stack.goes_after(&first.location)) {
-            for (theirs, own) in first.pending.iter().flat_map(|one| stack.pending.iter().map(move |own| (one, own))) {
-                pairs.push((&first.affected.path, (theirs.commit.clone(), own.commit.clone())));
-            }
-        }
-        for (first, pair) in pairs {
-            if !is_later.contains_key(&pair) {
-                // If the branch was rewritten in between, neither has the other, and the stack waits.
-                is_later.insert(pair.clone(), pair.0 != pair.1 && ctx.git.contains(&pair.0, &pair.1).await?);
-            }
-            if !is_later[&pair] {
-                found.insert(first);
+            if !first.pending.iter().all(|theirs| stack.pending.iter().all(|own| is_later(theirs, own))) {
+                found.insert(&first.affected.path);
             }
         }
         stacks[then].predecessors = found.into_iter().cloned().collect();

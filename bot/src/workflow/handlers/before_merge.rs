@@ -55,7 +55,10 @@ pub(super) async fn enqueue(
     for Located { record, .. } in &mut loaded.plans {
         record.find_posted(&comments);
     }
-    let Ok(head) = &loaded.head else { return Ok(refused(Refusal::Conflict)) };
+    let head = match loaded.head_or_refusal() {
+        Ok(head) => head,
+        Err(refusal) => return Ok(refused(refusal)),
+    };
     let stacks = affected_stacks(&loaded.base, head, &loaded.requested_stacks(None).into_keys().collect());
     let chosen = match named_stacks(request.stacks, &stacks.iter().map(|stack| stack.path.clone()).collect()) {
         Ok(paths) => paths,

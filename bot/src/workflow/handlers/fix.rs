@@ -16,7 +16,10 @@ use crate::workflow::plan::PullContext;
 
 pub(super) async fn fix(ctx: &JobContext<'_>, pull: PullRequest, origin: &Origin) -> anyhow::Result<Answer> {
     let loaded = PullContext::load(ctx, pull, None).await?;
-    let Ok(head) = &loaded.head else { return Ok(refused(Refusal::Conflict)) };
+    let head = match loaded.head_or_refusal() {
+        Ok(head) => head,
+        Err(refusal) => return Ok(refused(refusal)),
+    };
     if loaded.mode == PlanMode::Offline {
         return Ok(refused(Refusal::OnlyPreviewed));
     }

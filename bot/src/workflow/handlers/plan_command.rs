@@ -44,7 +44,7 @@ pub(super) async fn plan(
     }
     let head = pull.head.clone();
     Ok(Some(match plan_pull(ctx, pull, Some(&request)).await? {
-        _ if loaded.head.is_err() => Notice::Refused { reasons: vec![Refusal::Conflict] },
+        _ if let Err(refusal) = loaded.head_or_refusal() => Notice::Refused { reasons: vec![refusal] },
         PlanComment::Posted(url) => Notice::Planned { head, url },
         PlanComment::NotPosted => Notice::NoStackAffected,
         PlanComment::Superseded => Notice::Superseded,

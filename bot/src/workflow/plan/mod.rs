@@ -9,6 +9,7 @@ mod record;
 use std::collections::BTreeSet;
 
 use carina_core::backend::StateLocation;
+use carina_lang::CutShort;
 
 pub(super) use pull::{KEEP_BRANCHES, PullContext, requested_stacks};
 
@@ -18,11 +19,11 @@ use super::Interrupted;
 use super::apply::abandoned::abandoned_states;
 use super::checks::{PLAN_CHECK, finish_check_with, start_check, unless_read_only};
 use super::comments::put_comment;
-use super::context::JobContext;
+use super::context::{JobContext, NoHead};
 use super::reviewers::pushers;
 use crate::engine::PlanMode;
 use crate::event::{CheckSubject, EventKind};
-use crate::forge::{CheckReport, Comment, Conclusion, Forge, ForgeError, PullRequest, PullState};
+use crate::forge::{CheckReport, Comment, CommentId, Conclusion, Forge, ForgeError, PullRequest, PullState};
 use crate::markers::{CommentKey, Content, PlanStamp};
 use crate::policy::PullFacts;
 use crate::records::{Located, PendingApply, RecordStore};
@@ -75,20 +76,8 @@ pub(super) async fn review_stacks(
     head: &StackIndex,
     stacks: &[AffectedStack],
     scrutiny: Option<Scrutiny<'_>>,
-) -> Result<Review, Interrupted> {
-    let (replace, waiting) = (&RequestedStacks::new(), &BTreeSet::new());
-    let comparison = Comparison {
-        engine: ctx.engine,
-        settings,
-        mode: PlanMode::Full,
-        base,
-        head,
-        replace,
-        waiting,
-        scrutiny,
-        finds_drift: false,
-    };
-    ctx.shutdown.run_until_cancelled(comparison.review(stacks)).await.ok_or(Interrupted)
+) -> anyhow::Result<Review> {
+    review_alone(ctx, settings, [base, head], stacks, scrutiny, Goal::Changes).await
 }
 
 pub(super) async fn look_for_drift(
@@ -96,20 +85,30 @@ pub(super) async fn look_for_drift(
     settings: &Settings,
     index: &StackIndex,
     stacks: &[AffectedStack],
-) -> Result<Review, Interrupted> {
+) -> anyhow::Result<Review> {
+    review_alone(ctx, settings, [index, index], stacks, None, Goal::Drift).await
+}
+
+#[derive(PartialEq)]
+enum Goal {
+    Changes,
+    Drift,
+}
+
+async fn review_alone(
+    ctx: &JobContext<'_>,
+    settings: &Settings,
+    [base, head]: [&StackIndex; 2],
+    stacks: &[AffectedStack],
+    scrutiny: Option<Scrutiny<'_>>,
+    goal: Goal,
+) -> anyhow::Result<Review> {
     let (engine, mode, replace, waiting) = (ctx.engine, PlanMode::Full, &RequestedStacks::new(), &BTreeSet::new());
-    let comparison = Comparison {
-        engine,
-        settings,
-        mode,
-        base: index,
-        head: index,
-        replace,
-        waiting,
-        scrutiny: None,
-        finds_drift: true,
-    };
-    ctx.shutdown.run_until_cancelled(comparison.review(stacks)).await.ok_or(Interrupted)
+    let (finds_drift, allowance) = (goal == Goal::Drift, &ctx.allowance(usize::MAX));
+    let comparison =
+        Comparison { engine, settings, mode, base, head, replace, waiting, scrutiny, finds_drift, allowance };
+    let review = ctx.shutdown.run_until_cancelled(comparison.review(stacks)).await;
+    review.filter(|_| !ctx.shutdown.is_cancelled()).ok_or(Interrupted)?
 }
 
 /// Plans every stack of the tip. Each change's cause is the base or drift.
@@ -120,7 +119,7 @@ pub(super) async fn review_default_branch(ctx: &JobContext<'_>) -> anyhow::Resul
     }
     let index = ctx.index(&main, &main.tip, PlanMode::Full).await?;
     let stacks = affected_stacks(&index, &index, &index.stacks.keys().cloned().collect());
-    Ok(review_stacks(ctx, &main.settings, &index, &index, &stacks, None).await?)
+    review_stacks(ctx, &main.settings, &index, &index, &stacks, None).await
 }
 
 pub(super) fn revisions(forge: &dyn Forge, head: &ObjectId, base: &ObjectId, base_branch: &str) -> Revisions {
@@ -135,7 +134,8 @@ async fn plan_and_post(
     let PullContext { pull, main, base, .. } = loaded;
     let head = match &loaded.head {
         Ok(head) => head,
-        Err(files) => {
+        Err(NoHead::CutShort(cause)) => return cut_short(ctx, loaded, *cause).await,
+        Err(NoHead::Conflict(files)) => {
             let notice = Notice::Conflict { base_branch: pull.base_branch.clone(), files: files.clone() };
             return post_no_plan(ctx, loaded, &notice).await;
         }
@@ -150,13 +150,18 @@ async fn plan_and_post(
     let landed = if stacks.is_empty() { Vec::new() } else { landed_applies(ctx, &loaded.stores).await };
     let waiting = &landed.iter().filter(|one| one.holds_up_readers()).map(|one| one.location.clone()).collect();
     let scrutiny = Some(scrutiny(ctx, loaded, landed).await?);
+    let (replace, allowance) = (&requested, &ctx.allowance(mode.limit()));
     let comparison =
-        Comparison { engine, settings, mode, base, head, replace: &requested, waiting, scrutiny, finds_drift: false };
-    let mut review = tokio::select! {
+        Comparison { engine, settings, mode, base, head, replace, waiting, scrutiny, finds_drift: false, allowance };
+    let review = tokio::select! {
         biased;
         () = ctx.shutdown.cancelled() => return Err(Interrupted.into()),
-        () = ctx.superseded.cancelled(), if request.is_none() => return Ok(superseded()),
+        () = ctx.superseded.cancelled(), if request.is_none() => Err(CutShort::Stopped.into()),
         review = comparison.review(&stacks) => review,
+    };
+    let mut review = match review {
+        Ok(review) => review,
+        Err(error) => return cut_short(ctx, loaded, error.downcast()?).await,
     };
     review.lines = SourceLines::of(&review, &head.tree, &ctx.git.tree(&pull.head).await?, &base.tree).await;
     let Some(comments) = comments_if_current(ctx.forge, pull).await? else { return Ok(superseded()) };
@@ -187,6 +192,28 @@ async fn plan_and_post(
     handled.summary.push_str(&summary);
     handled.review = Some(review);
     Ok((report, posted))
+}
+
+async fn cut_short(
+    ctx: &JobContext<'_>,
+    loaded: &PullContext,
+    cause: CutShort,
+) -> anyhow::Result<(CheckReport, PlanComment)> {
+    match cause {
+        _ if ctx.shutdown.is_cancelled() => Err(Interrupted.into()),
+        CutShort::TooLarge { limit } => {
+            let notice = Notice::TooLarge { mebibytes: limit >> 20, is_preview: loaded.mode == PlanMode::Offline };
+            post_no_plan(ctx, loaded, &notice).await
+        }
+        CutShort::Stopped => {
+            // The event that stopped it may have been a late one, from before the pull request was reopened.
+            let (pull, now) = (&loaded.pull, ctx.forge.pull_request(loaded.pull.number).await?);
+            if now.state == PullState::Open && has_same_ends(&now, pull) {
+                ctx.follow_with(EventKind::PullChanged { pull: pull.number });
+            }
+            Ok(superseded())
+        }
+    }
 }
 
 /// The merges and pushes that have yet to be applied. This is only advice: the apply finds out for itself.
@@ -260,10 +287,16 @@ async fn post_no_plan(
     record::void_plans(ctx.repo, &loaded.plans, Some(&pull.head)).await?;
     ctx.handled().summary.push_str(&notice.body());
     let has_comment = comments.iter().any(|comment| CommentKey::Plan.marks(comment));
-    if loaded.yields_to(&comments) || (!has_comment && !touches_a_stack(ctx, loaded).await?) {
+    let is_too_large = matches!(notice, Notice::TooLarge { .. });
+    if loaded.yields_to(&comments) || (!has_comment && !is_too_large && !touches_a_stack(ctx, loaded).await?) {
         return Ok((notice.check(Conclusion::Failure), PlanComment::NotPosted));
     }
-    let put = put_comment(ctx.forge, pull.number, &comments, &CommentKey::Plan, &notice.plan_comment(&pull.head)).await;
+    // It stands for the preview, so that a writer can still ask for this commit's full plan.
+    let body = match is_too_large && loaded.mode == PlanMode::Offline {
+        true => notice.in_place_of_preview(&pull.head, previewed_after(pull, &comments)),
+        false => notice.plan_comment(&pull.head),
+    };
+    let put = put_comment(ctx.forge, pull.number, &comments, &CommentKey::Plan, &body).await;
     let posted = unless_read_only(ctx.runtime, put)?.map_or(PlanComment::NotPosted, |one| PlanComment::Posted(one.url));
     Ok((notice.check(Conclusion::Failure), posted))
 }
@@ -272,7 +305,9 @@ async fn post_no_plan(
 async fn touches_a_stack(ctx: &JobContext<'_>, loaded: &PullContext) -> anyhow::Result<bool> {
     let Some(start) = ctx.git.branch_point(&loaded.base_tip, &loaded.pull.head).await? else { return Ok(true) };
     let before = ctx.index(&loaded.main, &start, loaded.mode).await?;
-    let after = ctx.index(&loaded.main, &loaded.pull.head, loaded.mode).await?;
+    let Ok(after) = ctx.index_merged(&loaded.main, &start, &loaded.pull.head, loaded.mode).await? else {
+        return Ok(true);
+    };
     Ok(!affected_stacks(&before, &after, &Default::default()).is_empty())
 }
 
@@ -290,11 +325,14 @@ fn superseded() -> (CheckReport, PlanComment) {
     (Notice::Superseded.check(Conclusion::Cancelled), PlanComment::Superseded)
 }
 
-/// A preview keeps the point in the conversation at which its head was first shown.
 fn stamp(page: &PlanPage<'_>, pull: &PullRequest, comments: &[Comment]) -> PlanStamp {
-    let last_comment = match PlanStamp::among(comments) {
+    page.stamp(&pull.head, previewed_after(pull, comments))
+}
+
+/// A preview keeps the point in the conversation at which its head was first shown.
+fn previewed_after(pull: &PullRequest, comments: &[Comment]) -> Option<CommentId> {
+    match PlanStamp::among(comments) {
         Some(PlanStamp { head, content: Content::Preview { last_comment } }) if head == pull.head => last_comment,
         _ => comments.iter().map(|comment| comment.id).max(),
-    };
-    page.stamp(&pull.head, last_comment)
+    }
 }

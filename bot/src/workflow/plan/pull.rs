@@ -13,9 +13,10 @@ use crate::engine::PlanMode;
 use crate::forge::{Comment, ForgeError, PullRequest};
 use crate::markers::{Content, PlanStamp};
 use crate::records::{Located, PullPlans, RecordLocation, RecordStore};
+use crate::render::Refusal;
 use crate::repo::{ObjectId, Settings, StackIndex, StackPath};
 use crate::workflow::checks::unless_read_only;
-use crate::workflow::context::{DefaultBranch, JobContext};
+use crate::workflow::context::{DefaultBranch, JobContext, NoHead};
 use crate::workflow::recorded::{RecordedPlans, UnreadablePlans};
 
 /// Begins the name of each branch that `/carina keep` makes.
@@ -30,8 +31,8 @@ pub(in crate::workflow) struct PullContext {
     pub base_tip: ObjectId,
     pub mode: PlanMode,
     pub base: Arc<StackIndex>,
-    /// The head merged into the base, or else the paths in conflict.
-    pub head: Result<Arc<StackIndex>, Vec<String>>,
+    /// The head merged into the base, if it can be.
+    pub head: Result<Arc<StackIndex>, NoHead>,
     /// Empty if nothing is recorded, as for a preview.
     pub stores: Vec<RecordStore>,
     pub plans: Vec<Located<PullPlans>>,
@@ -50,8 +51,8 @@ impl PullContext {
                 || is_trusted(ctx, &pull, &main.settings).await?
                 || shows_full_plan(&ctx.forge.comments(pull.number).await?, &pull));
         let mode = if may_reach_aws { PlanMode::Full } else { PlanMode::Offline };
-        let (base, head) =
-            tokio::try_join!(ctx.index(&main, &base_tip, mode), ctx.index_merged(&main, &base_tip, &pull.head, mode))?;
+        let base = ctx.index(&main, &base_tip, mode).await?;
+        let head = ctx.index_merged(&main, &base_tip, &pull.head, mode).await?;
         let mut stores = Vec::new();
         if may_reach_aws && !main.settings.plan_only {
             stores = ctx.record_stores(&[&base, head.as_ref().unwrap_or(&base)]).await;
@@ -67,6 +68,14 @@ impl PullContext {
         stacks.extend(self.unreadable.iter().map(|one| (one.path.clone(), Vec::new())));
         stacks.extend(request.iter().flat_map(|request| request.stacks.clone()));
         stacks
+    }
+
+    /// The head, or why a command that needs it is refused.
+    pub fn head_or_refusal(&self) -> Result<&Arc<StackIndex>, Refusal> {
+        self.head.as_ref().map_err(|cause| match cause {
+            NoHead::Conflict(_) => Refusal::Conflict,
+            NoHead::CutShort(_) => Refusal::TooLarge,
+        })
     }
 
     /// What is made without credentials never takes the place of the same commit's full plan.

@@ -7,6 +7,7 @@ mod doctor;
 mod drift;
 mod emulate;
 mod encryption;
+mod growth;
 mod guardrails;
 mod manual;
 mod node;

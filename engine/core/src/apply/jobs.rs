@@ -31,7 +31,7 @@ use crate::planner::lookups::marked_answer;
 use crate::planner::objects::check_not_state;
 use crate::planner::reads::ObjectId;
 use crate::planner::resending::{IgnoreInputs, ignored_paths, leave_out};
-use crate::planner::{Decision, Deletion, ExecutablePlan, Existing, PlannedAction, is_met};
+use crate::planner::{Current, Decision, Deletion, ExecutablePlan, Existing, PlannedAction, is_met};
 use crate::provider::{ClientToken, CloudError, Creation, Identifier, Request};
 use crate::secrets::{Agreement, Digests, Redactor, mark_secrets};
 use crate::stack::query;
@@ -168,7 +168,8 @@ impl<'a> Jobs<'a> {
         known(&desired.fields)?;
         let comparison = compare(ty, &desired.fields, &existing.current, &existing.row, &existing.siblings, hasher);
         let Some(identifier) = existing.row.identifier.clone().filter(|_| !comparison.changed.is_empty()) else {
-            let existing = Existing { current: comparison.merged, drifted: comparison.drifted, ..existing.clone() };
+            let existing =
+                Existing { current: Current::Own(comparison.merged), drifted: comparison.drifted, ..existing.clone() };
             let row = super::state_only::unchanged_row(self.executable, id, &desired.fields, &existing, hasher);
             let row = ResourceState {
                 deposed: self.writer.row(address).map(|row| row.deposed.clone()).unwrap_or_default(),
@@ -209,7 +210,7 @@ impl<'a> Jobs<'a> {
         let gaps =
             omitted(ty, &expose(&desired.fields), &before).into_iter().map(|(path, _)| path).filter(is_untouched);
         let baseline = Baseline {
-            before: existing.current.clone(),
+            before: (*existing.current).clone(),
             shown: comparison.shown(&existing.current),
             gaps: gaps.chain(existing.row.unreported.iter().cloned()).collect(),
             changed: comparison.changed,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
 
-use super::{Backend, BackendError, Condition, Object, Version};
+use super::{Backend, BackendError, Condition, Object, Page, Version};
 
 /// Keeps each object in the file that its key names. Writes are atomic and synced, and processes that
 /// share the directory exclude each other while they check a condition.
@@ -16,6 +16,7 @@ pub struct LocalBackend {
     root: PathBuf,
 }
 
+const PAGE: usize = 1000;
 const UNFINISHED: &str = ".tmp";
 
 impl LocalBackend {
@@ -89,6 +90,20 @@ impl Backend for LocalBackend {
             collect_keys(parent(path), &folder, &start, &mut keys)?;
             keys.sort();
             Ok(keys)
+        })
+        .await
+    }
+
+    async fn list_page(&self, prefix: &str, after: &str) -> Result<Page, BackendError> {
+        let mut keys = self.list(prefix).await?;
+        keys.retain(|key| key.as_str() > after);
+        let (store, is_last) = (self.clone(), keys.len() <= PAGE);
+        self.on_disk("", move |_| {
+            let mut page = Page { objects: Default::default(), is_last };
+            for key in keys.into_iter().take(PAGE) {
+                page.objects.extend(read(&store.path(&key))?.map(|object| (key, object.version)));
+            }
+            Ok(page)
         })
         .await
     }

@@ -3,6 +3,7 @@
 mod local;
 mod write;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -30,6 +31,9 @@ pub trait Backend: Send + Sync {
     /// Every key that starts with `prefix`, sorted.
     async fn list(&self, prefix: &str) -> Result<Vec<String>, BackendError>;
 
+    /// The first keys that start with `prefix` and sort after `after`, with their versions. It is one request.
+    async fn list_page(&self, prefix: &str, after: &str) -> Result<Page, BackendError>;
+
     /// Makes the missing bucket: private, versioned and encrypted. It takes several calls, and repeats each itself.
     async fn create(&self) -> Result<(), BackendError>;
 }
@@ -38,6 +42,12 @@ pub trait Backend: Send + Sync {
 pub struct Object {
     pub body: Vec<u8>,
     pub version: Version,
+}
+
+pub struct Page {
+    pub objects: BTreeMap<String, Version>,
+    /// No key follows these.
+    pub is_last: bool,
 }
 
 /// An ETag. It is opaque, and equal bodies may share one.

@@ -165,11 +165,9 @@ fn with_losses(
 
 fn is_blank(value: &Value) -> bool {
     match value {
-        Value::Bool(false) | Value::Int(0) => true,
-        Value::String(text) => text.is_empty(),
-        Value::List(items) => items.is_empty(),
         Value::Map(fields) => fields.values().all(is_blank),
-        _ => false,
+        Value::Secret(_) | Value::Float(_) => false,
+        other => other.expose().is_ok_and(|data| data.is_blank()),
     }
 }
 

@@ -25,12 +25,5 @@ fn is_in_milliseconds(seconds: &Data, read: &Data) -> bool {
 
 /// Whether leaving it out says the same. An empty struct does not: `allow = {}` means something.
 pub(super) fn is_blank(shape: &Shape, data: &Data) -> bool {
-    match data {
-        Data::Bool(value) => !value,
-        Data::Int(value) => *value == 0,
-        Data::Float(value) => *value == 0.0,
-        Data::String(text) => text.is_empty(),
-        Data::List(items) => items.is_empty(),
-        Data::Map(fields) => fields.is_empty() && matches!(shape, Shape::Map(_)),
-    }
+    data.is_blank() && (data.as_map().is_none() || matches!(shape, Shape::Map(_)))
 }

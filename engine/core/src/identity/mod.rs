@@ -15,8 +15,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use carina_lang::{
-    Address, Alias, Code, Config, Diagnostic, Diagnostics, Mode, Moved, Naming, ProviderId, Removed, Resource,
-    ResourceName,
+    Address, Alias, Code, Config, Diagnostic, Diagnostics, LoopIndex, Mode, Moved, Naming, ProviderId, Removed,
+    Resource, ResourceName,
 };
 
 use self::by_value::match_values;
@@ -49,10 +49,19 @@ pub(crate) struct Matching {
 }
 
 impl Matching {
-    /// The rows that may belong to this loop.
-    pub fn held_by(&self, name: &str) -> impl Iterator<Item = &Address> {
-        self.held.iter().filter(move |(_, declared)| declared.is_instance_of(name)).map(|(address, _)| address)
+    /// The rows that may belong to each loop, by its position in the configuration.
+    pub fn held_by_loop(&self, config: &Config) -> Vec<Vec<Address>> {
+        let (loops, mut held) = (loops_of(config), vec![Vec::new(); config.loops.len()]);
+        for (address, declared) in &self.held {
+            loops.around(declared).for_each(|position| held[*position].push(address.clone()));
+        }
+        held
     }
+}
+
+/// The positions of the loops of unknown size.
+pub(crate) fn loops_of(config: &Config) -> LoopIndex<'_, usize> {
+    config.loops.iter().map(|pending| pending.name.as_str()).zip(0..).collect()
 }
 
 pub(crate) fn match_rows(config: &Config, state: &State, context: &PlanContext) -> Result<Matching, Diagnostics> {
@@ -141,9 +150,10 @@ impl Matcher<'_> {
 
     fn hold_rows(&mut self) {
         let Matching { state, forgotten, held, .. } = &mut self.matching;
+        let loops = loops_of(self.config);
         for (address, row) in state.rows.iter().filter(|(address, _)| !forgotten.contains(*address)) {
             let name = row.declared_as.as_ref().unwrap_or(&address.name);
-            if self.config.loops.iter().any(|pending| name.is_instance_of(&pending.name)) {
+            if loops.around(name).next().is_some() {
                 held.insert(address.clone(), name.clone());
             }
         }

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use carina_lang::{Address, AttrPath, Part, Step, Unknown};
+use carina_lang::{Address, AttrPath, LoopIndex, Part, Step, Unknown};
 
 use super::model::{Action, AttrDiff, Change, DeleteReason, Import, Plan, ReplaceOrder};
 use super::value::{Object, PlanValue};
@@ -39,21 +39,22 @@ pub fn uncovered(fresh: &Plan, reviewed: &[&Plan]) -> Vec<Uncovered> {
     for change in reviewed.iter().flat_map(|plan| &plan.changes) {
         by_address.entry(&change.address).or_default().push(change);
         if let Some(name) = &change.placeholder_for_loop {
-            templates.push((name, change));
+            templates.push((name.as_str(), change));
         }
     }
 
+    let templates = LoopIndex::from_iter(templates);
+
     let mut found = Vec::new();
     for change in &fresh.changes {
-        let same_name = by_address.get(&change.address).into_iter().flatten().copied();
-        let same_loop = templates.iter().filter(|(name, template)| {
-            template.address.ty == change.address.ty && change.address.name.is_instance_of(name)
-        });
-        let seen: Vec<&Change> = same_name
-            .chain(same_loop.map(|(_, template)| *template))
-            .filter(|seen| seen.target == change.target)
-            .collect();
-        found.extend(uncovered_in(change, &seen));
+        let same_name = by_address.get(&change.address).map_or(&[][..], Vec::as_slice);
+        // A loop may have thousands of stand-ins, and each would otherwise be held against all the others.
+        if same_name.iter().any(|seen| covers(seen, change)) {
+            continue;
+        }
+        let same_loop = templates.around(&change.address.name).filter(|seen| seen.address.ty == change.address.ty);
+        let seen = same_name.iter().chain(same_loop).copied().filter(|seen| seen.target == change.target);
+        found.extend(uncovered_in(change, &Vec::from_iter(seen)));
     }
     for (name, export) in fresh.changed_exports() {
         let mut seen = reviewed.iter().filter_map(|plan| plan.exports.get(name));
@@ -62,6 +63,10 @@ pub fn uncovered(fresh: &Plan, reviewed: &[&Plan]) -> Vec<Uncovered> {
         }
     }
     found
+}
+
+pub(crate) fn covers(seen: &Change, fresh: &Change) -> bool {
+    seen.target == fresh.target && uncovered_in(fresh, &[seen]).is_empty()
 }
 
 fn uncovered_in(change: &Change, seen: &[&Change]) -> Vec<Uncovered> {

@@ -13,6 +13,7 @@ mod value;
 
 use carina_lang::Reason;
 
+pub(crate) use coverage::covers;
 pub use coverage::{Uncovered, fits, uncovered};
 pub use drift::Drift;
 pub use json::{Cause, JsonChange, JsonPlan, Plain};

@@ -1,11 +1,13 @@
 //! A bucket has one of each setting, and a write replaces it whole. So two declarations of one would undo each other
 //! at every apply, and a create can overwrite what nobody has declared.
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use carina_lang::{Address, Code, Diagnostic, Mode, Reason, Resource, ResourceId, Value};
+use carina_lang::{Address, Code, Diagnostic, Mode, Part, Reason, Resource, ResourceId, Value};
 use carina_schema::BucketSetting;
 
+use super::overwriting::{both_set, delete_undoes};
 use super::reads::{Answer, ReadInput, ReadKey, ReadRequest, ReadSubject};
 use super::{Decision, PlannedAction, Planner};
 use crate::plan::{AccountRegion, Refresh};
@@ -36,9 +38,14 @@ pub(super) fn check_bucket_settings(planner: &mut Planner) {
     let mut found = Findings::default();
     let settings = declared(planner, |resource| BucketSetting::of(&resource.address.ty).is_some());
     let buckets = declared(planner, |resource| resource.address.ty.path() == "s3.Bucket");
-    for (position, setting) in settings.iter().enumerate() {
-        let bucket = buckets.iter().find(|bucket| is_on(planner, setting, bucket));
-        found.errors.extend(rival_of(setting, &settings[..position], bucket));
+    let by_id: HashMap<_, _> = buckets.iter().map(|bucket| (bucket.id, bucket)).collect();
+    let by_name: BTreeMap<_, _> = buckets.iter().rev().filter_map(|bucket| Some((bucket.key()?, bucket))).collect();
+    let mut firsts = BTreeMap::new();
+    for setting in &settings {
+        let bucket = named_by_output(planner, setting).and_then(|id| by_id.get(&id));
+        let bucket = bucket.or_else(|| by_name.get(&setting.key()?)).copied();
+        let first = setting.key().map(|key| *firsts.entry((&setting.address.ty, key)).or_insert(setting));
+        found.errors.extend(rival_of(setting, first.filter(|first| first.id != setting.id), bucket));
         if bucket.is_none_or(|bucket| !bucket.decision.action.is_new()) {
             warn_of_overwriting(planner, setting, &mut found);
         }
@@ -63,44 +70,39 @@ fn declared<'a>(planner: &'a Planner, is_wanted: impl Fn(&Resource) -> bool) -> 
     inputs.config.resources.iter().enumerate().filter_map(one).collect()
 }
 
-fn is_on(planner: &Planner, setting: &Declared, bucket: &Declared) -> bool {
-    let is_its_output = |reason: &Reason| match reason {
-        Reason::AfterApply { reference } => planner.origins.borrow().get(reference) == Some(&bucket.id),
-        _ => false,
-    };
-    match &setting.name {
-        Some(Value::Unknown(name)) if name.parts().len() == 1 && name.reasons().all(is_its_output) => true,
-        _ => have_one_bucket(setting, bucket),
+impl Declared<'_> {
+    /// The same for all that are for one bucket.
+    fn key(&self) -> Option<(Option<&str>, Vec<Part>)> {
+        let name = match self.name.as_ref()? {
+            // Names that have yet to be generated look alike, and will differ.
+            Value::Unknown(name) if name.reasons().all(|reason| *reason != Reason::GeneratedName) => {
+                name.parts().to_vec()
+            }
+            Value::String(name) => vec![Part::Text(name.clone())],
+            _ => return None,
+        };
+        Some((self.target.account.as_ref().map(|account| account.0.as_str()), name))
     }
 }
 
-fn have_one_bucket(one: &Declared, other: &Declared) -> bool {
-    let is_same = match (&one.name, &other.name) {
-        // Names that have yet to be generated look alike, and will differ.
-        (Some(Value::Unknown(one)), Some(Value::Unknown(other))) => {
-            one.parts() == other.parts() && one.reasons().all(|reason| *reason != Reason::GeneratedName)
-        }
-        (Some(Value::String(one)), Some(Value::String(other))) => one == other,
-        _ => false,
-    };
-    is_same && one.target.account == other.target.account
+/// The resource whose output, which the apply will give, is the whole name of the setting's bucket.
+fn named_by_output(planner: &Planner, setting: &Declared) -> Option<ResourceId> {
+    let Some(Value::Unknown(name)) = &setting.name else { return None };
+    let [Part::Hole(Reason::AfterApply { reference })] = name.parts() else { return None };
+    planner.origins.borrow().get(reference).copied()
 }
 
-fn rival_of(setting: &Declared, earlier: &[Declared], bucket: Option<&Declared>) -> Option<Diagnostic> {
+/// `earlier` is a setting of the same type for the same bucket.
+fn rival_of(setting: &Declared, earlier: Option<&Declared>, bucket: Option<&Declared>) -> Option<Diagnostic> {
     let address = setting.address;
-    let (message, help) =
-        match earlier.iter().find(|other| other.address.ty == address.ty && have_one_bucket(setting, other)) {
-            Some(other) => (
-                format!("{address} and {} are for one bucket, and each would overwrite the other", other.address),
-                "put all of it in one of them".to_owned(),
-            ),
-            None => {
-                let (bucket, attribute) = (bucket?, same_attribute(address, bucket?)?);
-                let message = format!("{address} and the {attribute} of {} would overwrite each other", bucket.address);
-                (message, format!("take out either this resource or `{attribute}`"))
-            }
-        };
-    Some(Diagnostic::error(CODE, message).at(&setting.resource.span).help(help))
+    let error = match earlier {
+        Some(Declared { address: other, .. }) => {
+            let message = format!("{address} and {other} are for one bucket, and each would overwrite the other");
+            Diagnostic::error(CODE, message).help("put all of it in one of them")
+        }
+        None => both_set(CODE, address, bucket?.address, same_attribute(address, bucket?)?),
+    };
+    Some(error.at(&setting.resource.span))
 }
 
 /// The attribute by which the bucket's own declaration sets the same thing.
@@ -153,9 +155,7 @@ fn check_deletions(planner: &Planner, buckets: &[Declared], found: &mut Findings
             && setting != BucketSetting::ObjectLock
             && !bucket.decision.action.is_new()
         {
-            let message = format!("deleting {address} would undo the {attribute} of {}", bucket.address);
-            let help = format!("add `removed {{ from = {} '{}' }}` to hand the setting over", address.ty, address.name);
-            found.errors.push(Diagnostic::error(CODE, message).at(&bucket.resource.span).help(help));
+            found.errors.push(delete_undoes(CODE, address, bucket.address, attribute).at(&bucket.resource.span));
         }
         let is_locked =
             planner.inputs.matching.state.rows.iter().any(|(other, row)| {

@@ -106,8 +106,7 @@ pub(super) fn read_row(
         }
         None => {}
     }
-    let current = row.attributes.clone();
-    Ok(Some(Existing::new(row, None, current)))
+    Ok(Some(Existing::unread(row)))
 }
 
 /// A digest is salted with its row's name, so a move must make it anew.
@@ -286,9 +285,12 @@ fn names_bucket(resource: &Resource, desired: &Fields, bucket: &str) -> bool {
 
 /// What could never be read is taken to be as it is written: not knowing is no reason to replace.
 fn assume_unread(existing: &mut Existing, desired: &Fields) {
-    for name in existing.row.partial_read.iter().flat_map(|partial| &partial.missing_attributes) {
-        if let (false, Some(Ok(data))) = (existing.current.contains_key(name), desired.get(name).map(Value::expose)) {
-            existing.current.insert(name.clone(), data);
+    let Some(partial) = &existing.row.partial_read else { return };
+    let mut current = (*existing.current).clone();
+    for name in &partial.missing_attributes {
+        if let (false, Some(Ok(data))) = (current.contains_key(name), desired.get(name).map(Value::expose)) {
+            current.insert(name.clone(), data);
         }
     }
+    existing.set_current(current);
 }

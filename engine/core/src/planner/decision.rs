@@ -3,6 +3,7 @@
 //! `vpc.vpc_id` is the ID that AWS holds while the VPC stays. Once the VPC is to be replaced it is unknown, and that is
 //! how the replacement reaches the subnets.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use carina_lang::{AttrPath, Fields, Mode, Reason, Resource, Step, Unknown, Value};
@@ -27,15 +28,51 @@ pub(crate) struct Existing {
     /// `None` if it was not read.
     pub observed: Option<Arc<Attributes>>,
     /// With the values that only state knows, which may be digests.
-    pub current: Attributes,
+    pub current: Current,
     pub siblings: Vec<Sibling>,
     /// See [`crate::diff::Comparison::drifted`].
     pub drifted: Vec<KeyPath>,
 }
 
+/// Most resources are as their rows say, and then need no copy.
+#[derive(Clone)]
+pub(crate) enum Current {
+    AsIn(Arc<ResourceState>),
+    Own(Attributes),
+}
+
+impl Deref for Current {
+    type Target = Attributes;
+
+    fn deref(&self) -> &Attributes {
+        match self {
+            Self::AsIn(row) => &row.attributes,
+            Self::Own(attributes) => attributes,
+        }
+    }
+}
+
 impl Existing {
+    /// Taken to be as its row says.
+    pub fn unread(row: Arc<ResourceState>) -> Self {
+        Self {
+            current: Current::AsIn(Arc::clone(&row)),
+            row,
+            observed: None,
+            siblings: Vec::new(),
+            drifted: Vec::new(),
+        }
+    }
+
     pub fn new(row: Arc<ResourceState>, observed: Option<Arc<Attributes>>, current: Attributes) -> Self {
-        Self { row, observed, current, siblings: Vec::new(), drifted: Vec::new() }
+        let mut existing = Self { observed, ..Self::unread(row) };
+        existing.set_current(current);
+        existing
+    }
+
+    pub fn set_current(&mut self, current: Attributes) {
+        let is_as_stored = current == self.row.attributes;
+        self.current = if is_as_stored { Current::AsIn(Arc::clone(&self.row)) } else { Current::Own(current) };
     }
 }
 

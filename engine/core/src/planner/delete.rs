@@ -79,7 +79,7 @@ pub(super) fn plan_deletions(planner: &mut Planner) {
                 planner.errors.extend(protection(address, row, resource, inputs.options.goal).filter(|_| !is_retained));
                 add_removal(
                     planner,
-                    deletion(identifier, existing.current, &row.dependency_bindings),
+                    deletion(identifier, (*existing.current).clone(), &row.dependency_bindings),
                     &row.attributes,
                     row.creation.clone(),
                     end(reason),

@@ -32,12 +32,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use carina_lang::{
-    AttrPath, Code, Config, Diagnostic, Diagnostics, Facts, Fields, LoopId, Mode, Node, Reason, ResourceId, Step,
+    AttrPath, Code, Config, Diagnostic, Diagnostics, Facts, Fields, LoopId, Mode, Node, Reason, ResourceId, Span, Step,
     Unknown, UpstreamId, Value, Wait, WaitId,
 };
 use carina_schema::Attributes;
 
-pub(crate) use decision::{Decision, Existing, PlannedAction};
+pub(crate) use decision::{Current, Decision, Existing, PlannedAction};
 pub(crate) use delete::Deletion;
 pub(crate) use executable::ExecutablePlan;
 pub(crate) use final_names::FinalNames;
@@ -53,7 +53,7 @@ use self::siblings::SiblingIndex;
 use self::subnets::SubnetRange;
 use self::unique_names::warn_of_names_made_again;
 use crate::context::PlanContext;
-use crate::identity::{Matching, has_row};
+use crate::identity::{Matching, has_row, loops_of};
 use crate::plan::{
     Change, Goal, PendingLoop, Plan, PlanOptions, PlanValue, PlannedExport, PlannedWait, StateStamp, Warning,
 };
@@ -98,6 +98,7 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
         exported: exported_resources(config),
         siblings: SiblingIndex::default(),
         loops: Vec::new(),
+        held: inputs.matching.held_by_loop(config),
         deletions: Vec::new(),
         retained: Vec::new(),
         vanished: Vec::new(),
@@ -108,7 +109,10 @@ pub(crate) fn plan(inputs: &Inputs) -> Result<Attempt, Diagnostics> {
         warnings: inputs.matching.warnings.clone(),
     };
     if inputs.options.goal == Goal::Converge {
-        config.order.iter().for_each(|node| planner.visit(*node));
+        for node in &config.order {
+            planner.visit(*node);
+            config.loader.allowance.check().map_err(Diagnostic::from)?;
+        }
         planner.check_requests();
         objects::check_keys(&mut planner);
     }
@@ -146,6 +150,8 @@ struct Planner<'a> {
     pub secret_exports: Vec<String>,
     pub siblings: SiblingIndex,
     pub loops: Vec<PendingLoop>,
+    /// The rows that may belong to each loop.
+    pub held: Vec<Vec<carina_lang::Address>>,
     pub deletions: Vec<Deletion>,
     /// What would be among `deletions` but for `on_delete = retain`.
     pub retained: Vec<Deletion>,
@@ -189,9 +195,21 @@ impl Planner<'_> {
         self.errors.extend(outcome.err().into_iter().flat_map(|diagnostics| diagnostics.0));
     }
 
+    /// For a value that goes into the plan, and for the places that are noted with it.
+    fn charge(&self, value: &Value, span: &Span) -> Result<(), Diagnostic> {
+        /// As it is wanted, as the plan has it, as it is shown, and as it was before.
+        const COPIES: usize = 4;
+        const CHANGE: usize = 1024;
+        let allowance = &self.inputs.config.loader.allowance;
+        allowance.charge(CHANGE + COPIES * span.file.path.as_os_str().len())?;
+        Ok(allowance.charge_value(value, COPIES)?)
+    }
+
     fn visit_resource(&mut self, id: ResourceId) -> Result<(), Diagnostics> {
         let resource = &self.inputs.config.resources[id.0];
-        let written = resource.resolve(self)?;
+        let written = Value::Map(resource.resolve(self)?);
+        self.charge(&written, &resource.span)?;
+        let Value::Map(written) = written else { unreachable!("it was made a map above") };
         self.decisions[id.0] = Some(match resource.mode {
             Mode::Managed => decide_managed(self, id, written)?,
             Mode::Read => decide_read(self, id, written),
@@ -216,11 +234,12 @@ impl Planner<'_> {
     fn visit_loop(&mut self, id: LoopId) -> Result<(), Diagnostics> {
         let pending = &self.inputs.config.loops[id.0];
         let collection = pending.collection.resolve(self)?;
+        self.charge(&collection, &pending.span)?;
         let Some(unknown) = collection.find_unknown() else {
             self.collections.insert(pending.name.clone(), collection);
             return Ok(());
         };
-        let existing: Vec<_> = self.inputs.matching.held_by(&pending.name).cloned().collect();
+        let existing = std::mem::take(&mut self.held[id.0]);
         if !existing.is_empty() {
             let message = format!(
                 "the size of the loop {} is not known yet, so what it has now may be changed or deleted: {} in state",
@@ -242,10 +261,12 @@ impl Planner<'_> {
     /// A block or flag that names nothing is a mistake, and ignoring it could create a second copy.
     fn check_requests(&mut self) {
         let config = self.inputs.config;
-        let declared: HashSet<_> = config.resources.iter().filter(|r| has_row(r)).map(|r| &r.address).collect();
+        let declared: HashSet<_> =
+            config.resources.iter().filter(|r| !config.imports.is_empty() && has_row(r)).map(|r| &r.address).collect();
+        let loops = loops_of(config);
         for import in config.imports.iter().filter(|import| !declared.contains(&import.to)) {
             let in_state = self.inputs.matching.state.rows.contains_key(&import.to);
-            if !in_state && !config.loops.iter().any(|pending| import.to.name.is_instance_of(&pending.name)) {
+            if !in_state && loops.around(&import.to.name).next().is_none() {
                 let error =
                     Diagnostic::error(Code("state-block"), format!("{} is imported and not declared", import.to));
                 self.errors.push(error.at(&import.span).help("declare it under that name"));
@@ -268,7 +289,9 @@ impl Planner<'_> {
             .collect();
         for export in config.exports.iter().filter(|_| options.goal == Goal::Converge) {
             let planned = |id: ResourceId| self.decisions[id.0].as_ref();
-            match export.value.resolve(&FinalNames { facts: self, config, planned: &planned }) {
+            let resolved = export.value.resolve(&FinalNames { facts: self, config, planned: &planned });
+            match resolved.and_then(|value| Ok(self.charge(&value, &export.span).map(|()| value)?)) {
+                Err(_) if config.loader.allowance.check().is_err() => break,
                 Ok(value) if value.holds_secret() => {
                     let message = format!("the export {} is secret, so it is not saved", export.name);
                     self.warnings.push(Diagnostic::warning(Code("secret-export"), message).at(&export.span));
@@ -307,6 +330,8 @@ impl Planner<'_> {
 
     fn finish(mut self) -> Result<Attempt, Diagnostics> {
         let exports = self.plan_exports();
+        let allowance = &self.inputs.config.loader.allowance;
+        allowance.check().map_err(Diagnostic::from)?;
         if !self.reads.is_empty() {
             return Ok(Attempt::Ask(self.reads));
         }
@@ -318,6 +343,7 @@ impl Planner<'_> {
             let has_read_secret = read.any(|(resource, decision)| {
                 decision.as_ref().is_some_and(|decision| decision.read_secret(resource).is_some())
             });
+            self.errors.truncate(carina_lang::limits::ERRORS);
             let errors = Diagnostics(self.errors);
             return Err(if has_read_secret { errors.first_error() } else { errors });
         }
@@ -348,6 +374,8 @@ impl Planner<'_> {
             unknown_at_delete: Vec::new(),
             warnings: self.warnings.iter().map(Warning::from).collect(),
         };
+        // The digest of a wait's value may have been left unmade.
+        allowance.check().map_err(Diagnostic::from)?;
         let mut matching = Arc::clone(matching);
         if !self.taken_back.is_empty() {
             Arc::make_mut(&mut matching).state.rows.extend(self.taken_back);

@@ -61,7 +61,7 @@ fn spelt_out(desired: &Fields, attribute: &str) -> Option<String> {
 /// Whether a replacement gets a bucket or key that no older object has. If one that is not known yet turns out to be
 /// the same, the create fails and nothing is lost.
 pub(super) fn moves_to_another_key(resource: &Resource, desired: &Fields, existing: &Existing) -> bool {
-    let mut older = existing.row.deposed.iter().map(|old| &old.attributes).chain([&existing.current]);
+    let mut older = existing.row.deposed.iter().map(|old| &old.attributes).chain([&*existing.current]);
     object::is_object(&resource.schema.name)
         && older
             .all(|old| [BUCKET, KEY].iter().any(|part| desired.get(*part) != old.get(*part).map(Value::from).as_ref()))

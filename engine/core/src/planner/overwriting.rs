@@ -3,7 +3,7 @@
 //! With both, each apply undoes the other. If one takes over from the other, the delete takes away what the attribute
 //! has just been found to match.
 
-use carina_lang::{Code, Diagnostic, Mode, Resource, Suggestion};
+use carina_lang::{Address, Code, Diagnostic, Mode, Resource, Suggestion};
 use carina_schema::{Data, ResourceType};
 
 use super::{Planner, as_resource};
@@ -26,10 +26,7 @@ pub(super) fn check_overwriting(planner: &mut Planner) {
             if let Some(attribute) = set_by(&part.schema, whole)
                 && part.schema.attributes_naming(&whole.address.ty).iter().any(names_it)
             {
-                let message =
-                    format!("{} and the {attribute} of {} would overwrite each other", part.address, whole.address);
-                let help = format!("take out either this resource or `{attribute}`");
-                planner.errors.push(Diagnostic::error(CODE, message).at(&part.span).help(help));
+                planner.errors.push(both_set(CODE, &part.address, &whole.address, attribute).at(&part.span));
             }
         }
     }
@@ -43,10 +40,18 @@ pub(super) fn check_overwriting(planner: &mut Planner) {
             if let Some(attribute) = set_by(&part.schema, whole)
                 && part.schema.attributes_naming(&whole.address.ty).iter().any(names_it)
             {
-                let message = format!("deleting {} would undo the {attribute} of {}", part.address, whole.address);
-                let help = format!("add `{}` to hand it over", Suggestion::removed(&part.address));
-                planner.errors.push(Diagnostic::error(CODE, message).at(&whole.span).help(help));
+                planner.errors.push(delete_undoes(CODE, &part.address, &whole.address, attribute).at(&whole.span));
             }
         }
     }
+}
+
+pub(super) fn both_set(code: Code, part: &Address, whole: &Address, attribute: &str) -> Diagnostic {
+    Diagnostic::error(code, format!("{part} and the {attribute} of {whole} would overwrite each other"))
+        .help(format!("take out either this resource or `{attribute}`"))
+}
+
+pub(super) fn delete_undoes(code: Code, part: &Address, whole: &Address, attribute: &str) -> Diagnostic {
+    Diagnostic::error(code, format!("deleting {part} would undo the {attribute} of {whole}"))
+        .help(format!("add `{}` to hand it over", Suggestion::removed(part)))
 }

@@ -1,10 +1,10 @@
 //! A plan from two configurations alone. The first one's state is made up: where the cloud would have
 //! put a value there stands the reference to it, so the same reference in the second is no change.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use carina_lang::{Config, Diagnostics, Fields, Part, Reason, ResourceId, Value};
+use carina_lang::{Address, Config, Diagnostics, Fields, Part, Reason, ResourceId, Value};
 
 use super::desired::DesiredState;
 use super::executable::ExecutablePlan;
@@ -12,22 +12,23 @@ use super::reads::Observations;
 use super::{Attempt, Inputs, plan};
 use crate::context::PlanContext;
 use crate::identity::{has_row, match_rows};
-use crate::plan::{AccountRegion, Action, Plan, PlanOptions, Refresh, uncovered};
+use crate::plan::{AccountRegion, Action, Change, Plan, PlanOptions, Refresh, covers};
 use crate::provider::Identifier;
 use crate::secrets::Digests;
 use crate::state::{LastWrite, ResourceState, State};
 
 /// Plans `head` as if `base` had been applied, with nothing read from state or the cloud.
 pub fn preview(base: Option<&Arc<Config>>, head: &Arc<Config>) -> Result<Plan, Diagnostics> {
-    let digests = Digests::default();
+    let digests = Digests::passing();
     let base = base.map(|base| plan_offline(base, &State::new(), &digests)).transpose()?;
     let state = base.as_ref().map_or_else(State::new, |base| imagine(base, &digests));
+    let base = base.map(|base| base.plan);
     let mut plan = plan_offline(head, &state, &digests)?.plan;
     // Warnings about rows that are missing mean nothing here.
     plan.warnings.clear();
     plan.changes.iter_mut().for_each(|change| change.identifier = None);
     if let Some(base) = base {
-        drop_unchanged_loops(&mut plan, &base.plan);
+        drop_unchanged_loops(&mut plan, &base);
     }
     Ok(plan)
 }
@@ -87,18 +88,34 @@ fn imagine(base: &ExecutablePlan, digests: &Digests) -> State {
 
 /// A loop of unknown size has no rows to compare with, so its stand-ins are compared.
 fn drop_unchanged_loops(head: &mut Plan, base: &Plan) {
-    let only = |plan: &Plan, name: &String| {
-        let of_loop = plan.changes.iter().filter(|change| change.placeholder_for_loop.as_ref() == Some(name));
-        Plan { changes: of_loop.cloned().collect(), exports: BTreeMap::new(), ..head.clone() }
-    };
+    let (before, after) = (stand_ins(base), stand_ins(head));
     let is_unchanged = |name: &&String| {
-        let (before, after) = (only(base, name), only(head, name));
-        let is_create = |plan: &Plan| plan.changes.iter().any(|change| matches!(change.action, Action::Create { .. }));
-        is_create(&before) && uncovered(&after, &[&before]).is_empty() && uncovered(&before, &[&after]).is_empty()
+        let Some((before, after)) = before.get(name.as_str()).zip(after.get(name.as_str())) else { return false };
+        before.values().flatten().any(|change| matches!(change.action, Action::Create { .. }))
+            && are_among(after, before)
+            && are_among(before, after)
     };
-    let unchanged: Vec<String> = head.loops.iter().map(|pending| &pending.name).filter(is_unchanged).cloned().collect();
+    let unchanged: HashSet<_> = head.loops.iter().map(|pending| &pending.name).filter(is_unchanged).cloned().collect();
     head.loops.retain(|pending| !unchanged.contains(&pending.name));
     head.changes.retain(|change| change.placeholder_for_loop.as_ref().is_none_or(|name| !unchanged.contains(name)));
+}
+
+/// Those of one loop. Anonymous ones can share an address.
+type StandIns<'a> = HashMap<&'a Address, Vec<&'a Change>>;
+
+fn stand_ins(plan: &Plan) -> HashMap<&str, StandIns<'_>> {
+    let mut by_loop: HashMap<&str, StandIns> = HashMap::new();
+    for change in &plan.changes {
+        if let Some(name) = &change.placeholder_for_loop {
+            by_loop.entry(name).or_default().entry(&change.address).or_default().push(change);
+        }
+    }
+    by_loop
+}
+
+fn are_among(some: &StandIns, others: &StandIns) -> bool {
+    let namesakes = |change: &Change| others.get(&change.address).into_iter().flatten();
+    some.values().flatten().all(|change| namesakes(change).any(|other| covers(other, change)))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -235,7 +235,7 @@ fn moves_out(resource: &Resource, desired: &Fields, existing: &Existing) -> bool
     let Some(place) = resource.schema.unique_within().filter(|_| resource.schema.is_identified_by_aws()) else {
         return false;
     };
-    let objects = existing.row.deposed.iter().map(|old| &old.attributes).chain([&existing.current]);
+    let objects = existing.row.deposed.iter().map(|old| &old.attributes).chain([&*existing.current]);
     let mut places = objects.map(|object| object.get(place).and_then(Data::as_str));
     match desired.get(place) {
         Some(Value::String(new)) => places.all(|old| old.is_some_and(|old| old != new)),
@@ -287,7 +287,7 @@ fn beside_the_old(
         .attribute(attribute)
         .and_then(|field| if let Shape::String(rules) = &field.shape { Some(rules) } else { None });
     // An earlier replacement's old object may still be there, and have the name.
-    let mut objects = existing.row.deposed.iter().map(|old| &old.attributes).chain([&existing.current]);
+    let mut objects = existing.row.deposed.iter().map(|old| &old.attributes).chain([&*existing.current]);
     if objects.all(|object| {
         object.get(attribute).and_then(Data::as_str).is_some_and(|held| !held.eq_ignore_ascii_case(wanted))
     }) {

@@ -91,7 +91,7 @@ fn decide_existing(
     if comparison.changed.is_empty() && !is_requested && is_recorded && deleted_parent(planner, id, &resolved).is_none()
     {
         note_drift(planner, id, &desired, &existing);
-        existing.current = comparison.merged;
+        existing.set_current(comparison.merged);
         return Ok(Decision { desired, existing: Some(existing), action: PlannedAction::Keep });
     }
 
@@ -128,7 +128,7 @@ fn decide_existing(
             (action, PlannedAction::Replace(order))
         }
         None if diffs.is_empty() => {
-            existing.current = comparison.merged;
+            existing.set_current(comparison.merged);
             (Action::Record, PlannedAction::Keep)
         }
         None => {

@@ -123,7 +123,7 @@ impl Builder<'_> {
                 schema: resource.schema.clone(),
                 provider: resource.provider,
                 identifier,
-                attributes: existing.current.clone(),
+                attributes: (*existing.current).clone(),
                 dependencies: self.uses(id),
                 force: resource.directives.force_delete,
             };
@@ -159,9 +159,9 @@ impl Builder<'_> {
             }
             self.wait_for_name(id, job);
         }
-        for (position, pending) in config.loops.iter().enumerate() {
+        for (position, held) in matching.held_by_loop(config).iter().enumerate() {
             let Some(&job) = self.nodes.get(&Node::Loop(carina_lang::LoopId(position))) else { continue };
-            for address in matching.held_by(&pending.name) {
+            for address in held {
                 matching.state.rows[address]
                     .dependency_bindings
                     .iter()

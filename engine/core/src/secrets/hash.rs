@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use argon2::Argon2;
-use carina_lang::{Address, Fields, Unknown, Value};
+use carina_lang::{Address, Allowance, Fields, Unknown, Value};
 use carina_schema::{Attributes, Data, TypeName, snake};
 use parking_lot::Mutex;
 use sha2::{Digest as _, Sha256};
+use uuid::Uuid;
 
 use super::redact::collect_secrets;
 use crate::digest::{Digest, SALTED_BY_PLACE, is_digest, salt_and_hash};
@@ -14,9 +15,21 @@ use crate::plan::{Object, PlanValue};
 
 /// Argon2 is slow by design, so each digest is computed once.
 #[derive(Default)]
-pub(crate) struct Digests(Mutex<HashMap<[u8; 32], [u8; 32]>>);
+pub(crate) struct Digests {
+    known: Mutex<HashMap<[u8; 32], [u8; 32]>>,
+    /// With one, a digest is a quick hash under this key.
+    passing_key: Option<Uuid>,
+    /// Once it has ended, no further digest is made. The planner then gives no plan.
+    pub allowance: Allowance,
+}
 
 impl Digests {
+    /// For a plan that is neither stored nor compared with a state. Its digests need only tell values apart, and no
+    /// guess can be tried against them, since their key is gone with the plan.
+    pub fn passing() -> Self {
+        Self { passing_key: Some(Uuid::new_v4()), ..Self::default() }
+    }
+
     pub fn for_row<'a>(&'a self, address: &'a Address) -> SecretHasher<'a> {
         SecretHasher { digests: self, address: Some(address) }
     }
@@ -28,11 +41,15 @@ impl Digests {
 
     fn hash(&self, salt: &[u8], value: &Data) -> Option<[u8; 32]> {
         let json = value.to_json().to_string();
-        let key = Sha256::new().chain_update(salt).chain_update([0]).chain_update(&json).finalize().into();
-        let mut known = self.0.lock();
+        let key: [u8; 32] = Sha256::new().chain_update(salt).chain_update([0]).chain_update(&json).finalize().into();
+        if let Some(passing_key) = self.passing_key {
+            return Some(Sha256::new().chain_update(passing_key).chain_update(key).finalize().into());
+        }
+        let mut known = self.known.lock();
         if let Some(hash) = known.get(&key) {
             return Some(*hash);
         }
+        self.allowance.check().ok()?;
         let mut hash = [0; 32];
         // The default parameters are Carina's: Argon2id 0x13, 19456 KiB, 2 passes, 1 lane.
         Argon2::default().hash_password_into(json.as_bytes(), salt, &mut hash).ok()?;
@@ -153,6 +170,23 @@ mod tests {
     fn a_digest_is_the_one_that_carina_writes() {
         let hash = Digests::default().hash(b"carina:mock.test.resource:base:comment", &"example-password".into());
         assert_eq!(hash.map(hex::encode).unwrap(), "f149cc561d4621f44d393496f464986ed57657dbe812bc4afaa22a3853f2b80f");
+    }
+
+    #[test]
+    fn a_passing_digest_takes_no_argon2_and_differs_from_plan_to_plan() {
+        let digests = Digests::passing();
+        let digest = |digests: &Digests, text: &str| digests.without_row().digest("value", &text.into());
+        assert!(digests.without_row().matches("value", digest(&digests, "opal").as_str(), &"opal".into()));
+        assert_ne!(digest(&digests, "opal"), digest(&digests, "onyx"));
+        assert_ne!(digest(&digests, "opal"), digest(&Digests::passing(), "opal"));
+        assert!(digests.known.lock().is_empty());
+    }
+
+    #[test]
+    fn no_argon2_is_begun_for_a_plan_that_is_no_longer_wanted() {
+        let digests = Digests { allowance: Allowance::new(usize::MAX, || true), ..Digests::default() };
+        digests.without_row().digest("value", &"opal".into());
+        assert!(digests.known.lock().is_empty());
     }
 
     #[test]

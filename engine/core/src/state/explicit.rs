@@ -1,6 +1,7 @@
 //! Which parts of a resource the user wrote. It tells a removed field from one that was never set.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use carina_lang::{Fields, Value};
 use serde::{Deserialize, Serialize};
@@ -12,8 +13,9 @@ pub enum Explicit {
     #[default]
     Leaf,
     Struct {
+        /// Shared, since the rows of a loop all have the same.
         #[serde(default)]
-        children: BTreeMap<String, Explicit>,
+        children: Arc<BTreeMap<String, Explicit>>,
     },
     /// One node for each element of the stored list.
     ListElements {
@@ -42,7 +44,11 @@ impl Explicit {
     }
 
     fn of_fields(fields: &Fields) -> Self {
-        Self::Struct { children: fields.iter().map(|(key, field)| (key.clone(), Self::of(field))).collect() }
+        Self::with_children(fields.iter().map(|(key, field)| (key.clone(), Self::of(field))))
+    }
+
+    pub(crate) fn with_children(children: impl IntoIterator<Item = (String, Self)>) -> Self {
+        Self::Struct { children: Arc::new(children.into_iter().collect()) }
     }
 
     pub(crate) fn children(&self) -> Option<&BTreeMap<String, Explicit>> {
@@ -67,12 +73,12 @@ impl Explicit {
         match (self, other) {
             _ if self == other => self.clone(),
             (Self::Struct { children }, Self::Struct { children: others }) => {
-                let mut children = children.clone();
-                for (key, other) in others {
+                let mut children = (**children).clone();
+                for (key, other) in others.iter() {
                     let both = children.get(key).map_or_else(|| other.clone(), |child| child.union(other));
                     children.insert(key.clone(), both);
                 }
-                Self::Struct { children }
+                Self::Struct { children: children.into() }
             }
             (Self::Leaf | Self::Unrecorded, _) => other.clone(),
             (_, Self::Leaf | Self::Unrecorded) => self.clone(),
@@ -85,19 +91,19 @@ impl Explicit {
         let Some((key, rest)) = path.split_first() else { return *self = other.clone() };
         let Some(other) = other.child(key) else { return };
         if *self == Self::Unrecorded {
-            *self = Self::Struct { children: BTreeMap::new() };
+            *self = Self::with_children([]);
         }
         if let Self::Struct { children } = self {
-            children.entry(key.clone()).or_insert(Self::Unrecorded).copy_from(other, rest);
+            Arc::make_mut(children).entry(key.clone()).or_insert(Self::Unrecorded).copy_from(other, rest);
         }
     }
 
     /// For when the stored lists may no longer be in the order that this was made for.
     pub(crate) fn without_positions(&self) -> Self {
         match self {
-            Self::Struct { children } => Self::Struct {
-                children: children.iter().map(|(key, child)| (key.clone(), child.without_positions())).collect(),
-            },
+            Self::Struct { children } => {
+                Self::with_children(children.iter().map(|(key, child)| (key.clone(), child.without_positions())))
+            }
             Self::ListElements { .. } => Self::List { element: Box::new(self.any_element().without_positions()) },
             other => other.clone(),
         }

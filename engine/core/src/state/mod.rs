@@ -1,5 +1,6 @@
 //! What is stored about a stack: its state, its lock and its journal.
 
+mod edition;
 mod explicit;
 pub(crate) mod format;
 pub(crate) mod journal;
@@ -17,6 +18,7 @@ use carina_lang::Address;
 use carina_schema::Attributes;
 use serde_json::value::RawValue;
 
+pub use edition::{Edition, unchanged};
 pub use explicit::Explicit;
 pub use journal::{Intent, Intents, Purpose};
 pub use last_write::LastWrite;

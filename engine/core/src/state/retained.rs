@@ -23,7 +23,7 @@ const FORMAT_VERSION: u32 = 1;
 pub(crate) struct RetainedList {
     objects: BTreeSet<RetainedObject>,
     /// `None` if there is no list.
-    version: Option<Version>,
+    pub version: Option<Version>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -108,7 +108,11 @@ impl RetainedList {
 }
 
 fn key_in(store: &StateStore) -> String {
-    format!("{}retained.json", SegmentId::prefix(&store.state_key))
+    key_beside(&store.state_key)
+}
+
+pub(super) fn key_beside(state_key: &str) -> String {
+    format!("{}retained.json", SegmentId::prefix(state_key))
 }
 
 fn objects_of<'a>(address: &'a Address, row: &'a ResourceState) -> impl Iterator<Item = RetainedObject> + 'a {

@@ -1,10 +1,12 @@
 //! The engine against a model of the cloud and of the store, in memory and on a simulated clock.
 
 mod differences;
+mod editions;
 mod facts;
 mod identity;
 mod locking;
 mod model;
+mod previews;
 mod properties;
 mod replacement;
 mod respelling;

@@ -9,7 +9,7 @@ use crate::substitution::substitute;
 use crate::term::{Pending, Source, Term};
 use crate::{
     Address, Config, Diagnostic, Diagnostics, LoopId, Mode, Naming, Node, Resource, ResourceId, ResourceName, Span,
-    Value, Wait, WaitId, codes, hashing,
+    Value, Wait, WaitId, allowance, codes, hashing,
 };
 
 impl Evaluator<'_> {
@@ -17,6 +17,12 @@ impl Evaluator<'_> {
         self.collections = collections;
         let config = self.evaluate().filter(|_| !self.report.has_errors());
         let diagnostics = self.report.finish(&self.shared.sources);
+        self.shared
+            .sources
+            .loader
+            .allowance
+            .charge(diagnostics.len() * allowance::DIAGNOSTIC)
+            .map_err(Diagnostic::from)?;
         match config {
             Some(config) => Ok(Config { warnings: diagnostics, ..config }),
             None => Err(Diagnostics(diagnostics)),

@@ -89,7 +89,7 @@ impl Evaluator<'_> {
             };
             Ok(handle_term(handle, span))
         });
-        self.recover(declared, span)
+        self.recover(declared.and_then(limits::check_nesting), span)
     }
 
     fn declare_if(&mut self, choice: &If, span: &Span, scope: &Scope, site: &Site) -> Result<Term, Diagnostic> {
@@ -153,6 +153,7 @@ impl Evaluator<'_> {
 
     pub(super) fn count_declaration(&mut self, span: &Span) -> Result<(), Diagnostic> {
         self.declarations += 1;
+        self.shared.sources.loader.allowance.charge(crate::allowance::DECLARATION)?;
         if self.declarations > limits::DECLARATIONS {
             let message = format!("this is more than the limit of {} resources and module calls", limits::DECLARATIONS);
             return Err(limits::exceeded(message, span).help("split the configuration into stacks"));

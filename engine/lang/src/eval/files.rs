@@ -128,6 +128,7 @@ fn template(evaluator: &mut Evaluator, file: &DataFile, span: &Span) -> Result<R
     if let Some(known) = evaluator.shared.templates.get(&file.path) {
         return Ok(Rc::clone(known));
     }
+    evaluator.shared.sources.loader.allowance.charge_source(&file.bytes)?;
     let source = SourceFile::new(file.path.clone(), text_of(file, span)?.to_owned());
     let template = Rc::new(lower_template(&Arc::new(source)));
     evaluator.shared.templates.insert(file.path.clone(), Rc::clone(&template));

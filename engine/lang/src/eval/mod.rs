@@ -49,7 +49,9 @@ use crate::report::Report;
 use crate::sources::Sources;
 use crate::term::Term;
 use crate::tree::{Function, Template};
-use crate::{DeferredLoop, Diagnostic, LoopId, ProviderId, ResourceId, Span, Upstream, Value, WaitId, graph};
+use crate::{
+    DeferredLoop, Diagnostic, LoopId, ProviderId, ResourceId, Span, Upstream, Value, WaitId, allowance, graph,
+};
 
 /// What a declaration's name stands for.
 #[derive(Clone)]
@@ -70,6 +72,19 @@ pub(crate) enum Handle {
     Nothing,
 }
 
+impl Handle {
+    /// The greatest [`Term::nesting`] of what it holds.
+    pub fn nesting(&self) -> u16 {
+        match self {
+            Self::Loop(instances) => instances.members.iter().map(|(_, member)| member.nesting()).max().unwrap_or(0),
+            Self::Group(group) => group.declared.iter().map(Term::nesting).max().unwrap_or(0),
+            Self::Deferred(_, template) => template.nesting(),
+            Self::StandIn(_, counterpart) => counterpart.1.nesting(),
+            _ => 0,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct InstanceId(usize);
 
@@ -81,6 +96,7 @@ pub(crate) struct Shared {
     call_names: call_names::CallNames,
     budget: Budget,
     depth: usize,
+    deepest: usize,
     types: HashMap<Arc<str>, Lookup>,
     /// The stacks that are being evaluated, each an upstream of the one before.
     stacks: Vec<PathBuf>,
@@ -93,10 +109,11 @@ pub(crate) struct Shared {
 impl Shared {
     pub fn new(sources: Sources) -> Shared {
         Shared {
+            budget: Budget::new(&sources.loader.allowance),
             sources,
             call_names: call_names::CallNames::default(),
-            budget: Budget::default(),
             depth: 0,
+            deepest: 0,
             types: HashMap::new(),
             stacks: Vec::new(),
             upstreams: HashMap::new(),
@@ -158,11 +175,11 @@ impl<'a> Evaluator<'a> {
         let mut instance = Instance::new(root, Site::default(), None);
         instance.is_tentative = purpose == Purpose::Validate && root.is_module();
         Evaluator {
+            meter: Meter::new(&shared.sources.loader.allowance),
             shared,
             purpose,
             collections: BTreeMap::new(),
             report: Report::default(),
-            meter: Meter::default(),
             instances: vec![instance],
             resources: Vec::new(),
             waits: Vec::new(),
@@ -234,8 +251,12 @@ impl<'a> Evaluator<'a> {
             let message = format!("evaluation nests deeper than the limit of {} levels", limits::EVALUATION_DEPTH);
             return Err(limits::exceeded(message, span).help("define each value before the one that uses it"));
         }
+        if self.shared.depth == self.shared.deepest {
+            self.shared.deepest += 1;
+            self.shared.sources.loader.allowance.charge(allowance::LEVEL)?;
+        }
         self.shared.depth += 1;
-        let result = work(self);
+        let result = limits::with_stack(|| work(self));
         self.shared.depth -= 1;
         result
     }

@@ -107,7 +107,7 @@ fn add_digest(
     };
     let digests = objects.iter().map(digest).collect();
     let value = Expr::new(evaluator.operate(Operation::Interpolate, digests, &span)?, &evaluator.meter);
-    user.attributes.insert(OBJECT_DIGEST.to_owned(), Attribute { value, span });
+    user.attributes.insert(OBJECT_DIGEST.to_owned(), Box::new(Attribute { value, span }));
     Ok(())
 }
 

@@ -50,7 +50,7 @@ pub(super) fn complete(evaluator: &mut Evaluator, object: &mut Resource, is_tent
         };
         derived.push((CONTENT_TYPE, evaluator.operate(Operation::ContentType { otherwise }, names, span)?));
     }
-    let attribute = |value| Attribute { value: Expr::new(value, &evaluator.meter), span: span.clone() };
+    let attribute = |value| Box::new(Attribute { value: Expr::new(value, &evaluator.meter), span: span.clone() });
     object.attributes.extend(derived.into_iter().map(|(name, value)| (name.to_owned(), attribute(value))));
     Ok(())
 }
@@ -89,7 +89,13 @@ fn read(
     let (stack, from) = (evaluator.directory(ROOT), directory_of(&span.file.path));
     let sources = &mut evaluator.shared.sources;
     sources.data.check_use(&from.join(path)).map_err(|unread| files::unread_error(unread, path, 0, span))?;
-    let read = sources.uploads.read(&*sources.loader.files, &stack.path, from, path, packing);
+    let read = sources.uploads.read(
+        &sources.loader.charged(crate::allowance::Reading::Upload),
+        &stack.path,
+        from,
+        path,
+        packing,
+    );
     read.map(Some).map_err(|refusal| refusal_error(refusal, path, span))
 }
 

@@ -151,7 +151,7 @@ impl Evaluator<'_> {
             } else {
                 field.key_span
             };
-            (field.key.to_string(), Attribute { value: Expr::new(field.value, &self.meter), span })
+            (field.key.to_string(), Box::new(Attribute { value: Expr::new(field.value, &self.meter), span }))
         };
         let call_of = |scope: &Scope| self.instances[scope.instance.0].call.as_ref();
         let calls = std::iter::successors(call_of(&declared.scope), |call| call_of(&call.scope));

@@ -101,6 +101,15 @@ struct Local {
     outer: Option<Rc<Local>>,
 }
 
+/// One after the other, since a block can have more `let`s than the stack has room for calls.
+impl Drop for Local {
+    fn drop(&mut self) {
+        while let Some(mut outer) = self.outer.take().and_then(Rc::into_inner) {
+            self.outer = outer.outer.take();
+        }
+    }
+}
+
 impl Scope {
     pub fn top(instance: InstanceId, is_tentative: bool) -> Scope {
         Scope {

@@ -135,6 +135,7 @@ pub(crate) enum Closure {
 struct Summary {
     bytes: u32,
     depth: u8,
+    nesting: u16,
     pending: bool,
     provisional: bool,
     invalid: bool,
@@ -151,6 +152,7 @@ impl Term {
             Kind::String(text) | Kind::Word(text) | Kind::Enum(text) => bytes += text.len(),
             Kind::Map(fields) => bytes += fields.iter().map(|field| field.key.len()).sum::<usize>(),
             Kind::Unknown(unknown) => bytes += unknown.bytes(),
+            Kind::Handle(_, handle) => summary.nesting = handle.nesting().saturating_add(1),
             Kind::Invalid => summary.invalid = true,
             Kind::Secret(_) => summary.secret = true,
             Kind::Pending(pending) => {
@@ -163,6 +165,7 @@ impl Term {
         term.for_each_part(&mut |part| {
             bytes = bytes.saturating_add(part.bytes());
             summary.depth = summary.depth.max(part.summary.depth.saturating_add(1));
+            summary.nesting = summary.nesting.max(part.summary.nesting.saturating_add(1));
             summary.pending |= part.summary.pending;
             summary.provisional |= part.summary.provisional;
             summary.invalid |= part.summary.invalid;
@@ -387,6 +390,11 @@ impl Term {
 
     pub fn bytes(&self) -> usize {
         self.summary.bytes as usize
+    }
+
+    /// Its depth, with that of the declarations in it. Walking or dropping it takes that many calls on the stack.
+    pub fn nesting(&self) -> u16 {
+        self.summary.nesting
     }
 
     pub fn within_limits(self) -> Result<Term, Diagnostic> {

@@ -37,7 +37,7 @@ impl Host for TestHost {
 }
 
 pub fn loader_of(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Loader {
-    Loader { files: Arc::new(MemoryFiles::from_iter(files)), host: Arc::new(TestHost), catalog: Arc::clone(&CATALOG) }
+    Loader::new(Arc::new(MemoryFiles::from_iter(files)), Arc::new(TestHost), Arc::clone(&CATALOG))
 }
 
 pub fn loader(input: &str) -> Loader {

@@ -1,8 +1,9 @@
 //! Large inputs work, and inputs past a limit are refused by its name.
 
 use std::fmt::Write;
+use std::path::Path;
 
-use carina_lang::limits;
+use carina_lang::{Allowance, CutShort, Loader, limits};
 
 use crate::harness::*;
 
@@ -125,4 +126,52 @@ fn errors_have_a_limit() {
     let found = diagnostics(&lines(2 * limits::ERRORS, "let v# = 1 / 0"));
     assert_eq!(found.len(), limits::ERRORS + 1);
     assert!(found[limits::ERRORS].message.contains("stopped at the limit"));
+}
+
+#[test]
+fn what_is_long_and_not_deep_takes_no_stack() {
+    let block = format!("let q = awscc.sqs.Queue {{\n{}}}", lines(300_000, "let a = 1"));
+    assert!(try_load(&block).is_ok());
+    let chain = lines(limits::DECLARATION_DEPTH + 1, "let l# = for _ in [1] { let q = awscc.sqs.Queue {}\n l@ }");
+    reports(&format!("let l0 = awscc.sqs.Queue {{}}\n{chain}"), &["hold one another deeper than the limit of 512"]);
+}
+
+fn load_within(allowance: &Allowance, input: &str) -> Result<(), String> {
+    let loader = Loader { allowance: allowance.clone(), ..loader(input) };
+    carina_lang::load(&loader, Path::new(STACK)).map(drop).map_err(|errors| errors.to_string())
+}
+
+#[test]
+fn whatever_grows_is_charged_and_ends_soon_after_the_allowance_does() {
+    const LIMIT: usize = 1 << 20;
+    let numbers = format!("let v0 = split('', '{}')\n", "x".repeat(300));
+    for (what, input) in [
+        ("tokens", format!("fn unused() {{ [{}] }}", "1,".repeat(6000))),
+        ("declarations", format!("{numbers}let a = for _ in v0 {{ for _ in v0 {{ awscc.sqs.Queue {{}} }} }}")),
+        ("steps", format!("fn f0() {{ 1 }}\n{}let a = f30()", lines(30, "fn f#() { f@() + f@() }"))),
+        ("depth", lines(200, "let v@ = v#") + "let v200 = 1"),
+        ("data", format!("let a = file('big')\n--- big\n{}", "x".repeat(2 * LIMIT))),
+        ("templates", format!("let a = template_file('t', {{}})\n--- t\n{}", "${1}".repeat(3000))),
+    ] {
+        let allowance = Allowance::new(LIMIT, || false);
+        let error = load_within(&allowance, &input).expect_err(what);
+        assert!(error.contains("together take more than the limit of 1 MiB"), "{what}: {error}");
+        assert!(what == "data" || allowance.used() < 2 * LIMIT, "{what}: {}", allowance.used());
+    }
+}
+
+#[test]
+fn stacks_share_an_allowance() {
+    let (allowance, input) = (Allowance::new(1 << 20, || false), lines(20, "let q# = awscc.sqs.Queue {}"));
+    let loaded = (0..100).take_while(|_| load_within(&allowance, &input).is_ok()).count();
+    assert!((5..30).contains(&loaded), "{loaded}");
+}
+
+#[test]
+fn an_evaluation_that_is_no_longer_wanted_stops_within_a_few_steps() {
+    let allowance = Allowance::new(usize::MAX, || true);
+    let input = format!("fn f0() {{ 1 }}\n{}let a = f30()", lines(30, "fn f#() { f@() + f@() }"));
+    assert!(load_within(&allowance, &input).is_err());
+    assert_eq!(allowance.check(), Err(CutShort::Stopped));
+    assert!(allowance.used() < 1 << 18, "{}", allowance.used());
 }

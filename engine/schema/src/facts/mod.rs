@@ -4,7 +4,10 @@ mod fields;
 mod section;
 mod stakes;
 
-use std::sync::{LazyLock, OnceLock};
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use parking_lot::RwLock;
 
 pub(crate) use fields::{FieldName, FieldPath};
 pub use section::{Condition, Duplicate, InlineElement, InlineList, Origin};
@@ -17,11 +20,26 @@ const FILE: &str = include_str!("../../facts.toml");
 
 /// The sections that apply to one type, the most specific first.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Facts(Vec<&'static Section>);
+pub(crate) struct Facts(Arc<[&'static Section]>);
 
 impl Facts {
-    /// A type of the `aws` provider has the facts of the type that serves it.
+    /// A plan asks for each resource, and finding the sections goes through the whole file.
     pub fn of(name: &TypeName) -> Facts {
+        /// More than there are types. The rest are mistakes in files.
+        const MOST_KEPT: usize = 8192;
+        static KNOWN: RwLock<BTreeMap<TypeName, Facts>> = RwLock::new(BTreeMap::new());
+        if let Some(facts) = KNOWN.read().get(name) {
+            return facts.clone();
+        }
+        let (facts, mut known) = (Self::find(name), KNOWN.write());
+        if known.len() < MOST_KEPT {
+            known.insert(name.clone(), facts.clone());
+        }
+        facts
+    }
+
+    /// A type of the `aws` provider has the facts of the type that serves it.
+    fn find(name: &TypeName) -> Facts {
         let path = match name.provider() {
             ProviderKind::Awscc => name.path(),
             ProviderKind::Aws => aws::base_path(name.path()).unwrap_or(name.path()),

@@ -123,7 +123,7 @@ async fn put(
 }
 
 fn shows(read: &Attributes, sent: &Attributes) -> bool {
-    sent.iter().all(|(name, sent)| read.get(name).map_or_else(|| is_blank(sent), |read| shows_value(read, sent)))
+    sent.iter().all(|(name, sent)| read.get(name).map_or_else(|| is_left_out(sent), |read| shows_value(read, sent)))
 }
 
 fn shows_value(read: &Data, sent: &Data) -> bool {
@@ -137,11 +137,9 @@ fn shows_value(read: &Data, sent: &Data) -> bool {
 }
 
 /// A read leaves such a value out.
-fn is_blank(value: &Data) -> bool {
+fn is_left_out(value: &Data) -> bool {
     match value {
-        Data::Map(fields) => fields.values().all(is_blank),
-        Data::List(items) => items.is_empty(),
-        Data::String(text) => text.is_empty() || text == "Disabled",
-        other => matches!(other, Data::Int(0) | Data::Bool(false)),
+        Data::Map(fields) => fields.values().all(is_left_out),
+        other => other.is_blank() || other.as_str() == Some("Disabled"),
     }
 }

@@ -117,7 +117,7 @@ async fn converge(
 
 fn load(dir: &Path, text: String) -> anyhow::Result<Arc<Config>> {
     let files = MemoryFiles::from_iter([(dir.join("main.crn"), text)]);
-    let loader = Loader { files: Arc::new(files), host: Arc::new(FixedHost::default()), catalog: Arc::clone(&CATALOG) };
+    let loader = Loader::new(Arc::new(files), Arc::new(FixedHost::default()), Arc::clone(&CATALOG));
     let shown = |Diagnostics(all)| anyhow!(all.iter().map(|one| one.render(Colour::Plain)).collect::<String>());
     carina_lang::load(&loader, dir).map(Arc::new).map_err(shown)
 }

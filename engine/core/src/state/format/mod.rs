@@ -1,8 +1,9 @@
 //! The state file: Carina's versions up to 10 and 21 are read, and 10 is written.
 
+mod row;
 mod v21;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use carina_lang::{Address, ResourceName};
@@ -10,6 +11,7 @@ use carina_schema::{Attributes, Catalog, Data, Lookup, ResourceType, Shape, dese
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use self::row::RowKey;
 use super::{Explicit, ForeignRow, ResourceState, State};
 use crate::digest::holds_digest;
 
@@ -55,16 +57,6 @@ struct Document<R> {
     exports: Attributes,
 }
 
-#[derive(Deserialize)]
-struct RowKey {
-    provider: String,
-    resource_type: String,
-    #[serde(alias = "name")]
-    identity: String,
-    /// Up to version 5, in place of `explicit`.
-    desired_keys: Option<Vec<String>>,
-}
-
 #[derive(Serialize)]
 #[serde(untagged)]
 enum WrittenRow<'a> {
@@ -87,10 +79,15 @@ pub struct Decoded {
 
 pub fn decode(body: &[u8], catalog: &Catalog) -> Result<Decoded, FormatError> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    let version = serde_json::from_slice::<Header>(body)?.version;
+    // Another version may have another shape, and only then is the header worth a pass of its own.
+    let direct = serde_json::from_slice::<Document<&RawValue>>(body);
+    let version = match &direct {
+        Ok(document) => document.version,
+        Err(_) => serde_json::from_slice::<Header>(body)?.version,
+    };
     let converted;
-    let document: Document<&RawValue> = match version {
-        1..=WRITTEN_VERSION => serde_json::from_slice(body)?,
+    let document = match version {
+        1..=WRITTEN_VERSION => direct?,
         LATER_VERSION => {
             converted = v21::as_version_10(body)?;
             serde_json::from_str(&converted)?
@@ -104,16 +101,28 @@ pub fn decode(body: &[u8], catalog: &Catalog) -> Result<Decoded, FormatError> {
         foreign: Vec::new(),
         exports: plain_enums(document.exports),
     };
+    let mut types = HashMap::new();
     for (position, raw) in document.resources.into_iter().enumerate() {
         let damaged = |error| FormatError::Damaged(format!("in resource {}, {error}", position + 1));
-        let key: RowKey = serde_json::from_str(raw.get()).map_err(damaged)?;
-        let written = format!("{}.{}", key.provider, key.resource_type);
-        let (Lookup::Found(ty) | Lookup::Older(ty)) = catalog.lookup(&written) else {
-            state.foreign.push(ForeignRow { label: format!("{written} {}", key.identity), raw: raw.to_owned() });
+        let (key, row) = row::read(raw).map_err(damaged)?;
+        let written = || format!("{}.{}", key.provider, key.resource_type);
+        let look_up = || match catalog.lookup(&written()) {
+            Lookup::Found(ty) | Lookup::Older(ty) => Some((ty, Explicit::Leaf)),
+            _ => None,
+        };
+        let known = types.entry((key.provider.clone(), key.resource_type.clone())).or_insert_with(look_up);
+        let Some((ty, last_explicit)) = known else {
+            state.foreign.push(ForeignRow { label: format!("{} {}", written(), key.identity), raw: raw.to_owned() });
             continue;
         };
         let address = Address { ty: ty.name.clone(), name: ResourceName::from_stored(&key.identity) };
-        let row = upgrade(serde_json::from_str(raw.get()).map_err(damaged)?, key, version, &ty);
+        let mut row = upgrade(row.map_err(damaged)?, key, version, ty);
+        // Rows of one type are mostly written alike, and then share one copy.
+        if row.explicit == *last_explicit {
+            row.explicit.clone_from(last_explicit);
+        } else {
+            last_explicit.clone_from(&row.explicit);
+        }
         if !row.is_empty() && state.rows.insert(address.clone(), Arc::new(row)).is_some() {
             return Err(FormatError::Damaged(format!("{address} is in it twice")));
         }
@@ -162,7 +171,7 @@ pub fn encode_readable(state: &State) -> Result<Vec<u8>, serde_json::Error> {
 
 fn upgrade(mut row: ResourceState, key: RowKey, version: u32, ty: &ResourceType) -> ResourceState {
     if let (..=5, Some(keys)) = (version, key.desired_keys) {
-        row.explicit = Explicit::Struct { children: keys.into_iter().map(|key| (key, Explicit::Leaf)).collect() };
+        row.explicit = Explicit::with_children(keys.into_iter().map(|key| (key, Explicit::Leaf)));
     }
     if version <= 6 && row.explicit.children().is_some_and(BTreeMap::is_empty) {
         row.explicit = Explicit::Unrecorded;
@@ -233,6 +242,34 @@ fn respell(ty: &ResourceType, shape: &Shape, data: &mut Data) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn decoded(rows: &[&str]) -> Result<State, FormatError> {
+        let head = r#""version":10,"serial":1,"lineage":"l","carina_version":"v""#;
+        let body = format!(r#"{{{head},"resources":[{}]}}"#, rows.join(","));
+        decode(body.as_bytes(), &Catalog::bundled()).map(|decoded| decoded.state)
+    }
+
+    #[test]
+    fn rows_that_are_written_alike_share_what_says_so() {
+        let row = |name| {
+            let explicit = r#"{"kind":"struct","children":{"a":{"kind":"leaf"}}}"#;
+            format!(
+                r#"{{"provider":"awscc","resource_type":"sqs.Queue","name":"{name}","identifier":"i","attributes":{{}},"explicit":{explicit}}}"#
+            )
+        };
+        let state = decoded(&[&row("a"), &row("b")]).unwrap();
+        let children = Vec::from_iter(state.rows.values().map(|row| row.explicit.children().unwrap()));
+        assert!(std::ptr::eq(children[0], children[1]));
+    }
+
+    #[test]
+    fn only_a_row_of_an_unknown_type_may_have_another_shape() {
+        let row = |provider| {
+            format!(r#"{{"attributes":7,"provider":"{provider}","resource_type":"sqs.Queue","identity":"a"}}"#)
+        };
+        assert_eq!(decoded(&[&row("other")]).unwrap().foreign[0].label, "other.sqs.Queue a");
+        assert!(decoded(&[&row("awscc")]).unwrap_err().to_string().contains("in resource 1, expected an object"));
+    }
 
     #[test]
     fn a_state_that_could_not_be_read_again_is_not_given_to_be_written() {

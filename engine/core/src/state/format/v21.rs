@@ -288,7 +288,7 @@ impl From<V21Explicit> for Explicit {
             V21Explicit::Leaf => Self::Leaf,
             V21Explicit::Unrecorded => Self::Unrecorded,
             V21Explicit::Struct { children } => {
-                Self::Struct { children: children.into_iter().map(|(key, child)| (key, child.into())).collect() }
+                Self::with_children(children.into_iter().map(|(key, child)| (key, child.into())))
             }
             V21Explicit::ListElements { elements } => {
                 Self::ListElements { elements: elements.into_iter().map(Self::from).collect() }
@@ -296,7 +296,7 @@ impl From<V21Explicit> for Explicit {
             V21Explicit::List { element } => Self::List { element: Box::new((*element).into()) },
             // Counting the removed fields as written in every element makes the next plan remove them.
             V21Explicit::WholeValue { pending } => {
-                let nest = |child, key| Self::Struct { children: BTreeMap::from([(key, child)]) };
+                let nest = |child, key| Self::with_children([(key, child)]);
                 let paths = pending.into_iter().map(|path| path.into_iter().rev().fold(Self::Leaf, nest));
                 Self::List { element: Box::new(paths.fold(Self::Unrecorded, |all, path| all.union(&path))) }
             }

@@ -40,7 +40,7 @@ pub fn load(resources: &str) -> Arc<Config> {
 pub fn load_with_modules(resources: &str, modules: &[(&str, String)]) -> Arc<Config> {
     let modules = modules.iter().map(|(name, source)| (format!("{name}/main.crn"), source.clone()));
     let files = MemoryFiles::from_iter(modules.chain([("stack/main.crn".into(), format!("{PREAMBLE}{resources}"))]));
-    let loader = Loader { files: Arc::new(files), host: Arc::new(FixedHost::default()), catalog: Arc::clone(&CATALOG) };
+    let loader = Loader::new(Arc::new(files), Arc::new(FixedHost::default()), Arc::clone(&CATALOG));
     Arc::new(carina_lang::load(&loader, Path::new("stack")).unwrap_or_else(|errors| panic!("{errors}\n{resources}")))
 }
 

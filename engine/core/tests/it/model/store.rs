@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use carina_core::backend::{Backend, BackendError, Condition, Object, Version};
+use carina_core::backend::{Backend, BackendError, Condition, Object, Page, Version};
 use carina_core::state::LockInfo;
 
 use super::{LOCK_KEY, World};
@@ -70,6 +70,17 @@ impl Backend for World {
 
     async fn list(&self, prefix: &str) -> Result<Vec<String>, BackendError> {
         self.call_store(|store| Ok(store.objects.keys().filter(|key| key.starts_with(prefix)).cloned().collect())).await
+    }
+
+    async fn list_page(&self, prefix: &str, after: &str) -> Result<Page, BackendError> {
+        const PAGE: usize = 4;
+        self.call_store(|store| {
+            let mut listed = store.objects.iter().filter(|(key, _)| key.starts_with(prefix) && key.as_str() > after);
+            let objects =
+                listed.by_ref().take(PAGE).map(|(key, object)| (key.clone(), object.version.clone())).collect();
+            Ok(Page { objects, is_last: listed.next().is_none() })
+        })
+        .await
     }
 
     async fn create(&self) -> Result<(), BackendError> {
