@@ -4,9 +4,11 @@ mod applying;
 mod dashboard;
 mod editing;
 mod github_budget;
+mod histories;
 mod measure;
 mod opentofu;
 mod planning;
+mod pull_requests;
 mod rereading;
 mod service;
 mod stack;
@@ -29,6 +31,7 @@ type Benchmark = fn(&Path) -> anyhow::Result<Vec<Row>>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("validate", planning::validate),
     ("plan", planning::no_change),
+    ("tags", planning::tagged),
     ("growth", planning::growth),
     ("refresh", planning::refresh),
     ("graph", applying::slow_graph),
@@ -39,6 +42,12 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("dashboard", dashboard::first_page),
     ("open-pulls", github_budget::open_pulls),
     ("first-install", github_budget::first_install),
+    ("fork", pull_requests::fork),
+    ("heavy", pull_requests::heavy_plans),
+    ("preview", pull_requests::previews),
+    ("waiting", histories::waiting_merges),
+    ("catch-up", histories::catching_up),
+    ("action", histories::action),
     ("editor", editing::latency),
 ];
 

@@ -137,10 +137,21 @@ impl Service {
         Ok(service)
     }
 
+    /// User and system time, in Linux's hundredths of a second.
+    pub fn cpu(&self) -> anyhow::Result<Duration> {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.process.id()))?;
+        let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+        Ok(Duration::from_millis(10 * fields.skip(11).take(2).map(str::parse::<u64>).sum::<Result<u64, _>>()?))
+    }
+
     fn resident_mib(&self) -> anyhow::Result<u64> {
+        self.memory_mib("VmRSS:")
+    }
+
+    pub fn memory_mib(&self, field: &str) -> anyhow::Result<u64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
         let kib =
-            status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB")).context("no VmRSS")?;
+            status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB")).context("no such field")?;
         Ok(kib.trim().parse::<u64>()? >> 10)
     }
 }

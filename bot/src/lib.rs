@@ -5,6 +5,7 @@
 pub mod access;
 mod action;
 mod authorities;
+mod blocking;
 pub mod checks;
 pub mod cli;
 pub mod cloud;
@@ -40,6 +41,7 @@ pub mod review;
 pub mod secret_setting;
 mod server;
 mod stack_order;
+mod state_cache;
 mod state_pattern;
 mod statements;
 pub mod status;

@@ -41,14 +41,14 @@ use self::context::JobContext;
 use self::handlers::{command, confirm, drift, merge_group, pull_changed, pull_closed, push};
 use self::lag::{DEFAULT_PATIENCE, Patience};
 use crate::access::AccessControl;
-use crate::engine::{Engine, PlanMode, SummaryCaches};
+use crate::engine::{Caches, Engine, PlanMode};
 use crate::event::{Event, EventKind, Lane};
 use crate::forge::{Conclusion, Forge, ForgeError, Issues, PullNumber, RepoName};
 use crate::notify::Courier;
 use crate::policy::Evaluator;
 use crate::records::{Buckets, PendingApply};
 use crate::render::{ResultKind, Retry};
-use crate::repo::{Repository, RepositoryCaches, StackPath};
+use crate::repo::{GitError, Repository, RepositoryCaches, StackPath};
 use crate::review::Review;
 
 /// For the service's plans and replies. Nothing limits an apply, since AWS itself can take many hours.
@@ -91,7 +91,7 @@ pub enum Runtime {
 pub struct Job<'a> {
     pub event: &'a Event,
     pub forge: &'a dyn Forge,
-    /// Cancel it when a newer push makes this job pointless. Only a plan heeds it.
+    /// Cancel it when a newer push, or closing, makes this job pointless. Only a plan heeds it.
     pub superseded: CancellationToken,
     /// Cancel it to stop. An apply saves and unlocks first, and the job ends in [`Interrupted`].
     pub shutdown: CancellationToken,
@@ -144,6 +144,7 @@ pub fn may_pass(error: &anyhow::Error) -> bool {
         None => {
             cause.is::<PassingFailure>()
                 || cause.is::<NotKnownYet>()
+                || matches!(cause.downcast_ref(), Some(GitError::NotFetched(_)))
                 || matches!(cause.downcast_ref(), Some(BackendError::Transient(_)))
                 || matches!(cause.downcast_ref(), Some(ForgeError::Unavailable(_)))
         }
@@ -170,7 +171,7 @@ impl Workflow {
             access_control,
             repo,
             catalog,
-            summaries: SummaryCaches::default(),
+            caches: Caches::default(),
             evaluator: Evaluator::default(),
             recent_reads: None,
         };
@@ -178,7 +179,10 @@ impl Workflow {
         let other_repositories = RepositoryCaches::new(git_dir.join("other-repositories"));
         Ok(Self {
             engine,
-            git: Repository::bare(git_dir).await?,
+            git: match runtime {
+                Runtime::Service => Repository::bare(git_dir).await?,
+                Runtime::Action => Repository::partial(git_dir).await?,
+            },
             other_repositories,
             runtime,
             has_credentials: true,

@@ -9,6 +9,7 @@ mod drift;
 mod emulate;
 mod encryption;
 mod github_as_it_is;
+mod growth;
 mod guardrails;
 #[cfg(target_os = "linux")]
 mod machine;
