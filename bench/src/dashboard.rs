@@ -48,7 +48,7 @@ pub fn first_page(binary: &Path) -> anyhow::Result<Vec<Row>> {
         wait_for("the apply", || is_checked(&merge, "carina/apply"))?;
     }
     let push = repo.push("main", "writer", &files(WAITING, "2"));
-    let event = github.take_events().remove(0);
+    let event = github.take_events().pop().context("the push's event")?;
     event.send(&service.address);
     wait_for("the push's result", || is_checked(&push, "carina/apply"))?;
 
@@ -84,7 +84,8 @@ pub fn first_page(binary: &Path) -> anyhow::Result<Vec<Row>> {
         is_done.store(true, Ordering::Relaxed);
         answers
     });
-    ensure!(answers.iter().all(|(status, _)| *status == 202), "a webhook was refused");
+    let refusal = answers.iter().find(|(status, _)| *status != 202);
+    ensure!(refusal.is_none(), "a webhook was not queued: {refusal:?}");
     let slow = percentile(99, answers.iter().map(|(_, time)| *time));
     Ok(vec![
         Row {

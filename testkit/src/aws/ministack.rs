@@ -134,6 +134,11 @@ impl Bucket {
         texts("Key").map(str::to_owned).collect()
     }
 
+    /// Each apply leaves an entry there, under a name that nobody can foresee.
+    pub fn keys_but_history(&self) -> Vec<String> {
+        self.keys().into_iter().filter(|key| !key.contains("/history/")).collect()
+    }
+
     /// The XML of a subresource, such as `versioning`.
     pub fn setting(&self, name: &str) -> String {
         text_of(self.call(Method::GET, &format!("?{name}"), Vec::new()))

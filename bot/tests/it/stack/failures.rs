@@ -97,7 +97,7 @@ fn sigkill_in_mid_apply_loses_nothing() {
     project.run(&format!("force-unlock {id}")).succeeds();
     project.apply();
     assert_eq!(project.existing("AWS::EC2::VPC").len(), 30);
-    assert_eq!(bucket.keys(), [STATE_KEY]);
+    assert_eq!(bucket.keys_but_history(), [STATE_KEY]);
 }
 
 /// Kills an apply whose update AWS has accepted and not answered, and then takes the edit back.

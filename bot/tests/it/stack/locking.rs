@@ -33,7 +33,7 @@ fn of_32_racing_applies_one_holds_the_lock_at_a_time() {
     let seen: std::collections::BTreeSet<_> = outputs.iter().map(before).collect();
     assert_eq!(seen.len(), 32, "{outputs:#?}");
     assert_eq!(project.writes().len(), 32);
-    assert_eq!(project.remote().bucket.keys(), [STATE_KEY]);
+    assert_eq!(project.remote().bucket.keys_but_history(), [STATE_KEY]);
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn carinas_lock_excludes_us_until_it_expires() {
 
     bucket.put(LOCK_KEY, carinas_lock("2026-01-05T09:30:00Z"));
     project.apply();
-    assert_eq!(bucket.keys(), [STATE_KEY]);
+    assert_eq!(bucket.keys_but_history(), [STATE_KEY]);
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn lost_responses_and_lost_races_are_ridden_out() {
         Rule::on("PUT", STATE_KEY, Trouble::LoseResponse).times(2),
     ]);
     assert_eq!(project.apply().len(), 1);
-    assert_eq!(project.remote().bucket.keys(), [STATE_KEY]);
+    assert_eq!(project.remote().bucket.keys_but_history(), [STATE_KEY]);
 }
 
 #[test]
