@@ -8,7 +8,7 @@ use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 use parking_lot::Mutex;
 
 use super::ObjectId;
-use super::git::git;
+use super::command::git;
 use super::partial::Source;
 
 pub(super) struct Blobs {

@@ -1,106 +1,25 @@
 //! Runs git on a bare cache or on the user's own repository.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::path::{Path, PathBuf};
-use std::process::{Output, Stdio};
+use std::process::Output;
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use carina_lang::{Allowance, CutShort, RefName};
+use carina_lang::{Allowance, RefName};
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
 use super::blobs::Blobs;
+use super::command::{checked, failure, finish, git, is_plain_no, text};
 use super::dirs::Dirs;
 use super::partial::{self, Filter, Source};
-use super::{Ancestry, Tree};
+use super::{Ancestry, GitError, ObjectId, Tree};
 use crate::blocking::blocking;
 
 const MIRRORED: &str = "refs/mirrored";
-
-/// The full name of a git object. Being hexadecimal, it can never be taken for an option.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct ObjectId(String);
-
-impl ObjectId {
-    pub fn null() -> Self {
-        Self("0".repeat(40))
-    }
-
-    pub(super) fn of_bytes(bytes: &[u8]) -> Self {
-        Self(hex::encode(bytes))
-    }
-
-    pub fn short(&self) -> &str {
-        &self.0[..7]
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    /// GitHub's way of saying "no commit", for a branch that was just created or deleted.
-    pub fn is_null(&self) -> bool {
-        self.0.bytes().all(|digit| digit == b'0')
-    }
-}
-
-impl TryFrom<String> for ObjectId {
-    type Error = GitError;
-
-    fn try_from(text: String) -> Result<Self, GitError> {
-        if matches!(text.len(), 40 | 64) && text.bytes().all(|digit| digit.is_ascii_hexdigit()) {
-            Ok(Self(text.to_ascii_lowercase()))
-        } else {
-            Err(GitError::NotAnId(text))
-        }
-    }
-}
-
-impl fmt::Display for ObjectId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum GitError {
-    #[error("cannot run git; install git 2.38 or later")]
-    CannotRun(#[source] std::io::Error),
-    #[error("cannot create {}", .0.display())]
-    CannotCreate(PathBuf, #[source] std::io::Error),
-    #[error("git {command} failed: {message}")]
-    Failed { command: String, message: String },
-    #[error("{0:?} is not the name of a git object")]
-    NotAnId(String),
-    #[error("the git object {0} is damaged or missing in the bot's cache; the next attempt fetches it afresh")]
-    Damaged(ObjectId),
-    #[error("the git object {0} is not a well-formed directory")]
-    NotATree(ObjectId),
-    #[error("the repository's directories are nested deeper than the limit of {0}")]
-    TooDeep(usize),
-    #[error("cannot fetch files that are needed: {0}")]
-    NotFetched(String),
-    #[error(transparent)]
-    CutShort(#[from] CutShort),
-    #[error("cannot fetch {repository}, which a stack needs: {cause}")]
-    OtherRepository { repository: String, cause: String },
-    #[error("cannot repair the git cache {}; delete it", .0.display())]
-    CannotRepair(PathBuf, #[source] std::io::Error),
-}
-
-impl GitError {
-    /// Whether a fetch has failed because the remote has no such branch, as an empty repository has none.
-    pub fn is_for_lack_of(&self, branch: &str) -> bool {
-        let lack = format!("couldn't find remote ref refs/heads/{branch}");
-        matches!(self, Self::Failed { message, .. } if message.trim_end().ends_with(&lack))
-    }
-}
 
 /// Where to fetch from.
 #[derive(Clone)]
@@ -229,7 +148,7 @@ impl Repository {
         move_packs(&scratch.path().join("objects/pack"), &objects.join("pack")).map_err(failed)?;
         for id in damaged {
             // It has no file of its own if it was packed, or missing.
-            let _ = std::fs::remove_file(objects.join(&id.0[..2]).join(&id.0[2..]));
+            let _ = std::fs::remove_file(objects.join(&id.as_str()[..2]).join(&id.as_str()[2..]));
         }
         self.blobs.note_repaired(damaged);
         Ok(())
@@ -427,43 +346,10 @@ fn ranges(listing: &str) -> Result<Vec<CommitRange>, GitError> {
     Ok(found)
 }
 
-pub(super) fn git(git_dir: &Path) -> std::process::Command {
-    let mut command = std::process::Command::new("git");
-    command.envs(crate::authorities::git_variables());
-    command.arg("--git-dir").arg(git_dir).args(["--no-replace-objects", "-c", "core.hooksPath=/dev/null"]);
-    // Its errors are told from its warnings by their first word, which it would translate.
-    command.env("LC_ALL", "C");
-    for inherited in ["GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"] {
-        command.env_remove(inherited);
-    }
-    command
-}
-
-async fn finish(command: &mut Command) -> Result<Output, GitError> {
-    command.stdin(Stdio::null()).output().await.map_err(GitError::CannotRun)
-}
-
-/// git also exits with 1 when it cannot read a commit on the way, and then says `error:`. A warning is harmless.
-fn is_plain_no(output: &Output) -> bool {
-    let is_error = |line: &str| line.starts_with("error:") || line.starts_with("fatal:");
-    output.status.code() == Some(1) && !String::from_utf8_lossy(&output.stderr).lines().any(is_error)
-}
-
-pub(super) fn checked(args: &[&str], output: Output) -> Result<Vec<u8>, GitError> {
-    if output.status.success() { Ok(output.stdout) } else { Err(failure(args, &output)) }
-}
-
-fn failure(args: &[&str], output: &Output) -> GitError {
-    let message = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-    GitError::Failed { command: args[0].to_owned(), message }
-}
-
-fn text(bytes: Vec<u8>) -> String {
-    String::from_utf8_lossy(&bytes).trim_end_matches('\n').to_owned()
-}
-
 #[cfg(test)]
 mod tests {
+    use std::process::Stdio;
+
     use super::*;
 
     /// A bare repository with three commits in a row.

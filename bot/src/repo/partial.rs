@@ -9,7 +9,7 @@ use std::process::{Command, Output, Stdio};
 
 use parking_lot::Mutex;
 
-use super::git::{checked, git};
+use super::command::{checked, git};
 use super::{GitError, ObjectId, Remote};
 
 /// The name by which git knows the remote, for the length of one command.

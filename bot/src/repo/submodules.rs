@@ -8,7 +8,7 @@ use std::process::Stdio;
 use carina_lang::{MODULE_HOST, RepositoryName, normalised};
 
 use super::ObjectId;
-use super::git::git;
+use super::command::git;
 
 pub(super) const FILE: &str = ".gitmodules";
 
