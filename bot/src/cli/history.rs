@@ -116,7 +116,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
                 problems.extend(history.damaged.iter().map(ToString::to_string));
             }
             Err(error) if states.len() == 1 => return Err(error.into()),
-            Err(error) => problems.push(format!("{:#}", anyhow::Error::from(error))),
+            Err(error) => problems.push(error.with_causes()),
         }
         entries.sort_by_key(|entry: &HistoryEntry| std::cmp::Reverse(entry.at));
         entries.truncate(args.limit);

@@ -70,6 +70,13 @@ pub enum RecordError {
     NotFiled(String),
 }
 
+impl RecordError {
+    /// On one line, for where it is shown and not passed on.
+    pub fn with_causes(self) -> String {
+        format!("{:#}", anyhow::Error::from(self))
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Envelope<T> {
     format_version: u32,

@@ -36,7 +36,7 @@ pub async fn gather(
     let (mut stacks, problems) = match read_all(store, folders, &listed, extent).await {
         Ok(read) => read,
         Err(error) => {
-            let error = text(error);
+            let error = error.with_causes();
             let unread = |stack| StackOverview::unread(stack, error.clone());
             let stacks = Vec::from_iter(listed.into_iter().map(unread));
             let problems = if stacks.is_empty() { vec![error] } else { Vec::new() };
@@ -112,7 +112,7 @@ async fn read_own(store: &RecordStore, stack: &mut StackOverview, location: Stat
     );
     match status {
         Ok(status) => (stack.applied, stack.hold) = (Some(status.applied), status.hold),
-        Err(error) => stack.unreadable.push(text(error)),
+        Err(error) => stack.unreadable.push(error.with_causes()),
     }
     if stack.hold.is_some() {
         match store.history(&location, &HistoryFilter::default(), 1, 1).await {
@@ -121,12 +121,12 @@ async fn read_own(store: &RecordStore, stack: &mut StackOverview, location: Stat
                 stack.holders_failure = history.entries.pop().filter(has_failed).map(|last| last.tasks);
                 stack.unreadable.extend(history.damaged.iter().map(ToString::to_string));
             }
-            Err(error) => stack.unreadable.push(text(error)),
+            Err(error) => stack.unreadable.push(error.with_causes()),
         }
     }
     match drift {
         Ok(drift) => stack.drift = drift,
-        Err(error) => stack.unreadable.push(text(error)),
+        Err(error) => stack.unreadable.push(error.with_causes()),
     }
     // Without it the stack still shows as being applied, which is all that anyone must know.
     stack.progress = progress.unwrap_or_default();
@@ -138,8 +138,4 @@ async fn note_if<T: StackNote>(
     location: &StateLocation,
 ) -> Result<Option<T>, RecordError> {
     if is_wanted { store.note(location).await } else { Ok(None) }
-}
-
-fn text(error: RecordError) -> String {
-    format!("{:#}", anyhow::Error::from(error))
 }

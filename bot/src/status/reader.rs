@@ -161,7 +161,7 @@ impl Reader {
                                 allowed.filter_map(ListedStack::state).filter(|one| seen.insert(one.bucket.clone()));
                             to_open.extend(states.map(|state| (state.bucket, state.region)));
                         }
-                        Err(error) => problems.push(format!("{:#}", anyhow::Error::from(error))),
+                        Err(error) => problems.push(error.with_causes()),
                     }
                     stores.push(store);
                 }

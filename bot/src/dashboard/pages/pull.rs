@@ -85,7 +85,7 @@ pub async fn page(
     for store in &stores {
         match read(reader, store, repo, number, &mut problems).await {
             Ok(plan) => found.extend(plan),
-            Err(error) => problems.push(format!("{:#}", anyhow::Error::from(error))),
+            Err(error) => problems.push(error.with_causes()),
         }
     }
     let problems = Vec::from_iter(problems.iter().map(plain));

@@ -282,5 +282,5 @@ fn waiting_changes(stack: &StackOverview) -> Vec<ChangeView> {
 }
 
 fn text(error: RecordError) -> String {
-    plain(format_args!("{:#}", anyhow::Error::from(error)))
+    plain(error.with_causes())
 }

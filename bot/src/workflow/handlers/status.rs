@@ -22,7 +22,7 @@ pub(super) async fn status(ctx: &JobContext<'_>, names: &[String]) -> anyhow::Re
     for (store, _) in &by_store {
         match store.removals(ctx.repo).await {
             Ok(noted) => removals.extend(noted),
-            Err(error) => problems.push(format!("{:#}", anyhow::Error::from(error))),
+            Err(error) => problems.push(error.with_causes()),
         }
     }
     for state in removals.iter().filter_map(ListedStack::state) {
