@@ -60,7 +60,7 @@ jobs:
           aws-region: ${{ vars.CARINA_REGION }}
           role-duration-seconds: 21600
           role-to-assume: ${{ env.MAY_APPLY == 'true' && vars.CARINA_APPLY_ROLE || vars.CARINA_PLAN_ROLE }}
-      - uses: OWNER/carina-bot@v0.1.0
+      - uses: OWNER/carina-bot@v0.2.0
         with:
           # A job that can apply still plans as the plan role, since what it plans may be unreviewed.
           plan-role: ${{ env.MAY_APPLY == 'true' && vars.CARINA_PLAN_ROLE || '' }}

@@ -4,11 +4,12 @@
 //! collection comes later may build a path from its element. Loading then notes the folder that is written before the
 //! element, and the loop's instances may read only inside it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use sha2::{Digest, Sha256};
 
 use crate::Files;

@@ -1,10 +1,11 @@
 //! Reads the files of one directory and merges them into one scope.
 
-use std::collections::{HashMap, HashSet};
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
 
 use crate::ops::Builtin;
 use crate::tree::{
@@ -139,6 +140,7 @@ impl Directory {
         self.bound.extend(lowered.bound);
         self.files.push(Arc::clone(file));
         self.broken.extend((!lowered.broken.is_empty()).then(|| (file.path.clone(), lowered.broken)));
+        self.definitions.reserve(lowered.items.len());
         lowered.items.into_iter().for_each(|item| self.add_item(item));
         lowered.input_uses
     }

@@ -1,6 +1,6 @@
 //! Finds the loops that a name is an instance of, without trying each loop.
 
-use std::collections::HashMap;
+use hashbrown::HashMap;
 
 use crate::ResourceName;
 

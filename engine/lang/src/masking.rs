@@ -1,10 +1,10 @@
 //! Finds the literals in a file that become secrets, so that a diagnostic never shows one.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use carina_syntax::ast::{self, AstNode};
 use carina_syntax::{SyntaxKind, SyntaxNode, Token};
+use hashbrown::HashMap;
 
 /// Those inside `secret(...)`, those piped into it, and those of the file's `let`s and arguments that
 /// reach it by name. Sorted, and none overlaps another.

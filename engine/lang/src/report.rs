@@ -1,8 +1,9 @@
 //! Gathers diagnostics, so that one run tells each mistake once.
 
-use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
 
 use crate::directory::Directory;
 use crate::limits::ERRORS;

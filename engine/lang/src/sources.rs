@@ -1,9 +1,10 @@
 //! What has been read from outside. Evaluating again with it gives the same result, whatever has
 //! happened to the files and the environment since.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use hashbrown::HashMap;
 
 use crate::allowance::Reading;
 use crate::data_files::{DataFile, DataFiles, Unread};

@@ -3,11 +3,12 @@
 //! Loading keeps only their digests, so that planning many stacks holds none of their bytes. An apply reads the files
 //! again, and refuses any that no longer has the digest that was planned.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::io::{self, Cursor, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use sha2::{Digest, Sha256};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, ZipWriter};

@@ -1,5 +1,6 @@
 //! The names of providers, types and fields, and how they follow from CloudFormation's.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -36,10 +37,25 @@ impl fmt::Display for ProviderKind {
 }
 
 /// `awscc.ec2.Vpc`. It is only a name: [`crate::Catalog::lookup`] says whether such a type exists.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct TypeName {
     provider: ProviderKind,
     path: Arc<str>,
+}
+
+impl Ord for TypeName {
+    /// Each look into a state compares a dozen of these, and most are clones of one.
+    fn cmp(&self, other: &Self) -> Ordering {
+        let by_path =
+            || if Arc::ptr_eq(&self.path, &other.path) { Ordering::Equal } else { self.path.cmp(&other.path) };
+        self.provider.cmp(&other.provider).then_with(by_path)
+    }
+}
+
+impl PartialOrd for TypeName {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -65,7 +65,9 @@ struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     fn new(text: &'a str, quotes: Quotes) -> Self {
-        Self { text, at: 0, quotes, left_quote_open: false, tokens: Vec::new(), errors: Vec::new() }
+        // Files have about one token in four bytes. A list that grows leaves its earlier copies in memory.
+        let tokens = Vec::with_capacity((text.len() / 3).min(MAX_TOKENS));
+        Self { text, at: 0, quotes, left_quote_open: false, tokens, errors: Vec::new() }
     }
 
     fn run(text: &'a str, quotes: Quotes) -> Self {

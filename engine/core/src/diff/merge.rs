@@ -205,7 +205,13 @@ impl Merger<'_> {
             differences.extend(found.into_iter().map(|(rest, kind)| ([vec![key.clone()], rest].concat(), kind)));
         };
         for (key, wanted) in desired {
-            let (place, past, held) = (at.field(structure, key), past(key), current.get(key));
+            let held = current.get(key);
+            // This is by far the most common case, and neither the schema nor the past has a say in it.
+            if held == Some(wanted) {
+                take(key, held.cloned(), Vec::new());
+                continue;
+            }
+            let (place, past) = (at.field(structure, key), past(key));
             let mut merged = match held {
                 Some(held) => self.value(place, wanted, held, past),
                 None => self.missing(place, wanted, past),

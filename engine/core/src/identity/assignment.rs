@@ -1,6 +1,8 @@
 //! Pairs two groups by score, all at once, so that order plays no part.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
+
+use std::collections::BTreeMap;
 
 #[derive(Default)]
 pub(super) struct Assignment {

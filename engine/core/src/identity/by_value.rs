@@ -2,13 +2,14 @@
 //! that gained or lost a `let`.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
 use carina_lang::{
     Address, Alias, Code, Diagnostic, Facts, Fields, Naming, Node, Reason, ResourceId, Step, Suggestion, Unknown,
     UpstreamId, Value,
 };
 use carina_schema::{TypeName, snake};
+use hashbrown::{HashMap, HashSet};
 
 use super::Matcher;
 use super::assignment::{Assignment, assign};

@@ -1,10 +1,9 @@
 //! Finds the rows of resources whose names nobody chose: those in a `for`, an `if` or a module call that
 //! has no `let`. Such a name changes when a file is reordered or the `let` is added, and the values do not.
 
-use std::collections::{HashMap, HashSet};
-
 use carina_lang::{Address, Alias, Naming, Node, ResourceId};
 use carina_schema::TypeName;
+use hashbrown::{HashMap, HashSet};
 
 use super::Matcher;
 use super::by_value::profile_of;

@@ -11,13 +11,14 @@ mod moves;
 mod profile;
 mod removals;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use carina_lang::{
     Address, Alias, Code, Config, Diagnostic, Diagnostics, LoopIndex, Mode, Moved, Naming, ProviderId, Removed,
     Resource, ResourceName,
 };
+use hashbrown::{HashMap, HashSet};
 
 use self::by_value::match_values;
 use self::generated::match_generated_names;
@@ -76,10 +77,10 @@ pub(crate) fn match_rows(config: &Config, state: &State, context: &PlanContext) 
             forgotten: BTreeSet::new(),
             held: BTreeMap::new(),
             orphans: Vec::new(),
-            routes: HashMap::new(),
+            routes: HashMap::with_capacity(state.rows.len()),
             warnings: Vec::new(),
         },
-        taken: HashSet::new(),
+        taken: HashSet::with_capacity(config.resources.len()),
         matched: config.resources.iter().map(|resource| !has_row(resource)).collect(),
         idle_removals: Vec::new(),
         destinations: Vec::new(),
@@ -206,8 +207,8 @@ impl Matcher<'_> {
     }
 
     fn is_free(&self, address: &Address) -> bool {
-        self.matching.state.rows.contains_key(address)
-            && !self.taken.contains(address)
+        !self.taken.contains(address)
+            && self.matching.state.rows.contains_key(address)
             && !self.matching.forgotten.contains(address)
     }
 

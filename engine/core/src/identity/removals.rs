@@ -1,9 +1,8 @@
 //! `removed`. The block says what became of a row, so it is followed before anything is guessed.
 
-use std::collections::{HashMap, HashSet};
-
 use carina_lang::{Address, Diagnostic, Naming, Removed, Severity, Suggestion};
 use carina_schema::TypeName;
+use hashbrown::{HashMap, HashSet};
 
 use super::{Matcher, Matching, STATE_BLOCK, has_row};
 

@@ -1,11 +1,11 @@
 //! Finds what a resource is now: its row and its reading, or an import.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use carina_lang::{Address, Code, Diagnostic, Diagnostics, Fields, ProviderId, Resource, ResourceId, Span, Value};
 use carina_schema::object::imported_identifier;
 use carina_schema::{Attributes, ResourceType};
+use hashbrown::HashMap;
 
 use super::decision::Existing;
 use super::location_check::doubt_vanishing;

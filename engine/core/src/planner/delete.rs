@@ -1,10 +1,10 @@
 //! Plans what is deleted without a successor, and what is forgotten.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use carina_lang::{Address, Diagnostic, Fields, ProviderId, Resource, ResourceName};
 use carina_schema::{Attributes, ResourceType};
+use hashbrown::HashMap;
 
 use super::Planner;
 use super::current::read_row;
@@ -33,8 +33,8 @@ pub(super) fn plan_deletions(planner: &mut Planner) {
     let inputs = planner.inputs;
     let matching = inputs.matching;
     let resources = inputs.config.resources.iter().zip(&matching.addresses);
-    let declared: HashMap<&Address, &Resource> =
-        resources.filter(|(r, _)| has_row(r)).map(|(r, address)| (address, r)).collect();
+    let mut declared: HashMap<&Address, &Resource> = HashMap::with_capacity(resources.len());
+    declared.extend(resources.filter(|(r, _)| has_row(r)).map(|(r, address)| (address, r)));
     let is_orphan = |address| matching.orphans.binary_search(address).is_ok();
     for (address, row) in &matching.state.rows {
         if matching.forgotten.contains(address) {

@@ -3,10 +3,9 @@
 //! A plan cannot tell this. It shows a subnet as replaced when only its VPC was deleted, and it shows a value that was
 //! changed by hand as an ordinary edit once the files change that value too.
 
-use std::collections::HashMap;
-
 use carina_lang::{Address, AttrPath, Fields, Resource, Step};
 use carina_schema::{Attributes, BucketSetting, Data, ResourceType};
+use hashbrown::HashMap;
 
 use super::delete::bare_change;
 use super::reads::{Answer, ReadKey, ReadSubject};

@@ -1,9 +1,8 @@
 //! Decides a data source: when it is read, and what is known of it until then.
 
-use std::collections::HashSet;
-
 use carina_lang::{Code, Config, Diagnostic, Fields, Mode, Node, Resource, ResourceId, Severity, Step, Value};
 use carina_schema::{Attributes, DataSource, ResourceType, Search, Shape};
+use hashbrown::HashSet;
 
 use super::current::read_or_request;
 use super::decision::{Decision, PlannedAction};

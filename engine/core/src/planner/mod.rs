@@ -28,7 +28,7 @@ mod take_back;
 mod unique_names;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use carina_lang::{
@@ -36,6 +36,7 @@ use carina_lang::{
     Unknown, UpstreamId, Value, Wait, WaitId,
 };
 use carina_schema::Attributes;
+use hashbrown::{HashMap, HashSet};
 
 pub(crate) use decision::{Current, Decision, Existing, PlannedAction};
 pub(crate) use delete::Deletion;

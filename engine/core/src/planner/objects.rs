@@ -3,10 +3,9 @@
 //! A put would succeed on any key that the role may write, so nothing in AWS keeps two resources from overwriting each
 //! other, or one from overwriting a state.
 
-use std::collections::HashMap;
-
 use carina_lang::{Address, BackendConfig, Code, Config, Diagnostic, Fields, Reason, Resource, Value};
 use carina_schema::object::{self, BUCKET, KEY};
+use hashbrown::HashMap;
 
 use super::preview::{Placeholders, symbolic};
 use super::{Existing, Planner};

@@ -1,10 +1,10 @@
 //! The reads of the cloud that the planner asks for, and their answers.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use carina_lang::{Address, Fields, ProviderId, Span};
 use carina_schema::{Attributes, ResourceType, TypeName};
+use hashbrown::HashMap;
 
 use crate::plan::AccountRegion;
 use crate::provider::Identifier;

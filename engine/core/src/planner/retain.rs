@@ -1,9 +1,10 @@
 //! What the rest of a plan means for the objects that `on_delete = retain` leaves in the cloud.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use carina_lang::{Address, Code, Diagnostic, ProviderId, ResourceName, Suggestion};
 use carina_schema::{Attributes, BucketSetting, Data, ResourceType};
+use hashbrown::HashMap;
 
 use super::{Deletion, PlannedAction, Planner, UniqueName};
 use crate::provider::Identifier;

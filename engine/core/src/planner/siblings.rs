@@ -3,10 +3,9 @@
 //! A security group lists its own rules and, in AWS, also those of each `SecurityGroupIngress` that names it. Those
 //! are no drift, and an update of the group must not take them away.
 
-use std::collections::HashMap;
-
 use carina_lang::{Facts, Fields, Resource, ResourceId, Step, UpstreamId, Value};
 use carina_schema::{Attributes, Data, InlineElement, InlineList, ResourceType, Shape};
+use hashbrown::HashMap;
 
 use super::reads::{Answer, ReadKey, ReadSubject};
 use super::{Inputs, Planner};

@@ -1,9 +1,8 @@
 //! Names that only one object can have, and so show a delete and a create to be of the same thing.
 
-use std::collections::HashMap;
-
 use carina_lang::{Address, Alias, Code, Diagnostic, ProviderId, Resource, Suggestion, Value};
 use carina_schema::{Attributes, ResourceType, object};
+use hashbrown::HashMap;
 
 use super::Planner;
 use super::reads::Unique;

@@ -1,9 +1,9 @@
 //! Finds the API value of whatever stands in an enum's place.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use carina_schema::{EnumMiss, EnumShape, EnumValue, Openness, Resolved, Written};
+use hashbrown::HashSet;
 
 use super::Conformer;
 use super::regions::{lists_regions, new_region, region_warning};

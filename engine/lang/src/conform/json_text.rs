@@ -1,8 +1,8 @@
 //! Finds what JSON in a string loses when it is parsed, to be sent as an object.
 
-use std::collections::HashSet;
 use std::fmt;
 
+use hashbrown::HashSet;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::Conformer;

@@ -9,10 +9,10 @@ mod policy;
 mod regions;
 mod structs;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use carina_schema::{Bounds, ListShape, MapShape, PathCursor, ResourceType, Shape, Violation};
+use hashbrown::HashSet;
 
 pub(crate) use enums::{Spelling, enum_value, place_of};
 pub(crate) use lookups::secret_input;

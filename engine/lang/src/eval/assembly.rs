@@ -1,6 +1,8 @@
 //! Runs the passes, and checks what only the whole can show.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use hashbrown::HashMap;
 
 use super::providers::Provider;
 use super::{Evaluator, ROOT};
@@ -40,14 +42,14 @@ impl Evaluator<'_> {
         let backend = self.backend();
         self.check_own_state_is_no_upstream(backend.as_ref());
         let providers = self.finish_providers();
-        let mut finished = Vec::new();
+        let mut finished = (Vec::with_capacity(self.resources.len()), Vec::with_capacity(self.resources.len()));
         for id in (0..self.resources.len()).map(ResourceId) {
             if !self.report.is_closed() {
                 let resource = self.finish_resource(id, &providers);
                 finished.extend(self.check(resource));
             }
         }
-        let (mut resources, own): (Vec<Resource>, Vec<Term>) = finished.into_iter().unzip();
+        let (mut resources, own): (Vec<Resource>, Vec<Term>) = finished;
         let waits: Vec<Wait> = (0..self.waits.len()).map(|id| self.finish_wait(WaitId(id))).collect();
         let exports = self.exports();
         let blocks = self.state_blocks(&resources);
@@ -170,8 +172,8 @@ impl Evaluator<'_> {
                 self.report.add(error.at(&resource.span).help(help));
             }
         }
-        let mut seen = HashMap::new();
         let loops: Vec<_> = self.loops.iter().map(|deferred| (deferred.name.clone(), deferred.span.clone())).collect();
+        let mut seen = HashMap::new();
         for (name, span) in &loops {
             if let Some(first) = seen.insert(name, span)
                 && !self.report_twin_calls(&name.as_str().into())

@@ -4,7 +4,7 @@
 //! If their resources then clash, the configuration is evaluated again, and all of those calls take their exact hashes.
 //! None keeps the usual name, since the order of the files would then decide which one gets its rows.
 
-use std::collections::{HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
 
 use super::scope::Site;
 use crate::hashing::HashedName;

@@ -1,9 +1,9 @@
 //! A resource's `directives` block, and `depends_on` wherever it stands.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use carina_schema::{ResourceType, Shape, StructId};
+use hashbrown::HashSet;
 
 use super::scope::Scope;
 use super::{Evaluator, Handle, ROOT};

@@ -1,7 +1,8 @@
 //! What a loop has declared, and how that is read as a collection.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use hashbrown::HashMap;
 
 use super::{Evaluator, Handle};
 use crate::ops::Builtin;

@@ -1,7 +1,8 @@
 //! A `for` that declares: expanded at once if its collection is known, and otherwise checked as a template.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use hashbrown::HashMap;
 
 use super::instances::{Instances, as_collection, is_left_out, ungrouped};
 use super::scope::{Scope, Site};

@@ -33,12 +33,13 @@ mod values;
 mod waits;
 mod write_only;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use carina_schema::{Lookup, ProviderKind};
+use hashbrown::{HashMap, HashSet};
 
 pub(crate) use self::providers::settings_of;
 use self::scope::{Instance, Scope, Site, Slot};

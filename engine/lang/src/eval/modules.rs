@@ -1,7 +1,8 @@
 //! `use`, module calls, their arguments and their attributes.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use hashbrown::HashMap;
 
 use super::annotations::Depth;
 use super::scope::{Call, Instance, Scope, Site};

@@ -4,10 +4,11 @@
 //! code. It is therefore given the object's digest as its `object_digest`. State has that for each function, so one that
 //! missed its update, as when an apply dies after the upload, still gets it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use carina_schema::object::{self, ARCHIVE, BUCKET, DIGEST, ETAG, KEY, OBJECT_DIGEST, SOURCE, VERSION_ID};
+use hashbrown::HashMap;
 
 use super::Evaluator;
 use crate::ops::Operation;

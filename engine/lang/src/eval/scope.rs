@@ -1,8 +1,9 @@
 //! What a name can mean at some place, and where a declaration stands.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
+
+use hashbrown::HashMap;
 
 use super::instances::ungrouped;
 use super::{Evaluator, InstanceId, files};

@@ -1,8 +1,7 @@
 //! `import`, `moved` and `removed`. Their names are relative to their own directory, wherever in it they stand.
 
-use std::collections::{HashMap, HashSet};
-
 use carina_schema::{Lookup, TypeName};
+use hashbrown::{HashMap, HashSet};
 
 use super::scope::{Scope, Site};
 use super::settings::missing_setting;

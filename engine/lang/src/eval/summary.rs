@@ -3,8 +3,10 @@
 //! Most of that can be seen without declaring anything. A path may be computed anywhere, though, and a module's `source`
 //! from its arguments. So a stack that may do either is then evaluated in full.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+use hashbrown::HashSet;
 
 use super::locate::{self, OtherStack};
 use super::scope::{Instance, Site};
@@ -39,7 +41,7 @@ fn outline(evaluator: &mut Evaluator) -> (StackSummary, bool) {
 
     let (mut upstreams, mut upstream_states) = (BTreeSet::new(), Vec::new());
     let (mut may_read_more, mut may_use_more) = (false, is_damaged);
-    let mut visited = HashSet::from([Arc::as_ptr(&root)]);
+    let mut visited: HashSet<_> = HashSet::from([Arc::as_ptr(&root)]);
     let mut pending = vec![ROOT];
     while let Some(instance) = pending.pop() {
         let directory = evaluator.directory(instance);

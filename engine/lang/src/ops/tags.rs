@@ -1,7 +1,8 @@
 //! Tags: as pairs, and merged with a provider's defaults.
 
-use std::collections::HashSet;
 use std::sync::Arc;
+
+use hashbrown::HashSet;
 
 use super::{Outcome, operands};
 use crate::term::{Field, Kind, Term};

@@ -3,8 +3,7 @@
 //! It builds values from the parser's events. An alias shares what it names, and counts with its whole size, so a
 //! document that doubles itself is refused before it takes any memory.
 
-use std::collections::{HashMap, HashSet};
-
+use hashbrown::{HashMap, HashSet};
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
 use super::Outcome;

@@ -1,10 +1,10 @@
 //! Lowers expressions and bodies from the syntax tree.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use carina_syntax::ast::{self, AstNode, BadLiteral, Else, Quoting, TextPart};
 use carina_syntax::{SyntaxKind, SyntaxNode, SyntaxToken, TextRange};
+use hashbrown::{HashMap, HashSet};
 
 use super::*;
 use crate::{Diagnostic, SourceFile, codes};
@@ -229,9 +229,14 @@ impl<'a> Lowering<'a> {
     }
 
     fn entries(&mut self, entries: impl Iterator<Item = ast::Entry>, span: Span) -> Arc<Body> {
-        let entries: Vec<Entry> = entries.filter_map(|entry| self.entry(&entry)).collect();
+        let entries: Box<[Entry]> = entries.filter_map(|entry| self.entry(&entry)).collect();
+        self.warn_of_repeats(&entries);
+        Arc::new(Body { entries, span })
+    }
+
+    fn warn_of_repeats(&mut self, entries: &[Entry]) {
         let (mut assigned, mut blocks) = (HashSet::new(), HashSet::new());
-        for entry in &entries {
+        for entry in entries {
             let name = entry.name();
             let is_repeated = match entry {
                 Entry::Local(_) => false,
@@ -244,7 +249,6 @@ impl<'a> Lowering<'a> {
                     .push(warning.at(&name.span).help("blocks win over `=`, and the last `=` wins: keep one"));
             }
         }
-        Arc::new(Body { entries, span })
     }
 
     fn entry(&mut self, entry: &ast::Entry) -> Option<Entry> {
@@ -285,7 +289,7 @@ impl<'a> Lowering<'a> {
         let modern = format!("{binding}use {{ source = {} }}", source.span.text());
         self.diagnostics.push(Diagnostic::older_spelling("`import` of a module", span, &modern));
         let name = Name { text: "source".into(), span: source.span.clone() };
-        let entries = vec![Entry::Assign(Assignment { name, value: Arc::new(source) })];
+        let entries = [Entry::Assign(Assignment { name, value: Arc::new(source) })].into();
         Some(Form::Use(Arc::new(Body { entries, span: span.clone() })))
     }
 

@@ -1,11 +1,11 @@
 //! Lowers a file's top-level items.
 
-use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
 use carina_syntax::Parse;
 use carina_syntax::ast::{self, AstNode, Statement};
+use hashbrown::{HashMap, HashSet};
 
 use super::expressions::Lowering;
 use super::*;
@@ -26,7 +26,7 @@ pub(crate) fn lower_file(file: &Arc<SourceFile>) -> LoweredFile {
     let parse = carina_syntax::parse(&file.text);
     let mut lowering = Lowering::new(file);
     lowering.diagnostics.extend(parse.errors().iter().map(|error| Diagnostic::syntax(error, file)));
-    let mut items = Vec::new();
+    let mut items = Vec::with_capacity(parse.file().items().count());
     let mut numbers = branches::Numbers::default();
     for item in parse.file().items() {
         match item {

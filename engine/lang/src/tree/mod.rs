@@ -124,7 +124,7 @@ pub(crate) struct Assignment {
 }
 
 pub(crate) struct Body {
-    pub entries: Vec<Entry>,
+    pub entries: Box<[Entry]>,
     pub span: Span,
 }
 

@@ -3,15 +3,18 @@
 mod row;
 mod v21;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
 use std::sync::Arc;
 
 use carina_lang::{Address, ResourceName};
 use carina_schema::{Attributes, Catalog, Data, Lookup, ResourceType, Shape, deserialize_attributes};
+use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use self::row::RowKey;
+use self::row::Row;
 use super::{Explicit, ForeignRow, ResourceState, State};
 use crate::digest::holds_digest;
 
@@ -78,19 +81,20 @@ pub struct Decoded {
 }
 
 pub fn decode(body: &[u8], catalog: &Catalog) -> Result<Decoded, FormatError> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    let text = str::from_utf8(body).map_err(|error| FormatError::Damaged(error.to_string()))?;
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     // Another version may have another shape, and only then is the header worth a pass of its own.
-    let direct = serde_json::from_slice::<Document<&RawValue>>(body);
+    let direct = serde_json::from_str::<Document<Row>>(text);
     let version = match &direct {
         Ok(document) => document.version,
-        Err(_) => serde_json::from_slice::<Header>(body)?.version,
+        Err(_) => serde_json::from_str::<Header>(text)?.version,
     };
     let converted;
-    let document = match version {
-        1..=WRITTEN_VERSION => direct?,
+    let (text, document) = match version {
+        1..=WRITTEN_VERSION => (text, direct.or_else(|_| read_row_by_row(text))?),
         LATER_VERSION => {
-            converted = v21::as_version_10(body)?;
-            serde_json::from_str(&converted)?
+            converted = v21::as_version_10(text.as_bytes())?;
+            (converted.as_str(), read_row_by_row(&converted)?)
         }
         _ => return Err(FormatError::Version(version)),
     };
@@ -101,33 +105,51 @@ pub fn decode(body: &[u8], catalog: &Catalog) -> Result<Decoded, FormatError> {
         foreign: Vec::new(),
         exports: plain_enums(document.exports),
     };
-    let mut types = HashMap::new();
-    for (position, raw) in document.resources.into_iter().enumerate() {
-        let damaged = |error| FormatError::Damaged(format!("in resource {}, {error}", position + 1));
-        let (key, row) = row::read(raw).map_err(damaged)?;
-        let written = || format!("{}.{}", key.provider, key.resource_type);
-        let look_up = || match catalog.lookup(&written()) {
-            Lookup::Found(ty) | Lookup::Older(ty) => Some((ty, Explicit::Leaf)),
+    let (mut types, mut explicits, mut foreign) = (HashMap::new(), HashMap::new(), Vec::new());
+    for (position, Row { key, rest, explicit }) in document.resources.into_iter().enumerate() {
+        let written = [key.provider, key.resource_type].join(".");
+        let look_up = |written: &String| match catalog.lookup(written) {
+            Lookup::Found(ty) | Lookup::Older(ty) => Some(ty),
             _ => None,
         };
-        let known = types.entry((key.provider.clone(), key.resource_type.clone())).or_insert_with(look_up);
-        let Some((ty, last_explicit)) = known else {
-            state.foreign.push(ForeignRow { label: format!("{} {}", written(), key.identity), raw: raw.to_owned() });
+        let Some(ty) = types.entry(written.clone()).or_insert_with_key(look_up) else {
+            foreign.push((position, format!("{written} {}", key.identity)));
             continue;
         };
-        let address = Address { ty: ty.name.clone(), name: ResourceName::from_stored(&key.identity) };
-        let mut row = upgrade(row.map_err(damaged)?, key, version, ty);
-        // Rows of one type are mostly written alike, and then share one copy.
-        if row.explicit == *last_explicit {
-            row.explicit.clone_from(last_explicit);
-        } else {
-            last_explicit.clone_from(&row.explicit);
+        let mut shared = rest.map_err(damaged_row(position))?;
+        let row = Arc::make_mut(&mut shared);
+        if let Some(explicit) = explicit.map(RawValue::get) {
+            row.explicit = match explicits.entry(explicit) {
+                Entry::Occupied(known) => Explicit::clone(known.get()),
+                Entry::Vacant(new) => {
+                    new.insert(serde_json::from_str(explicit).map_err(damaged_row(position))?).clone()
+                }
+            };
         }
-        if !row.is_empty() && state.rows.insert(address.clone(), Arc::new(row)).is_some() {
+        upgrade(row, key.desired_keys, version, ty);
+        let address = Address { ty: ty.name.clone(), name: ResourceName::from_stored(&key.identity) };
+        if !row.is_empty() && state.rows.insert(address.clone(), shared).is_some() {
             return Err(FormatError::Damaged(format!("{address} is in it twice")));
         }
     }
+    if !foreign.is_empty() {
+        let rows = serde_json::from_str::<Document<&RawValue>>(text)?.resources;
+        state.foreign.extend(foreign.into_iter().map(|(at, label)| ForeignRow { label, raw: rows[at].to_owned() }));
+    }
     Ok(Decoded { state, version, written_by_us: document.write_id.is_some() })
+}
+
+/// It takes twice as long as reading all at once, and gets past a row of another shape.
+fn read_row_by_row(text: &str) -> Result<Document<Row<'_>>, FormatError> {
+    let Document { version, serial, lineage, carina_version, write_id, resources, exports } =
+        serde_json::from_str(text)?;
+    let read = |(position, raw)| Row::of_any_shape(raw).map_err(damaged_row(position));
+    let resources = resources.into_iter().enumerate().map(read).collect::<Result<_, _>>()?;
+    Ok(Document { version, serial, lineage, carina_version, write_id, resources, exports })
+}
+
+fn damaged_row(position: usize) -> impl Fn(serde_json::Error) -> FormatError {
+    move |error| FormatError::Damaged(format!("in resource {}, {error}", position + 1))
 }
 
 /// The exports alone, which also a state of a later version gives.
@@ -169,8 +191,8 @@ pub fn encode_readable(state: &State) -> Result<Vec<u8>, serde_json::Error> {
     Ok(body)
 }
 
-fn upgrade(mut row: ResourceState, key: RowKey, version: u32, ty: &ResourceType) -> ResourceState {
-    if let (..=5, Some(keys)) = (version, key.desired_keys) {
+fn upgrade(row: &mut ResourceState, desired_keys: Option<Vec<String>>, version: u32, ty: &ResourceType) {
+    if let (..=5, Some(keys)) = (version, desired_keys) {
         row.explicit = Explicit::with_children(keys.into_iter().map(|key| (key, Explicit::Leaf)));
     }
     if version <= 6 && row.explicit.children().is_some_and(BTreeMap::is_empty) {
@@ -193,7 +215,6 @@ fn upgrade(mut row: ResourceState, key: RowKey, version: u32, ty: &ResourceType)
             }
         }
     }
-    row
 }
 
 /// Carina may store an enum as an object that has its API value inside.
@@ -269,6 +290,26 @@ mod tests {
         };
         assert_eq!(decoded(&[&row("other")]).unwrap().foreign[0].label, "other.sqs.Queue a");
         assert!(decoded(&[&row("awscc")]).unwrap_err().to_string().contains("in resource 1, expected an object"));
+    }
+
+    #[test]
+    fn a_row_of_an_unknown_type_is_kept_as_it_was_written_whatever_its_shape() {
+        let ours = r#"{"provider":"awscc","resource_type":"sqs.Queue","name":"a","identifier":"i","attributes":{}}"#;
+        for rest in [r#""attributes":{}"#, r#""attributes":7"#, r#""attributes":{}, "explicit":7"#] {
+            let theirs = format!(r#"{{ "provider":"other","resource_type":"T","name":"b",{rest}}}"#);
+            let state = decoded(&[ours, &theirs]).unwrap();
+            assert_eq!((state.rows.len(), state.foreign[0].raw.get()), (1, theirs.as_str()));
+        }
+    }
+
+    #[test]
+    fn a_damaged_note_of_what_was_written_is_not_taken_for_none() {
+        for explicit in [r#"{"kind":"tree"}"#, "null", r#"{"kind":"leaf"},"explicit":{"kind":"leaf"}"#] {
+            let row = format!(
+                r#"{{"provider":"awscc","resource_type":"sqs.Queue","name":"a","attributes":{{}},"explicit":{explicit}}}"#
+            );
+            assert!(decoded(&[&row]).unwrap_err().to_string().contains("in resource 1, "), "{explicit}");
+        }
     }
 
     #[test]
