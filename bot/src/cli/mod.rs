@@ -63,7 +63,7 @@ struct Cli {
 /// The options that every command takes.
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Global {
-    /// Use the simulated cloud kept in DIR, with no credentials and no network. State lives there too
+    /// Use the simulated cloud kept in DIR in place of AWS, with no credentials. State lives there too
     #[arg(long, global = true, env = "CARINA_SANDBOX", value_name = "DIR", help_heading = "Global options")]
     #[arg(value_parser = OsStringValueParser::new().try_map(sandbox_dir))]
     pub sandbox: Option<PathBuf>,
