@@ -83,8 +83,11 @@ fn totals(review: &Review) -> String {
         0 => String::new(),
         failures => format!(" {failures} could not be planned."),
     };
+    let in_state = [(sum.import, "to import"), (sum.forget, "to remove from state"), (sum.moved, "to move")];
+    let in_state = in_state.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!(", {number} {what}"));
+    let in_state = String::from_iter(in_state);
     format!(
-        "Changes in {changing} of {stacks}: {} to add, {} to change, {} to replace, {} to destroy.{failures}\n",
+        "Changes in {changing} of {stacks}: {} to add, {} to change, {} to replace, {} to destroy{in_state}.{failures}\n",
         sum.create, sum.update, sum.replace, sum.delete
     )
 }

@@ -75,7 +75,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     problems.iter().for_each(|problem| terminal::fail(problem));
     let unread = stacks.iter().filter(|stack| !stack.unreadable.is_empty()).count();
     if unread > 0 {
-        terminal::fail(&format!("{} cannot be read, and counts as failed", terminal::count(unread, "stack")));
+        terminal::fail(&format!("cannot read {}, shown as failed", terminal::count(unread, "stack")));
     }
     Ok(if unread + problems.len() == 0 { Exit::Success } else { Exit::Failure })
 }

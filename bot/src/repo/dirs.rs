@@ -20,6 +20,10 @@ const GROWTH: usize = 8;
 const EMPTY_DIR: usize = 1024;
 /// What it takes to come by an entry in a walk, apart from its path.
 const VISIT: usize = 512;
+/// The most that the links on one path may hold together. It is also the longest path that macOS takes.
+pub(super) const LINK_BYTES: usize = 1024;
+/// What it takes to read a link and to follow it, each time as far as those bytes allow.
+const LINK: usize = 16 * LINK_BYTES;
 
 pub(super) struct Dir {
     pub id: ObjectId,
@@ -29,8 +33,9 @@ pub(super) struct Dir {
     /// It has only files and directories, at any depth, so its ID says all that can be read through it.
     pub is_plain: bool,
     height: usize,
-    /// Its entries at any depth, and the bytes of their paths.
+    /// Its entries at any depth, the links among them, and the bytes of their paths.
     count: usize,
+    links: usize,
     path_bytes: usize,
 }
 
@@ -52,7 +57,7 @@ impl Entry {
 impl Dir {
     fn new(id: ObjectId, entries: BTreeMap<String, Entry>) -> Self {
         let (mut leads_to_sources, mut is_plain, mut height) = (false, true, 0);
-        let (mut count, mut path_bytes) = (0_usize, 0_usize);
+        let (mut count, mut links, mut path_bytes) = (0_usize, 0_usize, 0_usize);
         for (name, entry) in &entries {
             let mut within = 1_usize;
             if let Entry::Dir(dir) = entry {
@@ -60,20 +65,23 @@ impl Dir {
                 is_plain &= dir.is_plain;
                 height = height.max(dir.height + 1);
                 within = within.saturating_add(dir.count);
+                links = links.saturating_add(dir.links);
                 path_bytes = path_bytes.saturating_add(dir.path_bytes);
             } else {
                 leads_to_sources |= is_source(name);
                 is_plain &= matches!(entry, Entry::File(..));
+                links = links.saturating_add(matches!(entry, Entry::Link(_)).into());
             }
             count = count.saturating_add(within);
             path_bytes = path_bytes.saturating_add(within.saturating_mul(name.len() + 1));
         }
-        Self { id, entries, leads_to_sources, is_plain, height, count, path_bytes }
+        Self { id, entries, leads_to_sources, is_plain, height, count, links, path_bytes }
     }
 
     /// What a walk through all of it takes, in an [`Allowance`]'s bytes.
     pub fn weight(&self) -> usize {
-        self.count.saturating_mul(VISIT).saturating_add(self.path_bytes)
+        let links = self.links.saturating_mul(LINK);
+        self.count.saturating_mul(VISIT).saturating_add(self.path_bytes).saturating_add(links)
     }
 
     pub fn subdirs(&self) -> impl Iterator<Item = (&String, &Dir)> {

@@ -1,6 +1,6 @@
 //! The files of one commit. Symbolic links are followed, and no path leaves the repository.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -10,14 +10,13 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::blobs::Blobs;
-use super::dirs::{Dir, Entry};
+use super::dirs::{Dir, Entry, LINK_BYTES};
 use super::foresight::Foresight;
 use super::partial::Filter;
 use super::submodules::{self, Submodule};
 use super::{GitError, ObjectId, SETTINGS_FILE};
 
 const MAX_LINKS: usize = 40;
-const LONGEST_LINK: usize = 4096;
 
 pub struct Tree {
     /// A directory, whose path is empty.
@@ -28,6 +27,8 @@ pub struct Tree {
     /// Why the first of its files that could not be fetched could not.
     not_fetched: OnceLock<String>,
     foresight: Mutex<Foresight>,
+    /// Where each link that has been read leads. Any number of paths may go through one.
+    links: Mutex<HashMap<ObjectId, Arc<Path>>>,
     submodules: OnceLock<Result<Vec<Submodule>, String>>,
 }
 
@@ -53,8 +54,8 @@ pub(super) struct Fingerprint([u8; 32]);
 
 impl Tree {
     pub(super) fn new(top: Arc<Dir>, blobs: Arc<Blobs>) -> Self {
-        let (damaged, not_fetched, foresight, submodules) = Default::default();
-        Self { top: Entry::Dir(top), blobs, damaged, not_fetched, foresight, submodules }
+        let (damaged, not_fetched, foresight, links, submodules) = Default::default();
+        Self { top: Entry::Dir(top), blobs, damaged, not_fetched, foresight, links, submodules }
     }
 
     /// What a walk through all of it takes, in an allowance's bytes.
@@ -220,7 +221,7 @@ impl Tree {
     /// The real path of what `path` names, and what is there.
     fn resolve(&self, path: &Path) -> io::Result<(PathBuf, &Entry)> {
         let mut pending = steps(path)?;
-        let (mut real, mut found, mut links) = (PathBuf::new(), &self.top, 0);
+        let (mut real, mut found, mut links, mut room) = (PathBuf::new(), &self.top, 0, LINK_BYTES);
         let mut above = Vec::new();
         while let Some(step) = pending.pop() {
             let dir = found.as_dir().ok_or(io::ErrorKind::NotADirectory)?;
@@ -233,10 +234,12 @@ impl Tree {
                 Entry::Link(_) if links == MAX_LINKS => {
                     return Err(io::Error::other("its symbolic links form a loop"));
                 }
-                link @ Entry::Link(_) => {
+                link @ Entry::Link(id) => {
+                    let known = self.links.lock().get(id).cloned();
+                    let target = known.map_or_else(|| self.read_link(&real.join(&step), link, id), Ok)?;
                     links += 1;
-                    let target = self.blob(&real.join(&step), link, LONGEST_LINK)?;
-                    pending.extend(steps(Path::new(&*String::from_utf8_lossy(&target)))?);
+                    room = room.checked_sub(target.as_os_str().len()).ok_or_else(links_too_long)?;
+                    pending.extend(steps(&target)?);
                 }
                 Entry::Submodule(commit) => {
                     let (path, rest) = (real.join(step), pending.iter().rev().collect());
@@ -252,10 +255,26 @@ impl Tree {
         Ok((real, found))
     }
 
+    fn read_link(&self, real_path: &Path, link: &Entry, id: &ObjectId) -> io::Result<Arc<Path>> {
+        let bytes = self.blob(real_path, link, LINK_BYTES).map_err(|error| match error.kind() {
+            io::ErrorKind::FileTooLarge => links_too_long(),
+            _ => error,
+        })?;
+        let target = Arc::from(Path::new(&*String::from_utf8_lossy(&bytes)));
+        self.links.lock().insert(id.clone(), Arc::clone(&target));
+        Ok(target)
+    }
+
     fn resolve_dir(&self, path: &Path) -> io::Result<(PathBuf, &Dir)> {
         let (real, entry) = self.resolve(path)?;
         Ok((real, entry.as_dir().ok_or(io::ErrorKind::NotADirectory)?))
     }
+}
+
+fn links_too_long() -> io::Error {
+    io::Error::other(format!(
+        "its symbolic links are over {LINK_BYTES} bytes long together, or form a loop; shorten them"
+    ))
 }
 
 /// The steps of a relative path, last first.

@@ -5,7 +5,7 @@ use super::comments::job_error;
 use super::context::JobContext;
 use super::{Interrupted, Runtime};
 use crate::event::CheckSubject;
-use crate::forge::{Check, CheckId, CheckReport, Conclusion, Forge, ForgeError};
+use crate::forge::{Check, CheckId, CheckReport, Conclusion, ForgeError};
 use crate::repo::ObjectId;
 
 /// The check that branch protection can require.
@@ -22,46 +22,43 @@ pub(super) async fn start_check(
 ) -> Result<Option<CheckId>, ForgeError> {
     let check = Check { name, commit: commit.clone(), external_id: subject.to_string() };
     let started = unless_read_only(ctx.runtime, ctx.forge.start_check(&check).await)?;
-    if name == PLAN_CHECK {
-        *ctx.running_check.lock() = started;
-    }
+    ctx.running_checks.lock().extend(started);
     Ok(started)
 }
 
 pub(super) async fn finish_check(
-    forge: &dyn Forge,
+    ctx: &JobContext<'_>,
     check: Option<CheckId>,
     report: &CheckReport,
 ) -> Result<(), ForgeError> {
-    match check {
-        Some(id) => forge.finish_check(id, report).await,
-        None => Ok(()),
+    let Some(id) = check else { return Ok(()) };
+    let finished = ctx.forge.finish_check(id, report).await;
+    // GitHub may take a plain failure where it has refused the report.
+    if !matches!(finished, Err(ForgeError::Rejected(_))) {
+        ctx.running_checks.lock().retain(|running| *running != id);
     }
+    finished
 }
 
-/// Ends a check with its report. With none, it is left to [`fail_running_check`], for the error that ends the job.
+/// Ends a check with its report. With none, it is left to [`fail_running_checks`], for the error that ends the job.
 pub(super) async fn finish_check_with(
     ctx: &JobContext<'_>,
     check: Option<CheckId>,
     report: anyhow::Result<CheckReport>,
 ) -> anyhow::Result<()> {
-    *ctx.running_check.lock() = check;
     let report = report?;
     ctx.handled().conclusion = Some(report.conclusion);
-    let finished = finish_check(ctx.forge, check, &report).await;
-    // GitHub may take a plain failure where it has refused the report.
-    if !matches!(finished, Err(ForgeError::Rejected(_))) {
-        ctx.running_check.lock().take();
-    }
-    Ok(finished?)
+    Ok(finish_check(ctx, check, &report).await?)
 }
 
 /// For a job that has failed, panicked or run out of time.
-pub(super) async fn fail_running_check(ctx: &JobContext<'_>, error: &anyhow::Error) {
-    let check = ctx.running_check.lock().take();
+pub(super) async fn fail_running_checks(ctx: &JobContext<'_>, error: &anyhow::Error) {
     let conclusion = if error.is::<Interrupted>() { Conclusion::Cancelled } else { Conclusion::Failure };
-    if let Err(error) = finish_check(ctx.forge, check, &job_error(error, ctx.retry).check(conclusion)).await {
-        tracing::warn!("the failure could not be reported: {error}");
+    let checks = std::mem::take(&mut *ctx.running_checks.lock());
+    for id in checks {
+        if let Err(error) = ctx.forge.finish_check(id, &job_error(error, ctx.retry).check(conclusion)).await {
+            tracing::warn!("the failure could not be reported: {error}");
+        }
     }
 }
 

@@ -47,8 +47,8 @@ pub(super) struct JobContext<'a> {
     buckets: &'a Mutex<Option<(Instant, Buckets)>>,
     pub courier: &'a Courier,
     pub observer: &'a Observer,
-    /// The plan check that this job has started and not ended.
-    pub running_check: Mutex<Option<CheckId>>,
+    /// The checks that this job has started and not ended.
+    pub running_checks: Mutex<Vec<CheckId>>,
     outbox: Option<&'a dyn Outbox>,
     /// What has gone to the outbox since the job last applied anything.
     sent: Mutex<Vec<EventKind>>,
@@ -103,7 +103,7 @@ impl<'a> JobContext<'a> {
             buckets: &workflow.buckets,
             courier: &workflow.courier,
             observer: &*workflow.observer,
-            running_check: Mutex::default(),
+            running_checks: Mutex::default(),
             outbox: None,
             sent: Mutex::default(),
             others: [PlanMode::Full, PlanMode::Offline].map(|mode| {

@@ -254,7 +254,7 @@ impl Workflow {
             Err(_) => Err(anyhow!("the job took over an hour")),
         };
         if let Err(error) = &ended {
-            checks::fail_running_check(ctx, error).await;
+            checks::fail_running_checks(ctx, error).await;
         }
         ended.and(ctx.send_follow_ups().await)?;
         Ok(std::mem::take(&mut ctx.handled()))

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use rusqlite::types::Value;
-use rusqlite::{Connection, ErrorCode, ffi, params_from_iter};
+use rusqlite::{Connection, Error, ErrorCode, ffi};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -42,15 +41,18 @@ pub(super) fn open(path: &Path) -> anyhow::Result<Connection> {
 }
 
 pub(super) fn is_damage(error: &anyhow::Error) -> bool {
-    let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
-    matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+    error.downcast_ref().is_some_and(|error| match error {
+        // SQLite's own checks pass a value that has been overwritten, such as a text that is no longer UTF-8.
+        Error::FromSqlConversionFailure(..) | Error::InvalidColumnType(..) | Error::IntegralValueOutOfRange(..) => true,
+        other => matches!(other.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)),
+    })
 }
 
 fn check(connection: &Connection) -> anyhow::Result<()> {
     let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     ensure!(version <= FORMAT_VERSION, "it has format version {version}; upgrade carina-bot");
     let finding: String = connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
-    ensure!(finding == "ok", rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_CORRUPT), Some(finding)));
+    ensure!(finding == "ok", Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_CORRUPT), Some(finding)));
     Ok(())
 }
 
@@ -83,6 +85,7 @@ pub(super) fn replace(connection: &mut Connection, path: &Path) -> anyhow::Resul
 /// A scan ends at the first damaged page, so there is one from each end.
 fn copy_jobs(damaged: &Connection, mut new: Connection) -> rusqlite::Result<usize> {
     const COLUMNS: &str = "id, lane, repo, job_group, task_digest, body, attempts";
+    type Job = (i64, String, String, String, Vec<u8>, String, u32);
     new.execute_batch(SCHEMA)?;
     let copy = new.transaction()?;
     let mut saved = 0;
@@ -90,13 +93,10 @@ fn copy_jobs(damaged: &Connection, mut new: Connection) -> rusqlite::Result<usiz
         let Ok(mut scan) = damaged.prepare(&format!("SELECT {COLUMNS} FROM jobs ORDER BY id {direction}")) else {
             break;
         };
-        let rows = scan.query_map([], |row| (0..7).map(|column| row.get(column)).collect::<Result<Vec<Value>, _>>())?;
-        for row in rows.map_while(Result::ok) {
-            let add = format!("INSERT OR IGNORE INTO jobs ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)");
-            use Value::{Blob, Integer, Text};
-            if matches!(row[..], [Integer(_), Text(_), Text(_), Text(_), Blob(_), Text(_), Integer(0..1000)]) {
-                saved += copy.execute(&add, params_from_iter(row))?;
-            }
+        let rows = scan.query_map([], |row| Ok(Job::try_from(row).ok()))?;
+        for job in rows.map_while(Result::ok).flatten().filter(|(.., attempts)| *attempts < 1000) {
+            saved +=
+                copy.execute(&format!("INSERT OR IGNORE INTO jobs ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"), job)?;
         }
     }
     copy.commit()?;

@@ -132,7 +132,7 @@ async fn replace_push(
     if still_pushed.is_empty() && pending.iter().any(|one| one.record.posted.is_some()) {
         let subject = CheckSubject::Apply { token: String::new() };
         let check = start_check(ctx, APPLY_CHECK, &push.commit, &subject).await?;
-        finish_check(ctx.forge, check, &Notice::NoDirectPush.check(Conclusion::Cancelled)).await?;
+        finish_check(ctx, check, &Notice::NoDirectPush.check(Conclusion::Cancelled)).await?;
     }
     for Located { store, record } in pending {
         let narrow = |old: Option<PendingApply>| {

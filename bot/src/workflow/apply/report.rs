@@ -152,7 +152,7 @@ async fn post_check(
 ) -> Result<PostedResult, ForgeError> {
     let token = check_token(ctx);
     let check = start_check(ctx, APPLY_CHECK, commit, &CheckSubject::Apply { token: token.clone() }).await?;
-    finish_check(ctx.forge, check, &page.check()).await?;
+    finish_check(ctx, check, &page.check()).await?;
     Ok(PostedResult::Check { token })
 }
 

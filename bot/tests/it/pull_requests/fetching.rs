@@ -85,3 +85,29 @@ fn a_file_that_cannot_be_fetched_fails_the_job_and_deletes_nothing() {
     assert!(passing >= 2, "{passing}");
     assert_eq!(world.writes(), ["update a"]);
 }
+
+#[test]
+fn older_settings_that_cannot_be_fetched_do_not_lose_what_was_merged_under_plan_only() {
+    let settings = |is_on: bool| Edits::new().write("carina-bot.toml", &format!("plan_only = {is_on}\n"));
+    // Each fetch in turn meets an outage.
+    for served in 0.. {
+        let world = World::unapplied(&settings(true).stack("app", ""));
+        let pull = world.repo.open("writer", &added("app", "b"));
+        pull.merge("maintainer", MergeStyle::Squash);
+        world.repo.push("main", "admin", &settings(false));
+        world.events();
+        world.repo.push("main", "admin", &Edits::new().write("README", "x"));
+        let pushed = world.events().remove(0);
+        world.github.inject("GET", "/info/refs", served, Effect::None);
+        world.github.inject("GET", "/info/refs", 1, Effect::Status(503));
+        let action = world.action(TokenKind::Workflow);
+        let is_spared = action.handle(&pushed).is_ok() && fetches(&action) <= served;
+        if !is_spared {
+            world.action(TokenKind::Workflow).handle(&pushed).unwrap();
+        }
+        assert_says(&pull.last_said(), &["1 stack waiting"]);
+        if is_spared {
+            return assert!(served > 2, "{served}");
+        }
+    }
+}

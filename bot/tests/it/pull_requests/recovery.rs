@@ -195,3 +195,13 @@ fn a_check_whose_report_github_refuses_ends_as_a_failure() {
     world.bot.handle(&world.events()[0]).unwrap_err();
     assert_eq!(pull.conclusion(), "failure");
 }
+
+#[test]
+fn an_applys_check_whose_report_github_refuses_ends_as_a_failure() {
+    let world = one_stack();
+    let pushed = world.repo.push("main", "writer", &set_a("2"));
+    world.github.inject("PATCH", "/check-runs/", 1, carina_testkit::github::Effect::Status(422));
+    world.bot.handle(&world.events()[0]).unwrap_err();
+    let check = world.repo.check(&pushed, carina_bot::workflow::APPLY_CHECK).unwrap();
+    assert_eq!(check.conclusion.unwrap(), "failure");
+}

@@ -55,6 +55,22 @@ fn finding_the_stacks_has_the_limit_too_and_a_refusal_leaves_nothing_behind() {
 }
 
 #[test]
+fn symbolic_links_are_held_to_a_length_and_count_for_more_than_files() {
+    let world = one_stack();
+    let far = |to: &str, detours| "d/../".repeat(detours) + to;
+    let chain = |detours| {
+        let edits = Edits::new().write("app/d/keep", "").write("app/real", &parameter("b", "1"));
+        edits.symlink("app/b.crn", &far("next", detours)).symlink("app/next", &far("real", detours))
+    };
+    assert_says(&from_fork(&world, &chain(100)).plan(), &["1 to add"]);
+    for detours in [105, 800] {
+        assert_says(&from_fork(&world, &chain(detours)).plan(), &["app/b.crn", "over 1024 bytes long together"]);
+    }
+    let many = (0..25_000).fold(set_a("2"), |edits, number| edits.symlink(&format!("app/{number}"), "main.crn"));
+    assert_says(&from_fork(&world, &many).plan(), &REFUSAL);
+}
+
+#[test]
 fn what_the_base_has_is_not_held_against_a_pull_request() {
     let comment = format!("# {}\n", ".".repeat(1 << 20));
     let large = (0..5).fold(set_a("1"), |edits, number| edits.write(&format!("lib{number}/main.crn"), &comment));

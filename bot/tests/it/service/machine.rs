@@ -126,6 +126,21 @@ fn a_damaged_queue_is_replaced_at_start_with_the_jobs_that_can_be_read() {
 }
 
 #[test]
+fn a_job_with_an_overwritten_value_does_not_hold_up_its_group() {
+    for damage in ["body = CAST(x'ff' AS TEXT)", "body = x'00'", "attempts = -7", "repo = CAST(x'ff' AS TEXT)"] {
+        let world = World::new();
+        let queue = rusqlite::Connection::open(world.write("data/queue.sqlite", "")).unwrap();
+        queue.execute_batch(include_str!("../../fixtures/queue-v1.sql")).unwrap();
+        queue.execute_batch(&format!("UPDATE jobs SET {damage}")).unwrap();
+        drop(queue);
+        let (pull, node) = (world.propose("audit"), world.serve_with(&[NO_CATCHING_UP]));
+        node.send(&world);
+        wait_until(|| plan_conclusion(&pull).is_some());
+        assert_says(&node.log(), &["the queue's file was damaged"]);
+    }
+}
+
+#[test]
 fn a_queue_that_is_damaged_while_it_is_open_takes_the_next_webhook() {
     let world = World::new();
     let node = world.serve_with(&[NO_CATCHING_UP]);

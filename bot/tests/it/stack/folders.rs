@@ -56,6 +56,15 @@ fn stacks_are_planned_against_what_their_upstreams_will_export_and_applied_in_th
 }
 
 #[test]
+fn the_total_counts_what_changes_only_in_state() {
+    let project = two_stacks();
+    apply(&project);
+    let moved = "moved { from = awscc.ec2.SecurityGroup 'web'  to = awscc.ec2.SecurityGroup 'site' }\n";
+    write(&project, "app", &[READS_NETWORK, &GROUP.replace("let web", "let site"), moved].concat());
+    assert_says(&run(&project, "plan -r").succeeds(), &["Changes in 1 of 2 stacks", "0 to destroy, 1 to move."]);
+}
+
+#[test]
 fn a_replaced_network_is_deleted_once_its_reader_has_moved() {
     let project = two_stacks();
     apply(&project);
