@@ -47,6 +47,7 @@ impl Config {
     /// before. Their instances become ordinary resources that depend on what the loop depended on. A
     /// collection's own shape is known; its elements may hold Unknowns.
     pub fn expand(&self, collections: BTreeMap<String, Value>) -> Result<Config, Diagnostics> {
+        debug_assert!(!self.loops.is_empty(), "without a deferred loop, the files would be read again");
         let collections: BTreeMap<_, _> = self.collections.clone().into_iter().chain(collections).collect();
         let holds_secret = collections.values().any(Value::holds_secret);
         let mut sources = self.sources.clone();

@@ -84,6 +84,11 @@ impl Sources {
         self.directories.values()
     }
 
+    /// For a configuration that cannot be evaluated again. The trees take as much memory as the resources made from them.
+    pub fn without_directories(&self) -> Sources {
+        Sources { directories: HashMap::new(), ..self.clone() }
+    }
+
     pub fn env(&mut self, name: &str) -> Answer {
         self.variables.entry(name.to_owned()).or_insert_with(|| self.loader.host.env(name)).clone()
     }

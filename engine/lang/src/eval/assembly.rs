@@ -64,6 +64,8 @@ impl Evaluator<'_> {
         let named = self.name_anonymous(&mut resources, own, &order, &providers);
         self.check(named)?;
         self.check_names(&resources);
+        let sources = &self.shared.sources;
+        let sources = if self.loops.is_empty() { sources.without_directories() } else { sources.clone() };
         Some(Config {
             loader: self.shared.sources.loader.clone(),
             dir: root.path.clone(),
@@ -81,7 +83,7 @@ impl Evaluator<'_> {
             removals: blocks.removals,
             secrets: std::mem::take(&mut self.secrets).into(),
             warnings: Vec::new(),
-            sources: self.shared.sources.clone(),
+            sources,
             collections: std::mem::take(&mut self.collections),
         })
     }
