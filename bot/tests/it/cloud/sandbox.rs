@@ -72,6 +72,40 @@ fn the_files_of_format_1_open() {
 }
 
 #[test]
+fn the_quirks_of_format_1_open() {
+    let home = tempdir().unwrap();
+    copy_fixture("conditions-1-quirks.json", &home.path().join("cloud/conditions.json"));
+    let stored: serde_json::Value =
+        serde_json::from_str(include_str!("../../fixtures/cloud/conditions-1-quirks.json")).unwrap();
+    assert_eq!(serde_json::json!(open(home.path()).conditions().unwrap().quirks), stored["quirks"]);
+}
+
+/// The table `details` has each setting of a bucket under the name of its variant.
+#[test]
+fn the_settings_of_a_bucket_keep_their_stored_names() {
+    use carina_schema::BucketSetting::*;
+    let settings = [
+        Acl,
+        Cors,
+        Encryption,
+        Lifecycle,
+        Logging,
+        Notification,
+        ObjectLock,
+        Ownership,
+        PublicAccessBlock,
+        Replication,
+        Versioning,
+        Website,
+    ];
+    assert_eq!(
+        format!("{settings:?}"),
+        "[Acl, Cors, Encryption, Lifecycle, Logging, Notification, ObjectLock, Ownership, PublicAccessBlock, \
+         Replication, Versioning, Website]"
+    );
+}
+
+#[test]
 fn quirks_are_named_one_by_one_or_all_at_once() {
     let home = tempdir().unwrap();
     let (sandbox, file) = (open(home.path()), home.path().join("cloud/conditions.json"));

@@ -3,9 +3,11 @@
 use carina_bot::event::CheckSubject;
 use carina_bot::forge::{Comment, CommentId, Issue, IssueNumber, IssueText, PullNumber};
 use carina_bot::markers::{AppliedStamp, CommentKey, Content, PlanStamp, is_final};
-use carina_bot::render::DriftKey;
+use carina_bot::render::{DriftKey, last_comment_before, with_last_comment};
 use carina_bot::repo::{ObjectId, StackPath};
 use carina_core::backend::StateLocation;
+
+use super::world::{World, assert_says, log_group, parameter, stack};
 
 const DIGEST: &str = "0fce4faa15d9f833";
 
@@ -22,6 +24,19 @@ struct Stored {
 
 fn stored() -> Stored {
     serde_json::from_str(include_str!("../../fixtures/github-1.json")).unwrap()
+}
+
+/// The forms that came after the first release.
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Later {
+    unreadable_key: String,
+    edited_after: String,
+    trailer: String,
+}
+
+fn later() -> Later {
+    serde_json::from_str(include_str!("../../fixtures/github-1-later.json")).unwrap()
 }
 
 fn commit() -> ObjectId {
@@ -42,9 +57,10 @@ fn each_comment_is_found_by_its_own_key_alone() {
         CommentKey::NotQueued(commit()),
         CommentKey::Closed(commit()),
         CommentKey::AbandonedStates(commit()),
+        CommentKey::UnreadableReviews(commit()),
     ];
     let stored = stored();
-    for (line, key) in stored.comment_keys.iter().zip(&keys) {
+    for (line, key) in stored.comment_keys.iter().chain([&later().unreadable_key]).zip(&keys) {
         assert_eq!(Vec::from_iter(keys.iter().filter(|key| key.marks(&comment(line, "")))), [key]);
         assert!(is_final(&comment(line, "")) && !is_final(&comment(line, &stored.pending)));
     }
@@ -104,4 +120,30 @@ fn a_drift_issue_is_found_by_its_state() {
     let text = IssueText { title: String::new(), body: stored().drift_key + "\nText" };
     let location = StateLocation::S3 { bucket: "state".to_owned(), key: "app.json".to_owned() };
     assert_eq!(DriftKey::on(&Issue { number: IssueNumber(1), text }), Some(DriftKey::of(&location)));
+}
+
+#[test]
+fn an_edited_drift_issue_names_the_last_comment_before_the_edit() {
+    let text = |body: String| IssueText { title: String::new(), body };
+    let edited = format!("{}\n{}\nText", stored().drift_key, later().edited_after);
+    assert_eq!(with_last_comment(text(stored().drift_key + "\nText"), Some(CommentId(42))).body, edited);
+    assert_eq!(last_comment_before(&Issue { number: IssueNumber(1), text: text(edited) }), Some(CommentId(42)));
+}
+
+/// Under another name, whoever had asked an earlier release for a commit could approve it.
+#[test]
+fn a_commit_of_the_bot_has_the_trailer_that_keeps_whoever_asked_from_approving() {
+    let world = World::with(&[("app", &log_group("audit")), ("logs", &parameter("a", "1"))]);
+    world.configure("commit_fixes = true\n[[rule]]\napprovals = 1\n");
+    world.github.set_app_permission("contents", "write");
+    let pull = world.open(&stack("app", "").write("logs/audit.crn", &log_group("audit")));
+    world.ask(&pull, "reviewer", "/carina fix");
+    let checkout = world.checkout();
+    let mut git = std::process::Command::new("git");
+    let shown = git.args(["log", "-1", "--format=%(trailers)", &pull.head()]).current_dir(checkout.path()).output();
+    assert_eq!(String::from_utf8(shown.unwrap().stdout).unwrap().trim(), later().trailer);
+
+    pull.approve("reviewer");
+    world.merge(&pull);
+    assert_says(&world.ask(&pull, "reviewer", "/carina apply"), &["needs 1 more approval"]);
 }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use carina_bot::cloud::Cloud;
 use carina_bot::conflicts::Conflict;
+use carina_bot::finding::{Level, Source};
 use carina_bot::forge::{PullNumber, RepoName};
 use carina_bot::gate::Blocker;
 use carina_bot::problem::Problem;
 use carina_bot::records::{
     Announced, ApplyState, Cursor, Delivery, HistoryEntry, PendingApply, PullPlans, Records, ReplyTo, StackStatus,
-    StateEdit,
+    StateEdit, Topic,
 };
 use carina_bot::repo::StackPath;
 use carina_bot::stored::Storable;
@@ -146,13 +147,33 @@ fn obstacle_of(state: ApplyState) -> Json {
     written["outcome"]["obstacles"][0].clone()
 }
 
+fn both_ways<T: Storable>(values: impl IntoIterator<Item = T>) -> Json {
+    let written = json!(Vec::from_iter(values).to_stored());
+    assert_eq!(again::<Vec<T>>(&written), written);
+    written
+}
+
+#[test]
+fn version_1_keeps_its_words_for_findings_and_notifications() {
+    let written = json!({
+        "levels": both_ways([Level::Deny, Level::Confirm, Level::Warn]),
+        "sources": both_ways([Source::BuiltIn, Source::Repository, Source::Operator]),
+        "topics": both_ways([Topic::Applied, Topic::Failed, Topic::Waiting, Topic::Drifted]),
+    });
+    let stored = std::fs::read("tests/fixtures/record-parts-1-words.json").unwrap();
+    assert_eq!(written, serde_json::from_slice::<Json>(&stored).unwrap());
+}
+
+#[test]
+fn version_1_of_a_history_entry_keeps_what_aws_stored_otherwise() {
+    let file = std::fs::read(Path::new(OPTIONAL).join("history-stored-otherwise.json")).unwrap();
+    let stored = serde_json::from_slice::<Json>(&file).unwrap()["record"].take();
+    assert!(stored["steps"][0]["stored_otherwise"].is_array());
+    assert_eq!(again::<HistoryEntry>(&stored), stored);
+}
+
 #[test]
 fn version_1_of_what_records_seldom_hold_is_written_and_read_alike() {
-    fn both_ways<T: Storable>(values: impl IntoIterator<Item = T>) -> Json {
-        let written = json!(Vec::from_iter(values).to_stored());
-        assert_eq!(again::<Vec<T>>(&written), written);
-        written
-    }
     let text = str::to_owned;
     let commit = || "a".repeat(40).try_into().unwrap();
     let address = Address { ty: serde_json::from_value(json!("awscc.sqs.Queue")).unwrap(), name: text("jobs").into() };

@@ -232,6 +232,21 @@ fn a_queue_that_can_be_counted_and_not_used_fails_readiness_until_it_can() {
 }
 
 #[test]
+fn a_probe_that_an_earlier_release_has_sent_is_not_taken_for_a_job() {
+    let world = World::new();
+    let queue = Queue::new(&world);
+    let body = include_str!("../../fixtures/sqs-probe-v1.json").trim_end();
+    let probe =
+        json!({ "QueueUrl": queue.url, "MessageBody": body, "MessageGroupId": "probe", "MessageDeduplicationId": "1" });
+    world.ministack.json("sqs", SEND, &probe);
+    assert!(!queue.is_empty());
+    let node = queue.node(&world, "off");
+    wait_until(|| queue.is_empty());
+    assert_omits(&node.log(), &["cannot read the job"]);
+    assert_eq!(queue.length(&queue.dead_letters), 0);
+}
+
+#[test]
 fn a_webhook_that_cannot_be_stored_is_not_acknowledged() {
     let world = World::new();
     let queue = Queue::new(&world);

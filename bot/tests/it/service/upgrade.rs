@@ -3,6 +3,7 @@
 //! `records-1` is what that release wrote. `records-1-in-flight` is put together from parts of its other records, and
 //! its state has no creation tokens. Only commits, places and dates are exchanged here, as text.
 
+use carina_bot::event::Event;
 use carina_sandbox::Action;
 use carina_testkit::aws::{MINISTACK_ACCOUNT, REGION};
 use carina_testkit::github::{Edits, INSTALLATION_ID, MergeStyle, Pull};
@@ -245,4 +246,13 @@ fn a_merge_does_not_replace_again_what_was_replaced_before_it() {
     node.deliver(&released.world);
     assert_eq!(released.writes(), [""; 0]);
     released.assert_finished(&node);
+}
+
+/// These came with 0.2.0. The rest of a job is as in `jobs-v1.jsonl`.
+#[test]
+fn a_queued_comment_on_an_issue_or_with_a_mistake_is_read_and_written_alike() {
+    for line in include_str!("../../fixtures/jobs-v1-comments.jsonl").lines() {
+        let stored = serde_json::from_str::<Json>(line).unwrap()["job"]["task"]["event"].take();
+        assert_eq!(json!(serde_json::from_value::<Event>(stored.clone()).unwrap()), stored);
+    }
 }

@@ -36,6 +36,14 @@ impl Project {
         Project { root, cloud, remote: None }
     }
 
+    /// A copy of a folder that has `app` and `sandbox`.
+    pub fn copy_of(folder: &str) -> Project {
+        let root = TempDir::new().unwrap();
+        assert!(Command::new("cp").args(["-R", &format!("{folder}/.")]).arg(root.path()).status().unwrap().success());
+        let cloud = Sandbox::open(&root.path().join("sandbox"), Arc::new(Catalog::bundled())).unwrap();
+        Project { root, cloud, remote: None }
+    }
+
     /// With `resources` written and applied.
     pub fn with(resources: &str) -> Project {
         let project = Project::new();

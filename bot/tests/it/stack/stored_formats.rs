@@ -1,6 +1,10 @@
 //! Files that were written by Carina, or by a release of ours, must go on opening.
 
-use carina_core::state::LockInfo;
+use std::collections::BTreeSet;
+
+use carina_bot::stored::Storable;
+use carina_core::plan::Plan;
+use carina_core::state::{LockInfo, ResourceState};
 use serde_json::{Value as Json, json};
 
 use super::project::{LOG_GROUP, Project, log_group, steps};
@@ -14,6 +18,24 @@ const JOURNAL_1: &str = include_str!("../../fixtures/stack/journal-v1.json");
 const RETAINED_1: &str = include_str!("../../fixtures/stack/retained-v1.json");
 const LOCK: &str = include_str!("../../fixtures/stack/lock.json");
 const SAVED_PLAN_1: &str = include_str!("../../fixtures/stack/plan-v1.json");
+/// Put together from parts: no one resource would have all of this at once.
+const STATE_10_EVERY_FIELD: &str = include_str!("../../fixtures/stack/state-v10-every-field.json");
+
+// Each of these two is a stack and its sandbox, as the binary left them. The directory and the dates were exchanged,
+// and the sandbox's logs emptied.
+
+/// Its saved plan takes back a deposed function, replaces what is retained, and meets three kinds of drift.
+const SAVED: &str = "tests/fixtures/stack/saved-0.2.0";
+/// Its apply was killed with one create finished, one running, and one upload unanswered.
+const INTERRUPTED: &str = "tests/fixtures/stack/interrupted-0.2.0";
+
+fn json_in(project: &Project, file: &str) -> Json {
+    serde_json::from_slice(&std::fs::read(project.path(file)).unwrap()).unwrap()
+}
+
+fn row(project: &Project, name: &str) -> Json {
+    project.state()["resources"].as_array().unwrap().iter().find(|row| row["identity"] == name).unwrap().clone()
+}
 
 /// With the cloud that the fixtures describe.
 fn project(state: &str) -> Project {
@@ -137,4 +159,93 @@ fn our_lock_loses_nothing_and_holds_until_it_expires() {
     project.run("apply --auto-approve").fails(&[stored["who"].as_str().unwrap(), stored["id"].as_str().unwrap()]);
     project.write_file(file, &LOCK.replace("2026-", "2025-"));
     assert_eq!(project.apply(), []);
+}
+
+/// A field that was renamed could otherwise be read as absent, with no error.
+#[test]
+fn a_state_of_version_10_loses_nothing_when_it_is_written_again() {
+    let written = [SAVED, INTERRUPTED].map(|folder| Project::copy_of(folder).state());
+    for stored in written.into_iter().chain([serde_json::from_str(STATE_10_EVERY_FIELD).unwrap()]) {
+        let project = Project::new();
+        project.write("").write_file("app/kept.json", &stored.to_string()).run("state push kept.json").succeeds();
+        assert_ne!(project.state()["write_id"], stored["write_id"]);
+        assert_eq!(project.state()["resources"], stored["resources"]);
+    }
+}
+
+#[test]
+fn the_list_of_what_is_retained_names_the_provider_of_an_object() {
+    let project = Project::copy_of(SAVED);
+    let mut state = project.state();
+    // As Carina saves it.
+    for row in state["resources"].as_array_mut().unwrap() {
+        row["directives"].as_object_mut().unwrap().remove("retain");
+    }
+    project.set_state(&state.to_string()).run("destroy --auto-approve --force").succeeds();
+    let left = project.cloud.resources().unwrap().into_iter().map(|left| (left.identifier, left.place.region));
+    assert_eq!(
+        json!(Vec::from_iter(left.collect::<BTreeSet<_>>())),
+        json!([["archive-1", "us-east-1"], ["audit", "eu-west-1"]])
+    );
+}
+
+/// Records hold a plan in the same form.
+#[test]
+fn a_saved_plan_loses_nothing_when_it_is_written_again() {
+    let stored = json_in(&Project::copy_of(SAVED), "app/saved.json")["plan"].take();
+    assert_eq!(json!(Plan::from_stored(serde_json::from_value(stored.clone()).unwrap()).to_stored()), stored);
+}
+
+#[test]
+fn a_saved_plan_takes_back_and_retains_while_its_data_files_are_the_same() {
+    let project = Project::copy_of(SAVED);
+    let mut saved = json_in(&project, "app/saved.json");
+    saved["dir"] = json!(project.path("app"));
+    project.write_file("app/saved.json", &saved.to_string());
+    project.write_file("app/worker.txt", "other").run("apply saved.json").fails(&["`template_file` reads has changed"]);
+
+    let deposed = row(&project, "reverted")["deposed"][0].take();
+    project.write_file("app/worker.txt", "pass").run("apply saved.json").succeeds();
+    let mut done = steps(&project.writes());
+    done.sort();
+    assert_eq!(
+        done,
+        ["Create LogGroup", "Create VPC", "Delete Function", "Delete VPC", "Update Function", "Update LogGroup"]
+    );
+    let taken_back = row(&project, "reverted");
+    assert_eq!((&taken_back["identifier"], &taken_back["creation"]), (&deposed["identifier"], &deposed["creation"]));
+    assert_eq!(project.changes(), [""; 0]);
+}
+
+/// The upload is known for our own by the token in its metadata, and is unchanged by the digest there.
+#[test]
+fn an_interrupted_apply_is_finished_and_nothing_is_made_twice() {
+    let project = Project::copy_of(INTERRUPTED);
+    let segment = json_in(&project, "sandbox/s3/states/app.json.journal/0000000005-0000000001.json");
+    let finished = &segment["entries"][2]["row"]["row"];
+    assert_eq!(json!(serde_json::from_value::<ResourceState>(finished.clone()).unwrap()), *finished);
+
+    assert_eq!(project.apply(), []);
+    for field in ["directives", "last_write", "creation"] {
+        assert_eq!(row(&project, "finished")[field], finished[field]);
+    }
+    assert_eq!(row(&project, "unanswered")["creation"], "9f5179fdc2c6ae03");
+    // The sandbox had accepted it under `fold_case`.
+    assert_eq!(row(&project, "running")["identifier"], "main");
+}
+
+#[test]
+fn a_sandbox_keeps_its_objects_and_what_direct_calls_have_set() {
+    let project = Project::copy_of(INTERRUPTED);
+    assert_eq!(project.changes(), ["create running", "create unanswered"]);
+    assert_eq!(project.cloud.objects().get("site", "code").unwrap().unwrap().body, b"second");
+    assert_eq!(project.cloud.objects().code_of("worker").unwrap().unwrap(), b"second");
+
+    // Only in a bucket that has had an upload is code known to be absent.
+    let lost =
+        "let lost = awscc.lambda.Function { role = worker.role  code = { s3_bucket = 'site'  s3_key = 'lost' } }";
+    project.write_file("app/lost.crn", lost).run("apply --auto-approve").fails(&["NoSuchKey"]);
+    // A certificate whose request cannot be read passes for one that is issued.
+    project.run("state refresh").succeeds();
+    assert_eq!(row(&project, "certificate")["attributes"]["status"], "PENDING_VALIDATION");
 }
