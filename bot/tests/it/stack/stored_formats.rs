@@ -181,7 +181,8 @@ fn the_list_of_what_is_retained_names_the_provider_of_an_object() {
     for row in state["resources"].as_array_mut().unwrap() {
         row["directives"].as_object_mut().unwrap().remove("retain");
     }
-    project.set_state(&state.to_string()).run("destroy --auto-approve --force").succeeds();
+    project.set_state(&state.to_string()).write("let edge = provider awscc { region = aws.Region.eu_west_1 }");
+    project.run("destroy --auto-approve --force").succeeds();
     let left = project.cloud.resources().unwrap().into_iter().map(|left| (left.identifier, left.place.region));
     assert_eq!(
         json!(Vec::from_iter(left.collect::<BTreeSet<_>>())),
