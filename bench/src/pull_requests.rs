@@ -78,12 +78,38 @@ pub fn fork(binary: &Path) -> anyhow::Result<Vec<Row>> {
         ensure!(pull.bot_comments()[0].body.contains("too large to preview"), "it was not refused: {body:.200}");
         (peak_mib, cpu) = (peak_mib.max(scene.service.memory_mib("VmHWM:")?), cpu.max(scene.service.cpu()?));
     }
-    Ok(vec![Row {
+    let refused = Row {
         work: "A fork's pull request of 100 huge stacks: the worst of five kinds",
         target: "A quick refusal; 512 MiB",
         measured: format!("Refused after {} of CPU; {peak_mib} MiB", shown(cpu)),
         is_met: peak_mib <= 512 && cpu <= Duration::from_secs(5),
-    }])
+    };
+    Ok(vec![refused, policies(binary)?])
+}
+
+/// These cost little to evaluate, and much to check and to show. In the second kind each action is a finding.
+fn policies(binary: &Path) -> anyhow::Result<Row> {
+    let (mut endings, mut is_met) = (Vec::new(), true);
+    for action in [|n: usize| format!("s3:Get{n}"), |n: usize| format!("s{n}:*")] {
+        let scene = Scene::new(binary, Edits::new(), &[])?;
+        let files = Edits::new().write("app/policies.crn", &workloads::policies(100, action));
+        let pull = scene.repo.open_from_fork("stranger", &files);
+        scene.send();
+        wait_for("the check", || is_checked(&pull))?;
+        let comment = &pull.bot_comments()[0].body;
+        let is_refused = comment.contains("too large to preview");
+        ensure!(is_refused || comment.contains("100 to add"), "it was not previewed: {comment:.500}");
+        let (peak_mib, cpu) = (scene.service.memory_mib("VmHWM:")?, scene.service.cpu()?);
+        let ending = if is_refused { "refused" } else { "previewed" };
+        endings.push(format!("{ending} in {} of CPU and {peak_mib} MiB", shown(cpu)));
+        is_met &= peak_mib <= 512 && cpu <= Duration::from_secs(5);
+    }
+    Ok(Row {
+        work: "A fork's 100 IAM policies of 2,000 actions each: plain actions; wildcards",
+        target: "An answer within 5 s of CPU; 512 MiB",
+        measured: format!("First {}", endings.join("; then ")),
+        is_met,
+    })
 }
 
 pub fn heavy_plans(binary: &Path) -> anyhow::Result<Vec<Row>> {

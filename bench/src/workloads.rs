@@ -43,3 +43,14 @@ pub fn tagged(size: usize) -> String {
     };
     (0..size).map(group).collect()
 }
+
+/// IAM policies that each allow the same 2,000 actions, which are `action` of their numbers.
+pub fn policies(count: usize, action: fn(usize) -> String) -> String {
+    let actions = Vec::from_iter((0..2000).map(|n| format!("'{}'", action(n)))).join(", ");
+    format!(
+        "let actions = [{actions}]\n\
+         let all = for i in range(0, {count}) {{\n  awscc.iam.ManagedPolicy {{\n    policy_document = {{\n      \
+         version = '2012-10-17'\n      statement = [{{ effect = 'Allow'  action = actions  resource = '*' }}]\n    \
+         }}\n  }}\n}}\n"
+    )
+}

@@ -5,19 +5,45 @@
 use carina_core::plan::PlanValue;
 
 use super::subject::{HOLE, known, outline};
-use crate::statements::{Condition, Effect, Leaf, Names, Statement};
+use crate::statements::{Condition, Effect, Leaf, Names, Policies, Statement};
 
-/// Whether `old` allows `action` wherever and whenever `new` does. Principals are the caller's to compare.
-pub(super) fn covers(old: &Statement, new: &Statement, action: &Leaf) -> bool {
-    covers_but_for_conditions(old, new, action) && lost_conditions(old, new).next().is_none()
+/// About how many pairs of names the checks compare. Patterns cannot be looked up, so each of a policy's names is held
+/// against all that it had before, and its actions against those that it denies.
+pub(super) fn comparisons(old: &Policies, new: &Policies) -> usize {
+    const NAME_BYTES: usize = 64;
+    let size = |leaves: &[Leaf]| leaves.iter().map(|leaf| 1 + outline(&leaf.value).len() / NAME_BYTES).sum::<usize>();
+    let whole = |one: &Statement| {
+        let names = [&one.actions, &one.resources, &one.principals].map(|names| &names.leaves);
+        1 + names
+            .into_iter()
+            .chain(one.conditions.iter().map(|one| &one.values))
+            .map(|leaves| size(leaves))
+            .sum::<usize>()
+            + one.conditions.len()
+    };
+    let [had, has] = [old, new].map(|side| side.statements.iter().map(whole).sum::<usize>());
+    let [allowed, denied] = [Effect::Allow, Effect::Deny].map(|effect| {
+        let statements = new.statements.iter().filter(|one| one.effect == effect && !one.principals.leaves.is_empty());
+        statements.map(|one| 1 + size(&one.actions.leaves)).sum::<usize>()
+    });
+    had.saturating_mul(has).saturating_add(allowed.saturating_mul(denied))
 }
 
-pub(super) fn covers_but_for_conditions(old: &Statement, new: &Statement, action: &Leaf) -> bool {
-    let has_action = match new.actions.all_except {
-        true => includes_all(&old.actions, &new.actions),
-        false => has_action(&old.actions, &outline(&action.value)),
-    };
-    old.effect == Effect::Allow && has_action && includes_all(&old.resources, &new.resources)
+/// Whether `old` allows its actions wherever and whenever `new` does. Principals are the caller's to compare.
+pub(super) fn reaches(old: &Statement, new: &Statement) -> bool {
+    reaches_but_for_conditions(old, new) && lost_conditions(old, new).next().is_none()
+}
+
+pub(super) fn reaches_but_for_conditions(old: &Statement, new: &Statement) -> bool {
+    old.effect == Effect::Allow && includes_all(&old.resources, &new.resources)
+}
+
+/// Whether each of `actions`, which are of `new`, is among those of one of `earlier`.
+pub(super) fn had_actions(earlier: &[&Statement], new: &Statement, actions: &[Leaf]) -> bool {
+    if new.actions.all_except {
+        return actions.is_empty() || earlier.iter().any(|old| includes_all(&old.actions, &new.actions));
+    }
+    actions.iter().all(|action| earlier.iter().any(|old| has_action(&old.actions, &outline(&action.value))))
 }
 
 pub(super) fn has_action(names: &Names, action: &str) -> bool {

@@ -1,7 +1,9 @@
 //! What a role, a user or a group is newly allowed: everything, or all of a service.
 
+use std::cell::{LazyCell, OnceCell};
+
 use super::Check;
-use super::coverage::{covers, fits};
+use super::coverage::{fits, had_actions, reaches};
 use super::subject::{HOLE, Subject, outline};
 use crate::statements::{Effect, Leaf, Policies, Statement};
 
@@ -59,17 +61,21 @@ fn attachment(subject: &Subject, old: &Policies, arn: &Leaf) {
 fn allowance(subject: &Subject, old: &Policies, statement: &Statement) {
     let Statement { actions, resources, .. } = statement;
     let is_everywhere = resources.all_except || resources.leaves.iter().any(|leaf| is_every(&outline(&leaf.value)));
-    let is_new = |action: &Leaf| {
-        !old.statements.iter().any(|old| old.principals.leaves.is_empty() && covers(old, statement, action))
-    };
+    let earlier = LazyCell::new(|| {
+        Vec::from_iter(old.statements.iter().filter(|old| old.principals.leaves.is_empty() && reaches(old, statement)))
+    });
+    let is_new = |action: &Leaf| !had_actions(&earlier, statement, std::slice::from_ref(action));
+    let doubted = OnceCell::new();
     let grant = |check, action: &Leaf, what: String| {
         if is_everywhere {
             return subject.report(check, &action.path, format!("allows {what} on every resource"));
         }
-        // An ARN with a known part is no bare `*`.
-        for leaf in resources.leaves.iter().filter(|leaf| outline(&leaf.value).chars().all(|c| c == HOLE)) {
-            subject.is_hidden(check, &leaf.path, &leaf.value);
-        }
+        doubted.get_or_init(|| {
+            // An ARN with a known part is no bare `*`.
+            for leaf in resources.leaves.iter().filter(|leaf| outline(&leaf.value).chars().all(|c| c == HOLE)) {
+                subject.is_hidden(check, &leaf.path, &leaf.value);
+            }
+        });
     };
     if actions.all_except {
         if let Some(first) = actions.leaves.first().filter(|first| is_new(first)) {

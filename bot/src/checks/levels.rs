@@ -56,8 +56,7 @@ impl CheckLevels {
         let asked = self.of(risk.on_behalf_of)?;
         // An Unknown is checked once it is known. A secret never is, and must be no way around a check that blocks.
         let value = plan.changes[risk.change].after.as_ref().and_then(|after| value_near(after, &risk.path.0));
-        let is_secret = value.is_some_and(|value| value.to_value().is_none());
-        let level = if is_secret && asked != Level::Warn { asked } else { self.of(risk.check)? };
+        let level = if asked != Level::Warn && value.is_some_and(has_secret) { asked } else { self.of(risk.check)? };
         Some(Finding {
             id: FindingId(risk.check.id().to_owned()),
             level,
@@ -68,6 +67,14 @@ impl CheckLevels {
             location: None,
             acceptance: None,
         })
+    }
+}
+
+fn has_secret(value: &PlanValue) -> bool {
+    match value {
+        PlanValue::List(items) => items.iter().any(has_secret),
+        PlanValue::Map(fields) => fields.values().any(has_secret),
+        other => matches!(other, PlanValue::Secret(_)),
     }
 }
 

@@ -1,9 +1,14 @@
 //! Who is newly let in: everyone, another account, too many OIDC subjects, or just more than before.
 
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
 use carina_lang::{AttrPath, Step};
 
 use super::Check;
-use super::coverage::{covers, covers_but_for_conditions, has_action, lost_conditions, takes, takes_patterns};
+use super::coverage::{
+    had_actions, has_action, lost_conditions, reaches, reaches_but_for_conditions, takes, takes_patterns,
+};
 use super::subject::{HOLE, Subject, is_everyone, outline, values_at};
 use crate::statements::{Condition, Effect, Leaf, Policies, Statement};
 
@@ -30,13 +35,29 @@ const LOG_DELIVERY_ACCOUNTS: &str = "\
     600734575887 635631232127 638102146993 652711504416 718504428378 754344448648 783225319266 797873946194 \
     897822967062 985666609251";
 
-/// One principal of a statement that allows something new to it.
+/// A statement that allows something to its principals. It may have thousands, so what holds for all of them is worked
+/// out, and reported, for the first that needs it.
 struct Admission<'a> {
     subject: &'a Subject<'a>,
     statement: &'a Statement,
-    principal: &'a Leaf,
-    /// The statements that had this principal before.
-    earlier: Vec<&'a Statement>,
+    /// A condition or another statement narrows who may call.
+    is_narrowed: bool,
+    only_puts: bool,
+    is_trust: bool,
+    is_for_web_identities: bool,
+    actions: OnceCell<String>,
+    has_hidden_conditions: OnceCell<bool>,
+    names_foreign_accounts: OnceCell<bool>,
+    has_broad_subjects: OnceCell<bool>,
+}
+
+/// The statements that had a principal before.
+struct Earlier<'a> {
+    statements: Vec<&'a Statement>,
+    /// They allowed it all that it is allowed now.
+    cover_it: bool,
+    /// Whether one of them differs only in its conditions.
+    have_its_actions: OnceCell<bool>,
 }
 
 pub(super) fn check<'a>(subject: &'a Subject<'a>, old: &'a Policies, new: &'a Policies) {
@@ -55,64 +76,95 @@ pub(super) fn check<'a>(subject: &'a Subject<'a>, old: &'a Policies, new: &'a Po
     if subject.stakes.policy_only_limits {
         return;
     }
-    for statement in new.statements.iter().filter(|statement| statement.effect == Effect::Allow) {
-        let (is_fenced, was_fenced) = (is_fenced(statement, new), is_fenced(statement, old));
+    let (fences, old_fences) = (fences(new), fences(old));
+    let allowing = new.statements.iter().filter(|one| one.effect == Effect::Allow && !one.principals.leaves.is_empty());
+    for statement in allowing {
+        let (is_fenced, was_fenced) = (is_fenced(statement, &fences), is_fenced(statement, &old_fences));
+        let admission = Admission::new(subject, statement, is_fenced);
+        let mut known: HashMap<Vec<usize>, Earlier> = HashMap::new();
         for principal in &statement.principals.leaves {
             let name = identity(statement, principal);
-            let has_it = |old: &&Statement| {
+            let has_it = |old: &Statement| {
                 let had = |leaf| match identity(old, leaf).as_str() {
                     "*" => is_fenced || !was_fenced,
                     had => had == name && !name.contains(HOLE) || leaf.value == principal.value,
                 };
                 old.principals.leaves.iter().any(had)
             };
-            let earlier = Vec::from_iter(old.statements.iter().filter(has_it));
-            let is_old = |action| earlier.iter().any(|old| covers(old, statement, action));
-            if !statement.actions.leaves.iter().all(is_old) {
-                Admission { subject, statement, principal, earlier }.judge(name == "*", is_fenced);
+            let positions = Vec::from_iter((0..old.statements.len()).filter(|at| has_it(&old.statements[*at])));
+            let earlier = known.entry(positions).or_insert_with_key(|positions| {
+                let statements = Vec::from_iter(positions.iter().map(|at| &old.statements[*at]));
+                let reaching = Vec::from_iter(statements.iter().copied().filter(|old| reaches(old, statement)));
+                let cover_it = had_actions(&reaching, statement, &statement.actions.leaves);
+                Earlier { statements, cover_it, have_its_actions: OnceCell::new() }
+            });
+            if !earlier.cover_it {
+                admission.judge(principal, name == "*", earlier);
             }
         }
     }
 }
 
-impl Admission<'_> {
-    /// Only the gravest thing is said of it.
-    fn judge(&self, is_anyone: bool, is_fenced: bool) {
-        let Self { subject, statement, principal, .. } = *self;
-        let narrows = |condition: &Condition| is_positive(condition) && is_about_the_caller(condition);
-        if is_anyone && !is_fenced && !statement.conditions.iter().any(narrows) {
+impl<'a> Admission<'a> {
+    fn new(subject: &'a Subject<'a>, statement: &'a Statement, is_fenced: bool) -> Self {
+        let Statement { actions, resources, conditions, .. } = statement;
+        Self {
+            subject,
+            statement,
+            is_narrowed: is_fenced || conditions.iter().any(|one| is_positive(one) && is_about_the_caller(one)),
+            only_puts: !actions.all_except && actions.leaves.iter().all(|leaf| outline(&leaf.value) == "s3:PutObject"),
+            is_trust: actions.leaves.iter().any(|leaf| is_assuming(&outline(&leaf.value)))
+                || resources.leaves.is_empty() && has_action(actions, "sts:AssumeRole"),
+            is_for_web_identities: has_action(actions, "sts:AssumeRoleWithWebIdentity"),
+            actions: OnceCell::new(),
+            has_hidden_conditions: OnceCell::new(),
+            names_foreign_accounts: OnceCell::new(),
+            has_broad_subjects: OnceCell::new(),
+        }
+    }
+
+    /// Only the gravest thing is said of a principal.
+    fn judge(&self, principal: &Leaf, is_anyone: bool, earlier: &Earlier) {
+        let Self { subject, statement, is_trust, .. } = *self;
+        if is_anyone && !self.is_narrowed {
             if !self.has_hidden_conditions(Check::PublicAccess) {
                 subject.report(Check::PublicAccess, &principal.path, format!("lets anyone call {}", self.actions()));
             }
             return;
         }
-        let only_puts = !statement.actions.all_except
-            && statement.actions.leaves.iter().all(|leaf| outline(&leaf.value) == "s3:PutObject");
-        let counts = |account: &String| !(only_puts && LOG_DELIVERY_ACCOUNTS.contains(account));
-        let by_condition =
-            statement.conditions.iter().filter(|one| is_anyone && is_positive(one) && names_accounts(one));
-        let named = by_condition.flat_map(|condition| &condition.values).chain([principal]);
-        let foreign = Vec::from_iter(named.filter_map(|leaf| Some((leaf, foreign_account(subject, leaf, counts)?))));
-        for (leaf, account) in &foreign {
-            let message = format!("lets the account {} call {}", subject.code(account), self.actions());
-            subject.report(Check::ForeignAccount, &leaf.path, message);
+        let by_condition = || {
+            let naming = statement.conditions.iter().filter(|one| is_positive(one) && names_accounts(one));
+            naming.flat_map(|condition| &condition.values).filter(|leaf| self.reports_foreign_account(leaf)).count() > 0
+        };
+        let is_by_condition = is_anyone && *self.names_foreign_accounts.get_or_init(by_condition);
+        if self.reports_foreign_account(principal) || is_by_condition {
+            return;
         }
-        let is_trust = statement.actions.leaves.iter().any(|leaf| is_assuming(&outline(&leaf.value)))
-            || statement.resources.leaves.is_empty() && has_action(&statement.actions, "sts:AssumeRole");
-        if foreign.is_empty() && !self.reports_broad_subjects() && subject.before.is_some() && (is_trust || is_anyone) {
-            self.report_wider_trust(is_trust);
+        // Cognito's `aud` is the identity pool, and its subjects are the app's own users.
+        let has_subjects = self.is_for_web_identities
+            && key_of(&principal.path).eq_ignore_ascii_case("federated")
+            && !outline(&principal.value).starts_with("cognito-identity");
+        if has_subjects && *self.has_broad_subjects.get_or_init(|| self.reports_broad_subjects(principal)) {
+            return;
+        }
+        if subject.before.is_some() && (is_trust || is_anyone) {
+            let is_known = *earlier.have_its_actions.get_or_init(|| self.reports_lost_conditions(&earlier.statements));
+            if is_trust && !is_known {
+                self.report_newcomer(principal, |name| format!("now lets {name} call {}", self.actions()));
+            }
         }
     }
 
-    fn reports_broad_subjects(&self) -> bool {
-        let Self { subject, statement, principal, .. } = *self;
-        // Cognito's `aud` is the identity pool, and its subjects are the app's own users.
-        if !key_of(&principal.path).eq_ignore_ascii_case("federated")
-            || !has_action(&statement.actions, "sts:AssumeRoleWithWebIdentity")
-            || outline(&principal.value).starts_with("cognito-identity")
-        {
-            return false;
-        }
+    fn reports_foreign_account(&self, leaf: &Leaf) -> bool {
+        let counts = |account: &String| !(self.only_puts && LOG_DELIVERY_ACCOUNTS.contains(account));
+        let Some(account) = foreign_account(self.subject, leaf, counts) else { return false };
+        let message = format!("lets the account {} call {}", self.subject.code(account), self.actions());
+        self.subject.report(Check::ForeignAccount, &leaf.path, message);
+        true
+    }
+
+    fn reports_broad_subjects(&self, principal: &Leaf) -> bool {
+        let Self { subject, statement, .. } = *self;
         let claims = statement.conditions.iter().filter(|one| {
             is_positive(one)
                 && !one.key.ends_with(":aud")
@@ -143,19 +195,14 @@ impl Admission<'_> {
         true
     }
 
-    fn report_wider_trust(&self, is_trust: bool) {
-        let Self { subject, statement, principal, .. } = *self;
+    /// Those of the nearest of `earlier` that has the statement's actions. `false` if none has.
+    fn reports_lost_conditions(&self, earlier: &[&Statement]) -> bool {
+        let Self { subject, statement, .. } = *self;
         let has_its_actions = |old: &&&Statement| {
-            statement.actions.leaves.iter().all(|one| covers_but_for_conditions(old, statement, one))
+            reaches_but_for_conditions(old, statement) && had_actions(&[**old], statement, &statement.actions.leaves)
         };
-        let nearest =
-            self.earlier.iter().filter(has_its_actions).min_by_key(|old| lost_conditions(old, statement).count());
-        let Some(old) = nearest else {
-            if is_trust {
-                self.report_newcomer(principal, |name| format!("now lets {name} call {}", self.actions()));
-            }
-            return;
-        };
+        let nearest = earlier.iter().filter(has_its_actions).min_by_key(|old| lost_conditions(old, statement).count());
+        let Some(old) = nearest else { return false };
         for lost in lost_conditions(old, statement) {
             let key = subject.code(&lost.key);
             let Some(now) = statement.conditions.iter().find(|now| now.key.eq_ignore_ascii_case(&lost.key)) else {
@@ -169,6 +216,7 @@ impl Admission<'_> {
                 subject.report(Check::WiderTrust, &statement.path, message);
             }
         }
+        true
     }
 
     /// A role of this very stack widens trust too, but cannot be named yet.
@@ -182,14 +230,18 @@ impl Admission<'_> {
     }
 
     fn has_hidden_conditions(&self, check: Check) -> bool {
-        let blocks = self.statement.conditions.iter().filter(|condition| condition.key.is_empty());
-        blocks.flat_map(|block| &block.values).any(|leaf| self.subject.is_hidden(check, &leaf.path, &leaf.value))
+        *self.has_hidden_conditions.get_or_init(|| {
+            let blocks = self.statement.conditions.iter().filter(|condition| condition.key.is_empty());
+            blocks.flat_map(|block| &block.values).any(|leaf| self.subject.is_hidden(check, &leaf.path, &leaf.value))
+        })
     }
 
-    fn actions(&self) -> String {
-        let actions = &self.statement.actions;
-        let named = self.subject.codes(actions.leaves.iter().map(|leaf| outline(&leaf.value)));
-        if actions.all_except { format!("all but {named}") } else { named }
+    fn actions(&self) -> &str {
+        self.actions.get_or_init(|| {
+            let actions = &self.statement.actions;
+            let named = self.subject.codes(actions.leaves.iter().map(|leaf| outline(&leaf.value)));
+            if actions.all_except { format!("all but {named}") } else { named }
+        })
     }
 }
 
@@ -254,14 +306,19 @@ fn is_about_the_caller(condition: &Condition) -> bool {
         && !condition.values.iter().map(|leaf| outline(&leaf.value)).any(is_anyone)
 }
 
-/// Another statement denies its actions to all but some callers, as a private API's policy does.
-fn is_fenced(statement: &Statement, policies: &Policies) -> bool {
-    let denials = policies.statements.iter().filter(|other| other.effect == Effect::Deny);
-    let mut fences = denials.filter(|other| {
-        other.principals.leaves.iter().any(|leaf| outline(&leaf.value) == "*")
-            && other.conditions.iter().any(|one| one.operator.contains("not_") && is_about_the_caller(one))
-    });
-    fences.any(|fence| statement.actions.leaves.iter().all(|leaf| has_action(&fence.actions, &outline(&leaf.value))))
+/// The statements that deny their actions to all but some callers, as a private API's policy does.
+fn fences(policies: &Policies) -> Vec<&Statement> {
+    let is_fence = |one: &&Statement| {
+        one.effect == Effect::Deny
+            && one.principals.leaves.iter().any(|leaf| outline(&leaf.value) == "*")
+            && one.conditions.iter().any(|one| one.operator.contains("not_") && is_about_the_caller(one))
+    };
+    policies.statements.iter().filter(is_fence).collect()
+}
+
+fn is_fenced(statement: &Statement, fences: &[&Statement]) -> bool {
+    let actions = &statement.actions.leaves;
+    fences.iter().any(|fence| actions.iter().all(|leaf| has_action(&fence.actions, &outline(&leaf.value))))
 }
 
 /// The wildcard comes before the subject has named one repository, project or namespace.

@@ -35,7 +35,7 @@ pub struct Risk {
 /// What the checks need of the rest of the plan.
 pub(super) struct Surroundings<'a> {
     masked: &'a Masked,
-    reads: Vec<&'a str>,
+    reads: BTreeSet<&'a str>,
     deleted_buckets: Vec<&'a Change>,
 }
 
@@ -135,9 +135,9 @@ impl<'a> Subject<'a> {
             Reason::GeneratedName => true,
             Reason::AfterApply { reference } | Reason::PostCreateReadIncomplete { reference, .. } => {
                 let words = reference.rsplit('.').next().unwrap_or_default().split(['_', '[']);
-                let is_read = |name: &&str| reference.strip_prefix(*name).is_some_and(|rest| rest.starts_with('.'));
+                let is_read = |(dot, _): (usize, &str)| self.around.reads.contains(&reference[..dot]);
                 words.into_iter().any(|word| ["arn", "id", "identifier", "name", "cidr", "ip", "owner"].contains(&word))
-                    && !self.around.reads.iter().any(is_read)
+                    && !reference.match_indices('.').any(is_read)
             }
             Reason::LoopElement { .. } | Reason::UpstreamRef { .. } | Reason::Withheld { .. } => false,
         };

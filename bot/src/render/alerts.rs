@@ -27,7 +27,7 @@ pub(super) struct AlertView<'a> {
     stacks: Truncated<Code>,
     /// The first of them.
     stack: Code,
-    kind: AlertKind<'a>,
+    kind: &'a AlertKind<'a>,
     places: Truncated<Place>,
     merge_applies: bool,
     repo_url: Option<&'a str>,
@@ -44,26 +44,43 @@ pub(super) struct Alerts<'a> {
     pub more_findings: Truncated<AlertView<'a>>,
 }
 
-impl<'a> Alerts<'a> {
-    pub fn new(page: &'a PlanPage<'_>, detail: &Detail) -> Self {
-        let mut merged: IndexMap<_, (AlertView, IndexSet<Code>, IndexMap<String, Place>)> = IndexMap::new();
+/// A page's alerts, with those that read the same for several stacks made one. It serves every level of detail.
+#[derive(Default)]
+pub(super) struct MergedAlerts<'a> {
+    all: Vec<Merged<'a>>,
+    repo_url: Option<&'a str>,
+}
+
+struct Merged<'a> {
+    kind: AlertKind<'a>,
+    merge_applies: bool,
+    /// Never empty.
+    stacks: IndexSet<Code>,
+    places: IndexMap<String, Place>,
+}
+
+impl<'a> MergedAlerts<'a> {
+    pub fn new(page: &'a PlanPage<'_>) -> Self {
+        let mut merged: IndexMap<_, Merged> = IndexMap::new();
         let all = alerts(page.review, &page.merge_effect, &page.notices);
         for (position, Alert { stack, kind, line }) in all.into_iter().enumerate() {
             let path = Code::new(&stack.affected.path);
-            let mut view = AlertView {
+            let merge_applies = page.merge_effect == MergeEffect::MergeApplies && stack.basis == Basis::Cloud;
+            let view = AlertView {
                 stacks: Truncated::of([], 0),
                 stack: path.clone(),
-                kind,
+                kind: &kind,
                 places: Truncated::of([], 0),
-                merge_applies: page.merge_effect == MergeEffect::MergeApplies && stack.basis == Basis::Cloud,
+                merge_applies,
                 repo_url: page.repo_url(),
                 in_sentence: usize::MAX,
                 when_blocking: usize::MAX,
             };
             // Those that name `stack`, and not `stacks`, never read the same.
             let words = if page.review.stacks.len() > 1 { Ok(view.to_string()) } else { Err(position) };
-            (view.in_sentence, view.when_blocking) = (detail.in_sentence, detail.side_rows.max(detail.in_sentence));
-            let (_, stacks, places) = merged.entry(words).or_insert((view, IndexSet::new(), IndexMap::new()));
+            let (stacks, places) = Default::default();
+            let Merged { stacks, places, .. } =
+                merged.entry(words).or_insert(Merged { kind, merge_applies, stacks, places });
             stacks.insert(path);
             let place = line.map(|line| match line {
                 SourceLine::Head(location) => page.place(location),
@@ -71,20 +88,32 @@ impl<'a> Alerts<'a> {
             });
             places.extend(place.map(|place| (place.to_string(), place)));
         }
-        let views = merged.into_values().map(|(view, stacks, places)| AlertView {
-            stacks: Truncated::of(stacks, detail.in_sentence),
-            places: Truncated::of(places.into_values(), MAX_PLACES.min(detail.in_sentence)),
-            ..view
-        });
-        let (dangers, warnings): (Vec<_>, Vec<_>) = views.partition(|view| view.kind.level() == Urgency::Danger);
+        Self { all: merged.into_values().collect(), repo_url: page.repo_url() }
+    }
+}
+
+impl<'a> Alerts<'a> {
+    pub fn new(merged: &'a MergedAlerts<'a>, detail: &Detail) -> Self {
+        let view = |one: &'a Merged<'a>| AlertView {
+            stacks: Truncated::of(&one.stacks, detail.in_sentence).map(Code::clone),
+            stack: one.stacks[0].clone(),
+            kind: &one.kind,
+            places: Truncated::of(one.places.values(), MAX_PLACES.min(detail.in_sentence)).map(Place::clone),
+            merge_applies: one.merge_applies,
+            repo_url: merged.repo_url,
+            in_sentence: detail.in_sentence,
+            when_blocking: detail.side_rows.max(detail.in_sentence),
+        };
+        let (dangers, warnings): (Vec<_>, Vec<_>) =
+            merged.all.iter().partition(|one| one.kind.level() == Urgency::Danger);
         let mut more_findings = Vec::new();
         let [dangers, warnings] = [dangers, warnings].map(|mut items| {
             let rest = items.split_off(items.len().min(MAX_LINES).min(detail.in_sentence * 2));
             let more = rest.len();
-            more_findings.extend(rest.into_iter().filter(|view| matches!(view.kind, AlertKind::Found { .. })));
-            Truncated { items, more }
+            more_findings.extend(rest.into_iter().filter(|one| matches!(one.kind, AlertKind::Found { .. })));
+            Truncated { items, more }.map(view)
         });
-        Self { dangers, warnings, more_findings: Truncated::of(more_findings, detail.severe_rows) }
+        Self { dangers, warnings, more_findings: Truncated::of(more_findings, detail.severe_rows).map(view) }
     }
 }
 

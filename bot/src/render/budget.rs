@@ -101,24 +101,57 @@ pub(super) fn fit(size: Size, draw: impl Fn(&Detail) -> String) -> String {
         Size::StepSummary => 480_000,
         Size::Whole => usize::MAX,
     };
-    let mut page = draw(&Detail::WHOLE);
-    let mut detail = Detail { is_cut: true, ..Detail::WHOLE };
-    for (knob, lowest) in CUTS {
-        if page.len() <= limit {
-            break;
+    let whole = draw(&Detail::WHOLE);
+    if whole.len() <= limit {
+        return whole;
+    }
+    drop(whole);
+    // Each draw takes time in line with the plan, so the cuts are not tried one by one.
+    let (mut too_few, mut enough, mut page) = (0, CUTS.len(), None);
+    while too_few + 1 < enough {
+        let between = too_few.midpoint(enough);
+        match draw(&after_cuts(between)) {
+            shorter if shorter.len() <= limit => (page, enough) = (Some(shorter), between),
+            _ => too_few = between,
         }
-        let (mut fits, mut too_many) = (lowest, HIGHEST.min(*knob(&mut detail)));
-        *knob(&mut detail) = lowest;
-        page = draw(&detail);
-        // The cut that makes it fit goes only as far as it must, so that the room is used.
-        while page.len() <= limit - limit / 50 && fits + 1 < too_many {
-            let between = fits.midpoint(too_many).min(4 * fits + 16);
-            *knob(&mut detail) = between;
-            match draw(&detail) {
-                fuller if fuller.len() <= limit => (page, fits) = (fuller, between),
-                _ => too_many = between,
-            }
+    }
+    let mut page = page.unwrap_or_else(|| draw(&after_cuts(enough)));
+    // The cut that makes it fit goes only as far as it must, so that the room is used.
+    let (mut detail, (knob, lowest)) = (after_cuts(too_few), CUTS[too_few]);
+    let (mut fits, mut too_many) = (lowest, HIGHEST.min(*knob(&mut detail)));
+    while page.len() <= limit - limit / 50 && fits + 1 < too_many {
+        let between = fits.midpoint(too_many).min(4 * fits + 16);
+        *knob(&mut detail) = between;
+        match draw(&detail) {
+            fuller if fuller.len() <= limit => (page, fits) = (fuller, between),
+            _ => too_many = between,
         }
     }
     page
+}
+
+fn after_cuts(count: usize) -> Detail {
+    let mut detail = Detail { is_cut: true, ..Detail::WHOLE };
+    CUTS[..count].iter().for_each(|(knob, lowest)| *knob(&mut detail) = *lowest);
+    detail
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[test]
+    fn whichever_cut_it_takes_a_page_fills_its_room_after_few_draws() {
+        for (knob, lowest) in CUTS {
+            let (draws, room) = (Cell::new(0), lowest + 1);
+            let page = fit(Size::Comment, |detail| {
+                draws.set(draws.get() + 1);
+                ".".repeat((*knob(&mut { *detail })).min(room + 1) * (65_000 / room) + 65_000 % room)
+            });
+            assert!((63_700..=65_000).contains(&page.len()), "{} bytes for {room}", page.len());
+            assert!(draws.get() <= 16, "{} draws for {room}", draws.get());
+        }
+    }
 }

@@ -29,13 +29,13 @@ pub fn plan_check(page: &PlanPage<'_>) -> CheckReport {
         title: page.title().to_string(),
         summary: page.part(Part::Overview),
         details: Some(page.part(Part::Details)).filter(|details| !details.is_empty()),
-        annotations: annotations(page),
+        annotations: plan_annotations(page),
         button: None,
     }
 }
 
 /// Errors first, since only the first few are sent.
-fn annotations(page: &PlanPage<'_>) -> Vec<Annotation> {
+pub fn plan_annotations(page: &PlanPage<'_>) -> Vec<Annotation> {
     let mut found: Vec<_> = Vec::new();
     if let Some(error) = &page.review.settings_error {
         let (path, message) = (error.file.to_string_lossy().into_owned(), error.message.clone());

@@ -3,20 +3,20 @@
 use std::collections::{HashMap, HashSet};
 
 use askama::Template;
-use carina_core::plan::{Action, Cause, Change, DeleteReason, Effect, Plan, ReplaceOrder};
+use carina_core::plan::{Action, Cause, Change, DeleteReason, Plan, ReplaceOrder};
 use carina_lang::{Address, ResourceName};
 use carina_schema::Remaking;
 
 use super::budget::Detail;
+use super::change_rows::{PlanLines, Remark, Row, path_width, row_text};
 use super::cost::monthly_change;
 use super::text::{Truncated, count, one_line};
-use super::value::{Line, both_values, change_lines, difference_lines};
+use super::value::{both_values, difference_lines};
 use crate::cost::Cost;
 use crate::repo::StackPath;
 use crate::review::{ChangeAnnotations, inline_value};
 
 const SMALLEST_GROUP: usize = 3;
-const WIDEST_ALIGNED_PATH: usize = 40;
 const NAMES_PER_LINE: usize = 6;
 
 /// Every line starts with a sign or `#`, so none can close the fence.
@@ -74,7 +74,7 @@ fn bare_move(change: &Change) -> Option<Move> {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-struct Likeness(Address, &'static str, Vec<(char, String, String, Remark)>);
+struct Likeness(Address, &'static str, [u8; 32]);
 
 /// One resource, or several with the same change.
 struct Group {
@@ -129,21 +129,6 @@ enum Origin {
     Drift,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Row {
-    text: String,
-    remark: Remark,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Remark {
-    Nothing,
-    Forces,
-    MayForce,
-    Base,
-    Drift,
-}
-
 struct PendingLoop {
     name: String,
     collection: String,
@@ -152,10 +137,16 @@ struct PendingLoop {
 
 impl DiffBlock {
     pub fn new(plan: &Plan, notes: &[ChangeAnnotations], detail: &Detail) -> Self {
-        Self::in_context(plan, notes, detail, Context::default())
+        Self::in_context(plan, notes, &PlanLines::new(plan), detail, Context::default())
     }
 
-    pub fn in_context(plan: &Plan, notes: &[ChangeAnnotations], detail: &Detail, mut context: Context) -> Self {
+    pub fn in_context(
+        plan: &Plan,
+        notes: &[ChangeAnnotations],
+        lines: &PlanLines,
+        detail: &Detail,
+        mut context: Context,
+    ) -> Self {
         let unexplained = ChangeAnnotations::default();
         let priced = context.cost.iter().flat_map(|cost| &cost.priced);
         let mut costs: HashMap<&Address, f64> = HashMap::new();
@@ -179,23 +170,23 @@ impl DiffBlock {
                 false if shape.is_risky => detail.risky_lines,
                 false => detail.update_lines,
             };
-            let lines = if most == 0 { Vec::new() } else { change_lines(change) };
-            if let Some((_, shown)) = context.among.as_ref().filter(|_| !lines.is_empty()) {
-                let row =
-                    |line: &Line| (line.sign, line.path.clone(), without_old_value(line), remark(change, note, line));
-                let likeness = Likeness(change.address.clone(), shape.sign, lines.iter().map(row).collect());
-                shape.as_in = shown.attributes.get(&likeness).cloned();
-                likenesses.insert(position, likeness);
-            }
-            if shape.as_in.is_none() {
-                let rows = rows(change, note, lines, most, context.without_old_values, detail);
-                (shape.rows, shape.hidden_rows) = (rows.items, rows.more);
+            if let Some(lines) = (most > 0).then(|| lines.of(position, change, note)).filter(|lines| !lines.is_empty())
+            {
+                if let Some((_, shown)) = &context.among {
+                    let likeness = Likeness(change.address.clone(), shape.sign, lines.digest());
+                    shape.as_in = shown.attributes.get(&likeness).cloned();
+                    likenesses.insert(position, likeness);
+                }
+                if shape.as_in.is_none() {
+                    let rows = lines.rows(most, context.without_old_values, detail);
+                    (shape.rows, shape.hidden_rows) = (rows.items, rows.more);
+                }
             }
             by_shape.entry(shape).or_default().push(position);
         }
         let mut grouped: Vec<(Shape, Vec<usize>)> = Vec::new();
         for (shape, members) in by_shape {
-            if members.len() >= SMALLEST_GROUP {
+            if members.len() >= SMALLEST_GROUP || members.len() == 1 {
                 grouped.push((shape, members));
             } else {
                 grouped.extend(members.into_iter().map(|member| (shape.clone(), vec![member])));
@@ -318,53 +309,4 @@ impl Shape {
 
 fn is_routine(change: &Change, note: &ChangeAnnotations) -> bool {
     !note.loses_data && change.address.ty.remaking() == Some(Remaking::Routine)
-}
-
-/// What forces a replacement comes first. If not all fit, what has a finding comes next.
-fn rows(
-    change: &Change,
-    note: &ChangeAnnotations,
-    mut lines: Vec<Line>,
-    most: usize,
-    without_old_values: bool,
-    detail: &Detail,
-) -> Truncated<Row> {
-    let flagged =
-        Vec::from_iter(note.flagged.iter().filter(|_| lines.len() > most).take(most).map(ToString::to_string));
-    let is_flagged = |line: &Line| {
-        flagged.iter().any(|path| !path.is_empty() && (line.path.starts_with(path) || path.starts_with(&line.path)))
-    };
-    lines.sort_by_cached_key(|line| (remark(change, note, line) != Remark::Forces, !is_flagged(line)));
-    let lines = Truncated::of(lines, most);
-    let width = path_width(&lines.items);
-    lines.map(|line| {
-        let line = if without_old_values { Line { value: without_old_value(&line), ..line } } else { line };
-        Row { text: row_text(&line, width, detail), remark: remark(change, note, &line) }
-    })
-}
-
-/// An ID that gives way to an Unknown is another one in each stack, which does not make it another change.
-fn without_old_value(line: &Line) -> String {
-    line.unknown_at.map_or_else(|| line.value.clone(), |start| format!("… -> {}", &line.value[start..]))
-}
-
-fn remark(change: &Change, note: &ChangeAnnotations, line: &Line) -> Remark {
-    let Some(position) = line.diff else { return Remark::Nothing };
-    let own_cause = note.diff_causes.get(position).filter(|cause| Some(**cause) != note.cause);
-    match (change.diffs[position].effect, own_cause) {
-        (Effect::ForcesReplacement, _) => Remark::Forces,
-        (Effect::MayNeedReplacing, _) => Remark::MayForce,
-        (_, Some(Cause::Base)) => Remark::Base,
-        (_, Some(Cause::Drift)) => Remark::Drift,
-        _ => Remark::Nothing,
-    }
-}
-
-fn path_width(lines: &[Line]) -> usize {
-    lines.iter().map(|line| line.path.chars().count()).filter(|width| *width <= WIDEST_ALIGNED_PATH).max().unwrap_or(0)
-}
-
-fn row_text(Line { sign, path, value, .. }: &Line, width: usize, detail: &Detail) -> String {
-    let (path, value) = (one_line(path, detail.line_width), one_line(value, detail.line_width));
-    format!("{sign}     {path:width$} = {value}")
 }

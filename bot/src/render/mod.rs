@@ -7,6 +7,7 @@ mod alerts;
 mod blocking;
 mod budget;
 mod change_notes;
+mod change_rows;
 mod checks;
 mod conflict;
 mod cost;
@@ -35,7 +36,7 @@ mod value;
 
 pub use budget::Size;
 pub use change_notes::change_notes;
-pub use checks::plan_check;
+pub use checks::{plan_annotations, plan_check};
 pub use conflict::conflict_text;
 pub use cost::monthly_change;
 pub use drift::{

@@ -9,8 +9,9 @@ use carina_lang::Location;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
-use super::alerts::Alerts;
+use super::alerts::{Alerts, MergedAlerts};
 use super::budget::{Detail, Size, fit};
+use super::change_rows::PlanLines;
 use super::cost::CostView;
 use super::diff::Shown;
 use super::footer::Footer;
@@ -38,6 +39,8 @@ pub struct PlanPage<'a> {
     pub full_plan_url: Option<String>,
     /// Off where two pages are compared, since the age differs at each plan.
     pub tells_age_of_reads: bool,
+    /// For each stack of the review.
+    lines: Vec<PlanLines>,
 }
 
 #[derive(Clone, Debug)]
@@ -73,6 +76,9 @@ impl<'a> PlanPage<'a> {
             since_last_push: None,
             full_plan_url: None,
             tells_age_of_reads: true,
+            lines: Vec::from_iter(review.stacks.iter().map(|stack| {
+                stack.outcome.as_ref().map(|annotated| PlanLines::new(&annotated.shown)).unwrap_or_default()
+            })),
         }
     }
 
@@ -95,14 +101,18 @@ impl<'a> PlanPage<'a> {
     }
 
     pub fn body(&self, size: Size) -> String {
-        let sections = self.sections();
-        fit(size, |detail| super::markdown(&self.view(&sections, detail, Part::Whole)))
+        self.fitted(Part::Whole, size)
     }
 
     /// For a check, which has room for the overview and the stacks' details apart.
     pub(super) fn part(&self, part: Part) -> String {
+        self.fitted(part, Size::Comment)
+    }
+
+    fn fitted(&self, part: Part, size: Size) -> String {
         let sections = if part == Part::Overview { Vec::new() } else { self.sections() };
-        fit(Size::Comment, |detail| super::markdown(&self.view(&sections, detail, part)))
+        let alerts = if part == Part::Details { MergedAlerts::default() } else { MergedAlerts::new(self) };
+        fit(size, |detail| super::markdown(&self.view(&sections, &alerts, detail, part)))
     }
 
     /// For the dashboard, with nothing left out.
@@ -122,7 +132,7 @@ impl<'a> PlanPage<'a> {
             at,
             head: head.clone(),
             title: self.title().to_string(),
-            overview: super::markdown(&self.view(&[], &Detail::WHOLE, Part::Overview)),
+            overview: super::markdown(&self.view(&[], &MergedAlerts::new(self), &Detail::WHOLE, Part::Overview)),
             stacks: self.review.stacks.iter().map(stack).collect(),
         }
     }
@@ -147,6 +157,10 @@ impl<'a> PlanPage<'a> {
 
     pub(super) fn repo_url(&self) -> Option<&str> {
         self.revisions.as_ref()?.repo_url.as_deref()
+    }
+
+    pub(super) fn lines_of(&self, stack: &StackReview) -> &PlanLines {
+        &self.lines[self.review.stacks.element_offset(stack).expect("a page shows only its review's stacks")]
     }
 
     pub(super) fn place(&self, location: &Location) -> Place {
@@ -174,7 +188,13 @@ impl<'a> PlanPage<'a> {
         Alike::among(self, self.review.stacks.iter().filter(notable).collect())
     }
 
-    fn view(&self, sections: &[Alike], detail: &Detail, part: Part) -> PlanView<'_> {
+    fn view<'v>(
+        &'v self,
+        sections: &[Alike],
+        alerts: &'v MergedAlerts<'v>,
+        detail: &Detail,
+        part: Part,
+    ) -> PlanView<'v> {
         let stacks = &self.review.stacks;
         let firsts = sections.iter().flat_map(|alike| &alike.stacks[0].outcome);
         let changes: usize = firsts.map(|annotated| annotated.shown.changes.len()).sum();
@@ -194,7 +214,7 @@ impl<'a> PlanPage<'a> {
                 detail.in_sentence,
             ),
             unread: Truncated::codes(&self.review.unread, detail.in_sentence),
-            alerts: Alerts::new(self, detail),
+            alerts: Alerts::new(alerts, detail),
             cost: CostView::new(self.review, detail.in_sentence),
             rows: worst_first(listed.iter().filter(|_| needs_table(stacks)), |stack| **stack, detail.table_rows)
                 .map(|stack| row(stack, &columns, detail)),

@@ -7,6 +7,7 @@ use askama::Template;
 use carina_core::plan::{AccountRegion, Action, Cause, Change, DeleteReason, Summary, Warning};
 use carina_lang::Suggestion;
 use indexmap::IndexMap;
+use sha2::{Digest, Sha256};
 
 use super::budget::Detail;
 use super::cost::monthly_change;
@@ -135,18 +136,23 @@ impl<'a> Alike<'a> {
     pub fn among(page: &PlanPage<'_>, stacks: Vec<&'a StackReview>) -> Vec<Self> {
         let outline = |stack: &StackReview| stack.outcome.as_ref().ok().map(|annotated| annotated.shown.summary());
         let outlines = Vec::from_iter(stacks.iter().map(|stack| outline(stack)));
-        let text = |stack, without_old_values| {
+        let digest = |stack, without_old_values| {
             let context = Context { without_old_values, ..Context::default() };
-            Section::unnamed(page, stack, context, &Detail::WHOLE).to_string()
+            Sha256::digest(Section::unnamed(page, stack, context, &Detail::WHOLE).to_string())
         };
-        let mut groups: IndexMap<Result<String, usize>, Vec<&StackReview>> = IndexMap::new();
+        let mut groups: IndexMap<_, Vec<&StackReview>> = IndexMap::new();
         for (position, (stack, own)) in stacks.into_iter().zip(&outlines).enumerate() {
             let may_match = own.is_some() && outlines.iter().filter(|other| *other == own).nth(1).is_some();
-            groups.entry(if may_match { Ok(text(stack, true)) } else { Err(position) }).or_default().push(stack);
+            groups.entry(if may_match { Ok(digest(stack, true)) } else { Err(position) }).or_default().push(stack);
         }
-        let alike = |stacks: Vec<&'a StackReview>| Self {
-            old_values_differ: stacks.windows(2).any(|pair| text(pair[0], false) != text(pair[1], false)),
-            stacks,
+        let alike = |stacks: Vec<&'a StackReview>| {
+            let has_old_values = |stack: &&StackReview| {
+                let plans = stack.outcome.iter().map(|annotated| &annotated.shown);
+                plans.flat_map(|plan| &plan.changes).any(|change| !change.diffs.is_empty())
+            };
+            let may_differ = stacks.len() > 1 && stacks.iter().any(has_old_values);
+            let digests = BTreeSet::from_iter(stacks.iter().filter(|_| may_differ).map(|stack| digest(stack, false)));
+            Self { old_values_differ: digests.len() > 1, stacks }
         };
         groups.into_values().map(alike).collect()
     }
@@ -221,7 +227,13 @@ fn planned(
         totals: Totals { summary: plan.summary(), has_changes: plan.has_changes() },
         cost: cost.and_then(|cost| monthly_change(cost.after().0 - cost.before().0)),
         diff: (plan.has_changes() || !plan.kept_drift.is_empty()).then(|| {
-            DiffBlock::in_context(plan, &annotated.notes, detail, Context { cost, among, without_old_values })
+            DiffBlock::in_context(
+                plan,
+                &annotated.notes,
+                page.lines_of(stack),
+                detail,
+                Context { cost, among, without_old_values },
+            )
         }),
         orphans: orphans.map(|(change, note)| orphan(page, stack, change, note, advice(change))),
         unknowns: Unknowns::new(page.review, annotated, detail),

@@ -17,6 +17,9 @@ const LONGEST_URL: usize = 600;
 
 /// One line with nothing invisible in it, of at most `width` bytes and an ellipsis.
 pub fn one_line(text: &str, width: usize) -> String {
+    if text.len() <= width && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.to_owned();
+    }
     let mut line = String::new();
     for c in text.chars() {
         if line.len() >= width {

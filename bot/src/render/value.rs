@@ -1,6 +1,7 @@
 //! Values and their differences, as lines of text.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use carina_core::plan::{Action, AttrDiff, Change, Object, PlanValue};
@@ -19,6 +20,9 @@ const CONTEXT_CHARS: usize = 24;
 const NAMED_FILES: usize = 50;
 /// After this, the rest of a text counts as rewritten.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// Comparing two texts takes time in line with the square of the lines that differ. So a part counts as rewritten at once
+/// if it grows or shrinks by more lines than this, and to many times its size.
+const MANY_LINES: usize = 500;
 /// The fields by which an element of a list is known again after an edit, in either spelling.
 const LABELS: [&str; 7] = ["name", "key", "sid", "id", "policy_name", "device_name", "attribute_name"];
 
@@ -160,9 +164,12 @@ impl Lines {
     }
 
     fn value(&mut self, sign: char, path: &AttrPath, value: &PlanValue) {
-        let text = inline_value(value);
+        // Writing out a long map or list at each of its levels would take time in line with its depth squared.
+        let is_long =
+            matches!(value, PlanValue::Map(_) | PlanValue::List(_)) && room_after(value, SHORT_VALUE).is_none();
+        let text = if is_long { String::new() } else { inline_value(value) };
         match value {
-            _ if text.len() <= SHORT_VALUE => self.push(sign, path, &text),
+            _ if !is_long && text.len() <= SHORT_VALUE => self.push(sign, path, &text),
             PlanValue::Map(fields) => self.object(sign, path, fields),
             PlanValue::List(items) => {
                 for (index, item) in items.iter().enumerate() {
@@ -227,13 +234,9 @@ impl Lines {
 
     fn texts(&mut self, path: &AttrPath, old: &str, new: &str) {
         let [old, new] = [old, new].map(|text| Vec::from_iter(text.split('\n')));
-        let deadline = Some(Instant::now() + PATIENCE);
-        for step in similar::capture_diff_slices_deadline(Algorithm::Patience, &old, &new, deadline) {
-            let (tag, removed, added) = step.as_tag_tuple();
-            if tag != DiffTag::Equal {
-                removed.for_each(|index| self.push_line('-', path, index, old[index]));
-                added.for_each(|index| self.push_line('+', path, index, new[index]));
-            }
+        for (removed, added) in edits(&old, &new) {
+            removed.for_each(|index| self.push_line('-', path, index, old[index]));
+            added.for_each(|index| self.push_line('+', path, index, new[index]));
         }
     }
 
@@ -263,6 +266,33 @@ impl Lines {
             }
         }
     }
+}
+
+/// What is at most left of `room` once the value is written on one line. It looks no further than that.
+fn room_after(value: &PlanValue, room: usize) -> Option<usize> {
+    let room = room.checked_sub(1)?;
+    match value {
+        PlanValue::String(text) => room.checked_sub(text.len()),
+        PlanValue::Unknown(_) => room.checked_sub(inline_text(value).len().saturating_sub(1)),
+        PlanValue::List(items) => items.iter().try_fold(room, |room, item| room_after(item, room)),
+        PlanValue::Map(fields) => {
+            fields.iter().try_fold(room, |room, (key, field)| room_after(field, room.checked_sub(key.len())?))
+        }
+        _ => Some(room),
+    }
+}
+
+/// The lines that are removed, each run with those that are added in its place.
+fn edits(old: &[&str], new: &[&str]) -> Vec<(Range<usize>, Range<usize>)> {
+    let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+    let end = old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let (removed, added) = (start..old.len() - end, start..new.len() - end);
+    if removed.len().max(added.len()) > 4 * removed.len().min(added.len()) + MANY_LINES {
+        return vec![(removed, added)];
+    }
+    let steps = similar::capture_diff_slices_deadline(Algorithm::Patience, old, new, Some(Instant::now() + PATIENCE));
+    let steps = steps.iter().map(|step| step.as_tag_tuple()).filter(|(tag, ..)| *tag != DiffTag::Equal);
+    steps.map(|(_, removed, added)| (removed, added)).collect()
 }
 
 /// A string, also one that is only partly known.
@@ -306,4 +336,20 @@ fn without_shared_ends(old: &str, new: &str) -> (String, String) {
         format!("{}{}{}", dots(start), String::from_iter(&chars[start..chars.len() - end]), dots(end))
     };
     (middle(&old), middle(&new))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_part_that_grows_many_times_over_is_rewritten_and_far_apart_edits_are_found() {
+        let grown = [&["top"][..], &["a", "b"].repeat(10_000)[..], &["end"][..]].concat();
+        assert_eq!(edits(&["top", "b", "a", "end"], &grown), [(1..3, 1..20_001)]);
+        let lines = Vec::from_iter((0..5000).map(|number| number.to_string()));
+        let old = Vec::from_iter(lines.iter().map(String::as_str));
+        let mut new = old.clone();
+        (new[1], new[4998]) = ("x", "y");
+        assert_eq!(edits(&old, &new), [(1..2, 1..2), (4998..4999, 4998..4999)]);
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use carina_core::plan::{Action, Drift, Plan};
-use carina_lang::Config;
+use carina_lang::{Allowance, Config};
 
 use super::analysis::{iam_diff, revert};
 use super::declarations::Declarations;
@@ -17,7 +17,17 @@ use crate::repo::Settings;
 
 impl AnnotatedPlan {
     /// Adds to `notes` what each change risks, and runs the built-in checks.
-    pub fn new(exact: Plan, mut notes: Vec<ChangeAnnotations>, settings: &Settings) -> Self {
+    pub fn new(exact: Plan, notes: Vec<ChangeAnnotations>, settings: &Settings) -> Self {
+        Self::within(exact, notes, settings, &Allowance::default())
+    }
+
+    /// If the allowance ends meanwhile, findings are missing.
+    pub(super) fn within(
+        exact: Plan,
+        mut notes: Vec<ChangeAnnotations>,
+        settings: &Settings,
+        allowance: &Allowance,
+    ) -> Self {
         let mut shown = exact.clone();
         // Copies are hidden only afterwards, or a password of `0.0.0.0/0` would hide an open port.
         let masked = Masked::by_name(&mut shown);
@@ -31,7 +41,7 @@ impl AnnotatedPlan {
             note.policy_changes = iam_diff::changes(change);
             note.lasting = revert::lasting(change, note);
         }
-        let risks = checks::risks(&shown, &masked);
+        let risks = checks::risks(&shown, &masked, allowance);
         risks.iter().for_each(|risk| notes[risk.change].lasting.extend(revert::lasting_of(risk)));
         let findings = risks.iter().filter_map(|risk| settings.checks.finding(risk, &shown)).collect();
         hide_copies(&masked, &mut shown, &mut notes);

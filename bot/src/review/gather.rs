@@ -233,8 +233,8 @@ impl Comparison<'_> {
             let notes = causes::attribute(&plan, None, None);
             (plan, notes)
         };
-        self.allowance.charge(weight::of(&plan)).map_err(|cause| vec![Problem::plain(&cause.into())])?;
-        let mut annotated = AnnotatedPlan::new(plan, notes, self.settings);
+        weight::charge(&plan, self.allowance).map_err(|cause| vec![Problem::plain(&cause.into())])?;
+        let mut annotated = AnnotatedPlan::within(plan, notes, self.settings, self.allowance);
         annotated.declared_in(head.clone());
         annotated.has_drifted(std::mem::take(&mut given.drift));
         annotated.permissions = permissions;

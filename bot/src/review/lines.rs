@@ -16,7 +16,7 @@ use crate::engine::blocking;
 use crate::problem::Problem;
 use crate::repo::{SETTINGS_FILE, Tree};
 
-/// After this, the rest of a file counts as rewritten.
+/// After this, what is left of all files counts as rewritten.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Only the files in which the merge differs from the head.
@@ -44,9 +44,10 @@ impl SourceLines {
         let files = BTreeSet::from_iter(files).into_iter().filter(|file| !merged.shares(head, file));
         let files = Vec::from_iter(files.map(Path::to_owned));
         let (merged, head, base) = (merged.clone(), head.clone(), base.clone());
+        let deadline = Instant::now() + PATIENCE;
         let sides = move |file: PathBuf| {
             let text = merged.read(&file, FILE_BYTES).ok()?;
-            let diff = |tree: &Tree| diff(&text, &tree.read(&file, FILE_BYTES).unwrap_or_default());
+            let diff = |tree: &Tree| diff(&text, &tree.read(&file, FILE_BYTES).unwrap_or_default(), deadline);
             let sides = Sides { head: diff(&head), base: diff(&base) };
             Some((file, sides))
         };
@@ -81,9 +82,9 @@ fn locations(review: &Review) -> impl Iterator<Item = &Location> {
     in_plans.chain(conflicts).flatten().chain(problems.filter_map(Problem::location)).chain(&review.unformatted)
 }
 
-fn diff(old: &[u8], new: &[u8]) -> Vec<DiffOp> {
+fn diff(old: &[u8], new: &[u8], deadline: Instant) -> Vec<DiffOp> {
     let [old, new] = [old, new].map(|text| Vec::from_iter(text.split(|byte| *byte == b'\n')));
-    similar::capture_diff_slices_deadline(Algorithm::Patience, &old, &new, Some(Instant::now() + PATIENCE))
+    similar::capture_diff_slices_deadline(Algorithm::Patience, &old, &new, Some(deadline))
 }
 
 /// The same line on the other side, or else the nearest.

@@ -12,7 +12,7 @@ use crate::engine::PlanMode;
 use crate::finding::Level;
 use crate::forge::PullRequest;
 use crate::records::{Fingerprint, Located, PullPlans};
-use crate::render::{PlanPage, Size, plan_check};
+use crate::render::{PlanPage, Size, plan_annotations};
 use crate::review::{MergeEffect, Review, StackReview};
 use crate::workflow::context::{DefaultBranch, JobContext};
 
@@ -68,16 +68,15 @@ fn fingerprint(ctx: &JobContext<'_>, loaded: &PullContext, review: &Review) -> O
     if effect != MergeEffect::MergeApplies || !unreadable.is_empty() || !out_of_reach.is_empty() {
         return None;
     }
-    let page = PlanPage::new(review, Some(revisions(ctx.forge, &pull.head, &pull.head, &pull.base_branch)), effect);
-    let page = PlanPage { tells_age_of_reads: false, ..page };
-    let check = plan_check(&page);
-    let places = check.annotations.iter().map(|one| format!("{} {} {}\n", one.path, one.line, one.message));
-    let text =
-        format!("{} {:?}\n{}{}", pull.head, check.conclusion, page.body(Size::StepSummary), String::from_iter(places));
+    let mut page = PlanPage::new(review, Some(revisions(ctx.forge, &pull.head, &pull.head, &pull.base_branch)), effect);
+    page.tells_age_of_reads = false;
+    let places = plan_annotations(&page).into_iter().map(|one| format!("{} {} {}\n", one.path, one.line, one.message));
+    // The whole page is drawn once, and one that has to fit many times.
+    let text = format!("{} {}\n{}{}", pull.head, page.has_failed(), page.body(Size::Whole), String::from_iter(places));
     Some(Fingerprint::of(&text))
 }
 
-/// The page masks secrets and may be cut, so the plans and findings themselves must be the same too.
+/// The page masks secrets and shortens lists, so the plans and findings themselves must be the same too.
 async fn is_shown(loaded: &PullContext, review: &Review, fingerprint: &Fingerprint) -> bool {
     let is_recorded = |stack: &StackReview| {
         let plans = loaded

@@ -34,6 +34,48 @@ fn json_in_a_text_counts_as_what_it_is_parsed_into() {
     assert_says(&from_fork(&one_stack(), &stack("json", &body)).plan(), &REFUSAL);
 }
 
+fn list(count: usize, item: impl Fn(usize) -> String) -> String {
+    format!("[{}]", Vec::from_iter((0..count).map(item)).join(", "))
+}
+
+fn role(statements: &str) -> String {
+    format!("awscc.iam.Role {{ assume_role_policy_document = {{ version = '2012-10-17'  statement = {statements} }} }}")
+}
+
+#[test]
+fn a_value_counts_with_its_path_and_a_text_with_its_lines() {
+    let (key, numbers) = ("k".repeat(40_000), list(2000, |n| n.to_string()));
+    let doubling: String = (1..=21).map(|n| format!("let v{n} = \"${{v{0}}}${{v{0}}}\"\n", n - 1)).collect();
+    let world = one_stack();
+    for body in [
+        format!("awscc.events.Rule {{ event_pattern = {{ {key} = {numbers} }} }}"),
+        format!("awscc.ec2.SecurityGroup {{ group_description = '{{\"{key}\": {numbers}}}' }}"),
+        format!("let v0 = \"\\n\"\n{doubling}awscc.ec2.SecurityGroup {{ group_description = v21 }}"),
+    ] {
+        assert_says(&from_fork(&world, &stack("long", &body)).plan(), &REFUSAL);
+    }
+}
+
+#[test]
+fn the_pairs_of_actions_that_the_checks_would_compare_count() {
+    let statement = |effect: &str| {
+        let actions = list(4000, |n| format!("'s3:{effect}{n}'"));
+        format!("{{ effect = '{effect}'  principal = '*'  action = {actions} }}")
+    };
+    let world = one_stack();
+    let preview = |statements: String| from_fork(&world, &stack("roles", &role(&statements))).plan();
+    assert_says(&preview(format!("[{}]", statement("Allow"))), &["1 to add", "lets anyone call"]);
+    assert_says(&preview(format!("[{}, {}]", statement("Allow"), statement("Deny"))), &REFUSAL);
+}
+
+/// Going through the actions again for each principal would take a quarter of an hour.
+#[test]
+fn a_statement_with_very_many_principals_and_actions_is_previewed() {
+    let (actions, anyone) = (list(15_000, |n| format!("'s3:Get{n}'")), list(15_000, |_| "'*'".to_owned()));
+    let body = role(&format!("[{{ effect = 'Allow'  principal = {{ aws = {anyone} }}  action = {actions} }}]"));
+    assert_says(&from_fork(&one_stack(), &stack("roles", &body)).plan(), &["lets anyone call", "and 14995 more"]);
+}
+
 #[test]
 fn a_writer_can_ask_for_the_full_plan_of_what_is_too_large_to_preview() {
     let world = one_stack();
