@@ -46,6 +46,7 @@ pub(super) async fn plan(
     Ok(Some(match plan_pull(ctx, pull, Some(&request)).await? {
         _ if let Err(refusal) = loaded.head_or_refusal() => Notice::Refused { reasons: vec![refusal] },
         PlanComment::Posted(url) => Notice::Planned { head, url },
+        PlanComment::Unchanged => Notice::Planned { head, url: None },
         PlanComment::NotPosted => Notice::NoStackAffected,
         PlanComment::Superseded => Notice::Superseded,
     }))

@@ -51,8 +51,10 @@ pub(super) enum PlanComment {
     /// With its address.
     Posted(Option<String>),
     NotPosted,
-    /// There is a newer head, or an automatic plan is the one that the comment has.
+    /// The pull request has been closed, or has another head or base.
     Superseded,
+    /// An automatic plan is the one that the comment has. No check is started for it, so its report goes nowhere.
+    Unchanged,
 }
 
 /// With no `request`, this is either the plan of a push or an automatic one.
@@ -81,7 +83,7 @@ pub(super) async fn plan_pull_again(ctx: &JobContext<'_>, pull: PullRequest) -> 
     let (head, subject, mut posting) = (pull.head.clone(), CheckSubject::Pull(pull.number), Posting::only_if_new());
     let planning = async { plan_and_post(ctx, &PullContext::load_again(ctx, pull).await?, None, &mut posting).await };
     let report = match planning.await {
-        Ok((_, PlanComment::Superseded)) => return Ok(()),
+        Ok((_, PlanComment::Superseded | PlanComment::Unchanged)) => return Ok(()),
         // The next try may find nothing new, and would leave a failed check as it is.
         Err(error) if ctx.retry == Retry::Automatic || error.is::<Interrupted>() => return Err(error),
         planned => planned.map(|(report, _)| report),
@@ -212,7 +214,7 @@ async fn plan_and_post(
     };
     review.lines = SourceLines::of(&review, &head.tree, &ctx.git.tree(&pull.head).await?, &base.tree).await;
     if posting.can_be_skipped(ctx, loaded, &review).await {
-        return Ok(superseded());
+        return Ok((Notice::Superseded.check(Conclusion::Cancelled), PlanComment::Unchanged));
     }
     let Some(comments) = comments_if_current(ctx.forge, pull).await? else { return Ok(superseded()) };
 
