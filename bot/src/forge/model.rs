@@ -89,6 +89,17 @@ pub struct PullRequest {
     pub commits: Option<usize>,
 }
 
+impl PullRequest {
+    pub fn has_same_ends(&self, other: &Self) -> bool {
+        self.head == other.head && self.base_branch == other.base_branch
+    }
+
+    /// Whether a plan of the pull request as it was `earlier` is of no use any more.
+    pub fn supersedes(&self, earlier: &Self) -> bool {
+        self.state != PullState::Open || !self.has_same_ends(earlier)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PullState {
     Open,

@@ -1,14 +1,11 @@
 //! Does one job.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Context;
 use async_trait::async_trait;
 use carina_core::retry::Backoff;
 use jiff::Timestamp;
-use parking_lot::{Mutex, MutexGuard};
-use tokio_util::sync::CancellationToken;
 
 use super::queue::{QueuedJob, Task};
 use super::repositories::Repository;
@@ -75,10 +72,12 @@ struct Handler<'a> {
 
 impl Handler<'_> {
     async fn event(&self, event: &Event, retry: Retry) -> anyhow::Result<()> {
-        let running = self.node.running_plans.as_ref().and_then(|plans| plans.begin(event));
-        let superseded = running.as_ref().map(|plan| plan.superseded.clone()).unwrap_or_default();
         let (shutdown, outbox) = (self.node.interrupt.clone(), FollowUps { handler: self, event });
-        let job = workflow::Job { event, forge: self.github, superseded, shutdown, retry, outbox: Some(&outbox) };
+        let job = workflow::Job { shutdown, retry, outbox: Some(&outbox), ..workflow::Job::new(event, self.github) };
+        let _watch = event.installation.and_then(|installation| {
+            let github = self.node.github.repository(installation, &event.repo);
+            self.node.running_plans.watch(&job, github, self.node.shares_queue)
+        });
         let handled = self.repository.workflow.handle(&job).await?;
         if let Some(at) = handled.thaws_at {
             self.node.thaws.expect(at, event);
@@ -134,42 +133,5 @@ impl Outbox for FollowUps<'_> {
         };
         let pause = Duration::from_secs(2);
         Backoff::exact(pause, 1.0, pause, 30).retry(push, is_worth_repeating).await
-    }
-}
-
-/// The plans that a newer push, or closing, would make pointless, by their group.
-#[derive(Default)]
-pub(super) struct RunningPlans(Mutex<HashMap<String, CancellationToken>>);
-
-struct RunningPlan<'a> {
-    all: &'a RunningPlans,
-    group: String,
-    superseded: CancellationToken,
-}
-
-impl RunningPlans {
-    /// What to cancel once `event` is safely queued.
-    pub fn outdated_by(&self, event: &Event) -> Option<CancellationToken> {
-        let (EventKind::PullChanged { pull } | EventKind::PullClosed { pull }) = event.kind else { return None };
-        self.by_group().get(&Event { kind: EventKind::PullChanged { pull }, ..event.clone() }.group()).cloned()
-    }
-
-    fn begin(&self, event: &Event) -> Option<RunningPlan<'_>> {
-        if !matches!(event.kind, EventKind::PullChanged { .. } | EventKind::PlanOutdated { .. }) {
-            return None;
-        }
-        let plan = RunningPlan { all: self, group: event.group(), superseded: CancellationToken::new() };
-        self.by_group().insert(plan.group.clone(), plan.superseded.clone());
-        Some(plan)
-    }
-
-    fn by_group(&self) -> MutexGuard<'_, HashMap<String, CancellationToken>> {
-        self.0.lock()
-    }
-}
-
-impl Drop for RunningPlan<'_> {
-    fn drop(&mut self) {
-        self.all.by_group().remove(&self.group);
     }
 }

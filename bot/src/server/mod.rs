@@ -12,6 +12,7 @@ mod metrics;
 mod queue;
 mod repositories;
 mod routes;
+mod running_plans;
 mod settings;
 mod timers;
 mod webhook;
@@ -45,11 +46,11 @@ use crate::status::Reader;
 use crate::workflow::Display;
 use backlog::Backlog;
 use census::Recounts;
-use handler::RunningPlans;
 use health::Health;
 use metrics::Metrics;
 use queue::{Queue, SqliteQueue};
 use repositories::Repositories;
+use running_plans::RunningPlans;
 use settings::DashboardSettings;
 use timers::Thaws;
 
@@ -62,6 +63,8 @@ const TIME_TO_NOTIFY: Duration = Duration::from_secs(2);
 /// What the routes, the workers and the timers share.
 struct Node {
     queue: Box<dyn Queue>,
+    /// With other nodes.
+    shares_queue: bool,
     github: AppClient,
     backlog: Backlog,
     served: Served,
@@ -70,8 +73,7 @@ struct Node {
     courier: Arc<Courier>,
     thaws: Thaws,
     recounts: Recounts,
-    /// `None` with a shared queue, whose job for a late delivery does nothing: no plan would follow the one that it stopped.
-    running_plans: Option<RunningPlans>,
+    running_plans: RunningPlans,
     metrics: Metrics,
     health: Health,
     /// The App has been installed somewhere new.
@@ -106,6 +108,7 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
     let courier = Arc::new(Courier::start(settings.receivers, &Network::from_environment()));
     let node = Arc::new(Node {
         queue,
+        shares_queue: settings.queue_url.is_some(),
         github: AppClient::new(&settings.host, settings.app)?,
         backlog: Backlog::new(settings.queue_url.is_some()),
         served: settings.repositories,
@@ -121,7 +124,7 @@ pub async fn run(settings: Settings, cloud: Cloud, stopping: CancellationToken) 
         ),
         thaws: Thaws::default(),
         recounts: Recounts::default(),
-        running_plans: settings.queue_url.is_none().then(RunningPlans::default),
+        running_plans: RunningPlans::default(),
         metrics: Metrics::new(&courier),
         courier,
         health: Health::new(settings.data_dir.join("probe")),

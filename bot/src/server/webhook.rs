@@ -85,10 +85,9 @@ async fn store(node: &Node, headers: &HeaderMap, body: Body) -> Result<Answer, A
             "it names no installation; send the App's webhooks, not a repository's".to_owned(),
         ));
     }
-    // Looked up first, so that it can never be the job that is queued next.
-    let outdated = node.running_plans.as_ref().and_then(|plans| plans.outdated_by(&event));
+    node.running_plans.tell_of(&event);
     // A single node's queue merges waiting plans by itself, which a shared one cannot.
-    let may_be_superseded = node.running_plans.is_none() && matches!(event.kind, EventKind::PullChanged { .. });
+    let may_be_superseded = node.shares_queue && matches!(event.kind, EventKind::PullChanged { .. });
     let head = may_be_superseded.then(|| pull_head(&body)).flatten();
     let job = QueuedJob { delivery, task: Task::Event(event), head };
     let (delivery, repo, pull) = (&job.delivery, job.task.repo().as_str(), job.task.pull().map(|pull| pull.0));
@@ -97,9 +96,6 @@ async fn store(node: &Node, headers: &HeaderMap, body: Body) -> Result<Answer, A
         return Err(Answer::Unavailable);
     }
     tracing::info!(delivery, repo, pull, event = name, "queued");
-    if let Some(plan) = outdated {
-        plan.cancel();
-    }
     Ok(Answer::Queued)
 }
 

@@ -8,6 +8,7 @@ use carina_core::backend::StateLocation;
 use carina_core::recent_reads::RecentReads;
 use carina_lang::{Allowance, BackendConfig, CutShort, S3Config};
 use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -18,7 +19,7 @@ use super::{Clock, Handled, Interrupted, Job, Observer, Outbox, Runtime, Workflo
 use crate::access::Forbidden;
 use crate::engine::{Engine, PlanMode};
 use crate::event::EventKind;
-use crate::forge::{CheckId, Forge, RepoName};
+use crate::forge::{CheckId, Forge, PullRequest, RepoName};
 use crate::notify::Courier;
 use crate::origins::AllowedOrigins;
 use crate::policy::Guardrails;
@@ -38,6 +39,7 @@ pub(super) struct JobContext<'a> {
     pub forge: &'a dyn Forge,
     pub default_branch: &'a str,
     pub superseded: CancellationToken,
+    planned_pull: Arc<SetOnce<PullRequest>>,
     pub shutdown: CancellationToken,
     pub retry: Retry,
     pub id: Uuid,
@@ -94,6 +96,7 @@ impl<'a> JobContext<'a> {
             forge,
             default_branch,
             superseded: CancellationToken::new(),
+            planned_pull: Arc::default(),
             shutdown: CancellationToken::new(),
             retry: Retry::ByHand,
             id: Uuid::new_v4(),
@@ -118,6 +121,7 @@ impl<'a> JobContext<'a> {
     pub fn for_job(workflow: &'a Workflow, job: &Job<'a>) -> Self {
         Self {
             superseded: job.superseded.clone(),
+            planned_pull: job.planned_pull.clone(),
             shutdown: job.shutdown.clone(),
             retry: job.retry,
             outbox: job.outbox,
@@ -127,6 +131,11 @@ impl<'a> JobContext<'a> {
 
     pub fn handled(&self) -> MutexGuard<'_, Handled> {
         self.handled.lock()
+    }
+
+    /// From here on the job may be superseded. It plans one head, so only the first call counts.
+    pub fn note_planning(&self, pull: &PullRequest) {
+        let _ = self.planned_pull.set(pull.clone());
     }
 
     pub fn note_buckets(&self, buckets: Buckets) {

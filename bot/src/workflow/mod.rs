@@ -30,6 +30,7 @@ use carina_schema::Catalog;
 use futures::FutureExt;
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
 pub use checks::{APPLY_CHECK, PLAN_CHECK};
@@ -43,7 +44,7 @@ use self::lag::{DEFAULT_PATIENCE, Patience};
 use crate::access::AccessControl;
 use crate::engine::{Caches, Engine, PlanMode};
 use crate::event::{Event, EventKind, Lane};
-use crate::forge::{Conclusion, Forge, ForgeError, Issues, PullNumber, RepoName};
+use crate::forge::{Conclusion, Forge, ForgeError, Issues, PullNumber, PullRequest, RepoName};
 use crate::notify::Courier;
 use crate::policy::Evaluator;
 use crate::records::{Buckets, PendingApply};
@@ -93,6 +94,8 @@ pub struct Job<'a> {
     pub forge: &'a dyn Forge,
     /// Cancel it when a newer push, or closing, makes this job pointless. Only a plan heeds it.
     pub superseded: CancellationToken,
+    /// Is given the pull request as the job has read it, if the job goes on to plan it.
+    pub planned_pull: Arc<SetOnce<PullRequest>>,
     /// Cancel it to stop. An apply saves and unlocks first, and the job ends in [`Interrupted`].
     pub shutdown: CancellationToken,
     /// What follows if the job fails. If it is not run again, an apply that meets an outage is recorded as failed.
@@ -153,8 +156,8 @@ pub fn may_pass(error: &anyhow::Error) -> bool {
 
 impl<'a> Job<'a> {
     pub fn new(event: &'a Event, forge: &'a dyn Forge) -> Self {
-        let (superseded, shutdown) = Default::default();
-        Self { event, forge, superseded, shutdown, retry: Retry::ByHand, outbox: None }
+        let (superseded, planned_pull, shutdown) = Default::default();
+        Self { event, forge, superseded, planned_pull, shutdown, retry: Retry::ByHand, outbox: None }
     }
 }
 

@@ -28,11 +28,14 @@ pub(super) async fn plan(
         Content::Plan { .. } | Content::Notice => false,
     });
     let mut request = PlanRequest { vouched_for, ..PlanRequest::default() };
+    ctx.note_planning(&pull);
     let loaded = PullContext::load(ctx, pull.clone(), Some(&request)).await?;
     if let Ok(head) = &loaded.head {
         if loaded.mode == PlanMode::Offline {
-            plan_pull(ctx, pull, Some(&PlanRequest { always_comments: true, ..request })).await?;
-            return Ok(refused(Refusal::PushedSince));
+            return Ok(match plan_pull(ctx, pull, Some(&PlanRequest { always_comments: true, ..request })).await? {
+                PlanComment::Superseded => Some(Notice::Superseded),
+                _ => refused(Refusal::PushedSince),
+            });
         }
         let known = loaded.base.stacks.keys().chain(head.stacks.keys()).cloned().collect();
         let replace = replace.iter().map(ReplaceRequest::new);
@@ -44,10 +47,10 @@ pub(super) async fn plan(
     }
     let head = pull.head.clone();
     Ok(Some(match plan_pull(ctx, pull, Some(&request)).await? {
+        PlanComment::Superseded => Notice::Superseded,
         _ if let Err(refusal) = loaded.head_or_refusal() => Notice::Refused { reasons: vec![refusal] },
         PlanComment::Posted(url) => Notice::Planned { head, url },
         PlanComment::Unchanged => Notice::Planned { head, url: None },
         PlanComment::NotPosted => Notice::NoStackAffected,
-        PlanComment::Superseded => Notice::Superseded,
     }))
 }

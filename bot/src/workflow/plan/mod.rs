@@ -28,7 +28,7 @@ use super::display::write_full_plan;
 use super::reviewers::pushers;
 use crate::engine::PlanMode;
 use crate::event::{CheckSubject, EventKind};
-use crate::forge::{CheckReport, Comment, CommentId, Conclusion, Forge, ForgeError, PullRequest, PullState};
+use crate::forge::{CheckReport, Comment, CommentId, Conclusion, Forge, ForgeError, PullRequest};
 use crate::markers::{CommentKey, Content, PlanStamp};
 use crate::policy::PullFacts;
 use crate::records::{FullPlan, Located, PendingApply, RecordStore};
@@ -63,6 +63,7 @@ pub(super) async fn plan_pull(
     pull: PullRequest,
     request: Option<&PlanRequest>,
 ) -> anyhow::Result<PlanComment> {
+    ctx.note_planning(&pull);
     let (head, subject) = (pull.head.clone(), CheckSubject::Pull(pull.number));
     let keeps_check = !ctx.has_credentials && shows_full_plan(&ctx.forge.comments(pull.number).await?, &pull);
     let check = async { if keeps_check { Ok(None) } else { start_check(ctx, PLAN_CHECK, &head, &subject).await } };
@@ -80,6 +81,7 @@ pub(super) async fn plan_pull(
 
 /// An automatic plan. Its check starts only once there is something new to say.
 pub(super) async fn plan_pull_again(ctx: &JobContext<'_>, pull: PullRequest) -> anyhow::Result<()> {
+    ctx.note_planning(&pull);
     let (head, subject, mut posting) = (pull.head.clone(), CheckSubject::Pull(pull.number), Posting::only_if_new());
     let planning = async { plan_and_post(ctx, &PullContext::load_again(ctx, pull).await?, None, &mut posting).await };
     let report = match planning.await {
@@ -205,7 +207,7 @@ async fn plan_and_post(
     let review = tokio::select! {
         biased;
         () = ctx.shutdown.cancelled() => return Err(Interrupted.into()),
-        () = ctx.superseded.cancelled(), if request.is_none() => Err(CutShort::Stopped.into()),
+        () = ctx.superseded.cancelled() => Err(CutShort::Stopped.into()),
         review = comparison.review(&stacks) => review,
     };
     let mut review = match review {
@@ -239,7 +241,7 @@ async fn plan_and_post(
             record::mark_posted(ctx.repo, &recorded, comment).await;
             posting.note_posted(&page, recorded);
             // A newer head's plan may have been posted just before ours, and must be put back.
-            if !has_same_ends(&ctx.forge.pull_request(pull.number).await?, pull) {
+            if !ctx.forge.pull_request(pull.number).await?.has_same_ends(pull) {
                 ctx.follow_with(EventKind::PullChanged { pull: pull.number });
             }
         }
@@ -263,9 +265,9 @@ async fn cut_short(
             post_no_plan(ctx, loaded, &notice).await
         }
         CutShort::Stopped => {
-            // The event that stopped it may have been a late one, from before the pull request was reopened.
+            // It may have been reopened since, or GitHub may have answered from a replica that lags.
             let (pull, now) = (&loaded.pull, ctx.forge.pull_request(loaded.pull.number).await?);
-            if now.state == PullState::Open && has_same_ends(&now, pull) {
+            if !now.supersedes(pull) {
                 ctx.follow_with(EventKind::PullChanged { pull: pull.number });
             }
             Ok(superseded())
@@ -376,11 +378,7 @@ async fn touches_a_stack(ctx: &JobContext<'_>, loaded: &PullContext) -> anyhow::
 /// `None` if the pull request is no longer the one that was planned.
 async fn comments_if_current(forge: &dyn Forge, pull: &PullRequest) -> Result<Option<Vec<Comment>>, ForgeError> {
     let (now, comments) = tokio::try_join!(forge.pull_request(pull.number), forge.comments(pull.number))?;
-    Ok((now.state == PullState::Open && has_same_ends(&now, pull)).then_some(comments))
-}
-
-fn has_same_ends(one: &PullRequest, other: &PullRequest) -> bool {
-    one.head == other.head && one.base_branch == other.base_branch
+    Ok((!now.supersedes(pull)).then_some(comments))
 }
 
 fn superseded() -> (CheckReport, PlanComment) {

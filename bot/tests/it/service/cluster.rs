@@ -8,6 +8,7 @@ use carina_testkit::process::{happens_within, wait_until};
 use carina_testkit::text::{assert_omits, assert_says};
 use serde_json::json;
 
+use super::growth::{heavy_change, wait_until_planning};
 use super::node::Node;
 use super::world::{World, get, log_group, plan_comment, plan_conclusion, stack};
 
@@ -104,6 +105,25 @@ fn a_long_apply_blocks_no_plan_and_pushes_that_waited_are_planned_once() {
     assert_says(&plan_comment(&next), &["+ awscc.logs.LogGroup"]);
     let requests = world.github.take_requests();
     assert_eq!(requests.iter().filter(|one| one.method == "POST" && one.path.ends_with("/check-runs")).count(), 1);
+}
+
+#[test]
+fn a_heavy_plan_stops_when_its_pull_request_is_closed_whichever_node_hears_of_it() {
+    let world = World::new();
+    let queue = Queue::new(&world);
+    let node = queue.node(&world, "off");
+    for hears_of_it in [true, false] {
+        let pull = world.repo.open("writer", &heavy_change());
+        world.proxy.take_requests();
+        node.send(&world);
+        wait_until_planning(&world);
+        pull.close();
+        for delivery in world.github.take_events().iter().filter(|_| hears_of_it) {
+            delivery.send(&node.address);
+        }
+        wait_until(|| queue.is_empty());
+        assert_eq!((plan_conclusion(&pull).as_deref(), pull.bot_comments().len()), (Some("cancelled"), 0));
+    }
 }
 
 #[test]

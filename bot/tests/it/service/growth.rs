@@ -10,22 +10,48 @@ use super::world::{World, log_group, plan_comment, plan_conclusion, stack};
 const NO_TIMERS: (&str, &str) = ("CARINA_CATCH_UP_INTERVAL", "off");
 
 /// Hashing these secrets would take a quarter of an hour.
+pub fn heavy_change() -> Edits {
+    let secrets = "let all = for i in range(0, 200) { for j in range(0, 200) {
+                     awscc.ssm.Parameter { type = string  value = secret('x') } } }";
+    Edits::new().write("app/secrets.crn", secrets)
+}
+
+pub fn wait_until_planning(world: &World) {
+    let is_state = |path: &str| path.ends_with(".json") && !path.contains("carina-bot/");
+    wait_until(|| world.proxy.take_requests().iter().any(|request| is_state(&request.path)));
+}
+
+#[test]
+fn a_push_stops_the_plan_that_a_command_asked_for_and_a_late_webhook_does_not() {
+    let world = World::new();
+    let node = world.serve_with(&[NO_TIMERS]);
+    let pull = world.repo.open("writer", &heavy_change());
+    let opened = world.github.take_events().remove(0);
+    pull.comment("writer", "/carina plan");
+    node.send(&world);
+    wait_until_planning(&world);
+    world.github.take_requests();
+    opened.send(&node.address);
+    let mut looks = 0;
+    wait_until(|| {
+        looks += world.github.take_requests().iter().filter(|request| request.path.ends_with("/pulls/1")).count();
+        looks >= 2
+    });
+    assert_eq!((plan_conclusion(&pull), pull.bot_comments().len()), (None, 0));
+
+    pull.push(&log_group("app", "light").remove("app/secrets.crn"));
+    node.deliver(&world);
+    assert_says(&pull.bot_comments()[0].body, &["superseded"]);
+    assert_says(&pull.bot_comments()[1].body, &["1 to add"]);
+}
+
 #[test]
 fn a_heavy_plan_holds_up_no_reply_and_stops_when_its_pull_request_is_closed() {
     let world = World::new();
     let node = world.serve_with(&[("TOKIO_WORKER_THREADS", "1"), NO_TIMERS]);
-    let secrets = "let all = for i in range(0, 200) { for j in range(0, 200) {
-                     awscc.ssm.Parameter { type = string  value = secret('x') } } }";
-    let pull = world.repo.open("writer", &Edits::new().write("app/secrets.crn", secrets));
+    let pull = world.repo.open("writer", &heavy_change());
     node.send(&world);
-    let reads_state = || {
-        world
-            .proxy
-            .take_requests()
-            .iter()
-            .any(|request| request.path.ends_with(".json") && !request.path.contains("carina-bot/"))
-    };
-    wait_until(reads_state);
+    wait_until_planning(&world);
     for answers in 1..=3 {
         pull.comment("writer", "/carina help");
         node.send(&world);
