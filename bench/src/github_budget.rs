@@ -1,9 +1,11 @@
 //! What the service asks of GitHub, counted by the fake.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
+use carina_sandbox::{Action, Call, Sandbox};
 use carina_testkit::github::{Edits, FakeGitHub, MergeStyle, Pull};
 use carina_testkit::process::happens_within;
 
@@ -12,14 +14,18 @@ use crate::stack::Stack;
 use crate::{Row, workloads};
 
 const WATCHED_FOR: Duration = Duration::from_secs(150);
+/// Of the stack that has 100 open pull requests.
+const RESOURCES: usize = 20;
 
 pub fn open_pulls(binary: &Path) -> anyhow::Result<Vec<Row>> {
-    let (github, stack, pulls) = repository(binary, 101)?;
+    let (github, stack, pulls) = repository(binary, 101, &workloads::half_with_references(RESOURCES))?;
     let service = Service::start(&stack, &github)?;
     deliver(&github, &service, &stack)?;
     let checks = || Vec::from_iter(pulls[1..].iter().map(|pull| pull.check("carina/plan").map(|check| check.id)));
     let before = checks();
     ensure!(pulls.iter().all(is_checked), "a pull request was not planned");
+    let sandbox = Sandbox::open(&stack.sandbox(), Default::default())?;
+    sandbox.take_calls()?;
     github.take_requests();
     pulls[0].merge("writer", MergeStyle::Commit);
     deliver(&github, &service, &stack)?;
@@ -30,18 +36,34 @@ pub fn open_pulls(binary: &Path) -> anyhow::Result<Vec<Row>> {
     let rewritten = edits + checks().iter().zip(&before).filter(|(now, before)| now != before).count();
     let (counted, writes) = (requests.iter().filter(|one| one.counts()), requests.iter().filter(|one| one.is_write()));
     let (all, counted, writes) = (requests.len(), counted.count(), writes.count());
+    let (reads, most) = reads_after_the_apply(&sandbox)?;
     Ok(vec![Row {
         work: "One merge with 100 open pull requests on its stack",
-        target: "No write for a plan that is the same; under 150 requests that count against the limit",
-        measured: format!("{rewritten} such writes; {all} requests, {writes} of them writes, and {counted} count"),
+        target: "No write for a plan that is the same; under 150 requests that count against the limit; each resource read once",
+        measured: format!(
+            "{rewritten} such writes; {all} requests, {writes} of them writes, and {counted} count; {reads} reads of {} resources",
+            RESOURCES + 1
+        ),
         // The fake's pull requests stay the same after a merge and GitHub's do not, so no 304 is relied on.
-        is_met: rewritten == 0 && all < 150,
+        is_met: rewritten == 0 && all < 150 && most <= 1,
     }])
+}
+
+/// How many there were, and the most of one resource. The apply ends by reading back the one that it has made.
+fn reads_after_the_apply(sandbox: &Sandbox) -> anyhow::Result<(usize, usize)> {
+    let calls = sandbox.take_calls()?;
+    let write = calls.iter().rposition(Call::is_write).context("the merge was not applied")?;
+    let mut reads: BTreeMap<_, usize> = BTreeMap::new();
+    for call in calls[write..].iter().filter(|call| call.action == Action::Read).skip(1) {
+        *reads.entry((&call.type_name, &call.identifier)).or_default() += 1;
+    }
+    ensure!(reads.len() > RESOURCES, "only {} resources were read after the apply", reads.len());
+    Ok((reads.values().sum(), reads.into_values().max().unwrap_or_default()))
 }
 
 /// The whole takes hours, by design. A unit test follows the same pacing to its end on a paused clock.
 pub fn first_install(binary: &Path) -> anyhow::Result<Vec<Row>> {
-    let (github, stack, pulls) = repository(binary, 500)?;
+    let (github, stack, pulls) = repository(binary, 500, &workloads::chain(1))?;
     github.take_events();
     github.limit_writes();
     let service = Service::start_with(&stack, &github, &[("CARINA_CATCH_UP_INTERVAL", "366d")])?;
@@ -78,8 +100,8 @@ pub fn first_install(binary: &Path) -> anyhow::Result<Vec<Row>> {
 }
 
 /// One applied stack, and pull requests that each add a resource to it.
-fn repository(binary: &Path, pulls: usize) -> anyhow::Result<(FakeGitHub, Stack, Vec<Pull>)> {
-    let (github, source) = (FakeGitHub::start(), backend(0) + &workloads::chain(1));
+fn repository(binary: &Path, pulls: usize, resources: &str) -> anyhow::Result<(FakeGitHub, Stack, Vec<Pull>)> {
+    let (github, source) = (FakeGitHub::start(), backend(0) + resources);
     let repo =
         github.create_repo("acme/infra", &Edits::new().write("app/main.crn", &(source.clone() + workloads::PROVIDER)));
     let added = |number| format!("let added_{number} = awscc.logs.LogGroup {{ log_group_name = 'added-{number}' }}\n");
