@@ -90,7 +90,7 @@ async fn find_merges_among_pushes(
     finder: &mut MergeFinder<'_>,
 ) -> anyhow::Result<()> {
     let mut pushes: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for one in queue.pending_applies(ctx.repo).await? {
+    for one in queue.pending_applies(ctx).await? {
         let PendingApply { trigger, before, commit, authorizations, .. } = &one.record;
         if matches!(trigger, Trigger::Push(_)) && authorizations.is_empty() && !one.record.is_finished() {
             pushes.entry((before.clone(), commit.clone())).or_default().push(one);

@@ -92,7 +92,7 @@ pub(super) async fn apply_landed(
 
 /// Applies every pending apply that is queued, and posts each result that is not posted yet.
 pub(super) async fn process_queue(ctx: &JobContext<'_>, queue: &mut ApplyQueue) -> anyhow::Result<()> {
-    let mut pending = queue.pending_applies(ctx.repo).await?;
+    let mut pending = queue.pending_applies(ctx).await?;
     let may_go_on = |one: &PendingApply| one.is_queued() || one.awaits_its_time() || may_resume(one, &pending);
     let mut is_due = pending.iter().any(|one| may_go_on(&one.record));
     // A user that the files do not show is not waited for in the first round, and may have let go in it.
@@ -106,12 +106,12 @@ pub(super) async fn process_queue(ctx: &JobContext<'_>, queue: &mut ApplyQueue) 
         let rollout = order::landed_stacks(ctx, queue, landed).await?;
         execute::apply_stacks(ctx, queue, rollout).await?;
         for mut rollout in order::stacks_by_open_pull(ctx, &queue.main, before_merge).await? {
-            let all = queue.pending_applies(ctx.repo).await?.into_iter().map(|one| one.record);
+            let all = queue.pending_applies(ctx).await?.into_iter().map(|one| one.record);
             let landed = all.filter(|one| !one.is_finished() && !one.trigger.is_before_merge());
             rollout.waiting_elsewhere = landed.map(|one| one.path).collect();
             execute::apply_stacks(ctx, queue, rollout).await?;
         }
-        pending = queue.pending_applies(ctx.repo).await?;
+        pending = queue.pending_applies(ctx).await?;
         is_due = !queue.has_error() && pending.iter().any(|one| is_freed(&one.record, &pending));
     }
     queue.unfinished = pending.iter().map(|one| &one.record).filter(|one| !one.is_finished()).cloned().collect();

@@ -7,8 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::order::StackApply;
-use crate::forge::RepoName;
 use crate::records::{ApplyState, Damaged, Listing, Located, PendingApply, RecordLocation, RecordStore, Trigger, Work};
+use crate::repo::{Ancestry, ObjectId};
 use crate::workflow::context::{DefaultBranch, JobContext};
 
 pub(in crate::workflow) struct ApplyQueue {
@@ -23,12 +23,20 @@ pub(in crate::workflow) struct ApplyQueue {
     /// What was left when the queue was last worked off, as it was before its results were posted.
     pub(super) unfinished: Vec<PendingApply>,
     first_error: Option<anyhow::Error>,
+    /// A job lists the queue many times, and git is asked again only for a new commit or after a fetch.
+    history: Option<History>,
+}
+
+struct History {
+    tip: ObjectId,
+    commits: BTreeSet<ObjectId>,
+    ancestry: Ancestry,
 }
 
 impl ApplyQueue {
     pub fn new(main: DefaultBranch) -> Self {
         let (stores, out_of_reach, damaged, half_enqueued, unfinished) = Default::default();
-        Self { main, stores, out_of_reach, damaged, half_enqueued, unfinished, first_error: None }
+        Self { main, stores, out_of_reach, damaged, half_enqueued, unfinished, first_error: None, history: None }
     }
 
     pub fn add_stores(&mut self, stores: impl IntoIterator<Item = RecordStore>) {
@@ -39,17 +47,47 @@ impl ApplyQueue {
         self.stores.values().filter(|store| !self.out_of_reach.contains(store.id())).cloned().collect()
     }
 
-    /// Oldest first, in any state.
-    pub async fn pending_applies(&mut self, repo: &RepoName) -> anyhow::Result<Vec<Located<PendingApply>>> {
+    /// In the order in which they landed, and in any state.
+    pub async fn pending_applies(&mut self, ctx: &JobContext<'_>) -> anyhow::Result<Vec<Located<PendingApply>>> {
         let mut pending = Vec::new();
         self.damaged.clear();
         for store in self.reachable_stores() {
-            let Listing { records, damaged } = store.pending_applies(repo).await?;
+            let Listing { records, damaged } = store.pending_applies(ctx.repo).await?;
             pending.extend(store.locate(records));
             self.damaged.extend(damaged);
         }
-        pending.sort_by_key(|one| one.record.created_at);
+        self.put_in_order(ctx, &mut pending).await?;
         Ok(pending)
+    }
+
+    /// A clock may have been set back between two merges, or differ between two nodes. So the branch's history decides,
+    /// and the times only order what that does not, such as the commits from before and after a rewrite.
+    async fn put_in_order(
+        &mut self,
+        ctx: &JobContext<'_>,
+        pending: &mut [Located<PendingApply>],
+    ) -> anyhow::Result<()> {
+        let mut times = BTreeMap::new();
+        for Located { record, .. } in pending.iter().filter(|one| !one.record.trigger.is_before_merge()) {
+            let latest = times.entry(record.commit.clone()).or_insert(record.created_at);
+            *latest = record.created_at.max(*latest);
+        }
+        let is_enough =
+            |known: &History| known.tip == self.main.tip && times.keys().all(|one| known.commits.contains(one));
+        if times.len() > 1 && !self.history.as_ref().is_some_and(is_enough) {
+            let ancestry = ctx.git.ancestry(times.keys().collect()).await?;
+            self.history =
+                Some(History { tip: self.main.tip.clone(), commits: times.keys().cloned().collect(), ancestry });
+        }
+        pending.sort_by_cached_key(|Located { record, .. }| {
+            let is_earlier = |commit: &ObjectId| {
+                *commit != record.commit
+                    && self.history.as_ref().is_some_and(|known| known.ancestry.contains(&record.commit, commit))
+            };
+            let earlier = Vec::from_iter(times.iter().filter(|(commit, _)| is_earlier(commit)).map(|(_, time)| *time));
+            (earlier.iter().copied().fold(record.created_at, Ord::max), earlier.len(), record.created_at)
+        });
+        Ok(())
     }
 
     /// Whether some of a merge's stacks are missing from its pending applies.

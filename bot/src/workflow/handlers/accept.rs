@@ -131,7 +131,7 @@ async fn in_result(ctx: &JobContext<'_>, origin: &Origin) -> anyhow::Result<Resu
     }
     let tip = ctx.index(&queue.main, &queue.main.tip, PlanMode::Full).await?;
     queue.add_stores(ctx.record_stores(&[&tip]).await);
-    let mut pending = queue.pending_applies(ctx.repo).await?;
+    let mut pending = queue.pending_applies(ctx).await?;
     pending.retain(|one| one.record.trigger == Trigger::Merge(origin.pull));
     let (mut shown, mut reader) = (Vec::new(), GuardrailReader::new(ctx, &queue.main));
     for Located { store, record } in pending {

@@ -37,7 +37,7 @@ pub(super) async fn apply(
     apply_landed(ctx, &mut queue, finder, from_event).await?;
 
     // If this job is a second try, catching up has just taken up the first one's work.
-    let pending = queue.pending_applies(ctx.repo).await?;
+    let pending = queue.pending_applies(ctx).await?;
     let is_under_way = pending.iter().any(|one| one.record.reply_to == ReplyTo::Command(origin.comment));
     let answer = if is_under_way || is_answered(ctx.forge, origin).await? {
         None

@@ -42,7 +42,7 @@ async fn confirm_pushes(
         return Ok(refused(refusal));
     }
     apply_landed(ctx, &mut queue, MergeFinder::new(ctx), Vec::new()).await?;
-    let pending = queue.pending_applies(ctx.repo).await?;
+    let pending = queue.pending_applies(ctx).await?;
     let mut meant = BTreeSet::new();
     for Located { record, .. } in &pending {
         if was_seen(ctx, record, seen).await? {

@@ -1,9 +1,11 @@
 //! `/carina accept`.
 
 use carina_testkit::github::Edits;
+use jiff::SignedDuration;
 use serde_json::Value as Json;
 
 use super::policies::{SETTINGS, against, govern, policy};
+use super::stored_formats::files_below;
 use super::world::*;
 
 const ACCEPT: &str = "/carina accept bad-value agreed with @security";
@@ -144,7 +146,7 @@ fn an_unknown_that_was_accepted_may_be_filled_in_by_the_apply_and_not_by_an_edit
         Edits::new()
             .write("app/b.crn", &format!("let ip = awscc.ec2.Eip {{ domain = 'vpc' }}\n{}", computed("b", value)))
     };
-    for edit in ["none", "push", "later change"] {
+    for edit in ["none", "push", "later change", "later change, by a clock that was set back"] {
         let world = one_stack();
         let settings = format!("{SETTINGS}[[rule]]\napply = 'manual'\n");
         govern(&world, &policy(&format!("package carina\n{rule}\n")).write("carina-bot.toml", &settings));
@@ -155,7 +157,15 @@ fn an_unknown_that_was_accepted_may_be_filled_in_by_the_apply_and_not_by_an_edit
             world.deliver();
         }
         world.merge(&pull);
-        pull = world.open(&if edit == "later change" { with("'203.0.113.7'") } else { added("app", "c") });
+        if edit.ends_with("set back") {
+            let [file] = files_below(&world.in_bucket("carina-bot/runs")).try_into().unwrap();
+            let mut record = std::fs::read_to_string(&file).unwrap();
+            let landed = world.pending_applies()[0].created_at;
+            record = record.replace(&landed.to_string(), &(landed + SignedDuration::from_hours(1)).to_string());
+            std::fs::write(file, record).unwrap();
+            assert!(world.pending_applies()[0].created_at > landed);
+        }
+        pull = world.open(&if edit.starts_with("later change") { with("'203.0.113.7'") } else { added("app", "c") });
         assert_eq!(pull.plan().contains("until someone accepts"), edit != "none", "{edit}");
         world.merge(&pull);
         let answer = world.ask(&pull, "writer", "/carina apply app");
