@@ -76,6 +76,17 @@ fn a_statement_with_very_many_principals_and_actions_is_previewed() {
     assert_says(&from_fork(&one_stack(), &stack("roles", &body)).plan(), &["lets anyone call", "and 14995 more"]);
 }
 
+/// A copy of the map for each key that changes would take 40 GiB.
+#[test]
+fn a_map_with_very_many_new_keys_is_previewed() {
+    let rule = |keys: usize| {
+        let fields = String::from_iter((0..keys).map(|number| format!("k{number} = 1\n")));
+        format!("let rule = awscc.events.Rule {{ event_pattern = {{\n{fields}}} }}")
+    };
+    let world = World::unapplied(&stack("app", &rule(1)));
+    assert_says(&from_fork(&world, &stack("app", &rule(20_000))).plan(), &["1 to change", "more lines"]);
+}
+
 #[test]
 fn a_writer_can_ask_for_the_full_plan_of_what_is_too_large_to_preview() {
     let world = one_stack();

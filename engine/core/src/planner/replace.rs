@@ -263,10 +263,11 @@ fn origins_of<'u>(planner: &'u Planner, unknown: &'u Unknown) -> impl Iterator<I
 }
 
 fn changed_attributes(desired: &Fields, diffs: &[AttrDiff]) -> Fields {
-    let names = diffs
-        .iter()
-        .filter_map(|diff| if let carina_lang::Step::Key(name) = diff.path.0.first()? { Some(name) } else { None });
-    names.filter_map(|name| Some((name.clone(), desired.get(name)?.clone()))).collect()
+    // A map has a diff for each of its keys, and is copied once all the same.
+    let is_changed = |name: &String| {
+        diffs.iter().any(|diff| matches!(diff.path.0.first(), Some(carina_lang::Step::Key(key)) if key == name))
+    };
+    desired.iter().filter(|(name, _)| is_changed(name)).map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
 /// How the new object can exist while the old one does, or why it cannot.
