@@ -16,7 +16,7 @@ use crate::github::{GitHub, Installed};
 use crate::render::{DriftStatus, Retry};
 use crate::repo::GitError;
 use crate::status::ServedRepo;
-use crate::workflow::{self, Interrupted, Outbox, Stocktaking};
+use crate::workflow::{self, FollowUpQueue, Interrupted, Stocktaking};
 
 pub(super) async fn handle(node: &Node, job: &QueuedJob, retry: Retry) -> anyhow::Result<()> {
     let repo = job.task.repo();
@@ -72,8 +72,13 @@ struct Handler<'a> {
 
 impl Handler<'_> {
     async fn event(&self, event: &Event, retry: Retry) -> anyhow::Result<()> {
-        let (shutdown, outbox) = (self.node.interrupt.clone(), FollowUps { handler: self, event });
-        let job = workflow::Job { shutdown, retry, outbox: Some(&outbox), ..workflow::Job::new(event, self.github) };
+        let (shutdown, follow_up_queue) = (self.node.interrupt.clone(), FollowUps { handler: self, event });
+        let job = workflow::Job {
+            shutdown,
+            retry,
+            follow_up_queue: Some(&follow_up_queue),
+            ..workflow::Job::new(event, self.github)
+        };
         let _watch = event.installation.and_then(|installation| {
             let github = self.node.github.repository(installation, &event.repo);
             self.node.running_plans.watch(&job, github, self.node.shares_queue)
@@ -123,7 +128,7 @@ struct FollowUps<'a> {
 }
 
 #[async_trait]
-impl Outbox for FollowUps<'_> {
+impl FollowUpQueue for FollowUps<'_> {
     /// It waits out a minute's trouble with the queue, which could not take the job's own retry either.
     async fn send(&self, kind: EventKind) -> anyhow::Result<()> {
         let push = || self.handler.enqueue(Event { kind: kind.clone(), ..self.event.clone() });

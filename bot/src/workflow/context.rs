@@ -1,6 +1,6 @@
 //! What every handler works with: the job, its repository in git, and the way to the records.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -15,11 +15,11 @@ use uuid::Uuid;
 use super::display::Display;
 use super::filing::find_filing;
 use super::lag::Patience;
-use super::{Clock, Handled, Interrupted, Job, Observer, Outbox, Runtime, Workflow};
+use super::{Clock, FollowUpQueue, Handled, Interrupted, Job, Observer, Runtime, Workflow};
 use crate::access::Forbidden;
 use crate::engine::{Engine, PlanMode};
 use crate::event::EventKind;
-use crate::forge::{CheckId, Forge, PullRequest, RepoName};
+use crate::forge::{CheckId, Forge, PullNumber, PullRequest, RepoName};
 use crate::notify::Courier;
 use crate::origins::AllowedOrigins;
 use crate::policy::Guardrails;
@@ -47,12 +47,13 @@ pub(super) struct JobContext<'a> {
     pub clock: &'a Clock,
     pub display: &'a Display,
     buckets: &'a Mutex<Option<(Instant, Buckets)>>,
+    pub unrecorded_posts: &'a Mutex<HashSet<PullNumber>>,
     pub courier: &'a Courier,
     pub observer: &'a Observer,
     /// The checks that this job has started and not ended.
     pub running_checks: Mutex<Vec<CheckId>>,
-    outbox: Option<&'a dyn Outbox>,
-    /// What has gone to the outbox since the job last applied anything.
+    follow_up_queue: Option<&'a dyn FollowUpQueue>,
+    /// What has gone to that queue since the job last applied anything.
     sent: Mutex<Vec<EventKind>>,
     /// What a full plan may read of other repositories, and what a preview may.
     others: [Arc<OtherRepositories>; 2],
@@ -104,10 +105,11 @@ impl<'a> JobContext<'a> {
             clock: &*workflow.clock,
             display: &workflow.display,
             buckets: &workflow.buckets,
+            unrecorded_posts: &workflow.unrecorded_posts,
             courier: &workflow.courier,
             observer: &*workflow.observer,
             running_checks: Mutex::default(),
-            outbox: None,
+            follow_up_queue: None,
             sent: Mutex::default(),
             others: [PlanMode::Full, PlanMode::Offline].map(|mode| {
                 let origins = AllowedOrigins::new(&workflow.engine, forge, mode);
@@ -124,7 +126,7 @@ impl<'a> JobContext<'a> {
             planned_pull: job.planned_pull.clone(),
             shutdown: job.shutdown.clone(),
             retry: job.retry,
-            outbox: job.outbox,
+            follow_up_queue: job.follow_up_queue,
             ..Self::new(workflow, job.forge, &job.event.default_branch)
         }
     }
@@ -151,10 +153,10 @@ impl<'a> JobContext<'a> {
 
     /// Call it before deleting the record from which a later attempt could tell what is to follow.
     pub async fn send_follow_ups(&self) -> anyhow::Result<()> {
-        let Some(outbox) = self.outbox else { return Ok(()) };
+        let Some(follow_up_queue) = self.follow_up_queue else { return Ok(()) };
         let follow_ups = std::mem::take(&mut self.handled().follow_ups);
         for next in follow_ups {
-            outbox.send(next.clone()).await?;
+            follow_up_queue.send(next.clone()).await?;
             self.sent.lock().push(next);
         }
         Ok(())

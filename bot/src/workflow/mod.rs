@@ -17,6 +17,7 @@ mod plan;
 mod recorded;
 mod reviewers;
 
+use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::Arc;
@@ -67,6 +68,9 @@ pub struct Workflow {
     display: Display,
     /// Where the default branch kept its states when that was last seen.
     buckets: Mutex<Option<(Instant, Buckets)>>,
+    /// The pull requests on which this process has written something that their records do not say, such as a check that
+    /// failed because the records could not be reached.
+    unrecorded_posts: Mutex<HashSet<PullNumber>>,
     courier: Arc<Courier>,
     observer: Box<Observer>,
 }
@@ -101,12 +105,12 @@ pub struct Job<'a> {
     /// What follows if the job fails. If it is not run again, an apply that meets an outage is recorded as failed.
     pub retry: Retry,
     /// With one, [`Handled::follow_ups`] stays empty.
-    pub outbox: Option<&'a dyn Outbox>,
+    pub follow_up_queue: Option<&'a dyn FollowUpQueue>,
 }
 
 /// Takes the events that follow from a job before the job forgets why, and also when it fails.
 #[async_trait]
-pub trait Outbox: Sync {
+pub trait FollowUpQueue: Sync {
     /// Returns once the event would survive a crash.
     async fn send(&self, next: EventKind) -> anyhow::Result<()>;
 }
@@ -157,7 +161,7 @@ pub fn may_pass(error: &anyhow::Error) -> bool {
 impl<'a> Job<'a> {
     pub fn new(event: &'a Event, forge: &'a dyn Forge) -> Self {
         let (superseded, planned_pull, shutdown) = Default::default();
-        Self { event, forge, superseded, planned_pull, shutdown, retry: Retry::ByHand, outbox: None }
+        Self { event, forge, superseded, planned_pull, shutdown, retry: Retry::ByHand, follow_up_queue: None }
     }
 }
 
@@ -193,6 +197,7 @@ impl Workflow {
             clock: Box::new(Timestamp::now),
             display: Display::default(),
             buckets: Mutex::default(),
+            unrecorded_posts: Mutex::default(),
             courier: Arc::default(),
             observer: Box::new(|_| {}),
         })

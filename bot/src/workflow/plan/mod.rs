@@ -65,6 +65,7 @@ pub(super) async fn plan_pull(
 ) -> anyhow::Result<PlanComment> {
     ctx.note_planning(&pull);
     let (head, subject) = (pull.head.clone(), CheckSubject::Pull(pull.number));
+    ctx.unrecorded_posts.lock().insert(pull.number);
     let keeps_check = !ctx.has_credentials && shows_full_plan(&ctx.forge.comments(pull.number).await?, &pull);
     let check = async { if keeps_check { Ok(None) } else { start_check(ctx, PLAN_CHECK, &head, &subject).await } };
     let (check, loaded) = tokio::join!(check, PullContext::load(ctx, pull, request));
@@ -82,15 +83,16 @@ pub(super) async fn plan_pull(
 /// An automatic plan. Its check starts only once there is something new to say.
 pub(super) async fn plan_pull_again(ctx: &JobContext<'_>, pull: PullRequest) -> anyhow::Result<()> {
     ctx.note_planning(&pull);
-    let (head, subject, mut posting) = (pull.head.clone(), CheckSubject::Pull(pull.number), Posting::only_if_new());
+    let (head, number, mut posting) = (pull.head.clone(), pull.number, Posting::only_if_new());
     let planning = async { plan_and_post(ctx, &PullContext::load_again(ctx, pull).await?, None, &mut posting).await };
     let report = match planning.await {
         Ok((_, PlanComment::Superseded | PlanComment::Unchanged)) => return Ok(()),
-        // The next try may find nothing new, and would leave a failed check as it is.
+        // The next try may find nothing new, and on another node would leave a failed check as it is.
         Err(error) if ctx.retry == Retry::Automatic || error.is::<Interrupted>() => return Err(error),
         planned => planned.map(|(report, _)| report),
     };
-    finish_check_with(ctx, start_check(ctx, PLAN_CHECK, &head, &subject).await?, report).await?;
+    ctx.unrecorded_posts.lock().insert(number);
+    finish_check_with(ctx, start_check(ctx, PLAN_CHECK, &head, &CheckSubject::Pull(number)).await?, report).await?;
     posting.note_check_ended(ctx).await;
     Ok(())
 }

@@ -36,7 +36,8 @@ impl Posting {
     pub async fn can_be_skipped(&mut self, ctx: &JobContext<'_>, loaded: &PullContext, review: &Review) -> bool {
         self.fingerprint = fingerprint(ctx, loaded, review);
         let Some(fingerprint) = self.fingerprint.as_ref().filter(|_| self.only_if_new) else { return false };
-        is_shown(loaded, review, fingerprint).await
+        let is_all_recorded = !ctx.unrecorded_posts.lock().contains(&loaded.pull.number);
+        is_all_recorded && is_shown(loaded, review, fingerprint).await
     }
 
     /// The fingerprint leaves out holds and records that could not be written, so a page that has either gets none.
@@ -54,8 +55,10 @@ impl Posting {
             let mark = move |now: Option<PullPlans>| Some(now?.mark_shown(record, fingerprint));
             writes.push(store.update_pull_plans(ctx.repo, record.pull, &record.location, mark));
         }
-        if let Err(error) = try_join_all(writes).await {
-            tracing::warn!("{:#}", anyhow::Error::from(error));
+        match (try_join_all(writes).await, self.recorded.first()) {
+            (Ok(_), Some(noted)) => _ = ctx.unrecorded_posts.lock().remove(&noted.record.pull),
+            (Ok(_), None) => {}
+            (Err(error), _) => tracing::warn!("{:#}", anyhow::Error::from(error)),
         }
     }
 }

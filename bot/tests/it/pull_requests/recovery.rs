@@ -1,8 +1,8 @@
 //! Applies during which GitHub, the records or the process itself gives way.
 
+use carina_bot::event::{Event, EventKind};
 use std::time::Duration;
 
-use carina_bot::event::Event;
 use carina_bot::workflow::{Interrupted, Job};
 use carina_sandbox::Conditions;
 use carina_testkit::github::{Edits, MergeStyle, Pull};
@@ -204,4 +204,24 @@ fn an_applys_check_whose_report_github_refuses_ends_as_a_failure() {
     world.bot.handle(&world.events()[0]).unwrap_err();
     let check = world.repo.check(&pushed, carina_bot::workflow::APPLY_CHECK).unwrap();
     assert_eq!(check.conclusion.unwrap(), "failure");
+}
+
+#[test]
+fn a_check_that_an_outage_has_failed_is_mended_by_the_next_automatic_plan() {
+    let world = one_stack();
+    let pull = world.repo.open("writer", &set_a("2"));
+    let opened = world.events().remove(0);
+    let outdated = Event { kind: EventKind::PlanOutdated { pull: opened.kind.pull().unwrap() }, ..opened.clone() };
+    world.bot.handle(&opened).unwrap();
+    for failing in [&opened, &outdated] {
+        world.github.inject("GET", "/info/refs", 1, carina_testkit::github::Effect::Status(503));
+        world.bot.handle(failing).unwrap_err();
+        assert_eq!(pull.conclusion(), "failure");
+        world.bot.handle(&outdated).unwrap();
+        assert_eq!(pull.conclusion(), "success");
+    }
+    let check = || pull.check(carina_bot::workflow::PLAN_CHECK).unwrap().id;
+    let mended = check();
+    world.bot.handle(&outdated).unwrap();
+    assert_eq!(check(), mended);
 }
