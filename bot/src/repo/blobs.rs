@@ -1,4 +1,4 @@
-//! Reads objects through one long-lived `git cat-file --batch`.
+//! Reads objects through one long-lived `git cat-file --batch-command`.
 
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -31,6 +31,12 @@ struct Batch {
     answers: BufReader<ChildStdout>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+struct Header {
+    is_commit: bool,
+    size: usize,
+}
+
 impl Blobs {
     pub fn new(git_dir: PathBuf, source: Option<Source>) -> Self {
         Self { git_dir, source, batch: Mutex::default(), damaged: Mutex::default() }
@@ -47,12 +53,12 @@ impl Blobs {
         // A process that has failed or stopped in mid-answer is not put back.
         let running = slot.take().and_then(|mut batch| matches!(batch.child.try_wait(), Ok(None)).then_some(batch));
         let mut batch = running.map_or_else(|| self.spawn(), Ok)?;
-        let found = batch.read(id, limit).map_err(|error| match error.kind() {
-            io::ErrorKind::FileTooLarge => error,
-            _ => self.note_damaged(id),
-        })?;
+        let found = batch.read(id, limit);
+        if found.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::FileTooLarge) {
+            return Err(self.note_damaged(id));
+        }
         *slot = Some(batch);
-        Ok(found)
+        found
     }
 
     pub fn note_damaged(&self, id: &ObjectId) -> io::Error {
@@ -72,7 +78,11 @@ impl Blobs {
 
     fn spawn(&self) -> io::Result<Batch> {
         let mut command = git(&self.git_dir);
-        command.args(["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command
+            .args(["cat-file", "--batch-command"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
         let mut child = command.spawn()?;
         let (requests, answers) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         Ok(Batch { child, requests, answers: BufReader::new(answers) })
@@ -80,22 +90,32 @@ impl Blobs {
 }
 
 impl Batch {
+    /// The size is asked first, since only a new process would get past an object that is too large to read.
     fn read(&mut self, id: &ObjectId, limit: usize) -> io::Result<Option<Object>> {
-        self.requests.write_all(format!("{id}\n").as_bytes())?;
-        let mut header = String::new();
-        self.answers.read_line(&mut header)?;
-        let (kind, size) = match header.split_whitespace().collect::<Vec<_>>()[..] {
-            [_, "missing"] => return Ok(None),
-            [_, kind, size] => (kind, size.parse::<usize>().map_err(io::Error::other)?),
-            _ => return Err(io::ErrorKind::InvalidData.into()),
-        };
-        if size > limit {
+        let Some(header) = self.ask("info", id)? else { return Ok(None) };
+        if header.size > limit {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        let mut content = vec![0; size + 1];
+        if self.ask("contents", id)? != Some(header) {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        let mut content = vec![0; header.size + 1];
         self.answers.read_exact(&mut content)?;
         content.pop();
-        Ok(Some(Object { is_commit: kind == "commit", content }))
+        Ok(Some(Object { is_commit: header.is_commit, content }))
+    }
+
+    fn ask(&mut self, command: &str, id: &ObjectId) -> io::Result<Option<Header>> {
+        self.requests.write_all(format!("{command} {id}\n").as_bytes())?;
+        let mut line = String::new();
+        self.answers.read_line(&mut line)?;
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [_, "missing"] => Ok(None),
+            [_, kind, size] => {
+                Ok(Some(Header { is_commit: kind == "commit", size: size.parse().map_err(io::Error::other)? }))
+            }
+            _ => Err(io::ErrorKind::InvalidData.into()),
+        }
     }
 }
 
@@ -104,5 +124,26 @@ impl Drop for Batch {
         // Both fail only if the process is gone already.
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_that_is_too_large_costs_no_new_process() {
+        let dir = tempfile::tempdir().unwrap();
+        let (git_dir, file) = (dir.path().join("git"), dir.path().join("file"));
+        std::fs::write(&file, "0123456789").unwrap();
+        assert!(git(&git_dir).args(["init", "--bare", "--quiet"]).status().unwrap().success());
+        let written = git(&git_dir).args(["hash-object", "-w"]).arg(file).output().unwrap().stdout;
+        let id = ObjectId::try_from(String::from_utf8(written).unwrap().trim().to_owned()).unwrap();
+        let blobs = Blobs::new(git_dir, None);
+        let process = || blobs.batch.lock().as_ref().unwrap().child.id();
+        assert_eq!(blobs.read(&id, 9).unwrap_err().kind(), io::ErrorKind::FileTooLarge);
+        let first = process();
+        assert_eq!(blobs.read(&id, 10).unwrap(), b"0123456789");
+        assert_eq!(process(), first);
     }
 }
