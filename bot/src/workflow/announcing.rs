@@ -114,7 +114,7 @@ async fn note_drift(
 pub(super) async fn send_waiting(ctx: &JobContext<'_>, stores: &[RecordStore]) {
     for store in stores {
         if let Err(error) = ctx.courier.pick_up(store, ctx.repo).await {
-            tracing::warn!("cannot look for notifications to send: {:#}", anyhow::Error::from(error));
+            tracing::warn!("cannot look for notifications to send: {}", error.with_causes());
         }
     }
 }

@@ -18,7 +18,7 @@ async fn claim(ctx: &JobContext<'_>, store: &RecordStore, folders: &Folders, id:
     let folder = own_unclaimed(ctx, store, folders).await?.unwrap_or_else(|| folders.vacant(ctx.repo, id));
     // The bucket may not exist yet. The next job comes to the same folder, and claims it then.
     if let Err(error) = store.claim_folder(&folder, id).await {
-        tracing::debug!("{:#}", anyhow::Error::from(error));
+        tracing::debug!("{}", error.with_causes());
     }
     Ok(folder)
 }

@@ -52,7 +52,7 @@ pub async fn page(visit: Visit, Path((owner, name)): Path<(String, String)>, Que
     for store in &overview.stores {
         match store.pulls_with_plans(&repo.name).await {
             Ok(found) => pulls.extend(found),
-            Err(error) => problems.push(plain(format_args!("{:#}", anyhow::Error::from(error)))),
+            Err(error) => problems.push(plain(error.with_causes())),
         }
     }
     let chosen = Status::ALL.into_iter().find(|status| status.name() == filter.status);

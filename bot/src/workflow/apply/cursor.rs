@@ -129,7 +129,7 @@ async fn read_cursors(ctx: &JobContext<'_>, queue: &mut ApplyQueue) -> Cursors {
                 cursors.insert(store.id().clone(), Position::Unreadable);
             }
             Err(error) => {
-                tracing::warn!("{:#}", anyhow::Error::from(error));
+                tracing::warn!("{}", error.with_causes());
                 queue.out_of_reach.insert(store.id().clone());
             }
         }
@@ -154,7 +154,7 @@ pub(super) async fn advance_cursors(ctx: &JobContext<'_>, queue: &ApplyQueue, cu
             Some(Position::Unreadable) => store.mend_cursor(ctx.repo, &new).await,
         };
         if let Err(error) = written {
-            tracing::warn!("{:#}", anyhow::Error::from(error));
+            tracing::warn!("{}", error.with_causes());
         }
     }
 }

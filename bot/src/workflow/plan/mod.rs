@@ -283,7 +283,7 @@ async fn landed_applies(ctx: &JobContext<'_>, stores: &[RecordStore]) -> Vec<Pen
     for store in stores {
         match store.pending_applies(ctx.repo).await {
             Ok(listing) => landed.extend(listing.records),
-            Err(error) => tracing::warn!("{:#}", anyhow::Error::from(error)),
+            Err(error) => tracing::warn!("{}", error.with_causes()),
         }
     }
     landed.retain(|one| !one.is_finished() && !one.trigger.is_before_merge());

@@ -172,7 +172,7 @@ pub(super) async fn mark_posted(repo: &RepoName, recorded: &[Located<PullPlans>]
         }
     }
     if let Err(error) = try_join_all(writes).await {
-        tracing::warn!("{:#}", anyhow::Error::from(error));
+        tracing::warn!("{}", error.with_causes());
     }
 }
 

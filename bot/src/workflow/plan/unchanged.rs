@@ -58,7 +58,7 @@ impl Posting {
         match (try_join_all(writes).await, self.recorded.first()) {
             (Ok(_), Some(noted)) => _ = ctx.unrecorded_posts.lock().remove(&noted.record.pull),
             (Ok(_), None) => {}
-            (Err(error), _) => tracing::warn!("{:#}", anyhow::Error::from(error)),
+            (Err(error), _) => tracing::warn!("{}", error.with_causes()),
         }
     }
 }

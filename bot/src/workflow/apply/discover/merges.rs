@@ -95,7 +95,7 @@ impl<'a> KnownMerges<'a> {
             match store.pulls_with_plans(ctx.repo).await {
                 Ok(pulls) => recorded.extend(pulls),
                 // Its stacks cannot be enqueued either, and its cursor stays where it is.
-                Err(error) => tracing::warn!("{:#}", anyhow::Error::from(error)),
+                Err(error) => tracing::warn!("{}", error.with_causes()),
             }
         }
         if !recorded.is_empty() {
